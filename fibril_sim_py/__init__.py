@@ -1,0 +1,121 @@
+"""A ROS 2 simulator bridge on MuJoCo, whose live runs can be re-run bit for bit."""
+
+from typing import TYPE_CHECKING
+
+from ._lazy import exports
+
+if TYPE_CHECKING:
+    from .core.builder import ModelBuilder
+    from .core.config import Config, PeriodicConfig, SensorConfig
+    from .core.contracts import (
+        DeviceOutput,
+        DeviceOutputContract,
+        ExternalInput,
+        ExternalInputContract,
+    )
+    from .core.device import Device, DeviceContext
+    from .core.errors import BadInputError, InputRefusedError, SimulationError
+    from .core.expectation import Expectation
+    from .core.frames import SimulationHostFrame
+    from .core.instance import SimulationInstance
+    from .core.plan import SimulationPlan
+    from .core.provenance import RunProvenance
+    from .core.samples import (
+        AHRS,
+        BODY_ODOMETRY,
+        IMU,
+        JOINT_COMMAND,
+        JOINT_DRIVE_STATUS,
+        JOINT_STATE,
+        PLANAR_LIDAR,
+        TWIST_COMMAND,
+        TWIST_LIMITED,
+        WHEEL_ODOMETRY,
+        AhrsSample,
+        ImuSample,
+        JointCommand,
+        JointDriveStatus,
+        JointStateSample,
+        OdometrySample,
+        PlanarLidarSample,
+        TwistCommand,
+        TwistLimited,
+    )
+    from .core.world import Controls, WorldView
+    from .manifest.loader import load_plan
+    from .runtime.host import SimulationHost
+    from .runtime.runtime import SimulationRuntime
+
+__all__ = [
+    "AHRS",
+    "BODY_ODOMETRY",
+    "IMU",
+    "JOINT_COMMAND",
+    "JOINT_DRIVE_STATUS",
+    "JOINT_STATE",
+    "PLANAR_LIDAR",
+    "TWIST_COMMAND",
+    "TWIST_LIMITED",
+    "WHEEL_ODOMETRY",
+    "AhrsSample",
+    "BadInputError",
+    "Config",
+    "Controls",
+    "Device",
+    "DeviceContext",
+    "DeviceOutput",
+    "DeviceOutputContract",
+    "Expectation",
+    "ExternalInput",
+    "ExternalInputContract",
+    "ImuSample",
+    "InputRefusedError",
+    "JointCommand",
+    "JointDriveStatus",
+    "JointStateSample",
+    "ModelBuilder",
+    "OdometrySample",
+    "PeriodicConfig",
+    "PlanarLidarSample",
+    "RunProvenance",
+    "SensorConfig",
+    "SimulationError",
+    "SimulationHost",
+    "SimulationHostFrame",
+    "SimulationInstance",
+    "SimulationPlan",
+    "SimulationRuntime",
+    "TwistCommand",
+    "TwistLimited",
+    "WorldView",
+    "load_plan",
+]
+
+__getattr__ = exports(
+    __name__,
+    {
+        ".core.builder": "ModelBuilder",
+        ".core.config": "Config PeriodicConfig SensorConfig",
+        ".core.contracts": (
+            "DeviceOutput DeviceOutputContract ExternalInput ExternalInputContract "
+        ),
+        ".core.device": "Device DeviceContext",
+        ".core.errors": "BadInputError InputRefusedError SimulationError",
+        ".core.expectation": "Expectation",
+        ".core.frames": "SimulationHostFrame",
+        ".core.instance": "SimulationInstance",
+        ".core.plan": "SimulationPlan",
+        ".core.provenance": "RunProvenance",
+        ".core.samples": (
+            "AHRS BODY_ODOMETRY IMU JOINT_COMMAND JOINT_DRIVE_STATUS "
+            "JOINT_STATE PLANAR_LIDAR TWIST_COMMAND TWIST_LIMITED "
+            "WHEEL_ODOMETRY AhrsSample ImuSample JointCommand "
+            "JointDriveStatus JointStateSample OdometrySample "
+            "PlanarLidarSample TwistCommand TwistLimited "
+        ),
+        ".core.world": "Controls WorldView",
+        ".manifest.loader": "load_plan",
+        ".runtime.host": "SimulationHost",
+        ".runtime.runtime": "SimulationRuntime",
+    },
+)

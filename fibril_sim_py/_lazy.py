@@ -1,0 +1,19 @@
+"""Public names that are imported on first use, so that importing a package costs nothing."""
+
+import importlib
+import sys
+from collections.abc import Callable, Mapping
+
+
+def exports(package: str, modules: Mapping[str, str]) -> Callable[[str], object]:
+    """A module's `__getattr__`, given the names (separated by spaces) that each submodule has."""
+    homes = {name: module for module, names in modules.items() for name in names.split()}
+
+    def lookup(name: str) -> object:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        value: object = getattr(importlib.import_module(homes[name], package), name)
+        setattr(sys.modules[package], name, value)
+        return value
+
+    return lookup

@@ -1,0 +1,1 @@
+"""The simulation itself: no ROS, no wall clock and no global random state."""

@@ -1,0 +1,96 @@
+"""What a device may add to the model, once, at load."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from . import rotations
+from .errors import BadInputError
+from .names import INTERNAL, Frame, Scope
+from .rotations import Transform
+
+if TYPE_CHECKING:
+    from .plan import RobotSource
+
+
+def mount_name(device_id: str) -> str:
+    """The name of the site at which a device is mounted."""
+    return f"{INTERNAL}{device_id}/mount"
+
+
+@dataclass
+class Declarations:
+    """What the devices of one plan share while they declare."""
+
+    bodies: list[Any]  # The spec's elements by their id in the model, which any addition clears.
+    geoms: list[Any]
+    drivers: dict[int, str] = field(default_factory=dict)  # Device ids, by joint.
+    mocap_poses: dict[str, Transform] = field(default_factory=dict)  # By body name.
+    notes: list[str] = field(default_factory=list)
+
+
+class ModelBuilder:
+    """Handed to `Device.declare`, which adds its own elements to `spec`.
+
+    `model` and `names` describe the model as it was compiled before any device added to it.
+    """
+
+    def __init__(
+        self,
+        spec: Any,
+        names: Scope,
+        device_id: str,
+        robot: "RobotSource | None",
+        declarations: Declarations,
+    ) -> None:
+        self.spec, self.model, self.names, self.device_id = spec, names.model, names, device_id
+        self._robot, self._declarations = robot, declarations
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether the robot comes from URDF or USD, and so was not tuned for MuJoCo."""
+        return self._robot is not None and self._robot.format != "mjcf"
+
+    def name(self, label: str) -> str:
+        """A name for an added element that no other has."""
+        return f"{INTERNAL}{self.device_id}/{label}"
+
+    def spec_body(self, index: int) -> Any:
+        """The element of `spec` for a body of `model`, which may have no name."""
+        return self._declarations.bodies[index]
+
+    def spec_geom(self, index: int) -> Any:
+        return self._declarations.geoms[index]
+
+    def note(self, message: str) -> None:
+        """Say something to the user, once, at load."""
+        self._declarations.notes.append(f'device "{self.device_id}": {message}')
+
+    def velocity_limit(self, joint: str) -> float | None:
+        return self._robot.velocity_limits.get(joint) if self._robot else None
+
+    def claim(self, joint: str, key: str | None = None) -> None:
+        """Become the one device that drives a joint."""
+        index, drivers = self.names.joint(joint, key).id, self._declarations.drivers
+        if index in drivers:
+            raise BadInputError(f'joint "{joint}" is already driven by "{drivers[index]}"', key)
+        drivers[index] = self.device_id
+
+    def place_mocap(self, body: str, pose: Transform) -> None:
+        """Become the one device that moves a mocap body, and give its initial pose."""
+        if body in self._declarations.mocap_poses:
+            raise BadInputError(f'another device already moves "{body}"', "body")
+        self._declarations.mocap_poses[body] = pose
+
+    def mount(self, frame: Frame | str, offset: Transform | None = None) -> None:
+        """Add the site that becomes `context.frame`. A `SensorConfig` does this by itself."""
+        pose = offset or Transform()
+        if isinstance(frame, str) and frame in self._declarations.mocap_poses:
+            body = self.spec.body(frame)  # It may be one that a device has added.
+        else:
+            index, site = self.names.frame(frame, "frame") if isinstance(frame, str) else frame
+            body = self.spec_body(index)
+            if site >= 0:
+                xyz_m, quat = self.model.site_pos[site], self.model.site_quat[site]
+                pose = Transform(rotations.vec3(xyz_m), rotations.quat(quat)) @ pose
+        name = mount_name(self.device_id)
+        body.add_site(name=name, pos=pose.xyz_m, quat=pose.quat_wxyz, rgba=(0, 0, 0, 0))

@@ -1,0 +1,59 @@
+"""Building blocks for the `config` of a device, an expectation or a bridge."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from . import rotations
+from .rotations import ZERO, Quat, Transform, Vec3
+
+Positive = Annotated[float, Meta(gt=0)]
+NonNegative = Annotated[float, Meta(ge=0)]
+Name = Annotated[str, Meta(min_length=1, max_length=1024)]
+Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """Keys of a YAML mapping. A field `x_rad` may also be written as `x_deg`."""
+
+
+class Pose(Config, frozen=True, kw_only=True):
+    """A position and at most one way of writing a rotation."""
+
+    xyz_m: Vec3 = ZERO
+    rpy_rad: Vec3 | None = None
+    quat_wxyz: Quat | None = None
+    quat_xyzw: Quat | None = None
+    axis: Vec3 | None = None
+    angle_rad: float | None = None
+
+    def __post_init__(self) -> None:
+        given = (self.rpy_rad, self.quat_wxyz, self.quat_xyzw, self.axis)
+        if sum(form is not None for form in given) > 1:
+            raise ValueError("give only one of rpy_deg, rpy_rad, quat_wxyz, quat_xyzw and axis")
+        if (self.axis is None) != (self.angle_rad is None):
+            raise ValueError("axis goes together with angle_deg or angle_rad")
+        self.transform()
+
+    def transform(self) -> Transform:
+        if self.axis is not None and self.angle_rad is not None:
+            return Transform(self.xyz_m, rotations.from_axis_angle(self.axis, self.angle_rad))
+        if self.rpy_rad is not None:
+            return Transform(self.xyz_m, rotations.from_rpy(self.rpy_rad))
+        w_first = self.quat_wxyz or rotations.IDENTITY
+        if self.quat_xyzw is not None:
+            w_first = (self.quat_xyzw[3], *self.quat_xyzw[:3])
+        return Transform(self.xyz_m, rotations.quat(rotations.unit(w_first)))
+
+
+class PeriodicConfig(Config, frozen=True, kw_only=True):
+    """The core asks a device with this config to measure, `rate_hz` times a second."""
+
+    rate_hz: Positive
+
+
+class SensorConfig(PeriodicConfig, frozen=True, kw_only=True):
+    """A periodic device mounted on a site or a body, offset by `pose`."""
+
+    frame: Name
+    pose: Pose | None = None

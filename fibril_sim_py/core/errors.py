@@ -1,0 +1,38 @@
+"""The three ways in which things go wrong, and help for a misspelt name."""
+
+import difflib
+from collections.abc import Iterable
+
+_MOST_NAMES_LISTED = 20
+
+
+class BadInputError(ValueError):
+    """A file, key or argument that cannot be used. Commands exit with status 2.
+
+    A device names the `key` of its config that is at fault; the loader adds file and line.
+    """
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class InputRefusedError(ValueError):
+    """A command that did not enter the mailbox. The run goes on without it."""
+
+
+class SimulationError(RuntimeError):
+    """A run that cannot go on. Commands exit with status 1."""
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> str:
+    """Say that `name` is unknown, with the nearest valid name or else the list of them."""
+    names, text = sorted(set(valid)), str(name)
+    nearest = [n for n in names if text and n.startswith(f"{text}_")][:1]
+    nearest = nearest or difflib.get_close_matches(text, names, n=1)
+    if nearest:
+        return f'unknown {what} "{text}"; did you mean "{nearest[0]}"?'
+    if not names:
+        return f'unknown {what} "{text}"; there are none'
+    more = ", ..." if len(names) > _MOST_NAMES_LISTED else ""
+    return f'unknown {what} "{text}"; choose from {", ".join(names[:_MOST_NAMES_LISTED])}{more}'

@@ -1,0 +1,90 @@
+"""The only door into the simulation."""
+
+import heapq
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import structs
+
+from .contracts import AdmittedInput
+from .errors import InputRefusedError
+from .time import NEVER_NS
+
+MOST_PENDING_INPUTS = 65_536
+Feed = Iterator[AdmittedInput]
+
+
+class Mailbox:
+    """Holds inputs until they are due. Any thread puts; the stepping thread commits.
+
+    A feed is a long ordered source, such as a bag or the script. Only its next input is held.
+    """
+
+    def __init__(self) -> None:
+        self.arrivals: Counter[str] = Counter()  # Live inputs so far, by device.
+        self.on_arrival: Callable[[], None] | None = None
+        self._lock = threading.Lock()
+        self._heap: list[tuple[int, int, AdmittedInput, Feed | None]] = []
+        self._order = itertools.count()
+        self._next_due_ns = NEVER_NS
+        self._substitute: Sequence[AdmittedInput] | None = None
+
+    def put(self, item: AdmittedInput) -> None:
+        with self._lock:
+            if len(self._heap) >= MOST_PENDING_INPUTS:
+                raise InputRefusedError(f"the mailbox is full, at {MOST_PENDING_INPUTS} inputs")
+            self._push(item, next(self._order), None)
+            self.arrivals[item.device] += 1
+        if self.on_arrival:
+            self.on_arrival()
+
+    def add_feed(self, feed: Feed) -> None:
+        self._pull(feed, next(self._order))
+
+    def restart(self, script: Sequence[AdmittedInput], start_ns: int) -> None:
+        """Drop the live inputs and begin the script again. Other feeds go on."""
+        self._keep(lambda item, feed: feed is not None and not item.scripted)
+        self.add_feed(structs.replace(i, due_time_ns=start_ns + i.due_time_ns) for i in script)
+
+    def drop_live(self, device: str) -> None:
+        self._keep(lambda item, feed: feed is not None or item.device != device)
+
+    def substitute(self, inputs: Sequence[AdmittedInput]) -> None:
+        """Make the next commit give these, and discard what is due. Replays use this."""
+        self._substitute = inputs
+
+    def commit(self, time_ns: int) -> Sequence[AdmittedInput]:
+        """Take the inputs due by `time_ns`, in order of due time, then of arrival."""
+        due = self._take(time_ns) if time_ns >= self._next_due_ns else ()
+        if self._substitute is not None:
+            due, self._substitute = self._substitute, None
+        return due
+
+    def _take(self, time_ns: int) -> Sequence[AdmittedInput]:
+        due, heap = [], self._heap
+        newest = next(self._order)  # What arrives from here on waits, so a flood cannot hold us.
+        while True:
+            with self._lock:
+                if not heap or heap[0][0] > time_ns or heap[0][1] > newest:
+                    self._next_due_ns = heap[0][0] if heap else NEVER_NS
+                    break
+                _, order, item, feed = heapq.heappop(heap)
+            due.append(item)
+            if feed is not None:
+                self._pull(feed, order)
+        return due
+
+    def _pull(self, feed: Feed, order: int) -> None:
+        if (item := next(feed, None)) is not None:
+            with self._lock:
+                self._push(item, order, feed)
+
+    def _push(self, item: AdmittedInput, order: int, feed: Feed | None) -> None:
+        heapq.heappush(self._heap, (item.due_time_ns, order, item, feed))
+        self._next_due_ns = min(self._next_due_ns, item.due_time_ns)
+
+    def _keep(self, wanted: Callable[[AdmittedInput, Feed | None], bool]) -> None:
+        with self._lock:
+            self._heap[:] = sorted(entry for entry in self._heap if wanted(entry[2], entry[3]))

@@ -1,0 +1,102 @@
+"""From the names that a user writes to the elements of a compiled model."""
+
+from typing import Any, NamedTuple
+
+import mujoco
+
+from .errors import BadInputError, unknown
+
+INTERNAL = "fibril/"  # Starts the name of each element that a device adds.
+
+BODY, JOINT, SITE = mujoco.mjtObj.mjOBJ_BODY, mujoco.mjtObj.mjOBJ_JOINT, mujoco.mjtObj.mjOBJ_SITE
+HINGE, SLIDE = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)
+FREE, BALL = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_BALL)
+
+
+class Frame(NamedTuple):
+    """A site, or with `site` at -1 the frame of the body itself."""
+
+    body: int
+    site: int = -1
+
+
+class Joint(NamedTuple):
+    """A hinge or a slide, with its places in `qpos` and `qvel`."""
+
+    name: str
+    id: int
+    qpos: int
+    dof: int
+
+
+class Scope:
+    """Looks a name up among one robot's elements, then among the world's."""
+
+    def __init__(self, model: Any, robot: str | None = None) -> None:
+        self.model = model
+        self.prefix = f"{robot}/" if robot else ""
+
+    def body(self, name: str, key: str | None = None) -> int:
+        return self._find(name, "body", key, BODY)[1]
+
+    def frame(self, name: str, key: str | None = None) -> Frame:
+        kind, index = self._find(name, "site or body", key, SITE, BODY)
+        return Frame(int(self.model.site_bodyid[index]), index) if kind == SITE else Frame(index)
+
+    def joint(self, name: str, key: str | None = None) -> Joint:
+        model, index = self.model, self._find(name, "joint", key, JOINT)[1]
+        if model.jnt_type[index] not in (HINGE, SLIDE):
+            raise BadInputError(f'joint "{name}" is neither a hinge nor a slide', key)
+        return Joint(name, index, int(model.jnt_qposadr[index]), int(model.jnt_dofadr[index]))
+
+    def joints(self) -> list[Joint]:
+        """The robot's named hinges and slides; with no robot, the whole model's."""
+        return [
+            self.joint(name.removeprefix(self.prefix))
+            for index, name in self._named(JOINT)
+            if name.startswith(self.prefix) and self.model.jnt_type[index] in (HINGE, SLIDE)
+        ]
+
+    def _find(self, name: str, what: str, key: str | None, *kinds: Any) -> tuple[Any, int]:
+        for full_name in (self.prefix + name, name):
+            for kind in kinds:
+                if (index := mujoco.mj_name2id(self.model, kind, full_name)) >= 0:
+                    return kind, index
+        names = [n.removeprefix(self.prefix) for kind in kinds for _, n in self._named(kind)]
+        if owners := [n.removesuffix(f"/{name}") for n in names if n.endswith(f"/{name}")]:
+            raise BadInputError(
+                f'"{name}" belongs to a robot; say which, as in "robot: {owners[0]}"', key
+            )
+        raise BadInputError(unknown(what, name, names), key)
+
+    def _named(self, kind: Any) -> list[tuple[int, str]]:
+        count = {BODY: self.model.nbody, JOINT: self.model.njnt, SITE: self.model.nsite}[kind]
+        names = ((index, mujoco.mj_id2name(self.model, kind, index)) for index in range(count))
+        return [(index, name) for index, name in names if name and not name.startswith(INTERNAL)]
+
+
+def subtree(model: Any, body: int) -> set[int]:
+    """A body and all below it. MuJoCo numbers parents before their children."""
+    bodies = {body}
+    for child in range(body + 1, model.nbody):
+        if model.body_parentid[child] in bodies:
+            bodies.add(child)
+    return bodies
+
+
+def is_mocap(model: Any, body: int) -> bool:
+    return bool(model.body_mocapid[model.body_rootid[body]] >= 0)
+
+
+def has_dofs(model: Any, body: int) -> bool:
+    """Whether forces can move the body, through its own joints or an ancestor's."""
+    return bool(model.body_dofnum[model.body_weldid[body]] > 0)
+
+
+def leaders(model: Any) -> dict[int, int]:
+    """For each joint that an equality makes follow another, that other joint."""
+    return {
+        int(model.eq_obj1id[index]): int(model.eq_obj2id[index])
+        for index in range(model.neq)
+        if model.eq_type[index] == mujoco.mjtEq.mjEQ_JOINT and model.eq_obj2id[index] >= 0
+    }

@@ -1,0 +1,132 @@
+"""Everything that a run needs, resolved and immutable."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from .config import Config, Name, Positive
+from .contracts import AdmittedInput
+from .device import Device
+from .errors import BadInputError, unknown
+from .expectation import Expectation
+from .provenance import RunProvenance
+from .rotations import Vec3
+
+LONGEST_DELAY_S = 60
+_Delay = Annotated[float, Meta(ge=0, le=LONGEST_DELAY_S)]
+
+
+class Transport(Config, frozen=True, kw_only=True):
+    """What happens to a device's outputs between acquisition and delivery."""
+
+    delay_s: _Delay = 0.0
+    jitter_s: _Delay = 0.0
+    drop_probability: Annotated[float, Meta(ge=0, le=1)] = 0.0
+
+
+class Lockstep(Config, frozen=True, kw_only=True):
+    """After each output of one device, wait for an input to another."""
+
+    after: Name
+    wait_for: Name
+    timeout_s: Positive = 10.0
+
+
+class RuntimeSettings(Config, frozen=True, kw_only=True):
+    """The step, and how a run is paced."""
+
+    mode: Literal["realtime_paced", "unpaced"] = "realtime_paced"
+    timestep_s: Annotated[float, Meta(ge=1e-6, le=1)] | None = None
+    realtime_factor: Positive = 1.0
+    server_name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]{1,64}$")] | None = None
+    lockstep: tuple[Lockstep, ...] = ()
+
+
+class Finding(Struct, frozen=True):
+    """Something about a model that its author should know."""
+
+    severity: Literal["info", "warning", "error"]
+    message: str
+
+
+class RobotSource(Struct, frozen=True, kw_only=True):
+    """One robot as self-contained MJCF, with what MJCF has no place for."""
+
+    format: Literal["mjcf", "urdf", "usd"]
+    mjcf: str
+    urdf: str | None = None
+    velocity_limits: Mapping[str, float] = {}
+    joint_frame_axes: Mapping[str, Vec3] = {}  # Where the joint frame is not the child's frame.
+    initial_positions: Mapping[str, float] = {}  # By joint.
+    initial_controls: Mapping[str, float] = {}  # By actuator.
+    findings: tuple[Finding, ...] = ()
+
+
+class ModelSource(Struct, frozen=True, kw_only=True):
+    """The expanded model. It refers to no file but those in `assets`."""
+
+    world_mjcf: str
+    robots: Mapping[str, RobotSource] = {}
+    assets: Mapping[str, bytes] = {}
+
+
+@dataclass(frozen=True)
+class PlannedDevice:
+    id: str
+    type_name: str
+    kind: type[Device]
+    config: Any
+    robot: str | None
+    transport: Transport
+    declared: Any
+
+
+@dataclass(frozen=True)
+class PlannedExpectation:
+    label: str
+    kind: type[Expectation]
+    config: Any
+    robot: str | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SimulationPlan:
+    """A manifest, checked and compiled. Any number of instances can share one.
+
+    `provenance`, `seed`, `timestep_ns` and `warnings` are public; the other fields are not.
+    """
+
+    provenance: RunProvenance
+    seed: int
+    timestep_ns: int
+    warnings: tuple[str, ...]
+    runtime: RuntimeSettings = field(repr=False)
+    devices: tuple[PlannedDevice, ...] = field(repr=False)
+    script: tuple[AdmittedInput, ...] = field(repr=False)  # Due in EpisodeTime.
+    expectations: tuple[PlannedExpectation, ...] = field(repr=False)
+    namespaces: Mapping[str, str] = field(repr=False)  # By robot id.
+    manifest: bytes = field(repr=False)  # With every default filled in, as MessagePack.
+    source: ModelSource = field(repr=False)
+    model: Any = field(repr=False)
+    initial_state: bytes = field(repr=False)
+    traced: bool = field(default=False, repr=False)
+
+    @property
+    def sole_robot(self) -> str | None:
+        return next(iter(self.namespaces)) if len(self.namespaces) == 1 else None
+
+    def device(self, device_id: str, key: str | None = None) -> PlannedDevice:
+        for device in self.devices:
+            if device.id == device_id:
+                return device
+        raise BadInputError(unknown("device", device_id, (d.id for d in self.devices)), key)
+
+    def check_duration(self, duration_s: float) -> None:
+        for expectation in self.expectations:
+            if (by_s := getattr(expectation.config, "by_s", 0)) > duration_s:
+                raise BadInputError(
+                    f"{expectation.label} has until {by_s:g} s, but the run lasts only "
+                    f"{duration_s:g} s; lengthen the run or shorten by_s"
+                )

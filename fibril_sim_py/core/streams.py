@@ -1,0 +1,20 @@
+"""Independent random streams, so that no use of randomness disturbs another."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+
+import numpy as np
+
+_BLOCK = 256
+
+
+def stream(seed: int, episode: int, owner: str, purpose: str) -> np.random.Generator:
+    key = hashlib.sha256(json.dumps([seed, episode, owner, purpose]).encode()).digest()
+    return np.random.Generator(np.random.PCG64(int.from_bytes(key, "little")))
+
+
+def normal_triples(random: np.random.Generator, deviation: float) -> Iterator[list[float]]:
+    """Endless three-axis noise. Drawing in blocks gives the same numbers as one by one."""
+    while True:
+        yield from (deviation * random.standard_normal((_BLOCK, 3))).tolist()

@@ -1,0 +1,120 @@
+"""What a device may see while it measures, and what it may write while it actuates."""
+
+from collections.abc import Collection
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from . import rotations
+from .names import Frame, has_dofs
+from .physics import Physics
+from .rotations import Transform, Vec3
+
+_SITE, _XBODY = int(mujoco.mjtObj.mjOBJ_SITE), int(mujoco.mjtObj.mjOBJ_XBODY)
+
+
+def _read_only(array: NDArray[np.float64]) -> NDArray[np.float64]:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class WorldView:
+    """The world at one boundary, read-only. All that it gives belongs to that one instant."""
+
+    def __init__(self, physics: Physics) -> None:
+        self.time_ns = 0
+        self.episode_start_ns = 0
+        self.nominal_time_ns = 0  # Of the sample that is being measured.
+        self.qpos = _read_only(physics.data.qpos)
+        self.qvel = _read_only(physics.data.qvel)
+        self._physics, self._model, self._data = physics, physics.model, physics.data
+        self._is_moving = [has_dofs(self._model, body) for body in range(self._model.nbody)]
+        self._motion = np.empty(6)
+
+    @property
+    def episode_time_ns(self) -> int:
+        return self.time_ns - self.episode_start_ns
+
+    @property
+    def sensordata(self) -> NDArray[np.float64]:
+        self._physics.update_everything()
+        return _read_only(self._data.sensordata)
+
+    @property
+    def actuator_efforts(self) -> NDArray[np.float64]:
+        """The force or torque of the actuators on each degree of freedom."""
+        self._physics.update_everything()
+        return _read_only(self._data.qfrc_actuator)
+
+    @property
+    def bias_efforts(self) -> NDArray[np.float64]:
+        """What each degree of freedom needs to bear gravity and the forces of its motion."""
+        self._physics.update_everything()
+        return _read_only(self._data.qfrc_bias)
+
+    def pose(self, frame: Frame) -> Transform:
+        """The frame's pose in the world."""
+        self._physics.update_poses()
+        data = self._data
+        if frame.site < 0:
+            position, rotation = data.xpos[frame.body], rotations.quat(data.xquat[frame.body])
+        else:
+            position = data.site_xpos[frame.site]
+            rotation = rotations.from_matrix(data.site_xmat[frame.site])
+        return Transform(rotations.vec3(position), rotation)
+
+    def velocity(self, frame: Frame) -> tuple[Vec3, Vec3]:
+        """The frame's linear and angular velocity, in its own axes."""
+        self._physics.update_everything()
+        wx, wy, wz, vx, vy, vz = self._local_motion(mujoco.mj_objectVelocity, frame)
+        return (vx, vy, vz), (wx, wy, wz)
+
+    def specific_force(self, frame: Frame) -> Vec3:
+        """What an ideal accelerometer reads, in the frame's own axes."""
+        if not self._is_moving[frame.body]:
+            # MuJoCo gives a welded body no acceleration, but its mount holds it against gravity.
+            to_frame = rotations.invert(self.pose(frame).quat_wxyz)
+            return rotations.rotate(to_frame, 0.0 - self._model.opt.gravity)
+        self._physics.update_everything()
+        mujoco.mj_rnePostConstraint(self._model, self._data)
+        _, _, _, ax, ay, az = self._local_motion(mujoco.mj_objectAcceleration, frame)
+        return ax, ay, az
+
+    def penetration_m(self, bodies: Collection[int], others: Collection[int]) -> float | None:
+        """The depth of the deepest contact between two sets of bodies, or None with no contact."""
+        self._physics.update_everything()
+        contact = self._data.contact
+        pairs = self._model.geom_bodyid[contact.geom].tolist()
+        depths = [
+            -distance
+            for (a, b), distance in zip(pairs, contact.dist.tolist(), strict=True)
+            if distance <= 0 and ((a in bodies and b in others) or (b in bodies and a in others))
+        ]
+        return max(depths, default=None)
+
+    def _local_motion(self, function: Any, frame: Frame) -> list[float]:
+        kind, index = (_XBODY, frame.body) if frame.site < 0 else (_SITE, frame.site)
+        function(self._model, self._data, kind, index, self._motion, 1)
+        motion: list[float] = self._motion.tolist()
+        return motion
+
+
+class Controls:
+    """The arrays of MjData that a device writes before a step.
+
+    Quantities that MuJoCo derives from the state are left out: how fresh they are depends on
+    which sensors were due, and a sensor must not change the trajectory.
+    """
+
+    def __init__(self, physics: Physics) -> None:
+        data = physics.data
+        self.qpos: NDArray[np.float64] = data.qpos
+        self.qvel: NDArray[np.float64] = data.qvel
+        self.ctrl: NDArray[np.float64] = data.ctrl
+        self.qfrc_applied: NDArray[np.float64] = data.qfrc_applied
+        self.xfrc_applied: NDArray[np.float64] = data.xfrc_applied
+        self.mocap_pos: NDArray[np.float64] = data.mocap_pos
+        self.mocap_quat: NDArray[np.float64] = data.mocap_quat

@@ -1,0 +1,1 @@
+"""The standard devices, one file for each kind."""

@@ -1,0 +1,1 @@
+"""Wheeled bases: one drive, and a kinematics for each kind."""

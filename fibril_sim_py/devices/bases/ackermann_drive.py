@@ -1,0 +1,96 @@
+"""`fibril_sim/ackermann_drive`: a car, which turns about a point in line with its fixed axle."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from ...core.builder import ModelBuilder
+from ...core.config import Names
+from ...core.errors import BadInputError
+from ...core.names import HINGE, subtree
+from .chassis import Chassis, Pivot, Wheel
+from .drive import Base, BaseConfig
+from .kinematics import Kinematics, Twist, without_sideways
+
+
+class AckermannDriveConfig(BaseConfig, frozen=True, kw_only=True):
+    steering: Names
+    wheels: Names
+    max_steering_rad: Annotated[float, Meta(gt=0, lt=math.pi / 2)] = math.radians(45)
+
+
+class AckermannKinematics(Kinematics):
+    def __init__(
+        self, wheels: Sequence[Wheel], pivots: Sequence[Pivot], axle_x_m: float, most_rad: float
+    ) -> None:
+        self.wheels, self.pivots, self._axle_x_m = tuple(wheels), tuple(pivots), axle_x_m
+        self._tightest = min(
+            1
+            / (
+                abs(p.x_m - axle_x_m) / math.tan(min(most_rad, p.highest_rad, -p.lowest_rad))
+                + abs(p.y_m)
+            )
+            for p in pivots
+        )
+
+    def feasible(self, twist: Twist) -> tuple[Twist, str]:
+        (vx, _, wz), reason = without_sideways(twist)
+        if abs(wz) > (most := self._tightest * abs(vx)) + 1e-9:
+            tight = f"its tightest turn has a radius of {1 / self._tightest:.3f} m"
+            return (vx, 0.0, math.copysign(most, wz)), "; ".join(filter(None, (reason, tight)))
+        return (vx, 0.0, wz), reason
+
+    def solve(self, twist: Twist, angles: Sequence[float]) -> tuple[list[float], list[float]]:
+        vx, _, wz = twist
+        if not vx:
+            return [0.0] * len(self.wheels), list(angles)
+        curvature = min(max(wz / vx, -self._tightest), self._tightest)
+        speeds = [
+            vx * math.hypot(*self._course(w, curvature)) * math.cos(w.heading_rad) / w.radius_m
+            for w in self.wheels
+        ]
+        return speeds, [p.sign * math.atan2(*self._course(p, curvature)) for p in self.pivots]
+
+    def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
+        """The steering gives the curvature, and the wheels the distance."""
+        curvature = fmean(
+            (slope := math.tan(p.sign * angle)) / (p.x_m - self._axle_x_m + slope * p.y_m)
+            for p, angle in zip(self.pivots, angles, strict=True)
+        )
+        per_m = np.array(self.solve((1.0, 0.0, curvature), ())[0])
+        distance_m = float(per_m @ turns_rad / (per_m @ per_m))
+        turn = distance_m * curvature
+        return distance_m, 0.0 - turn * self._axle_x_m, turn
+
+    def _course(self, point: Wheel | Pivot, curvature: float) -> tuple[float, float]:
+        """A point's velocity to the left and forwards, for each unit of vx."""
+        return curvature * (point.x_m - self._axle_x_m), 1 - curvature * point.y_m
+
+
+class AckermannDrive(Base):
+    config_type = AckermannDriveConfig
+
+    @classmethod
+    def lay_out(
+        cls, config: AckermannDriveConfig, builder: ModelBuilder
+    ) -> tuple[Chassis, Kinematics]:
+        chassis, model = Chassis(builder, config.frame, config.wheels[0], "wheels"), builder.model
+        wheels = [chassis.straight_wheel(j, config.wheel_radius_m, "wheels") for j in config.wheels]
+        pivots = [chassis.pivot(joint, "steering") for joint in config.steering]
+        steered = {b for joint in config.steering for b in subtree(model, chassis.body_of(joint))}
+        fixed = [w.x_m for w in wheels if chassis.body_of(w.joint) not in steered] or [
+            chassis.local(chassis.data.xanchor[joint])[0]
+            for joint, body in enumerate(model.jnt_bodyid)
+            if model.body_rootid[body] == chassis.root and body not in steered
+            if model.jnt_type[joint] == HINGE and not model.jnt_limited[joint]
+            if abs(chassis.data.xaxis[joint] @ chassis.axes[:, 1]) > 0.9
+        ]
+        if not fixed or any(abs(pivot.x_m - fmean(fixed)) < 1e-3 for pivot in pivots):
+            raise BadInputError("a car needs a fixed axle, apart from its steering", "steering")
+        if any(not pivot.lowest_rad < 0 < pivot.highest_rad for pivot in pivots):
+            raise BadInputError("each steering joint must turn both ways from 0", "steering")
+        return chassis, AckermannKinematics(wheels, pivots, fmean(fixed), config.max_steering_rad)

@@ -1,0 +1,66 @@
+"""`fibril_sim/omni_drive` and `fibril_sim/mecanum_drive`: wheels with rollers, in any direction."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from ...core.builder import ModelBuilder
+from ...core.config import Name
+from ...core.errors import BadInputError
+from .chassis import Chassis, Wheel
+from .drive import Base, BaseConfig
+from .kinematics import Kinematics, LinearKinematics, rolling_row
+
+
+class RollerDriveConfig(BaseConfig, frozen=True, kw_only=True):
+    wheels: Annotated[tuple[Name, ...], Meta(min_length=3)]
+
+
+class RollerKinematics(LinearKinematics):
+    """A wheel grips along the axis of its lowest roller, and is free across it."""
+
+    def __init__(self, chassis: Chassis, wheels: Sequence[Wheel], rollers: Sequence[float]) -> None:
+        rows = [
+            [c / math.cos(roller - w.heading_rad) for c in rolling_row(w.x_m, w.y_m, roller)]
+            for w, roller in zip(wheels, rollers, strict=True)
+        ]
+        if np.linalg.matrix_rank(np.array(rows), tol=1e-3) < 3:
+            raise BadInputError(
+                "placed so, these wheels cannot move it in every direction", "wheels"
+            )
+        for wheel in wheels:
+            if not chassis.tyre(wheel.joint):
+                raise BadInputError(f'wheel "{wheel.joint}" has no collision shape', "wheels")
+        super().__init__(wheels, rows)
+        self.roller_headings_rad = tuple(rollers)
+
+
+class OmniDrive(Base):
+    config_type = RollerDriveConfig
+
+    @classmethod
+    def lay_out(
+        cls, config: RollerDriveConfig, builder: ModelBuilder
+    ) -> tuple[Chassis, Kinematics]:
+        chassis = Chassis(builder, config.frame, config.wheels[0], "wheels")
+        wheels = [chassis.wheel(j, config.wheel_radius_m, "wheels") for j in config.wheels]
+        return chassis, RollerKinematics(chassis, wheels, [w.heading_rad for w in wheels])
+
+
+class MecanumDrive(Base):
+    config_type = RollerDriveConfig
+
+    @classmethod
+    def lay_out(
+        cls, config: RollerDriveConfig, builder: ModelBuilder
+    ) -> tuple[Chassis, Kinematics]:
+        chassis = Chassis(builder, config.frame, config.wheels[0], "wheels")
+        wheels = [chassis.straight_wheel(j, config.wheel_radius_m, "wheels") for j in config.wheels]
+        x_m, y_m = fmean(w.x_m for w in wheels), fmean(w.y_m for w in wheels)
+        # The usual mounting: seen from above the rollers form an X, and on the ground a diamond.
+        rollers = [-math.copysign(math.pi / 4, (w.x_m - x_m) * (w.y_m - y_m)) for w in wheels]
+        return chassis, RollerKinematics(chassis, wheels, rollers)

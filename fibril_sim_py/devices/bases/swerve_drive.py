@@ -1,0 +1,83 @@
+"""`fibril_sim/swerve_drive`: wheels that each steer."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from ...core.builder import ModelBuilder
+from ...core.config import Config, Name
+from ...core.errors import BadInputError
+from .chassis import Chassis, Pivot, Wheel
+from .drive import Base, BaseConfig
+from .kinematics import Kinematics, Twist, best_fit, rolling_row
+
+
+class Module(Config, frozen=True, kw_only=True):
+    steering: Name
+    wheel: Name
+
+
+class SwerveDriveConfig(BaseConfig, frozen=True, kw_only=True):
+    modules: Annotated[tuple[Module, ...], Meta(min_length=2)]
+
+
+class SwerveKinematics(Kinematics):
+    def __init__(self, wheels: Sequence[Wheel], pivots: Sequence[Pivot]) -> None:
+        self.wheels, self.pivots = tuple(wheels), tuple(pivots)
+        # How far to the left of its pivot each wheel stands.
+        self._offsets_m = [
+            (w.y_m - p.y_m) * math.cos(w.heading_rad) - (w.x_m - p.x_m) * math.sin(w.heading_rad)
+            for w, p in zip(wheels, pivots, strict=True)
+        ]
+
+    def solve(self, twist: Twist, angles: Sequence[float]) -> tuple[list[float], list[float]]:
+        vx, vy, wz = twist
+        speeds, targets = [], []
+        for index, (wheel, pivot) in enumerate(zip(self.wheels, self.pivots, strict=True)):
+            x, y = vx - wz * pivot.y_m, vy + wz * pivot.x_m
+            target = now = angles[index] if angles else 0.0
+            if x or y:
+                # Rolling backwards is as good as forwards, so never steer past a quarter turn.
+                wanted = pivot.sign * (math.atan2(y, x) - wheel.heading_rad)
+                target = now + math.remainder(wanted - now, math.pi)
+                if not pivot.lowest_rad - 1e-3 <= target <= pivot.highest_rad + 1e-3:
+                    target -= math.copysign(math.pi, target - pivot.highest_rad)
+            heading = wheel.heading_rad + pivot.sign * (now if angles else target)
+            along = x * math.cos(heading) + y * math.sin(heading) - wz * self._offsets_m[index]
+            speeds.append(along / wheel.radius_m)
+            targets.append(target)
+        return speeds, targets
+
+    def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
+        along, across = [], []
+        for w, p, offset_m, angle in zip(
+            self.wheels, self.pivots, self._offsets_m, angles, strict=True
+        ):
+            heading = w.heading_rad + p.sign * angle
+            a, b, c = rolling_row(p.x_m, p.y_m, heading)
+            along.append([a, b, c - offset_m])
+            across.append(rolling_row(p.x_m, p.y_m, heading + math.pi / 2))
+        travel_m = [w.radius_m * turn for w, turn in zip(self.wheels, turns_rad, strict=True)]
+        return best_fit(along + across, travel_m)
+
+
+class SwerveDrive(Base):
+    config_type = SwerveDriveConfig
+
+    @classmethod
+    def lay_out(
+        cls, config: SwerveDriveConfig, builder: ModelBuilder
+    ) -> tuple[Chassis, Kinematics]:
+        chassis = Chassis(builder, config.frame, config.modules[0].wheel, "modules")
+        wheels = [chassis.wheel(m.wheel, config.wheel_radius_m, "modules") for m in config.modules]
+        pivots = [chassis.pivot(module.steering, "modules") for module in config.modules]
+        for pivot in pivots:
+            if pivot.highest_rad - pivot.lowest_rad < math.pi - 2e-3:
+                raise BadInputError(
+                    f'"{pivot.joint}" steers through less than half a turn; use ackermann_drive',
+                    "modules",
+                )
+        return chassis, SwerveKinematics(wheels, pivots)

@@ -1,0 +1,90 @@
+"""`fibril_sim/planar_lidar`: a spinning range finder whose beams each have their own time."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from ..core.config import NonNegative, Positive, SensorConfig
+from ..core.device import Device, DeviceContext
+from ..core.errors import BadInputError
+from ..core.samples import PLANAR_LIDAR, PlanarLidarSample
+from ..core.time import NS_PER_S
+from ..core.world import WorldView
+
+_ROUNDING = 1e-9  # So that a beam whose time is exactly on a boundary is cast there.
+
+
+class PlanarLidarConfig(SensorConfig, frozen=True, kw_only=True):
+    beams: Annotated[int, Meta(ge=2, le=100_000)]
+    angle_min_rad: float
+    angle_max_rad: float
+    range_min_m: NonNegative = 0.0
+    range_max_m: Positive
+    range_noise_m: NonNegative = 0.0
+    rolling: bool = True
+
+
+def _check(config: PlanarLidarConfig) -> None:
+    span_rad = config.angle_max_rad - config.angle_min_rad
+    if span_rad <= 0:
+        raise BadInputError("the last angle must be above the first", "angle_max_rad")
+    if span_rad >= math.tau - 1e-9:
+        end_rad = config.angle_min_rad + math.tau * (1 - 1 / config.beams)
+        raise BadInputError(
+            "both end angles are beams, so a whole turn would measure one direction twice; "
+            f"use angle_max_deg: {math.degrees(end_rad):.9g} (angle_max_rad: {end_rad:.9g})",
+            "angle_max_rad",
+        )
+    if config.range_min_m >= config.range_max_m:
+        raise BadInputError("range_max_m must be above range_min_m", "range_max_m")
+
+
+class PlanarLidar(Device):
+    config_type = PlanarLidarConfig
+    outputs = (PLANAR_LIDAR,)
+
+    def __init__(self, config: PlanarLidarConfig, context: DeviceContext) -> None:
+        _check(config)
+        angles = np.linspace(config.angle_min_rad, config.angle_max_rad, config.beams)
+        directions = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(config.beams)])
+        increment_rad = (config.angle_max_rad - config.angle_min_rad) / (config.beams - 1)
+        increment_s = increment_rad / (math.tau * config.rate_hz) if config.rolling else 0.0
+        self._config, self._beams, self._cast = config, config.beams, 0
+        self._increments = (increment_rad, increment_s)
+        self._increment_ns = increment_s * NS_PER_S
+        self._rays = context.rays(directions, config.range_max_m)
+        self._random = context.random("range")
+
+    def measure(self, world: WorldView) -> PlanarLidarSample | None:
+        due = self._beams
+        if self._increment_ns:
+            elapsed_ns = world.time_ns - world.nominal_time_ns
+            due = min(due, int(elapsed_ns / self._increment_ns + _ROUNDING) + 1)
+        if due > self._cast:
+            self._rays.cast(self._cast, due)
+        self._cast = due % self._beams
+        return None if self._cast else self._scan()
+
+    def _scan(self) -> PlanarLidarSample:
+        config, truth = self._config, self._rays.distances_m
+        ranges = truth
+        if config.range_noise_m:
+            ranges = self._random.normal(0, config.range_noise_m, self._beams)
+            ranges += truth
+            np.minimum(
+                np.maximum(ranges, config.range_min_m, out=ranges), config.range_max_m, out=ranges
+            )
+        ranges32 = ranges.astype("<f4")
+        ranges32[truth < config.range_min_m] = -np.inf
+        ranges32[(truth < 0) | (truth > config.range_max_m)] = np.inf
+        return PlanarLidarSample(
+            config.angle_min_rad,
+            config.angle_max_rad,
+            *self._increments,
+            1 / config.rate_hz,
+            config.range_min_m,
+            config.range_max_m,
+            ranges32.tobytes(),
+        )

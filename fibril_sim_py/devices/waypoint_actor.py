@@ -1,0 +1,101 @@
+"""`fibril_sim/waypoint_actor`: a person or cart that walks a route and faces where it goes."""
+
+import bisect
+import itertools
+import math
+from typing import Annotated, NamedTuple
+
+import mujoco
+from msgspec import Meta
+
+from ..core import rotations
+from ..core.builder import ModelBuilder
+from ..core.config import Config, Name, NonNegative, Positive
+from ..core.device import Device, DeviceContext
+from ..core.errors import BadInputError
+from ..core.rotations import Transform
+from ..core.time import NS_PER_S
+from ..core.world import Controls
+
+_PERSON_RADIUS_M, _PERSON_HEIGHT_M = 0.2, 1.7
+_Waypoint = Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
+
+
+class WaypointActorConfig(Config, frozen=True, kw_only=True):
+    body: Name | None = None
+    waypoints_m: Annotated[tuple[_Waypoint, ...], Meta(min_length=1)]
+    speed_mps: Positive
+    turn_s: NonNegative = 0.3
+    loop: bool = False
+
+
+class _Leg(NamedTuple):
+    """A straight walk or a turn on the spot."""
+
+    start: Transform
+    end: Transform
+    duration_s: float
+
+
+def _route(config: WaypointActorConfig, rest: Transform) -> list[_Leg]:
+    points = [rotations.vec3((*point, rest.xyz_m[2])[:3]) for point in config.waypoints_m]
+    walks, heading = [], rest.quat_wxyz
+    for start, end in itertools.pairwise(points + points[:1] * config.loop):
+        if start[:2] != end[:2]:
+            heading = rotations.from_yaw(math.atan2(end[1] - start[1], end[0] - start[0]))
+        if start != end:
+            duration_s = math.dist(start, end) / config.speed_mps
+            walks.append(_Leg(Transform(start, heading), Transform(end, heading), duration_s))
+    legs = []
+    for walk, following in itertools.zip_longest(walks, walks[1:] + walks[:1] * config.loop):
+        legs.append(walk)
+        if following and config.turn_s and not walk.end.is_near(following.start):
+            legs.append(_Leg(walk.end, following.start, config.turn_s))
+    still = Transform(points[0], rest.quat_wxyz)
+    return legs or [_Leg(still, still, 1.0)]
+
+
+class WaypointActor(Device):
+    config_type = WaypointActorConfig
+
+    @classmethod
+    def declare(
+        cls, config: WaypointActorConfig, builder: ModelBuilder
+    ) -> tuple[str, tuple[_Leg, ...]]:
+        if config.body is None:
+            body, rest = builder.spec.worldbody.add_body(name=builder.device_id), Transform()
+            body.mocap, half_m = True, _PERSON_HEIGHT_M / 2
+            person = body.add_geom(type=mujoco.mjtGeom.mjGEOM_CYLINDER, rgba=(0.9, 0.5, 0.1, 1))
+            person.size, person.pos = (_PERSON_RADIUS_M, half_m, 0), (0, 0, half_m)
+        else:
+            compiled = builder.model.body(builder.names.body(config.body, "body"))
+            if compiled.mocapid[0] < 0:
+                raise BadInputError(
+                    f'"{config.body}" is not a mocap body; add mocap="true"', "body"
+                )
+            body = builder.spec.body(compiled.name)
+            rest = Transform(rotations.vec3(compiled.pos), rotations.quat(compiled.quat))
+        legs = _route(config, rest)
+        builder.place_mocap(body.name, legs[0].start)
+        return body.name, tuple(legs)
+
+    def __init__(self, config: WaypointActorConfig, context: DeviceContext) -> None:
+        name, self._legs = context.declared
+        self._mocap = int(context.model.body(name).mocapid[0])
+        self._ends_s = list(itertools.accumulate(leg.duration_s for leg in self._legs))
+        self._loop = config.loop
+        self._offset_ns = context.timestep_ns - context.world.time_ns
+
+    def actuate(self, controls: Controls, time_ns: int) -> None:
+        time_s, total_s = (time_ns + self._offset_ns) / NS_PER_S, self._ends_s[-1]
+        time_s = time_s % total_s if self._loop else min(time_s, total_s)
+        index = bisect.bisect_left(self._ends_s, time_s)
+        (start, facing), (end, next_facing), duration_s = self._legs[index]
+        share = 1 - (self._ends_s[index] - time_s) / duration_s
+        controls.mocap_pos[self._mocap] = [
+            a + (b - a) * share for a, b in zip(start, end, strict=True)
+        ]
+        is_turn = facing != next_facing
+        controls.mocap_quat[self._mocap] = (
+            rotations.slerp(facing, next_facing, share) if is_turn else facing
+        )

@@ -1,0 +1,1 @@
+"""The standard expectations, one file for each kind."""

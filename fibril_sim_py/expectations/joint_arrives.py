@@ -1,0 +1,33 @@
+"""`fibril_sim/joint_arrives`: a joint settles at a target in time."""
+
+from ..core.arrival import Arrival, ArrivalConfig
+from ..core.config import Name, Positive
+from ..core.expectation import Expectation
+from ..core.names import Scope
+from ..core.time import to_ns
+from ..core.world import WorldView
+
+
+class JointArrivesConfig(ArrivalConfig, frozen=True, kw_only=True):
+    joint: Name
+    target: float
+    by_s: Positive
+
+
+class JointArrives(Expectation):
+    config_type = JointArrivesConfig
+
+    def __init__(self, config: JointArrivesConfig, names: Scope) -> None:
+        self._joint = names.joint(config.joint, "joint")
+        self._arrival, self._deadline_ns = Arrival(config, config.target), to_ns(config.by_s)
+
+    def observe(self, world: WorldView) -> tuple[bool, str] | None:
+        position, speed = world.qpos.item(self._joint.qpos), world.qvel.item(self._joint.dof)
+        time_ns = world.episode_time_ns
+        arrived = self._arrival.observe(position, speed, time_ns) and time_ns <= self._deadline_ns
+        if not arrived and time_ns < self._deadline_ns:
+            return None
+        return arrived, (
+            f"{self._joint.name} is at {position:.4f} with speed {speed:.4f}, "
+            f"for a target of {self._arrival.target:g}"
+        )

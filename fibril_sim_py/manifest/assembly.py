@@ -1,0 +1,207 @@
+"""Puts a plan together from a manifest and its model, and tries it out once."""
+
+import dataclasses
+import hashlib
+import platform
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+import msgspec
+import mujoco
+import numpy as np
+from msgspec import structs
+
+from .._version import VERSION
+from ..core import rotations
+from ..core.builder import Declarations, ModelBuilder
+from ..core.config import PeriodicConfig, SensorConfig
+from ..core.contracts import AdmittedInput, encode
+from ..core.episode import BindError
+from ..core.errors import BadInputError, InputRefusedError, unknown
+from ..core.frames import HostedInstance
+from ..core.names import Scope
+from ..core.plan import ModelSource, PlannedDevice, PlannedExpectation, SimulationPlan
+from ..core.provenance import RunProvenance
+from ..core.rotations import Transform
+from ..core.streams import stream
+from ..core.time import NS_PER_S, format_s, period_ns, to_ns
+from ..model.compiler import Compiler
+from ..model.compose import Composition, Placement, by_id
+from ..model.contract import findings_of
+from .convert import convert
+from .document import Document, LocatedError
+from .registry import DEVICES, EXPECTATIONS
+from .schema import DeviceEntry, ExpectEntry, InputEntry, Manifest, RobotEntry
+
+T = TypeVar("T", DeviceEntry, ExpectEntry)
+
+
+def compose(compiler: Compiler, manifest: Manifest, source: ModelSource) -> Composition:
+    placements = {r.id: Placement(_pose(r, manifest.seed), r.base) for r in manifest.robots}
+    if placements.keys() != source.robots.keys():
+        raise BadInputError("the robots of the manifest are not those of the model")
+    return Composition(compiler, source, placements, manifest.runtime.timestep_s)
+
+
+def _pose(robot: RobotEntry, seed: int) -> Transform:
+    pose, spread = robot.pose.transform(), [*robot.pose_spread.xyz_m, *robot.pose_spread.rpy_rad]
+    if not any(spread):
+        return pose
+    offset = stream(seed, 0, robot.id, "pose_spread").uniform(-1, 1, 6) * spread
+    turned = rotations.multiply(pose.quat_wxyz, rotations.from_rpy(offset[3:].tolist()))
+    return Transform(rotations.vec3(pose.xyz_m + offset[:3]), turned)
+
+
+class Assembly:
+    def __init__(self, document: Document, manifest: Manifest, source: ModelSource) -> None:
+        self._document, self._manifest, self._source = document, manifest, source
+
+    def plan(self, revision: str | None) -> SimulationPlan:
+        document, manifest, source = self._document, self._manifest, self._source
+        with Compiler(source.assets) as compiler, document.at("model"):
+            composition = compose(compiler, manifest, source)
+            self._declarations = Declarations(
+                by_id(composition.spec.bodies), by_id(composition.spec.geoms)
+            )
+            devices = [self._device(i, e, composition) for i, e in enumerate(manifest.devices)]
+            model, state = composition.finish(
+                manifest.model.keyframe, self._declarations.mocap_poses
+            )
+        expectations = [self._expectation(i, e, model) for i, e in enumerate(manifest.expect)]
+        findings = findings_of(composition.model, source.robots)
+        warnings = [finding.message for finding in findings if finding.severity != "info"]
+        warnings += composition.notes + self._declarations.notes + compiler.warnings
+        resolved = self._resolved(devices, expectations)
+        plan = SimulationPlan(
+            provenance=_provenance(resolved, source, revision),
+            seed=manifest.seed,
+            timestep_ns=composition.timestep_ns,
+            warnings=tuple(dict.fromkeys(warnings)),
+            runtime=manifest.runtime,
+            devices=tuple(devices),
+            script=(),
+            expectations=tuple(expectations),
+            namespaces=MappingProxyType({r.id: r.namespace.strip("/") for r in manifest.robots}),
+            manifest=encode(resolved),
+            source=source,
+            model=model,
+            initial_state=state,
+        )
+        self._check_lockstep(plan)
+        trial = self._try_out(plan)
+        script = [self._input(index, entry, trial) for index, entry in enumerate(manifest.inputs)]
+        return dataclasses.replace(plan, script=tuple(sorted(script, key=lambda i: i.due_time_ns)))
+
+    def _robot(self, named: str | None) -> str | None:
+        robots = self._source.robots
+        if named is not None and named not in robots:
+            raise BadInputError(unknown("robot", named, robots), "robot")
+        return named or (next(iter(robots)) if len(robots) == 1 else None)
+
+    def _device(self, index: int, entry: DeviceEntry, composition: Composition) -> PlannedDevice:
+        with self._document.at("devices", index):
+            kind, robot = DEVICES.load(entry.type), self._robot(entry.robot)
+        path = ("devices", index, "config")
+        config = convert(self._document, path, entry.config, kind.config_type)
+        names, source = Scope(composition.model, robot), self._source.robots.get(robot or "")
+        builder = ModelBuilder(composition.spec, names, entry.id, source, self._declarations)
+        with self._document.at(*path):
+            if isinstance(config, PeriodicConfig):
+                _check_rate(config.rate_hz, composition.timestep_ns, builder)
+            if isinstance(config, SensorConfig):
+                builder.mount(config.frame, config.pose.transform() if config.pose else None)
+            declared = kind.declare(config, builder)
+        return PlannedDevice(entry.id, entry.type, kind, config, robot, entry.transport, declared)
+
+    def _expectation(self, index: int, entry: ExpectEntry, model: object) -> PlannedExpectation:
+        with self._document.at("expect", index):
+            kind, robot = EXPECTATIONS.load(entry.type), self._robot(entry.robot)
+        path = ("expect", index, "config")
+        config = convert(self._document, path, entry.config, kind.config_type)
+        with self._document.at(*path):
+            kind(config, Scope(model, robot))
+        return PlannedExpectation(f"expect[{index}] ({entry.type})", kind, config, robot)
+
+    def _try_out(self, plan: SimulationPlan) -> HostedInstance:
+        try:
+            return HostedInstance(plan)
+        except BindError as error:
+            index = [device.id for device in plan.devices].index(error.device_id)
+            with self._document.at("devices", index, "config"):
+                raise
+
+    def _input(self, index: int, entry: InputEntry, trial: HostedInstance) -> AdmittedInput:
+        with self._document.at("inputs", index):
+            contracts = trial.plan.device(entry.device, "device").kind.inputs
+            if not contracts:
+                raise BadInputError(f'device "{entry.device}" takes no input', "device")
+        path = ("inputs", index, "value")
+        for contract in contracts:
+            try:
+                data = contract.encode(
+                    convert(self._document, path, entry.value, contract.payload_type)
+                )
+                break
+            except LocatedError:
+                if contract is contracts[-1]:
+                    raise
+        payload, due_ns = contract.decode(data), to_ns(entry.at_s)
+        item = AdmittedInput(entry.device, contract.schema, payload, due_ns, data, scripted=True)
+        try:
+            trial.check_scripted(item)
+        except InputRefusedError as error:
+            raise self._document.error(path, str(error)) from None
+        return item
+
+    def _check_lockstep(self, plan: SimulationPlan) -> None:
+        for index, entry in enumerate(plan.runtime.lockstep):
+            with self._document.at("runtime", "lockstep", index):
+                if not isinstance(plan.device(entry.after, "after").config, PeriodicConfig):
+                    raise BadInputError(f'device "{entry.after}" is not a sensor', "after")
+                if not plan.device(entry.wait_for, "wait_for").kind.inputs:
+                    raise BadInputError(f'device "{entry.wait_for}" takes no input', "wait_for")
+
+    def _resolved(
+        self, devices: list[PlannedDevice], expectations: list[PlannedExpectation]
+    ) -> Manifest:
+        """The manifest with every default written out, so that a later default cannot change it."""
+        manifest = self._manifest
+
+        def filled(entries: tuple[T, ...], planned: list[Any]) -> tuple[T, ...]:
+            pairs = zip(entries, planned, strict=True)
+            return tuple(structs.replace(e, config=msgspec.to_builtins(p.config)) for e, p in pairs)
+
+        return structs.replace(
+            manifest,
+            devices=filled(manifest.devices, devices),
+            expect=filled(manifest.expect, expectations),
+        )
+
+
+def _check_rate(rate_hz: float, timestep_ns: int, builder: ModelBuilder) -> None:
+    if period_ns(rate_hz) < timestep_ns:
+        raise BadInputError(
+            f"{rate_hz:g} Hz is above the physics rate of {NS_PER_S / timestep_ns:g} Hz; "
+            "lower it, or shorten runtime.timestep_s",
+            "rate_hz",
+        )
+    if period_ns(rate_hz) % timestep_ns:
+        builder.note(
+            f"{rate_hz:g} Hz is off the {format_s(timestep_ns)} grid, so its stamps are up to one "
+            "step early; a bridge with stamp: acquisition gives the time of measurement"
+        )
+
+
+def _provenance(resolved: Manifest, source: ModelSource, revision: str | None) -> RunProvenance:
+    # Asset names are hashes of their content. The URDF is left out: it holds this machine's paths.
+    robots = {name: structs.replace(r, urdf=None, findings=()) for name, r in source.robots.items()}
+    return RunProvenance(
+        model_hash=hashlib.sha256(encode((source.world_mjcf, robots))).hexdigest(),
+        manifest_hash=hashlib.sha256(encode(structs.replace(resolved, seed=0))).hexdigest(),
+        revision=revision,
+        seed=resolved.seed,
+        platform=f"{platform.system().lower()}-{platform.machine()}",
+        package_version=VERSION,
+        mujoco_version=mujoco.__version__,
+        numpy_version=np.__version__,
+    )

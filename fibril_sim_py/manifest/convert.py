@@ -1,0 +1,118 @@
+"""Plain data to typed config, with errors that give the place, the cause and the fix."""
+
+import math
+import re
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from ..core.errors import unknown
+from .document import Document, KeyPath
+
+T = TypeVar("T")
+
+_MAY_BE_INFINITE = ("realtime_factor",)
+_STRUCTS = (inspect.StructType, inspect.DataclassType)
+_WORDS = {
+    "`float`": "a number",
+    "`int`": "a whole number",
+    "`str`": "text",
+    "`bool`": "true or false",
+    "`object`": "a mapping",
+    "`array`": "a list",
+    "`null`": "nothing",
+}
+_type_infos: dict[Any, inspect.Type] = {}
+
+
+def convert(document: Document, path: KeyPath, data: Any, kind: type[T]) -> T:
+    if kind not in _type_infos:
+        _type_infos[kind] = inspect.type_info(kind)
+    prepared = _prepare(document, path, data, _type_infos[kind])
+    try:
+        return msgspec.convert(prepared, kind)
+    except msgspec.ValidationError as error:
+        message, _, where = str(error).partition(" - at `$")
+        steps = re.findall(r"\.(\w+)|\[(\d+)\]", where)
+        keys: KeyPath = tuple(name or int(index) for name, index in steps)
+        for key in keys:
+            prepared = prepared[key] if hasattr(prepared, "copy") else prepared
+        raise document.error((*path, *keys), _explain(message, prepared)) from None
+
+
+def _explain(message: str, value: Any) -> str:
+    message = re.sub(r" \| null`", "`", message)
+    for word, plain in _WORDS.items():
+        message = message.replace(word, plain)
+    message = message[:1].lower() + message[1:].replace("`", "")
+    if not message.startswith("expected"):
+        return message
+    if isinstance(value, str) and re.fullmatch(r"[-+]?\d+,\d+(e[-+]?\d+)?", value, re.IGNORECASE):
+        return f'"{value}" has a decimal comma; write {value.replace(",", ".")}'
+    if isinstance(value, list) and "length" in message and re.search(r"length \d+", message):
+        return f"{message} (a decimal comma would split a number in two)"
+    if isinstance(value, dict | list) or value is None:
+        return message
+    hint = "; put it in quotes" * message.startswith("expected text,")
+    hint += f"; write [{value}]" * message.startswith("expected a list,")
+    return f"{message.partition(', got')[0]}, got {value!r}{hint}"
+
+
+def _prepare(document: Document, path: KeyPath, data: Any, info: inspect.Type) -> Any:
+    """Check the keys, and turn degrees into radians."""
+    if isinstance(info, inspect.Metadata):
+        return _prepare(document, path, data, info.type)
+    if isinstance(info, inspect.UnionType):
+        options = [option for option in info.types if not isinstance(option, inspect.NoneType)]
+        return (
+            data if data is None or len(options) > 1 else _prepare(document, path, data, options[0])
+        )
+    if isinstance(data, float):
+        if math.isnan(data) or (math.isinf(data) and path[-1] not in _MAY_BE_INFINITE):
+            raise document.error(path, f"expected a finite number, got {data}")
+        return int(data) if isinstance(info, inspect.IntType) and data.is_integer() else data
+    if isinstance(info, inspect.LiteralType) and data not in info.values:
+        raise document.error(path, unknown("value", data, map(str, info.values)))
+    if isinstance(info, _STRUCTS) and (data is None or isinstance(data, dict)):
+        return _prepare_struct(document, path, data or {}, info)
+    if isinstance(data, dict) and isinstance(info, inspect.DictType):
+        if isinstance(info.value_type, inspect.AnyType):
+            return data
+        return {k: _prepare(document, (*path, k), v, info.value_type) for k, v in data.items()}
+    if isinstance(data, list | tuple):
+        item = getattr(info, "item_type", inspect.AnyType())
+        return [_prepare(document, (*path, i), value, item) for i, value in enumerate(data)]
+    if data is None and isinstance(info, inspect.DictType | inspect.VarTupleType):
+        return {} if isinstance(info, inspect.DictType) else []
+    return data
+
+
+def _prepare_struct(document: Document, path: KeyPath, data: dict[str, Any], info: Any) -> Any:
+    fields = {field.encode_name: field for field in info.fields}
+    in_degrees = {name[:-4] + "_deg": name for name in fields if name.endswith("_rad")}
+    prepared = {}
+    for key, value in data.items():
+        name = in_degrees.get(key, key)
+        if name not in fields:
+            if not getattr(info, "forbid_unknown_fields", True):
+                continue
+            message = unknown("key", key, [*fields, *in_degrees])
+            if key[:1].isdigit() and value is None:
+                message = f'a decimal comma makes "{key}" a key of its own; write a decimal point'
+            raise document.error(path, message, key)
+        if name in prepared:
+            raise document.error(path, f"give {name} or {name[:-4]}_deg, not both", key)
+        value = _prepare(document, (*path, key), value, fields[name].type)
+        prepared[name] = value if name == key else _radians(value)
+    for name, field in fields.items():
+        if field.required and name not in prepared:
+            other = f' or "{name[:-4]}_deg"' * name.endswith("_rad")
+            raise document.error(path, f'missing key "{name}"{other}')
+    return prepared
+
+
+def _radians(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_radians(item) for item in value]
+    return math.radians(value) if type(value) in (int, float) else value

@@ -1,0 +1,137 @@
+"""A YAML 1.2 file as plain data that remembers its line numbers."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode
+
+from ..core.errors import BadInputError
+from ..model.files import decode_text, read_bytes
+
+MOST_YAML_BYTES = 16 << 20
+MOST_YAML_VALUES = 1_000_000
+DEEPEST_YAML = 64
+KeyPath = tuple[str | int, ...]
+_TAG = "tag:yaml.org,2002:"
+
+
+class LocatedError(BadInputError):
+    """Bad input whose message already says where it is."""
+
+
+class Document:
+    def __init__(self, name: str, data: Any, lines: dict[KeyPath, int] | None = None) -> None:
+        self.name, self.data, self.lines = name, data, lines or {}
+
+    @classmethod
+    def read(cls, path: Path, as_text: bool = False) -> "Document":
+        data = read_bytes(path, MOST_YAML_BYTES)
+        if data.startswith(b"\x89MCAP"):
+            raise BadInputError(
+                f"{path} looks like a trace or a bag, not YAML; try fibril-sim replay"
+            )
+        return cls.parse(decode_text(data, path), str(path), as_text)
+
+    @classmethod
+    def parse(cls, text: str, name: str, as_text: bool = False) -> "Document":
+        """With `as_text`, a number stays as it was written: a hash may look like one."""
+        if text.lstrip().startswith(("<", "#usda")):
+            raise BadInputError(
+                f"{name} looks like a model, not YAML; name it in a manifest, "
+                "under model.path or robots"
+            )
+        document = cls(name, None)
+        yaml = YAML(typ="safe", pure=True)
+        try:
+            root = yaml.compose(text)
+        except YAMLError as error:
+            raise BadInputError(_syntax_error(error, text, name)) from None
+        except (RecursionError, AssertionError, ValueError):
+            raise BadInputError(f"{name}: not valid YAML, or nested too deeply") from None
+        if root is not None:
+            document.data = _Builder(document, yaml, as_text).build(root, ())
+        return document
+
+    def error(self, path: KeyPath, message: str, at: str | None = None) -> LocatedError:
+        """`at` names a key below `path` that gives the line, and that the message speaks of."""
+        place = path if at is None else (*path, at)
+        if place and place not in self.lines and str(place[-1]).endswith("_rad"):
+            place = (*place[:-1], str(place[-1]).removesuffix("_rad") + "_deg")
+            path = path if at else place
+        while place and place not in self.lines:
+            place = place[:-1]
+        line = f":{self.lines[place]}" if place in self.lines else ""
+        keys = "".join(f"[{k}]" if isinstance(k, int) else f".{k}" for k in path).lstrip(".")
+        return LocatedError(f"{self.name}{line}: {keys + ': ' if keys else ''}{message}")
+
+    @contextlib.contextmanager
+    def at(self, *path: str | int) -> Iterator[None]:
+        """Give this place to any complaint that has none yet."""
+        try:
+            yield
+        except LocatedError:
+            raise
+        except BadInputError as error:
+            raise self.error((*path, error.key) if error.key else path, str(error)) from None
+
+
+def _syntax_error(error: Any, text: str, name: str) -> str:
+    mark = getattr(error, "problem_mark", None)
+    line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+    problem = getattr(error, "problem", None) or getattr(error, "reason", "unreadable text")
+    if "\\t" in problem or re.match(r" *\t", [*text.split("\n"), ""][line]):
+        problem = "YAML does not allow a tab here; indent with spaces"
+    return f"{name}:{line + 1}: {problem}"
+
+
+class _Builder:
+    """Builds only maps, lists and scalars, so that no tag can make it run code."""
+
+    def __init__(self, document: Document, yaml: Any, as_text: bool) -> None:
+        self._texts = ("str", "timestamp", "value", *("int", "float") * as_text)
+        self._document, self._constructor, self._values = document, yaml.constructor, 0
+
+    def build(self, node: Any, path: KeyPath) -> Any:
+        self._values += 1
+        self._document.lines.setdefault(path, node.start_mark.line + 1)
+        if self._values > MOST_YAML_VALUES or len(path) > DEEPEST_YAML:
+            limits = f"more than {MOST_YAML_VALUES} values, or nesting over {DEEPEST_YAML} deep"
+            raise self._document.error((), limits)
+        kind = str(node.tag).removeprefix(_TAG)
+        if isinstance(node, MappingNode) and kind == "map":
+            return self._mapping(node, path)
+        if kind == "seq" and not isinstance(node, ScalarNode | MappingNode):
+            return [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, ScalarNode) and kind in self._texts:
+            return node.value
+        if isinstance(node, ScalarNode) and kind in ("int", "float", "bool", "null"):
+            try:
+                return getattr(self._constructor, f"construct_yaml_{kind}")(node)
+            except (ValueError, KeyError, IndexError):
+                raise self._document.error(path, f'cannot read "{node.value}" as {kind}') from None
+        raise self._document.error(path, f"the tag {node.tag} is not supported")
+
+    def _mapping(self, node: Any, path: KeyPath) -> dict[str, Any]:
+        lines, merged, own = self._document.lines, {}, {}
+        for key_node, value_node in node.value:
+            if not isinstance(key_node, ScalarNode):
+                raise self._document.error(path, "a key must be plain text")
+            key, first_line = key_node.value, lines.get((*path, key_node.value))
+            lines[(*path, key)] = key_node.start_mark.line + 1
+            if key in own:
+                message = f'key "{key}" is repeated; it is first on line {first_line}'
+                raise self._document.error(path, message, key)
+            value = self.build(value_node, (*path, key))
+            if str(key_node.tag) != _TAG + "merge":
+                own[key] = value
+                continue
+            for source in reversed(value) if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise self._document.error(path, "<< merges only mappings", key)
+                merged.update(source)
+        return merged | own

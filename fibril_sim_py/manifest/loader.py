@@ -1,0 +1,97 @@
+"""The standard plan factory: a manifest file to a `SimulationPlan`."""
+
+import copy
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import BadInputError, unknown
+from ..core.plan import ModelSource, SimulationPlan
+from ..model.files import user_path
+from .assembly import Assembly
+from .convert import convert
+from .document import Document
+from .schema import MANIFEST, Manifest, check_kind, check_unique_ids
+from .sources import read_model
+
+
+def load_plan(
+    path: str | os.PathLike[str],
+    *,
+    seed: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> SimulationPlan:
+    """Check and compile a manifest. Raises `BadInputError` with the file, the key and the fix.
+
+    `overrides` replaces values by dotted key, such as `devices.lidar.config.rate_hz`.
+    """
+    file = user_path(path)
+    changes = {**(overrides or {}), **({} if seed is None else {"seed": seed})}
+    document = with_overrides(read_manifest(file), changes)
+    source = read_model(document, parse_manifest(document), file.parent)
+    return build_plan(document, source, revision_of(file.parent))
+
+
+def read_manifest(path: Path) -> Document:
+    document = Document.read(path)
+    check_kind(document, MANIFEST)
+    return document
+
+
+def parse_manifest(document: Document) -> Manifest:
+    manifest = convert(document, (), document.data, Manifest)
+    check_unique_ids(document, "robots", manifest.robots)
+    check_unique_ids(document, "devices", manifest.devices)
+    return manifest
+
+
+def build_plan(document: Document, source: ModelSource, revision: str | None) -> SimulationPlan:
+    """A plan from a manifest and its model, already read. This touches no file."""
+    return Assembly(document, parse_manifest(document), source).plan(revision)
+
+
+def with_overrides(document: Document, overrides: Mapping[str, Any]) -> Document:
+    data = copy.deepcopy(document.data) if overrides else document.data
+    for dotted, value in overrides.items():
+        *steps, last = re.findall(r"[^.\[\]]+", dotted) or [""]
+        place = data
+        try:
+            for step in steps:
+                key = _key(place, step)
+                place = place.setdefault(key, {}) if isinstance(place, dict) else place[key]
+            key = _key(place, last)
+        except BadInputError as error:
+            raise BadInputError(f"{document.name}: cannot set {dotted}: {error}") from None
+        if isinstance(place, dict) and last.endswith(("_deg", "_rad")):
+            place.pop(last[:-3] + ("rad" if last.endswith("deg") else "deg"), None)
+        place[key] = value
+    return Document(document.name, data, document.lines)
+
+
+def _key(place: Any, step: str) -> Any:
+    """An entry of a list is named by its id or by its index."""
+    if isinstance(place, dict):
+        return step
+    if not isinstance(place, list):
+        raise BadInputError(f'"{step}" is below a plain value')
+    indices = {str(index): index for index in range(len(place))}
+    ids = {str(e["id"]): i for i, e in enumerate(place) if isinstance(e, dict) and "id" in e}
+    if step not in indices | ids:
+        raise BadInputError(unknown("entry", step, ids or indices))
+    return (indices | ids)[step]
+
+
+def revision_of(folder: Path) -> str | None:
+    """The git commit that a folder is checked out at, if it is."""
+    folder = folder.resolve()
+    if not any((parent / ".git").exists() for parent in (folder, *folder.parents)):
+        return None
+    try:
+        command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=5)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return result.stdout.strip() or None

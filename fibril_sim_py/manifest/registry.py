@@ -1,0 +1,55 @@
+"""Devices, bridges and expectations by type name. Ours come through the same entry points."""
+
+import functools
+from collections import defaultdict
+from importlib import metadata
+from typing import Generic, TypeVar
+
+from ..core.device import Device
+from ..core.errors import BadInputError, unknown
+from ..core.expectation import Expectation
+
+T = TypeVar("T")
+_GROUP_PREFIX = "fibril_sim_py."
+
+
+@functools.cache
+def _entry_points() -> dict[str, dict[str, dict[str, metadata.EntryPoint]]]:
+    """By group, name and target. One scan serves all groups, since a scan reads every package."""
+    found: dict[str, dict[str, dict[str, metadata.EntryPoint]]] = defaultdict(dict)
+    for distribution in metadata.distributions():
+        if _GROUP_PREFIX in (distribution.read_text("entry_points.txt") or ""):
+            for entry in distribution.entry_points:
+                found[entry.group].setdefault(entry.name, {})[entry.value] = entry
+    return found
+
+
+class Registry(Generic[T]):
+    def __init__(self, what: str, base: type[T]) -> None:
+        self._what, self._group, self._base = what, f"{_GROUP_PREFIX}{what}s", base
+
+    def names(self) -> list[str]:
+        return sorted(_entry_points()[self._group])
+
+    def load(self, name: str) -> type[T]:
+        entries = _entry_points()[self._group].get(name)
+        if not entries:
+            message = unknown(f"{self._what} type", name, self.names())
+            if not name.startswith("fibril_sim/"):
+                message += f" (a plugin must be installed, with an entry point in {self._group})"
+            raise BadInputError(message, "type")
+        if len(entries) > 1:
+            raise BadInputError(f'"{name}" is claimed by {" and ".join(entries)}', "type")
+        (entry,) = entries.values()
+        try:
+            kind = entry.load()
+        except Exception as error:
+            message = f'the plugin "{name}" ({entry.value}) failed to load: {error!r}'
+            raise BadInputError(message, "type") from error
+        if not (isinstance(kind, type) and issubclass(kind, self._base)):
+            raise BadInputError(f"{entry.value} is not a {self._base.__name__}", "type")
+        return kind
+
+
+DEVICES = Registry("device", Device)
+EXPECTATIONS = Registry("expectation", Expectation)

@@ -1,0 +1,90 @@
+"""The model alone, of a manifest or of a bare model file, for looking at without running it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..core.errors import BadInputError
+from ..core.plan import ModelSource
+from ..model import mjcf
+from ..model.compiler import Compiler
+from ..model.compose import Base, Composition, Placement
+from ..model.files import MOST_ASSET_BYTES, Assets, Resolver, read_bytes
+from ..model.robots import load_robot
+from .assembly import compose
+from .loader import parse_manifest, read_manifest, with_overrides
+from .sources import read_model
+
+_EMPTY_WORLD = "<mujoco/>"
+
+
+class Scene(NamedTuple):
+    """`data` holds the initial state."""
+
+    model: Any
+    data: Any
+    source: ModelSource
+    notes: list[str]
+
+
+def is_model_file(path: Path) -> bool:
+    start = (
+        read_bytes(path, MOST_ASSET_BYTES)[:4096]
+        .replace(b"\0", b"")
+        .lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    )
+    return start.startswith((b"<", b"#usda", b"PXR-USDC", b"PK")) or path.suffix not in (
+        ".yaml",
+        ".yml",
+        ".json",
+        "",
+    )
+
+
+def scene_of_manifest(
+    path: Path, base: Base | None = None, package_paths: Sequence[Path] = ()
+) -> Scene:
+    document = read_manifest(path)
+    manifest = parse_manifest(document)
+    if base and not manifest.robots:
+        raise BadInputError(f"--base applies to robots, and {path} lists none")
+    folders = [*(str(folder.absolute()) for folder in package_paths), *manifest.package_paths]
+    changes: dict[str, Any] = {
+        f"robots.{i}.base": base for i in range(len(manifest.robots)) if base
+    }
+    document = with_overrides(document, {"package_paths": folders, **changes})
+    manifest = parse_manifest(document)
+    source = read_model(document, manifest, path.parent)
+    with Compiler(source.assets) as compiler, document.at("model"):
+        return _scene(compose(compiler, manifest, source), source, manifest.model.keyframe)
+
+
+def scene_of_robot(
+    path: Path, base: Base | None, package_paths: Sequence[Path], arguments: Mapping[str, str]
+) -> Scene:
+    """A robot by itself, at the origin of a world that has not even a floor."""
+    assets = Assets()
+    robots = {"robot": load_robot(path, Resolver(package_paths), assets, arguments)}
+    source = ModelSource(world_mjcf=_EMPTY_WORLD, robots=robots, assets=assets.files)
+    try:
+        with Compiler(source.assets) as compiler:
+            composition = Composition(compiler, source, {"robot": Placement(base=base)})
+            # The notes compare a robot with its world, and here there is none.
+            return _scene(composition, source, None)._replace(notes=[])
+    except BadInputError as error:
+        raise BadInputError(f"{path}: " + str(error).removeprefix('robot "robot": ')) from None
+
+
+def scene_of_world(path: Path) -> Scene:
+    assets = Assets()
+    text = mjcf.to_text(mjcf.flatten(path, Resolver(), assets))
+    source = ModelSource(world_mjcf=text, assets=assets.files)
+    try:
+        with Compiler(source.assets) as compiler:
+            return _scene(Composition(compiler, source, {}), source, None)
+    except BadInputError as error:
+        raise BadInputError(f"{path}: {error}") from None
+
+
+def _scene(composition: Composition, source: ModelSource, keyframe: str | None) -> Scene:
+    return Scene(composition.model, composition.start(keyframe), source, composition.notes)

@@ -1,0 +1,109 @@
+"""The keys of a manifest."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from ..core.config import Config, Name, NonNegative, Pose, Positive
+from ..core.errors import BadInputError
+from ..core.plan import RuntimeSettings, Transport
+from .document import Document
+
+MOST_DEVICES = 2000
+_Spread = tuple[NonNegative, NonNegative, NonNegative]
+Id = Annotated[str, Meta(pattern=r"^[^/\x00-\x1f]{1,64}$")]
+
+
+class ModelEntry(Config, frozen=True, kw_only=True):
+    path: Name | None = None
+    map: Name | None = None
+    wall_height_m: Positive = 2.0
+    keyframe: Name | None = None
+
+    def __post_init__(self) -> None:
+        if self.path and self.map:
+            raise ValueError("give path or map, not both")
+
+
+class PoseSpread(Config, frozen=True, kw_only=True):
+    """Half widths of uniform offsets: along the world's axes, and about the robot's own."""
+
+    xyz_m: _Spread = (0.0, 0.0, 0.0)
+    rpy_rad: _Spread = (0.0, 0.0, 0.0)
+
+
+class RobotEntry(Config, frozen=True, kw_only=True):
+    id: Id
+    path: Name
+    base: Literal["fixed", "floating"] | None = None
+    pose: Pose = Pose()
+    pose_spread: PoseSpread = PoseSpread()
+    namespace: Annotated[
+        str, Meta(pattern=r"^(/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*)?$")
+    ] = ""
+    xacro_args: dict[str, str | bool | int | float] = {}
+
+
+class DeviceEntry(Config, frozen=True, kw_only=True):
+    id: Id
+    type: Name
+    config: dict[str, Any] = {}
+    robot: Id | None = None
+    transport: Transport = Transport()
+
+
+class InputEntry(Config, frozen=True, kw_only=True):
+    at_s: Annotated[float, Meta(ge=0, le=1e9)]
+    device: Id
+    value: dict[str, Any]
+
+
+class ExpectEntry(Config, frozen=True, kw_only=True):
+    type: Name
+    config: dict[str, Any] = {}
+    robot: Id | None = None
+
+
+class Manifest(Config, frozen=True, kw_only=True):
+    version: Literal[1]
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
+    model: ModelEntry = ModelEntry()
+    robots: Annotated[tuple[RobotEntry, ...], Meta(max_length=500)] = ()
+    package_paths: tuple[Name, ...] = ()
+    runtime: RuntimeSettings = RuntimeSettings()
+    devices: Annotated[tuple[DeviceEntry, ...], Meta(max_length=MOST_DEVICES)] = ()
+    inputs: tuple[InputEntry, ...] = ()
+    expect: tuple[ExpectEntry, ...] = ()
+
+
+MANIFEST, ROS_CONFIG = "a manifest", "a ROS configuration"
+_SIGNS = {
+    MANIFEST: ("devices", "model", "robots", "runtime"),
+    ROS_CONFIG: ("bridges", "dispatch_period_s", "clock_rate_hz", "publish_tf"),
+    "a Nav2 map (name it in a manifest, under model.map)": ("image", "resolution"),
+    "the metadata of a bag": ("rosbag2_bagfile_information",),
+}
+
+
+def check_kind(document: Document, wanted: str) -> None:
+    """Say what a file looks like when it is some other YAML file."""
+    data = document.data
+    if not isinstance(data, dict):
+        found = "empty" if data is None else "not a mapping of keys"
+        raise BadInputError(f'{document.name} is {found}; {wanted} starts with "version: 1"')
+    kinds = [kind for kind, keys in _SIGNS.items() if any(key in data for key in keys)]
+    if any(path[-1:] == ("ros__parameters",) for path in document.lines):
+        kinds = ["a ROS parameter file (pass it with --params-file)"]
+    if kinds and wanted not in kinds:
+        swapped = "; are the two files swapped?" * (kinds[0] in (MANIFEST, ROS_CONFIG))
+        raise BadInputError(f"{document.name} looks like {kinds[0]}, not {wanted}{swapped}")
+    if type(version := data.get("version")) is int and version > 1:
+        raise document.error(("version",), f"version {version} needs a newer fibril_sim_py")
+
+
+def check_unique_ids(document: Document, key: str, entries: Any) -> None:
+    first: dict[str, int] = {}
+    for index, entry in enumerate(entries):
+        if first.setdefault(entry.id, index) != index:
+            message = f'duplicate id "{entry.id}"; {key}[{first[entry.id]}] has it too'
+            raise document.error((key, index, "id"), message)

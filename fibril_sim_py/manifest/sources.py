@@ -1,0 +1,75 @@
+"""Reads every file that a manifest names, so that nothing after this needs the disk."""
+
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+from ..core.errors import BadInputError
+from ..core.plan import ModelSource, RobotSource
+from ..model import mjcf
+from ..model.compose import FLOOR_MJCF
+from ..model.files import Assets, Resolver
+from .convert import convert
+from .document import Document
+from .schema import Manifest, ModelEntry
+
+
+def read_model(document: Document, manifest: Manifest, folder: Path) -> ModelSource:
+    package_paths = []
+    for index, entry in enumerate(manifest.package_paths):
+        with document.at("package_paths", index):
+            package_paths.append(Resolver().path(entry, folder))
+            if not package_paths[-1].is_dir():
+                raise BadInputError(f"{package_paths[-1]} is not a folder")
+    resolver, assets = Resolver(package_paths), Assets()
+    with document.at("model", "map" if manifest.model.map else "path"):
+        world = _read_world(manifest.model, folder, resolver, assets)
+    robots = _read_robots(document, manifest, folder, resolver, assets)
+    if not manifest.model.path:
+        world = _with_robot_options(world, robots)
+    return ModelSource(world_mjcf=world, robots=robots, assets=assets.files)
+
+
+def _read_world(entry: ModelEntry, folder: Path, resolver: Resolver, assets: Assets) -> str:
+    if entry.path:
+        return mjcf.to_text(mjcf.flatten(resolver.path(entry.path, folder), resolver, assets))
+    if not entry.map:
+        return FLOOR_MJCF
+    from ..model import maps
+
+    path = resolver.path(entry.map, folder)
+    document = Document.read(path)
+    settings = convert(document, (), document.data, maps.MapFile)
+    with document.at("image"):
+        image = resolver.path(settings.image, path.parent)
+        return maps.world_mjcf(settings, image, entry.wall_height_m)
+
+
+def _read_robots(
+    document: Document, manifest: Manifest, folder: Path, resolver: Resolver, assets: Assets
+) -> dict[str, RobotSource]:
+    robots, cache = {}, {}
+    for index, entry in enumerate(manifest.robots):
+        from ..model.robots import load_robot
+
+        arguments = {
+            name: str(value).lower() if isinstance(value, bool) else str(value)
+            for name, value in entry.xacro_args.items()
+        }
+        with document.at("robots", index, "path"):
+            path = resolver.path(entry.path, folder)
+            if (key := (path, *arguments.items())) not in cache:
+                cache[key] = load_robot(path, resolver, assets, arguments)
+        robots[entry.id] = cache[key]
+    return robots
+
+
+def _with_robot_options(world: str, robots: dict[str, RobotSource]) -> str:
+    """A world that we make has no options of its own, so it takes those a robot was tuned with."""
+    for robot in robots.values():
+        if options := ET.fromstring(robot.mjcf).findall("option"):
+            root = ET.fromstring(world)
+            for option in options:
+                option.attrib.pop("integrator", None)
+                root.append(option)
+            return mjcf.to_text(root)
+    return world

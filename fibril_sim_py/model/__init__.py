@@ -1,0 +1,1 @@
+"""MJCF, URDF, USD and maps, turned into self-contained MJCF and then one MjSpec."""

@@ -1,0 +1,51 @@
+"""MuJoCo's parser and compiler, with assets from memory and errors that are ours."""
+
+import contextlib
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import mujoco
+
+from ..core.errors import BadInputError
+
+
+class Compiler:
+    """Parses and compiles MJCF whose files are all in `assets`."""
+
+    def __init__(self, assets: Mapping[str, bytes]) -> None:
+        self.warnings: list[str] = []
+        self._vfs = mujoco.MjVfs()
+        for name, data in assets.items():
+            self._vfs[name] = data
+        # Left alone, MuJoCo drops a log file into the working directory at its first warning.
+        log = mujoco.MjLogConfig.get()
+        log.logto_file = False
+        log.set()
+
+    def __enter__(self) -> "Compiler":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._vfs.close()
+
+    def parse(self, mjcf: str) -> Any:
+        with self.reporting():
+            return mujoco.MjSpec.from_string(mjcf, vfs=self._vfs)
+
+    def compile(self, spec: Any) -> Any:
+        with self.reporting():
+            return spec.compile(vfs=self._vfs)
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                yield
+            except (ValueError, mujoco.FatalError) as error:
+                # Its line numbers count in the expanded text, which the user has never seen.
+                cause = re.sub(r",? line \d+|(XML )?Error: ", "", str(error))
+                raise BadInputError("MuJoCo refuses it: " + "; ".join(cause.splitlines())) from None
+        self.warnings += [f"MuJoCo: {warning.message}" for warning in caught]

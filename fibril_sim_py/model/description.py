@@ -1,0 +1,107 @@
+"""A robot as a tree of links, in SI units: what the URDF and USD readers both produce."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from ..core.plan import Finding
+from ..core.rotations import ZERO, Transform, Vec3
+
+WORLD = "world"
+MOST_LINKS = 5000
+DEEPEST_CHAIN = 200
+
+
+@dataclass
+class Shape:
+    """`size` is as in MJCF: radii and half lengths, or for a mesh its scale."""
+
+    kind: Literal["box", "sphere", "ellipsoid", "cylinder", "capsule", "mesh"]
+    size: tuple[float, ...]
+    pose: Transform
+    collides: bool
+    mesh: str | None = None
+    rgba: tuple[float, ...] | None = None
+    friction: float | None = None
+    density_kgpm3: float = 1000.0
+    mass_kg: float | None = None
+
+
+@dataclass
+class Inertial:
+    mass_kg: float
+    centre_m: Vec3
+    tensor_kgm2: np.ndarray  # About the centre, in the link's axes.
+
+
+@dataclass
+class Drive:
+    """A spring and damper towards a target. With `per_inertia` the gains give an acceleration."""
+
+    stiffness: float
+    damping: float
+    position: float
+    velocity: float
+    per_inertia: bool
+
+
+@dataclass
+class Joint:
+    """`anchor_m` and `axis` are in the child link's frame, whose pose holds at `reference`."""
+
+    name: str
+    kind: Literal["hinge", "slide", "ball", "free"]
+    axis: Vec3 = (0.0, 0.0, 1.0)
+    anchor_m: Vec3 = ZERO
+    joint_frame_axis: Vec3 | None = None
+    reference: float = 0.0
+    limits: tuple[float, float] | None = None
+    effort: float | None = None
+    velocity: float | None = None
+    damping: float = 0.0
+    friction: float = 0.0
+    armature: float = 0.0
+    mimic: tuple[str, float, float] | None = None  # Leader, multiplier, offset.
+    drive: Drive | None = None
+
+
+@dataclass
+class Link:
+    """With no joint it is welded to its parent."""
+
+    name: str
+    pose_in_parent: Transform = field(default_factory=Transform)
+    joint: Joint | None = None
+    inertial: Inertial | None = None
+    shapes: list[Shape] = field(default_factory=list)
+    children: list["Link"] = field(default_factory=list)
+
+    def walk(self) -> list["Link"]:
+        links = [self]
+        for link in links:
+            links.extend(link.children)
+        return links
+
+    def welded(self) -> list["Link"]:
+        """This link and those below it that move as one with it."""
+        links = [self]
+        for link in links:
+            links.extend(child for child in link.children if child.joint is None)
+        return links
+
+
+@dataclass
+class Description:
+    world: Link = field(default_factory=lambda: Link(WORLD))
+    findings: list[Finding] = field(default_factory=list)
+    never_collide: set[tuple[str, str]] = field(default_factory=set)
+
+    def joints(self) -> dict[str, Joint]:
+        return {link.joint.name: link.joint for link in self.world.walk() if link.joint}
+
+    def warn(self, message: str) -> None:
+        self.findings.append(Finding("warning", message))
+
+    def tell(self, message: str) -> None:
+        self.findings.append(Finding("info", message))

@@ -1,0 +1,55 @@
+"""STL, OBJ and DAE files, in the forms that MuJoCo reads."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.errors import BadInputError
+from .files import MOST_ASSET_BYTES, Assets, read_bytes
+
+SUFFIXES = (".stl", ".dae", ".ply", ".glb")  # Those that MuJoCo cannot always read as they are.
+_MOST_STL_FACES = 200_000  # MuJoCo's own limit.
+_STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+
+
+def add_file(path: Path, assets: Assets) -> str:
+    """Store a mesh file among the assets, converted if need be, and give its name there."""
+    data, suffix = read_bytes(path, MOST_ASSET_BYTES), path.suffix.lower()
+    faces = int.from_bytes(data[80:84], "little")
+    if suffix == ".stl" and len(data) == 84 + 50 * faces and 4 <= faces <= _MOST_STL_FACES:
+        return assets.add(bytes(80) + data[80:], suffix)
+    if suffix not in (*SUFFIXES, ".obj"):
+        raise BadInputError(f"{path}: unknown mesh format; use STL, OBJ or DAE")
+    try:
+        mesh = _parse(data, suffix)
+        return add_triangles(mesh.vertices, mesh.faces, assets)
+    except Exception as error:  # Each format's parser has errors of its own.
+        raise BadInputError(f"cannot read the mesh {path}: {error}") from None
+
+
+def add_triangles(vertices: ArrayLike, faces: ArrayLike, assets: Assets) -> str:
+    points, triangles = np.asarray(vertices, dtype=float), np.asarray(faces, dtype=int)
+    if len(points) < 4 or not len(triangles) or not np.isfinite(points).all():
+        raise BadInputError("a mesh needs a face and four finite vertices")
+    if len(triangles) <= _MOST_STL_FACES:
+        table = np.zeros(len(triangles), dtype=_STL_FACE)
+        table["corners"] = points[triangles]
+        return assets.add(bytes(80) + len(table).to_bytes(4, "little") + table.tobytes(), ".stl")
+    text = io.BytesIO()
+    np.savetxt(text, points, fmt="v %.9g %.9g %.9g")
+    np.savetxt(text, triangles + 1, fmt="f %d %d %d")
+    return assets.add(text.getvalue(), ".obj")
+
+
+def _parse(data: bytes, suffix: str) -> Any:
+    import trimesh
+
+    scene = trimesh.load_scene(io.BytesIO(data), file_type=suffix[1:], skip_materials=True)
+    if suffix == ".dae":
+        # ROS applies a COLLADA file's unit, and ignores its up axis.
+        units = next((g.units for g in scene.geometry.values() if g.units), "meters")
+        scene.apply_scale(trimesh.units.unit_conversion(units, "meters"))
+    return scene.to_mesh()

@@ -1,0 +1,181 @@
+"""A robot file of any format, known by its content, as a `RobotSource`."""
+
+import itertools
+import math
+import xml.etree.ElementTree as ET
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import mujoco
+
+from ..core.errors import BadInputError, unknown
+from ..core.plan import Finding, RobotSource
+from . import masses, mjcf, mjcf_writer, xacro_process
+from .compiler import Compiler
+from .description import DEEPEST_CHAIN, Description, Joint
+from .files import MOST_ASSET_BYTES, Assets, Resolver, parse_xml, read_bytes, read_xml_text
+from .urdf import UrdfReader
+
+_USD_MAGIC = (b"#usda", b"PXR-USDC", b"PK\x03\x04")
+_LEAST_DAMPING_S = 0.002  # Damping over stiffness; below about a step, a stiff drive is unstable.
+
+
+def load_robot(
+    path: Path, resolver: Resolver, assets: Assets, arguments: Mapping[str, str] | None = None
+) -> RobotSource:
+    if read_bytes(path, MOST_ASSET_BYTES).removeprefix(b"\xef\xbb\xbf").startswith(_USD_MAGIC):
+        return _imported(path, "usd", None, resolver, assets)
+    text = read_xml_text(path)
+    if any(sign in text for sign in ("xmlns:xacro", "<xacro:")):
+        text = xacro_process.expand(path, arguments or {}, resolver)
+    elif arguments:
+        raise BadInputError(f"{path} is not xacro, so it takes no xacro_args")
+    tag = parse_xml(text, path).tag
+    if tag == "robot":
+        return _imported(path, "urdf", text, resolver, assets)
+    if tag == "mujoco":
+        return _from_mjcf(mjcf.flatten(path, resolver, assets))
+    raise BadInputError(f"{path} starts with <{tag}>; a robot is MJCF, URDF, xacro or USD")
+
+
+def _from_mjcf(root: ET.Element) -> RobotSource:
+    findings = []
+    for world in root.findall("worldbody"):
+        for floor in world.findall("geom[@type='plane']"):
+            if not any(
+                floor.get("name", "/") in pair.attrib.values() for pair in root.iter("pair")
+            ):
+                world.remove(floor)
+                findings.append(Finding("info", "left out: its floor, since the world has its own"))
+    return RobotSource(format="mjcf", mjcf=mjcf.to_text(root), findings=tuple(findings))
+
+
+def _imported(
+    path: Path, kind: Literal["urdf", "usd"], urdf: str | None, resolver: Resolver, assets: Assets
+) -> RobotSource:
+    try:
+        if urdf is None:
+            description = _read_usd(path, assets)
+        else:
+            robot = parse_xml(urdf, path)
+            description = UrdfReader(robot, path, resolver, assets).read()
+            urdf = _for_rviz(robot, path, resolver)
+        _check_depth(description)
+        joints = description.joints()
+        for joint in joints.values():
+            _check_joint(joint, joints, description)
+        positions = {name: _initial_position(joint, joints) for name, joint in joints.items()}
+        positions = {n: q for n, q in positions.items() if q != joints[n].reference}
+        masses.mend(description, assets)
+        with Compiler(assets.files) as compiler:
+            model = compiler.compile(compiler.parse(mjcf_writer.write(description)))
+    except BadInputError as error:
+        raise BadInputError(f"{path}: {error}") from None
+    _exclude_overlaps(description, model, positions)
+    _tune_drives(description, model)
+    drives = {name: joint.drive for name, joint in joints.items() if joint.drive}
+    return RobotSource(
+        format=kind,
+        mjcf=mjcf_writer.write(description),
+        urdf=urdf,
+        velocity_limits={n: j.velocity for n, j in joints.items() if j.velocity},
+        joint_frame_axes={n: j.joint_frame_axis for n, j in joints.items() if j.joint_frame_axis},
+        initial_positions=positions,
+        initial_controls={n: d.position if d.stiffness else d.velocity for n, d in drives.items()},
+        findings=tuple(description.findings),
+    )
+
+
+def _read_usd(path: Path, assets: Assets) -> Description:
+    try:
+        from .usd import UsdReader
+    except ModuleNotFoundError:
+        raise BadInputError("reading USD needs the usd extra: pip install usd-core") from None
+    return UsdReader(path, assets).read()
+
+
+def _for_rviz(robot: ET.Element, path: Path, resolver: Resolver) -> str:
+    """The URDF with each mesh at a path that RViz finds, with or without a sourced workspace."""
+    for mesh in robot.iter("mesh"):
+        try:
+            file = resolver.path(mesh.get("filename", ""), path.parent)
+        except BadInputError:
+            continue  # A visual from an unknown package, which already has its warning.
+        mesh.set("filename", f"file://{file.resolve()}")
+    return mjcf.to_text(robot)
+
+
+def _check_depth(description: Description) -> None:
+    level = [description.world]
+    for _ in range(DEEPEST_CHAIN + 1):
+        level = [child for link in level for child in link.children]
+    if level:
+        raise BadInputError(f"a chain of links is longer than the limit of {DEEPEST_CHAIN}")
+
+
+def _check_joint(joint: Joint, joints: Mapping[str, Joint], description: Description) -> None:
+    if joint.limits:
+        lower, upper = joint.limits
+        if lower > upper:
+            raise BadInputError(f'joint "{joint.name}": its lower limit is above its upper limit')
+        if lower == upper:
+            description.warn(f'joint "{joint.name}" is locked: both its limits are {lower:g}')
+            joint.limits = (lower, upper + 1e-9)
+        elif math.isinf(lower) and math.isinf(upper):
+            joint.limits = None
+    chain = [joint]
+    while mimic := chain[-1].mimic:
+        if mimic[0] not in joints:
+            raise BadInputError(
+                f'joint "{joint.name}" mimics an {unknown("joint", mimic[0], joints)}'
+            )
+        if joints[mimic[0]] in chain or len(chain) > DEEPEST_CHAIN:
+            raise BadInputError(f'joint "{joint.name}" mimics itself, through "{chain[-1].name}"')
+        chain.append(joints[mimic[0]])
+
+
+def _initial_position(joint: Joint, joints: Mapping[str, Joint]) -> float:
+    """Within its limits and obeying its mimic rule, so that nothing snaps at the first step."""
+    if joint.mimic:
+        leader, multiplier, offset = joint.mimic
+        return multiplier * _initial_position(joints[leader], joints) + offset
+    lower, upper = joint.limits or (-math.inf, math.inf)
+    return min(max(joint.reference, lower), upper)
+
+
+def _exclude_overlaps(description: Description, model: Any, positions: Mapping[str, float]) -> None:
+    """Links that share a joint, or overlap as authored, do not collide."""
+    for parent in description.world.walk():
+        if parent.joint or parent is description.world:
+            group = parent.welded()
+            solid = [link.name for link in group if any(s.collides for s in link.shapes)]
+            for child in (c for link in group for c in link.children):
+                if child.joint and child.joint.kind != "free":
+                    below = [p.name for p in child.welded() if any(s.collides for s in p.shapes)]
+                    description.never_collide.update(itertools.product(solid, below))
+    data = mujoco.MjData(model)
+    for name, position in positions.items():
+        data.joint(name).qpos = position
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    for pair in model.geom_bodyid[data.contact.geom[data.contact.dist < 0]].tolist():
+        first, second = (model.body(body).name for body in pair)
+        if not {(first, second), (second, first)} & description.never_collide:
+            description.never_collide.add((first, second))
+            description.tell(f'links "{first}" and "{second}" overlap, so they never collide')
+    # Excluding the world itself would let the link fall through the floor that it is put on.
+    description.never_collide = {p for p in description.never_collide if "world" not in p}
+
+
+def _tune_drives(description: Description, model: Any) -> None:
+    for joint in description.joints().values():
+        if not (drive := joint.drive):
+            continue
+        inertia = float(model.dof_M0[model.joint(joint.name).dofadr[0]])
+        if drive.per_inertia:
+            drive.stiffness, drive.damping = drive.stiffness * inertia, drive.damping * inertia
+        least = drive.stiffness * _LEAST_DAMPING_S
+        if drive.damping < least and least * _LEAST_DAMPING_S > inertia:
+            drive.damping = least
+            description.warn(f'joint "{joint.name}": its drive gets more damping, to stay stable')

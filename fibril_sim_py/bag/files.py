@@ -1,0 +1,152 @@
+"""One storage file of a bag, MCAP or SQLite, compressed or not, known by its content."""
+
+import contextlib
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import zstandard
+from mcap.records import Channel, Message, Metadata, Schema
+
+from ..core.errors import BadInputError
+from ..trace.format import METADATA_NAME
+from ..trace.mcap_file import MAGIC, McapFile, read_up_to
+
+MOST_MESSAGE_BYTES = 1 << 30
+_ZSTD_MAGIC, _SQLITE_MAGIC = b"\x28\xb5\x2f\xfd", b"SQLite format 3\0"
+
+
+class BagMessage(NamedTuple):
+    time_ns: int
+    topic: str
+    type: str
+    data: bytes
+
+
+class BagFile:
+    def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
+        self.path, self._warn = path, warn
+        self.types: dict[str, str] = {}  # By topic, as far as the file has been read.
+
+    def messages(self, topics: Collection[str] | None) -> Iterator[BagMessage]:
+        """In the file's order. Topic names get a leading slash."""
+        with self._reporting():
+            start = self._start()
+            if start == _SQLITE_MAGIC:
+                rows = self._sqlite_messages(topics)
+            elif MAGIC.startswith(start[: len(MAGIC)]):
+                rows = self._mcap_messages(topics)
+            else:
+                kind = "a ROS 1 bag; convert it with rosbags-convert" * start.startswith(b"#ROSBAG")
+                raise BadInputError(f"{self.path} is {kind or 'neither an MCAP nor an SQLite bag'}")
+            for message in rows:
+                if message.data.startswith(_ZSTD_MAGIC):  # No CDR starts like this.
+                    reader = zstandard.ZstdDecompressor().stream_reader(message.data)
+                    message = message._replace(data=read_up_to(reader, MOST_MESSAGE_BYTES))
+                yield message
+
+    def embedded_metadata(self) -> str | None:
+        """The copy of `metadata.yaml` that rosbag2 puts into a file as it opens it."""
+        with self._reporting():
+            if self._start() == _SQLITE_MAGIC:
+                with self._database() as database, contextlib.suppress(sqlite3.OperationalError):
+                    return next(
+                        (row[0] for row in database.execute("SELECT metadata FROM metadata")), None
+                    )
+                return None
+            with self._open() as stream:
+                for record in McapFile(stream, self.path).records():
+                    if isinstance(record, Metadata) and record.name == "rosbag2":
+                        return record.metadata.get("serialized_metadata")
+                    if isinstance(record, Message):
+                        break
+        return None
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise BadInputError(f"cannot read {self.path}: {error.strerror}") from None
+        except (sqlite3.Error, zstandard.ZstdError) as error:
+            raise BadInputError(f"{self.path} is damaged: {error}") from None
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        with self.path.open("rb") as file:
+            if file.peek(4).startswith(_ZSTD_MAGIC):
+                yield zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+            else:
+                yield file
+
+    def _start(self) -> bytes:
+        with self._open() as stream:
+            return read_up_to(stream, len(_SQLITE_MAGIC))
+
+    def _note_topic(
+        self, name: str, kind: str, encoding: str, wanted: Collection[str] | None
+    ) -> str:
+        topic = "/" + name.lstrip("/")
+        self.types[topic] = kind
+        if wanted and topic in wanted and encoding != "cdr":
+            raise BadInputError(f"{self.path}: {topic} is encoded as {encoding}, not as cdr")
+        return topic
+
+    def _mcap_messages(self, topics: Collection[str] | None) -> Iterator[BagMessage]:
+        schemas: dict[int, str] = {}
+        channels: dict[int, tuple[str, str]] = {}
+        with self._open() as stream:
+            mcap = McapFile(stream, self.path, salvage=True)
+            for record in mcap.records():
+                if isinstance(record, Message):
+                    if record.channel_id not in channels:
+                        raise BadInputError(f"{self.path} is damaged: a message has no channel")
+                    topic, kind = channels[record.channel_id]
+                    if topics is None or topic in topics:
+                        yield BagMessage(record.log_time, topic, kind, record.data)
+                elif isinstance(record, Schema):
+                    schemas[record.id] = record.name
+                elif isinstance(record, Channel):
+                    kind = schemas.get(record.schema_id, "")
+                    topic = self._note_topic(record.topic, kind, record.message_encoding, topics)
+                    channels[record.id] = topic, kind
+                elif isinstance(record, Metadata) and record.name == METADATA_NAME:
+                    raise BadInputError(f"{self.path} is a trace, not a bag; use fibril-sim replay")
+        if mcap.cut_short:
+            self._warn(f"{self.path} is cut short; it is read as far as it goes")
+
+    @contextlib.contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        """Never writes beside the user's file: what needs unpacking or recovery is copied."""
+        logs = [log for end in ("-wal", "-journal") if (log := Path(f"{self.path}{end}")).exists()]
+        with self._open() as stream, tempfile.TemporaryDirectory() as scratch:
+            address = self.path.absolute().as_uri() + "?immutable=1"
+            if logs or not stream.seekable():
+                copy = Path(scratch, self.path.name)
+                with copy.open("wb") as file:
+                    shutil.copyfileobj(stream, file)
+                for log in logs:
+                    shutil.copyfile(log, Path(scratch, log.name))
+                address = copy.as_uri()
+            with contextlib.closing(
+                sqlite3.connect(address, uri=True, check_same_thread=False)
+            ) as db:
+                db.execute("PRAGMA writable_schema = ON")  # Lets a truncated file open.
+                db.execute("PRAGMA trusted_schema = OFF")
+                yield db
+
+    def _sqlite_messages(self, topics: Collection[str] | None) -> Iterator[BagMessage]:
+        with self._database() as database:
+            listed = database.execute("SELECT id, name, type, serialization_format FROM topics")
+            names = {index: self._note_topic(n, kind, e, topics) for index, n, kind, e in listed}
+            wanted = [int(i) for i, name in names.items() if topics is None or name in topics]
+            query = "SELECT timestamp, topic_id, data FROM messages NOT INDEXED WHERE topic_id IN"
+            try:
+                for time_ns, index, data in database.execute(f"{query} ({str(wanted)[1:-1]})"):
+                    if data is not None:
+                        yield BagMessage(time_ns, names[index], self.types[names[index]], data)
+            except sqlite3.DatabaseError as error:
+                self._warn(f"{self.path} is cut short or damaged ({error}); it is read up to there")

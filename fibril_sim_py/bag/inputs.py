@@ -1,0 +1,86 @@
+"""A bag's messages as inputs. They go through the mailbox, like any others."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ..core.contracts import ExternalInput, ExternalInputContract, schema_of
+from ..core.errors import BadInputError, InputRefusedError
+from ..core.handles import InputTarget, check_route, count_refusal, instance_of
+from ..core.instance import SimulationInstance
+from .definitions import decoder, type_name
+from .files import BagMessage
+from .reader import Bag
+
+
+class Route(NamedTuple):
+    """Where one topic's messages go."""
+
+    device: str
+    schema: str
+    message_types: tuple[str, ...]
+    convert: Callable[[Any], object]
+
+
+def feed_bag(
+    bag: Bag,
+    routes: Mapping[str, Route],
+    instance: SimulationInstance,
+    on_read: Callable[[BagMessage, int], None] | None = None,
+) -> None:
+    """The first message on these topics is due now, and the others keep their distance from it."""
+    messages = bag.messages(routes)
+    if (first := next(messages, None)) is None:
+        held = [f"{t} ({kind}, {count})" for t, (kind, count) in bag.contents().items()]
+        raise BadInputError(
+            f"{bag.path} has no message on {' or '.join(routes) or 'any command topic'}. "
+            f"Its topics (type, messages): {', '.join(held) or 'none'}. "
+            "To use one of them, give its name as the topic of a command bridge"
+        )
+    offset_ns = instance.session_time_ns - first.time_ns
+    decoders: dict[str, Callable[[bytes], Any]] = {}
+
+    def inputs() -> Iterator[ExternalInput]:
+        for message in itertools.chain([first], messages):
+            route, due_ns = routes[message.topic], message.time_ns + offset_ns
+            if message.type not in route.message_types:
+                raise BadInputError(
+                    f"{bag.path}: {message.topic} holds {message.type}, "
+                    f"not {' or '.join(route.message_types)}"
+                )
+            if message.type not in decoders:
+                decoders[message.type] = decoder(message.type)
+            try:
+                decoded = decoders[message.type](message.data)
+            except Exception as error:  # rclpy and rosbags each have errors of their own.
+                raise BadInputError(
+                    f"{bag.path}: a message on {message.topic} is damaged: {error}"
+                ) from None
+            if on_read:
+                on_read(message, due_ns)
+            try:
+                yield ExternalInput(route.device, route.schema, route.convert(decoded), due_ns)
+            except InputRefusedError as error:
+                count_refusal(instance, f"{message.topic}: {error}")
+
+    instance.enqueue_stream(inputs())
+
+
+def enqueue_rosbag2_external_inputs(
+    path: str | os.PathLike[str],
+    message_type: str | type,
+    topic: str,
+    target: InputTarget,
+    device: str,
+    schema: str | ExternalInputContract[Any],
+    convert: Callable[[Any], object],
+) -> None:
+    """Feed one topic of a bag to a device of an instance or a runtime, starting now.
+
+    The bag is read as the simulation advances. One with no such message is a `BadInputError`.
+    """
+    instance = instance_of(target)
+    check_route(instance, device, schema)
+    route = Route(device, schema_of(schema), (type_name(message_type),), convert)
+    feed_bag(Bag(path), {"/" + topic.lstrip("/"): route}, instance)

@@ -1,0 +1,100 @@
+"""Writes a rosbag2 folder with no ROS: one MCAP file, and its metadata at the end."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from mcap.writer import CompressionType, Writer
+
+from .._version import VERSION
+from .definitions import definition
+from .storage import Topic
+
+METADATA_VERSION = 8
+
+
+def _yaml(data: Any) -> str:
+    """JSON is YAML, and its quotes keep every string a string in any parser."""
+    return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+
+
+class PortableStorage:
+    def __init__(self, folder: Path, custom_data: dict[str, str]) -> None:
+        folder.mkdir(parents=True)
+        self._path, self._custom_data = folder / f"{folder.name}_0.mcap", custom_data
+        self._file = self._path.open("xb")
+        self._mcap = Writer(self._file, compression=CompressionType.NONE)
+        self._topics: dict[str, dict[str, Any]] = {}
+        self._channels: dict[str, int] = {}
+        self._schemas: dict[str, int] = {}
+        self._first_ns: int | None = None
+        self._last_ns = 0
+        self._mcap.start("ros2", f"fibril_sim_py {VERSION}")
+        self._add_metadata()
+        self.flush()
+
+    def add_topic(self, topic: Topic) -> None:
+        text, type_hash = definition(topic.type)
+        if topic.type not in self._schemas:
+            self._schemas[topic.type] = self._mcap.register_schema(
+                topic.type, "ros2msg", text.encode()
+            )
+        extra = {"offered_qos_profiles": topic.qos_yaml(), "topic_type_hash": type_hash}
+        self._channels[topic.name] = self._mcap.register_channel(
+            topic.name, "cdr", self._schemas[topic.type], extra
+        )
+        description = {
+            "name": topic.name,
+            "type": topic.type,
+            "serialization_format": "cdr",
+            "offered_qos_profiles": extra["offered_qos_profiles"],
+            "type_description_hash": type_hash,
+        }
+        self._topics[topic.name] = {"topic_metadata": description, "message_count": 0}
+
+    def write(self, topic: str, data: bytes, time_ns: int) -> None:
+        self._mcap.add_message(self._channels[topic], time_ns, data, time_ns)
+        self._topics[topic]["message_count"] += 1
+        if self._first_ns is None or time_ns < self._first_ns:
+            self._first_ns = time_ns
+        self._last_ns = max(self._last_ns, time_ns)
+
+    def flush(self) -> None:
+        self._mcap.flush()
+
+    def close(self) -> None:
+        with self._file:
+            self._mcap.flush()
+            self._add_metadata()
+            self._mcap.finish()
+        # Written last and whole: metadata that disagrees with the storage misleads other readers.
+        draft = self._path.with_name("metadata.yaml.part")
+        draft.write_text(_yaml({"rosbag2_bagfile_information": self._metadata()}), encoding="utf-8")
+        draft.replace(self._path.with_name("metadata.yaml"))
+
+    def abandon(self) -> None:
+        self._file.close()
+
+    def _add_metadata(self) -> None:
+        self._mcap.add_metadata("rosbag2", {"serialized_metadata": _yaml(self._metadata())})
+
+    def _metadata(self) -> dict[str, Any]:
+        first_ns = self._first_ns or 0
+        extent = {
+            "starting_time": {"nanoseconds_since_epoch": first_ns},
+            "duration": {"nanoseconds": self._last_ns - first_ns},
+            "message_count": sum(topic["message_count"] for topic in self._topics.values()),
+        }
+        return {
+            "version": METADATA_VERSION,
+            "storage_identifier": "mcap",
+            **extent,
+            "topics_with_message_count": list(self._topics.values()),
+            "compression_format": "",
+            "compression_mode": "",
+            "relative_file_paths": [self._path.name],
+            "files": [{"path": self._path.name, **extent}],
+            "custom_data": self._custom_data,
+            "ros_distro": os.environ.get("ROS_DISTRO", ""),
+        }

@@ -1,0 +1,97 @@
+"""A bag as users have it: a folder or a bare file, with or without `metadata.yaml`."""
+
+import heapq
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from ..core import provenance
+from ..core.errors import BadInputError
+from ..core.provenance import RunProvenance
+from ..manifest.document import Document
+from ..model.files import read_bytes, user_path
+from .files import BagFile, BagMessage
+
+REORDER_WINDOW = 2048  # Recorders write nearly in order. This many messages are held, to sort.
+_STORAGE_FILE = re.compile(r".*\.(mcap|db3)(\.zstd)?")
+
+
+def _natural(path: Path) -> list[Any]:
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", path.name))]
+
+
+class Bag:
+    def __init__(
+        self, path: str | os.PathLike[str], warn: Callable[[str], None] | None = None
+    ) -> None:
+        self.path = user_path(path)
+        self._report, self._warned = warn or logging.getLogger("fibril_sim_py").warning, set[str]()
+        if self.path.name == "metadata.yaml" and self.path.is_file():
+            self.path = self.path.parent
+        self._metadata: dict[str, Any] = {}
+        if not self.path.exists():
+            read_bytes(self.path, 0)  # Says what is wrong with the path.
+        paths = self._paths_in_folder() if self.path.is_dir() else [self.path]
+        self._files = [BagFile(path, self._warn) for path in paths]
+
+    def messages(self, topics: Collection[str] | None = None) -> Iterator[BagMessage]:
+        """Read lazily, in order of receive time."""
+        held: list[tuple[int, int, BagMessage]] = []
+        in_file_order = (message for file in self._files for message in file.messages(topics))
+        for order, message in enumerate(in_file_order):
+            heapq.heappush(held, (message.time_ns, order, message))
+            if len(held) > REORDER_WINDOW:
+                yield heapq.heappop(held)[2]
+        yield from (message for _, _, message in sorted(held))
+
+    def contents(self) -> dict[str, tuple[str, int]]:
+        """The type and number of messages by topic, from the storage and not from the metadata."""
+        counts = Counter(message.topic for file in self._files for message in file.messages(None))
+        types = {topic: kind for file in self._files for topic, kind in file.types.items()}
+        return {topic: (types[topic], counts[topic]) for topic in sorted(types)}
+
+    def custom_data(self) -> dict[str, str]:
+        metadata = self._metadata
+        if not metadata and (text := self._files[0].embedded_metadata()):
+            metadata = Document.parse(text, str(self._files[0].path), as_text=True).data
+        data = metadata.get("custom_data") if isinstance(metadata, dict) else None
+        return data if isinstance(data, dict) else {}
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self._report(message)
+
+    def _paths_in_folder(self) -> list[Path]:
+        found = [path for path in self.path.iterdir() if _STORAGE_FILE.fullmatch(path.name)]
+        # Playing a compressed bag leaves its unpacked files behind.
+        paths = sorted((p for p in found if Path(f"{p}.zstd") not in found), key=_natural)
+        if not paths:
+            raise BadInputError(f"{self.path} is not a bag: it holds no .mcap or .db3 file")
+        if (file := self.path / "metadata.yaml").exists():
+            try:
+                self._metadata = dict(
+                    Document.read(file, as_text=True).data["rosbag2_bagfile_information"]
+                )
+            except (KeyError, TypeError, ValueError):
+                self._warn(f"{file} cannot be read; the storage files are read without it")
+        listed = self._metadata.get("relative_file_paths") or ()
+        names = [PureWindowsPath(str(name)).name.removesuffix(".zstd") for name in listed]
+        by_name = {path.name.removesuffix(".zstd"): path for path in paths}
+        if not by_name.keys() & names:  # No list, or the files were renamed.
+            return paths
+        if missing := [name for name in names if name not in by_name]:
+            raise BadInputError(
+                f"{self.path} lacks {missing[0]}, which its metadata.yaml lists; "
+                "restore the file, or delete metadata.yaml to read the others"
+            )
+        return [by_name[name] for name in names]
+
+
+def read_rosbag2_run_provenance(path: str | os.PathLike[str]) -> RunProvenance | None:
+    """The provenance that a bag was recorded with, or None for a bag that has none."""
+    return provenance.from_strings(Bag(path).custom_data())

@@ -1,0 +1,140 @@
+"""Records ROS messages as a rosbag2 bag, with the run's provenance."""
+
+import contextlib
+import importlib.util
+import os
+import re
+import time
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from ..core import provenance as provenance_strings
+from ..core.errors import BadInputError, SimulationError
+from ..core.provenance import RunProvenance
+from ..model.files import user_path
+from ..trace.writer import check_writable
+from .definitions import serialize, type_name
+from .storage import Storage, Topic
+
+_FLUSH_S = 0.5
+_BAG_FILE = re.compile(r"metadata\.yaml(\.part)?|.*_\d+\.(mcap|db3)(\.zstd|-wal|-shm)?")
+
+
+def check_bag_path(folder: Path, overwrite: bool) -> None:
+    check_writable(folder)
+    if not os.path.lexists(folder):
+        return
+    if folder.is_symlink() or not folder.is_dir():
+        raise BadInputError(f"{folder} exists and is not a folder; a bag needs a new folder")
+    names = [file.name for file in folder.iterdir()]
+    if names and not overwrite:
+        raise BadInputError(
+            f"{folder} exists; choose another path, or pass --overwrite (overwrite:=true)"
+        )
+    if others := [name for name in names if not _BAG_FILE.fullmatch(name)]:
+        raise BadInputError(
+            f"{folder} holds {others[0]}, which is no part of a bag; it is left alone"
+        )
+
+
+def _open_storage(folder: Path, custom_data: dict[str, str], writer: str) -> Storage:
+    if writer == "rosbag2_py" or (writer == "auto" and importlib.util.find_spec("rosbag2_py")):
+        from .rosbag2_storage import Rosbag2Storage
+
+        return Rosbag2Storage(folder, custom_data)
+    from .portable_storage import PortableStorage
+
+    return PortableStorage(folder, custom_data)
+
+
+class Rosbag2Recorder:
+    """Writes through `rosbag2_py` where ROS provides it, and through our own writer elsewhere."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        provenance: RunProvenance | None = None,
+        *,
+        overwrite: bool = False,
+        writer: Literal["auto", "rosbag2_py", "portable"] = "auto",
+    ) -> None:
+        folder = self._folder = Path(os.path.abspath(user_path(path)))
+        check_bag_path(folder, overwrite)
+        custom_data = provenance_strings.to_strings(provenance) if provenance else {}
+        try:
+            if folder.exists():
+                for file in folder.iterdir():
+                    file.unlink()
+                folder.rmdir()
+            self._storage: Storage | None = _open_storage(folder, custom_data, writer)
+        except OSError as error:
+            raise BadInputError(f"cannot write the bag {folder}: {error.strerror}") from None
+        self._types: dict[str, str] = {}
+        self._flush_s = 0.0
+
+    def add_topic(
+        self,
+        topic: str,
+        message_type: str | type,
+        *,
+        reliable: bool = True,
+        transient_local: bool = False,
+        depth: int = 10,
+    ) -> None:
+        """Declare a topic. That is needed only for a QoS of its own, or to write CDR bytes."""
+        name, kind = "/" + topic.lstrip("/"), type_name(message_type)
+        if name not in self._types:
+            self._open().add_topic(Topic(name, kind, reliable, transient_local, depth))
+            self._types[name] = kind
+        elif self._types[name] != kind:
+            raise TypeError(f"{name} holds {self._types[name]}, not {kind}")
+
+    def write(self, topic: str, message: Any, session_time_ns: int) -> None:
+        """Record a ROS message, or its CDR bytes, as received at a SessionTime."""
+        name = topic if topic.startswith("/") else "/" + topic
+        if not isinstance(message, bytes):
+            self.add_topic(name, type(message))
+        elif name not in self._types:
+            raise TypeError(f"call add_topic before writing bytes to {name}")
+        try:
+            self._open().write(name, serialize(message), session_time_ns)
+        except OSError as error:
+            raise self._failure(error) from None
+        self.flush_if_due()
+
+    def flush_if_due(self) -> None:
+        if self._storage and (now_s := time.monotonic()) >= self._flush_s:
+            self._flush_s = now_s + _FLUSH_S
+            try:
+                self._storage.flush()
+            except OSError as error:
+                raise self._failure(error) from None
+
+    def close(self) -> None:
+        storage, self._storage = self._storage, None
+        try:
+            if storage:
+                storage.close()
+        except OSError as error:
+            raise self._failure(error) from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open(self) -> Storage:
+        if self._storage is None:
+            raise SimulationError(f"the bag {self._folder} is closed")
+        return self._storage
+
+    def _failure(self, error: OSError) -> SimulationError:
+        storage, self._storage = self._storage, None
+        if storage:
+            with contextlib.suppress(OSError):
+                storage.abandon()
+        return SimulationError(
+            f"cannot write the bag {self._folder}: {error.strerror}; what it holds can "
+            "still be read"
+        )

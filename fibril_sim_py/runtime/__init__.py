@@ -1,0 +1,1 @@
+"""The host thread, its pace, and the runtime that owns it."""

@@ -1,0 +1,61 @@
+"""Holds the host until a controller has answered."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from ..core.contracts import DeviceOutput
+from ..core.errors import SimulationError
+from ..core.mailbox import Mailbox
+from ..core.plan import Lockstep
+from ..core.time import format_s
+
+_STALE_REPLY_S = 1.0  # After a reset, how long a reply to the old episode is waited for.
+
+
+class LockstepGate:
+    def __init__(self, entries: Sequence[Lockstep], mailbox: Mailbox) -> None:
+        self._entries, self._mailbox = entries, mailbox
+        self._owed: list[tuple[Lockstep, int]] = []  # With the count of arrivals that settles it.
+        self._since_s, self._stale = 0.0, False
+
+    def expect_replies(self, outputs: Sequence[DeviceOutput]) -> None:
+        """Call before the outputs leave, so that no reply can come first."""
+        wanted: Counter[str] = Counter()
+        for entry, count in self._owed:
+            wanted[entry.wait_for] = max(0, count - self._mailbox.arrivals[entry.wait_for])
+        for output in outputs:
+            for entry in self._entries:
+                if entry.after == output.device:
+                    wanted[device := entry.wait_for] += 1
+                    self._owed.append((entry, self._mailbox.arrivals[device] + wanted[device]))
+                    self.restart_timeout()
+
+    def restart_timeout(self) -> None:
+        self._since_s = time.monotonic()
+
+    def note_reset(self) -> None:
+        self._stale = bool(self._owed)
+        self.restart_timeout()
+
+    def is_waiting(self, time_ns: int) -> bool:
+        """Raises `SimulationError` once a reply is overdue."""
+        if not self._owed:
+            return False
+        waited_s, arrivals = time.monotonic() - self._since_s, self._mailbox.arrivals
+        owed = [(entry, count) for entry, count in self._owed if arrivals[entry.wait_for] < count]
+        if self._stale and (not owed or waited_s > _STALE_REPLY_S):
+            for entry, _ in self._owed:
+                self._mailbox.drop_live(entry.wait_for)
+            self._owed, self._stale = [], False
+        elif not self._stale:
+            self._owed = owed
+            for entry, _ in owed:
+                if waited_s > entry.timeout_s:
+                    raise SimulationError(
+                        f'lockstep: no input for "{entry.wait_for}" came within '
+                        f"{entry.timeout_s:g} s "
+                        f'of the output of "{entry.after}" at {format_s(time_ns)}; the controller '
+                        "must answer every one, or runtime.lockstep needs a longer timeout_s"
+                    )
+        return bool(self._owed)

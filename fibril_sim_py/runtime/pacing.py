@@ -1,0 +1,62 @@
+"""Keeps simulated time in step with the wall clock, on absolute deadlines."""
+
+import contextlib
+import math
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+
+from ..core.time import NS_PER_S
+
+MOST_LAG_S = 0.25  # Less lag is caught up; more is given up, so that no long burst follows.
+LONGEST_SLEEP_S = 0.02
+# A step gives up the GIL several times, and waits this long for it each time beside a busy thread.
+_SWITCH_INTERVAL_S = 2e-5
+_switch_lock = threading.Lock()
+_saved_intervals: list[float] = []
+
+
+@contextlib.contextmanager
+def short_switch_interval() -> Iterator[None]:
+    with _switch_lock:
+        _saved_intervals.append(sys.getswitchinterval())
+        sys.setswitchinterval(min(_SWITCH_INTERVAL_S, sys.getswitchinterval()))
+    try:
+        yield
+    finally:
+        with _switch_lock:
+            sys.setswitchinterval(_saved_intervals.pop())
+
+
+class Pacer:
+    def __init__(self, realtime_factor: float) -> None:
+        self.is_paced = math.isfinite(realtime_factor)
+        self.reanchors = 0
+        self.lateness_s: deque[float] = deque(maxlen=10_000)  # Of the latest steps.
+        self._wall_s_per_ns = 1 / (realtime_factor * NS_PER_S)
+        self._origin_s = 0.0
+
+    def anchor(self, time_ns: int) -> None:
+        """Make this simulated time the present."""
+        self._origin_s = time.monotonic() - time_ns * self._wall_s_per_ns
+
+    def forgive(self, time_ns: int) -> None:
+        """Give up any lag, after a wait that was no fault of ours."""
+        self._origin_s = max(self._origin_s, time.monotonic() - time_ns * self._wall_s_per_ns)
+
+    def wait(self, time_ns: int) -> bool:
+        """Sleep towards the deadline of a simulated time. False if it is still some way off."""
+        deadline_s = self._origin_s + time_ns * self._wall_s_per_ns
+        early_s = deadline_s - time.monotonic()
+        if early_s > 0:
+            time.sleep(min(early_s, LONGEST_SLEEP_S))
+            if early_s > LONGEST_SLEEP_S:
+                return False
+        late_s = time.monotonic() - deadline_s
+        self.lateness_s.append(late_s)
+        if late_s > MOST_LAG_S:
+            self.reanchors += 1
+            self.anchor(time_ns)
+        return True

@@ -1,0 +1,79 @@
+"""A window on a run. It is another process that draws copies, so it cannot disturb the run."""
+
+import contextlib
+import importlib.util
+import os
+import subprocess
+import sys
+import threading
+
+import mujoco
+import numpy as np
+
+from ..core.builder import mount_name
+from ..core.contracts import encode
+from ..core.errors import BadInputError
+from ..core.frames import SimulationHostFrame
+from ..core.physics import WorldState
+from ..core.plan import SimulationPlan
+from ..core.samples import PlanarLidarSample
+
+
+def check_viewer() -> None:
+    if importlib.util.find_spec("glfw") is None:
+        raise BadInputError("the viewer needs the viewer extra: pip install mujoco")
+    if sys.platform == "linux" and not (
+        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    ):
+        raise BadInputError(
+            "the viewer needs a display, and DISPLAY is not set. Connect with ssh -X, or record "
+            "a trace here and look at it with fibril-sim trace plot, or replay --viewer elsewhere"
+        )
+
+
+class Viewer:
+    def __init__(self, plan: SimulationPlan) -> None:
+        check_viewer()
+        self._plan = plan
+        self._state: WorldState | None = None
+        self._time_ns = 0
+        self._scans: dict[str, tuple[WorldState, PlanarLidarSample]] = {}
+        self._fresh, self._closing = threading.Event(), False
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", f"{__package__}.viewer_window"],
+            stdin=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for us; the window closes with its pipe.
+        )
+        threading.Thread(target=self._feed, name="fibril_sim_viewer", daemon=True).start()
+
+    def show(self, frame: SimulationHostFrame) -> None:
+        """Never blocks: a window that is slow misses frames."""
+        if frame.state:
+            self._state, self._time_ns = frame.state, frame.session_time_ns
+            self._fresh.set()
+        for output in frame.outputs:
+            if isinstance(output.sample, PlanarLidarSample) and self._state:
+                self._scans[mount_name(output.device)] = self._state, output.sample
+
+    def close(self) -> None:
+        self._closing = True
+        self._fresh.set()
+        try:
+            self._process.wait(2)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    def _feed(self) -> None:
+        model, pipe = self._plan.model, self._process.stdin
+        assert pipe
+        saved = np.empty(mujoco.mj_sizeModel(model), dtype=np.uint8)
+        mujoco.mj_saveModel(model, None, saved)
+        message = encode((saved.tobytes(), self._plan.initial_state))
+        with contextlib.suppress(BrokenPipeError), pipe:  # The user has closed the window.
+            while not self._closing:
+                pipe.write(len(message).to_bytes(8, "little") + message)
+                pipe.flush()
+                self._fresh.wait()
+                self._fresh.clear()
+                message = encode((self._time_ns, self._state, self._scans.copy()))

@@ -1,0 +1,62 @@
+"""Finds the first step at which two series of digests differ."""
+
+import itertools
+from collections import defaultdict, deque
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct
+
+from ..core.journal import INPUTS_LANE, OUTPUT_LANE, STATE_LANE, Digest
+from ..core.time import format_s
+
+_CAUSES_FIRST = {INPUTS_LANE: 0, STATE_LANE: 1}
+
+
+class Difference(Struct, frozen=True):
+    """`step` counts the steps before the one that differs, which starts at `session_time_ns`."""
+
+    step: int
+    session_time_ns: int
+    what: str
+
+    def __str__(self) -> str:
+        return f"step {self.step} ({format_s(self.session_time_ns)}): {self.what}"
+
+
+def describe_lane(lane: str) -> str:
+    if lane == INPUTS_LANE:
+        return "the committed input differs"
+    if lane == STATE_LANE:
+        return "the state (positions and velocities) differs"
+    return f'the output of device "{lane.removeprefix(OUTPUT_LANE)}" differs'
+
+
+class Comparison:
+    """The two sides may close their digests at different steps."""
+
+    def __init__(self) -> None:
+        self.steps = [0, 0]
+        self._marks: list[dict[str, deque[tuple[int, int]]]] = [defaultdict(deque) for _ in "ab"]
+
+    def add(self, side: int, digest: Digest) -> None:
+        first = self.steps[side]
+        for name, lane in digest.lanes.items():
+            steps: Iterator[int] = itertools.count(first)
+            if name != STATE_LANE:
+                steps = (first + offset for offset in itertools.accumulate(lane.gaps))
+            marks = np.frombuffer(lane.marks, "<u2", len(lane.marks) // 2).tolist()
+            self._marks[side][name].extend(zip(steps, marks, strict=False))
+        self.steps[side] = digest.step
+
+    def first_difference(self) -> tuple[int, str] | None:
+        """The step and the lane, among the steps that both sides have reached."""
+        end, found = min(self.steps), []
+        for lane in sorted({*self._marks[0], *self._marks[1]}):
+            ours, theirs = self._marks[0][lane], self._marks[1][lane]
+            while ours and theirs and ours[0] == theirs[0]:
+                ours.popleft()
+                theirs.popleft()
+            if (step := min((m[0][0] for m in (ours, theirs) if m), default=end)) < end:
+                found.append((step, _CAUSES_FIRST.get(lane, 2), lane))
+        return min(found)[::2] if found else None

@@ -1,0 +1,140 @@
+"""Opens a trace, whole or cut short."""
+
+import os
+from collections.abc import Iterator
+
+import msgspec
+import mujoco
+from mcap.records import Attachment, Channel, Message, Metadata
+
+from ..core import provenance
+from ..core.errors import BadInputError
+from ..core.journal import STATE_LANE, Digest
+from ..core.plan import SimulationPlan
+from ..core.provenance import RunProvenance
+from ..manifest.document import Document
+from ..manifest.loader import build_plan
+from ..model.files import read_bytes, user_path
+from ..model.mjcf import check_self_contained
+from . import mcap_file
+from .format import ARCHIVE_NAME, FORMAT_VERSION, METADATA_NAME, TOPICS, Archive, TraceRecord
+
+_DECODERS = {topic: msgspec.json.Decoder(kind) for kind, topic in TOPICS.items()}
+
+
+class Trace:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = user_path(path)
+        self.bytes_read = 0
+        if self.path.is_dir():
+            raise BadInputError(f"{self.path} is a folder; a bag goes to run --input-bag")
+        if not self.path.is_file():
+            read_bytes(self.path, 0)  # Says what is wrong with the path.
+        facts, packed = self._header()
+        numbers = [facts.get(key, "") for key in ("format_version", "timestep_ns")]
+        if not all(number.isdecimal() for number in numbers):
+            raise self.damaged("its format version or timestep is not a number")
+        self.format_version, self.timestep_ns = map(int, numbers)
+        if self.format_version > FORMAT_VERSION:
+            raise BadInputError(
+                f"{self.path} has trace format {self.format_version}, and this version reads "
+                f"up to {FORMAT_VERSION}; upgrade fibril_sim_py"
+            )
+        try:
+            self.archive = Archive.unpack(packed)
+        except BadInputError as error:
+            raise self.damaged(str(error)) from None
+        self.provenance = provenance.from_strings(facts) or RunProvenance()
+
+    def damaged(self, cause: str) -> BadInputError:
+        return BadInputError(f"{self.path} is damaged: {cause}")
+
+    def ros_config(self) -> Document | None:
+        text = self.archive.ros_yaml
+        return None if text is None else Document.parse(text, f"{self.path}[ros.yaml]")
+
+    def manifest(self) -> Document:
+        return Document.parse(self.archive.manifest_yaml, f"{self.path}[manifest.yaml]")
+
+    def plan(self) -> SimulationPlan:
+        model = self.archive.model
+        parts = [
+            data.decode(errors="replace") for n, data in model.assets.items() if n.endswith(".xml")
+        ]
+        try:
+            for text in (
+                model.world_mjcf,
+                *(robot.mjcf for robot in model.robots.values()),
+                *parts,
+            ):
+                check_self_contained(text, model.assets)
+        except BadInputError as error:
+            raise self.damaged(str(error)) from None
+        plan = build_plan(self.manifest(), model, self.provenance.revision)
+        if plan.timestep_ns != self.timestep_ns:
+            raise self.damaged("its timestep is not that of its model")
+        return plan
+
+    def warnings(self, plan: SimulationPlan) -> list[str]:
+        """What differs between the recording's machine and this one, and can change bits."""
+        then, now = self.provenance, plan.provenance
+        return [
+            f"recorded with {what} {old}, replayed with {new}; the run may differ"
+            for what, old, new in (
+                ("MuJoCo", then.mujoco_version, mujoco.__version__),
+                ("platform", then.platform, now.platform),
+                ("fibril_sim_py", then.package_version, now.package_version),
+            )
+            if old != new
+        ]
+
+    def records(self) -> Iterator[TraceRecord]:
+        topics: dict[int, str] = {}
+        step = sealed = 0
+        for record in self._mcap_records():
+            if isinstance(record, Channel):
+                topics[record.id] = record.topic
+            elif isinstance(record, Message) and topics.get(record.channel_id) in _DECODERS:
+                try:
+                    decoded: TraceRecord = _DECODERS[topics[record.channel_id]].decode(record.data)
+                except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                    raise self.damaged(f"a record after step {step}: {error}") from None
+                if isinstance(decoded, Digest):
+                    state = decoded.lanes.get(STATE_LANE)
+                    if not 0 < decoded.step - sealed <= (len(state.marks) // 2 if state else 0) + 1:
+                        raise self.damaged(f"steps are missing after step {sealed}")
+                    sealed = decoded.step
+                step = decoded.step
+                yield decoded
+
+    def _header(self) -> tuple[dict[str, str], bytes]:
+        facts = packed = None
+        is_bag = False
+        for record in self._mcap_records():
+            if isinstance(record, Metadata) and record.name == METADATA_NAME:
+                facts = record.metadata
+            elif isinstance(record, Attachment) and record.name == ARCHIVE_NAME:
+                packed = record.data
+            elif isinstance(record, Channel) and record.topic not in _DECODERS:
+                is_bag = record.message_encoding == "cdr"
+                break
+            if facts is not None and packed is not None:
+                return facts, packed
+        else:
+            if self._cut_short:
+                raise BadInputError(
+                    f"{self.path} is cut short inside its header: nothing to replay"
+                )
+        kind = "a ROS bag (it goes to run --input-bag), not" if is_bag else "not"
+        raise BadInputError(f"{self.path} is {kind} a fibril_sim trace")
+
+    def _mcap_records(self) -> Iterator[mcap_file.Record]:
+        try:
+            with self.path.open("rb") as file:
+                mcap = mcap_file.McapFile(file, self.path)
+                for record in mcap.records():
+                    self.bytes_read = file.tell()
+                    yield record
+                self._cut_short = mcap.cut_short
+        except OSError as error:
+            raise BadInputError(f"cannot read {self.path}: {error.strerror}") from None

@@ -1,0 +1,108 @@
+"""Writes a trace, so that whatever has been written can be replayed."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from mcap.writer import Writer
+
+from .._version import VERSION
+from ..core import provenance
+from ..core.errors import BadInputError, SimulationError
+from ..core.plan import SimulationPlan
+from .format import (
+    ARCHIVE_NAME,
+    FORMAT_VERSION,
+    METADATA_NAME,
+    TOPICS,
+    Archive,
+    End,
+    Outcome,
+    TraceRecord,
+    to_yaml,
+)
+from .mcap_file import MAGIC
+
+
+def check_writable(path: Path) -> None:
+    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise BadInputError(f"cannot write {path}: {folder} is not a writable folder")
+
+
+def check_trace_path(path: Path, overwrite: bool) -> None:
+    check_writable(path)
+    if path.is_dir():
+        raise BadInputError(f"{path} is a folder; a trace is one file, such as {path / 'run.mcap'}")
+    if path.exists() and not overwrite:
+        raise BadInputError(
+            f"{path} exists; choose another path, or pass --overwrite (overwrite:=true)"
+        )
+    if path.is_file():
+        with path.open("rb") as file:
+            if not MAGIC.startswith(file.read(len(MAGIC))):
+                raise BadInputError(f"{path} is not a trace, so it is not overwritten")
+
+
+class TraceWriter:
+    def __init__(
+        self, path: Path, plan: SimulationPlan, ros_config: Any = None, overwrite: bool = False
+    ) -> None:
+        check_trace_path(path, overwrite)
+        self._path, self._timestep_ns, self._step, self._broken = path, plan.timestep_ns, 0, False
+        manifest_yaml = to_yaml(msgspec.msgpack.decode(plan.manifest))
+        archive = Archive(manifest_yaml, ros_config and to_yaml(ros_config), plan.source)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("wb" if overwrite else "xb")
+        except OSError as error:
+            raise BadInputError(f"cannot write the trace {path}: {error.strerror}") from None
+        self._mcap = Writer(self._file)
+        with self._writing():
+            self._mcap.start(library=f"fibril_sim_py {VERSION}")
+            facts = {"format_version": str(FORMAT_VERSION), "timestep_ns": str(plan.timestep_ns)}
+            self._mcap.add_metadata(METADATA_NAME, facts | provenance.to_strings(plan.provenance))
+            self._mcap.add_attachment(0, 0, ARCHIVE_NAME, "application/zip", archive.pack())
+            self._channels = {kind: self._channel(kind) for kind in TOPICS}
+            self._mcap.flush()
+
+    def write(self, records: Sequence[TraceRecord]) -> None:
+        with self._writing():
+            for record in records:
+                self._step = record.step
+                time_ns, data = record.step * self._timestep_ns, msgspec.json.encode(record)
+                self._mcap.add_message(self._channels[type(record)], time_ns, data, time_ns)
+            self._mcap.flush()
+
+    def close(self, outcome: Outcome, message: str = "") -> None:
+        if not self._broken and not self._file.closed:
+            self.write([End(self._step, outcome, message)])
+            with self._writing():
+                self._mcap.finish()
+                self._file.close()
+
+    def _channel(self, kind: type[TraceRecord]) -> int:
+        schema = msgspec.json.schema(kind)
+        definitions = schema["$defs"]
+        inline = definitions.pop(kind.__name__)
+        if definitions:  # Foxglove follows no references.
+            inline["properties"]["lanes"]["additionalProperties"] = definitions["LaneDigest"]
+        name = f"fibril_sim.{kind.__name__}"
+        schema_id = self._mcap.register_schema(name, "jsonschema", msgspec.json.encode(inline))
+        return self._mcap.register_channel(TOPICS[kind], "json", schema_id)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._broken = True
+            with contextlib.suppress(OSError):
+                self._file.close()
+            raise SimulationError(
+                f"cannot write the trace {self._path}: {error.strerror}; what it holds "
+                "still replays"
+            ) from None

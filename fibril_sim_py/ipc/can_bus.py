@@ -1,0 +1,48 @@
+"""A device on a CAN bus, through python-can."""
+
+from typing import Any
+
+from ..core.errors import BadInputError
+from .connection import SimulationConnection
+from .hardware import POLL_S, Codec, VirtualHardware
+
+
+class VirtualCanDevice(VirtualHardware[Any]):
+    """Joins `channel`, such as `vcan0`. Any other interface of python-can serves as well."""
+
+    def __init__(
+        self,
+        connection: SimulationConnection,
+        codec: Codec[Any],
+        channel: str,
+        interface: str = "socketcan",
+        **bus_options: Any,
+    ) -> None:
+        try:
+            import can
+        except ModuleNotFoundError:
+            raise BadInputError("CAN needs the can extra: pip install python-can") from None
+        super().__init__(connection, codec)
+        self._bus_error = can.CanOperationError
+        try:
+            self._bus = can.Bus(channel, interface, ignore_config=True, **bus_options)
+        except (OSError, can.CanError) as error:
+            raise BadInputError(
+                f'cannot open the CAN channel "{channel}" ({error}). A virtual one is made with: '
+                f"sudo ip link add {channel} type vcan && sudo ip link set {channel} up"
+            ) from None
+        self._start()
+
+    def _release(self) -> None:
+        self._bus.shutdown()
+
+    def _poll_wire(self) -> None:
+        message = self._bus.recv(POLL_S)
+        if message is not None and not message.is_error_frame:
+            self._handle(message)
+
+    def _transmit(self, frame: Any) -> None:
+        try:
+            self._bus.send(frame, timeout=POLL_S)
+        except self._bus_error:
+            self.dropped_frames += 1

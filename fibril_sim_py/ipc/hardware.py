@@ -1,0 +1,114 @@
+"""What all virtual hardware shares: the user's codec, between a wire and a connection."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from ..core.contracts import DeviceOutput, DeviceOutputContract, ExternalInputContract
+from .connection import OutputReceiver, SimulationConnection
+
+F = TypeVar("F")
+POLL_S = 0.05
+
+
+class Codec(Generic[F]):
+    """A wire protocol. A frame is `bytes` on a serial port, and a `can.Message` on a bus.
+
+    Its methods are never called at the same time, so it can keep state without a lock.
+    """
+
+    inputs: ClassVar[Mapping[str, ExternalInputContract[Any]]] = {}  # By device id.
+    outputs: ClassVar[Mapping[str, DeviceOutputContract[Any]]] = {}
+
+    def frame_size(self, data: bytes) -> int | None:
+        """For a serial port: the size of the frame that `data` starts with, or None if more bytes
+        are needed. Raise `ValueError` if no frame starts here, and one byte is passed over."""
+        raise NotImplementedError("a codec for a serial port needs frame_size()")
+
+    def on_frame(self, frame: F, send: Callable[[str, Any], None]) -> Iterable[F]:
+        """Take a frame from the driver: `send(device, payload)` its commands, and give any replies.
+
+        Raise `ValueError` for a frame that makes no sense, and it is counted in `bad_frames`.
+        """
+        return ()
+
+    def on_output(self, output: DeviceOutput) -> Iterable[F]:
+        """Give the frames, if any, that the hardware sends for this output."""
+        return ()
+
+
+class VirtualHardware(Generic[F]):
+    """Runs on threads of its own, from its making until `close`."""
+
+    def __init__(self, connection: SimulationConnection, codec: Codec[F]) -> None:
+        self.bad_frames = self.dropped_frames = 0
+        self._codec, self._connection = codec, connection
+        self._senders = {device: connection.input(device, c) for device, c in codec.inputs.items()}
+        self._receivers = [connection.output(device, c) for device, c in codec.outputs.items()]
+        self._lock, self._ended = threading.RLock(), threading.Event()
+        self._fault: Exception | None = None
+        self._threads: list[threading.Thread] = []
+
+    def wait(self, timeout_s: float | None = None) -> None:
+        """Block until it is closed, or for a time. Raises any fault that ended it."""
+        self._ended.wait(timeout_s)
+        fault, self._fault = self._fault, None
+        if fault:
+            raise fault
+
+    def close(self) -> None:
+        """Raises a fault of the codec that `wait` has not."""
+        self._ended.set()
+        for thread in self._threads:
+            thread.join()
+        if self._threads:
+            self._threads = []
+            self._release()
+        if not isinstance(self._fault, ConnectionError):
+            self.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _poll_wire(self) -> None:
+        """Serve the wire for a moment."""
+        raise NotImplementedError
+
+    def _transmit(self, frame: F) -> None:
+        raise NotImplementedError
+
+    def _release(self) -> None:
+        """Give the wire up."""
+
+    def _start(self) -> None:
+        def repeat(work: Callable[..., None], *arguments: object) -> None:
+            try:
+                while not self._ended.is_set():
+                    self._connection._check()
+                    work(*arguments)
+            except Exception as fault:
+                self._fault = self._fault or fault
+                self._ended.set()
+
+        jobs = [(self._poll_wire,), *((self._forward, receiver) for receiver in self._receivers)]
+        self._threads = [threading.Thread(target=repeat, args=job, daemon=True) for job in jobs]
+        for thread in self._threads:
+            thread.start()
+
+    def _forward(self, receiver: OutputReceiver) -> None:
+        if output := receiver.receive(POLL_S):
+            with self._lock:
+                for frame in self._codec.on_output(output):
+                    self._transmit(frame)
+
+    def _handle(self, frame: F) -> None:
+        with self._lock:
+            try:
+                replies = self._codec.on_frame(frame, lambda d, p: self._senders[d].send(p))
+                for reply in replies or ():
+                    self._transmit(reply)
+            except ValueError:
+                self.bad_frames += 1

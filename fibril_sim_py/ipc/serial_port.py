@@ -1,0 +1,156 @@
+"""A pseudo-terminal that behaves like a device on a UART."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import select
+import termios
+import time
+import tty
+from pathlib import Path
+
+from ..core.errors import BadInputError
+from .connection import SimulationConnection
+from .directory import try_lock
+from .hardware import POLL_S, Codec, VirtualHardware
+
+MOST_BUFFERED_BYTES = 4096  # Each way, as in a UART's driver.
+_BITS_PER_BYTE = 10  # With a start bit and a stop bit.
+_ABANDONED_S = 0.5  # A frame that stays partial for this long is taken as garbage.
+_LEAST_WAIT_S = 0.001
+
+
+class _Line:
+    """One direction of the wire. A byte leaves it once its bits have had their time."""
+
+    def __init__(self, baud: float) -> None:
+        self.data = bytearray()
+        self._byte_s, self._since_s = _BITS_PER_BYTE / baud, 0.0
+
+    def put(self, data: bytes) -> None:
+        if not self.data:
+            self._since_s = time.monotonic()
+        self.data += data
+
+    def take(self) -> bytes:
+        count = min(len(self.data), int((time.monotonic() - self._since_s) / self._byte_s))
+        self._since_s += count * self._byte_s
+        arrived = bytes(self.data[:count])
+        del self.data[:count]
+        return arrived
+
+
+class VirtualSerialPort(VirtualHardware[bytes]):
+    """`path` is a link to the terminal, and stays the same however often a driver reconnects."""
+
+    def __init__(
+        self,
+        connection: SimulationConnection,
+        codec: Codec[bytes],
+        path: str | os.PathLike[str],
+        baud: int = 115_200,
+    ) -> None:
+        if not baud > 0:
+            raise BadInputError(f"baud must be above 0, not {baud}")
+        super().__init__(connection, codec)
+        self.path, self.skipped_bytes = Path(path).absolute(), 0
+        self._to_driver, self._from_driver = _Line(baud), _Line(baud)
+        self._partial, self._partial_s, self._is_open = b"", 0.0, False
+        with contextlib.ExitStack() as stack:
+            self._plug_in(stack)
+            self._stack = stack.pop_all()
+        self._start()
+
+    def _plug_in(self, stack: contextlib.ExitStack) -> None:
+        path, lock_path = self.path, Path(f"{self.path}.lock")
+        if os.path.lexists(path) and not (
+            path.is_symlink() and os.readlink(path).startswith("/dev/pts/")
+        ):
+            raise BadInputError(f"{path} exists, and is not a virtual serial port")
+        lock = os.open(lock_path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
+        stack.callback(os.close, lock)
+        if not try_lock(lock, fcntl.LOCK_EX):
+            raise BadInputError(f"{path} is in use by another virtual serial port")
+        stack.callback(lock_path.unlink, missing_ok=True)
+        self._master, slave = os.openpty()
+        self._alarm, self._ring = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        for descriptor in (self._master, self._alarm, self._ring):
+            stack.callback(os.close, descriptor)
+        tty.setraw(slave)
+        os.fchmod(slave, 0o600)
+        self._terminal = os.ttyname(slave)
+        os.close(slave)  # With no driver on it, the terminal now reports a hang-up.
+        os.set_blocking(self._master, False)
+        path.unlink(missing_ok=True)
+        path.symlink_to(self._terminal)
+        stack.callback(path.unlink, missing_ok=True)
+
+    def _release(self) -> None:
+        self._stack.close()
+
+    def _transmit(self, frame: bytes) -> None:
+        if not self._is_open:
+            return
+        if len(self._to_driver.data) + len(frame) > MOST_BUFFERED_BYTES:
+            self.dropped_frames += 1
+            return
+        self._to_driver.put(frame)
+        with contextlib.suppress(BlockingIOError):
+            os.write(self._ring, b"!")
+
+    def _poll_wire(self) -> None:
+        is_busy = self._to_driver.data or self._from_driver.data
+        has_room = len(self._from_driver.data) < MOST_BUFFERED_BYTES
+        # A hang-up is always ready to be read, so without a driver the terminal is only glanced at.
+        watched = [self._alarm, *[self._master] * (self._is_open and has_room)]
+        idle_s = POLL_S if self._is_open else 10 * _LEAST_WAIT_S
+        if self._alarm in select.select(watched, [], [], _LEAST_WAIT_S if is_busy else idle_s)[0]:
+            os.read(self._alarm, MOST_BUFFERED_BYTES)
+        with self._lock:
+            if has_room:
+                self._read()
+            self._parse(self._from_driver.take())
+            if data := self._to_driver.take():
+                with contextlib.suppress(OSError):  # A driver that does not read loses bytes.
+                    os.write(self._master, data)
+
+    def _read(self) -> None:
+        try:
+            self._from_driver.put(os.read(self._master, MOST_BUFFERED_BYTES))
+        except OSError as error:
+            if error.errno not in (errno.EAGAIN, errno.EIO):
+                raise
+            if error.errno == errno.EIO:
+                return self._hang_up()
+        self._is_open = True
+        return None
+
+    def _hang_up(self) -> None:
+        """The next driver must not get what was meant for the last."""
+        if self._is_open:
+            self._is_open = False
+            self._to_driver.data.clear()
+            with contextlib.suppress(OSError, termios.error):
+                slave = os.open(self._terminal, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)
+                termios.tcflush(slave, termios.TCIFLUSH)
+                os.close(slave)
+
+    def _parse(self, arrived: bytes) -> None:
+        data, now_s = self._partial + arrived, time.monotonic()
+        self._partial_s = now_s if arrived else self._partial_s
+        is_abandoned = now_s - self._partial_s > _ABANDONED_S
+        while data and (arrived or is_abandoned):
+            try:
+                size = self._codec.frame_size(data)
+                is_partial = not size or size > len(data)
+                if is_partial and (is_abandoned or len(data) > MOST_BUFFERED_BYTES):
+                    raise ValueError("the frame never ends")
+            except ValueError:
+                data, self.skipped_bytes = data[1:], self.skipped_bytes + 1
+                continue
+            if is_partial:
+                break
+            frame, data = data[:size], data[size:]
+            self._handle(frame)
+        self._partial = data

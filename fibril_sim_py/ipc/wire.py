@@ -1,0 +1,117 @@
+"""The iceoryx2 services of one server, and the bytes that go through them."""
+
+import contextlib
+import ctypes
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from ..core.errors import BadInputError
+from .directory import Address
+
+try:
+    import iceoryx2 as iox
+except ModuleNotFoundError:
+    raise BadInputError("IPC needs the ipc extra: pip install iceoryx2==0.10.0") from None
+
+MOST_CONNECTIONS = 32
+MOST_RECEIVERS = 8  # Of one output.
+OUTPUT_BUFFER = 256
+INPUT_BUFFER = 1024
+
+
+class OutputPacket(Struct, frozen=True, array_like=True):
+    number: int
+    nominal_time_ns: int
+    acquisition_time_ns: int
+    delivery_time_ns: int
+    payload: Raw
+
+
+class InputPacket(Struct, frozen=True, array_like=True):
+    port: int
+    payload: Raw
+
+
+class Services:
+    """Both sides name them alike, and ask for the same sizes."""
+
+    def __init__(self, address: Address, session: str) -> None:
+        iox.set_log_level_from_env_or(iox.LogLevel.Fatal)
+        config = iox.config.default()
+        config.global_cfg.root_path = iox.Path.new(str(address.root(session)))
+        config.global_cfg.prefix = iox.FileName.new(address.prefix(session))
+        builder = iox.NodeBuilder.new().config(config)
+        builder = builder.signal_handling_mode(iox.SignalHandlingMode.Disabled)
+        self.node = builder.create(iox.ServiceType.Ipc)
+
+    def output(self, index: int) -> tuple[Any, Any]:
+        """A full buffer loses its oldest output, so that a slow client never slows the host."""
+        return self._pair(f"output/{index}", 1, MOST_RECEIVERS, OUTPUT_BUFFER, overflow=True)
+
+    def inputs(self) -> tuple[Any, Any]:
+        """A full buffer refuses the newest input, and its sender knows."""
+        return self._pair("inputs", MOST_CONNECTIONS, 1, INPUT_BUFFER, overflow=False)
+
+    def presence(self, index: int) -> Any:
+        """Carries nothing. Its notifiers tell that somebody is ready to send to this input."""
+        return self._event(f"sender/{index}", MOST_CONNECTIONS, 1)
+
+    def _pair(
+        self, name: str, writers: int, readers: int, buffer: int, overflow: bool
+    ) -> tuple[Any, Any]:
+        builder = self.node.service_builder(iox.ServiceName.new(name))
+        data = builder.publish_subscribe(iox.Slice[ctypes.c_uint8])
+        data = data.max_publishers(writers).max_subscribers(readers).max_nodes(MOST_CONNECTIONS + 1)
+        data = data.subscriber_max_buffer_size(buffer).enable_safe_overflow(overflow)
+        return data.history_size(0).open_or_create(), self._event(name, writers, readers)
+
+    def _event(self, name: str, writers: int, readers: int) -> Any:
+        event = self.node.service_builder(iox.ServiceName.new(name)).event()
+        event = event.max_notifiers(writers).max_listeners(readers).max_nodes(MOST_CONNECTIONS + 1)
+        return event.open_or_create()
+
+
+class Writer:
+    def __init__(self, data: Any, event: Any) -> None:
+        builder = data.publisher_builder().initial_max_slice_len(512)
+        builder = builder.allocation_strategy(iox.AllocationStrategy.PowerOfTwo)
+        self._publisher = builder.backpressure_strategy(
+            iox.BackpressureStrategy.DiscardData
+        ).create()
+        self._notifier = event.notifier_builder().create()
+        self.notify = self._notifier.notify
+
+    def write(self, data: bytes) -> bool:
+        """Whether anyone got it."""
+        sample = self._publisher.loan_slice_uninit(len(data))
+        ctypes.memmove(sample.payload_ptr, data, len(data))
+        receivers = sample.assume_init().send()
+        self.notify()
+        return bool(receivers)
+
+    def close(self) -> None:
+        self._publisher.delete()
+        self._notifier.delete()
+
+
+class Reader:
+    def __init__(self, data: Any, event: Any) -> None:
+        self._listener = event.listener_builder().create()
+        self._subscriber = data.subscriber_builder().create()
+
+    def read(self) -> bytes | None:
+        if (sample := self._subscriber.receive()) is None:
+            return None
+        data = ctypes.string_at(sample.payload_ptr, sample.payload().len())
+        sample.delete()
+        return data
+
+    def wait(self, timeout_s: float) -> None:
+        """Sleeps in the kernel, without the GIL, until a writer notifies."""
+        with contextlib.suppress(iox.ListenerWaitError):  # A signal has interrupted it.
+            self._listener.timed_wait(iox.Duration.from_secs_f64(timeout_s))
+
+    def close(self) -> None:
+        self._subscriber.delete()
+        self._listener.delete()

@@ -1,0 +1,1 @@
+"""Unpaced runs, replays and sweeps. None of them touches DDS."""

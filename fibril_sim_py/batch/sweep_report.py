@@ -1,0 +1,112 @@
+"""The folder of a sweep: what is finished so far, `results.csv`, `junit.xml` and the traces."""
+
+import csv
+import json
+import re
+import xml.etree.ElementTree as ET
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from ..core.errors import BadInputError, SimulationError
+from ..core.time import NS_PER_S
+from .sweep_job import Job, Row
+
+_PROGRESS = "progress.jsonl"
+_OURS = re.compile(r"progress\.jsonl|results\.csv|junit\.xml|run_\d+_seed_\d+\.mcap")
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    if not isinstance(value, str):
+        return value if isinstance(value, int | float) else json.dumps(value)
+    return "'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def _xml_text(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "?", text)
+
+
+def trace_name(job: Job) -> str:
+    return f"run_{job.run:04d}_seed_{job.seed}.mcap"
+
+
+class SweepFolder:
+    """`fingerprint` tells this sweep from another, so that only the same one is resumed."""
+
+    def __init__(self, folder: Path, fingerprint: str, overwrite: bool) -> None:
+        self.folder, self._progress = folder, folder / _PROGRESS
+        self.rows: dict[int, Row] = {}
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            ours = [file for file in folder.iterdir() if _OURS.fullmatch(file.name)]
+            lines = self._progress.read_bytes().split(b"\n")[:-1] if self._progress.exists() else []
+            if overwrite:
+                lines = []
+                for file in ours:
+                    file.unlink()
+            elif ours and lines[:1] != [json.dumps(fingerprint).encode()]:
+                raise BadInputError(
+                    f"{folder} holds another sweep; choose another, or pass --overwrite"
+                )
+            rows = (msgspec.json.decode(line, type=Row) for line in lines[1:])
+            self.rows = {row.run: row for row in rows}
+            with self._progress.open("ab") as progress:  # A kill may have left half a line.
+                progress.truncate(sum(len(line) + 1 for line in lines))
+                progress.write(b"" if lines else json.dumps(fingerprint).encode() + b"\n")
+        except OSError as error:
+            raise BadInputError(f"cannot write to {folder}: {error.strerror}") from None
+        except msgspec.DecodeError as error:
+            raise BadInputError(
+                f"{self._progress} is damaged ({error}); pass --overwrite"
+            ) from None
+
+    def add(self, job: Job, row: Row) -> None:
+        try:
+            if row.trace:
+                (self.folder / trace_name(job)).write_bytes(row.trace)
+            self.rows[row.run] = row = structs.replace(row, trace=b"")
+            with self._progress.open("ab") as progress:
+                progress.write(msgspec.json.encode(row) + b"\n")
+        except OSError as error:
+            raise SimulationError(f"cannot write to {self.folder}: {error.strerror}") from None
+
+    def write_reports(self, jobs: Sequence[Job], suite_name: str) -> None:
+        done = [(job, self.rows[job.run]) for job in jobs if job.run in self.rows]
+        with (self.folder / "results.csv").open("w", newline="", encoding="utf-8") as file:
+            table, keys = csv.writer(file), map(_cell, jobs[0].variant.values)
+            table.writerow(
+                ["run", "seed", *keys, "outcome", "time_s", "state_digest", "trace", "message"]
+            )
+            for job, row in done:
+                facts = (row.outcome, row.session_time_ns / NS_PER_S, row.state_digest)
+                cells = (job.run, job.seed, *job.variant.values.values(), *facts)
+                table.writerow(map(_cell, (*cells, self._trace_of(job), row.message)))
+        self._write_junit(done, _xml_text(suite_name))
+
+    def _trace_of(self, job: Job) -> str:
+        return trace_name(job) if (self.folder / trace_name(job)).exists() else ""
+
+    def _write_junit(self, done: Sequence[tuple[Job, Row]], name: str) -> None:
+        outcomes = [row.outcome for _, row in done]
+        counts = {
+            "tests": len(done),
+            "failures": outcomes.count("failed"),
+            "errors": outcomes.count("error"),
+        }
+        root = ET.Element("testsuites")
+        suite = ET.SubElement(root, "testsuite", {k: str(n) for k, n in counts.items()}, name=name)
+        for job, row in done:
+            label = " ".join(
+                f"{k}={v}" for k, v in {"seed": job.seed, **job.variant.values}.items()
+            )
+            case = ET.SubElement(suite, "testcase", classname=name, name=_xml_text(label))
+            if row.outcome != "passed":
+                tag = "failure" if row.outcome == "failed" else "error"
+                element = ET.SubElement(case, tag, message=_xml_text(row.message))
+                if trace := self._trace_of(job):
+                    element.text = f"fibril-sim replay {trace}"
+        ET.indent(root)
+        ET.ElementTree(root).write(self.folder / "junit.xml", "utf-8", xml_declaration=True)

@@ -1,0 +1,97 @@
+"""`fibril-sim demo`: the shipped example, with its topics and a status line."""
+
+import shlex
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core.errors import BadInputError
+from ..core.frames import SimulationHostFrame
+from ..core.rotations import yaw_of
+from ..core.samples import OdometrySample
+from ..core.time import NS_PER_S, duration_to_ns
+from ..ros.parameters import NodeOptions
+from .node import run_node
+from .terminal import say
+
+if TYPE_CHECKING:
+    from ..ros.diagnostics import Health
+    from ..ros.node import SimulationNode
+
+
+def config_folder() -> Path:
+    """In a source tree it is beside the package; once installed, under the prefix's `share`."""
+    package = Path(__file__).absolute().parents[1]
+    shared = (prefix / "share/fibril_sim_py/config" for prefix in package.parents)
+    for folder in (package.resolve().parent / "config", *shared):
+        if (folder / "demo" / "rover.urdf").is_file():
+            return folder
+    raise BadInputError("the example files are not installed; reinstall fibril_sim_py")
+
+
+class _StatusLine:
+    def __init__(self) -> None:
+        self._odometry: OdometrySample | None = None
+
+    def note(self, frame: SimulationHostFrame) -> None:
+        for output in frame.outputs:
+            if isinstance(output.sample, OdometrySample):
+                self._odometry = output.sample
+
+    def show(self, health: "Health") -> None:
+        line = f"t {health.session_time_ns / NS_PER_S:6.1f} s | "
+        line += "paused" if health.host.paused else f"{health.realtime_factor:.2f} x real time"
+        if odometry := self._odometry:
+            (x_m, y_m, _), yaw_rad = odometry.position_m, yaw_of(odometry.orientation_wxyz)
+            line += f" | x {x_m:+.2f} m, y {y_m:+.2f} m, yaw {yaw_rad:+.2f}"
+            line += f" | {odometry.linear_velocity_mps[0]:+.2f} m/s"
+        print(f"\r\x1b[K{line}" if sys.stdout.isatty() else f"{line}\n", end="", flush=True)
+
+
+def _introduce(simulation: "SimulationNode") -> None:
+    wiring, folder = simulation.wiring, config_folder() / "demo"
+    say("A rover circles the coffee table, until you send it cmd_vel.\n")
+    for channel in simulation.dispatcher.publishers.by_channel:
+        device = wiring.sources.get(channel)
+        rate = f"{simulation.runtime.plan.device(device).config.rate_hz:g} Hz" if device else ""
+        say(f"  out  /{channel.topic.lstrip('/'):<18} {channel.type:<28} {rate}".rstrip())
+    for ingress in wiring.ingress:
+        say(f"  in   /{ingress.channel.topic:<18} {' or '.join(ingress.bridge.message_types)}")
+    python, program = shlex.quote(sys.executable), shlex.quote(str(Path(sys.argv[0]).absolute()))
+    say(f"""
+Try, in another terminal:
+  {python} {shlex.quote(str(folder / "drive.py"))} 0.3 0.0
+  {program} doctor
+With ROS installed:
+  ros2 run teleop_twist_keyboard teleop_twist_keyboard
+  rviz2 -d {shlex.quote(str(folder / "demo.rviz"))} --ros-args -p use_sim_time:=true
+  ros2 service call /fibril_simulation/reset std_srvs/srv/Trigger
+Next time add --viewer for a window, or --trace run.mcap and then replay it. Ctrl-C stops.
+""")
+    status = _StatusLine()
+    simulation.dispatcher.on_frame.append(status.note)
+    simulation.dispatcher.on_health = status.show
+
+
+def run_demo(
+    duration_s: float | None,
+    viewer: bool,
+    trace: Path | None,
+    overwrite: bool,
+    stop: threading.Event,
+) -> None:
+    if duration_s is not None:
+        duration_to_ns(duration_s, "--duration")
+    options = NodeOptions(
+        manifest_path=str(config_folder() / "demo" / "simulation.yaml"),
+        ros_config_path=str(config_folder() / "demo" / "ros.yaml"),
+        duration_s=duration_s or 0.0,
+        viewer=viewer,
+        trace_path=str(trace or ""),
+        overwrite=overwrite,
+    )
+    run_node([], options, stop, _introduce)
+    say(
+        "\nstopped" + f"; repeat it with: fibril-sim replay {shlex.quote(str(trace))}" * bool(trace)
+    )

@@ -1,0 +1,81 @@
+"""`fibril-sim inspect`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from ..core.errors import BadInputError
+from ..manifest.scene import is_model_file, scene_of_manifest, scene_of_robot
+from ..model.compose import Base
+from ..model.contract import JointContract, ModelContract, describe
+from ..model.files import user_path
+from .terminal import say
+
+
+def inspect_model(
+    path: Path,
+    base: Base | None,
+    package_paths: Sequence[Path],
+    xacro_args: Sequence[str],
+    as_json: bool,
+) -> None:
+    path, folders = user_path(path), [user_path(folder) for folder in package_paths]
+    if bad := [folder for folder in folders if not folder.is_dir()]:
+        raise BadInputError(f"--package-path {bad[0]} is not a folder")
+    if malformed := [argument for argument in xacro_args if ":=" not in argument]:
+        raise BadInputError(f'--xacro-arg is NAME:=VALUE, not "{malformed[0]}"')
+    if is_model_file(path):
+        scene = scene_of_robot(path, base, folders, dict(a.split(":=", 1) for a in xacro_args))
+    elif xacro_args:
+        raise BadInputError("a manifest gives its arguments itself, under robots[].xacro_args")
+    else:
+        scene = scene_of_manifest(path, base, folders)
+    contract = describe(scene.model, scene.data, scene.source.robots, scene.notes)
+    if as_json:
+        say(msgspec.json.format(msgspec.json.encode(contract)).decode())
+        return
+    say(
+        f"{path.name}: {contract.base} base, {contract.dof} degrees of freedom, "
+        f"{contract.mass_kg:.6g} kg\n"
+    )
+    say("\n".join(["world", *_tree(contract)]))
+    say(f"\n{len(contract.findings) or 'no'} finding{'s' * (len(contract.findings) != 1)}")
+    for finding in contract.findings:
+        say(f"  {finding.severity}: {finding.message}")
+
+
+def _joint(joint: JointContract) -> str:
+    unit, effort_unit = ("m", "N") if joint.type == "prismatic" else ("rad", "N m")
+    local, world = (
+        " ".join(f"{round(v, 3) + 0:g}" for v in a) for a in (joint.axis_local, joint.axis_world)
+    )
+    parts = [
+        f"{joint.name or '(unnamed)'}: {joint.type}",
+        f"axis ({local}), in the world ({world})" * (joint.type != "spherical"),
+        f"{joint.limits[0]:.5g} to {joint.limits[1]:.5g} {unit}" if joint.limits else "no limits",
+        f"at most {joint.effort_limit:g} {effort_unit}" if joint.effort_limit else "",
+        f"at most {joint.velocity_limit:g} {unit}/s" if joint.velocity_limit else "",
+        f"mimics {joint.mimics}" if joint.mimics else "",
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def _tree(contract: ModelContract) -> Iterator[str]:
+    children, joints = defaultdict(list), defaultdict(list)
+    for body in contract.bodies:
+        children[body.parent].append(body)
+    for joint in contract.joints:
+        joints[joint.child].append(joint)
+
+    def below(parent: str, indent: str) -> Iterator[str]:
+        for body in children[parent]:
+            branch, trunk = ("└─ ", "   ") if body is children[parent][-1] else ("├─ ", "│  ")
+            link = ", floating" if body.floating else "" if joints[body.name] else ", fixed"
+            yield f"{indent}{branch}{body.name} ({body.mass_kg:.4g} kg{link})"
+            bar = "│ " if children[body.name] else "  "
+            yield from (f"{indent}{trunk}{bar}{_joint(joint)}" for joint in joints[body.name])
+            yield from below(body.name, indent + trunk)
+
+    return below("world", "")

@@ -1,0 +1,45 @@
+"""JSON Schemas of the two YAML files, for editors, made from the types that load them."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from ..manifest.registry import DEVICES, EXPECTATIONS, Registry
+from ..manifest.schema import Manifest
+from ..ros.config import BRIDGES, RosConfig
+
+_FILES: dict[str, tuple[type, dict[str, Registry[Any]]]] = {
+    "manifest": (Manifest, {"DeviceEntry": DEVICES, "ExpectEntry": EXPECTATIONS}),
+    "ros": (RosConfig, {"BridgeEntry": BRIDGES}),
+}
+
+
+def schema_text(kind: str) -> str:
+    root, registries = _FILES[kind]
+    plugins = [(entry, name, r.load(name)) for entry, r in registries.items() for name in r.names()]
+    (top, *configs), definitions = msgspec.json.schema_components(
+        [root, *(plugin.config_type for _, _, plugin in plugins)]
+    )
+    for (entry, name, _), config in zip(plugins, configs, strict=True):
+        definitions[entry]["properties"]["type"].setdefault("examples", []).append(name)
+        condition = {"properties": {"type": {"const": name}}, "required": ["type"]}
+        rule = {"if": condition, "then": {"properties": {"config": config}}}
+        definitions[entry].setdefault("allOf", []).append(rule)
+    for definition in definitions.values():
+        _allow_degrees(definition)
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return json.dumps({"$schema": dialect, **top, "$defs": definitions}, indent=1)
+
+
+def _allow_degrees(definition: dict[str, Any]) -> None:
+    properties, required = definition.get("properties", {}), definition.get("required", [])
+    for radians in [name for name in properties if name.endswith("_rad")]:
+        degrees = radians.removesuffix("_rad") + "_deg"
+        in_radians = ("default", "maximum", "exclusiveMaximum")
+        properties[degrees] = {k: v for k, v in properties[radians].items() if k not in in_radians}
+        rule: dict[str, Any] = {"not": {"required": [radians, degrees]}}
+        if radians in required:
+            required.remove(radians)
+            rule = {"oneOf": [{"required": [radians]}, {"required": [degrees]}]}
+        definition.setdefault("allOf", []).append(rule)

@@ -1,0 +1,233 @@
+"""The `fibril-sim` command line. Each command imports what it needs only when it runs."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from .._version import VERSION
+from .terminal import exit_after, say, stop_on_signal
+
+_STYLE: dict[str, Any] = {
+    "no_args_is_help": True,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+}
+app = typer.Typer(
+    add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}, **_STYLE
+)
+trace_app = typer.Typer(help="Look into traces.", **_STYLE)
+app.add_typer(trace_app, name="trace")
+
+Manifest = Annotated[Path, Argument(metavar="MANIFEST", help="The simulation's YAML file.")]
+Trace = Annotated[Path, Argument(metavar="TRACE", help="An .mcap file from --trace or trace_path.")]
+Duration = Annotated[float, Option(metavar="S", help="Simulated seconds.")]
+RosConfig = Annotated[Path | None, Option(metavar="F", help="The bridges and their topics.")]
+Bag = Annotated[Path | None, Option(metavar="DIR", help="Record a rosbag2 bag.")]
+NewTrace = Annotated[Path | None, Option(metavar="F", help="Record a trace, for replay.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier recording.")]
+Viewer = Annotated[bool, Option("--viewer", help="Show the run in a window.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"fibril-sim {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A ROS 2 simulator on MuJoCo, whose live runs can be re-run bit for bit.
+
+    Exit status: 0 for success, 1 for a run that failed, 2 for bad input.
+    """
+
+
+@app.command()
+def demo(
+    duration: Annotated[float | None, Option(metavar="S", help="Stop after this long.")] = None,
+    viewer: Viewer = False,
+    trace: NewTrace = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Run the live node on the shipped example."""
+    stop = stop_on_signal()
+    from .demo import run_demo
+
+    run_demo(duration, viewer, trace, overwrite, stop)
+
+
+@app.command()
+def run(
+    manifest: Manifest,
+    duration: Duration,
+    ros_config: RosConfig = None,
+    bag: Bag = None,
+    trace: NewTrace = None,
+    input_bag: Annotated[
+        Path | None, Option(metavar="DIR", help="Take commands from a bag.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Replace the manifest's seed.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Simulate at full speed, with no DDS."""
+    stop = stop_on_signal()
+    from ..ros.recording import Paths
+    from .runs import run_manifest
+
+    run_manifest(
+        manifest, duration, ros_config, Paths(bag, trace, input_bag, overwrite), seed, stop
+    )
+
+
+@app.command()
+def replay(
+    trace: Trace,
+    bag: Bag = None,
+    ros_config: RosConfig = None,
+    manifest: Annotated[
+        Path | None, Option(metavar="F", help="Play the commands on this one.")
+    ] = None,
+    viewer: Viewer = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Re-simulate a trace, and compare."""
+    stop = stop_on_signal()
+    from ..ros.recording import Paths
+    from .runs import replay_trace
+
+    replay_trace(
+        trace, manifest, ros_config, Paths(bag, overwrite=overwrite, sources=(trace,)), viewer, stop
+    )
+
+
+@app.command()
+def inspect(
+    model: Annotated[
+        Path, Argument(metavar="MODEL_OR_MANIFEST", help="MJCF, URDF, xacro, USD or YAML.")
+    ],
+    base: Annotated[
+        Literal["fixed", "floating"] | None, Option(help="Replace the file's own.")
+    ] = None,
+    package_path: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="Look here for packages.")
+    ] = None,
+    xacro_arg: Annotated[list[str] | None, Option(metavar="NAME:=VALUE", help="For xacro.")] = None,
+    json: Json = False,
+) -> None:
+    """Show what a model is understood to be: its joints, axes, limits and findings."""
+    from .inspection import inspect_model
+
+    inspect_model(model, base, package_path or [], xacro_arg or [], json)
+
+
+@app.command()
+def sweep(
+    manifest: Manifest,
+    duration: Duration,
+    seeds: Annotated[int, Option(metavar="N", help="How many, from the manifest's seed up.")],
+    out: Annotated[Path, Option(metavar="DIR", help="For the results; a sweep there is resumed.")],
+    grid: Annotated[
+        list[str] | None, Option(metavar="KEY=V1,V2", help="Vary a manifest value.")
+    ] = None,
+    controller: Annotated[
+        str | None, Option(metavar="FILE.py:NAME", help="Close the loop.")
+    ] = None,
+    jobs: Annotated[
+        int | None, Option(metavar="N", min=1, max=1024, help="Local processes.")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use a Dask cluster.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Make many runs, over seeds and a grid of values."""
+    stop = stop_on_signal()
+    from .sweeps import run_sweep
+
+    run_sweep(
+        manifest, duration, seeds, out, grid or [], controller, jobs, scheduler, overwrite, stop
+    )
+
+
+@app.command("map")
+def write_map(
+    world: Annotated[Path, Argument(metavar="WORLD_OR_MANIFEST", help="MJCF or YAML.")],
+    out: Annotated[Path, Option(metavar="F", help="The map's YAML; its PGM goes beside it.")],
+    height: Annotated[float, Option(metavar="M", help="Where to cut: the lidar's height.")] = 0.2,
+    resolution: Annotated[float, Option(metavar="M", help="The side of a cell.")] = 0.05,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the Nav2 map of a world."""
+    from .maps import write_world_map
+
+    write_world_map(world, out, height, resolution, overwrite)
+
+
+@app.command()
+def doctor(
+    wait: Annotated[float, Option(metavar="S", min=0.1, max=60, help="How long to listen.")] = 2.0,
+) -> None:
+    """Check the installation and the running ROS graph."""
+    from .doctor import run_doctor
+
+    run_doctor(wait)
+
+
+@app.command("setup-tf")
+def setup_tf() -> None:
+    """Generate tf2_msgs for the ROS wheels, which lack it."""
+    from ..ros.tf2_setup import generate_tf2_msgs
+
+    say("making sure of tf2_msgs; generating it takes some 20 s, once")
+    say("tf2_msgs is generated" if generate_tf2_msgs() else "tf2_msgs is already there")
+
+
+@app.command()
+def schema(kind: Annotated[Literal["manifest", "ros"], Argument(metavar="manifest|ros")]) -> None:
+    """Print the JSON Schema of a YAML file, with the plugins that are installed."""
+    from .json_schema import schema_text
+
+    say(schema_text(kind))
+
+
+@trace_app.command()
+def info(trace: Trace, json: Json = False) -> None:
+    """Show a trace's provenance, episodes and inputs."""
+    from .traces import show_info
+
+    show_info(trace, json)
+
+
+@trace_app.command()
+def diff(first: Annotated[Path, Argument()], second: Annotated[Path, Argument()]) -> None:
+    """Find the first difference between two runs. The status is 1 if there is one."""
+    from .traces import show_difference
+
+    show_difference(first, second)
+
+
+@trace_app.command()
+def plot(
+    trace: Trace,
+    out: Annotated[
+        Path | None, Option(metavar="F", help="PNG, SVG or PDF; default: TRACE.png.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draw the paths from above, with scan hits, and the commands over time."""
+    from .traces import draw
+
+    draw(trace, out, overwrite)
+
+
+def main() -> None:
+    exit_after(lambda: app(prog_name="fibril-sim"))
+
+
+if __name__ == "__main__":
+    main()

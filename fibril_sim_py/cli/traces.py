@@ -1,0 +1,69 @@
+"""`fibril-sim trace info`, `diff` and `plot`."""
+
+import sys
+from pathlib import Path
+
+import msgspec
+
+from ..core.errors import BadInputError
+from ..core.time import format_s
+from ..model.files import user_path
+from ..trace.plot import plot
+from ..trace.reader import Trace
+from ..trace.summary import first_difference, setup_differences, summarise
+from .terminal import FAILED, progress, say, warn
+
+_MOST_LINES = 20
+
+
+def show_info(path: Path, as_json: bool) -> None:
+    info = summarise(Trace(path))
+    if as_json:
+        return say(msgspec.json.format(msgspec.json.encode(info)).decode())
+    say(f"{path}: trace format {info.format_version}")
+    say(
+        f"{info.steps} steps of {format_s(info.timestep_ns)}: "
+        f"{format_s(info.steps * info.timestep_ns)}"
+    )
+    end = (
+        f"{info.end.outcome} {info.end.message}".strip() if info.end else "unknown: it is cut short"
+    )
+    say(f"outcome: {end}\nprovenance:")
+    for key, value in msgspec.structs.asdict(info.provenance).items():
+        say(f"  {key}: {'unknown' if value is None else value}")
+    starts = ", ".join(map(format_s, info.episode_starts_ns[:_MOST_LINES]))
+    say(
+        f"episodes: {info.episodes}, starting at {starts}" + ", ..." * (info.episodes > _MOST_LINES)
+    )
+    say(f"inputs: {sum(entry.count for entry in info.inputs)}")
+    for entry in info.inputs:
+        say(
+            f"  {entry.device}: {entry.count} {'scripted' if entry.scripted else 'live'} "
+            f"({entry.schema})"
+        )
+    return None
+
+
+def show_difference(first_path: Path, second_path: Path) -> None:
+    first, second = Trace(first_path), Trace(second_path)
+    changes = setup_differences(first, second)
+    for change in changes[:_MOST_LINES] + ["..."] * (len(changes) > _MOST_LINES):
+        say(change)
+    if difference := first_difference(first, second):
+        say(f"the runs first differ at {difference}")
+        sys.exit(FAILED)
+    say("the runs are identical")
+
+
+def draw(path: Path, out: Path | None, overwrite: bool) -> None:
+    trace = Trace(path)
+    picture = user_path(out) if out else trace.path.with_suffix(".png")
+    if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise BadInputError(f"--out must end in .png, .svg or .pdf, and {picture} does not")
+    if picture.exists() and not overwrite:
+        raise BadInputError(f"{picture} exists; choose another with --out, or pass --overwrite")
+    with progress("replaying") as show:
+        player = plot(trace, picture, show)
+    if player.difference:
+        warn(f"the picture ends early, since the replay diverged at {player.difference}")
+    say(f"wrote {picture}")

@@ -1,0 +1,28 @@
+"""The boundary to a ROS 2 graph. Bridges need no ROS; publishers and subscriptions do."""
+
+from typing import TYPE_CHECKING
+
+from .._lazy import exports
+
+if TYPE_CHECKING:
+    from .bridge import InputBridge, OutputBridge
+    from .ingress import create_external_input_subscription
+    from .library import DeviceOutputPublisher, SessionClockPublisher, register_standard_ros_bridges
+
+__all__ = [
+    "DeviceOutputPublisher",
+    "InputBridge",
+    "OutputBridge",
+    "SessionClockPublisher",
+    "create_external_input_subscription",
+    "register_standard_ros_bridges",
+]
+
+__getattr__ = exports(
+    __name__,
+    {
+        ".bridge": "InputBridge OutputBridge",
+        ".ingress": "create_external_input_subscription",
+        ".library": ("DeviceOutputPublisher SessionClockPublisher register_standard_ros_bridges "),
+    },
+)

@@ -1,0 +1,1 @@
+"""The standard bridges, one file for each kind of message."""

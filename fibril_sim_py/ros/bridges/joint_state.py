@@ -1,0 +1,20 @@
+"""Joint states as `sensor_msgs/JointState`."""
+
+from ...core.contracts import DeviceOutput
+from ...core.samples import JOINT_STATE, JointStateSample
+from ..bridge import OutputBridge
+from ..cdr import Cdr, packed
+
+
+class JointStateBridge(OutputBridge):
+    contract = JOINT_STATE
+    message_type = "sensor_msgs/msg/JointState"
+    default_topic = "joint_states"
+
+    def convert(self, sample: JointStateSample, output: DeviceOutput) -> bytes:
+        cdr = Cdr().header(self.stamp_ns(output), self.frame_id).count(len(sample.names))
+        for name in sample.names:
+            cdr.string(name)
+        for values in (sample.positions, sample.velocities, sample.efforts):
+            cdr.count(len(values)).doubles(packed(*values))
+        return cdr.done()

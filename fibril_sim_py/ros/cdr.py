@@ -1,0 +1,88 @@
+"""Writes little-endian CDR, the wire form of ROS messages.
+
+The standard bridges use it in place of message objects: it is ten times as fast, needs no ROS,
+and zeroes its padding, so that equal messages are equal bytes.
+"""
+
+import functools
+import struct
+from collections.abc import Sequence
+from typing import Self
+
+from ..core.rotations import Quat, Transform, Vec3
+from ..core.time import NS_PER_S
+
+_ENCAPSULATION = b"\0\1\0\0"  # Alignment counts from the end of these four bytes.
+_TIME = struct.Struct("<iI")
+
+
+@functools.lru_cache(maxsize=4096)
+def _string(text: str) -> bytes:
+    data = text.encode() + b"\0"
+    return len(data).to_bytes(4, "little") + data
+
+
+def packed(*values: float) -> bytes:
+    """Doubles that never change, such as a covariance, for `Cdr.doubles`."""
+    return struct.pack(f"<{len(values)}d", *values)
+
+
+def diagonal(*variances: float) -> bytes:
+    size = range(len(variances))
+    return packed(*(variances[row] if row == column else 0.0 for row in size for column in size))
+
+
+def xyzw(rotation: Quat) -> Quat:
+    w, x, y, z = rotation
+    return x, y, z, w
+
+
+class Cdr:
+    """Append the fields in the order of the message's definition, then take `done()`."""
+
+    def __init__(self) -> None:
+        self._data = bytearray(_ENCAPSULATION)
+
+    def done(self) -> bytes:
+        return bytes(self._data)
+
+    def octet(self, value: int) -> Self:
+        self._data.append(value)
+        return self
+
+    def words(self, data: bytes) -> Self:
+        """Bytes of fields that are four bytes wide."""
+        self._data += bytes(-len(self._data) % 4) + data
+        return self
+
+    def doubles(self, data: bytes) -> Self:
+        if data:
+            self._data += bytes((4 - len(self._data)) % 8) + data
+        return self
+
+    def count(self, length: int) -> Self:
+        return self.words(length.to_bytes(4, "little"))
+
+    def string(self, text: str) -> Self:
+        return self.words(_string(text))
+
+    def time(self, time_ns: int) -> Self:
+        return self.words(_TIME.pack(*divmod(time_ns, NS_PER_S)))
+
+    def header(self, time_ns: int, frame_id: str) -> Self:
+        return self.words(_TIME.pack(*divmod(time_ns, NS_PER_S)) + _string(frame_id))
+
+    def pose(self, position: Vec3, rotation: Quat) -> Self:
+        return self.doubles(packed(*position, *xyzw(rotation)))
+
+
+def clock_message(time_ns: int) -> bytes:
+    return _ENCAPSULATION + _TIME.pack(*divmod(time_ns, NS_PER_S))
+
+
+def tf_message(time_ns: int, transforms: Sequence[tuple[str, str, Transform]]) -> bytes:
+    """Each transform is a parent, a child, and the child's pose in the parent."""
+    cdr = Cdr().count(len(transforms))
+    for parent, child, pose in transforms:
+        cdr.header(time_ns, parent).string(child).pose(*pose)
+    return cdr.done()

@@ -1,0 +1,95 @@
+"""The health of a live run, on `/diagnostics`."""
+
+import math
+import time
+from typing import Any, NamedTuple
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+
+from ..core.frames import SimulationHostFrame
+from ..core.samples import JointDriveStatus, TwistLimited
+from ..core.time import NS_PER_S
+from ..runtime.host import HostStatus
+from ..runtime.runtime import FrontEndRuntime
+from .ingress import Throttle
+
+PERIOD_S = 1.0
+
+
+class Health(NamedTuple):
+    session_time_ns: int
+    realtime_factor: float
+    host: HostStatus
+    problems: list[str]
+
+
+class Diagnostics:
+    def __init__(self, node: Any, runtime: FrontEndRuntime) -> None:
+        self._node, self._runtime = node, runtime
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._report_limit = Throttle(lambda text: node.get_logger().warning(text))
+        self._limited = self._limited_before = self._missed = self._time_ns = 0
+        self._before = (time.monotonic(), 0, runtime.host.status())
+
+    def note(self, frame: SimulationHostFrame) -> None:
+        self._time_ns = frame.session_time_ns
+        for output in frame.outputs:
+            sample = output.sample
+            if type(sample) is TwistLimited:
+                self._limited += 1
+                self._report_limit(f'"{output.device}" follows {sample.applied}: {sample.reason}')
+            elif type(sample) is JointDriveStatus and sample.reason:
+                self._limited += 1
+                self._report_limit(f'"{output.device}" {sample.state} a target: {sample.reason}')
+        for verdict in frame.verdicts:
+            self._missed += not verdict.met
+            if verdict.met:
+                self._node.get_logger().info(str(verdict))
+            else:
+                self._node.get_logger().error(str(verdict))
+
+    def publish_if_due(self) -> Health | None:
+        if (now_s := time.monotonic()) - self._before[0] < PERIOD_S:
+            return None
+        (then_s, then_ns, before), host = self._before, self._runtime.host.status()
+        self._before = now_s, self._runtime.session_time_ns, host
+        factor = (self._before[1] - then_ns) / NS_PER_S / (now_s - then_s)
+        problems = self._problems(host, before)
+        values = {
+            "realtime_factor": f"{factor:.3f}",
+            "target_realtime_factor": self._runtime.settings.realtime_factor,
+            "session_time_s": self._time_ns / NS_PER_S,
+            "paused": str(host.paused).lower(),
+            "lateness_p99_s": f"{host.lateness_p99_s:.6f}",
+            "reanchors": host.reanchors,
+            "queue_depth": host.queue_depth,
+            "queue_capacity": host.queue_capacity,
+            "queue_stalls": host.queue_stalls,
+            "refused_inputs": host.refused_inputs,
+            "last_refusal": host.last_refusal,
+            "limited_commands": self._limited,
+            "missed_expectations": self._missed,
+        }
+        status = DiagnosticStatus(
+            level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
+            name=f"{self._node.get_name()}: simulation",
+            message="; ".join(problems) or ("paused" if host.paused else "running"),
+            hardware_id="fibril_sim_py",
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+        message = DiagnosticArray(status=[status])
+        message.header.stamp.sec, message.header.stamp.nanosec = divmod(self._time_ns, NS_PER_S)
+        self._publisher.publish(message)
+        return Health(self._time_ns, factor, host, problems)
+
+    def _problems(self, host: HostStatus, before: HostStatus) -> list[str]:
+        is_paced = math.isfinite(self._runtime.settings.realtime_factor)
+        limited, self._limited_before = self._limited > self._limited_before, self._limited
+        checks = {
+            "behind real time, so the pace was re-anchored": host.reanchors > before.reanchors,
+            "slowed by a full frame queue": is_paced and host.queue_stalls > before.queue_stalls,
+            "inputs were refused": host.refused_inputs > before.refused_inputs,
+            "commands were limited": limited,
+            "an expectation was missed": self._missed > 0,
+        }
+        return [problem for problem, is_so in checks.items() if is_so]

@@ -1,0 +1,76 @@
+"""Takes the host's frames, and turns them into topics, a bag and a trace. It asks for no step."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..core.frames import SimulationHostFrame
+from ..runtime.runtime import FrontEndRuntime
+from .diagnostics import Diagnostics, Health
+from .publishers import Publishers
+from .recording import Recording
+from .wiring import CLOCK, Wiring
+
+MOST_HELD_FRAMES = 65_536  # With a long period at high speed, a batch goes out early.
+_POLL_S = 0.05
+
+
+class Dispatcher:
+    def __init__(
+        self, node: Any, runtime: FrontEndRuntime, wiring: Wiring, recording: Recording
+    ) -> None:
+        self.publishers = Publishers(node, [CLOCK, *wiring.channels])
+        self.on_frame: list[Callable[[SimulationHostFrame], None]] = []
+        self.on_health: Callable[[Health], None] = lambda _: None
+        self._runtime, self._wiring, self._recording = runtime, wiring, recording
+        self._diagnostics = Diagnostics(node, runtime)
+        self._period_s = wiring.config.dispatch_period_s
+        self._due_s = time.monotonic() + self._period_s
+        self._held: list[SimulationHostFrame] = []
+        self.publishers.publish(wiring.latched)
+
+    def run(self, stop: threading.Event, may_start: Callable[[], bool]) -> None:
+        """Until the host ends or `stop` is set. A fault of the host follows its last frame."""
+        runtime, started = self._runtime, False
+        try:
+            while not runtime.finished:
+                if stop.is_set():
+                    runtime.stop()
+                elif not started and (started := may_start()):
+                    runtime.start()
+                self._take()
+                if not self._period_s or self._batch_is_due():
+                    self._send()
+                if health := self._diagnostics.publish_if_due():
+                    self.on_health(health)
+        finally:
+            runtime.stop()
+            self._send()
+
+    def _take(self) -> None:
+        """Trace records are written at once, whatever the dispatch period."""
+        timeout_s = _POLL_S
+        if self._period_s and not self._runtime.plan.runtime.lockstep:
+            time.sleep(min(max(self._due_s - time.monotonic(), 0), _POLL_S))
+            timeout_s = 0
+        frames = self._runtime.take_frames(timeout_s)
+        self._held += frames
+        for frame in frames:
+            self._recording.write_trace(frame)
+
+    def _batch_is_due(self) -> bool:
+        if (late_s := time.monotonic() - self._due_s) >= 0:
+            self._due_s += (1 + late_s // self._period_s) * self._period_s
+            return True
+        return bool(self._runtime.plan.runtime.lockstep) or len(self._held) >= MOST_HELD_FRAMES
+
+    def _send(self) -> None:
+        frames, self._held = self._held, []
+        for frame in frames:
+            messages = self._wiring.frame_messages(frame)
+            self.publishers.publish(messages)
+            self._recording.write_bag(frame.session_time_ns, messages)
+            self._diagnostics.note(frame)
+            for listener in self.on_frame:
+                listener(frame)

@@ -1,0 +1,128 @@
+"""Looks at a running ROS graph for what usually goes wrong in simulation."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rcl_interfaces.srv import GetParameters
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import QoSCompatibility, qos_check_compatible
+
+from ..core.errors import BadInputError
+from .bridge import Channel
+from .publishers import qos_profile, ros_class
+from .transforms import TF_TYPE
+
+_NEED_NO_CLOCK = ("_", "launch_ros_", "transform_listener_impl_", "ros2cli", "rqt_")
+_UNCHECKED_TOPICS = ("/parameter_events", "/rosout")
+
+
+def _full(name: str, namespace: str) -> str:
+    return f"{namespace.rstrip('/')}/{name}"
+
+
+def _owners(endpoints: list[Any]) -> str:
+    return ", ".join(sorted(_full(e.node_name, e.node_namespace) for e in endpoints))
+
+
+class GraphCheck:
+    def __init__(self, node: Any, wait_s: float) -> None:
+        self._node, self._wait_s = node, wait_s
+        self._executor = SingleThreadedExecutor(context=node.context)
+        self._executor.add_node(node)
+        self.notes: list[str] = []
+
+    def problems(self) -> list[str]:
+        self._spin(self._wait_s, lambda: False)
+        topics = dict(self._node.get_topic_names_and_types())
+        found = list(self._endpoints(topics))
+        clocks = self._node.get_publishers_info_by_topic("/clock")
+        if len(clocks) > 1:
+            found.append(
+                f"/clock has {len(clocks)} publishers ({_owners(clocks)}), so time jumps back and "
+                "forth; stop all but one, or give each simulation its own ROS_DOMAIN_ID"
+            )
+        if clocks:
+            found += self._wall_clock_nodes({_full(c.node_name, c.node_namespace) for c in clocks})
+        else:
+            self.notes.append("nothing publishes /clock: no simulation runs in this ROS_DOMAIN_ID")
+        return found + list(
+            self._two_parents([t for t, kinds in topics.items() if TF_TYPE in kinds])
+        )
+
+    def _spin(self, longest_s: float, done: Callable[[], bool]) -> None:
+        deadline_s = time.monotonic() + longest_s
+        while time.monotonic() < deadline_s and not done():
+            self._executor.spin_once(0.02)
+
+    def _endpoints(self, topics: dict[str, list[str]]) -> Iterator[str]:
+        for topic in sorted(topics.keys() - set(_UNCHECKED_TOPICS)):
+            publishers = self._node.get_publishers_info_by_topic(topic)
+            subscribers = self._node.get_subscriptions_info_by_topic(topic)
+            by_type = defaultdict(list)
+            for endpoint in publishers + subscribers:
+                by_type[endpoint.topic_type].append(endpoint)
+            if len(by_type) > 1:
+                uses = " and ".join(f"{kind} ({_owners(e)})" for kind, e in sorted(by_type.items()))
+                yield f"{topic} has a type mismatch: {uses}; nothing passes between the two"
+            for publisher in publishers:
+                for subscriber in subscribers:
+                    verdict, reason = qos_check_compatible(
+                        publisher.qos_profile, subscriber.qos_profile
+                    )
+                    if verdict == QoSCompatibility.ERROR:
+                        cause = reason.split(";")[0].removeprefix("ERROR: ").lower()
+                        yield (
+                            f"{topic} has a QoS mismatch, so {_owners([subscriber])} gets nothing "
+                            f"from {_owners([publisher])}: {cause}"
+                        )
+
+    def _wall_clock_nodes(self, simulators: set[str]) -> Iterator[str]:
+        pairs = self._node.get_node_names_and_namespaces()
+        names = {
+            _full(*pair) for pair in pairs if not pair[0].startswith(_NEED_NO_CLOCK)
+        } - simulators
+        clients = {n: self._node.create_client(GetParameters, f"{n}/get_parameters") for n in names}
+        self._spin(self._wait_s, lambda: all(c.service_is_ready() for c in clients.values()))
+        request = GetParameters.Request(names=["use_sim_time"])
+        calls = {n: c.call_async(request) for n, c in clients.items() if c.service_is_ready()}
+        self._spin(self._wait_s, lambda: all(call.done() for call in calls.values()))
+        # A node that does not answer can still be judged: with use_sim_time it takes /clock.
+        takers = self._node.get_subscriptions_info_by_topic("/clock")
+        on_clock = {_full(e.node_name, e.node_namespace) for e in takers}
+        for name in sorted(names):
+            values = calls[name].result().values if name in calls and calls[name].done() else []
+            if not (values[0].bool_value if values else name in on_clock):
+                yield f"{name} runs on the wall clock; start it with -p use_sim_time:=true"
+
+    def _two_parents(self, topics: list[str]) -> Iterator[str]:
+        parents: dict[tuple[str, str], set[str]] = defaultdict(set)
+
+        def listen(topic: str) -> None:
+            tree, is_static = topic.removesuffix("_static"), topic.endswith("_static")
+
+            def note(message: Any) -> None:
+                for edge in message.transforms:
+                    parents[tree, edge.child_frame_id.lstrip("/")].add(
+                        edge.header.frame_id.lstrip("/")
+                    )
+
+            qos = qos_profile(
+                Channel(topic, TF_TYPE, reliable=is_static, transient_local=is_static)
+            )
+            self._node.create_subscription(ros_class(TF_TYPE), topic, note, qos)
+
+        try:
+            for topic in topics:
+                listen(topic)
+        except BadInputError:
+            self.notes.append("tf is not checked, because tf2_msgs is missing here")
+            return
+        self._spin(self._wait_s * bool(topics), lambda: False)
+        for (tree, child), names in sorted(parents.items()):
+            if len(names) > 1:
+                yield (
+                    f'frame "{child}" has two parents on {tree}: {" and ".join(sorted(names))}; '
+                    "turn one source off, for ours with publish_tf: false"
+                )

@@ -1,0 +1,117 @@
+"""The entities of `simulation_interfaces`: each robot, and each top-level body of the world."""
+
+import math
+import re
+from typing import Any
+
+import mujoco
+import numpy as np
+from simulation_interfaces.msg import Bounds, EntityState, Result
+
+from ..core import rotations
+from ..core.errors import unknown
+from ..core.frames import HostedInstance
+from ..core.names import Frame, has_dofs, is_mocap
+from ..core.physics import Physics
+from ..core.time import NS_PER_S
+from ..model.contract import robot_bodies
+
+_LONGEST_FILTER = 256
+_POSIX_CLASSES = {
+    "alpha": "A-Za-z",
+    "digit": "0-9",
+    "alnum": "A-Za-z0-9",
+    "upper": "A-Z",
+    "lower": "a-z",
+}
+
+
+class RequestError(Exception):
+    """A request that gets another result code than OK."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Entities:
+    """Its methods run on the host's thread, between two steps."""
+
+    def __init__(self, instance: HostedInstance) -> None:
+        self._instance, model = instance, instance.plan.model
+        self._bodies: dict[str, int] = {}
+        in_robots: set[int] = set()
+        for robot_id in instance.plan.namespaces:
+            in_robots |= (bodies := robot_bodies(model, robot_id))
+            self._bodies |= {robot_id: min(bodies)} if bodies else {}
+        for body in range(1, model.nbody):
+            if model.body_parentid[body] == 0 and body not in in_robots:
+                self._bodies.setdefault(model.body(body).name or f"body_{body}", body)
+
+    def matching(self, filters: Any) -> list[str]:
+        bounds = filters.bounds
+        if (
+            filters.categories
+            or filters.tags.tags
+            or bounds.type not in (Bounds.TYPE_EMPTY, Bounds.TYPE_SPHERE)
+        ):
+            raise RequestError(Result.RESULT_FEATURE_UNSUPPORTED, "filter by name or by a sphere")
+        pattern = filters.filter
+        for name, characters in _POSIX_CLASSES.items():
+            pattern = pattern.replace(f"[:{name}:]", characters)
+        try:
+            if len(pattern) > _LONGEST_FILTER:
+                raise re.error(f"it is longer than {_LONGEST_FILTER} characters")
+            names = [name for name in self._bodies if re.search(pattern, name)]
+        except re.error as error:
+            raise RequestError(Result.RESULT_OPERATION_FAILED, f"bad filter: {error}") from None
+        if bounds.type == Bounds.TYPE_EMPTY:
+            return names
+        if len(bounds.points) != 2:
+            raise RequestError(Result.RESULT_OPERATION_FAILED, "a sphere has two points")
+        centre, radius_m = bounds.points[0], bounds.points[1].x
+        return [n for n in names if self._distance_m(n, [centre.x, centre.y, centre.z]) <= radius_m]
+
+    def state(self, name: str) -> Any:
+        if name not in self._bodies:
+            raise RequestError(Result.RESULT_NOT_FOUND, unknown("entity", name, self._bodies))
+        world, physics, body = self._instance.world, self._instance.physics, self._bodies[name]
+        pose, (velocity, acceleration) = world.pose(Frame(body)), self._motion(physics, body)
+        state = EntityState()
+        state.header.frame_id = "world"
+        state.header.stamp.sec, state.header.stamp.nanosec = divmod(world.time_ns, NS_PER_S)
+        q = state.pose.orientation
+        q.w, q.x, q.y, q.z = pose.quat_wxyz
+        for field, values in (
+            (state.pose.position, pose.xyz_m),
+            (state.twist.angular, velocity[:3]),
+            (state.twist.linear, velocity[3:]),
+            (state.acceleration.angular, acceleration[:3]),
+            (state.acceleration.linear, acceleration[3:]),
+        ):
+            field.x, field.y, field.z = rotations.vec3(values)
+        return state
+
+    def _motion(self, physics: Physics, body: int) -> np.ndarray:
+        """Velocity and acceleration, angular first, in the world's axes."""
+        model, data, motion = physics.model, physics.data, np.zeros((2, 6))
+        if has_dofs(model, body):
+            physics.update_everything()
+            mujoco.mj_rnePostConstraint(model, data)
+            mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, motion[0], 0)
+            mujoco.mj_objectAcceleration(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, motion[1], 0)
+            motion[1, 3:] += model.opt.gravity
+        elif is_mocap(model, body):
+            motion[:] = math.nan  # MuJoCo does not know, and zero would be false.
+        return motion
+
+    def _distance_m(self, name: str, point: list[float]) -> float:
+        """From a point to the nearest of the boxes around an entity's shapes."""
+        physics, body = self._instance.physics, self._bodies[name]
+        physics.update_poses()
+        model, data = physics.model, physics.data
+        own = model.body_rootid[model.geom_bodyid] == body
+        axes, boxes = data.geom_xmat[own].reshape(-1, 3, 3), model.geom_aabb[own]
+        local = np.einsum("gij,gi->gj", axes, point - data.geom_xpos[own]) - boxes[:, :3]
+        outside = np.linalg.norm(np.maximum(np.abs(local) - boxes[:, 3:], 0), axis=1)
+        return float(outside.min()) if own.any() else math.dist(point, data.xpos[body])

@@ -1,0 +1,139 @@
+"""ROS subscriptions that do nothing but enqueue."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..core.contracts import ExternalInputContract
+from ..core.errors import InputRefusedError
+from ..core.handles import InputTarget, check_route, count_refusal, instance_of
+from ..core.instance import SimulationInstance
+from .bridge import Channel
+from .publishers import qos_profile, ros_class
+from .wiring import Ingress
+
+_TYPE_CHECK_S = 0.1
+
+
+class Throttle:
+    """Lets one message through every two seconds, and counts the others."""
+
+    def __init__(self, log: Callable[[str], object]) -> None:
+        self._log, self._next_s, self._held = log, -math.inf, 0
+
+    def __call__(self, message: str) -> None:
+        if (now_s := time.monotonic()) < self._next_s:
+            self._held += 1
+            return
+        self._log(message + f" (and {self._held} more since the last report)" * bool(self._held))
+        self._next_s, self._held = now_s + 2, 0
+
+
+def steady_timer(node: Any, period_s: float, callback: Callable[[], None]) -> Any:
+    """A timer that ticks during a pause too, whatever `use_sim_time` says."""
+    from rclpy.clock import Clock, ClockType
+
+    return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def _door(
+    node: Any,
+    instance: SimulationInstance,
+    topic: str,
+    device: str,
+    schema: str | ExternalInputContract[Any],
+    convert: Callable[[Any], object],
+) -> Callable[[Any], None]:
+    report = Throttle(lambda text: node.get_logger().warning(text))
+
+    def enqueue(message: Any) -> None:
+        try:
+            try:
+                payload = convert(message)
+            except InputRefusedError as error:
+                count_refusal(instance, str(error))
+                raise
+            instance.enqueue(device, payload, schema)
+        except InputRefusedError as error:
+            report(f"refused a command on {topic}: {error}")
+
+    return enqueue
+
+
+def create_external_input_subscription(
+    node: Any,
+    target: InputTarget,
+    message_type: type,
+    topic: str,
+    device: str,
+    schema: str | ExternalInputContract[Any],
+    convert: Callable[[Any], object],
+    qos: Any = None,
+) -> Any:
+    """A subscription that enqueues `convert(message)` on an instance or a runtime.
+
+    It is best effort unless `qos` is given. A refused command is counted and logged.
+    """
+    instance = instance_of(target)
+    check_route(instance, device, schema)
+    qos = qos_profile(Channel(topic, "", reliable=False, depth=100)) if qos is None else qos
+    callback = _door(node, instance, topic, device, schema, convert)
+    return node.create_subscription(message_type, topic, callback, qos)
+
+
+class CommandSubscription:
+    """A process can hold one type for each topic, so this follows the type that is published."""
+
+    def __init__(
+        self,
+        node: Any,
+        instance: SimulationInstance,
+        ingress: Ingress,
+        record: Callable[[Channel, bytes, int], None] | None = None,
+    ) -> None:
+        self._node, self._instance, self._ingress, self._record = node, instance, ingress, record
+        self._warned_of: set[str] = set()
+        self._subscribe(ingress.channel.type)
+        if len(ingress.bridge.message_types) > 1:
+            steady_timer(node, _TYPE_CHECK_S, self._follow_publishers)
+
+    def has_peer(self) -> bool:
+        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        return any(info.topic_type == self._type for info in publishers)
+
+    def _subscribe(self, type_name: str) -> None:
+        from rclpy.serialization import deserialize_message
+
+        device, bridge, channel = self._ingress
+        kind, channel, record = ros_class(type_name), channel._replace(type=type_name), self._record
+
+        def convert_and_record(data: bytes) -> object:
+            assert record
+            record(channel, data, self._instance.session_time_ns)
+            return bridge.convert(deserialize_message(data, kind))
+
+        convert = convert_and_record if record else bridge.convert
+        callback = _door(
+            self._node, self._instance, channel.topic, device, bridge.contract, convert
+        )
+        self._subscription = self._node.create_subscription(
+            kind, channel.topic, callback, qos_profile(channel), raw=bool(record)
+        )
+        self._type, self.topic = type_name, self._subscription.topic_name
+
+    def _follow_publishers(self) -> None:
+        if not self._node.count_publishers(self.topic):
+            return
+        published = {i.topic_type for i in self._node.get_publishers_info_by_topic(self.topic)}
+        others = [t for t in self._ingress.bridge.message_types if t in published - {self._type}]
+        if others and self._type not in published:
+            self._node.destroy_subscription(self._subscription)
+            self._subscribe(others[0])
+            self._node.get_logger().info(f"{self.topic} now takes {self._type}")
+        elif others and others[0] not in self._warned_of:
+            self._warned_of.add(others[0])
+            self._node.get_logger().warning(
+                f"{self.topic} has publishers of two types; {self._type} is obeyed and "
+                f"{others[0]} is not"
+            )

@@ -1,0 +1,58 @@
+"""The parameters of `fibril_simulation_node`."""
+
+import math
+from typing import Any
+
+from msgspec import Struct, structs
+
+from ..core.errors import BadInputError, unknown
+
+
+class NodeOptions(Struct, frozen=True, kw_only=True):
+    """An empty path, and a number that is 0, mean that it is not given."""
+
+    manifest_path: str = ""
+    ros_config_path: str = ""
+    trace_path: str = ""
+    bag_path: str = ""
+    input_bag_path: str = ""
+    overwrite: bool = False
+    realtime_factor: float = 0.0
+    start_paused: bool = False
+    duration_s: float = 0.0
+    viewer: bool = False
+    replay_path: str = ""
+    live_from_s: float = 0.0
+
+
+def _typed(name: str, value: Any, kind: type) -> Any:
+    """ROS types a value by its looks, so 2 comes as an integer and `.inf` perhaps as text."""
+    text = str(value).strip().lower()
+    if kind is str and isinstance(value, str | int) and not isinstance(value, bool):
+        return str(value)
+    if kind is bool and text in ("true", "false", "1", "0"):
+        return text in ("true", "1")
+    if kind is float:
+        try:
+            if not math.isnan(number := float(text.replace(".inf", "inf") or 0)):
+                return number
+        except ValueError:
+            pass
+    wanted = {str: "a path", bool: "true or false", float: "a number, with a decimal point"}[kind]
+    raise BadInputError(f"parameter {name} must be {wanted}, not {value!r}")
+
+
+def declare_options(node: Any, defaults: NodeOptions) -> NodeOptions:
+    from rcl_interfaces.msg import ParameterDescriptor
+
+    values = {}
+    for name, default in structs.asdict(defaults).items():
+        descriptor = ParameterDescriptor(dynamic_typing=True, read_only=True)
+        values[name] = _typed(
+            name, node.declare_parameter(name, default, descriptor).value, type(default)
+        )
+    # A parameter file for /** may hold other nodes' parameters, so only a near miss is reported.
+    for name in node._parameter_overrides.keys() - {*values, "use_sim_time"}:
+        if (hint := unknown("parameter", name, values)).endswith("?"):
+            node.get_logger().warning(hint)
+    return NodeOptions(**values)

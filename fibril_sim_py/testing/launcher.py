@@ -1,0 +1,80 @@
+"""What the `fibril_sim` fixture gives a test."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..batch.run import Controller
+from ..manifest.loader import load_plan
+from ..model.files import Resolver
+from .simulation import HandSteppedSimulation, Simulation
+
+if TYPE_CHECKING:
+    from .live import LiveSimulation
+
+
+class Launcher:
+    """Paths are relative to the test's file, or `package://`. `overrides` is as for `load_plan`."""
+
+    def __init__(self, folder: Path, scratch: Path, kept: Path, test_id: str) -> None:
+        self._folder, self._scratch, self._kept = folder, scratch, kept
+        self._name = re.sub(r"[^\w.-]+", "_", test_id).strip("_")[-180:]
+        self._running: list[tuple[Simulation, Path]] = []
+
+    def start(
+        self,
+        manifest: str | os.PathLike[str],
+        *,
+        controller: Controller | None = None,
+        seed: int | None = None,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> Simulation:
+        """A simulation that the test steps, with no ROS. `controller(instance, output)` gets each
+        output as it is delivered."""
+        plan, trace = load_plan(self._path(manifest), seed=seed, overrides=overrides), self._trace()
+        simulation = HandSteppedSimulation(plan, trace, controller)
+        self._running.append((simulation, trace))
+        return simulation
+
+    def start_live(
+        self,
+        manifest: str | os.PathLike[str],
+        *,
+        ros_config: str | os.PathLike[str] | None = None,
+        seed: int | None = None,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> "LiveSimulation":
+        """The real node, on a ROS domain of its own. It stands still until the test runs it."""
+        from .live import LiveSimulation
+
+        plan, trace = load_plan(self._path(manifest), seed=seed, overrides=overrides), self._trace()
+        simulation = LiveSimulation(plan, trace, self._path(ros_config) if ros_config else None)
+        self._running.append((simulation, trace))
+        return simulation
+
+    def _path(self, path: str | os.PathLike[str]) -> Path:
+        return Resolver().path(os.fspath(path), self._folder)
+
+    def _trace(self) -> Path:
+        number = f"-{len(self._running) + 1}" if self._running else ""
+        return self._scratch / f"{self._name}{number}.mcap"
+
+    def _finish(self, failure: str) -> list[str]:
+        """End every simulation. After a failure, keep the traces and give their replay commands."""
+        running, self._running, commands = self._running, [], []
+        with contextlib.ExitStack() as stack:
+            for simulation, _ in running:
+                stack.callback(simulation._close, failure)
+        for _, trace in running:
+            if failure:
+                self._kept.mkdir(parents=True, exist_ok=True)
+                kept = shutil.move(trace, self._kept / trace.name)
+                commands.append(f"fibril-sim replay {shlex.quote(str(kept))}")
+            else:
+                trace.unlink()
+        return commands

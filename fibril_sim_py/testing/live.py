@@ -1,0 +1,123 @@
+"""The real node inside a test, on a private ROS domain, beside the user's own nodes."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..core.errors import SimulationError
+from ..core.plan import SimulationPlan
+from ..ros.context import private_node
+from ..ros.parameters import NodeOptions
+from ..ros.sandbox import UserNodes, private_domain
+from .simulation import Simulation
+
+T = TypeVar("T")
+
+_START_S = 60.0
+_GOODBYE_S = 5.0
+
+
+class LiveSimulation(Simulation):
+    """It runs only inside `run_for` and `run_until`, and is paused in between.
+
+    While it exists, the process's environment and rclpy's default context are on its domain.
+    """
+
+    def __init__(self, plan: SimulationPlan, trace: Path, ros_config: Path | None) -> None:
+        self._stop = threading.Event()
+        self._fault: BaseException | None = None
+        self._processes: list[subprocess.Popen[bytes]] = []
+        options = NodeOptions(
+            trace_path=str(trace), ros_config_path=str(ros_config or ""), start_paused=True
+        )
+        with contextlib.ExitStack() as stack:
+            self.domain_id = stack.enter_context(private_domain())
+            node = stack.enter_context(private_node("fibril_simulation", [], self.domain_id))
+            from ..ros.node import SimulationNode
+
+            self._node = stack.enter_context(SimulationNode(node, options, self._stop, plan))
+            super().__init__(self._node.runtime.instance)
+            self._node.runtime.add_listener(self._note)
+            self._user_nodes = stack.enter_context(contextlib.closing(UserNodes(self.domain_id)))
+            self.context = self._user_nodes.context
+            self._thread = threading.Thread(target=self._dispatch, daemon=True)
+            self._thread.start()
+            stack.callback(self._thread.join)
+            stack.callback(self._stop.set)
+            self._stack = stack.pop_all()
+
+    def launch(self, command: Sequence[str | os.PathLike[str]]) -> "subprocess.Popen[bytes]":
+        """Start a program, such as `ros2 launch ...`, on this domain. It ends with the test."""
+        process = subprocess.Popen(command, start_new_session=True)
+        self._processes.append(process)
+        self._stack.callback(_end, process)
+        return process
+
+    def add_node(self, node: Any) -> Any:
+        """Spin an rclpy node of this process, with `use_sim_time`, until the test ends."""
+        self._user_nodes.add(node)
+        return node
+
+    def wait_for_peers(self, *topics: str, timeout_s: float = _START_S) -> None:
+        """Wait, in wall time, until another node is at the far end of each of these topics."""
+        __tracebackhide__ = True
+        self._wait(
+            lambda: all(map(self._node.topic_has_peer, topics)), f"a peer on {topics}", timeout_s
+        )
+
+    def reset(self) -> None:
+        self._node.runtime.host.reset()
+
+    def _call(self, function: Callable[[], T]) -> T:
+        return self._node.runtime.call(function)
+
+    def _step_until(self, is_over: Callable[[], bool]) -> None:
+        __tracebackhide__ = True
+        self._wait(
+            lambda: self._node.runtime.is_started, "the controller of runtime.lockstep", _START_S
+        )
+        try:
+            self._node.runtime.run_until(lambda: self._check() or is_over())
+        except SimulationError:
+            self._check()  # A crashed controller says more than the timeout that it causes.
+            raise
+
+    def _wait(self, is_ready: Callable[[], bool], what: str, timeout_s: float) -> None:
+        __tracebackhide__ = True
+        deadline_s = time.monotonic() + timeout_s
+        while not (self._check() or is_ready()):
+            if self._fault or time.monotonic() > deadline_s:
+                raise self._fault or AssertionError(f"waited {timeout_s:g} s for {what}")
+            time.sleep(0.01)
+
+    def _check(self) -> bool:
+        if self._user_nodes.fault:
+            raise self._user_nodes.fault
+        for process in self._processes:
+            if process.poll():
+                raise AssertionError(f"{process.args!r} ended with status {process.returncode}")
+        return False
+
+    def _dispatch(self) -> None:
+        try:
+            self._node.run()
+        except BaseException as fault:
+            self._fault = fault
+
+    def _close(self, failure: str) -> None:
+        self._node.failure = failure
+        self._stack.close()
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    for number in (signal.SIGINT, signal.SIGKILL):
+        with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            if process.poll() is None:
+                os.killpg(process.pid, number)
+            process.wait(_GOODBYE_S)

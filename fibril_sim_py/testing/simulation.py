@@ -1,0 +1,124 @@
+"""A simulation as a test sees it: run it until something holds, then look at it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from ..batch.run import BatchRun, Controller
+from ..core.contracts import DeviceOutput
+from ..core.frames import HostedInstance, SimulationHostFrame
+from ..core.names import Scope
+from ..core.plan import SimulationPlan
+from ..core.rotations import Transform
+from ..core.time import NS_PER_S, duration_to_ns, format_s
+from ..expectations.no_contact import contact_sides
+from ..ros.recording import Paths
+
+T = TypeVar("T")
+
+
+class Simulation:
+    """Names are a site's or a body's; with several robots, write `robot/name`.
+
+    An expectation of the manifest that is missed fails the test, at that step.
+    """
+
+    def __init__(self, instance: HostedInstance) -> None:
+        self._instance, self._verdicts_seen = instance, 0
+        self._names = Scope(instance.plan.model, instance.plan.sole_robot)
+        self._latest: dict[str, DeviceOutput] = {}
+        self._sides: dict[tuple[str, str], tuple[set[int], set[int]]] = {}
+
+    @property
+    def time_s(self) -> float:
+        """SessionTime."""
+        return self._instance.session_time_ns / NS_PER_S
+
+    def run_for(self, duration_s: float) -> None:
+        __tracebackhide__ = True
+        self._run_while(lambda: True, duration_s)
+
+    def run_until(self, condition: Callable[[], object], timeout_s: float) -> None:
+        """Try `condition` after each step. Fails the test after `timeout_s` of simulated time."""
+        __tracebackhide__ = True
+        if not self._run_while(lambda: not condition(), timeout_s):
+            at = format_s(self._instance.session_time_ns)
+            raise AssertionError(f"the condition did not hold within {timeout_s:g} s, by {at}")
+
+    def pose(self, frame: str) -> Transform:
+        """The true pose in the world: `xyz_m`, `quat_wxyz` and `yaw_rad`."""
+        return self._call(lambda: self._instance.world.pose(self._names.frame(frame)))
+
+    def joint_position(self, joint: str) -> float:
+        return self._call(lambda: self._instance.world.qpos.item(self._names.joint(joint).qpos))
+
+    def in_contact(self, body: str, other: str) -> bool:
+        """Whether two bodies, with their subtrees, touch now."""
+        if (body, other) not in self._sides:
+            self._sides[body, other] = contact_sides(self._names, (body, other))
+        sides = self._sides[body, other]
+        return self._call(lambda: self._instance.world.penetration_m(*sides)) is not None
+
+    def latest(self, device: str) -> DeviceOutput | None:
+        """The last output that a device has delivered."""
+        return self._latest.get(self._instance.plan.device(device).id)
+
+    def enqueue(self, device: str, payload: object) -> None:
+        self._instance.enqueue(device, payload)
+
+    def reset(self) -> None:
+        raise NotImplementedError
+
+    def _run_while(self, keep_going: Callable[[], bool], longest_s: float) -> bool:
+        """Gives whether `keep_going` ended it, and not the time."""
+        __tracebackhide__ = True
+        instance, ended = self._instance, False
+        end_ns = instance.session_time_ns + duration_to_ns(longest_s, "the time to run")
+
+        def is_over() -> bool:
+            nonlocal ended
+            __tracebackhide__ = True
+            verdicts = instance.verdicts[self._verdicts_seen :]
+            self._verdicts_seen += len(verdicts)
+            if missed := [str(verdict) for verdict in verdicts if not verdict.met]:
+                raise AssertionError("; ".join(missed))
+            ended = not keep_going()
+            return ended or instance.session_time_ns >= end_ns
+
+        if not self._call(is_over):
+            self._step_until(is_over)
+        return ended
+
+    def _note(self, frame: SimulationHostFrame) -> None:
+        for output in frame.outputs:
+            self._latest[output.device] = output
+
+    def _call(self, function: Callable[[], T]) -> T:
+        return function()
+
+    def _step_until(self, is_over: Callable[[], bool]) -> None:
+        raise NotImplementedError
+
+    def _close(self, failure: str) -> None:
+        raise NotImplementedError
+
+
+class HandSteppedSimulation(Simulation):
+    def __init__(self, plan: SimulationPlan, trace: Path, controller: Controller | None) -> None:
+        self._run = BatchRun(plan, Paths(trace=trace))
+        super().__init__(self._run.instance)
+        self._run.listeners.append(self._note)
+        if controller:
+            self._run.control_with(controller)
+
+    def reset(self) -> None:
+        self._instance.reset()
+
+    def _step_until(self, is_over: Callable[[], bool]) -> None:
+        __tracebackhide__ = True
+        self._run.step()
+        while not is_over():
+            self._run.step()
+
+    def _close(self, failure: str) -> None:
+        self._run.close("failed" if failure else "completed", failure)

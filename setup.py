@@ -1,0 +1,101 @@
+"""Packaging for pip and for colcon. The metadata is here, since colcon trips over `[project]`."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGE = "fibril_sim_py"
+SHARE = f"share/{PACKAGE}"
+
+DEVICES = {
+    "imu": "imu:Imu",
+    "ahrs": "ahrs:Ahrs",
+    "planar_lidar": "planar_lidar:PlanarLidar",
+    "body_odometry": "body_odometry:BodyOdometry",
+    "wheel_odometry": "wheel_odometry:WheelOdometry",
+    "joint_state": "joint_state:JointState",
+    "joint_drive": "joint_drive:JointDrive",
+    "waypoint_actor": "waypoint_actor:WaypointActor",
+    "diff_drive": "bases.diff_drive:DiffDrive",
+    "omni_drive": "bases.roller_drives:OmniDrive",
+    "mecanum_drive": "bases.roller_drives:MecanumDrive",
+    "swerve_drive": "bases.swerve_drive:SwerveDrive",
+    "ackermann_drive": "bases.ackermann_drive:AckermannDrive",
+}
+BRIDGES = {
+    "imu": "imu:ImuBridge",
+    "ahrs": "imu:AhrsBridge",
+    "planar_lidar": "laser_scan:LaserScanBridge",
+    "body_odometry": "odometry:OdometryBridge",
+    "wheel_odometry": "odometry:WheelOdometryBridge",
+    "joint_state": "joint_state:JointStateBridge",
+    "twist_command": "twist_command:TwistCommandBridge",
+    "joint_command": "joint_command:JointCommandBridge",
+}
+EXPECTATIONS = {
+    "reaches": "reaches:Reaches",
+    "no_contact": "no_contact:NoContact",
+    "joint_arrives": "joint_arrives:JointArrives",
+}
+
+
+def plugins(folder: str, table: dict[str, str]) -> list[str]:
+    return [f"fibril_sim/{name} = {PACKAGE}.{folder}.{target}" for name, target in table.items()]
+
+
+def requirements(name: str) -> list[str]:
+    lines = Path("requirements", name).read_text().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def shared(folder: str) -> list[tuple[str, list[str]]]:
+    files = [p for p in sorted(Path(folder).rglob("*")) if p.is_file() and p.suffix != ".pyc"]
+    return [(f"{SHARE}/{file.parent}", [str(file)]) for file in files]
+
+
+setup(
+    name=PACKAGE,
+    version=re.findall(r'"(.*)"', Path(PACKAGE, "_version.py").read_text())[0],
+    description="A ROS 2 simulator bridge on MuJoCo, whose live runs can be re-run bit for bit",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    package_data={PACKAGE: ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"lib/{PACKAGE}", ["resource/fibril_simulation_node"]),
+        (SHARE, ["package.xml"]),
+        *shared("launch"),
+        *shared("config"),
+    ],
+    install_requires=requirements("base.txt"),
+    extras_require={
+        "ros": requirements("ros-jazzy.txt"),
+        "usd": ["usd-core>=26.11"],
+        "ipc": ["iceoryx2==0.10.0"],
+        "can": ["python-can>=4.4"],
+        "viewer": ["mujoco>=4.2"],
+        "plot": ["matplotlib>=3.8"],
+        "cluster": ["dask[distributed]>=2025.1"],
+        "test": [
+            "pytest",
+            "pytest-timeout",
+            "pytest-xdist",
+            "hypothesis",
+            "jsonschema",
+            "pyserial",
+        ],
+        "lint": ["ruff", "mypy", "import-linter"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"fibril-sim = {PACKAGE}.cli.main:main",
+            f"fibril_simulation_node = {PACKAGE}.cli.node:main",
+        ],
+        "pytest11": [f"fibril_sim = {PACKAGE}.testing"],
+        f"{PACKAGE}.devices": plugins("devices", DEVICES),
+        f"{PACKAGE}.bridges": plugins("ros.bridges", BRIDGES),
+        f"{PACKAGE}.expectations": plugins("expectations", EXPECTATIONS),
+    },
+)

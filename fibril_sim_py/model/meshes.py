@@ -1,6 +1,7 @@
 """STL, OBJ and DAE files, in the forms that MuJoCo reads."""
 
 import io
+import xml.etree.ElementTree as ET
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.errors import BadInputError
-from .files import MOST_ASSET_BYTES, Assets, read_bytes
+from .files import MOST_ASSET_BYTES, Assets, decode_text, parse_xml, read_bytes
 
 SUFFIXES = (".stl", ".dae", ".ply", ".glb")  # Those that MuJoCo cannot always read as they are.
 _MOST_STL_FACES = 200_000  # MuJoCo's own limit.
+_DAE_LOOKS = ("library_images", "library_effects", "library_materials", "bind_material")
 _STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 
 
@@ -47,9 +49,21 @@ def add_triangles(vertices: ArrayLike, faces: ArrayLike, assets: Assets) -> str:
 def _parse(data: bytes, suffix: str) -> Any:
     import trimesh
 
+    if suffix == ".dae":
+        data = _without_materials(data)
     scene = trimesh.load_scene(io.BytesIO(data), file_type=suffix[1:], skip_materials=True)
     if suffix == ".dae":
         # ROS applies a COLLADA file's unit, and ignores its up axis.
         units = next((g.units for g in scene.geometry.values() if g.units), "meters")
         scene.apply_scale(trimesh.units.unit_conversion(units, "meters"))
     return scene.to_mesh()
+
+
+def _without_materials(dae: bytes) -> bytes:
+    """The parser logs a traceback for a texture, and drops a part whose material is broken."""
+    root = parse_xml(decode_text(dae, "COLLADA").lstrip(), "COLLADA")
+    if root.find("{*}scene") is None:
+        raise BadInputError("it has no <scene>")
+    for parent in list(root.iter()):
+        parent[:] = [child for child in parent if child.tag.rpartition("}")[2] not in _DAE_LOOKS]
+    return bytes(ET.tostring(root))

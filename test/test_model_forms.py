@@ -1,0 +1,61 @@
+"""Forms that robot files take in the wild, each as the smallest file that shows it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from fibril_sim_py import BadInputError, SimulationInstance, SimulationPlan, load_plan
+
+INERTIAL = '<inertial><mass value="1"/><inertia ixx="0.01" iyy="0.01" izz="0.01"/></inertial>'
+LIMIT = '<limit lower="-1" upper="1" effort="50" velocity="5"/>'
+TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
+JOINTS = {"id": "joints", "type": "fibril_sim/joint_state", "config": {"rate_hz": 500}}
+
+
+def urdf(arm: str = INERTIAL, joint: str = LIMIT, more: str = "", top: str = "") -> str:
+    return f"""<robot name="r" {top}><link name="world"/><link name="arm">{arm}</link>
+      <joint name="swing" type="revolute"><parent link="world"/><child link="arm"/>
+        <origin xyz="0 0 5"/>{joint}</joint>{more}</robot>"""
+
+
+def mesh(file: str, part: str = "collision", scale: str = "1 1 1") -> str:
+    return f'<{part}><geometry><mesh filename="{file}" scale="{scale}"/></geometry></{part}>'
+
+
+def load(folder: Path, robot: str, name: str = "robot.xml", **manifest: Any) -> SimulationPlan:
+    (folder / name).write_text(robot)
+    manifest = {"version": 1, "robots": [{"id": "r", "path": name}], **manifest}
+    (folder / "manifest.yaml").write_text(json.dumps(manifest))
+    return load_plan(folder / "manifest.yaml")
+
+
+def samples(plan: SimulationPlan, steps: int = 1) -> dict[str, Any]:
+    """The last sample of each device."""
+    instance = SimulationInstance(plan)
+    for _ in range(steps):
+        instance.step()
+    return {output.device: output.sample for output in instance.drain_device_outputs()}
+
+
+def test_dae_is_read_whatever_its_materials(tmp_path: Path) -> None:
+    (tmp_path / "part.dae").write_text("""
+      <COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1">
+      <asset><unit meter="0.01"/></asset>
+      <library_geometries><geometry id="g"><mesh>
+        <source id="s"><float_array id="a" count="12">0 0 0 10 0 0 0 10 0 0 0 10</float_array>
+          <technique_common><accessor source="#a" count="4" stride="3">
+            <param name="X" type="float"/><param name="Y" type="float"/>
+            <param name="Z" type="float"/></accessor></technique_common></source>
+        <vertices id="v"><input semantic="POSITION" source="#s"/></vertices>
+        <triangles count="4" material="m"><input semantic="VERTEX" source="#v" offset="0"/>
+          <p>0 2 1 0 1 3 0 3 2 1 2 3</p></triangles></mesh></geometry></library_geometries>
+      <library_visual_scenes><visual_scene id="w"><node id="n"><scale>3 1 1</scale>
+        <instance_geometry url="#g"><bind_material><technique_common>
+          <instance_material symbol="m" target="#absent"/></technique_common></bind_material>
+        </instance_geometry></node></visual_scene></library_visual_scenes>
+      <scene><instance_visual_scene url="#w"/></scene></COLLADA>""")
+    plan = load(tmp_path, urdf(mesh("part.dae")))
+    assert plan.model.body("r/arm").mass[0] == pytest.approx(1000 * 0.3 * 0.1 * 0.1 / 6, rel=1e-4)

@@ -59,3 +59,28 @@ def test_dae_is_read_whatever_its_materials(tmp_path: Path) -> None:
       <scene><instance_visual_scene url="#w"/></scene></COLLADA>""")
     plan = load(tmp_path, urdf(mesh("part.dae")))
     assert plan.model.body("r/arm").mass[0] == pytest.approx(1000 * 0.3 * 0.1 * 0.1 / 6, rel=1e-4)
+
+
+@pytest.mark.parametrize("base", ["fixed", "floating"])
+@pytest.mark.parametrize("free", [True, False])
+@pytest.mark.parametrize(("keyframe", "first"), [("home", 0.5), ("b/home", 0.0)])
+def test_keyframe_holds_for_any_base_and_every_robot(
+    tmp_path: Path, base: str, free: bool, keyframe: str, first: float
+) -> None:
+    robot = f"""<mujoco><worldbody><body name="trunk" pos="0 0 1">{"<freejoint/>" * free}
+        <geom size="0.1"/><body><joint name="swing"/><geom size="0.05"/></body></body></worldbody>
+      <actuator><position joint="swing" kp="5" kv="0.5"/></actuator>
+      <keyframe><key name="home" qpos="{"1 0 1 1 0 0 0" * free} 0.5" ctrl="0.5"/></keyframe>
+      </mujoco>"""
+    robots = [
+        {"id": name, "path": "robot.xml", "base": base, "pose": pose}
+        for name, pose in (("a", {}), ("b", {"xyz_m": [3, 0, 0], "rpy_deg": [0, 0, 90]}))
+    ]
+    devices = [{**JOINTS, "id": name, "robot": name} for name in "ab"]
+    config = {"frame": "trunk", "rate_hz": 500}
+    devices += [{"id": "odom", "type": "fibril_sim/body_odometry", "robot": "b", "config": config}]
+    plan = load(tmp_path, robot, robots=robots, devices=devices, model={"keyframe": keyframe})
+    last = samples(plan, 50)
+    assert last["a"].positions + last["b"].positions == pytest.approx((first, 0.5))
+    y_m = 1 if free and base == "floating" else 0
+    assert last["odom"].position_m[:2] == pytest.approx((3, y_m), abs=1e-6)

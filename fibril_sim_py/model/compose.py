@@ -39,9 +39,25 @@ def by_id(elements: list[Any]) -> list[Any]:
     return sorted(elements, key=lambda element: element.id)
 
 
+def _key_names(model: Any) -> list[str]:
+    return [name for index in range(model.nkey) if (name := model.key(index).name)]
+
+
+def _floats(model: Any, body: int) -> bool:
+    return bool(model.body_jntnum[body] and model.jnt_type[model.body_jntadr[body]] == FREE)
+
+
 class Placement(NamedTuple):
     pose: Transform = Transform()
     base: Base | None = None
+
+
+class _Share(NamedTuple):
+    """The ids that one robot's elements have in the whole model."""
+
+    bodies: range
+    joints: range
+    actuators: range
 
 
 class Composition:
@@ -70,8 +86,11 @@ class Composition:
         option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
         # A sleeping body would wake at a different step when a sensor asks for fresh data.
         option.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
+        self._shares: dict[str, _Share] = {}
         for robot_id, placement in placements.items():
+            before = self._counts()
             self._attach(robot_id, placement)
+            self._shares[robot_id] = _Share(*map(range, before, self._counts()))
         self.model = compiler.compile(self.spec)
         self._joints = by_id(self.spec.joints)
 
@@ -112,8 +131,14 @@ class Composition:
             self._stand_on_floor(data, robot_id)
         return data
 
+    def _counts(self) -> tuple[int, int, int]:
+        return len(self.spec.bodies), len(self.spec.joints), len(self.spec.actuators)
+
     def _attach(self, robot_id: str, placement: Placement) -> None:
         root = ET.fromstring(self._source.robots[robot_id].mjcf)
+        # They are read from the robot by itself, since another base changes the length of qpos.
+        for keyframes in root.findall("keyframe"):
+            root.remove(keyframes)
         for option in root.findall("option"):
             root.remove(option)
             own = {key: value for key, value in option.items() if key != "integrator"}
@@ -140,19 +165,51 @@ class Composition:
             raise BadInputError(f'robot "{robot_id}": {error}') from None
 
     def _load_keyframe(self, data: Any, keyframe: str) -> None:
-        model = self.model
-        keys = {model.key(index).name: index for index in range(model.nkey)}
-        owner = next((r for r in self._placements if f"{r}/{keyframe}" in keys), None)
-        name = f"{owner}/{keyframe}" if owner and keyframe not in keys else keyframe
-        if name not in keys:
-            raise BadInputError(unknown("keyframe", keyframe, filter(None, keys)), "keyframe")
-        mujoco.mj_resetDataKeyframe(model, data, keys[name])
-        data.time = 0
-        if (owner := name.partition("/")[0]) in self._placements:
+        """`home` applies to the world and to each robot that has it; `arm/home` to one robot."""
+        known = _key_names(self.model)
+        if found := keyframe in known:
+            mujoco.mj_resetDataKeyframe(self.model, data, self.model.key(keyframe).id)
+            data.time = 0
+        for robot_id, robot in self._source.robots.items():
+            if robot.format != "mjcf":
+                continue
+            alone = self._compiler.compile(self._compiler.parse(robot.mjcf))
+            known += (own := _key_names(alone))
+            if (name := keyframe.removeprefix(f"{robot_id}/")) in own:
+                self._pose_robot(data, robot_id, alone, alone.key(name).id)
+                found = True
+        if not found:
+            raise BadInputError(unknown("keyframe", keyframe, known), "keyframe")
+
+    def _pose_robot(self, data: Any, robot_id: str, alone: Any, key: int) -> None:
+        model, share, pose = self.model, self._shares[robot_id], self._placements[robot_id].pose
+        own = mujoco.MjData(alone)
+        mujoco.mj_resetDataKeyframe(alone, own, key)
+        sources = [joint for joint in range(alone.njnt) if alone.jnt_type[joint] != FREE]
+        inner = [joint for joint in share.joints if model.jnt_type[joint] != FREE]
+        for joint, source in zip(inner, sources, strict=True):
+            old, new = own.joint(source), data.joint(joint)
+            new.qpos, new.qvel = old.qpos, old.qvel
+        for source, body in enumerate(share.bodies, start=1):
             # A robot's keyframe places its floating base as if the robot stood at the origin.
-            for qpos in self._free_poses(data, owner).values():
-                own = Transform(rotations.vec3(qpos[:3]), rotations.quat(qpos[3:]))
-                qpos[:3], qpos[3:] = self._placements[owner].pose @ own
+            if _floats(alone, source) and _floats(model, body):
+                old, new = own.joint(alone.body_jntadr[source]), data.joint(model.body_jntadr[body])
+                placed = pose @ Transform(
+                    rotations.vec3(old.qpos[:3]), rotations.quat(old.qpos[3:])
+                )
+                new.qpos[:3], new.qpos[3:] = placed
+                new.qvel = (*rotations.rotate(pose.quat_wxyz, old.qvel[:3]), *old.qvel[3:])
+            if (old_id := alone.body_mocapid[source]) >= 0:
+                xyz_m, quat = (
+                    rotations.vec3(own.mocap_pos[old_id]),
+                    rotations.quat(own.mocap_quat[old_id]),
+                )
+                new_id = model.body_mocapid[body]
+                data.mocap_pos[new_id], data.mocap_quat[new_id] = pose @ Transform(xyz_m, quat)
+        if share.actuators:
+            first = share.actuators.start
+            data.ctrl[model.actuator_ctrladr[first] :][: alone.nu] = own.ctrl
+            data.act[model.actuator_actnum[:first].sum() :][: alone.na] = own.act
 
     def _free_poses(self, data: Any, robot_id: str) -> dict[int, Any]:
         """The `qpos` of each floating root of a robot, by body."""

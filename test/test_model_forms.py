@@ -84,3 +84,8 @@ def test_keyframe_holds_for_any_base_and_every_robot(
     assert last["a"].positions + last["b"].positions == pytest.approx((first, 0.5))
     y_m = 1 if free and base == "floating" else 0
     assert last["odom"].position_m[:2] == pytest.approx((3, y_m), abs=1e-6)
+
+
+def test_namespaces_are_ignored(tmp_path: Path) -> None:
+    robot = urdf(top='xmlns="http://www.ros.org"', more="<gazebo><sensor:ray/></gazebo>")
+    assert load(tmp_path, robot).model.njnt == 1

@@ -7,6 +7,7 @@ import re
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from xml.parsers import expat
 
 from ..core.errors import BadInputError, unknown
 
@@ -63,11 +64,16 @@ def read_xml_text(path: Path) -> str:
 def parse_xml(text: str, where: object) -> ET.Element:
     if "<!ENTITY" in text:
         raise BadInputError(f"{where}: XML entities are not supported; write their text out")
+    # ROS reads names as they are written, so files have stray or undeclared namespaces.
+    builder, parser = ET.TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler, parser.buffer_text = builder.data, True
     try:
-        root = ET.fromstring(text)
-    except ET.ParseError as error:
-        cause = str(error).partition(":")[0]
-        raise BadInputError(f"{where}:{error.position[0]}: malformed XML: {cause}") from None
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        cause = expat.ErrorString(error.code)
+        raise BadInputError(f"{where}:{error.lineno}: malformed XML: {cause}") from None
+    root = builder.close()
     level = [root]
     for _ in range(DEEPEST_XML):
         if not (level := [child for element in level for child in element]):

@@ -62,8 +62,8 @@ def _parse(data: bytes, suffix: str) -> Any:
 def _without_materials(dae: bytes) -> bytes:
     """The parser logs a traceback for a texture, and drops a part whose material is broken."""
     root = parse_xml(decode_text(dae, "COLLADA").lstrip(), "COLLADA")
-    if root.find("{*}scene") is None:
+    if root.find("scene") is None:
         raise BadInputError("it has no <scene>")
     for parent in list(root.iter()):
-        parent[:] = [child for child in parent if child.tag.rpartition("}")[2] not in _DAE_LOOKS]
+        parent[:] = [child for child in parent if child.tag not in _DAE_LOOKS]
     return bytes(ET.tostring(root))

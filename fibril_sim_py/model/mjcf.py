@@ -56,6 +56,11 @@ def check_self_contained(text: str, assets: Collection[str]) -> None:
                 raise BadInputError(f'the model refers to "{file}", which it does not hold')
 
 
+def _is_xml_key(key: str) -> bool:
+    """Whether it is meant for XML tools; MuJoCo refuses those."""
+    return key.startswith(("xmlns", "xsi:"))
+
+
 def _locate(
     element: ET.Element,
     key: str,
@@ -89,6 +94,8 @@ def _with_includes(
         raise BadInputError(f"{path}: more than {MOST_INCLUDES} includes, or 64 deep")
     root = parse_xml(read_xml_text(path), path)
     elements = list(root.iter())
+    for element in elements:
+        element.attrib = {key: value for key, value in element.items() if not _is_xml_key(key)}
     origins.update(dict.fromkeys(elements, path.parent))
     for parent in elements:
         children: list[ET.Element] = []

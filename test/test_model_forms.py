@@ -89,3 +89,9 @@ def test_keyframe_holds_for_any_base_and_every_robot(
 def test_namespaces_are_ignored(tmp_path: Path) -> None:
     robot = urdf(top='xmlns="http://www.ros.org"', more="<gazebo><sensor:ray/></gazebo>")
     assert load(tmp_path, robot).model.njnt == 1
+
+
+def test_xacro_may_expand_to_mjcf(tmp_path: Path) -> None:
+    robot = f"""<mujoco {XACRO}><xacro:property name="m" value="3"/>
+      <worldbody><body name="b"><geom size="1" mass="${{2 * m}}"/></body></worldbody></mujoco>"""
+    assert load(tmp_path, robot).model.body("r/b").mass[0] == pytest.approx(6)

@@ -20,10 +20,15 @@ def to_text(root: ET.Element) -> str:
 
 
 def flatten(
-    path: Path, resolver: Resolver, assets: Assets, parents: tuple[Path, ...] = ()
+    path: Path,
+    resolver: Resolver,
+    assets: Assets,
+    parents: tuple[Path, ...] = (),
+    text: str | None = None,
 ) -> ET.Element:
+    """`text` stands in for the content of the file, once xacro has expanded it."""
     origins: dict[ET.Element, Path] = {}
-    root = _with_includes(path, path.parent, resolver, parents, origins, [])
+    root = _with_includes(path, path.parent, resolver, parents, origins, [], text)
     if root.tag != "mujoco":
         hint = "; a URDF goes under robots" if root.tag == "robot" else ""
         raise BadInputError(f"{path} is not MJCF: its top element is <{root.tag}>{hint}")
@@ -85,6 +90,7 @@ def _with_includes(
     parents: tuple[Path, ...],
     origins: dict[ET.Element, Path],
     included: list[Path],
+    text: str | None = None,
 ) -> ET.Element:
     chain = (*parents, path.resolve())
     if chain[-1] in parents:
@@ -92,7 +98,7 @@ def _with_includes(
     included.append(path)
     if len(included) > MOST_INCLUDES or len(chain) > 64:
         raise BadInputError(f"{path}: more than {MOST_INCLUDES} includes, or 64 deep")
-    root = parse_xml(read_xml_text(path), path)
+    root = parse_xml(text or read_xml_text(path), path)
     elements = list(root.iter())
     for element in elements:
         element.attrib = {key: value for key, value in element.items() if not _is_xml_key(key)}

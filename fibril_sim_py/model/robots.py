@@ -35,7 +35,7 @@ def load_robot(
     if tag == "robot":
         return _imported(path, "urdf", text, resolver, assets)
     if tag == "mujoco":
-        return _from_mjcf(mjcf.flatten(path, resolver, assets))
+        return _from_mjcf(mjcf.flatten(path, resolver, assets, text=text))
     raise BadInputError(f"{path} starts with <{tag}>; a robot is MJCF, URDF, xacro or USD")
 
 

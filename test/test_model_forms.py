@@ -95,3 +95,16 @@ def test_xacro_may_expand_to_mjcf(tmp_path: Path) -> None:
     robot = f"""<mujoco {XACRO}><xacro:property name="m" value="3"/>
       <worldbody><body name="b"><geom size="1" mass="${{2 * m}}"/></body></worldbody></mujoco>"""
     assert load(tmp_path, robot).model.body("r/b").mass[0] == pytest.approx(6)
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ('<xacro:include filename="$(find absent)/a"/>', "unknown package"),
+        ('<link name="$(arg prefix)"/>', "xacro_args"),
+    ],
+)
+def test_xacro_error_gives_the_fix_once(tmp_path: Path, more: str, words: str) -> None:
+    with pytest.raises(BadInputError) as caught:
+        load(tmp_path, urdf(top=XACRO, more=more))
+    assert str(caught.value).count(words) == 1

@@ -27,6 +27,17 @@ def _check_expression(expression: str) -> None:
             raise ValueError(f'an expression may not use the attribute "{node.attr}"')
 
 
+def _cause(error: Exception) -> str:
+    inner: object = error
+    while inner := getattr(inner, "exc", None):
+        if isinstance(inner, BadInputError):
+            return str(inner)  # xacro's wrapper would say it twice.
+    cause = " ".join(str(error).split()) or type(error).__name__
+    if cause.startswith("Undefined substitution argument"):
+        return f"{cause}; give it in xacro_args (or --xacro-arg)"
+    return cause
+
+
 def _expand(request: dict[str, Any]) -> dict[str, str]:
     import xacro
     from xacro import substitution_args
@@ -64,9 +75,7 @@ def _expand(request: dict[str, Any]) -> dict[str, str]:
         document = xacro.process_file(str(path), mappings=request["arguments"])
     except Exception as error:
         file = xacro.filestack[-1] if xacro.filestack else path
-        cause = " ".join(str(error).split()) or type(error).__name__
-        prefix = f"{BadInputError}: "
-        return {"error": f"{file}: xacro: {cause.replace(prefix, '')}"}
+        return {"error": f"{file}: xacro: {_cause(error)}"}
     return {"urdf": document.documentElement.toxml()}
 
 

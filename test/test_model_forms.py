@@ -108,3 +108,13 @@ def test_xacro_error_gives_the_fix_once(tmp_path: Path, more: str, words: str) -
     with pytest.raises(BadInputError) as caught:
         load(tmp_path, urdf(top=XACRO, more=more))
     assert str(caught.value).count(words) == 1
+
+
+@pytest.mark.parametrize("uri", ["package://meshes/part.obj", "package:///meshes/part.obj"])
+def test_package_may_be_a_folder_beside_each_robot(tmp_path: Path, uri: str) -> None:
+    for name, side in (("a", "1"), ("b", "2")):
+        (tmp_path / name / "meshes").mkdir(parents=True)
+        (tmp_path / name / "meshes/part.obj").write_text(TETRAHEDRON.replace("v 1", f"v {side}"))
+        (tmp_path / name / "robot.urdf").write_text(urdf(mesh(uri)))
+    model = load(tmp_path, "", robots=[{"id": n, "path": f"{n}/robot.urdf"} for n in "ab"]).model
+    assert model.body("b/arm").mass[0] == pytest.approx(2 * model.body("a/arm").mass[0])

@@ -90,21 +90,23 @@ class Resolver:
 
     def __init__(self, package_paths: Sequence[Path] = ()) -> None:
         self.package_paths = tuple(package_paths)
-        self._found: dict[str, Path] = {}
+        self._found: dict[tuple[str, Path], Path] = {}
 
     def path(self, reference: str, folder: Path) -> Path:
         if match := re.fullmatch(r"(?:package|model)://([^/]+)/*(.*)", reference):
             return self.package(match[1], folder) / match[2]
         if match := re.fullmatch(r"(?:file://)?\$\(find ([^)]+)\)/*(.*)", reference):
             return self.package(match[1].strip(), folder) / match[2]
+        if reference.startswith("package:///"):
+            return folder / reference.removeprefix("package:///")
         return folder / user_path(reference.removeprefix("file://"))
 
     def package(self, name: str, near: Path) -> Path:
-        if name not in self._found:
+        if (name, near) not in self._found:
             seen = []
             for found, folder in self._candidates(name, near.resolve()):
                 if found == name:
-                    self._found[name] = folder
+                    self._found[name, near] = folder
                     break
                 seen.append(found)
             else:
@@ -114,7 +116,7 @@ class Resolver:
                     + " Add the folder that holds it to package_paths (or --package-path), "
                     "or source its workspace"
                 )
-        return self._found[name]
+        return self._found[name, near]
 
     def _candidates(self, name: str, near: Path) -> Iterator[tuple[str, Path]]:
         for root in self.package_paths:
@@ -128,6 +130,8 @@ class Resolver:
                 yield from _packages_below(folder, 0)
                 yield from _packages_below(folder.parent, 1)
             yield folder.name, folder
+        # CAD exporters write `package://meshes/a.stl` for a plain folder next to the file.
+        yield from ((name, f / name) for f in (near, near.parent) if (f / name).is_dir())
 
 
 def _holds(root: Path, folder: Path) -> bool:

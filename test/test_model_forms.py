@@ -118,3 +118,10 @@ def test_package_may_be_a_folder_beside_each_robot(tmp_path: Path, uri: str) -> 
         (tmp_path / name / "robot.urdf").write_text(urdf(mesh(uri)))
     model = load(tmp_path, "", robots=[{"id": n, "path": f"{n}/robot.urdf"} for n in "ab"]).model
     assert model.body("b/arm").mass[0] == pytest.approx(2 * model.body("a/arm").mass[0])
+
+
+def test_flat_mesh_collides_and_empty_visual_is_left_out(tmp_path: Path) -> None:
+    (tmp_path / "sheet.obj").write_text("v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf 1 2 3 4\n")
+    plan = load(tmp_path, urdf(mesh("sheet.obj") + mesh("sheet.obj", "visual", "0 0 0")))
+    assert plan.model.body("r/arm").mass[0] == pytest.approx(1, rel=1e-3)
+    assert any("a visual is left out" in warning for warning in plan.warnings)

@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core import rotations
 from ..core.errors import BadInputError
+from .description import Shape
 from .files import MOST_ASSET_BYTES, Assets, decode_text, parse_xml, read_bytes
 
 SUFFIXES = (".stl", ".dae", ".ply", ".glb")  # Those that MuJoCo cannot always read as they are.
 _MOST_STL_FACES = 200_000  # MuJoCo's own limit.
 _DAE_LOOKS = ("library_images", "library_effects", "library_materials", "bind_material")
+_LEAST_AREA_M2 = 1e-14
+_SHEET_M = 1e-3  # The thickness that a flat collision mesh is given.
 _STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 
 
@@ -44,6 +48,24 @@ def add_triangles(vertices: ArrayLike, faces: ArrayLike, assets: Assets) -> str:
     np.savetxt(text, points, fmt="v %.9g %.9g %.9g")
     np.savetxt(text, triangles + 1, fmt="f %d %d %d")
     return assets.add(text.getvalue(), ".obj")
+
+
+def make_usable(shape: Shape, assets: Assets) -> None:
+    """Refuse a mesh with no area, and thicken a flat one that collides: it has no hull."""
+    if not shape.mesh or not shape.mesh.endswith(".stl"):
+        return
+    table = np.frombuffer(assets.files[shape.mesh], dtype=_STL_FACE, offset=84)
+    corners = table["corners"] * np.array(shape.size)
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    areas = np.linalg.norm(normals, axis=1) / 2
+    if not _LEAST_AREA_M2 < areas.sum() < np.inf:
+        raise BadInputError("its mesh has no area; check the mesh and its scale")
+    points, normal = corners.reshape(-1, 3), rotations.unit(normals[areas.argmax()])
+    if shape.collides and np.ptp(points @ normal) < 1e-6 * np.ptp(points, axis=0).max():
+        half = np.multiply(normal, _SHEET_M / 2)
+        points = np.concatenate([points + half, points[::-1] - half])
+        shape.mesh = add_triangles(points, np.arange(len(points)).reshape(-1, 3), assets)
+        shape.size = (1.0, 1.0, 1.0)
 
 
 def _parse(data: bytes, suffix: str) -> Any:

@@ -141,6 +141,7 @@ class UrdfReader:
             file = self._resolver.path(geometry.get("filename", ""), self._folder)
             shape.mesh = meshes.add_file(file, self._assets)
             shape.size = tuple(_numbers(geometry, "scale", "1 1 1", 3))
+            meshes.make_usable(shape, self._assets)
         else:
             kinds = ("box", "sphere", "cylinder", "capsule", "mesh")
             raise BadInputError(unknown("geometry", geometry.tag, kinds))

@@ -74,6 +74,7 @@ def read_shape(prim: Any, link_pose: Transform, space: Space, assets: Assets) ->
     linear = rotations.to_matrix(to_link.quat_wxyz) @ linear
     shape = _geometry(prim, linear, to_link.apply(offset), assets)
     shape.collides = collides(prim)
+    meshes.make_usable(shape, assets)
     if colours := UsdGeom.Gprim(prim).GetDisplayColorAttr().Get():
         shape.rgba = (*colours[0], 1.0)
     material = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial("physics")[0].GetPrim()

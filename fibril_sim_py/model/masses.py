@@ -25,7 +25,15 @@ def of_shapes(shapes: Sequence[Shape], assets: Assets) -> Inertial:
 
 def mend(description: Description, assets: Assets) -> None:
     for link in description.world.walk()[1:]:
-        if link.inertial:
+        solids = [shape for shape in link.shapes if shape.collides]
+        if link.inertial and solids and not link.inertial.tensor_kgm2.any():
+            solid = of_shapes(solids, assets)
+            link.inertial.tensor_kgm2 = solid.tensor_kgm2 * link.inertial.mass_kg / solid.mass_kg
+            description.warn(
+                f'link "{link.name}" has an impossible inertia of zero; '
+                "using that of its collision shapes, at its declared mass"
+            )
+        elif link.inertial:
             _mend_inertia(link.name, link.inertial, description)
     for link in description.world.walk():
         if link.joint and not any(part.inertial for part in link.welded()):

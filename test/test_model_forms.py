@@ -131,3 +131,23 @@ def test_zero_inertia_comes_from_the_collision_shapes(tmp_path: Path) -> None:
     ball = '<collision><geometry><sphere radius="0.5"/></geometry></collision>'
     plan = load(tmp_path, urdf(INERTIAL.replace("0.01", "0") + ball))
     assert plan.model.body("r/arm").inertia == pytest.approx([0.4 * 0.5**2] * 3)
+
+
+@pytest.mark.parametrize(
+    ("joint", "words"),
+    [
+        (LIMIT + '<dynamics damping="-1"/>', "negative"),
+        ('<limit lower="inf" upper="inf"/>', "no position"),
+        ('<limit upper="${pi}"/>', "xmlns:xacro"),
+        (LIMIT + '<axis xyz="0, 0, 1"/>', "no commas"),
+    ],
+)
+def test_unusable_joint_is_refused(tmp_path: Path, joint: str, words: str) -> None:
+    with pytest.raises(BadInputError, match=f'joint "swing".*{words}'):
+        load(tmp_path, urdf(joint=joint))
+
+
+def test_bad_colour_costs_no_shape(tmp_path: Path) -> None:
+    ball = """<collision><geometry><sphere radius="1"/></geometry>
+      <material name="m"><color rgba="1 1 1"/></material></collision>"""
+    assert load(tmp_path, urdf(INERTIAL + ball)).model.body("r/arm").geomnum[0] == 1

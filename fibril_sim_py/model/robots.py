@@ -18,6 +18,7 @@ from .files import MOST_ASSET_BYTES, Assets, Resolver, parse_xml, read_bytes, re
 from .urdf import UrdfReader
 
 _USD_MAGIC = (b"#usda", b"PXR-USDC", b"PK\x03\x04")
+_ONE_AXIS = ("hinge", "slide")
 _LEAST_DAMPING_S = 0.002  # Damping over stiffness; below about a step, a stiff drive is unstable.
 
 
@@ -119,6 +120,8 @@ def _check_joint(joint: Joint, joints: Mapping[str, Joint], description: Descrip
         lower, upper = joint.limits
         if lower > upper:
             raise BadInputError(f'joint "{joint.name}": its lower limit is above its upper limit')
+        if lower == math.inf or upper == -math.inf:
+            raise BadInputError(f'joint "{joint.name}": no position is within its limits')
         if lower == upper:
             description.warn(f'joint "{joint.name}" is locked: both its limits are {lower:g}')
             joint.limits = (lower, upper + 1e-9)
@@ -126,10 +129,10 @@ def _check_joint(joint: Joint, joints: Mapping[str, Joint], description: Descrip
             joint.limits = None
     chain = [joint]
     while mimic := chain[-1].mimic:
-        if mimic[0] not in joints:
-            raise BadInputError(
-                f'joint "{joint.name}" mimics an {unknown("joint", mimic[0], joints)}'
-            )
+        if mimic[0] not in joints or joints[mimic[0]].kind not in _ONE_AXIS:
+            moving = [name for name, other in joints.items() if other.kind in _ONE_AXIS]
+            cause = unknown("joint", mimic[0], moving)
+            raise BadInputError(f'joint "{joint.name}" mimics an {cause}')
         if joints[mimic[0]] in chain or len(chain) > DEEPEST_CHAIN:
             raise BadInputError(f'joint "{joint.name}" mimics itself, through "{chain[-1].name}"')
         chain.append(joints[mimic[0]])

@@ -14,6 +14,7 @@ from . import meshes
 from .description import MOST_LINKS, WORLD, Description, Inertial, Joint, Link, Shape
 from .files import Assets, Resolver
 
+_XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating")
 
 
@@ -28,7 +29,9 @@ def _numbers(element: ET.Element | None, key: str, default: str | None, count: i
         values = []
     if len(values) != count or any(map(math.isnan, values)):
         wanted = "a number" if count == 1 else f"{count} numbers"
-        raise BadInputError(f'<{tag} {key}="{text}"> must be {wanted}, with a decimal point')
+        hint = ", with no commas: use decimal points and spaces" * ("," in text)
+        hint += f"; if this is xacro, declare {_XACRO} on <robot>" * ("$" in text)
+        raise BadInputError(f'<{tag} {key}="{text}"> must be {wanted}{hint}')
     if tag not in ("limit", "") and any(map(math.isinf, values)):
         raise BadInputError(f'<{tag} {key}="{text}"> must be finite')
     return values
@@ -152,7 +155,10 @@ class UrdfReader:
         if (material := part.find("material")) is not None:
             colour = material.find("color")
             colour = self._colours.get(material.get("name")) if colour is None else colour
-            shape.rgba = tuple(_numbers(colour, "rgba", "0.7 0.7 0.7 1", 4))
+            try:
+                shape.rgba = tuple(_numbers(colour, "rgba", "0.7 0.7 0.7 1", 4))
+            except BadInputError as error:
+                self._description.tell(f"left out: a colour: {error}")
         return shape
 
     def _connect(
@@ -192,6 +198,8 @@ class UrdfReader:
         limit, dynamics = element.find("limit"), element.find("dynamics")
         joint.damping = _number(dynamics, "damping", "0")
         joint.friction = _number(dynamics, "friction", "0")
+        if min(joint.damping, joint.friction) < 0:
+            raise BadInputError("its damping and friction must not be negative")
         if kind != "continuous":
             if limit is None:
                 raise BadInputError(f"a {kind} joint needs a <limit>")

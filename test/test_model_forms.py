@@ -151,3 +151,24 @@ def test_bad_colour_costs_no_shape(tmp_path: Path) -> None:
     ball = """<collision><geometry><sphere radius="1"/></geometry>
       <material name="m"><color rgba="1 1 1"/></material></collision>"""
     assert load(tmp_path, urdf(INERTIAL + ball)).model.body("r/arm").geomnum[0] == 1
+
+
+def drive(*joints: str) -> dict[str, Any]:
+    config = {"joints": joints, "mode": "position"}
+    return {"id": "drive", "type": "fibril_sim/joint_drive", "config": config}
+
+
+def test_drive_does_not_fight_a_tendon_servo(tmp_path: Path) -> None:
+    robot = """<mujoco><worldbody><body><joint name="swing"/><geom size="1"/></body></worldbody>
+      <tendon><fixed name="cable"><joint joint="swing" coef="1"/></fixed></tendon>
+      <actuator><position name="grip" tendon="cable"/></actuator></mujoco>"""
+    with pytest.raises(BadInputError, match=r"tendon.*grip"):
+        load(tmp_path, robot, devices=[drive("swing")])
+    load(tmp_path, robot.replace("<position", "<motor"), devices=[drive("swing")])
+
+
+@pytest.mark.parametrize(("arm_m", "sags"), [(5, False), (5.2, True)])
+def test_joint_too_weak_for_its_load_is_named(tmp_path: Path, arm_m: float, sags: bool) -> None:
+    arm = INERTIAL.replace("<mass", f'<origin xyz="0 {arm_m} 0"/><mass')
+    plan = load(tmp_path, urdf(arm), devices=[drive("swing")])
+    assert any("will sag" in warning for warning in plan.warnings) == sags

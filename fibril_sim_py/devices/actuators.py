@@ -67,6 +67,12 @@ def declare_actuator(
     actuator = Actuator(name, -1, 1.0, float(lowest), float(highest), speed or math.inf)
     is_own = (model.actuator_trnid[:, 0] == joint.id) & np.isin(model.actuator_trntype, _ON_A_JOINT)
     if not is_own.any():
+        _check_tendons(model, joint, key)
+        if mode == "position" and (weight := _weight_on(model, joint)) > effort:
+            builder.note(
+                f'joint "{name}" will sag: its load takes an effort of {weight:.3g}, '
+                f"and its limit is {effort:g}"
+            )
         return _add(
             builder, joint, mode, gains, actuator._replace(effort_limit=float(effort)), load
         )
@@ -75,6 +81,34 @@ def declare_actuator(
             f'joint "{name}" has an actuator of its own; set its gains in the model', "gains"
         )
     return _adopt(model, np.flatnonzero(is_own).tolist(), mode, actuator, key)
+
+
+def _check_tendons(model: Any, joint: Joint, key: str | None) -> None:
+    """A servo on a tendon holds its joints, and would fight one that is added."""
+    on_tendon = model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON
+    for index in np.flatnonzero(on_tendon & model.actuator_biasprm[:, 1:3].any(axis=1)).tolist():
+        tendon = model.actuator_trnid[index, 0]
+        path = model.tendon_adr[tendon] + np.arange(model.tendon_num[tendon])
+        if joint.id in model.wrap_objid[path[model.wrap_type[path] == mujoco.mjtWrap.mjWRAP_JOINT]]:
+            raise BadInputError(
+                f'joint "{joint.name}" is held through a tendon by {_label(model, index)}; '
+                "put that actuator on the joint, or remove it and one will be added",
+                key,
+            )
+
+
+def _label(model: Any, index: int) -> str:
+    return f'its actuator "{name}"' if (name := model.actuator(index).name) else "its actuator"
+
+
+def _weight_on(model: Any, joint: Joint) -> float:
+    """The effort that holds the joint still, in the pose that the model is drawn in."""
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
+    efforts = np.empty(model.nv)
+    mujoco.mj_rne(model, data, 0, efforts)
+    return abs(float(efforts[joint.dof]))
 
 
 def _kind(model: Any, index: int) -> tuple[str, float]:
@@ -107,8 +141,8 @@ def _adopt(model: Any, own: list[int], mode: Mode, actuator: Actuator, key: str 
         kind = kinds[own[0]][0]
         element = "motor" if mode == "effort" else mode
         raise BadInputError(
-            f'joint "{actuator.joint}" needs a {mode} drive, but its actuator '
-            f'"{model.actuator(own[0]).name}" takes {takes.get(kind, f"a {kind}")}; '
+            f'joint "{actuator.joint}" needs a {mode} drive, but '
+            f"{_label(model, own[0])} takes {takes.get(kind, f'a {kind}')}; "
             f"make it a <{element}> actuator, or remove it and one will be added",
             key,
         )

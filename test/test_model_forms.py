@@ -172,3 +172,40 @@ def test_joint_too_weak_for_its_load_is_named(tmp_path: Path, arm_m: float, sags
     arm = INERTIAL.replace("<mass", f'<origin xyz="0 {arm_m} 0"/><mass')
     plan = load(tmp_path, urdf(arm), devices=[drive("swing")])
     assert any("will sag" in warning for warning in plan.warnings) == sags
+
+
+def usd(joint: str = "", more: str = "") -> str:
+    """Three balls in a row, on two hinges of which the second starts at 90 degrees."""
+    bodies = "".join(
+        f"""def Sphere "{name}" (prepend apiSchemas = ["PhysicsRigidBodyAPI", "PhysicsCollisionAPI"]
+        ) {{
+          double radius = 0.1
+          double3 xformOp:translate = (0, 0, {height})
+          float xformOp:rotateZ = {angle}
+          uniform token[] xformOpOrder = ["xformOp:translate", "xformOp:rotateZ"]
+        }}\n"""
+        for name, height, angle in (("a", 1, 0), ("b", 2, 0), ("c", 3, 90))
+    )
+    hinges = "".join(
+        f"""def PhysicsRevoluteJoint "{first}{second}" {{
+          rel physics:body0 = </{first}>
+          rel physics:body1 = </{second}>
+          point3f physics:localPos0 = (0, 0, 1)
+          uniform token physics:axis = "Z"
+          {own}
+        }}\n"""
+        for first, second, own in (("a", "b", ""), ("b", "c", joint))
+    )
+    return f'#usda 1.0\n(\nmetersPerUnit = 1\nupAxis = "Z"\n)\n{bodies}{hinges}{more}'
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [('def Xform "x" {', r"robot.usda:\d+"), ('def "x" (references = @no.usd@) {}', "no.usd")],
+)
+def test_broken_usd_gets_one_message(
+    tmp_path: Path, capfd: pytest.CaptureFixture[str], more: str, words: str
+) -> None:
+    with pytest.raises(BadInputError, match=words):
+        load(tmp_path, usd(more=more), "robot.usda")
+    assert not capfd.readouterr().err

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pxr import Tf, Usd, UsdGeom, UsdPhysics
+from pxr import Tf, Usd, UsdGeom, UsdPhysics, UsdUtils
 
 from ..core import rotations
 from ..core.errors import BadInputError
@@ -36,12 +36,17 @@ def _is_body(prim: Any) -> bool:
 
 class UsdReader:
     def __init__(self, path: Path, assets: Assets) -> None:
+        # While this lives, USD's warnings stay off the terminal. They come back as errors below.
+        quiet = UsdUtils.CoalescingDiagnosticDelegate()
         try:
             self._stage = Usd.Stage.Open(str(path))
             self._stage.Reload()  # USD caches layers by path.
         except Tf.ErrorException as error:
-            cause = " ".join(str(error).rpartition(" : ")[2].split())
+            # The first error has the line; the later ones only say that opening failed.
+            cause = " ".join(error.args[0].commentary.split())
             raise BadInputError(f"malformed USD: {cause}") from None
+        finally:
+            del quiet
         if errors := self._stage.GetCompositionErrors():
             raise BadInputError(" ".join(str(errors[0]).split()))
         walk = Usd.PrimRange.Stage(self._stage, Usd.TraverseInstanceProxies())

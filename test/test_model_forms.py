@@ -209,3 +209,16 @@ def test_broken_usd_gets_one_message(
     with pytest.raises(BadInputError, match=words):
         load(tmp_path, usd(more=more), "robot.usda")
     assert not capfd.readouterr().err
+
+
+def test_usd_mimic_and_armature_are_kept(tmp_path: Path) -> None:
+    joint = """rel physxMimicJoint:rotZ:referenceJoint = </ab>
+      float physxMimicJoint:rotZ:gearing = 2
+      float physxMimicJoint:rotZ:offset = -45
+      float physxJoint:armature = 0.25"""
+    inputs = [{"at_s": 0, "device": "drive", "value": {"targets": {"ab": 0.2}}}]
+    robots = [{"id": "r", "path": "robot.usda", "base": "fixed"}]
+    devices = [JOINTS, drive("ab")]
+    plan = load(tmp_path, usd(joint), "robot.usda", robots=robots, devices=devices, inputs=inputs)
+    assert plan.model.joint("r/bc").armature[0] == 0.25
+    assert samples(plan, 2000)["joints"].positions == pytest.approx((0.2, 0.7854 - 0.4), abs=0.005)

@@ -32,9 +32,12 @@ def write(description: Description) -> str:
     for first, second in sorted(description.never_collide):
         ET.SubElement(contact, "exclude", body1=first, body2=second)
     equalities, actuators = ET.SubElement(root, "equality"), ET.SubElement(root, "actuator")
-    for joint in description.joints().values():
+    joints = description.joints()
+    for joint in joints.values():
         if joint.mimic:
             leader, multiplier, offset = joint.mimic
+            # MuJoCo measures both joints from their reference positions.
+            offset += multiplier * joints[leader].reference - joint.reference
             rule = {"joint2": leader, "polycoef": numbers((offset, multiplier, 0, 0, 0))}
             ET.SubElement(equalities, "joint", {"joint1": joint.name, **rule, **_STIFF})
         if joint.drive:

@@ -214,7 +214,7 @@ class UsdReader:
                 parent = queue.popleft()
                 for prim in touching[parent]:
                     if pair := ends.pop(path := str(prim.GetPath()), None):
-                        joint = UsdJoint(prim, names[path], self._space, self._description)
+                        joint = UsdJoint(prim, names, self._space, self._description)
                         if pair[child_end := 1 - pair.index(parent)] in placed:
                             raise BadInputError(
                                 f'joint "{path}" closes a loop, which cannot be represented; '

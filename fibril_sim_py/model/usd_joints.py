@@ -1,6 +1,7 @@
 """One USD Physics joint, between two links whose poses are known."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -29,8 +30,12 @@ def bodies_of(prim: Any) -> list[Any]:
 
 
 class UsdJoint:
-    def __init__(self, prim: Any, name: str, space: Space, description: Description) -> None:
-        self._prim, self._name, self._space, self._description = prim, name, space, description
+    def __init__(
+        self, prim: Any, names: Mapping[str, str], space: Space, description: Description
+    ) -> None:
+        """`names` has the name of each joint of the stage, by path."""
+        self._prim, self._names, self._space, self._description = prim, names, space, description
+        self._name = names[str(prim.GetPath())]
         self._label = f'joint "{prim.GetPath()}"'
 
     def attach(self, child: Link, pose: Transform, child_end: int, to_world: bool) -> Transform:
@@ -55,6 +60,7 @@ class UsdJoint:
             child.joint.reference = position
             if kind != "ball":
                 self._limit_and_drive(child.joint, instance)
+                self._read_extensions(child.joint)
         if any(self._get(f"physics:break{what}") < 1e37 for what in ("Force", "Torque")):
             self._description.warn(f"left out: the break force of {self._label}; it never breaks")
         return pose if kind is None and to_world else on_parent @ motion @ in_child.inverse()
@@ -123,6 +129,34 @@ class UsdJoint:
         targets = [self._get(key + name, 0) * unit for name in ("targetPosition", "targetVelocity")]
         if any(gains):
             joint.drive = Drive(gains[0], gains[1], targets[0], targets[1], per_inertia)
+
+    def _read_extensions(self, joint: Joint) -> None:
+        """What the PhysX and MuJoCo schemas add to a joint."""
+        is_hinge, space = joint.kind == "hinge", self._space
+        inertia_unit = space.kilograms * (space.metres**2 if is_hinge else 1)
+        joint.armature = self._get(
+            "mjc:armature", self._get("physxJoint:armature", 0) * inertia_unit
+        )
+        joint.damping, joint.friction = (
+            self._get("mjc:damping", 0),
+            self._get("mjc:frictionloss", 0),
+        )
+        for name in ("physxJoint:jointFriction", "mjc:stiffness"):
+            if self._get(name):
+                self._description.warn(f"left out: the {name} of {self._label}")
+        for axis in ("rotX", "rotY", "rotZ"):
+            key = f"physxMimicJoint:{axis}:"
+            relation = self._prim.GetRelationship(key + "referenceJoint")
+            if not relation or not (targets := relation.GetTargets()):
+                continue
+            # PhysX keeps position + gearing * leader + offset at zero, in the stage's units.
+            leader = self._prim.GetStage().GetPrimAtPath(targets[0])
+            slides = bool(leader) and leader.IsA(UsdPhysics.PrismaticJoint)
+            unit = math.radians(1) if is_hinge else space.metres
+            ratio = unit / (space.metres if slides else math.radians(1))
+            name = self._names.get(str(targets[0]), str(targets[0]))
+            gearing, offset = self._get(key + "gearing", 1), self._get(key + "offset", 0)
+            joint.mimic = (name, -gearing * ratio, -offset * unit)
 
     def _report_gap(self, motion: Transform, authored: Transform, kept: bool) -> None:
         gap_m = math.dist(motion.xyz_m, authored.xyz_m)

@@ -222,3 +222,12 @@ def test_usd_mimic_and_armature_are_kept(tmp_path: Path) -> None:
     plan = load(tmp_path, usd(joint), "robot.usda", robots=robots, devices=devices, inputs=inputs)
     assert plan.model.joint("r/bc").armature[0] == 0.25
     assert samples(plan, 2000)["joints"].positions == pytest.approx((0.2, 0.7854 - 0.4), abs=0.005)
+
+
+def test_usd_self_collision_flag_on_the_root_joint(tmp_path: Path) -> None:
+    root = """def PhysicsFixedJoint "root" {
+      rel physics:body1 = </a>
+      bool physxArticulation:enabledSelfCollisions = 0
+    }"""
+    model = load(tmp_path, usd(more=root), "robot.usda").model
+    assert (model.body("r/a").id << 16) + model.body("r/c").id in model.exclude_signature

@@ -83,6 +83,7 @@ class UsdReader:
             self._check_body(prim)
             self._links[path].inertial = self._inertial(prim, path)
         self._build_tree()
+        self._exclude_self_collisions()
         return self._description
 
     def _owner(self, prim: Any) -> str:
@@ -136,9 +137,17 @@ class UsdReader:
                 ends = (prim, self._stage.GetPrimAtPath(target))
                 first, second = sorted(self._links[self._owner(end)].name for end in ends)
                 pairs.update([(first, second)] * (first != second))
-        if prim.GetAttribute("physxArticulation:enabledSelfCollisions").Get() is False:
-            inside = [p for p, b in self._bodies.items() if b.GetPath().HasPrefix(prim.GetPath())]
-            pairs.update(itertools.combinations(sorted(self._links[p].name for p in inside), 2))
+
+    def _exclude_self_collisions(self) -> None:
+        """The flag covers a whole articulation, be it on a body, a joint or a prim above them."""
+        marked = set()
+        for prim in self._prims:
+            if prim.GetAttribute("physxArticulation:enabledSelfCollisions").Get() is False:
+                parts = bodies_of(prim) if prim.IsA(UsdPhysics.Joint) else Usd.PrimRange(prim)
+                marked |= {self._links[self._owner(part)].name for part in parts}
+        for root in self._description.world.children:
+            if not marked.isdisjoint(names := sorted(link.name for link in root.walk())):
+                self._description.never_collide.update(itertools.combinations(names, 2))
 
     def _check_body(self, prim: Any) -> None:
         body = UsdPhysics.RigidBodyAPI(prim)

@@ -231,3 +231,17 @@ def test_usd_self_collision_flag_on_the_root_joint(tmp_path: Path) -> None:
     }"""
     model = load(tmp_path, usd(more=root), "robot.usda").model
     assert (model.body("r/a").id << 16) + model.body("r/c").id in model.exclude_signature
+
+
+def test_errors_speak_of_the_users_own_file(tmp_path: Path) -> None:
+    with pytest.raises(BadInputError, match="only defines macros"):
+        load(tmp_path, f'<robot {XACRO}><xacro:macro name="arm"/></robot>')
+    (tmp_path / "empty.dae").write_text("""
+      <COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1">
+      <library_visual_scenes><visual_scene id="w"/></library_visual_scenes>
+      <scene><instance_visual_scene url="#w"/></scene></COLLADA>""")
+    with pytest.raises(BadInputError, match="no triangles"):
+        load(tmp_path, urdf(mesh("empty.dae")))
+    damped = usd("float drive:angular:physics:damping = 1")
+    with pytest.raises(BadInputError, match="its USD drive"):
+        load(tmp_path, damped, "robot.usda", devices=[drive("bc")])

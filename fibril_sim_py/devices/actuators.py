@@ -80,7 +80,7 @@ def declare_actuator(
         raise BadInputError(
             f'joint "{name}" has an actuator of its own; set its gains in the model', "gains"
         )
-    return _adopt(model, np.flatnonzero(is_own).tolist(), mode, actuator, key)
+    return _adopt(builder, np.flatnonzero(is_own).tolist(), mode, actuator, key)
 
 
 def _check_tendons(model: Any, joint: Joint, key: str | None) -> None:
@@ -133,17 +133,23 @@ def _kind(model: Any, index: int) -> tuple[str, float]:
     return "other", 1.0
 
 
-def _adopt(model: Any, own: list[int], mode: Mode, actuator: Actuator, key: str | None) -> Actuator:
+def _adopt(
+    builder: ModelBuilder, own: list[int], mode: Mode, actuator: Actuator, key: str | None
+) -> Actuator:
+    model = builder.model
     kinds = {index: _kind(model, index) for index in own}
     index = next((index for index in own if kinds[index][0] == mode), None)
     if index is None:
         takes = {"effort": "an effort (a motor)", "other": "something else"}
         kind = kinds[own[0]][0]
         element = "motor" if mode == "effort" else mode
+        fix = f"make it a <{element}> actuator, or remove it"
+        if builder.is_imported:
+            fix = "set the stiffness and damping of its USD drive to zero,"
         raise BadInputError(
             f'joint "{actuator.joint}" needs a {mode} drive, but '
             f"{_label(model, own[0])} takes {takes.get(kind, f'a {kind}')}; "
-            f"make it a <{element}> actuator, or remove it and one will be added",
+            f"{fix} and one will be added",
             key,
         )
     scale, control = kinds[index][1], model.actuator_ctrladr[index]

@@ -74,6 +74,8 @@ def _parse(data: bytes, suffix: str) -> Any:
     if suffix == ".dae":
         data = _without_materials(data)
     scene = trimesh.load_scene(io.BytesIO(data), file_type=suffix[1:], skip_materials=True)
+    if not scene.geometry:
+        raise BadInputError("it holds no triangles")
     if suffix == ".dae":
         # ROS applies a COLLADA file's unit, and ignores its up axis.
         units = next((g.units for g in scene.geometry.values() if g.units), "meters")

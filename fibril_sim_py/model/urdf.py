@@ -97,6 +97,10 @@ class UrdfReader:
 
     def _plant(self, links: dict[str, Link], parents: dict[str, str]) -> None:
         """Hang the tree from the world: welded if its root is called `world`, else floating."""
+        if not links:
+            raise BadInputError(
+                "it has no <link>; if it only defines macros, give the file that calls them"
+            )
         roots = [name for name in links if name not in parents]
         if len(roots) != 1:
             found = f"these have no parent: {', '.join(roots[:10])}" if roots else "there is none"

@@ -125,6 +125,7 @@ def test_flat_mesh_collides_and_empty_visual_is_left_out(tmp_path: Path) -> None
     plan = load(tmp_path, urdf(mesh("sheet.obj") + mesh("sheet.obj", "visual", "0 0 0")))
     assert plan.model.body("r/arm").mass[0] == pytest.approx(1, rel=1e-3)
     assert any("a visual is left out" in warning for warning in plan.warnings)
+    assert not any("concave" in warning for warning in plan.warnings)
 
 
 def test_zero_inertia_comes_from_the_collision_shapes(tmp_path: Path) -> None:

@@ -12,6 +12,7 @@ from ..core.plan import Finding
 from ..core.rays import collides
 
 _NOT_A_ROLLING_WHEEL = ("steer", "swivel", "suspension", "pivot", "drop", "rocker")
+_SHEET_M = 0.002  # A hull that is thinner than this has no room for a hollow.
 _SMALLEST_ROBOT_M, _LARGEST_ROBOT_M = 0.005, 30.0
 
 
@@ -82,4 +83,5 @@ def _is_concave(model: Any, mesh: int) -> bool:
         return abs(np.sum(a * normals)) / 6, np.linalg.norm(normals, axis=1).sum() / 2
 
     (volume, area), (hull_volume, hull_area) = map(volume_and_area, (faces, hull.reshape(-1, 3)))
-    return volume < 0.7 * hull_volume or area < 0.9 * hull_area
+    is_sheet = hull_volume < hull_area * _SHEET_M / 2
+    return (volume < 0.7 * hull_volume and not is_sheet) or area < 0.9 * hull_area

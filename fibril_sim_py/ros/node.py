@@ -79,7 +79,7 @@ class SimulationNode:
             self._recording.close("failed" if self.failure else outcome, self.failure)
         finally:
             self._spinning = False
-            self._executor.wake()
+            self._executor.create_task(lambda: None)  # A mere wake() does not end spin_once().
             thread.join()
             self._wait_for_subscribers()
 

@@ -73,7 +73,7 @@ class UserNodes:
 
     def close(self) -> None:
         self._closing = True
-        self._executor.wake()
+        self._executor.create_task(lambda: None)  # A mere wake() does not end spin_once().
         self._thread.join()
         for node in self._executor.get_nodes():
             node.destroy_node()

@@ -16,8 +16,9 @@ from . import contact
 from .chassis import Chassis
 from .kinematics import Kinematics, Twist
 
+FASTEST_COMMAND = 1000  # In m/s and rad/s. More is a fault of the sender, and upsets the physics.
 _STILL: Twist = (0.0, 0.0, 0.0)
-_GYRO_PERIOD_NS, _GYRO_RESPONSE_S, _MOST_GYRO_BOOST = 10_000_000, 0.1, 4
+_SKID_PERIOD_NS, _TURN_RESPONSE_S, _CREEP_RESPONSE_S, _MOST_TURN_BOOST = 10_000_000, 0.1, 0.3, 4
 
 
 class BaseConfig(Config, frozen=True, kw_only=True):
@@ -91,14 +92,14 @@ class Base(Device):
         self._goal = self._twist = _STILL
         self._expires_ns, self._wake_ns = NEVER_NS, 0
         self._never_idle = any(servo.varies for servo in self._servos) or bool(self._rollers)
-        self._stale, self._turn_boost_radps = True, 0.0
+        self._stale, self._turn_boost_radps, self._speed_boost_mps = True, 0.0, 0.0
         if self.kinematics.skids:
-            self._frame, self._gyro_ns = context.frame, context.world.time_ns
-            context.watch(self._watch_turn_rate)
+            self._frame, self._corrected_ns = context.frame, context.world.time_ns
+            context.watch(self._make_up_for_skidding)
 
     def check(self, payload: TwistCommand, scripted: bool) -> None:
-        if not math.isfinite(payload.vx_mps + payload.vy_mps + payload.wz_radps):
-            raise InputRefusedError(f"{payload} is not finite")
+        if not math.hypot(payload.vx_mps, payload.vy_mps, payload.wz_radps) <= FASTEST_COMMAND:
+            raise InputRefusedError(f"{payload} is not finite, or is above {FASTEST_COMMAND}")
 
     def receive(self, payload: TwistCommand, time_ns: int, scripted: bool) -> None:
         self._goal, reason = self._limited((payload.vx_mps, payload.vy_mps, payload.wz_radps))
@@ -130,7 +131,7 @@ class Base(Device):
     def _set_targets(self) -> None:
         vx, vy, wz = self._twist
         speeds, angles = self.kinematics.solve(
-            (vx, vy, wz + self._turn_boost_radps), self._angles()
+            (vx + self._speed_boost_mps, vy, wz + self._turn_boost_radps), self._angles()
         )
         for servo, target in zip(self._servos, speeds + angles, strict=True):
             servo.target = min(max(target, servo.actuator.lowest), servo.actuator.highest)
@@ -164,12 +165,15 @@ class Base(Device):
             return self._goal
         return vx + (gx - vx) / steps, vy + (gy - vy) / steps, wz + (gz - wz) / steps
 
-    def _watch_turn_rate(self, world: WorldView) -> None:
-        """Skidding loses part of each turn. Like a real controller, make it up from a gyro."""
-        if (elapsed_ns := world.time_ns - self._gyro_ns) < _GYRO_PERIOD_NS:
+    def _make_up_for_skidding(self, world: WorldView) -> None:
+        """Skidding loses part of each turn, and with an uneven load it also creeps."""
+        if (elapsed_ns := world.time_ns - self._corrected_ns) < _SKID_PERIOD_NS:
             return
-        wanted, self._gyro_ns = self._twist[2], world.time_ns
-        error = wanted - world.velocity(self._frame)[1][2]
-        boost = self._turn_boost_radps + error * elapsed_ns / NS_PER_S / _GYRO_RESPONSE_S
-        self._turn_boost_radps = clip(boost, _MOST_GYRO_BOOST * abs(wanted))
+        (vx, _, wz), self._corrected_ns = self._twist, world.time_ns
+        linear, angular = world.velocity(self._frame)
+        elapsed_s, arm_m = elapsed_ns / NS_PER_S, abs(self.kinematics.wheels[0].y_m)
+        turn = self._turn_boost_radps + (wz - angular[2]) * elapsed_s / _TURN_RESPONSE_S
+        speed = self._speed_boost_mps + (vx - linear[0]) * elapsed_s / _CREEP_RESPONSE_S
+        self._turn_boost_radps = clip(turn, _MOST_TURN_BOOST * abs(wz))
+        self._speed_boost_mps = clip(speed, abs(self._turn_boost_radps) * arm_m)
         self._stale, self._wake_ns = True, 0

@@ -1,0 +1,77 @@
+import contextlib
+import itertools
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import Graph, Processes, node_process, write_yaml
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+pytest_plugins = ["pytester"]
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    """Writes a manifest; `world` is the inside of a worldbody, and `mjcf` goes beside that."""
+    numbers = itertools.count()
+
+    def write(*devices, world=None, mjcf="", timestep_s=0.001, **keys):
+        number = next(numbers)
+        if world is not None:
+            text = f"<mujoco><worldbody>{world}</worldbody>{mjcf}</mujoco>"
+            (tmp_path / f"world{number}.xml").write_text(text)
+            keys["model"] = {"path": f"world{number}.xml", **keys.get("model", {})}
+        keys["runtime"] = {"timestep_s": timestep_s, **keys.get("runtime", {})}
+        data = {"version": 1, "devices": list(devices), **keys}
+        return write_yaml(tmp_path / f"simulation{number}.yaml", data)
+
+    return write
+
+
+@pytest.fixture
+def processes(tmp_path):
+    with contextlib.closing(Processes(tmp_path)) as started:
+        yield started
+
+
+@pytest.fixture
+def domain():
+    pytest.importorskip("rclpy")
+    from fibril_sim_py.ros.sandbox import private_domain
+
+    with private_domain() as domain_id:
+        yield domain_id
+
+
+@pytest.fixture
+def graph(domain):
+    """A real rclpy node, in this process, on a domain of this test's own."""
+    from fibril_sim_py.ros.context import private_node
+
+    with private_node("tester", [], domain) as node, contextlib.closing(Graph(node)) as client:
+        yield client
+
+
+@pytest.fixture
+def start_node(domain, processes):
+    """Starts `fibril_simulation_node` in another process, with these parameters."""
+
+    def start(manifest_path="", wait=True, **parameters):
+        if manifest_path:
+            parameters["manifest_path"] = manifest_path
+        node = node_process(processes, parameters)
+        if wait:
+            node.wait_for_output("ready")
+        return node
+
+    return start

@@ -1,0 +1,44 @@
+import pytest
+
+from support import CLI, CONFIG, cli
+
+pytest.importorskip("tf2_msgs")
+from geometry_msgs.msg import TransformStamped, Twist
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import LaserScan
+from tf2_msgs.msg import TFMessage
+
+
+def test_it_finds_nothing_in_the_demo(domain, processes):
+    processes.start(*CLI, "demo").wait_for_output("real time")
+    report = cli("doctor")
+    assert "no problems found" in report
+    assert "nothing publishes /clock" not in report
+
+
+def test_it_finds_each_of_the_four_faults(graph, start_node, processes):
+    start_node(CONFIG / "demo/simulation.yaml")
+    node, latched = graph.node, QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    node.create_subscription(LaserScan, "scan", print, latched)
+    node.create_subscription(Twist, "odom", print, 1)
+    edge = TransformStamped(child_frame_id="laser")
+    edge.header.frame_id = "mast"
+    node.create_publisher(TFMessage, "tf_static", latched).publish(TFMessage(transforms=[edge]))
+    processes.python(
+        "import rclpy; from rosgraph_msgs.msg import Clock; rclpy.init(); n = "
+        "rclpy.create_node('other');"
+        "n.create_publisher(Clock, 'clock', 1); rclpy.spin(n)"
+    )
+    graph.until(lambda: node.count_publishers("/clock") == 2)
+    doctor = processes.start(*CLI, "doctor")
+    graph.until(lambda: doctor.poll() is not None)
+    report = doctor.finish(status=1)
+    for finding in (
+        "/clock has 2 publishers (/fibril_simulation, /other)",
+        "/tester runs on the wall clock",
+        "/scan has a QoS mismatch, so /tester gets nothing",
+        "/odom has a type mismatch",
+        'frame "laser" has two parents on /tf: base_link and mast',
+        "5 problems found",
+    ):
+        assert finding in report

@@ -1,0 +1,91 @@
+import signal
+
+import pytest
+
+from support import MS, arena, cli, stamp_ns
+
+CONTROLLER = """
+import random, sys, time
+import rclpy
+from geometry_msgs.msg import Twist
+from sensor_msgs.msg import LaserScan
+
+rclpy.init()
+node = rclpy.create_node("controller")
+publisher, left = node.create_publisher(Twist, "cmd_vel", 10), int(sys.argv[1])
+
+def answer(scan):
+    global left
+    left -= 1
+    time.sleep(random.random() ** 4 * 0.06)
+    command = Twist()
+    command.linear.x, command.angular.z = 0.5, min(scan.ranges[300], 3.0) - min(scan.ranges[700], 2.0)
+    if left >= 0:
+        publisher.publish(command)
+    else:
+        print("silent")
+
+node.create_subscription(LaserScan, "scan", answer, 10)
+rclpy.spin(node)
+"""
+
+
+def in_lockstep(folder, timeout_s=30):
+    rule = {"after": "lidar", "wait_for": "base", "timeout_s": timeout_s}
+    return arena(folder, runtime={"realtime_factor": float("inf"), "lockstep": [rule]}, inputs=[])
+
+
+def test_a_jittery_controller_gets_the_same_run_every_time(start_node, processes, tmp_path):
+    from fibril_sim_py.trace.reader import Trace
+    from fibril_sim_py.trace.summary import first_difference, summarise
+
+    traces = [tmp_path / f"{index}.mcap" for index in range(5)]
+    for trace in traces:
+        controller = processes.python(CONTROLLER, 10**6)
+        start_node(in_lockstep(tmp_path), trace_path=trace, duration_s=1).finish()
+        controller.terminate()
+        controller.wait()
+    assert summarise(Trace(traces[0])).inputs[0].count == 39
+    assert [first_difference(Trace(traces[0]), Trace(trace)) for trace in traces[1:]] == [None] * 4
+
+
+def test_a_controller_that_stops_answering_fails_the_run(start_node, processes, tmp_path):
+    node = start_node(in_lockstep(tmp_path, timeout_s=2), trace_path=tmp_path / "t.mcap")
+    processes.python(CONTROLLER, 3)
+    assert 'no input for "base" came within 2 s of the output of "lidar" at 0.119 s' in node.finish(
+        status=1
+    )
+    assert "the recorded run failed: lockstep" in cli("replay", tmp_path / "t.mcap")
+
+
+def test_it_waits_for_its_peers_and_pause_reset_and_stop_interrupt_a_wait(
+    graph, start_node, processes, tmp_path
+):
+    from rosgraph_msgs.msg import Clock
+
+    node = start_node(in_lockstep(tmp_path, timeout_s=1000))
+    clock = graph.listen(Clock, "clock")
+    graph.until(lambda: len(clock) > 15)
+    assert stamp_ns(clock[-1]) == 0
+    processes.python(CONTROLLER, 0).wait_for_output("silent")
+    assert all(graph.call(name).success for name in ("pause", "play", "reset"))
+    graph.until(lambda: stamp_ns(clock[-1]) == 88 * MS)
+    node.finish(signal.SIGINT)
+
+
+def test_a_driver_over_ipc_can_be_the_controller(start_node, tmp_path):
+    pytest.importorskip("iceoryx2")
+    from fibril_sim_py import PLANAR_LIDAR, TWIST_COMMAND, TwistCommand
+    from fibril_sim_py.ipc import SimulationConnection
+
+    rule, name = {"after": "lidar", "wait_for": "base"}, f"lockstep-{tmp_path.stat().st_ino}"
+    start_node(arena(tmp_path, runtime={"server_name": name, "lockstep": [rule]}))
+    with SimulationConnection(name) as connection:
+        scans, base = (
+            connection.output("lidar", PLANAR_LIDAR),
+            connection.input("base", TWIST_COMMAND),
+        )
+        for index in range(1, 10):
+            assert scans.receive(30).nominal_time_ns == index * 25 * MS
+            assert scans.receive(0.05) is None
+            base.send(TwistCommand(0.1))

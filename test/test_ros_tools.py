@@ -1,0 +1,66 @@
+"""Runs where `ros2` is installed, and knows this package: after `colcon build`, in `colcon test`."""
+
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from support import ARENA, read_bag
+
+if not shutil.which("ros2"):
+    pytest.skip("the ros2 command is not installed", allow_module_level=True)
+from nav_msgs.msg import Odometry
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        [
+            "run",
+            "fibril_sim_py",
+            "fibril_simulation_node",
+            "--ros-args",
+            "-p",
+            f"manifest_path:={ARENA}",
+            "-p",
+            "bag_path:=bag",
+        ],
+        [
+            "launch",
+            "fibril_sim_py",
+            "simulation.launch.py",
+            f"manifest_path:={ARENA}",
+            "realtime_factor:=2",
+            "bag_path:=bag",
+        ],
+        ["launch", "fibril_sim_py", "demo.launch.py", "bag_path:=bag"],
+    ],
+    ids=["run", "launch", "demo"],
+)
+def test_it_starts_and_ends_cleanly_on_ctrl_c(graph, processes, tmp_path, command):
+    if subprocess.run(["ros2", "pkg", "prefix", "fibril_sim_py"], capture_output=True).returncode:
+        pytest.skip("the package is not in a sourced workspace")
+    process = processes.start("ros2", *command, cwd=tmp_path)
+    odometry = graph.listen(Odometry, "odom")
+    graph.until(lambda: len(odometry) > 10)
+    os.killpg(process.pid, signal.SIGINT)  # As a terminal does.
+    assert "died" not in process.finish()
+    assert len(read_bag(tmp_path / "bag")["/odom"]) > 10
+
+
+@pytest.mark.parametrize("writer", ["portable", "rosbag2_py"])
+def test_ros2_bag_takes_a_bag_from_each_writer(graph, processes, tmp_path, writer):
+    pytest.importorskip("rosbag2_py")
+    hide = "import sys; sys.modules['rosbag2_py'] = None;" * (writer == "portable")
+    code = f"{hide}from fibril_sim_py.cli.main import main; main()"
+    processes.python(code, "run", ARENA, "--duration", 1, "--bag", tmp_path / "bag").finish()
+    info = processes.start("ros2", "bag", "info", tmp_path / "bag").finish()
+    assert "Topic: /scan | Type: sensor_msgs/msg/LaserScan | Count: 39" in info
+    processes.start(
+        "ros2", "bag", "play", tmp_path / "bag", "--loop", "--disable-keyboard-controls"
+    )
+    odometry = graph.listen(Odometry, "odom", raw=True)
+    recorded = {data for _, data, _ in read_bag(tmp_path / "bag")["/odom"]}
+    graph.until(lambda: set(odometry) == recorded)

@@ -1,0 +1,177 @@
+import csv
+import signal
+import sys
+import xml.etree.ElementTree as ET
+
+import pytest
+
+from support import CLI, CONFIG, cli, device, wait_until
+
+WORLD = '<body name="cart"><joint name="x" type="slide" axis="1 0 0"/><geom size=".05" mass="1"/></body>'
+CONTROLLER = """
+import os, pathlib, signal
+from fibril_sim_py import JointCommand
+
+class Push:
+    def __call__(self, instance, output):
+        if output.device != "imu":
+            return
+        seed, marks = instance.plan.seed, pathlib.Path({marks!r})
+        if instance.session_time_ns == 10_000_000:
+            with (marks / "starts").open("a") as file:
+                file.write(f"{{seed}}\\n")
+            if seed == 20 and (marks / "kill").exists():
+                (marks / "kill").unlink()
+                os.kill(os.getpid(), signal.SIGKILL)
+            while seed >= 10 and (marks / "hold").exists():
+                pass
+        noise = output.sample.angular_velocity_radps[0]
+        instance.enqueue("drive", JointCommand({{"x": 1e12 if seed == 13 else 2 + noise}}))
+"""
+
+
+@pytest.fixture
+def sweep(manifest, tmp_path):
+    """The arguments of 50 runs. Seed 13 blows up, and the noise makes some others miss their goal."""
+    (tmp_path / "push.py").write_text(CONTROLLER.format(marks=str(tmp_path)))
+    path = manifest(
+        device("drive", "joint_drive", joints=["x"], mode="effort"),
+        device("imu", "imu", frame="cart", rate_hz=100, gyro_noise_radps=2),
+        world=WORLD,
+        expect=[
+            {
+                "type": "fibril_sim/reaches",
+                "config": {"frame": "cart", "xyz_m": [0.3, 0, 0], "within_m": 0.1, "by_s": 0.5},
+            }
+        ],
+    )
+    return [
+        "sweep",
+        path,
+        "--duration",
+        0.5,
+        "--seeds",
+        50,
+        "--controller",
+        f"{tmp_path / 'push.py'}:Push",
+    ]
+
+
+def rows(folder):
+    return list(csv.DictReader((folder / "results.csv").open()))
+
+
+def starts(folder):
+    return [int(line) for line in (folder / "starts").read_text().split()]
+
+
+def test_results_are_the_same_locally_and_on_a_cluster_also_when_a_worker_is_killed(
+    sweep, tmp_path, processes
+):
+    cli(*sweep, "--out", tmp_path / "calm", status=1)
+    results = rows(tmp_path / "calm")
+    failed = [row for row in results if row["outcome"] == "failed"]
+    assert [int(row["seed"]) for row in results] == list(range(50))
+    assert len({row["state_digest"] for row in results}) == 50
+    assert "blew up" in results[13]["message"]
+    assert 1 < len(failed) < 25
+    assert sorted(path.name for path in (tmp_path / "calm").glob("*.mcap")) == [
+        row["trace"] for row in failed
+    ]
+    assert failed[0]["message"] in cli("replay", tmp_path / "calm" / failed[0]["trace"])
+    assert len(ET.parse(tmp_path / "calm/junit.xml").findall(".//testcase/failure")) == len(failed)
+
+    (tmp_path / "kill").touch()
+    cli(*sweep, "--out", tmp_path / "local", status=1)
+    assert (rows(tmp_path / "local"), (tmp_path / "kill").exists()) == (results, False)
+
+    pytest.importorskip("distributed")
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    dask, local = (
+        [sys.executable, "-m", "dask"],
+        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    )
+    scheduler = processes.start(*dask, "scheduler", "--port", 0, *local, cwd=elsewhere)
+    scheduler.wait_for_output("Scheduler at:")
+    address = scheduler.output.partition("Scheduler at:")[2].split()[0]
+    workers = [
+        processes.start(
+            *dask, "worker", address, "--nthreads", 1, "--no-nanny", *local, cwd=elsewhere
+        )
+        for _ in "ab"
+    ]
+    for worker in workers:
+        worker.wait_for_output("Registered to")
+    (tmp_path / "kill").touch()
+    cli(*sweep, "--out", tmp_path / "cluster", "--scheduler", address, status=1)
+    assert rows(tmp_path / "cluster") == results
+    assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
+
+
+def test_it_resumes_after_ctrl_c_without_repeating_finished_runs(sweep, tmp_path, processes):
+    (tmp_path / "hold").touch()
+    process = processes.start(*CLI, *sweep, "--out", tmp_path / "out", "--jobs", 1)
+    wait_until(lambda: (tmp_path / "starts").exists() and 10 in starts(tmp_path))
+    assert "the same command resumes" in process.finish(signal.SIGINT, status=130)
+    assert len(rows(tmp_path / "out")) == 10
+    (tmp_path / "hold").unlink()
+    assert "10 of 50 runs are already done" in cli(*sweep, "--out", tmp_path / "out", status=1)
+    assert sorted(starts(tmp_path)) == sorted([*range(50), 10])
+    assert "holds another sweep" in cli(
+        *sweep, "--duration", 0.6, "--out", tmp_path / "out", status=2
+    )
+
+
+def test_a_grid_is_checked_first_and_varies_the_manifest(tmp_path):
+    example = CONFIG / "wall_follower"
+    sweep = [
+        "sweep",
+        example / "simulation.yaml",
+        "--duration",
+        1,
+        "--seeds",
+        2,
+        "--out",
+        tmp_path / "out",
+    ]
+    sweep += ["--controller", f"{example / 'follower.py'}:on_output"]
+    assert 'did you mean "lidar"' in cli(
+        *sweep, "--grid", "devices.lidr.config.rate_hz=5", status=2
+    )
+    assert "above the physics rate" in cli(
+        *sweep, "--grid", "devices.lidar.config.rate_hz=5,5000", status=2
+    )
+    assert "4 of 4 runs passed" in cli(*sweep, "--grid", "devices.lidar.config.rate_hz=5,10")
+    results = rows(tmp_path / "out")
+    assert [(row["seed"], row["devices.lidar.config.rate_hz"]) for row in results] == [
+        (s, r) for s in "01" for r in ("5", "10")
+    ]
+    assert len({row["state_digest"] for row in results}) == 4
+
+
+def test_a_run_that_always_kills_its_worker_is_an_error_and_text_stays_text(manifest, tmp_path):
+    (tmp_path / "bad.py").write_text(
+        "import os\nfrom fibril_sim_py import BadInputError\n"
+        "def control(instance, output):\n"
+        "    if instance.plan.seed == 0: os._exit(3)\n"
+        "    if instance.plan.seed == 1: raise BadInputError('=1+1 <b>\\x07')\n"
+    )
+    path = manifest(device("imu", "imu", frame="cart", rate_hz=100), world=WORLD)
+    cli(
+        "sweep",
+        path,
+        "--duration",
+        0.1,
+        "--seeds",
+        3,
+        "--out",
+        "out",
+        "--controller",
+        "bad:control",
+        status=1,
+        cwd=tmp_path,
+    )
+    results = rows(tmp_path / "out")
+    assert [row["outcome"] for row in results] == ["error", "error", "passed"]
+    assert results[1]["message"].startswith("'=1+1")
+    assert ET.parse(tmp_path / "out/junit.xml").findall(".//error")[1].get("message") == "=1+1 <b>?"

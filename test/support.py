@@ -106,7 +106,7 @@ def cli(*arguments, status=0, **options):
     )
     text = result.stdout + result.stderr
     assert result.returncode == status, text
-    assert "Traceback" not in text
+    assert "Traceback" not in text, text
     return text
 
 
@@ -158,7 +158,7 @@ class Process(subprocess.Popen):
         for number in signals:
             self.send_signal(number)
         assert self.wait(PATIENCE_S) == status, self.output
-        assert "Traceback" not in self.output
+        assert "Traceback" not in self.output, self.output
         return self.output
 
 

@@ -155,7 +155,7 @@ def test_a_full_disk_is_an_error_and_leaves_a_bag_that_we_read(writer, tmp_path)
 def test_each_released_bag_still_opens_whole(path):
     counts = {topic: count for topic, (_, count) in Bag(path).contents().items()}
     assert counts == {
-        "/clock": 11,
+        "/clock": 12,
         "/imu/data_raw": 10,
         "/odom": 2,
         "/scan": 1,

@@ -30,7 +30,7 @@ def test_it_finds_each_of_the_four_faults(graph, start_node, processes):
         "n.create_publisher(Clock, 'clock', 1); rclpy.spin(n)"
     )
     graph.until(lambda: node.count_publishers("/clock") == 2)
-    doctor = processes.start(*CLI, "doctor")
+    doctor = processes.start(*CLI, "doctor", "--wait", 7)
     graph.until(lambda: doctor.poll() is not None)
     report = doctor.finish(status=1)
     for finding in (

@@ -154,24 +154,16 @@ def test_a_signal_ends_it_cleanly_with_whole_recordings(graph, start_node, tmp_p
     assert "outcome: stopped" in cli("trace", "info", tmp_path / "t.mcap")
 
 
-def test_a_flood_of_commands_while_paused_is_bounded_and_counted(graph, start_node):
-    node = start_node(ARENA, start_paused=True)
+def test_a_full_mailbox_shows_on_diagnostics_and_the_node_goes_on(graph, processes):
+    code = "import fibril_sim_py.core.mailbox as m; m.MOST_PENDING_INPUTS = 20; from fibril_sim_py.cli.node import main; main()"
+    node = processes.python(
+        code, "--ros-args", "-p", f"manifest_path:={ARENA}", "-p", "start_paused:=true"
+    )
     reports, publisher = (
         graph.listen(DiagnosticArray, "diagnostics"),
         graph.publisher(Twist, "cmd_vel"),
     )
-    from rclpy.serialization import serialize_message
-
-    data = serialize_message(twist(0.1))
-
-    def flood():
-        for _ in range(100):
-            publisher.publish(data)
-        return int(figure(reports, "refused_inputs") or 0)
-
-    timer = graph.node.create_timer(0.004, flood)
-    graph.until(lambda: int(figure(reports, "refused_inputs") or 0))
-    timer.cancel()
+    graph.keep_sending(publisher, twist(0.1), lambda: int(figure(reports, "refused_inputs") or 0))
     assert "the mailbox is full" in figure(reports, "last_refusal")
     assert graph.call("step").success
     node.finish(signal.SIGINT)

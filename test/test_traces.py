@@ -252,7 +252,7 @@ def test_the_recorded_commands_drive_a_changed_manifest(recorded, tmp_path):
     model = tmp_path / "arena.xml"
     model.write_text(
         model.read_text().replace(
-            "<worldbody>", '<worldbody><geom type="box" size=".01 1 1" pos=".13 0 0"/>'
+            "<worldbody>", '<worldbody><geom type="box" size=".01 1 1" pos=".16 0 0"/>'
         )
     )
     assert 50 < replay(path, manifest=changed).difference.step < 1700

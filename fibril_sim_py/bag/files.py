@@ -1,6 +1,7 @@
 """One storage file of a bag, MCAP or SQLite, compressed or not, known by its content."""
 
 import contextlib
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -24,6 +25,13 @@ class BagMessage(NamedTuple):
     topic: str
     type: str
     data: bytes
+
+
+def _torn_bytes(path: Path) -> int:
+    """The size of a last page that is not whole. SQLite would pad it, and so invent data."""
+    with path.open("rb") as file:
+        page_size = int.from_bytes(file.read(18)[16:], "big")
+    return path.stat().st_size % (page_size if page_size > 1 else 1 << 16)
 
 
 class BagFile:
@@ -124,10 +132,11 @@ class BagFile:
         logs = [log for end in ("-wal", "-journal") if (log := Path(f"{self.path}{end}")).exists()]
         with self._open() as stream, tempfile.TemporaryDirectory() as scratch:
             address = self.path.absolute().as_uri() + "?immutable=1"
-            if logs or not stream.seekable():
+            if logs or not stream.seekable() or _torn_bytes(self.path):
                 copy = Path(scratch, self.path.name)
                 with copy.open("wb") as file:
                     shutil.copyfileobj(stream, file)
+                os.truncate(copy, copy.stat().st_size - _torn_bytes(copy))
                 for log in logs:
                     shutil.copyfile(log, Path(scratch, log.name))
                 address = copy.as_uri()

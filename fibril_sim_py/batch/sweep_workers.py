@@ -80,7 +80,7 @@ def run_on_cluster(jobs: Sequence[Job], address: str, stop: threading.Event) -> 
     dask: Any = distributed
     logging.getLogger("distributed").setLevel(logging.ERROR)
     try:
-        client = dask.Client(address, timeout=10, set_as_default=False)
+        client = dask.Client(address, timeout=10)
     except (OSError, ValueError) as error:
         raise BadInputError(f"no Dask scheduler answers at {address}: {error}") from None
     waiting, busy = deque(jobs), dict[Any, Job]()

@@ -170,7 +170,7 @@ def write_map(
 
 @app.command()
 def doctor(
-    wait: Annotated[float, Option(metavar="S", min=0.1, max=60, help="How long to listen.")] = 2.0,
+    wait: Annotated[float, Option(metavar="S", min=0.1, max=60, help="How long to listen.")] = 4.0,
 ) -> None:
     """Check the installation and the running ROS graph."""
     from .doctor import run_doctor

@@ -34,6 +34,7 @@ class GraphCheck:
         self.notes: list[str] = []
 
     def problems(self) -> list[str]:
+        # A node that misses our first greeting announces itself again within three seconds.
         self._spin(self._wait_s, lambda: False)
         topics = dict(self._node.get_topic_names_and_types())
         found = list(self._endpoints(topics))
@@ -119,7 +120,7 @@ class GraphCheck:
         except BadInputError:
             self.notes.append("tf is not checked, because tf2_msgs is missing here")
             return
-        self._spin(self._wait_s * bool(topics), lambda: False)
+        self._spin(self._wait_s / 3 * bool(topics), lambda: False)
         for (tree, child), names in sorted(parents.items()):
             if len(names) > 1:
                 yield (

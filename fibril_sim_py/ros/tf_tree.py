@@ -83,8 +83,8 @@ class TfTree:
             reached.update(frontier)
             for parent in frontier:
                 children = [name for name in self._links[parent] if name not in reached]
-                # Odometry in a frame of the tree itself, such as "world", would close a loop.
-                children = [name for name in children if name not in sent.values()]
+                # The world is nobody's child, and neither is a frame that odometry is given in.
+                children = [n for n in children if n not in (self.body_name(0), *sent.values())]
                 reached.update(children)
                 frontier += children
                 edges += [(parent, child) for child in children]

@@ -174,23 +174,24 @@ class SimulationHost:
     def _turn(self) -> None:
         """Do the one thing that is most pressing."""
         instance, queue = self._instance, self._queue
+        has_room = len(queue.frames) < queue.capacity
         if self._requests:
             function, future = self._requests.popleft()
             try:
                 future.set_result(function())
             except Exception as error:
                 future.set_exception(error)
-        elif not (self._started or self._goal) or (self._paused and not self._goal):
+        elif has_room and self._playback and self._playback.is_skipping(instance.session_time_ns):
+            self._skip(self._playback)
+        elif not self._goal and (self._paused or not self._started):
             self._idle()
             self._pacer.anchor(instance.session_time_ns)
-        elif len(queue.frames) >= queue.capacity:
+        elif not has_room:
             self._stalls += 1
             self._idle()
         elif not self._paused and self._gate.is_waiting(instance.session_time_ns):
             self._idle()
             self._pacer.forgive(instance.session_time_ns)
-        elif self._playback and self._playback.is_skipping(instance.session_time_ns):
-            self._skip(self._playback)
         elif self._paused or not self._pacer.is_paced:
             self._advance(1 if self._goal else _STEPS_BETWEEN_CHECKS)
         else:
@@ -249,5 +250,6 @@ class SimulationHost:
         if self._settings.keep_frames:
             self._queue.put(frame)
             if now_s >= self._announce_s:
-                self._announce_s = now_s + _ANNOUNCE_S
-                self._queue.announce()
+                # Waking the taker costs more than a step, so a host in a hurry does it in batches.
+                self._queue.announce() if self._pacer.is_paced else self._queue.hand_over()
+                self._announce_s = time.monotonic() + _ANNOUNCE_S

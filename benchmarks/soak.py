@@ -1,0 +1,152 @@
+"""`make soak`: an hour of simulated time with a bag and a trace, under everything that goes wrong.
+
+The node is reset, flooded with commands, and watched by subscribers that stall, die and come back.
+"""
+
+import argparse
+import contextlib
+import hashlib
+import itertools
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+from fibril_sim_py.bag.reader import Bag
+from fibril_sim_py.ros.context import private_node
+from fibril_sim_py.ros.sandbox import private_domain
+from fibril_sim_py.trace.reader import Trace
+from fibril_sim_py.trace.summary import summarise
+
+from .harness import ARENA, ARENA_ROS, memory_mib, node_command, python, started
+from .live import RATES_HZ, Subscriber
+from .suites import FLAT
+
+_TROUBLE_PERIOD_S = 2.0
+
+
+def flood() -> None:
+    """Sends commands as fast as it can for a second, then rests for two."""
+    from geometry_msgs.msg import Twist
+
+    from fibril_sim_py.ros.cdr import Cdr, packed
+
+    with private_node("flood", []) as node, contextlib.suppress(KeyboardInterrupt):
+        publisher = node.create_publisher(Twist, "cmd_vel", 10)
+        while True:
+            end_s = time.monotonic() + 1
+            while time.monotonic() < end_s:
+                publisher.publish(
+                    Cdr().doubles(packed(0.45, 0, 0, 0, 0, random.uniform(0, 0.8))).done()
+                )
+            time.sleep(2)
+
+
+def watch() -> None:
+    with private_node("watcher", []) as node, contextlib.suppress(KeyboardInterrupt):
+        Subscriber(node).until(lambda: False, 1e6)
+
+
+def _torment(
+    node: Any, subscriber: Subscriber, stack: contextlib.ExitStack, seconds: float
+) -> list[float]:
+    """Until the node ends. Gives its resident memory at each round."""
+    memory, troubles = (
+        [],
+        itertools.cycle((signal.SIGSTOP, signal.SIGCONT, signal.SIGSTOP, signal.SIGKILL)),
+    )
+    watcher = stack.enter_context(started(python("soak.watch")))
+    for turn in itertools.count():
+        if subscriber.until(lambda: node.poll() is not None, _TROUBLE_PERIOD_S):
+            break
+        if subscriber.counts["odom"] > 0.97 * 50 * seconds:
+            continue
+        memory.append(memory_mib(node.pid, "VmRSS"))
+        watcher.send_signal(trouble := next(troubles))
+        if trouble == signal.SIGKILL:
+            watcher = stack.enter_context(started(python("soak.watch")))
+        if turn % 4 == 0:
+            subscriber.call("reset")
+            print(f"{subscriber.counts['odom'] / 50:6.0f} s, {memory[-1]:.0f} MiB", flush=True)
+    watcher.kill()
+    return memory
+
+
+def _digests(bag: Path) -> tuple[Counter[str], dict[str, str]]:
+    counts, hashes = Counter[str](), defaultdict(hashlib.sha256)
+    for message in Bag(bag).messages([f"/{topic}" for topic in RATES_HZ]):
+        counts[message.topic[1:]] += 1
+        hashes[message.topic].update(message.data)
+    return counts, {topic: digest.hexdigest() for topic, digest in hashes.items()}
+
+
+def soak(folder: Path, seconds: float, factor: float) -> dict[str, bool]:
+    bag, trace = folder / "bag", folder / "run.mcap"
+    command = node_command(
+        manifest_path=ARENA, ros_config_path=ARENA_ROS, bag_path=bag, trace_path=trace,
+        duration_s=seconds, realtime_factor=factor, start_paused=True,
+    )  # fmt: skip
+    with contextlib.ExitStack() as stack:
+        subscriber = Subscriber(stack.enter_context(private_node("subscriber", [])))
+        node = stack.enter_context(started(command))
+        stack.enter_context(started(python("soak.flood")))
+        subscriber.call("play")
+        memory = _torment(node, subscriber, stack, seconds)
+        subscriber.until(lambda: False, 1)
+    info, (counts, hashes) = summarise(Trace(trace)), _digests(bag)
+    replay = [
+        sys.executable,
+        "-m",
+        "fibril_sim_py.cli.main",
+        "replay",
+        trace,
+        "--bag",
+        folder / "again",
+    ]
+    with started(replay, stdout=None) as replaying:
+        replaying.wait()
+    episodes_ms = [
+        (b - a) // 10**6 for a, b in itertools.pairwise([*info.episode_starts_ns, seconds * 10**9])
+    ]
+    # A scan ends 19 ms after its nominal time, and a reset drops one that is half done.
+    due = {
+        topic: sum(max(0, ms - 19 * (topic == "scan")) * hz // 1000 for ms in episodes_ms)
+        for topic, hz in RATES_HZ.items()
+    }
+    half = len(memory) // 2
+    early, late, commands = (
+        max(memory[:half]),
+        max(memory[half:]),
+        sum(i.count for i in info.inputs),
+    )
+    heard = {topic: subscriber.counts[topic] for topic in RATES_HZ}
+    return {
+        f"the node ended well, after {info.episodes} episodes and {commands} commands": node.returncode
+        == 0,
+        f"the bag holds every sample: {counts.total()} of {sum(due.values()):.0f}": counts == due,
+        f"a steady subscriber got every one: {sum(heard.values())}": heard == due,
+        f"memory is flat: at most {early:.0f} MiB in the first half, {late:.0f} in the second": late
+        <= FLAT * early,
+        "the trace replays": replaying.returncode == 0,
+        "its bag has the same bytes": _digests(folder / "again")[1] == hashes,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
+    parser.add_argument("--seconds", type=int, default=3600, help="of simulated time")
+    parser.add_argument("--factor", type=float, default=10, help="the real-time factor to ask for")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, private_domain():
+        checks = soak(Path(folder), arguments.seconds, arguments.factor)
+    for check, holds in checks.items():
+        print("passed:" if holds else "FAILED:", check)
+    sys.exit(not all(checks.values()))
+
+
+if __name__ == "__main__":
+    main()

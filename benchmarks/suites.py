@@ -1,0 +1,267 @@
+"""Each suite runs its workloads, and gives rows that hold a ratio against its target."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from . import gazebo
+from .harness import (
+    ARENA,
+    ARENA_ROS,
+    ROOT,
+    Figures,
+    Row,
+    measure,
+    medians,
+    node_command,
+    python,
+    started,
+)
+
+FLAT = 1.1  # Memory counts as flat while ten times the work takes at most this much more.
+NO_GAZEBO = "Gazebo is not installed"
+
+
+def job(target: str, *arguments: object) -> Callable[[], Figures]:
+    return partial(measure, target, *arguments)
+
+
+def unpaced(folder: Path, repeats: int) -> Iterator[Row]:
+    bare, ours = medians(
+        repeats + 2, job("headless.bare", folder, 40), job("headless.ours", folder, 40)
+    )
+    detail = f"{ours['speed']:.1f} against {bare['speed']:.1f} times real time"
+    yield Row("unpaced speed / bare MuJoCo", detail, ours["speed"] / bare["speed"], 0.5)
+
+
+def flat_out(folder: Path, repeats: int) -> Iterator[Row]:
+    def with_subscriber(command: list[str], seconds: float, is_ours: bool) -> Figures:
+        with started(command):
+            return measure("live.flat_out", seconds, is_ours)
+
+    node = node_command(
+        manifest_path=ARENA,
+        ros_config_path=ARENA_ROS,
+        realtime_factor=".inf",
+        start_paused=True,
+        duration_s=60,
+    )
+    workloads = [
+        partial(with_subscriber, node, 60, True),
+        partial(with_subscriber, python("timer_loop.main", 1e-6, True, 10), 10, False),
+    ]
+    if gazebo.is_installed():
+        workloads += [
+            partial(gazebo.measure_gazebo, 5, True, False),
+            partial(gazebo.measure_gazebo, 15, False, False),
+        ]
+    ours, by_hand, *peers = medians(repeats, *workloads)
+
+    def against(
+        measure_name: str, peer: Figures | None, target: float | None, note: str = ""
+    ) -> Row:
+        if peer is None:
+            return Row(measure_name, NO_GAZEBO, None, target)
+        detail = f"{ours['speed']:.1f} against {peer['speed']:.2f} times real time{note}"
+        return Row(measure_name, detail, ours["speed"] / peer["speed"], target)
+
+    with_lidar, without = peers or (None, None)
+    yield against(
+        "full speed over DDS / Gazebo with lidar",
+        with_lidar,
+        10,
+        "; its lidar may be rendered in software",
+    )
+    yield against("full speed over DDS / Gazebo without lidar", without, 1)
+    yield against("full speed over DDS / rclpy timer loop", by_hand, None)
+    yield Row(
+        "messages lost at full speed",
+        "of 20,399, at a subscriber in another process",
+        ours["missing"],
+        0,
+        False,
+    )
+
+
+def paced(folder: Path, repeats: int) -> Iterator[Row]:
+    commands = (
+        node_command(manifest_path=ARENA, ros_config_path=ARENA_ROS),
+        python("timer_loop.main", 1e-3, False, 1e6),
+    )
+    workloads = [job("live.paced", command, 5) for command in commands]
+    ours, by_hand, *peer = medians(
+        repeats,
+        *workloads,
+        *[partial(gazebo.measure_gazebo, 5, True, True)] * gazebo.is_installed(),
+    )
+    for key, name, unit in (
+        ("cpu", "CPU", "s per simulated s"),
+        ("mib", "peak memory", "MiB"),
+        ("first_scan_s", "time to first scan", "s"),
+    ):
+        detail = (
+            f"{ours[key]:.3g} against {peer[0][key]:.3g} {unit}"
+            if peer
+            else f"{ours[key]:.3g} {unit}; {NO_GAZEBO}"
+        )
+        yield Row(
+            f"paced {name} / Gazebo",
+            detail,
+            ours[key] / peer[0][key] if peer else None,
+            1 / 3,
+            False,
+        )
+    detail = f"{ours['cpu']:.3g} against {by_hand['cpu']:.3g} s per simulated s"
+    yield Row("paced CPU / rclpy timer loop", detail, ours["cpu"] / by_hand["cpu"])
+
+
+def steadiness(folder: Path, repeats: int) -> Iterator[Row]:
+    ours, loop = medians(repeats + 2, job("live.in_node", 4, False), job("live.sleep_loop", 4))
+    detail = f"{ours['p99_s'] * 1e6:.0f} against {loop['p99_s'] * 1e6:.0f} µs"
+    yield Row(
+        "lateness, 99th percentile / bare sleep loop",
+        detail,
+        ours["p99_s"] / loop["p99_s"],
+        2,
+        False,
+    )
+    (busy,) = medians(repeats, job("live.in_node", 5, True))
+    yield Row(
+        "real-time factor beside a busy thread",
+        "a Python thread in the node's process",
+        busy["speed"],
+        0.99,
+    )
+
+
+def fleets(folder: Path, repeats: int) -> Iterator[Row]:
+    overheads = {}
+    for robots, seconds in ((1, 20), (10, 4), (30, 2)):
+        bare, ours = medians(
+            repeats,
+            *(job(f"headless.{kind}", folder, seconds, robots) for kind in ("bare", "ours")),
+        )
+        overheads[robots] = (ours["cost"] - bare["cost"]) / robots
+        if robots > 1:
+            many_ms, one_ms = overheads[robots] * 1e3, overheads[1] * 1e3
+            detail = f"{many_ms:.1f} against {one_ms:.1f} ms per robot and simulated s"
+            yield Row(
+                f"overhead per robot, {robots} robots / 1",
+                detail,
+                overheads[robots] / overheads[1],
+                1,
+                False,
+            )
+            yield Row(
+                f"real-time factor of {robots} robots",
+                "unpaced",
+                ours["speed"],
+                1 if robots == 10 else None,
+            )
+
+
+def scaling(folder: Path, repeats: int) -> Iterator[Row]:
+    usual, beams, longer = medians(
+        repeats, *(job("headless.ours", folder, *work) for work in ((10,), (10, 1, 10_810), (100,)))
+    )
+    for name, more in (("beams", beams), ("duration", longer)):
+        detail = f"{more['wall_s']:.2f} against {usual['wall_s']:.2f} s"
+        yield Row(
+            f"time for ten times the {name}", detail, more["wall_s"] / usual["wall_s"], 10, False
+        )
+    yield _memory("memory for ten times the duration", longer, usual)
+    (large,) = medians(repeats, job("headless.large_map", folder, 10))
+    yield Row(
+        "real-time factor on a 50 m map",
+        f"{large['cells']:.0f} wall cells in {large['boxes']:.0f} boxes",
+        large["speed"],
+        5,
+    )
+
+
+def _memory(name: str, long: Figures, short: Figures) -> Row:
+    return Row(
+        name,
+        f"{long['mib']:.0f} against {short['mib']:.0f} MiB",
+        long["mib"] / short["mib"],
+        FLAT,
+        False,
+    )
+
+
+def recording(folder: Path, repeats: int) -> Iterator[Row]:
+    trace, bag, commands = folder / "run.mcap", folder / "bag", folder / "commands"
+    plain, traced = medians(
+        repeats + 2, *(job("headless.recorded", 40, path, None) for path in (None, trace))
+    )
+    detail = f"{traced['speed']:.1f} against {plain['speed']:.1f} times real time"
+    yield Row("speed with a trace / without", detail, traced["speed"] / plain["speed"], 0.9)
+    runs = []
+    for seconds in (60, 600):
+        measure("headless.add_commands", commands, seconds)
+        written = measure("headless.recorded", seconds, trace, bag)
+        runs.append(
+            (
+                written,
+                measure("headless.replayed", trace),
+                measure("headless.fed", commands, seconds),
+            )
+        )
+    sizes = trace.stat().st_size, sum(file.stat().st_size for file in bag.iterdir())
+    yield Row(
+        "size of a trace / its bag",
+        f"{sizes[0] / 1e6:.2f} against {sizes[1] / 1e6:.0f} MB, for ten minutes",
+        sizes[0] / sizes[1],
+        0.02,
+        False,
+    )
+    for name, short, long in zip(("recording", "replaying", "feeding a bag"), *runs, strict=True):
+        yield _memory(f"memory {name} ten times as long", long, short)
+
+
+def latency(folder: Path, repeats: int) -> Iterator[Row]:
+    server = f"bench-{os.getpid()}"
+    manifest = {
+        "version": 1,
+        "robots": [
+            {
+                "id": "r",
+                "path": str(ROOT / "config/joints/cart.urdf"),
+                "base": "fixed",
+                "pose": {"xyz_m": [0, 0, 1]},
+            }
+        ],
+        "runtime": {"timestep_s": 0.001, "server_name": server},
+        "devices": [
+            {
+                "id": "drive",
+                "type": "fibril_sim/joint_drive",
+                "config": {"joints": ["wheel_joint"], "mode": "effort"},
+            },
+            {"id": "joints", "type": "fibril_sim/joint_state", "config": {"rate_hz": 1000}},
+        ],
+    }
+    YAML(typ="safe").dump(manifest, folder / "latency.yaml")
+    with started(node_command(manifest_path=folder / "latency.yaml")):
+        ipc, dds = medians(
+            repeats, job("live.ipc_latency", server, 600), job("live.dds_latency", 600)
+        )
+    for key, name in (("median_s", "median"), ("p99_s", "99th percentile")):
+        detail = f"{ipc[key] * 1e3:.2f} against {dds[key] * 1e3:.2f} ms"
+        yield Row(
+            f"command-to-output latency, {name}, IPC / DDS",
+            detail,
+            ipc[key] / dds[key],
+            1 if name == "median" else None,
+            False,
+        )
+    yield Row("median IPC latency, in physics steps", "of 1 ms", ipc["median_s"] / 0.001, 2, False)
+
+
+SUITES = {
+    f.__name__: f
+    for f in (unpaced, flat_out, paced, steadiness, fleets, scaling, recording, latency)
+}

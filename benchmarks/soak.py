@@ -125,8 +125,7 @@ def soak(folder: Path, seconds: float, factor: float) -> dict[str, bool]:
     )
     heard = {topic: subscriber.counts[topic] for topic in RATES_HZ}
     return {
-        f"the node ended well, after {info.episodes} episodes and {commands} commands": node.returncode
-        == 0,
+        f"the node ended well: {info.episodes} episodes, {commands} commands": node.returncode == 0,
         f"the bag holds every sample: {counts.total()} of {sum(due.values()):.0f}": counts == due,
         f"a steady subscriber got every one: {sum(heard.values())}": heard == due,
         f"memory is flat: at most {early:.0f} MiB in the first half, {late:.0f} in the second": late

@@ -10,7 +10,6 @@ import msgspec
 import mujoco
 import numpy as np
 
-from ..core.names import FREE
 from ..core.physics import Physics, WorldState
 from ..core.samples import PlanarLidarSample
 from ..core.time import NS_PER_S
@@ -71,9 +70,9 @@ def main() -> None:
     threading.Thread(target=follow, daemon=True).start()
     hidden = {"show_left_ui": False, "show_right_ui": False}
     window = mujoco.viewer.launch_passive(model, physics.data, **hidden)
-    window.cam.elevation, window.cam.azimuth = -55, 75
-    if FREE in model.jnt_type:
-        window.cam.distance = min(window.cam.distance, 16)
+    with window.lock():
+        window.cam.elevation, window.cam.azimuth = -62, 90
+        window.cam.lookat[:], window.cam.distance = model.stat.center, 0.8 * model.stat.extent + 1
     while window.is_running():
         if latest[0]:
             _draw(window, physics, latest[0])

@@ -1,0 +1,62 @@
+"""What is kept working for good. Add to these lists; never take from them."""
+
+import importlib
+import re
+
+import pytest
+
+from fibril_sim_py._version import VERSION
+from fibril_sim_py.manifest.registry import DEVICES, EXPECTATIONS
+from fibril_sim_py.ros.config import BRIDGES, RosConfig
+from fibril_sim_py.ros.parameters import NodeOptions
+
+from support import ROOT
+
+NAMES = {
+    "": """AHRS AhrsSample BODY_ODOMETRY BadInputError Config Controls Device DeviceContext
+        DeviceOutput DeviceOutputContract Expectation ExternalInput ExternalInputContract IMU
+        ImuSample InputRefusedError JOINT_COMMAND JOINT_DRIVE_STATUS JOINT_STATE JointCommand
+        JointDriveStatus JointStateSample ModelBuilder OdometrySample PLANAR_LIDAR PeriodicConfig
+        PlanarLidarSample RunProvenance SensorConfig SimulationError SimulationHost
+        SimulationHostFrame SimulationInstance SimulationPlan SimulationRuntime TWIST_COMMAND
+        TWIST_LIMITED TwistCommand TwistLimited WHEEL_ODOMETRY WorldView load_plan""",
+    ".ros": """DeviceOutputPublisher InputBridge OutputBridge SessionClockPublisher
+        create_external_input_subscription register_standard_ros_bridges""",
+    ".bag": "Rosbag2Recorder enqueue_rosbag2_external_inputs read_rosbag2_run_provenance",
+    ".trace": "ReplayResult replay",
+    ".ipc": "Codec SimulationConnection SimulationServer VirtualCanDevice VirtualSerialPort",
+    ".testing": "Launcher LiveSimulation Simulation",
+}
+MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+
+
+def is_documented(name):
+    return re.search(rf"`[^`\n]*\b{name}\b", MANUAL)
+
+
+@pytest.mark.parametrize("suffix", NAMES)
+def test_the_public_names_are_these_and_each_is_in_the_manual(suffix):
+    if suffix == ".ipc":
+        pytest.importorskip("iceoryx2")
+    module = importlib.import_module("fibril_sim_py" + suffix)
+    assert sorted(module.__all__) == NAMES[suffix].split()
+    assert [
+        name for name in module.__all__ if not (getattr(module, name) and is_documented(name))
+    ] == []
+
+
+def test_every_type_key_and_parameter_is_in_the_manual():
+    plugins = {name: r.load(name) for r in (DEVICES, BRIDGES, EXPECTATIONS) for name in r.names()}
+    configs = [RosConfig, NodeOptions, *(plugin.config_type for plugin in plugins.values())]
+    words = {key for config in configs for key in config.__struct_fields__}
+    words |= {name.removeprefix("fibril_sim/") for name in plugins}
+    assert sorted(word for word in words if not is_documented(word)) == []
+
+
+def test_the_launch_file_and_package_xml_agree_with_the_code():
+    launch = (ROOT / "launch/simulation.launch.py").read_text()
+    assert (
+        tuple(re.findall(r'^    "(\w+)": \(', launch, re.MULTILINE))
+        == NodeOptions.__struct_fields__
+    )
+    assert f"<version>{VERSION}</version>" in (ROOT / "package.xml").read_text()

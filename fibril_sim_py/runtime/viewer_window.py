@@ -72,7 +72,7 @@ def main() -> None:
     window = mujoco.viewer.launch_passive(model, physics.data, **hidden)
     with window.lock():
         window.cam.elevation, window.cam.azimuth = -62, 90
-        window.cam.lookat[:], window.cam.distance = model.stat.center, 0.8 * model.stat.extent + 1
+        window.cam.lookat[:], window.cam.distance = model.stat.center, 0.52 * model.stat.extent + 1
     while window.is_running():
         if latest[0]:
             _draw(window, physics, latest[0])

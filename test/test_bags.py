@@ -146,7 +146,7 @@ def test_a_full_disk_is_an_error_and_leaves_a_bag_that_we_read(writer, tmp_path)
     command = [sys.executable, "-c", WRITE_FOR_EVER, tmp_path / "bag", writer]
     result = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit, timeout=60)
     assert "SimulationError: cannot write the bag" in result.stderr
-    assert 250 < Bag(tmp_path / "bag").contents()["/text"][1] < 300
+    assert 100 < Bag(tmp_path / "bag").contents()["/text"][1] < 300
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,15 @@
-"""Writes a bag through ROS's own `rosbag2_py`."""
+"""Writes a bag through ROS's own `rosbag2_py`.
+
+Its MCAP writer meets a failed write by aborting or by ignoring it, depending on how it was built.
+So we stop just before the disk is full, and also watch that the file grows.
+"""
 
 import contextlib
 import errno
+import math
 import os
+import resource
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -14,13 +21,19 @@ from .storage import Topic
 
 # rosbag2 cannot flush. Small chunks keep what a SIGKILL loses small.
 _MCAP_OPTIONS = "chunkSize: 65536\ncompression: None\nnoChunkCRC: false\n"
-_MOST_BUFFERED_BYTES = 1 << 18
+_MOST_BUFFERED_BYTES = 160 << 10
+_CHECK_ROOM_BYTES = 16 << 10
+_FRAMING_BYTES = 47  # Of each message, with its index entry.
 
 
 class Rosbag2Storage:
     def __init__(self, folder: Path, custom_data: dict[str, str]) -> None:
         self._path = folder / f"{folder.name}_0.mcap"
-        self._writer, self._topics, self._bytes = rosbag2_py.SequentialWriter(), 0, 0
+        self._writer, self._topics = rosbag2_py.SequentialWriter(), 0
+        self._bytes = self._check_at_bytes = 0
+        self._has_failed = False
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        self._check_room(0)
         with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
             file.write(_MCAP_OPTIONS)
             file.flush()
@@ -47,12 +60,14 @@ class Rosbag2Storage:
         )
 
     def write(self, topic: str, data: bytes, time_ns: int) -> None:
+        if self._bytes + len(data) >= self._check_at_bytes:
+            self._check_room(len(data))
         self._writer.write(topic, data, time_ns)
-        self._bytes += len(data)
+        self._bytes += len(data) + _FRAMING_BYTES
 
-    # Its MCAP writer ignores a failed write, so the file itself has to tell.
     def flush(self) -> None:
         if self._path.stat().st_size < self._bytes - _MOST_BUFFERED_BYTES:
+            self._has_failed = True
             raise OSError(errno.ENOSPC, "the file has stopped growing (is the disk full?)")
 
     def close(self) -> None:
@@ -69,5 +84,15 @@ class Rosbag2Storage:
         size = self._path.stat().st_size
         with contextlib.suppress(RuntimeError):
             self._writer.close()
-        os.truncate(self._path, size)
-        self._path.with_name("metadata.yaml").unlink(missing_ok=True)
+        if self._has_failed:
+            os.truncate(self._path, size)
+            self._path.with_name("metadata.yaml").unlink(missing_ok=True)
+
+    def _check_room(self, size: int) -> None:
+        limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+        allowed = math.inf if limit == resource.RLIM_INFINITY else limit - self._bytes
+        free = shutil.disk_usage(self._path.parents[1]).free
+        # Closing writes what is buffered, and an index that grows with the file.
+        if min(allowed, free) < size + _MOST_BUFFERED_BYTES + self._bytes // 256:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        self._check_at_bytes = self._bytes + _CHECK_ROOM_BYTES

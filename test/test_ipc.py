@@ -353,3 +353,14 @@ def test_a_can_motor_turns_at_the_speed_it_is_sent(name):
             bus.send(can.Message(arbitration_id=0x201, data=data, is_extended_id=False))
         wait_until(lambda: struct.unpack("<ff", bus.recv(30).data)[1] == approx(4, abs=0.01))
     assert motor.bad_frames == 1
+
+
+def test_closing_ends_a_wait_with_an_error(name):
+    with serve(ARENA, name, start_paused=True):
+        connection = SimulationConnection(name)
+        receiver = connection.output("imu", IMU)
+        (closer := threading.Timer(0.05, connection.close)).start()
+        for _ in range(2):
+            with pytest.raises(ConnectionError):
+                receiver.receive()
+            closer.join()

@@ -89,3 +89,22 @@ def test_a_driver_over_ipc_can_be_the_controller(start_node, tmp_path):
             assert scans.receive(30).nominal_time_ns == index * 25 * MS
             assert scans.receive(0.05) is None
             base.send(TwistCommand(0.1))
+
+
+def test_steps_by_hand_keep_in_step_and_a_reset_drops_only_what_is_stale(tmp_path):
+    from fibril_sim_py import SimulationError, SimulationRuntime, TwistCommand, load_plan
+
+    with SimulationRuntime(load_plan(in_lockstep(tmp_path, 0.2)), start_paused=True) as runtime:
+        runtime.host.step(44)  # The first scan is delivered, and answered.
+        runtime.enqueue("base", TwistCommand(0.5))
+        runtime.host.reset()
+        runtime.enqueue("base", TwistCommand(-0.5))
+        with pytest.raises(SimulationError, match=r"no input .* at 0\.088 s"):
+            runtime.host.step(500)
+        outputs = [
+            o for frame in runtime.take_frames(0) for o in frame.outputs if o.device == "odom"
+        ]
+        assert outputs[-1].sample.linear_velocity_mps[0] < -0.05
+        with pytest.raises(SimulationError):
+            while True:
+                runtime.take_frames(1)

@@ -85,7 +85,7 @@ def test_every_sample_arrives_as_a_batch_run_records_it(
 
 
 def test_cmd_vel_of_either_type_steers_with_any_stamp(graph, start_node, tmp_path):
-    start_node(ARENA, bag_path=tmp_path / "bag")
+    node = start_node(ARENA, bag_path=tmp_path / "bag")
     odometry = graph.listen(Odometry, "odom")
     by_wall_clock = twist(0.1, TwistStamped)
     by_wall_clock.header.stamp.sec = int(time.time())
@@ -98,6 +98,21 @@ def test_cmd_vel_of_either_type_steers_with_any_stamp(graph, start_node, tmp_pat
         publisher = graph.publisher(type(message), "cmd_vel")
         assert graph.keep_sending(publisher, message, moves_at(odometry, speed_mps))
         graph.node.destroy_publisher(publisher)
+    node.finish(signal.SIGINT)
+    bag = read_bag(tmp_path / "bag")
+    sent = len(bag["/cmd_vel"]) + len(bag["/cmd_vel/as_TwistStamped"])
+    seconds = bag["/clock"][-1][0] / 1e9
+    cli(
+        "run",
+        ARENA,
+        "--duration",
+        seconds,
+        "--input-bag",
+        tmp_path / "bag",
+        "--trace",
+        tmp_path / "t.mcap",
+    )
+    assert f"base: {sent} live" in cli("trace", "info", tmp_path / "t.mcap")
 
 
 def test_nan_is_refused_logged_sparingly_and_counted(graph, start_node):

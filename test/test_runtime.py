@@ -126,3 +126,10 @@ def test_a_million_commands_are_each_committed_or_counted_as_refused():
         type(r) is Commit for frame in runtime.take_frames(0) for r in frame.trace_records
     )
     assert 30_000 < runtime.host.status().refused_inputs == 1_000_000 - committed
+
+
+def test_a_runtime_that_keeps_no_frames_finishes_by_itself():
+    with SimulationRuntime(load_plan(ARENA), duration_s=0.05, keep_frames=False) as runtime:
+        runtime.start()
+        wait_until(lambda: runtime.finished)
+    assert runtime.session_time_ns == 50 * MS

@@ -117,6 +117,7 @@ def test_it_resumes_after_ctrl_c_without_repeating_finished_runs(sweep, tmp_path
     (tmp_path / "hold").unlink()
     assert "10 of 50 runs are already done" in cli(*sweep, "--out", tmp_path / "out", status=1)
     assert sorted(starts(tmp_path)) == sorted([*range(50), 10])
+    assert "is complete" in cli(*sweep, "--out", tmp_path / "out", status=2)
     assert "holds another sweep" in cli(
         *sweep, "--duration", 0.6, "--out", tmp_path / "out", status=2
     )

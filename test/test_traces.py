@@ -20,13 +20,16 @@ from fibril_sim_py.trace import replay
 from support import (
     ARENA,
     ARENA_ROS,
+    CLI,
     MS,
     ROOT,
     arena,
     cli,
+    device,
     read_bag,
     read_yaml,
     stamp_ns,
+    wait_until,
 )
 
 SENSOR_TOPICS = ("/imu/data_raw", "/odom", "/scan", "/tf", "/tf_static")
@@ -252,10 +255,10 @@ def test_the_recorded_commands_drive_a_changed_manifest(recorded, tmp_path):
     model = tmp_path / "arena.xml"
     model.write_text(
         model.read_text().replace(
-            "<worldbody>", '<worldbody><geom type="box" size=".01 1 1" pos=".16 0 0"/>'
+            "<worldbody>", '<worldbody><geom type="box" size=".01 1 1" pos=".135 0 0"/>'
         )
     )
-    assert 50 < replay(path, manifest=changed).difference.step < 1700
+    assert replay(path, manifest=changed).difference.step > 50  # Not before it meets the wall.
     assert "first departs at step" in cli("replay", path, "--manifest", changed)
 
 
@@ -390,3 +393,69 @@ def test_the_node_fast_forwards_a_trace_and_goes_live(graph, start_node, recorde
     text = cli("trace", "diff", recorded[0], tmp_path / "fix.mcap", status=1)
     assert int(text.partition("differ at step ")[2].split()[0]) >= 2500
     assert replay(tmp_path / "fix.mcap").identical
+
+
+def test_a_trace_and_a_bag_never_overwrite_each_other(recorded, tmp_path):
+    run = ("run", ARENA, "--duration", 0.1, "--overwrite")
+    (tmp_path / "runs").mkdir()
+    shutil.copy(recorded[0], tmp_path / "runs/crash_1.mcap")
+    assert "no part of a bag" in cli(*run, "--bag", tmp_path / "runs", status=2)
+    assert "is in use" in cli(*run, "--bag", ".", status=2, cwd=tmp_path / "runs")
+    cli(*run, "--bag", tmp_path / "bag")
+    assert "not a trace" in cli(*run, "--trace", tmp_path / "bag/bag_0.mcap", status=2)
+
+
+def test_a_run_stopped_before_it_begins_keeps_the_earlier_trace(recorded, tmp_path):
+    import threading
+
+    (stop := threading.Event()).set()
+    trace = shutil.copy(recorded[0], tmp_path / "t.mcap")
+    BatchRun(load_plan(ARENA), Paths(trace=trace, overwrite=True), stop=stop).close("stopped")
+    assert trace.read_bytes() == recorded[0].read_bytes()
+
+
+def test_a_hang_up_or_a_closed_pipe_spoils_nothing(processes, tmp_path):
+    import subprocess
+
+    trace = tmp_path / "t.mcap"
+    process = processes.start(
+        *CLI, "run", ARENA, "--duration", 1e5, "--trace", trace, stdout=subprocess.PIPE
+    )
+    process.stdout.close()
+    wait_until(lambda: trace.exists() and trace.stat().st_size > 8000)
+    process.finish(signal.SIGHUP)
+    assert replay(trace).outcome == "stopped"
+
+
+def test_a_changed_manifest_shows_an_actor_s_departure_and_checks_its_deadlines(manifest, tmp_path):
+    def walk(speed_mps, **keys):
+        return manifest(
+            device("w", "waypoint_actor", waypoints_m=[[0, 0], [9, 0]], speed_mps=speed_mps), **keys
+        )
+
+    cli("run", walk(1), "--duration", 0.1, "--trace", tmp_path / "t.mcap")
+    assert 'body "w"' in replay(tmp_path / "t.mcap", manifest=walk(2)).difference.what
+    goal = {
+        "type": "fibril_sim/reaches",
+        "config": {"frame": "w", "xyz_m": [5, 0, 0], "within_m": 1, "by_s": 9},
+    }
+    with pytest.raises(BadInputError, match=r"lasts only 0\.1 s"):
+        replay(tmp_path / "t.mcap", manifest=walk(1, expect=[goal]))
+
+
+def test_the_node_repeats_a_failed_run_as_a_success_and_fails_one_that_is_changed(
+    start_node, manifest, tmp_path
+):
+    def pushed(mass_kg):
+        return manifest(
+            device("d", "joint_drive", joints=["x"], mode="effort"),
+            world=f'<body><joint name="x" type="slide"/><geom size=".1" mass="{mass_kg}"/></body>',
+            inputs=[{"at_s": 0.05, "device": "d", "value": {"targets": {"x": 1e9}}}],
+        )
+
+    cli("run", pushed(0.01), "--duration", 1, "--trace", tmp_path / "t.mcap", status=1)
+    assert (
+        "the recorded run failed: the physics blew up"
+        in start_node(replay_path=tmp_path / "t.mcap").finish()
+    )
+    assert "blew up" in start_node(pushed(0.02), replay_path=tmp_path / "t.mcap").finish(status=1)

@@ -33,8 +33,9 @@ def feed_bag(
     messages = bag.messages(routes)
     if (first := next(messages, None)) is None:
         held = [f"{t} ({kind}, {count})" for t, (kind, count) in bag.contents().items()]
+        wanted = [topic for topic in routes if topic.rpartition("/as_")[0] not in routes]
         raise BadInputError(
-            f"{bag.path} has no message on {' or '.join(routes) or 'any command topic'}. "
+            f"{bag.path} has no message on {' or '.join(wanted) or 'any command topic'}. "
             f"Its topics (type, messages): {', '.join(held) or 'none'}. "
             "To use one of them, give its name as the topic of a command bridge"
         )

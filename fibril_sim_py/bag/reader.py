@@ -33,7 +33,7 @@ class Bag:
         if self.path.name == "metadata.yaml" and self.path.is_file():
             self.path = self.path.parent
         self._metadata: dict[str, Any] = {}
-        if not self.path.exists():
+        if not os.path.exists(self.path):
             read_bytes(self.path, 0)  # Says what is wrong with the path.
         paths = self._paths_in_folder() if self.path.is_dir() else [self.path]
         self._files = [BagFile(path, self._warn) for path in paths]

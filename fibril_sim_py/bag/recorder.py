@@ -12,12 +12,17 @@ from ..core import provenance as provenance_strings
 from ..core.errors import BadInputError, SimulationError
 from ..core.provenance import RunProvenance
 from ..model.files import user_path
-from ..trace.writer import check_writable
+from ..trace.writer import check_writable, is_trace
 from .definitions import serialize, type_name
 from .storage import Storage, Topic
 
 _FLUSH_S = 0.5
 _BAG_FILE = re.compile(r"metadata\.yaml(\.part)?|.*_\d+\.(mcap|db3)(\.zstd|-wal|-shm)?")
+
+
+def _is_part_of_a_bag(file: Path) -> bool:
+    is_readable = file.is_file() and os.access(file, os.R_OK)
+    return bool(_BAG_FILE.fullmatch(file.name)) and is_readable and not is_trace(file)
 
 
 def check_bag_path(folder: Path, overwrite: bool) -> None:
@@ -26,12 +31,18 @@ def check_bag_path(folder: Path, overwrite: bool) -> None:
         return
     if folder.is_symlink() or not folder.is_dir():
         raise BadInputError(f"{folder} exists and is not a folder; a bag needs a new folder")
+    if os.path.ismount(folder) or Path.cwd().is_relative_to(folder.resolve()):
+        raise BadInputError(
+            f"{folder} is in use; a bag needs a new folder, such as {folder / 'bag'}"
+        )
+    if not os.access(folder, os.R_OK | os.W_OK):
+        raise BadInputError(f"cannot write {folder}: permission denied")
     names = [file.name for file in folder.iterdir()]
     if names and not overwrite:
         raise BadInputError(
             f"{folder} exists; choose another path, or pass --overwrite (overwrite:=true)"
         )
-    if others := [name for name in names if not _BAG_FILE.fullmatch(name)]:
+    if others := [name for name in names if not _is_part_of_a_bag(folder / name)]:
         raise BadInputError(
             f"{folder} holds {others[0]}, which is no part of a bag; it is left alone"
         )

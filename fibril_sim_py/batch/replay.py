@@ -34,7 +34,7 @@ def replay_with_outputs(
             viewer = stack.enter_context(contextlib.closing(Viewer(replay.plan)))
             policy = FramePolicy(policy.rate_hz, with_state=True)
         stack.callback(recording.close, "completed")
-        recording.open(replay.plan)
+        recording.open(replay.plan, stop)
         pacer.anchor(0)
         for frame in replay.frames(policy):
             recording.write(frame)

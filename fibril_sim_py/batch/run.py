@@ -29,6 +29,7 @@ class BatchRun:
         paths: Paths,
         ros_config: Document | None = None,
         warn: Callable[[str], None] = lambda _: None,
+        stop: threading.Event | None = None,
     ) -> None:
         wiring = None
         if ros_config or paths.bag or paths.input_bag:
@@ -40,7 +41,7 @@ class BatchRun:
         self.listeners: list[Callable[[SimulationHostFrame], None]] = []
         self._recording = Recording(paths, wiring)
         self._recording.feed(self.instance, warn)
-        self._recording.open(plan)
+        self._recording.open(plan, stop)
         self._recording.write(self.instance.frame())
 
     def control_with(self, controller: Controller) -> None:

@@ -21,7 +21,6 @@ _PR_SET_PDEATHSIG = 1
 
 
 def _prepare_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C does.
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
@@ -29,6 +28,15 @@ def _prepare_worker() -> None:
 def _new_worker() -> ProcessPoolExecutor:
     """A pool of one: a pool loses all its jobs when one of its processes dies."""
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare_worker)
+
+
+def _submit(worker: ProcessPoolExecutor, job: Job) -> Future[Row]:
+    """This may start the process, which inherits the mask: the parent decides what Ctrl-C does."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        return worker.submit(run_job, job)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _end(worker: Any) -> None:
@@ -49,7 +57,7 @@ def run_locally(jobs: Sequence[Job], workers: int, stop: threading.Event) -> Ite
         while (waiting or busy) and not stop.is_set():
             while waiting and idle:
                 try:
-                    busy[idle[-1].submit(run_job, waiting[0])] = waiting[0], idle[-1]
+                    busy[_submit(idle[-1], waiting[0])] = waiting[0], idle[-1]
                 except BrokenProcessPool:
                     _end(idle.pop())
                     idle.append(_new_worker())

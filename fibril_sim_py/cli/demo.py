@@ -13,7 +13,7 @@ from ..core.samples import OdometrySample
 from ..core.time import NS_PER_S, duration_to_ns
 from ..ros.parameters import NodeOptions
 from .node import run_node
-from .terminal import say
+from .terminal import say, write
 
 if TYPE_CHECKING:
     from ..ros.diagnostics import Health
@@ -46,7 +46,7 @@ class _StatusLine:
             (x_m, y_m, _), yaw_rad = odometry.position_m, yaw_of(odometry.orientation_wxyz)
             line += f" | x {x_m:+.2f} m, y {y_m:+.2f} m, yaw {yaw_rad:+.2f}"
             line += f" | {odometry.linear_velocity_mps[0]:+.2f} m/s"
-        print(f"\r\x1b[K{line}" if sys.stdout.isatty() else f"{line}\n", end="", flush=True)
+        write(sys.stdout, f"\r\x1b[K{line}" if sys.stdout.isatty() else f"{line}\n")
 
 
 def _introduce(simulation: "SimulationNode") -> None:

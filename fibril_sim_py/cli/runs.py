@@ -27,7 +27,7 @@ def run_manifest(
 ) -> None:
     until_ns, plan = duration_to_ns(duration_s, "--duration"), load_plan(manifest, seed=seed)
     plan.check_duration(duration_s)
-    run = BatchRun(plan, paths, read_ros_config(ros_config) if ros_config else None, warn)
+    run = BatchRun(plan, paths, read_ros_config(ros_config) if ros_config else None, warn, stop)
     counts, limited = Counter[str](), Counter[str]()
     started_s = time.perf_counter()
     with progress("simulating") as show:
@@ -76,6 +76,7 @@ def replay_trace(
     from ..trace.replayer import Replay
 
     replay = Replay(Trace(path), manifest)
+    replay.check_deadlines()
     for warning in (*replay.warnings, *(replay.plan.warnings if manifest else ())):
         warn(warning)
     document = read_ros_config(ros_config) if ros_config else None

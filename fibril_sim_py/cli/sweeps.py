@@ -10,6 +10,7 @@ from ..batch.sweep import parse_grid, plan_sweep
 from ..batch.sweep_job import ControllerSource
 from ..batch.sweep_report import SweepFolder
 from ..batch.sweep_workers import run_locally, run_on_cluster
+from ..core.errors import BadInputError
 from ..model.files import user_path
 from .terminal import FAILED, INTERRUPTED, progress, say, warn
 
@@ -34,6 +35,9 @@ def run_sweep(
     )
     folder = SweepFolder(user_path(out), fingerprint, overwrite)
     waiting = [job for job in jobs if job.run not in folder.rows]
+    if not waiting:  # Its results may be stale: we cannot see all that a controller imports.
+        folder.write_reports(jobs, manifest.stem)
+        raise BadInputError(f"the sweep in {out} is complete; to run it again, pass --overwrite")
     if len(waiting) < len(jobs):
         say(f"resuming: {len(jobs) - len(waiting)} of {len(jobs)} runs are already done")
     if scheduler:

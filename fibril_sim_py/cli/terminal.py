@@ -1,18 +1,19 @@
 """What every command shares: messages, progress, signals and the exit status."""
 
 import contextlib
+import os
 import re
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from ..core.errors import BadInputError, SimulationError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _QUIET_S, _REDRAW_S, _LOG_LINE_S = 1.0, 0.1, 10.0
 
 
@@ -21,16 +22,25 @@ def plain(text: object) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text))
 
 
+def write(stream: TextIO, text: str) -> None:
+    """A reader that has gone, as `head` does, is no reason to end a run."""
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def say(text: object = "") -> None:
-    print(plain(text), flush=True)
+    write(sys.stdout, f"{plain(text)}\n")
 
 
 def warn(text: object) -> None:
-    print(f"warning: {plain(text)}", file=sys.stderr, flush=True)
+    write(sys.stderr, f"warning: {plain(text)}\n")
 
 
 def stop_on_signal() -> threading.Event:
-    """From here on SIGINT and SIGTERM, however many, only ask for an orderly end."""
+    """From here on SIGINT, SIGTERM and SIGHUP, however many, only ask for an orderly end."""
     stop = threading.Event()
 
     def request_stop(*_: object) -> None:
@@ -39,7 +49,8 @@ def stop_on_signal() -> threading.Event:
         stop.set()
 
     for number in _SIGNALS:
-        signal.signal(number, request_stop)
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, request_stop)
     return stop
 
 
@@ -48,8 +59,11 @@ def exit_after(command: Callable[[], object]) -> NoReturn:
     try:
         command()
     except (BadInputError, SimulationError) as error:
-        print(f"error: {plain(error)}", file=sys.stderr, flush=True)
+        write(sys.stderr, f"error: {plain(error)}\n")
         status = BAD_INPUT if isinstance(error, BadInputError) else FAILED
+    except PermissionError as error:
+        write(sys.stderr, f"error: {plain(error.filename)}: permission denied\n")
+        status = BAD_INPUT
     except KeyboardInterrupt:
         status = INTERRUPTED
     finally:
@@ -70,7 +84,7 @@ def progress(label: str) -> Iterator[Callable[[float], None]]:
             return
         next_s = now_s + (_REDRAW_S if is_terminal else _LOG_LINE_S)
         if not is_terminal:
-            print(f"{label}: {share:.0%}", file=sys.stderr, flush=True)
+            write(sys.stderr, f"{label}: {share:.0%}\n")
             return
         if not bars:
             from rich.console import Console

@@ -57,6 +57,8 @@ class SimulationServer:
 
     def publish(self, outputs: Iterable[DeviceOutput]) -> None:
         """Never blocks, whatever the clients do."""
+        if self._closing:
+            raise ConnectionError("the server is closed")
         counters = self._counters.values
         counters[TIME_SLOT] = self._instance.session_time_ns
         for output in outputs:

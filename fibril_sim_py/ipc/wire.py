@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -96,22 +98,35 @@ class Writer:
 
 
 class Reader:
+    """iceoryx2 aborts the process if a port is used after, or during, its deletion."""
+
     def __init__(self, data: Any, event: Any) -> None:
         self._listener = event.listener_builder().create()
         self._subscriber = data.subscriber_builder().create()
+        self._lock, self._closed = threading.Lock(), False
 
     def read(self) -> bytes | None:
-        if (sample := self._subscriber.receive()) is None:
-            return None
-        data = ctypes.string_at(sample.payload_ptr, sample.payload().len())
-        sample.delete()
-        return data
+        with self._using():
+            if (sample := self._subscriber.receive()) is None:
+                return None
+            data = ctypes.string_at(sample.payload_ptr, sample.payload().len())
+            sample.delete()
+            return data
 
     def wait(self, timeout_s: float) -> None:
         """Sleeps in the kernel, without the GIL, until a writer notifies."""
-        with contextlib.suppress(iox.ListenerWaitError):  # A signal has interrupted it.
+        with self._using(), contextlib.suppress(iox.ListenerWaitError):  # A signal interrupts it.
             self._listener.timed_wait(iox.Duration.from_secs_f64(timeout_s))
 
     def close(self) -> None:
-        self._subscriber.delete()
-        self._listener.delete()
+        self._closed = True
+        with self._lock:
+            self._subscriber.delete()
+            self._listener.delete()
+
+    @contextlib.contextmanager
+    def _using(self) -> Iterator[None]:
+        with self._lock:
+            if self._closed:
+                raise ConnectionError("the connection is closed")
+            yield

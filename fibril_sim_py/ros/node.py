@@ -5,7 +5,7 @@ import dataclasses
 import importlib.util
 import threading
 import time
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import structs
 from rclpy.executors import SingleThreadedExecutor
@@ -25,7 +25,9 @@ from .recording import Paths, Recording
 from .services import add_trigger_services
 from .wiring import Wiring
 
-NODE_NAME = "fibril_simulation"
+if TYPE_CHECKING:
+    from ..trace.format import End
+
 _SETTLE_S = 0.5  # We see a peer a moment before it sees us.
 _FAREWELL_S = 1.0
 
@@ -67,7 +69,11 @@ class SimulationNode:
             self.dispatcher.run(self._stop, self._may_start)
             if self._executor_fault:
                 raise SimulationError(f"a ROS callback failed: {self._executor_fault!r}")
-            if missed := [str(v) for v in self.runtime.instance.verdicts if not v.met]:
+            playback = self.runtime.settings.playback
+            if playback and playback.is_over:
+                self._report_playback(playback.player.end)
+            missed = [str(v) for v in self.runtime.instance.verdicts if not v.met]
+            if missed and not (playback and playback.is_faithful):
                 raise SimulationError("; ".join(missed))
         except Exception as error:
             with contextlib.suppress(SimulationError):  # The first fault is the one to report.
@@ -92,6 +98,15 @@ class SimulationNode:
             raise BadInputError(unknown("topic", name, peers))
         return bool(peers[name]())
 
+    def _report_playback(self, end: "End | None") -> None:
+        if end is None:
+            self.node.get_logger().warning(
+                "the trace is cut short; it was played as far as it goes"
+            )
+        elif end.outcome == "failed":
+            self.failure = end.message
+            self.node.get_logger().warning(f"the recorded run failed: {end.message}")
+
     def _drain_to_trace(self) -> None:
         with contextlib.suppress(Exception):
             for frame in self.runtime.take_frames(0):
@@ -111,8 +126,6 @@ class SimulationNode:
             document = (
                 document if options.ros_config_path else replay.trace.ros_config() or document
             )
-        elif options.live_from_s:
-            raise BadInputError("live_from_s needs a trace to fast-forward; give replay_path")
         elif plan is None:
             if not options.manifest_path:
                 raise BadInputError("give a manifest: --ros-args -p manifest_path:=simulation.yaml")
@@ -167,7 +180,7 @@ class SimulationNode:
             viewer = Viewer(plan)
             self._stack.callback(viewer.close)
             self.dispatcher.on_frame.append(viewer.show)
-        recording.open(plan)
+        recording.open(plan, self._stop)
 
     def _add_services(self) -> None:
         add_trigger_services(self.node, self.runtime)

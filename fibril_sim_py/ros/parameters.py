@@ -24,12 +24,20 @@ class NodeOptions(Struct, frozen=True, kw_only=True):
     replay_path: str = ""
     live_from_s: float = 0.0
 
+    def __post_init__(self) -> None:
+        if self.live_from_s and not self.replay_path:
+            raise BadInputError("live_from_s needs a trace to fast-forward; give replay_path")
+        if 0 < self.duration_s <= self.live_from_s:
+            raise BadInputError("duration_s is a SessionTime, and must be after live_from_s")
+        if self.replay_path and self.input_bag_path and not self.live_from_s:
+            raise BadInputError("a trace that is played takes no other input; give live_from_s")
+
 
 def _typed(name: str, value: Any, kind: type) -> Any:
     """ROS types a value by its looks, so 2 comes as an integer and `.inf` perhaps as text."""
     text = str(value).strip().lower()
-    if kind is str and isinstance(value, str | int) and not isinstance(value, bool):
-        return str(value)
+    if kind is str and isinstance(value, str):
+        return value
     if kind is bool and text in ("true", "false", "1", "0"):
         return text in ("true", "1")
     if kind is float:
@@ -38,7 +46,11 @@ def _typed(name: str, value: Any, kind: type) -> Any:
                 return number
         except ValueError:
             pass
-    wanted = {str: "a path", bool: "true or false", float: "a number, with a decimal point"}[kind]
+    wanted = {
+        str: "a path (start it with ./)",
+        bool: "true or false",
+        float: "a number, with a decimal point",
+    }[kind]
     raise BadInputError(f"parameter {name} must be {wanted}, not {value!r}")
 
 

@@ -56,6 +56,10 @@ def _check(paths: Paths) -> None:
         check_trace_path(user_path(paths.trace), paths.overwrite)
 
 
+def _second_name(topic: str, type_name: str) -> str:
+    return f"{topic}/as_{type_name.rpartition('/')[2]}"
+
+
 class Recording:
     """Call `feed`, then `open`, then `write` for each frame, then `close`."""
 
@@ -86,10 +90,10 @@ class Recording:
         routes, channels = {}, {}
         for device, bridge, channel in self._wiring.ingress:
             name = self._resolve(channel.topic)
-            routes[name] = Route(
-                device, bridge.contract.schema, bridge.message_types, bridge.convert
-            )
-            channels[name] = channel
+            types = bridge.message_types
+            for topic in (name, *(_second_name(name, kind) for kind in types)):
+                routes[topic] = Route(device, bridge.contract.schema, types, bridge.convert)
+                channels[topic] = channel
         feed_bag(
             Bag(self._paths.input_bag, warn),
             routes,
@@ -99,7 +103,10 @@ class Recording:
             ),
         )
 
-    def open(self, plan: SimulationPlan) -> None:
+    def open(self, plan: SimulationPlan, stop: threading.Event | None) -> None:
+        """A run that is stopped before it begins leaves an earlier recording as it is."""
+        if stop and stop.is_set():
+            return
         paths, wiring = self._paths, self._wiring
         if paths.bag and wiring:
             from ..bag import Rosbag2Recorder
@@ -167,7 +174,7 @@ class Recording:
         if (
             name in self._names.values()
         ):  # A bag's topic has one type, and cmd_vel can change its own.
-            name += "/as_" + channel.type.rpartition("/")[2]
+            name = _second_name(name, channel.type)
         self._bag.add_topic(
             name,
             channel.type,

@@ -18,7 +18,6 @@ _FEATURES = (
     "SIMULATION_STATE_SETTING",
     "SIMULATION_STATE_PAUSE",
     "STEP_SIMULATION_SINGLE",
-    "STEP_SIMULATION_MULTIPLE",
 )
 _CLOCK_RUNS_ON = "time never goes back here: a reset restarts the episode, and /clock runs on"
 
@@ -27,6 +26,8 @@ class StandardServices:
     def __init__(self, node: Any, runtime: FrontEndRuntime, quit_node: Callable[[], None]) -> None:
         self._node, self._runtime, self._host = node, runtime, runtime.host
         self._entities, self._quit = Entities(runtime.instance), quit_node
+        # While a service runs, no subscription does, so a controller's reply could not get in.
+        self._most_steps = 1 if runtime.plan.runtime.lockstep else MOST_STEPS
         self._stopped_at_ns: int | None = None
         node.create_service(srv.GetSimulatorFeatures, "get_simulator_features", self._features)
         self._add(srv.GetSimulationState, "get_simulation_state", self._get_state)
@@ -50,7 +51,8 @@ class StandardServices:
         self._node.create_service(kind, name, answer)
 
     def _features(self, _: Any, response: Any) -> Any:
-        response.features.features = [getattr(SimulatorFeatures, name) for name in _FEATURES]
+        names = [*_FEATURES, *["STEP_SIMULATION_MULTIPLE"] * (self._most_steps > 1)]
+        response.features.features = [getattr(SimulatorFeatures, name) for name in names]
         response.features.custom_info = f"fibril_sim_py; {_CLOCK_RUNS_ON}"
         return response
 
@@ -88,8 +90,8 @@ class StandardServices:
     def _step(self, request: Any, _: Any) -> None:
         if not self._host.paused:
             raise RuntimeError("the simulation is running; pause it first")
-        if request.steps > MOST_STEPS:
-            raise RuntimeError(f"one call makes at most {MOST_STEPS} steps")
+        if request.steps > self._most_steps:
+            raise RuntimeError(f"one call makes at most {self._most_steps} steps here")
         self._host.step(request.steps)
 
     def _reset(self, request: Any, response: Any) -> None:

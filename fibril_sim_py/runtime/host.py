@@ -63,6 +63,7 @@ class SimulationHost:
         self._goal: tuple[Callable[[], bool], Future[None]] | None = None
         self._listeners: list[Callable[[SimulationHostFrame], None]] = []
         self._started, self._paused, self._stopping = False, settings.start_paused, False
+        self._is_nudged = False  # The first step that is asked for by hand waits for no controller.
         self._fault: BaseException | None = None
         self._stalls = 0
         self._announce_s = self._last_frame_s = 0.0
@@ -128,7 +129,8 @@ class SimulationHost:
             if self._goal or (paused_only and not self._paused):
                 raise RuntimeError("the simulation is running; pause it first")
             self._set_paused(paused_only)
-            self._goal = condition, future
+            self._goal, self._is_nudged = (condition, future), paused_only
+            self._gate.restart_timeout()
 
         self._call(begin)
         self._result(future)
@@ -168,7 +170,8 @@ class SimulationHost:
             if not self._settings.keep_frames:  # Then nobody is waiting to be told.
                 logging.getLogger("fibril_sim_py").error("the simulation stopped: %s", fault)
         finally:
-            self._queue.put(self._instance.frame(with_records=True))
+            if self._settings.keep_frames:
+                self._queue.put(self._instance.frame(with_records=True))
             self._queue.close()
 
     def _turn(self) -> None:
@@ -189,7 +192,7 @@ class SimulationHost:
         elif not has_room:
             self._stalls += 1
             self._idle()
-        elif not self._paused and self._gate.is_waiting(instance.session_time_ns):
+        elif not self._is_nudged and self._gate.is_waiting(instance.session_time_ns):
             self._idle()
             self._pacer.forgive(instance.session_time_ns)
         elif self._paused or not self._pacer.is_paced:
@@ -208,7 +211,7 @@ class SimulationHost:
 
     def _advance(self, most_steps: int) -> None:
         instance, playback = self._instance, self._playback
-        advance = playback.advance if playback else instance.advance
+        advance, self._is_nudged = playback.advance if playback else instance.advance, False
         left = (self._settings.stop_ns - instance.session_time_ns) / instance.plan.timestep_ns
         for _ in range(min(most_steps, math.ceil(left))):
             if frame_is_due := advance():

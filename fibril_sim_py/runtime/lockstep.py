@@ -1,5 +1,6 @@
 """Holds the host until a controller has answered."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -10,14 +11,14 @@ from ..core.mailbox import Mailbox
 from ..core.plan import Lockstep
 from ..core.time import format_s
 
-_STALE_REPLY_S = 1.0  # After a reset, how long a reply to the old episode is waited for.
+_STALE_REPLY_S = 1.0
 
 
 class LockstepGate:
     def __init__(self, entries: Sequence[Lockstep], mailbox: Mailbox) -> None:
         self._entries, self._mailbox = entries, mailbox
         self._owed: list[tuple[Lockstep, int]] = []  # With the count of arrivals that settles it.
-        self._since_s, self._stale = 0.0, False
+        self._since_s, self._slowest_s, self._stale = 0.0, 0.0, False
 
     def expect_replies(self, outputs: Sequence[DeviceOutput]) -> None:
         """Call before the outputs leave, so that no reply can come first."""
@@ -35,6 +36,7 @@ class LockstepGate:
         self._since_s = time.monotonic()
 
     def note_reset(self) -> None:
+        self._owed = self._unsettled()
         self._stale = bool(self._owed)
         self.restart_timeout()
 
@@ -42,20 +44,36 @@ class LockstepGate:
         """Raises `SimulationError` once a reply is overdue."""
         if not self._owed:
             return False
-        waited_s, arrivals = time.monotonic() - self._since_s, self._mailbox.arrivals
-        owed = [(entry, count) for entry, count in self._owed if arrivals[entry.wait_for] < count]
-        if self._stale and (not owed or waited_s > _STALE_REPLY_S):
-            for entry, _ in self._owed:
-                self._mailbox.drop_live(entry.wait_for)
-            self._owed, self._stale = [], False
-        elif not self._stale:
-            self._owed = owed
-            for entry, _ in owed:
-                if waited_s > entry.timeout_s:
-                    raise SimulationError(
-                        f'lockstep: no input for "{entry.wait_for}" came within '
-                        f"{entry.timeout_s:g} s "
-                        f'of the output of "{entry.after}" at {format_s(time_ns)}; the controller '
-                        "must answer every one, or runtime.lockstep needs a longer timeout_s"
-                    )
-        return bool(self._owed)
+        waited_s, owed = time.monotonic() - self._since_s, self._unsettled()
+        if self._stale:
+            return self._is_waiting_for_stale_replies(owed, waited_s)
+        self._owed = owed
+        if not owed:
+            self._slowest_s = max(self._slowest_s, waited_s)
+        for entry, _ in owed:
+            if waited_s > entry.timeout_s:
+                raise SimulationError(
+                    f'lockstep: no input for "{entry.wait_for}" came within {entry.timeout_s:g} s '
+                    f'of the output of "{entry.after}" at {format_s(time_ns)}; the controller '
+                    "must answer every one, or runtime.lockstep needs a longer timeout_s"
+                )
+        return bool(owed)
+
+    def _unsettled(self) -> list[tuple[Lockstep, int]]:
+        arrivals = self._mailbox.arrivals
+        return [(entry, count) for entry, count in self._owed if arrivals[entry.wait_for] < count]
+
+    def _is_waiting_for_stale_replies(self, owed: Sequence[object], waited_s: float) -> bool:
+        """A reply to the old episode must not pass for one to the new. But a reset is also how
+        a user gets away from a controller that is stuck, so this wait is short and not fatal."""
+        if owed and waited_s <= _STALE_REPLY_S + 3 * self._slowest_s:
+            return True
+        if owed:
+            logging.getLogger("fibril_sim_py").warning(
+                "lockstep: the reply that was owed at the reset has not come; "
+                "if it still does, the controller will be one output behind"
+            )
+        for entry, _ in self._owed:
+            self._mailbox.drop_live(entry.wait_for)
+        self._owed, self._stale = [], False
+        return False

@@ -17,7 +17,7 @@ class Playback:
                     f"live_from_s is past the end of {replay.trace.path}, at {format_s(length_ns)}"
                 )
         self.player = Player(replay.trace, instance, verify=not replay.is_changed)
-        self.is_over = False
+        self.is_over, self.is_faithful = False, not replay.is_changed and live_from_ns is None
         self._instance, self._live_from_ns = instance, live_from_ns or 0
 
     def is_skipping(self, time_ns: int) -> bool:
@@ -29,6 +29,8 @@ class Playback:
         if frame_is_due is None:
             if self.player.difference:
                 raise SimulationError(f"the replay diverged at {self.player.difference}")
+            if self.player.fault and not self.is_faithful:
+                raise self.player.fault
             self.is_over = True
         return frame_is_due is not False
 

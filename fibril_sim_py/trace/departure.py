@@ -15,7 +15,7 @@ _NOTICEABLE = 0.01  # In metres or radians.
 
 
 def _coordinates(model: Any) -> dict[tuple[str, int], int]:
-    """Places in `qpos`, by a description that holds across two versions of a model."""
+    """Places in `_positions`, by a description that holds across two versions of a model."""
     places: dict[tuple[str, int], int] = {}
     for index in range(model.njnt):
         joint, kind = model.joint(index), model.jnt_type[index]
@@ -24,11 +24,22 @@ def _coordinates(model: Any) -> dict[tuple[str, int], int]:
         if not joint.name.startswith(INTERNAL):
             width = {FREE: 7, BALL: 4}.get(kind, 1)
             places |= {(label, part): joint.qposadr[0] + part for part in range(width)}
+    for body in np.flatnonzero(model.body_mocapid >= 0):
+        label, first = (
+            f'body "{model.body(body).name or body}"',
+            model.nq + 3 * model.body_mocapid[body],
+        )
+        places |= {(label, part): first + part for part in range(3)}
     return places
 
 
+def _positions(instance: HostedInstance) -> np.ndarray:
+    data = instance.physics.data
+    return np.concatenate([data.qpos, data.mocap_pos.ravel()])
+
+
 class Departure:
-    """Replays the recorded plan beside the changed one, and compares their joint positions."""
+    """Replays the recorded plan beside the changed one, and compares where things are."""
 
     def __init__(self, trace: Trace, changed: HostedInstance) -> None:
         self._changed, self._recorded = changed, HostedInstance(trace.plan())
@@ -53,7 +64,7 @@ class Departure:
             recorded.drain_device_outputs()
         if self._noticed or recorded.session_time_ns != time_ns or not self._labels:
             return
-        gaps = np.abs(self._changed.world.qpos[self._ours] - recorded.world.qpos[self._theirs])
+        gaps = np.abs(_positions(self._changed)[self._ours] - _positions(recorded)[self._theirs])
         label, gap = self._labels[gaps.argmax()][0], gaps.max()
         if gap and not self._first:
             step = time_ns // self._timestep_ns - 1

@@ -26,9 +26,9 @@ class Trace:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = user_path(path)
         self.bytes_read = 0
-        if self.path.is_dir():
+        if os.path.isdir(self.path):
             raise BadInputError(f"{self.path} is a folder; a bag goes to run --input-bag")
-        if not self.path.is_file():
+        if not os.path.isfile(self.path):
             read_bytes(self.path, 0)  # Says what is wrong with the path.
         facts, packed = self._header()
         numbers = [facts.get(key, "") for key in ("format_version", "timestep_ns")]

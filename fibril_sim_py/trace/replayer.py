@@ -8,11 +8,13 @@ from msgspec import Struct
 from ..core.expectation import Verdict
 from ..core.frames import FramePolicy, HostedInstance, SimulationHostFrame
 from ..core.plan import SimulationPlan
+from ..core.time import NS_PER_S
 from ..manifest.loader import load_plan
 from .compare import Difference
 from .departure import Departure
 from .player import Player
 from .reader import Trace
+from .summary import summarise
 
 
 class ReplayResult(Struct, frozen=True, kw_only=True):
@@ -42,6 +44,13 @@ class Replay:
             trace.plan() if manifest is None else load_plan(manifest, seed=trace.provenance.seed)
         )
         self.warnings = trace.warnings(self.plan)
+
+    def check_deadlines(self) -> None:
+        """A changed manifest may expect something that the trace is too short to show."""
+        if self.is_changed and self.plan.expectations:
+            self.plan.check_duration(
+                summarise(self.trace).steps * self.trace.timestep_ns / NS_PER_S
+            )
 
     def frames(self, policy: FramePolicy | None = None) -> Iterator[SimulationHostFrame]:
         instance = self._instance = HostedInstance(self.plan, policy)
@@ -82,6 +91,7 @@ def replay(
     trajectory first departs.
     """
     run = Replay(Trace(trace), manifest)
+    run.check_deadlines()
     for frame in run.frames():
         if on_frame:
             on_frame(frame)

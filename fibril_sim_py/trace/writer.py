@@ -28,7 +28,7 @@ from .mcap_file import MAGIC
 
 
 def check_writable(path: Path) -> None:
-    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    folder = next(filter(os.path.lexists, path.absolute().parents), Path("/"))
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise BadInputError(f"cannot write {path}: {folder} is not a writable folder")
 
@@ -41,10 +41,17 @@ def check_trace_path(path: Path, overwrite: bool) -> None:
         raise BadInputError(
             f"{path} exists; choose another path, or pass --overwrite (overwrite:=true)"
         )
-    if path.is_file():
-        with path.open("rb") as file:
-            if not MAGIC.startswith(file.read(len(MAGIC))):
-                raise BadInputError(f"{path} is not a trace, so it is not overwritten")
+    if path.exists() and not os.access(path, os.R_OK | os.W_OK):
+        raise BadInputError(f"cannot write {path}: permission denied")
+    if path.is_file() and path.stat().st_size and not is_trace(path):
+        raise BadInputError(f"{path} is not a trace, so it is not overwritten")
+
+
+def is_trace(path: Path) -> bool:
+    """A bag's storage is MCAP too, but only a trace starts with our metadata."""
+    with path.open("rb") as file:
+        start = file.read(256)
+    return start.startswith(MAGIC) and METADATA_NAME.encode() in start
 
 
 class TraceWriter:

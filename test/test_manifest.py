@@ -100,6 +100,8 @@ def test_any_word_can_be_an_id(tmp_path, name):
         ("mode: realtime_paced", "mode: realtime", 'did you mean "realtime_paced"?'),
         ("vx_mps: 0.45", "vx: 0.45", 'inputs[0].value: unknown key "vx"; did you mean "vx_mps"?'),
         ("device: base", "device: imu", 'device "imu" takes no input'),
+        ("version: 1", 'version: "1"', "drop the quotes"),
+        ("version: 1", "version:\xa01", ":2: this line has a no-break space"),
         ("version: 1", "version: 2", "needs a newer fibril_sim_py"),
         ("seed: 7", "seed: !!python/object/apply:os.getpid []", "is not supported"),
         ("seed: 7", "seed: &loop [*loop]", "nesting"),

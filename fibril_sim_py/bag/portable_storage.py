@@ -9,7 +9,7 @@ from mcap.writer import CompressionType, Writer
 
 from .._version import VERSION
 from .definitions import definition
-from .storage import Topic
+from .storage import Channel
 
 METADATA_VERSION = 8
 
@@ -34,24 +34,24 @@ class PortableStorage:
         self._add_metadata()
         self.flush()
 
-    def add_topic(self, topic: Topic) -> None:
-        text, type_hash = definition(topic.type)
-        if topic.type not in self._schemas:
-            self._schemas[topic.type] = self._mcap.register_schema(
-                topic.type, "ros2msg", text.encode()
+    def add_topic(self, channel: Channel) -> None:
+        text, type_hash = definition(channel.type)
+        if channel.type not in self._schemas:
+            self._schemas[channel.type] = self._mcap.register_schema(
+                channel.type, "ros2msg", text.encode()
             )
-        extra = {"offered_qos_profiles": topic.qos_yaml(), "topic_type_hash": type_hash}
-        self._channels[topic.name] = self._mcap.register_channel(
-            topic.name, "cdr", self._schemas[topic.type], extra
+        extra = {"offered_qos_profiles": channel.qos_yaml(), "topic_type_hash": type_hash}
+        self._channels[channel.topic] = self._mcap.register_channel(
+            channel.topic, "cdr", self._schemas[channel.type], extra
         )
         description = {
-            "name": topic.name,
-            "type": topic.type,
+            "name": channel.topic,
+            "type": channel.type,
             "serialization_format": "cdr",
             "offered_qos_profiles": extra["offered_qos_profiles"],
             "type_description_hash": type_hash,
         }
-        self._topics[topic.name] = {"topic_metadata": description, "message_count": 0}
+        self._topics[channel.topic] = {"topic_metadata": description, "message_count": 0}
 
     def write(self, topic: str, data: bytes, time_ns: int) -> None:
         self._mcap.add_message(self._channels[topic], time_ns, data, time_ns)

@@ -14,7 +14,7 @@ from ..core.provenance import RunProvenance
 from ..model.files import user_path
 from ..trace.writer import check_writable, is_trace
 from .definitions import serialize, type_name
-from .storage import Storage, Topic
+from .storage import Channel, Storage
 
 _FLUSH_S = 0.5
 _BAG_FILE = re.compile(r"metadata\.yaml(\.part)?|.*_\d+\.(mcap|db3)(\.zstd|-wal|-shm)?")
@@ -95,7 +95,7 @@ class Rosbag2Recorder:
         """Declare a topic. That is needed only for a QoS of its own, or to write CDR bytes."""
         name, kind = "/" + topic.lstrip("/"), type_name(message_type)
         if name not in self._types:
-            self._open().add_topic(Topic(name, kind, reliable, transient_local, depth))
+            self._open().add_topic(Channel(name, kind, reliable, transient_local, depth))
             self._types[name] = kind
         elif self._types[name] != kind:
             raise TypeError(f"{name} holds {self._types[name]}, not {kind}")

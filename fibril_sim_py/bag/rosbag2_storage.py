@@ -17,7 +17,7 @@ import rosbag2_py
 
 from ..trace.mcap_file import MAGIC
 from .definitions import definition
-from .storage import Topic
+from .storage import Channel
 
 # rosbag2 cannot flush. Small chunks keep what a SIGKILL loses small.
 _MCAP_OPTIONS = "chunkSize: 65536\ncompression: None\nnoChunkCRC: false\n"
@@ -49,14 +49,16 @@ class Rosbag2Storage:
             except RuntimeError as error:
                 raise OSError(errno.EIO, str(error)) from None
 
-    def add_topic(self, topic: Topic) -> None:
-        qos = rosbag2_py._storage.QoS(topic.depth)
-        qos = qos.reliable() if topic.reliable else qos.best_effort()
-        qos = qos.transient_local() if topic.transient_local else qos.durability_volatile()
+    def add_topic(self, channel: Channel) -> None:
+        qos = rosbag2_py._storage.QoS(channel.depth)
+        qos = qos.reliable() if channel.reliable else qos.best_effort()
+        qos = qos.transient_local() if channel.transient_local else qos.durability_volatile()
         self._topics += 1
-        type_hash = definition(topic.type)[1]
+        type_hash = definition(channel.type)[1]
         self._writer.create_topic(
-            rosbag2_py.TopicMetadata(self._topics, topic.name, topic.type, "cdr", [qos], type_hash)
+            rosbag2_py.TopicMetadata(
+                self._topics, channel.topic, channel.type, "cdr", [qos], type_hash
+            )
         )
 
     def write(self, topic: str, data: bytes, time_ns: int) -> None:

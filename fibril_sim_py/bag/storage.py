@@ -1,18 +1,19 @@
 """The seam between the recorder and the two ways of writing a bag."""
 
+import json
 from typing import NamedTuple, Protocol
-
-from ..trace.format import to_yaml
 
 _FOREVER = {"sec": 9223372036, "nsec": 854775807}
 
 
-class Topic(NamedTuple):
-    name: str
+class Channel(NamedTuple):
+    """A topic, as a publisher, a subscription or a bag needs to know it."""
+
+    topic: str
     type: str
     reliable: bool = True
     transient_local: bool = False
-    depth: int = 10
+    depth: int = 1000
 
     def qos_yaml(self) -> str:
         """The form of metadata version 8, which every distribution from Humble on parses."""
@@ -27,13 +28,13 @@ class Topic(NamedTuple):
             "liveliness_lease_duration": _FOREVER,
             "avoid_ros_namespace_conventions": False,
         }
-        return to_yaml([profile])
+        return json.dumps([profile])
 
 
 class Storage(Protocol):
     """Made with a folder that does not exist yet, and the custom data. Faults are `OSError`."""
 
-    def add_topic(self, topic: Topic) -> None: ...
+    def add_topic(self, channel: Channel) -> None: ...
 
     def write(self, topic: str, data: bytes, time_ns: int) -> None: ...
 

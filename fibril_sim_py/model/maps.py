@@ -3,7 +3,6 @@
 import io
 import xml.etree.ElementTree as ET
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from msgspec import Struct
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..core import rotations
 from ..core.config import Name, Positive
-from ..core.errors import BadInputError
+from ..core.errors import BadInputError, unknown
 from .compose import FLOOR_MJCF
 from .files import MOST_ASSET_BYTES, read_bytes
 from .mjcf import to_text
@@ -31,7 +30,11 @@ class MapFile(Struct, frozen=True, kw_only=True):
     negate: int | bool
     occupied_thresh: float
     free_thresh: float
-    mode: Literal["trinary", "scale", "raw", "Trinary", "Scale", "Raw"] = "trinary"
+    mode: str = "trinary"
+
+    def __post_init__(self) -> None:
+        if self.mode.lower() not in (modes := ("trinary", "scale", "raw")):
+            raise ValueError(unknown("mode", self.mode, modes))
 
 
 def occupied_cells(settings: MapFile, image_path: Path) -> NDArray[np.bool_]:

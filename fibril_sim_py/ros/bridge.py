@@ -1,6 +1,6 @@
 """The interface of a bridge: a converter between a device and a topic, which knows no node."""
 
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -19,16 +19,6 @@ class Qos(Config, frozen=True, kw_only=True):
     reliability: Literal["reliable", "best_effort"] | None = None
     durability: Literal["volatile", "transient_local"] = "volatile"
     depth: Annotated[int, Meta(ge=1, le=100_000)] | None = None
-
-
-class Channel(NamedTuple):
-    """A topic, as a publisher, a subscription or a bag needs to know it."""
-
-    topic: str
-    type: str
-    reliable: bool = True
-    transient_local: bool = False
-    depth: int = 1000
 
 
 class BridgeConfig(Config, frozen=True, kw_only=True):

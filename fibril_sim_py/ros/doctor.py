@@ -9,8 +9,8 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSCompatibility, qos_check_compatible
 
+from ..bag.storage import Channel
 from ..core.errors import BadInputError
-from .bridge import Channel
 from .publishers import qos_profile, ros_class
 from .transforms import TF_TYPE
 

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from ..bag.storage import Channel
 from ..core.contracts import ExternalInputContract
 from ..core.errors import InputRefusedError
 from ..core.handles import InputTarget, check_route, count_refusal, instance_of
 from ..core.instance import SimulationInstance
-from .bridge import Channel
 from .publishers import qos_profile, ros_class
 from .wiring import Ingress
 

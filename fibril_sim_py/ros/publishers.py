@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..bag.definitions import message_class
+from ..bag.storage import Channel
 from ..core.errors import BadInputError
-from .bridge import Channel
 from .transforms import TF_TYPE
 
 NO_TF = (

@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..bag.storage import Channel
 from ..core.errors import BadInputError, InputRefusedError
 from ..core.frames import HostedInstance, SimulationHostFrame
 from ..core.mailbox import MOST_PENDING_INPUTS
 from ..core.plan import SimulationPlan
 from ..model.files import user_path
-from .bridge import Channel
 from .wiring import CLOCK, Message, Wiring, full_name
 
 if TYPE_CHECKING:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from typing import Any
 
+from ..bag.storage import Channel
 from ..core.builder import mount_name
 from ..core.config import SensorConfig
 from ..core.physics import Physics, WorldState
 from ..core.plan import PlannedDevice, SimulationPlan
 from ..model.contract import robot_bodies
-from .bridge import Channel
 from .bridges.odometry import OdometryConfig
 from .cdr import tf_message
 from .config import has_wheel_odometry, mounted_device

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import structs
 
 from ..bag.definitions import serialize
+from ..bag.storage import Channel
 from ..core.config import PeriodicConfig
 from ..core.contracts import DeviceOutput
 from ..core.errors import BadInputError
@@ -18,7 +19,7 @@ from ..core.plan import PlannedDevice, SimulationPlan
 from ..core.time import period_ns, to_ns
 from ..manifest.convert import convert
 from ..manifest.document import Document, KeyPath
-from .bridge import BridgeConfig, Channel, InputBridge, OutputBridge, OutputBridgeConfig, Qos
+from .bridge import BridgeConfig, InputBridge, OutputBridge, OutputBridgeConfig, Qos
 from .bridges.odometry import OdometryBridge
 from .cdr import Cdr, clock_message
 from .config import BRIDGES, BridgeEntry, default_bridges, parse_ros_config

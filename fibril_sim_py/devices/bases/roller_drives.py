@@ -48,19 +48,18 @@ class OmniDrive(Base):
     ) -> tuple[Chassis, Kinematics]:
         chassis = Chassis(builder, config.frame, config.wheels[0], "wheels")
         wheels = [chassis.wheel(j, config.wheel_radius_m, "wheels") for j in config.wheels]
-        return chassis, RollerKinematics(chassis, wheels, [w.heading_rad for w in wheels])
+        return chassis, RollerKinematics(chassis, wheels, cls.roller_headings_rad(wheels))
+
+    @staticmethod
+    def roller_headings_rad(wheels: Sequence[Wheel]) -> list[float]:
+        return [wheel.heading_rad for wheel in wheels]
 
 
-class MecanumDrive(Base):
-    config_type = RollerDriveConfig
-
-    @classmethod
-    def lay_out(
-        cls, config: RollerDriveConfig, builder: ModelBuilder
-    ) -> tuple[Chassis, Kinematics]:
-        chassis = Chassis(builder, config.frame, config.wheels[0], "wheels")
-        wheels = [chassis.straight_wheel(j, config.wheel_radius_m, "wheels") for j in config.wheels]
+class MecanumDrive(OmniDrive):
+    @staticmethod
+    def roller_headings_rad(wheels: Sequence[Wheel]) -> list[float]:
+        """As usual, the rollers form an X seen from above, and so a diamond on the ground."""
+        if any(abs(math.sin(wheel.heading_rad)) > 0.1 for wheel in wheels):
+            raise BadInputError("each wheel must roll along X; name such a frame", "wheels")
         x_m, y_m = fmean(w.x_m for w in wheels), fmean(w.y_m for w in wheels)
-        # The usual mounting: seen from above the rollers form an X, and on the ground a diamond.
-        rollers = [-math.copysign(math.pi / 4, (w.x_m - x_m) * (w.y_m - y_m)) for w in wheels]
-        return chassis, RollerKinematics(chassis, wheels, rollers)
+        return [-math.copysign(math.pi / 4, (w.x_m - x_m) * (w.y_m - y_m)) for w in wheels]

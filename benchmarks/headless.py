@@ -3,6 +3,7 @@
 import threading
 import time
 import xml.etree.ElementTree as ET
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,12 @@ from fibril_sim_py.ros.recording import Paths
 
 from .harness import ARENA, ROOT, Figures, memory_mib
 
-SCAN_STEPS, WHEEL_SPEEDS_RADPS = 25, (7.999, 10.001)
+SCAN_STEPS = 25
+Stepper = Callable[[float], None]
 
 
-def fleet_plan(folder: str, robots: int, beams: int = 1081) -> SimulationPlan:
-    """The arena, with its robot copied to places along the circle that it drives."""
-    if robots == 1:
-        return load_plan(ARENA, overrides={"devices.lidar.config.beams": beams})
+def fleet_plan(folder: str, robots: int) -> SimulationPlan:
+    """The arena, with its robot copied to free places all over the room."""
     world = ET.parse(ARENA.with_name("arena.xml")).getroot()
     robot, scene = ET.Element("mujoco"), world.findall("worldbody")[0]
     ET.SubElement(robot, "worldbody").append(body := scene.findall("body")[0])
@@ -54,38 +54,95 @@ def fleet_plan(folder: str, robots: int, beams: int = 1081) -> SimulationPlan:
     return load_plan(ARENA, overrides=overrides)
 
 
-def bare(folder: str, seconds: float, robots: int = 1) -> Figures:
+def _bare(plan: SimulationPlan) -> Stepper:
     """The limit: the same steps, and one `mj_multiRay` for each scan."""
-    model = fleet_plan(folder, robots).model
+    model, twist = plan.model, plan.script[0].payload
     data, beams = mujoco.MjData(model), 1081
-    data.ctrl[:] = np.tile(WHEEL_SPEEDS_RADPS if robots == 1 else (-1.001, 1.001), robots)
     sites = [i for i in range(model.nsite) if model.site(i).name.endswith("laser")]
+    wheels_radps = (twist.vx_mps + np.array([-0.13, 0.13]) * twist.wz_radps) / 0.05
+    data.ctrl[:] = np.tile(wheels_radps, len(sites))
     angles = np.radians(np.linspace(-135, 135, beams))
     local = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(beams)])
     geoms, distances = np.empty(beams, np.int32), np.empty(beams)
-    started_s = time.perf_counter()
-    for _ in range(round(seconds * 1000 / SCAN_STEPS)):
-        for _ in range(SCAN_STEPS):
-            mujoco.mj_step(model, data)
-        for site in sites:
-            rays, origin = (
-                (local @ data.site_xmat[site].reshape(3, 3).T).ravel(),
-                data.site_xpos[site],
-            )
-            mujoco.mj_multiRay(
-                model, data, origin, rays, None, True, -1, geoms, distances, None, beams, 30
-            )
-    return _figures(started_s, seconds)
+
+    def advance(seconds: float) -> None:
+        for _ in range(round(seconds * 1000 / SCAN_STEPS)):
+            for _ in range(SCAN_STEPS):
+                mujoco.mj_step(model, data)
+            for site in sites:
+                rays, origin = (
+                    (local @ data.site_xmat[site].reshape(3, 3).T).ravel(),
+                    data.site_xpos[site],
+                )
+                mujoco.mj_multiRay(
+                    model, data, origin, rays, None, True, -1, geoms, distances, None, beams, 30
+                )
+
+    return advance
+
+
+def _ours(run: BatchRun) -> Stepper:
+    """The loop of `fibril-sim run`."""
+    never = threading.Event()
+    return lambda seconds: run.run(run.instance.session_time_ns + round(seconds * 1e9), never)
+
+
+def _take_turns(rounds: int, turns: dict[str, tuple[Stepper, float]]) -> Figures:
+    """Wall seconds for each simulated second. A shared machine's speed changes from one second to
+    the next, so the workloads take turns of some milliseconds, in one process."""
+    costs = dict.fromkeys(turns, 0.0)
+    for _ in range(rounds):
+        for name, (advance, seconds) in turns.items():
+            started_s = time.perf_counter()
+            advance(seconds)
+            costs[name] += (time.perf_counter() - started_s) / seconds / rounds
+    return costs
+
+
+def _against_bare(
+    name: object, plan: SimulationPlan, seconds: float
+) -> dict[str, tuple[Stepper, float]]:
+    return {
+        f"bare{name}": (_bare(plan), seconds),
+        f"ours{name}": (_ours(BatchRun(plan, Paths())), seconds),
+    }
+
+
+def unpaced() -> Figures:
+    return _take_turns(80, _against_bare("", load_plan(ARENA), 0.5))
+
+
+def fleets(folder: str) -> Figures:
+    turns = {}
+    for robots, seconds in ((1, 0.5), (10, 0.05), (30, 0.025)):
+        turns |= _against_bare(robots, fleet_plan(folder, robots), seconds)
+    return _take_turns(60, turns)
+
+
+def scaling() -> Figures:
+    """One run of 100 s against ten of 10 s, and against as long a one with ten times the beams."""
+    plan, dense = (
+        load_plan(ARENA),
+        load_plan(ARENA, overrides={"devices.lidar.config.beams": 10_810}),
+    )
+    short_runs = [_ours(BatchRun(plan, Paths())) for _ in range(10)]
+    slices = (advance for advance in short_runs for _ in range(20))
+    turns = {
+        "short": (lambda seconds: next(slices)(seconds), 0.5),
+        "long": (_ours(BatchRun(plan, Paths())), 0.5),
+        "dense": (_ours(BatchRun(dense, Paths())), 0.1),
+    }
+    return _take_turns(200, turns)
+
+
+def tracing(trace: str) -> Figures:
+    runs = {"plain": _commanded(60, None, None), "traced": _commanded(60, trace, None)}
+    return _take_turns(120, {name: (_ours(run), 0.5) for name, run in runs.items()})
 
 
 def _figures(started_s: float, seconds: float) -> Figures:
     wall_s = time.perf_counter() - started_s
-    return {
-        "wall_s": wall_s,
-        "speed": seconds / wall_s,
-        "cost": wall_s / seconds,
-        "mib": memory_mib(),
-    }
+    return {"speed": seconds / wall_s, "mib": memory_mib()}
 
 
 def _run(run: BatchRun, seconds: float) -> Figures:
@@ -95,12 +152,7 @@ def _run(run: BatchRun, seconds: float) -> Figures:
     return _figures(started_s, seconds)
 
 
-def ours(folder: str, seconds: float, robots: int = 1, beams: int = 1081) -> Figures:
-    """The loop of `fibril-sim run`."""
-    return _run(BatchRun(fleet_plan(folder, robots, beams), Paths()), seconds)
-
-
-def recorded(seconds: float, trace: str | None, bag: str | None) -> Figures:
+def _commanded(seconds: float, trace: str | None, bag: str | None) -> BatchRun:
     """The arena with a new, arbitrary command twenty times a second."""
     run = BatchRun(load_plan(ARENA), Paths(bag, trace, overwrite=True))
     random, schema = np.random.default_rng(1), "fibril_sim/twist_command/v1"
@@ -113,7 +165,11 @@ def recorded(seconds: float, trace: str | None, bag: str | None) -> Figures:
         )
         for due_ns in range(0, round(seconds * 1e9), 50_000_000)
     )
-    return _run(run, seconds)
+    return run
+
+
+def recorded(seconds: float, trace: str | None, bag: str | None) -> Figures:
+    return _run(_commanded(seconds, trace, bag), seconds)
 
 
 def replayed(trace: str) -> Figures:

@@ -22,6 +22,7 @@ from .harness import (
 )
 
 FLAT = 1.1  # Memory counts as flat while ten times the work takes at most this much more.
+NOISE = 1.05  # What is meant to be equal may measure this much more.
 NO_GAZEBO = "Gazebo is not installed"
 
 
@@ -29,12 +30,14 @@ def job(target: str, *arguments: object) -> Callable[[], Figures]:
     return partial(measure, target, *arguments)
 
 
+def _speeds(name: str, cost: float, other_cost: float, target: float) -> Row:
+    detail = f"{1 / cost:.1f} against {1 / other_cost:.1f} times real time"
+    return Row(name, detail, other_cost / cost, target)
+
+
 def unpaced(folder: Path, repeats: int) -> Iterator[Row]:
-    bare, ours = medians(
-        repeats + 2, job("headless.bare", folder, 40), job("headless.ours", folder, 40)
-    )
-    detail = f"{ours['speed']:.1f} against {bare['speed']:.1f} times real time"
-    yield Row("unpaced speed / bare MuJoCo", detail, ours["speed"] / bare["speed"], 0.5)
+    (cost,) = medians(repeats, job("headless.unpaced"))
+    yield _speeds("unpaced speed / bare MuJoCo", cost["ours"], cost["bare"], 0.5)
 
 
 def flat_out(folder: Path, repeats: int) -> Iterator[Row]:
@@ -138,41 +141,31 @@ def steadiness(folder: Path, repeats: int) -> Iterator[Row]:
 
 
 def fleets(folder: Path, repeats: int) -> Iterator[Row]:
-    overheads = {}
-    for robots, seconds in ((1, 20), (10, 4), (30, 2)):
-        bare, ours = medians(
-            repeats,
-            *(job(f"headless.{kind}", folder, seconds, robots) for kind in ("bare", "ours")),
+    (cost,) = medians(repeats, job("headless.fleets", folder))
+    overhead_ms = {n: (cost[f"ours{n}"] - cost[f"bare{n}"]) / n * 1e3 for n in (1, 10, 30)}
+    for robots, target in ((10, 1), (30, None)):
+        many_ms, one_ms = overhead_ms[robots], overhead_ms[1]
+        detail = f"{many_ms:.1f} against {one_ms:.1f} ms per robot and simulated s"
+        yield Row(
+            f"overhead per robot, {robots} robots / 1", detail, many_ms / one_ms, NOISE, False
         )
-        overheads[robots] = (ours["cost"] - bare["cost"]) / robots
-        if robots > 1:
-            many_ms, one_ms = overheads[robots] * 1e3, overheads[1] * 1e3
-            detail = f"{many_ms:.1f} against {one_ms:.1f} ms per robot and simulated s"
-            yield Row(
-                f"overhead per robot, {robots} robots / 1",
-                detail,
-                overheads[robots] / overheads[1],
-                1,
-                False,
-            )
-            yield Row(
-                f"real-time factor of {robots} robots",
-                "unpaced",
-                ours["speed"],
-                1 if robots == 10 else None,
-            )
+        detail = f"bare MuJoCo: {1 / cost[f'bare{robots}']:.2f}"
+        yield Row(f"real-time factor of {robots} robots", detail, 1 / cost[f"ours{robots}"], target)
 
 
 def scaling(folder: Path, repeats: int) -> Iterator[Row]:
-    usual, beams, longer = medians(
-        repeats, *(job("headless.ours", folder, *work) for work in ((10,), (10, 1, 10_810), (100,)))
-    )
-    for name, more in (("beams", beams), ("duration", longer)):
-        detail = f"{more['wall_s']:.2f} against {usual['wall_s']:.2f} s"
+    (cost,) = medians(repeats, job("headless.scaling"))
+    for name, key, work in (("beams", "dense", 1), ("duration", "long", 10)):
+        detail = f"{cost[key] * 1e3:.1f} against {cost['short'] * 1e3:.1f} ms per simulated s"
         yield Row(
-            f"time for ten times the {name}", detail, more["wall_s"] / usual["wall_s"], 10, False
+            f"time for ten times the {name}",
+            detail,
+            work * cost[key] / cost["short"],
+            10 * NOISE,
+            False,
         )
-    yield _memory("memory for ten times the duration", longer, usual)
+    short, long = (measure("headless.recorded", seconds, None, None) for seconds in (10, 100))
+    yield _memory("memory for ten times the duration", long, short)
     (large,) = medians(repeats, job("headless.large_map", folder, 10))
     yield Row(
         "real-time factor on a 50 m map",
@@ -194,11 +187,8 @@ def _memory(name: str, long: Figures, short: Figures) -> Row:
 
 def recording(folder: Path, repeats: int) -> Iterator[Row]:
     trace, bag, commands = folder / "run.mcap", folder / "bag", folder / "commands"
-    plain, traced = medians(
-        repeats + 2, *(job("headless.recorded", 40, path, None) for path in (None, trace))
-    )
-    detail = f"{traced['speed']:.1f} against {plain['speed']:.1f} times real time"
-    yield Row("speed with a trace / without", detail, traced["speed"] / plain["speed"], 0.9)
+    (cost,) = medians(repeats, job("headless.tracing", trace))
+    yield _speeds("speed with a trace / without", cost["traced"], cost["plain"], 0.9)
     runs = []
     for seconds in (60, 600):
         measure("headless.add_commands", commands, seconds)

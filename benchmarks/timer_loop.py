@@ -7,8 +7,8 @@ import numpy as np
 import rclpy
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, LaserScan
@@ -90,6 +90,8 @@ class TimerLoop(Node):
 
 
 def main(period_s: float, paused: bool, seconds: float) -> None:
-    rclpy.init()
-    with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
-        rclpy.spin(TimerLoop(period_s, paused, seconds))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    with contextlib.suppress(KeyboardInterrupt):
+        loop = TimerLoop(period_s, paused, seconds)
+        loop.create_timer(0.5, lambda: None)  # Lets Python see a signal after the last step.
+        rclpy.spin(loop)

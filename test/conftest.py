@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, settings
 from support import Graph, Processes, node_process, write_yaml
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-pytest_plugins = ["pytester"]
+# For the pytest runs that tests start; pyproject.toml has the reason.
+os.environ["PYTEST_ADDOPTS"] = "-p no:launch_testing -p no:launch_ros -p no:launch_pytest"
 settings.register_profile(
     "seeded",
     derandomize=True,

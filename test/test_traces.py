@@ -174,7 +174,7 @@ def test_a_trace_cut_anywhere_replays_as_far_as_it_goes(recorded, tmp_path):
         assert again == [o for o in outputs if o.delivery_time_ns <= result.session_time_ns]
         lengths[offset] = result.steps
     assert [lengths[offset] for offset in sorted(lengths)] == sorted(lengths.values())
-    assert len(set(lengths.values())) >= 6
+    assert len(set(lengths.values())) >= 5
     cut.write_bytes(data[: len(data) // 2])
     assert "cut short" in cli("replay", cut)
 

@@ -11,10 +11,10 @@ from .instance import SimulationInstance
 from .journal import Commit, Journal, Record
 from .physics import WorldState
 from .plan import SimulationPlan
-from .time import NEVER_NS, NS_PER_S, format_s, period_ns
+from .time import NEVER_NS, format_s, period_ns
 
 STATE_RATE_HZ = 50
-_RECORD_PERIOD_NS = 500_000_000
+_RECORD_PERIOD_WALL_S, _RECORD_PERIOD_NS = 0.5, 900_000_000  # A kill loses less than a second.
 
 
 class SimulationHostFrame(Struct, frozen=True):
@@ -94,11 +94,11 @@ class HostedInstance(SimulationInstance):
         return bool(self._delivered) or not (time_ns % self._tick_ns and time_ns % self._state_ns)
 
     def claim_records(self, wall_s: float) -> bool:
-        """Whether a frame should carry records now: half a second has passed, on either clock."""
+        """Whether a frame should carry records now: their period is over, on either clock."""
         time_ns = self._world.time_ns
         if not self.journal or (wall_s < self._records_due_s and time_ns < self._records_due_ns):
             return False
-        self._records_due_s = wall_s + _RECORD_PERIOD_NS / NS_PER_S
+        self._records_due_s = wall_s + _RECORD_PERIOD_WALL_S
         self._records_due_ns = time_ns + _RECORD_PERIOD_NS
         return True
 

@@ -1,11 +1,10 @@
 """The records of a trace, and the digests that let a replay prove itself."""
 
 import operator
-import sys
-from array import array
 from collections.abc import Sequence
 from zlib import crc32
 
+import numpy as np
 from msgspec import Struct
 
 from .contracts import AdmittedInput, DeviceOutput, encode
@@ -56,19 +55,17 @@ Record = Commit | Reset | Digest
 class Lane:
     def __init__(self) -> None:
         self.crc = 0
-        self.marks = array("H")
+        self.marks: list[int] = []  # Whole checksums, until they are sealed.
         self.steps: list[int] = []
 
     def add(self, data: bytes, step: int) -> None:
-        self.crc = crc32(data, self.crc)
-        self.marks.append(self.crc & 0xFFFF)
+        self.crc = crc = crc32(data, self.crc)
+        self.marks.append(crc)
         self.steps.append(step)
 
     def seal(self, first_step: int) -> LaneDigest:
         gaps = tuple(map(operator.sub, self.steps, [first_step, *self.steps]))
-        marks, self.marks, self.steps = self.marks, array("H"), []
-        if sys.byteorder == "big":
-            marks.byteswap()
+        marks, self.marks, self.steps = np.array(self.marks, np.uint32).astype("<u2"), [], []
         return LaneDigest(self.crc, marks.tobytes(), gaps)
 
 
@@ -83,6 +80,7 @@ class Journal:
         arrays = (data.qpos, data.qvel, data.act, data.mocap_pos, data.mocap_quat)
         self._state = [memoryview(values) for values in arrays if values.size]
         self._state_lane = self.lanes[STATE_LANE]
+        self._output_lanes: dict[str, Lane] = {}
 
     def note_inputs(self, inputs: Sequence[AdmittedInput]) -> None:
         for order, item in enumerate(inputs):
@@ -96,12 +94,10 @@ class Journal:
         for values in self._state:
             crc = crc32(values, crc)
         lane.crc = crc
-        lane.marks.append(crc & 0xFFFF)
+        lane.marks.append(crc)
         for output in outputs:
-            name = OUTPUT_LANE + output.device
-            if name not in self.lanes:
-                self.lanes[name] = Lane()
-            self.lanes[name].add(encode(output), self.step)
+            lane = self._output_lanes.get(output.device) or self._open_lane(output.device)
+            lane.add(encode(output), self.step)
         self.step += 1
 
     def note_fault(self) -> None:
@@ -119,3 +115,7 @@ class Journal:
             lanes = {name: lane.seal(first) for name, lane in self.lanes.items() if lane.marks}
             records.append(Digest(self.step, lanes))
         return tuple(records)
+
+    def _open_lane(self, device: str) -> Lane:
+        lane = self.lanes[OUTPUT_LANE + device] = self._output_lanes[device] = Lane()
+        return lane

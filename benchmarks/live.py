@@ -27,6 +27,7 @@ class Subscriber:
 
         self.node, self.counts = node, dict.fromkeys(_TYPES, 0)
         self.scan_times_s: list[float] = []
+        self._clients: dict[str, Any] = {}
         self.executor = EventsExecutor(context=node.context)
         self._subscriptions = [
             node.create_subscription(
@@ -53,10 +54,14 @@ class Subscriber:
     def call(self, service: str) -> None:
         from std_srvs.srv import Trigger
 
-        client = self.node.create_client(Trigger, f"fibril_simulation/{service}")
+        # A client is kept, since DDS can lose the answer to one that it has only just found.
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(
+                Trigger, f"fibril_simulation/{service}"
+            )
+        client = self._clients[service]
         assert self.until(client.service_is_ready)
-        assert self.until(client.call_async(Trigger.Request()).done)
-        self.node.destroy_client(client)
+        assert self.until(client.call_async(Trigger.Request()).done), f"no answer to {service}"
 
 
 def flat_out(seconds: float, is_ours: bool) -> Figures:

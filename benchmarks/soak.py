@@ -127,7 +127,7 @@ def soak(folder: Path, seconds: float, factor: float) -> dict[str, bool]:
     return {
         f"the node ended well: {info.episodes} episodes, {commands} commands": node.returncode == 0,
         f"the bag holds every sample: {counts.total()} of {sum(due.values()):.0f}": counts == due,
-        f"a steady subscriber got every one: {sum(heard.values())}": heard == due,
+        f"a steady subscriber got every one: {heard}": heard == due,
         f"memory is flat: at most {early:.0f} MiB in the first half, {late:.0f} in the second": late
         <= FLAT * early,
         "the trace replays": replaying.returncode == 0,

@@ -13,7 +13,7 @@ class Channel(NamedTuple):
     type: str
     reliable: bool = True
     transient_local: bool = False
-    depth: int = 1000
+    depth: int = 5000  # DDS repairs a loss within seconds, which at speed is thousands of samples.
 
     def qos_yaml(self) -> str:
         """The form of metadata version 8, which every distribution from Humble on parses."""

@@ -207,12 +207,14 @@ def usd(joint: str = "", more: str = "") -> str:
 def test_broken_usd_gets_one_message(
     tmp_path: Path, capfd: pytest.CaptureFixture[str], more: str, words: str
 ) -> None:
+    pytest.importorskip("pxr")
     with pytest.raises(BadInputError, match=words):
         load(tmp_path, usd(more=more), "robot.usda")
     assert not capfd.readouterr().err
 
 
 def test_usd_mimic_and_armature_are_kept(tmp_path: Path) -> None:
+    pytest.importorskip("pxr")
     joint = """rel physxMimicJoint:rotZ:referenceJoint = </ab>
       float physxMimicJoint:rotZ:gearing = 2
       float physxMimicJoint:rotZ:offset = -45
@@ -226,6 +228,7 @@ def test_usd_mimic_and_armature_are_kept(tmp_path: Path) -> None:
 
 
 def test_usd_self_collision_flag_on_the_root_joint(tmp_path: Path) -> None:
+    pytest.importorskip("pxr")
     root = """def PhysicsFixedJoint "root" {
       rel physics:body1 = </a>
       bool physxArticulation:enabledSelfCollisions = 0
@@ -243,6 +246,7 @@ def test_errors_speak_of_the_users_own_file(tmp_path: Path) -> None:
       <scene><instance_visual_scene url="#w"/></scene></COLLADA>""")
     with pytest.raises(BadInputError, match="no triangles"):
         load(tmp_path, urdf(mesh("empty.dae")))
+    pytest.importorskip("pxr")
     damped = usd("float drive:angular:physics:damping = 1")
     with pytest.raises(BadInputError, match="its USD drive"):
         load(tmp_path, damped, "robot.usda", devices=[drive("bc")])

@@ -6,7 +6,9 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+import types
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from fibril_sim_py import SimulationInstance, load_plan
 
 ROOT = Path(__file__).resolve().parents[1]
 CONFIG = ROOT / "config"
+FIRST_RELEASE = ROOT / "test/fixtures/first_release"
 ARENA = ROOT / "benchmarks/arena/arena.yaml"
 ARENA_ROS = ARENA.with_name("arena.ros.yaml")
 CORPUS = Path(os.environ.get("FIBRIL_SIM_CORPUS", ROOT.parent / "shared/corpus"))
@@ -75,6 +78,35 @@ def arena(folder, name="arena.yaml", **changes):
     """A copy of the reference workload in `folder`, with top-level keys replaced."""
     (folder / "arena.xml").write_text(ARENA.with_name("arena.xml").read_text())
     return write_yaml(folder / name, read_yaml(ARENA) | changes)
+
+
+def install(folder, name, **groups):
+    """Leaves in a folder what pip leaves of a package's entry points, given by group."""
+    (info := folder / f"{name}-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+    lines = []
+    for group, entries in groups.items():
+        lines += [f"[fibril_sim_py.{group}]", *(f"{k} = {v}" for k, v in entries.items())]
+    (info / "entry_points.txt").write_text("\n".join(lines))
+
+
+@contextlib.contextmanager
+def installed(**devices):
+    """Makes each device class a plugin of this process, with the type name `test/KEYWORD`."""
+    from fibril_sim_py.manifest import registry
+
+    module = sys.modules["plugins_of_a_test"] = types.ModuleType("plugins_of_a_test")
+    vars(module).update(devices)
+    with tempfile.TemporaryDirectory() as folder:
+        entries = {f"test/{name}": f"{module.__name__}:{name}" for name in devices}
+        install(Path(folder), "test", devices=entries)
+        sys.path.append(folder)
+        registry._entry_points.cache_clear()
+        try:
+            yield
+        finally:
+            sys.path.remove(folder)
+            registry._entry_points.cache_clear()
 
 
 def instance_of(path, **options):

@@ -1,6 +1,7 @@
 """What is kept working for good. Add to these lists; never take from them."""
 
 import importlib
+import json
 import re
 
 import pytest
@@ -10,7 +11,7 @@ from fibril_sim_py.manifest.registry import DEVICES, EXPECTATIONS
 from fibril_sim_py.ros.config import BRIDGES, RosConfig
 from fibril_sim_py.ros.parameters import NodeOptions
 
-from support import ROOT
+from support import FIRST_RELEASE, ROOT, arena
 
 NAMES = {
     "": """AHRS AhrsSample BODY_ODOMETRY BadInputError Config Controls Device DeviceContext
@@ -60,3 +61,18 @@ def test_the_launch_file_and_package_xml_agree_with_the_code():
         == NodeOptions.__struct_fields__
     )
     assert f"<version>{VERSION}</version>" in (ROOT / "package.xml").read_text()
+
+
+def test_all_that_a_released_program_can_use_is_still_as_it_was(graph, tmp_path):
+    pytest.importorskip("iceoryx2")
+    pytest.importorskip("can")
+    import surface
+
+    now = surface.describe(graph.node, arena(tmp_path, runtime={"timestep_s": 0.002}))
+    released = json.loads((FIRST_RELEASE / "surface.json").read_text())
+    assert surface.breaks(released, now) == []
+
+    del now["instance.step"], now["fibril-sim run"]["--seed"]
+    now["host.step"]["count"] = "2 at 0"
+    now["fibril_sim_py.load_plan"]["folder"] = surface.REQUIRED
+    assert len(surface.breaks(released, now)) == 4

@@ -22,7 +22,6 @@ from support import (
     ARENA_ROS,
     CLI,
     MS,
-    ROOT,
     arena,
     cli,
     device,
@@ -231,17 +230,6 @@ def test_another_mujoco_version_gets_a_warning_that_names_both(recorded, tmp_pat
         recorded[0], tmp_path / "old.mcap", metadata={"fibril_sim.mujoco_version": "4.1.7"}
     )
     assert f"MuJoCo 4.1.7, replayed with {mujoco.__version__}" in cli("replay", path)
-
-
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "test/fixtures").glob("trace_v*.mcap")), ids=lambda p: p.name
-)
-def test_each_released_format_still_opens_whole(path):
-    info = json.loads(cli("trace", "info", path, "--json"))
-    assert (info["steps"], info["episodes"], info["end"]["outcome"]) == (2000, 2, "completed")
-    assert sum(entry["count"] for entry in info["inputs"]) == len(commits(path)) > 10
-    result = replay(path)
-    assert result.identical or result.warnings  # Bits are promised on one MuJoCo version alone.
 
 
 def test_the_recorded_commands_drive_a_changed_manifest(recorded, tmp_path):

@@ -95,7 +95,7 @@ setup(
         ],
         "pytest11": [f"fibril_sim = {PACKAGE}.testing"],
         f"{PACKAGE}.devices": plugins("devices", DEVICES),
-        f"{PACKAGE}.bridges": plugins("ros.bridges", BRIDGES),
+        f"{PACKAGE}.bridges": plugins("messages.bridges", BRIDGES),
         f"{PACKAGE}.expectations": plugins("expectations", EXPECTATIONS),
     },
 )

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 from fibril_sim_py import ExternalInput, SimulationPlan, TwistCommand, load_plan
 from fibril_sim_py.batch.run import BatchRun, run_to_end
-from fibril_sim_py.ros.recording import Paths
+from fibril_sim_py.runtime.recording import Paths
 
 from .harness import ARENA, ROOT, Figures, memory_mib
 
@@ -183,7 +183,7 @@ def replayed(trace: str) -> Figures:
 def add_commands(bag: str, seconds: float) -> Figures:
     """Writes a bag of commands at 200 Hz, each beside a scan's worth of other data."""
     from fibril_sim_py.bag import Rosbag2Recorder
-    from fibril_sim_py.ros.cdr import Cdr, packed
+    from fibril_sim_py.messages.cdr import Cdr, packed
 
     with Rosbag2Recorder(bag, overwrite=True) as recorder:
         recorder.add_topic("/cmd_vel", "geometry_msgs/msg/Twist")

@@ -23,7 +23,7 @@ class Subscriber:
     def __init__(self, node: Any) -> None:
         from rclpy.experimental import EventsExecutor
 
-        from fibril_sim_py.bag.definitions import message_class
+        from fibril_sim_py.messages.definitions import message_class
 
         self.node, self.counts = node, dict.fromkeys(_TYPES, 0)
         self.scan_times_s: list[float] = []

@@ -33,7 +33,7 @@ def flood() -> None:
     """Sends commands as fast as it can for a second, then rests for two."""
     from geometry_msgs.msg import Twist
 
-    from fibril_sim_py.ros.cdr import Cdr, packed
+    from fibril_sim_py.messages.cdr import Cdr, packed
 
     with private_node("flood", []) as node, contextlib.suppress(KeyboardInterrupt):
         publisher = node.create_publisher(Twist, "cmd_vel", 10)

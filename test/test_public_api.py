@@ -8,7 +8,7 @@ import pytest
 
 from fibril_sim_py._version import VERSION
 from fibril_sim_py.manifest.registry import DEVICES, EXPECTATIONS
-from fibril_sim_py.ros.config import BRIDGES, RosConfig
+from fibril_sim_py.messages.config import BRIDGES, RosConfig
 from fibril_sim_py.ros.parameters import NodeOptions
 
 from support import FIRST_RELEASE, ROOT, arena

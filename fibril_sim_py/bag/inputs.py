@@ -9,7 +9,7 @@ from ..core.contracts import ExternalInput, ExternalInputContract, schema_of
 from ..core.errors import BadInputError, InputRefusedError
 from ..core.handles import InputTarget, check_route, count_refusal, instance_of
 from ..core.instance import SimulationInstance
-from .definitions import decoder, type_name
+from ..messages.definitions import decoder, type_name
 from .files import BagMessage
 from .reader import Bag
 

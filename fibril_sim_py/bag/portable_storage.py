@@ -8,8 +8,9 @@ from typing import Any
 from mcap.writer import CompressionType, Writer
 
 from .._version import VERSION
-from .definitions import definition
-from .storage import Channel
+from ..messages.channel import Channel
+from ..messages.definitions import definition
+from .storage import qos_yaml
 
 METADATA_VERSION = 8
 
@@ -40,7 +41,7 @@ class PortableStorage:
             self._schemas[channel.type] = self._mcap.register_schema(
                 channel.type, "ros2msg", text.encode()
             )
-        extra = {"offered_qos_profiles": channel.qos_yaml(), "topic_type_hash": type_hash}
+        extra = {"offered_qos_profiles": qos_yaml(channel), "topic_type_hash": type_hash}
         self._channels[channel.topic] = self._mcap.register_channel(
             channel.topic, "cdr", self._schemas[channel.type], extra
         )

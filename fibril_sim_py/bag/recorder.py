@@ -11,10 +11,11 @@ from typing import Any, Literal, Self
 from ..core import provenance as provenance_strings
 from ..core.errors import BadInputError, SimulationError
 from ..core.provenance import RunProvenance
+from ..messages.channel import Channel
+from ..messages.definitions import serialize, type_name
 from ..model.files import user_path
 from ..trace.writer import check_writable, is_trace
-from .definitions import serialize, type_name
-from .storage import Channel, Storage
+from .storage import Storage
 
 _FLUSH_S = 0.5
 _BAG_FILE = re.compile(r"metadata\.yaml(\.part)?|.*_\d+\.(mcap|db3)(\.zstd|-wal|-shm)?")

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import rosbag2_py
 
+from ..messages.channel import Channel
+from ..messages.definitions import definition
 from ..trace.mcap_file import MAGIC
-from .definitions import definition
-from .storage import Channel
 
 # rosbag2 cannot flush. Small chunks keep what a SIGKILL loses small.
 _MCAP_OPTIONS = "chunkSize: 65536\ncompression: None\nnoChunkCRC: false\n"

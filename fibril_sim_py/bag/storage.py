@@ -1,34 +1,27 @@
 """The seam between the recorder and the two ways of writing a bag."""
 
 import json
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from ..messages.channel import Channel
 
 _FOREVER = {"sec": 9223372036, "nsec": 854775807}
 
 
-class Channel(NamedTuple):
-    """A topic, as a publisher, a subscription or a bag needs to know it."""
-
-    topic: str
-    type: str
-    reliable: bool = True
-    transient_local: bool = False
-    depth: int = 5000  # DDS repairs a loss within seconds, which at speed is thousands of samples.
-
-    def qos_yaml(self) -> str:
-        """The form of metadata version 8, which every distribution from Humble on parses."""
-        profile = {
-            "history": 1,
-            "depth": self.depth,
-            "reliability": 1 if self.reliable else 2,
-            "durability": 1 if self.transient_local else 2,
-            "deadline": _FOREVER,
-            "lifespan": _FOREVER,
-            "liveliness": 1,
-            "liveliness_lease_duration": _FOREVER,
-            "avoid_ros_namespace_conventions": False,
-        }
-        return json.dumps([profile])
+def qos_yaml(channel: Channel) -> str:
+    """The form of metadata version 8, which every distribution from Humble on parses."""
+    profile = {
+        "history": 1,
+        "depth": channel.depth,
+        "reliability": 1 if channel.reliable else 2,
+        "durability": 1 if channel.transient_local else 2,
+        "deadline": _FOREVER,
+        "lifespan": _FOREVER,
+        "liveliness": 1,
+        "liveliness_lease_duration": _FOREVER,
+        "avoid_ros_namespace_conventions": False,
+    }
+    return json.dumps([profile])
 
 
 class Storage(Protocol):

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from ..core.frames import FramePolicy
 from ..manifest.document import Document
-from ..ros.config import read_ros_config
-from ..ros.recording import Paths, Recording
-from ..ros.wiring import Wiring
+from ..messages.config import read_ros_config
+from ..messages.wiring import Wiring
 from ..runtime.pacing import Pacer
+from ..runtime.recording import Paths, Recording
 from ..trace.replayer import Replay, ReplayResult
 
 
@@ -29,7 +29,7 @@ def replay_with_outputs(
     with contextlib.ExitStack() as stack:
         viewer, pacer = None, Pacer(1.0)
         if with_viewer:
-            from ..runtime.viewer import Viewer
+            from ..views.viewer import Viewer
 
             viewer = stack.enter_context(contextlib.closing(Viewer(replay.plan)))
             policy = FramePolicy(policy.rate_hz, with_state=True)

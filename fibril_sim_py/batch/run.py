@@ -13,9 +13,9 @@ from ..core.frames import HostedInstance, SimulationHostFrame
 from ..core.instance import SimulationInstance
 from ..core.plan import SimulationPlan
 from ..manifest.document import Document
-from ..ros.config import read_ros_config
-from ..ros.recording import Paths, Recording
-from ..ros.wiring import Wiring
+from ..messages.config import read_ros_config
+from ..messages.wiring import Wiring
+from ..runtime.recording import Paths, Recording
 
 Controller = Callable[[SimulationInstance, DeviceOutput], object]
 

@@ -13,11 +13,12 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from ..core.errors import BadInputError
-from ..core.plan import ModelSource
+from ..core.source import ModelSource
 from ..manifest.document import Document
 from ..manifest.loader import build_plan, with_overrides
-from ..model.files import MOST_XML_BYTES, decode_text, read_bytes, user_path
-from ..ros.recording import Paths
+from ..model.files import decode_text, read_bytes, user_path
+from ..model.xml_text import MOST_XML_BYTES
+from ..runtime.recording import Paths
 from .run import BatchRun, Controller, run_to_end
 
 

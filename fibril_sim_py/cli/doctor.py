@@ -11,7 +11,7 @@ import mujoco
 from .._version import VERSION
 from ..core.errors import BadInputError
 from ..manifest.registry import DEVICES, EXPECTATIONS
-from ..ros.config import BRIDGES
+from ..messages.config import BRIDGES
 from ..ros.context import private_node
 from ..ros.publishers import NO_TF
 from .terminal import FAILED, say

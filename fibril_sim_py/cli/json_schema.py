@@ -7,7 +7,7 @@ import msgspec
 
 from ..manifest.registry import DEVICES, EXPECTATIONS, Registry
 from ..manifest.schema import Manifest
-from ..ros.config import BRIDGES, RosConfig
+from ..messages.config import BRIDGES, RosConfig
 
 _FILES: dict[str, tuple[type, dict[str, Registry[Any]]]] = {
     "manifest": (Manifest, {"DeviceEntry": DEVICES, "ExpectEntry": EXPECTATIONS}),

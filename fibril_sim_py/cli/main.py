@@ -78,7 +78,7 @@ def run(
 ) -> None:
     """Simulate at full speed, with no DDS."""
     stop = stop_on_signal()
-    from ..ros.recording import Paths
+    from ..runtime.recording import Paths
     from .runs import run_manifest
 
     run_manifest(
@@ -99,7 +99,7 @@ def replay(
 ) -> None:
     """Re-simulate a trace, and compare."""
     stop = stop_on_signal()
-    from ..ros.recording import Paths
+    from ..runtime.recording import Paths
     from .runs import replay_trace
 
     replay_trace(

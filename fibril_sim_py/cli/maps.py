@@ -9,7 +9,7 @@ import numpy as np
 from ..core.errors import BadInputError
 from ..manifest.scene import is_model_file, scene_of_manifest, scene_of_world
 from ..model.files import user_path
-from ..model.map_slice import slice_world
+from ..model.maps.slice import slice_world
 from .terminal import say
 
 _OCCUPIED, _FREE = 0, 254

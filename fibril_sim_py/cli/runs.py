@@ -12,8 +12,8 @@ from ..core.frames import SimulationHostFrame
 from ..core.samples import JointDriveStatus, TwistLimited
 from ..core.time import NS_PER_S, duration_to_ns, format_s
 from ..manifest.loader import load_plan
-from ..ros.config import read_ros_config
-from ..ros.recording import Paths
+from ..messages.config import read_ros_config
+from ..runtime.recording import Paths
 from .terminal import progress, say, warn
 
 

@@ -8,9 +8,9 @@ import msgspec
 from ..core.errors import BadInputError
 from ..core.time import format_s
 from ..model.files import user_path
-from ..trace.plot import plot
 from ..trace.reader import Trace
 from ..trace.summary import first_difference, setup_differences, summarise
+from ..views.plot import plot
 from .terminal import FAILED, progress, say, warn
 
 _MOST_LINES = 20

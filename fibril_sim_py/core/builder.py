@@ -1,15 +1,13 @@
 """What a device may add to the model, once, at load."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import rotations
 from .errors import BadInputError
-from .names import INTERNAL, Frame, Scope
+from .names import INTERNAL, Locator, Scope
 from .rotations import Transform
-
-if TYPE_CHECKING:
-    from .plan import RobotSource
+from .source import RobotSource
 
 
 def mount_name(device_id: str) -> str:
@@ -39,7 +37,7 @@ class ModelBuilder:
         spec: Any,
         names: Scope,
         device_id: str,
-        robot: "RobotSource | None",
+        robot: RobotSource | None,
         declarations: Declarations,
     ) -> None:
         self.spec, self.model, self.names, self.device_id = spec, names.model, names, device_id
@@ -81,7 +79,7 @@ class ModelBuilder:
             raise BadInputError(f'another device already moves "{body}"', "body")
         self._declarations.mocap_poses[body] = pose
 
-    def mount(self, frame: Frame | str, offset: Transform | None = None) -> None:
+    def mount(self, frame: Locator | str, offset: Transform | None = None) -> None:
         """Add the site that becomes `context.frame`. A `SensorConfig` does this by itself."""
         pose = offset or Transform()
         if isinstance(frame, str) and frame in self._declarations.mocap_poses:

@@ -10,7 +10,7 @@ from .builder import ModelBuilder, mount_name
 from .config import Config
 from .contracts import DeviceOutputContract, ExternalInputContract
 from .errors import BadInputError, unknown
-from .names import Frame, Scope
+from .names import Locator, Scope
 from .physics import Physics
 from .rays import RayFan
 from .streams import stream
@@ -45,7 +45,7 @@ class DeviceContext:
         self._physics, self._peers = physics, peers
 
     @property
-    def frame(self) -> Frame:
+    def frame(self) -> Locator:
         """Where the device is mounted: by its `SensorConfig`, or by `ModelBuilder.mount`."""
         return self.names.frame(mount_name(self._planned.id))
 

@@ -7,7 +7,8 @@ from .contracts import AdmittedInput
 from .delivery import InFlight, Link
 from .device import Device, DeviceContext
 from .errors import BadInputError
-from .expectation import Judge, Verdict
+from .expectation import Verdict
+from .judge import Judge
 from .physics import Physics
 from .plan import PlannedDevice, SimulationPlan
 from .time import period_ns

@@ -1,7 +1,6 @@
-"""The interface of an expectation, and the judging of a run."""
+"""The interface of an expectation, and its verdict."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
@@ -9,9 +8,6 @@ from .config import Config
 from .names import Scope
 from .time import format_s
 from .world import WorldView
-
-if TYPE_CHECKING:
-    from .plan import PlannedExpectation
 
 
 class Expectation:
@@ -41,19 +37,3 @@ class Verdict(Struct, frozen=True):
     def __str__(self) -> str:
         word = "met" if self.met else "missed"
         return f"{self.expectation} {word} at {format_s(self.episode_time_ns)}: {self.measured}"
-
-
-class Judge:
-    """Watches one episode's expectations until each is decided."""
-
-    def __init__(
-        self, planned: Sequence["PlannedExpectation"], model: Any, verdicts: list[Verdict]
-    ) -> None:
-        self._open = {p.label: p.kind(p.config, Scope(model, p.robot)) for p in planned}
-        self._verdicts = verdicts
-
-    def observe(self, world: WorldView) -> None:
-        for label, expectation in list(self._open.items()):
-            if (result := expectation.observe(world)) is not None:
-                self._verdicts.append(Verdict(label, result[0], world.episode_time_ns, result[1]))
-                del self._open[label]

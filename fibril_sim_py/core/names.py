@@ -13,8 +13,8 @@ HINGE, SLIDE = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE
 FREE, BALL = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_BALL)
 
 
-class Frame(NamedTuple):
-    """A site, or with `site` at -1 the frame of the body itself."""
+class Locator(NamedTuple):
+    """Where a coordinate frame is in a model: at a site, or with `site` at -1 at the body."""
 
     body: int
     site: int = -1
@@ -39,9 +39,11 @@ class Scope:
     def body(self, name: str, key: str | None = None) -> int:
         return self._find(name, "body", key, BODY)[1]
 
-    def frame(self, name: str, key: str | None = None) -> Frame:
+    def frame(self, name: str, key: str | None = None) -> Locator:
         kind, index = self._find(name, "site or body", key, SITE, BODY)
-        return Frame(int(self.model.site_bodyid[index]), index) if kind == SITE else Frame(index)
+        return (
+            Locator(int(self.model.site_bodyid[index]), index) if kind == SITE else Locator(index)
+        )
 
     def joint(self, name: str, key: str | None = None) -> Joint:
         model, index = self.model, self._find(name, "joint", key, JOINT)[1]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from .config import Config, Name, Positive
 from .contracts import AdmittedInput
@@ -12,7 +12,7 @@ from .device import Device
 from .errors import BadInputError, unknown
 from .expectation import Expectation
 from .provenance import RunProvenance
-from .rotations import Vec3
+from .source import ModelSource
 
 LONGEST_DELAY_S = 60
 _Delay = Annotated[float, Meta(ge=0, le=LONGEST_DELAY_S)]
@@ -42,34 +42,6 @@ class RuntimeSettings(Config, frozen=True, kw_only=True):
     realtime_factor: Positive = 1.0
     server_name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]{1,64}$")] | None = None
     lockstep: tuple[Lockstep, ...] = ()
-
-
-class Finding(Struct, frozen=True):
-    """Something about a model that its author should know."""
-
-    severity: Literal["info", "warning", "error"]
-    message: str
-
-
-class RobotSource(Struct, frozen=True, kw_only=True):
-    """One robot as self-contained MJCF, with what MJCF has no place for."""
-
-    format: Literal["mjcf", "urdf", "usd"]
-    mjcf: str
-    urdf: str | None = None
-    velocity_limits: Mapping[str, float] = {}
-    joint_frame_axes: Mapping[str, Vec3] = {}  # Where the joint frame is not the child's frame.
-    initial_positions: Mapping[str, float] = {}  # By joint.
-    initial_controls: Mapping[str, float] = {}  # By actuator.
-    findings: tuple[Finding, ...] = ()
-
-
-class ModelSource(Struct, frozen=True, kw_only=True):
-    """The expanded model. It refers to no file but those in `assets`."""
-
-    world_mjcf: str
-    robots: Mapping[str, RobotSource] = {}
-    assets: Mapping[str, bytes] = {}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from .names import Frame, has_dofs
+from .names import Locator, has_dofs
 from .physics import Physics
 
 _SEEN, _UNSEEN = 0, 1
@@ -46,7 +46,7 @@ class RayFan:
     """Rays in fixed directions from a site, blind to the housing around it."""
 
     def __init__(
-        self, physics: Physics, frame: Frame, directions: NDArray[np.float64], range_m: float
+        self, physics: Physics, frame: Locator, directions: NDArray[np.float64], range_m: float
     ) -> None:
         self.distances_m = np.full(len(directions), -1.0)  # -1 where a ray hits nothing.
         self._physics, self._range_m = physics, range_m

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import rotations
-from .names import Frame, has_dofs
+from .names import Locator, has_dofs
 from .physics import Physics
 from .rotations import Transform, Vec3
 
@@ -55,7 +55,7 @@ class WorldView:
         self._physics.update_everything()
         return _read_only(self._data.qfrc_bias)
 
-    def pose(self, frame: Frame) -> Transform:
+    def pose(self, frame: Locator) -> Transform:
         """The frame's pose in the world."""
         self._physics.update_poses()
         data = self._data
@@ -66,13 +66,13 @@ class WorldView:
             rotation = rotations.from_matrix(data.site_xmat[frame.site])
         return Transform(rotations.vec3(position), rotation)
 
-    def velocity(self, frame: Frame) -> tuple[Vec3, Vec3]:
+    def velocity(self, frame: Locator) -> tuple[Vec3, Vec3]:
         """The frame's linear and angular velocity, in its own axes."""
         self._physics.update_everything()
         wx, wy, wz, vx, vy, vz = self._local_motion(mujoco.mj_objectVelocity, frame)
         return (vx, vy, vz), (wx, wy, wz)
 
-    def specific_force(self, frame: Frame) -> Vec3:
+    def specific_force(self, frame: Locator) -> Vec3:
         """What an ideal accelerometer reads, in the frame's own axes."""
         if not self._is_moving[frame.body]:
             # MuJoCo gives a welded body no acceleration, but its mount holds it against gravity.
@@ -95,7 +95,7 @@ class WorldView:
         ]
         return max(depths, default=None)
 
-    def _local_motion(self, function: Any, frame: Frame) -> list[float]:
+    def _local_motion(self, function: Any, frame: Locator) -> list[float]:
         kind, index = (_XBODY, frame.body) if frame.site < 0 else (_SITE, frame.site)
         function(self._model, self._data, kind, index, self._motion, 1)
         motion: list[float] = self._motion.tolist()

@@ -20,9 +20,10 @@ from ..core.episode import BindError
 from ..core.errors import BadInputError, InputRefusedError, unknown
 from ..core.frames import HostedInstance
 from ..core.names import Scope
-from ..core.plan import ModelSource, PlannedDevice, PlannedExpectation, SimulationPlan
+from ..core.plan import PlannedDevice, PlannedExpectation, SimulationPlan
 from ..core.provenance import RunProvenance
 from ..core.rotations import Transform
+from ..core.source import ModelSource
 from ..core.streams import stream
 from ..core.time import NS_PER_S, format_s, period_ns, to_ns
 from ..model.compiler import Compiler

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import BadInputError, unknown
-from ..core.plan import ModelSource, SimulationPlan
+from ..core.plan import SimulationPlan
+from ..core.source import ModelSource
 from ..model.files import user_path
 from .assembly import Assembly
 from .convert import convert

@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.errors import BadInputError
-from ..core.plan import ModelSource
-from ..model import mjcf
+from ..core.source import ModelSource
+from ..model.assets import Assets
 from ..model.compiler import Compiler
 from ..model.compose import Base, Composition, Placement
-from ..model.files import MOST_ASSET_BYTES, Assets, Resolver, read_bytes
+from ..model.files import MOST_ASSET_BYTES, read_bytes
+from ..model.mjcf.reader import flatten
+from ..model.packages import Resolver
 from ..model.robots import load_robot
+from ..model.xml_text import to_text
 from .assembly import compose
 from .loader import parse_manifest, read_manifest, with_overrides
 from .sources import read_model
@@ -77,7 +80,7 @@ def scene_of_robot(
 
 def scene_of_world(path: Path) -> Scene:
     assets = Assets()
-    text = mjcf.to_text(mjcf.flatten(path, Resolver(), assets))
+    text = to_text(flatten(path, Resolver(), assets))
     source = ModelSource(world_mjcf=text, assets=assets.files)
     try:
         with Compiler(source.assets) as compiler:

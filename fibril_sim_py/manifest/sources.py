@@ -4,10 +4,12 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 from ..core.errors import BadInputError
-from ..core.plan import ModelSource, RobotSource
-from ..model import mjcf
+from ..core.source import ModelSource, RobotSource
+from ..model.assets import Assets
 from ..model.compose import FLOOR_MJCF
-from ..model.files import Assets, Resolver
+from ..model.mjcf.reader import flatten
+from ..model.packages import Resolver
+from ..model.xml_text import to_text
 from .convert import convert
 from .document import Document
 from .schema import Manifest, ModelEntry
@@ -31,17 +33,17 @@ def read_model(document: Document, manifest: Manifest, folder: Path) -> ModelSou
 
 def _read_world(entry: ModelEntry, folder: Path, resolver: Resolver, assets: Assets) -> str:
     if entry.path:
-        return mjcf.to_text(mjcf.flatten(resolver.path(entry.path, folder), resolver, assets))
+        return to_text(flatten(resolver.path(entry.path, folder), resolver, assets))
     if not entry.map:
         return FLOOR_MJCF
-    from ..model import maps
+    from ..model.maps.walls import MapFile, world_mjcf
 
     path = resolver.path(entry.map, folder)
     document = Document.read(path)
-    settings = convert(document, (), document.data, maps.MapFile)
+    settings = convert(document, (), document.data, MapFile)
     with document.at("image"):
         image = resolver.path(settings.image, path.parent)
-        return maps.world_mjcf(settings, image, entry.wall_height_m)
+        return world_mjcf(settings, image, entry.wall_height_m)
 
 
 def _read_robots(
@@ -71,5 +73,5 @@ def _with_robot_options(world: str, robots: dict[str, RobotSource]) -> str:
             for option in options:
                 option.attrib.pop("integrator", None)
                 root.append(option)
-            return mjcf.to_text(root)
+            return to_text(root)
     return world

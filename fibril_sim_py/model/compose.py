@@ -11,11 +11,11 @@ import numpy as np
 from ..core import rotations
 from ..core.errors import BadInputError, unknown
 from ..core.names import FREE
-from ..core.plan import ModelSource
 from ..core.rotations import Transform
+from ..core.source import ModelSource
 from ..core.time import NS_PER_S, exact
 from .compiler import Compiler
-from .mjcf import to_text
+from .xml_text import to_text
 
 FLOOR_MJCF = """<mujoco model="floor">
   <asset>

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from ..core import rotations
 from ..core.names import BALL, FREE, HINGE, SLIDE, has_dofs, leaders, subtree
-from ..core.plan import Finding, RobotSource
 from ..core.rotations import Vec3
+from ..core.source import Finding, RobotSource
 from .findings import examine
 
 _TYPES = {HINGE: "revolute", SLIDE: "prismatic", BALL: "spherical"}

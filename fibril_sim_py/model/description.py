@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.plan import Finding
 from ..core.rotations import ZERO, Transform, Vec3
+from ..core.source import Finding
 
 WORLD = "world"
 MOST_LINKS = 5000

@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 
 from ..core.names import HINGE, SLIDE
-from ..core.plan import Finding
 from ..core.rays import collides
+from ..core.source import Finding
 
 _NOT_A_ROLLING_WHEEL = ("steer", "swivel", "suspension", "pivot", "drop", "rocker")
 _SHEET_M = 0.002  # A hull that is thinner than this has no room for a hollow.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core import rotations
+from .assets import Assets
 from .compiler import Compiler
 from .description import Description, Inertial, Link, Shape
-from .files import Assets
-from .mjcf_writer import write_solids
+from .mjcf.writer import write_solids
 
 _TOKEN_MASS_KG = 1e-9
 _LEAST_RADIUS_M = 1e-3

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 
 from ..core import rotations
 from ..core.errors import BadInputError
+from .assets import Assets
 from .description import Shape
-from .files import MOST_ASSET_BYTES, Assets, decode_text, parse_xml, read_bytes
+from .files import MOST_ASSET_BYTES, decode_text, read_bytes
+from .xml_text import parse_xml
 
 SUFFIXES = (".stl", ".dae", ".ply", ".glb")  # Those that MuJoCo cannot always read as they are.
 _MOST_STL_FACES = 200_000  # MuJoCo's own limit.

@@ -10,12 +10,18 @@ from typing import Any, Literal
 import mujoco
 
 from ..core.errors import BadInputError, unknown
-from ..core.plan import Finding, RobotSource
-from . import masses, mjcf, mjcf_writer, xacro_process
+from ..core.source import Finding, RobotSource
+from . import masses
+from .assets import Assets
 from .compiler import Compiler
 from .description import DEEPEST_CHAIN, Description, Joint
-from .files import MOST_ASSET_BYTES, Assets, Resolver, parse_xml, read_bytes, read_xml_text
-from .urdf import UrdfReader
+from .files import MOST_ASSET_BYTES, read_bytes
+from .mjcf.reader import flatten
+from .mjcf.writer import write_mjcf
+from .packages import Resolver
+from .urdf import xacro_process
+from .urdf.reader import UrdfReader
+from .xml_text import parse_xml, read_xml_text, to_text
 
 _USD_MAGIC = (b"#usda", b"PXR-USDC", b"PK\x03\x04")
 _ONE_AXIS = ("hinge", "slide")
@@ -36,7 +42,7 @@ def load_robot(
     if tag == "robot":
         return _imported(path, "urdf", text, resolver, assets)
     if tag == "mujoco":
-        return _from_mjcf(mjcf.flatten(path, resolver, assets, text=text))
+        return _from_mjcf(flatten(path, resolver, assets, text=text))
     raise BadInputError(f"{path} starts with <{tag}>; a robot is MJCF, URDF, xacro or USD")
 
 
@@ -49,7 +55,7 @@ def _from_mjcf(root: ET.Element) -> RobotSource:
             ):
                 world.remove(floor)
                 findings.append(Finding("info", "left out: its floor, since the world has its own"))
-    return RobotSource(format="mjcf", mjcf=mjcf.to_text(root), findings=tuple(findings))
+    return RobotSource(format="mjcf", mjcf=to_text(root), findings=tuple(findings))
 
 
 def _imported(
@@ -70,7 +76,7 @@ def _imported(
         positions = {n: q for n, q in positions.items() if q != joints[n].reference}
         masses.mend(description, assets)
         with Compiler(assets.files) as compiler:
-            model = compiler.compile(compiler.parse(mjcf_writer.write(description)))
+            model = compiler.compile(compiler.parse(write_mjcf(description)))
     except BadInputError as error:
         raise BadInputError(f"{path}: {error}") from None
     _exclude_overlaps(description, model, positions)
@@ -78,7 +84,7 @@ def _imported(
     drives = {name: joint.drive for name, joint in joints.items() if joint.drive}
     return RobotSource(
         format=kind,
-        mjcf=mjcf_writer.write(description),
+        mjcf=write_mjcf(description),
         urdf=urdf,
         velocity_limits={n: j.velocity for n, j in joints.items() if j.velocity},
         joint_frame_axes={n: j.joint_frame_axis for n, j in joints.items() if j.joint_frame_axis},
@@ -90,7 +96,7 @@ def _imported(
 
 def _read_usd(path: Path, assets: Assets) -> Description:
     try:
-        from .usd import UsdReader
+        from .usd.reader import UsdReader
     except ModuleNotFoundError:
         raise BadInputError("reading USD needs the usd extra: pip install usd-core") from None
     return UsdReader(path, assets).read()
@@ -104,7 +110,7 @@ def _for_rviz(robot: ET.Element, path: Path, resolver: Resolver) -> str:
         except BadInputError:
             continue  # A visual from an unknown package, which already has its warning.
         mesh.set("filename", f"file://{file.resolve()}")
-    return mjcf.to_text(robot)
+    return to_text(robot)
 
 
 def _check_depth(description: Description) -> None:

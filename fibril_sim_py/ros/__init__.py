@@ -1,11 +1,11 @@
-"""The boundary to a ROS 2 graph. Bridges need no ROS; publishers and subscriptions do."""
+"""All that needs a live ROS 2 graph: the node, its dispatcher, its services and the doctor."""
 
 from typing import TYPE_CHECKING
 
 from .._lazy import exports
 
 if TYPE_CHECKING:
-    from .bridge import InputBridge, OutputBridge
+    from ..messages.bridge import InputBridge, OutputBridge
     from .ingress import create_external_input_subscription
     from .library import DeviceOutputPublisher, SessionClockPublisher, register_standard_ros_bridges
 
@@ -21,7 +21,7 @@ __all__ = [
 __getattr__ = exports(
     __name__,
     {
-        ".bridge": "InputBridge OutputBridge",
+        "..messages.bridge": "InputBridge OutputBridge",
         ".ingress": "create_external_input_subscription",
         ".library": ("DeviceOutputPublisher SessionClockPublisher register_standard_ros_bridges "),
     },

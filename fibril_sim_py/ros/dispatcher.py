@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.frames import SimulationHostFrame
+from ..messages.wiring import CLOCK, Wiring
+from ..runtime.recording import Recording
 from ..runtime.runtime import FrontEndRuntime
 from .diagnostics import Diagnostics, Health
 from .publishers import Publishers
-from .recording import Recording
-from .wiring import CLOCK, Wiring
 
 MOST_HELD_FRAMES = 65_536  # With a long period at high speed, a batch goes out early.
 _POLL_S = 0.05

@@ -9,10 +9,10 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSCompatibility, qos_check_compatible
 
-from ..bag.storage import Channel
 from ..core.errors import BadInputError
+from ..messages.channel import Channel
+from ..messages.transforms import TF_TYPE
 from .publishers import qos_profile, ros_class
-from .transforms import TF_TYPE
 
 _NEED_NO_CLOCK = ("_", "launch_ros_", "transform_listener_impl_", "ros2cli", "rqt_")
 _UNCHECKED_TOPICS = ("/parameter_events", "/rosout")

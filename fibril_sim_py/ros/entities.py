@@ -11,7 +11,7 @@ from simulation_interfaces.msg import Bounds, EntityState, Result
 from ..core import rotations
 from ..core.errors import unknown
 from ..core.frames import HostedInstance
-from ..core.names import Frame, has_dofs, is_mocap
+from ..core.names import Locator, has_dofs, is_mocap
 from ..core.physics import Physics
 from ..core.time import NS_PER_S
 from ..model.contract import robot_bodies
@@ -76,7 +76,7 @@ class Entities:
         if name not in self._bodies:
             raise RequestError(Result.RESULT_NOT_FOUND, unknown("entity", name, self._bodies))
         world, physics, body = self._instance.world, self._instance.physics, self._bodies[name]
-        pose, (velocity, acceleration) = world.pose(Frame(body)), self._motion(physics, body)
+        pose, (velocity, acceleration) = world.pose(Locator(body)), self._motion(physics, body)
         state = EntityState()
         state.header.frame_id = "world"
         state.header.stamp.sec, state.header.stamp.nanosec = divmod(world.time_ns, NS_PER_S)

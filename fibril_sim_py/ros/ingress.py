@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..bag.storage import Channel
 from ..core.contracts import ExternalInputContract
 from ..core.errors import InputRefusedError
 from ..core.handles import InputTarget, check_route, count_refusal, instance_of
 from ..core.instance import SimulationInstance
+from ..messages.channel import Channel
+from ..messages.wiring import Ingress
 from .publishers import qos_profile, ros_class
-from .wiring import Ingress
 
 _TYPE_CHECK_S = 0.1
 

@@ -10,11 +10,11 @@ from ..core.frames import STATE_RATE_HZ
 from ..core.handles import InputTarget, instance_of, state_of
 from ..core.instance import SimulationInstance
 from ..core.time import NS_PER_S
-from .cdr import clock_message
-from .config import read_ros_config
+from ..messages.cdr import clock_message
+from ..messages.config import read_ros_config
+from ..messages.wiring import CLOCK, Wiring
 from .ingress import CommandSubscription
 from .publishers import Publishers
-from .wiring import CLOCK, Wiring
 
 
 class SessionClockPublisher:

@@ -16,14 +16,14 @@ from ..core.plan import SimulationPlan
 from ..core.time import duration_to_ns
 from ..manifest.document import Document
 from ..manifest.loader import load_plan
+from ..messages.config import read_ros_config
+from ..messages.wiring import Wiring
+from ..runtime.recording import Paths, Recording
 from ..runtime.runtime import FrontEndRuntime, host_settings
-from .config import read_ros_config
 from .dispatcher import Dispatcher
 from .ingress import CommandSubscription
 from .parameters import NodeOptions
-from .recording import Paths, Recording
 from .services import add_trigger_services
-from .wiring import Wiring
 
 if TYPE_CHECKING:
     from ..trace.format import End
@@ -175,7 +175,7 @@ class SimulationNode:
         self._announce_lockstep()
         self._add_services()
         if options.viewer:
-            from ..runtime.viewer import Viewer
+            from ..views.viewer import Viewer
 
             viewer = Viewer(plan)
             self._stack.callback(viewer.close)

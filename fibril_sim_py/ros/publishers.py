@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..bag.definitions import message_class
-from ..bag.storage import Channel
 from ..core.errors import BadInputError
-from .transforms import TF_TYPE
+from ..messages.channel import Channel
+from ..messages.definitions import message_class
+from ..messages.transforms import TF_TYPE
 
 NO_TF = (
     "tf is not published, because tf2_msgs is missing. With the ROS wheels, run "

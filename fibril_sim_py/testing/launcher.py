@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..batch.run import Controller
 from ..manifest.loader import load_plan
-from ..model.files import Resolver
+from ..model.packages import Resolver
 from .simulation import HandSteppedSimulation, Simulation
 
 if TYPE_CHECKING:

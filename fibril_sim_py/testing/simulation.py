@@ -12,7 +12,7 @@ from ..core.plan import SimulationPlan
 from ..core.rotations import Transform
 from ..core.time import NS_PER_S, duration_to_ns, format_s
 from ..expectations.no_contact import contact_sides
-from ..ros.recording import Paths
+from ..runtime.recording import Paths
 
 T = TypeVar("T")
 

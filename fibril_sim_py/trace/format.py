@@ -11,8 +11,8 @@ from ruamel.yaml import YAML
 
 from ..core.errors import BadInputError
 from ..core.journal import Commit, Digest, Reset
-from ..core.plan import ModelSource
-from ..model.files import MOST_MODEL_BYTES
+from ..core.source import ModelSource
+from ..model.assets import MOST_MODEL_BYTES
 
 FORMAT_VERSION = 1
 METADATA_NAME = "fibril_sim.trace"

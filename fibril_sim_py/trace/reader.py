@@ -15,7 +15,7 @@ from ..core.provenance import RunProvenance
 from ..manifest.document import Document
 from ..manifest.loader import build_plan
 from ..model.files import read_bytes, user_path
-from ..model.mjcf import check_self_contained
+from ..model.mjcf.reader import check_self_contained
 from . import mcap_file
 from .format import ARCHIVE_NAME, FORMAT_VERSION, METADATA_NAME, TOPICS, Archive, TraceRecord
 

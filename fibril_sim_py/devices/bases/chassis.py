@@ -9,7 +9,7 @@ import numpy as np
 from ...core import rotations
 from ...core.builder import ModelBuilder
 from ...core.errors import BadInputError
-from ...core.names import HINGE, Frame, subtree
+from ...core.names import HINGE, Locator, subtree
 from ...core.rays import collides
 
 _GEOM = mujoco.mjtGeom
@@ -43,7 +43,7 @@ class Chassis:
         self.data = mujoco.MjData(self.model)
         mujoco.mj_kinematics(self.model, self.data)
         self.root = int(self.model.body_rootid[self.body_of(joint, key)])
-        self.frame = builder.names.frame(frame, "frame") if frame else Frame(self.root)
+        self.frame = builder.names.frame(frame, "frame") if frame else Locator(self.root)
         body, site = self.frame
         place = self.data.body(body) if site < 0 else self.data.site(site)
         self.origin, self.axes = place.xpos, place.xmat.reshape(3, 3)

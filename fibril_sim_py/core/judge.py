@@ -1,0 +1,25 @@
+"""Judges the expectations of one episode."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .expectation import Verdict
+from .names import Scope
+from .plan import PlannedExpectation
+from .world import WorldView
+
+
+class Judge:
+    """Watches one episode's expectations until each is decided."""
+
+    def __init__(
+        self, planned: Sequence[PlannedExpectation], model: Any, verdicts: list[Verdict]
+    ) -> None:
+        self._open = {p.label: p.kind(p.config, Scope(model, p.robot)) for p in planned}
+        self._verdicts = verdicts
+
+    def observe(self, world: WorldView) -> None:
+        for label, expectation in list(self._open.items()):
+            if (result := expectation.observe(world)) is not None:
+                self._verdicts.append(Verdict(label, result[0], world.episode_time_ns, result[1]))
+                del self._open[label]

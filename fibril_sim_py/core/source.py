@@ -1,0 +1,36 @@
+"""A model as text and assets, once its files have been read."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from .rotations import Vec3
+
+
+class Finding(Struct, frozen=True):
+    """Something about a model that its author should know."""
+
+    severity: Literal["info", "warning", "error"]
+    message: str
+
+
+class RobotSource(Struct, frozen=True, kw_only=True):
+    """One robot as self-contained MJCF, with what MJCF has no place for."""
+
+    format: Literal["mjcf", "urdf", "usd"]
+    mjcf: str
+    urdf: str | None = None
+    velocity_limits: Mapping[str, float] = {}
+    joint_frame_axes: Mapping[str, Vec3] = {}  # Where the joint frame is not the child's frame.
+    initial_positions: Mapping[str, float] = {}  # By joint.
+    initial_controls: Mapping[str, float] = {}  # By actuator.
+    findings: tuple[Finding, ...] = ()
+
+
+class ModelSource(Struct, frozen=True, kw_only=True):
+    """The expanded model. It refers to no file but those in `assets`."""
+
+    world_mjcf: str
+    robots: Mapping[str, RobotSource] = {}
+    assets: Mapping[str, bytes] = {}

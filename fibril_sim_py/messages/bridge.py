@@ -1,0 +1,80 @@
+"""The interface of a bridge: a converter between a device and a topic, which knows no node."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta
+
+from ..core.config import Config, Name
+from ..core.contracts import Contract, DeviceOutput, DeviceOutputContract, ExternalInputContract
+from ..core.time import to_ns
+from .mounting import Mounting
+
+UNKNOWN_VARIANCE = 1e-6  # Filters read zero as total trust, so a noiseless sensor reports this.
+
+
+def variance(deviation: float) -> float:
+    return deviation**2 or UNKNOWN_VARIANCE
+
+
+class Qos(Config, frozen=True, kw_only=True):
+    reliability: Literal["reliable", "best_effort"] | None = None
+    durability: Literal["volatile", "transient_local"] = "volatile"
+    depth: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+
+
+class BridgeConfig(Config, frozen=True, kw_only=True):
+    device: Name
+    topic: Name | None = None
+    qos: Qos = Qos()
+
+
+class OutputBridgeConfig(BridgeConfig, frozen=True, kw_only=True):
+    frame_id: Name | None = None
+    stamp: Literal["nominal", "acquisition"] = "nominal"
+    header_stamp_quantization_s: Annotated[float, Meta(ge=1e-9, le=1e6)] | None = None
+    publish_tf: bool | None = None
+
+
+class Bridge:
+    config_type: ClassVar[type[BridgeConfig]] = BridgeConfig
+    contract: ClassVar[Contract[Any]]
+    default_topic: ClassVar[str]
+
+    def __init__(self, config: Any, device_config: Any) -> None:
+        self.config, self.device_config = config, device_config
+
+
+class OutputBridge(Bridge):
+    """Turns a device's outputs into messages. Its type name is that of its device."""
+
+    config_type = OutputBridgeConfig
+    contract: ClassVar[DeviceOutputContract[Any]]
+    message_type: ClassVar[str]
+    mounting_type: ClassVar[type[Mounting]] = Mounting
+
+    def __init__(self, config: Any, device_config: Any) -> None:
+        """`config` comes with its `topic` and `frame_id` filled in."""
+        super().__init__(config, device_config)
+        self.frame_id: str = config.frame_id or ""
+        self._grid_ns = to_ns(config.header_stamp_quantization_s or 1e-9)
+        self._is_nominal = config.stamp == "nominal"
+
+    def stamp_ns(self, output: DeviceOutput) -> int:
+        time_ns = output.nominal_time_ns if self._is_nominal else output.acquisition_time_ns
+        return time_ns - time_ns % self._grid_ns
+
+    def convert(self, sample: Any, output: DeviceOutput) -> Any:
+        """A message of `message_type`, or its CDR bytes."""
+        raise NotImplementedError
+
+
+class InputBridge(Bridge):
+    """Turns messages into a device's inputs."""
+
+    contract: ClassVar[ExternalInputContract[Any]]
+    message_types: tuple[str, ...]  # With several, the subscription follows the publisher's.
+    answer: ClassVar[type[OutputBridge] | None] = None  # Published under the command's topic.
+
+    def convert(self, message: Any) -> Any:
+        """The payload. Raise `InputRefusedError` for a message that makes none."""
+        raise NotImplementedError

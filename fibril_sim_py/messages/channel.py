@@ -1,0 +1,16 @@
+"""A topic with its type and its quality of service."""
+
+from typing import NamedTuple
+
+
+class Channel(NamedTuple):
+    """A topic, as a publisher, a subscription or a bag needs to know it."""
+
+    topic: str
+    type: str
+    reliable: bool = True
+    transient_local: bool = False
+    depth: int = 5000  # DDS repairs a loss within seconds, which at speed is thousands of samples.
+
+
+Message = tuple[Channel, bytes]

@@ -1,0 +1,71 @@
+"""The keys of a ROS configuration, and the bridges that a plan gets when it lists none."""
+
+import os
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from ..core.config import Config, Name
+from ..core.plan import PlannedDevice, SimulationPlan
+from ..manifest.convert import convert
+from ..manifest.document import Document
+from ..manifest.registry import Registry
+from ..manifest.schema import ROS_CONFIG, Id, check_kind, check_unique_ids
+from ..model.files import user_path
+from .bridge import Bridge, InputBridge, OutputBridge
+
+BRIDGES = Registry("bridge", Bridge)
+
+
+class BridgeEntry(Config, frozen=True, kw_only=True):
+    id: Id
+    type: Name
+    config: dict[str, Any] = {}
+
+
+class RosConfig(Config, frozen=True, kw_only=True):
+    version: Literal[1]
+    dispatch_period_s: Annotated[float, Meta(ge=0, le=10)] = 0.0
+    clock_rate_hz: Annotated[float, Meta(ge=0.001)] = 100.0
+    publish_tf: bool = True
+    bridges: tuple[BridgeEntry, ...] | None = None
+
+
+def read_ros_config(path: str | os.PathLike[str] | None) -> Document:
+    if not path:
+        return Document("the default ROS configuration", {"version": 1})
+    return Document.read(user_path(path))
+
+
+def parse_ros_config(document: Document) -> RosConfig:
+    check_kind(document, ROS_CONFIG)
+    config = convert(document, (), document.data, RosConfig)
+    check_unique_ids(document, "bridges", config.bridges or ())
+    return config
+
+
+def default_bridges(plan: SimulationPlan) -> list[BridgeEntry]:
+    entries = []
+    for device in plan.devices:
+        for name in _default_types(device):
+            kind, config = BRIDGES.load(name), {"device": device.id}
+            if issubclass(kind, OutputBridge):
+                config |= kind.mounting_type(plan, device).defaults()
+            entries.append(BridgeEntry(id=device.id, type=name, config=config))
+    return entries
+
+
+def _default_types(device: PlannedDevice) -> list[str]:
+    """The bridge that has the device's type name, and one for each input that is left."""
+    standard_first = sorted(BRIDGES.names(), key=lambda name: not name.startswith("fibril_sim/"))
+    types = [device.type_name] if device.type_name in standard_first else []
+    for contract in device.kind.inputs:
+        taker = next((name for name in (*types, *standard_first) if _takes(name, contract)), None)
+        if taker and taker not in types:
+            types.append(taker)
+    return types
+
+
+def _takes(name: str, contract: object) -> bool:
+    kind = BRIDGES.load(name)
+    return issubclass(kind, InputBridge) and kind.contract == contract

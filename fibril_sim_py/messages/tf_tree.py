@@ -1,0 +1,120 @@
+"""The tf frames of one namespace, arranged so that no frame has two parents."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ..core import rotations
+from ..core.errors import BadInputError
+from ..core.names import INTERNAL, has_dofs, is_mocap
+from ..core.rotations import Transform
+
+Edge = tuple[str, str]  # Parent and child.
+
+
+class Place(NamedTuple):
+    body: int
+    offset: Transform = Transform()
+
+    def is_at(self, other: "Place") -> bool:
+        return self.body == other.body and self.offset.is_near(other.offset)
+
+
+def place_of_site(model: Any, name: str) -> Place:
+    site = model.site(name)
+    return Place(
+        int(site.bodyid[0]), Transform(rotations.vec3(site.pos), rotations.quat(site.quat))
+    )
+
+
+class TfTree:
+    def __init__(self, model: Any, robot_ids: Iterable[str]) -> None:
+        self._model, self._robot_ids = model, set(robot_ids)
+        self._places: dict[str, Place] = {}
+        self._links: dict[str, list[str]] = defaultdict(list)
+        self._tops: list[str] = []
+        self._roots: dict[str, str | None] = {}  # With the parent that we send, if any.
+
+    def body_name(self, body: int) -> str:
+        robot, _, own = (name := self._model.body(body).name).partition("/")
+        return str(own if robot in self._robot_ids and own else name) or f"body_{body}"
+
+    def is_taken(self, name: str, place: Place) -> bool:
+        """Whether the name belongs to another place: a frame so far, or a body of the same tree."""
+        if name in self._places:
+            return not self._places[name].is_at(place)
+        roots = self._model.body_rootid
+        bodies = [b for b in range(self._model.nbody) if roots[b] == roots[place.body]]
+        return any(self.body_name(b) == name and not place.is_at(Place(b)) for b in bodies)
+
+    def add_body(self, body: int) -> None:
+        """Add a body and those between it and its root."""
+        model, name = self._model, self.body_name(body)
+        if model.body(body).name.startswith(INTERNAL) or not self._add(name, Place(body)):
+            return
+        parent = int(model.body_parentid[body])
+        is_free = model.body_dofnum[body] == 6 or is_mocap(model, body)
+        if body == 0 or (parent == 0 and is_free):
+            self._tops.append(name)
+        else:
+            self.add_body(parent)
+            self._link(self.body_name(parent), name)
+
+    def add_frame(self, name: str, place: Place) -> None:
+        self.add_body(place.body)
+        if self._add(name, place):
+            self._link(self.body_name(place.body), name)
+
+    def root_at(self, child: str, parent: str | None) -> None:
+        """Hang the tree from `child`, whose own parent is sent by a bridge or by another node."""
+        if parent and self._roots.get(child):
+            raise BadInputError(
+                f'two bridges would send the transform to "{child}"; set publish_tf: false on one'
+            )
+        self._roots[child] = parent or self._roots.get(child)
+
+    def edges(self) -> tuple[list[Edge], list[Edge]]:
+        """The static edges, and those across a joint."""
+        sent = {child: parent for child, parent in self._roots.items() if parent}
+        edges, reached = [], set[str]()
+        others = [name for name in (*self._roots, *self._tops) if name in self._places]
+        for roots in (list(sent), *([name] for name in others)):
+            frontier = [root for root in roots if root not in reached]
+            reached.update(frontier)
+            for parent in frontier:
+                children = [name for name in self._links[parent] if name not in reached]
+                # The world is nobody's child, and neither is the parent of a root.
+                children = [n for n in children if n not in (self.body_name(0), *sent.values())]
+                reached.update(children)
+                frontier += children
+                edges += [(parent, child) for child in children]
+        static = [edge for edge in edges if self._is_static(edge)]
+        return static, [edge for edge in edges if not self._is_static(edge)]
+
+    def transforms(self, data: Any, edges: list[Edge]) -> list[tuple[str, str, Transform]]:
+        poses = {}
+        for name in {name for edge in edges for name in edge}:
+            body, offset = self._places[name]
+            pose = Transform(rotations.vec3(data.xpos[body]), rotations.quat(data.xquat[body]))
+            poses[name] = pose if offset == Transform() else pose @ offset
+        return [(parent, child, poses[parent].inverse() @ poses[child]) for parent, child in edges]
+
+    def _is_static(self, edge: Edge) -> bool:
+        model, (first, second) = self._model, (self._places[name].body for name in edge)
+        is_welded = model.body_weldid[first] == model.body_weldid[second]
+        return bool(is_welded) or not (has_dofs(model, first) or has_dofs(model, second))
+
+    def _add(self, name: str, place: Place) -> bool:
+        if name not in self._places:
+            self._places[name] = place
+            return True
+        if not self._places[name].is_at(place):
+            raise BadInputError(
+                f'two different frames would be called "{name}" in tf; give each robot its own '
+                "namespace, or the bridge another frame_id"
+            )
+        return False
+
+    def _link(self, first: str, second: str) -> None:
+        self._links[first].append(second)
+        self._links[second].append(first)

@@ -1,0 +1,65 @@
+"""The tf messages of the robots' links and of the devices' mountings."""
+
+from collections import defaultdict
+from typing import Any
+
+from ..core.physics import Physics, WorldState
+from ..core.plan import SimulationPlan
+from ..model.contract import robot_bodies
+from .cdr import tf_message
+from .channel import Channel
+from .mounting import Mounting
+from .tf_tree import Edge, TfTree
+
+TF_TYPE = "tf2_msgs/msg/TFMessage"
+
+
+def tf_channel(namespace: str, static: bool = False) -> Channel:
+    if static:
+        return Channel(f"{namespace}/tf_static", TF_TYPE, transient_local=True, depth=1)
+    return Channel(f"{namespace}/tf", TF_TYPE)
+
+
+class Transforms:
+    def __init__(self, plan: SimulationPlan, enabled: bool) -> None:
+        self._plan, self._enabled = plan, enabled
+        self._trees: dict[str, TfTree] = defaultdict(lambda: TfTree(plan.model, plan.namespaces))
+        self._moving: list[tuple[Channel, TfTree, list[Edge]]] = []
+        self.static: list[tuple[Channel, bytes]] = []
+
+    @property
+    def needs_state(self) -> bool:
+        return bool(self._moving)
+
+    @property
+    def channels(self) -> list[Channel]:
+        return [entry[0] for entry in self.static] + [entry[0] for entry in self._moving]
+
+    def add_robots(self) -> None:
+        for robot_id, namespace in self._plan.namespaces.items() if self._enabled else ():
+            for body in sorted(robot_bodies(self._plan.model, robot_id)):
+                self._trees[namespace].add_body(body)
+
+    def add(self, mounting: Mounting, config: Any, namespace: str) -> dict[str, Any]:
+        """Gives the frame names of an output bridge, and whether it sends tf."""
+        return mounting.add_to(self._trees[namespace], config, self._enabled)
+
+    def finish(self) -> None:
+        self._physics = Physics(self._plan.model, self._plan.initial_state)
+        self._physics.update_poses()
+        for namespace, tree in self._trees.items():
+            static, moving = tree.edges()
+            if static:
+                message = tf_message(0, tree.transforms(self._physics.data, static))
+                self.static.append((tf_channel(namespace, static=True), message))
+            if moving:
+                self._moving.append((tf_channel(namespace), tree, moving))
+
+    def moving(self, state: WorldState, time_ns: int) -> list[tuple[Channel, bytes]]:
+        """The links across joints, worked out on a copy of the state."""
+        self._physics.load(state)
+        self._physics.update_poses()
+        return [
+            (channel, tf_message(time_ns, tree.transforms(self._physics.data, edges)))
+            for channel, tree, edges in self._moving
+        ]

@@ -1,0 +1,198 @@
+"""A plan and a ROS configuration, resolved to topics; and the messages of each frame."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import structs
+
+from ..core.config import PeriodicConfig
+from ..core.contracts import DeviceOutput
+from ..core.errors import BadInputError
+from ..core.frames import FramePolicy, SimulationHostFrame
+from ..core.physics import WorldState
+from ..core.plan import PlannedDevice, SimulationPlan
+from ..core.time import period_ns, to_ns
+from ..manifest.convert import convert
+from ..manifest.document import Document, KeyPath
+from .bridge import BridgeConfig, InputBridge, OutputBridge, OutputBridgeConfig, Qos
+from .cdr import Cdr, clock_message, tf_message
+from .channel import Channel, Message
+from .config import BRIDGES, BridgeEntry, default_bridges, parse_ros_config
+from .definitions import serialize
+from .mounting import Mounting
+from .transforms import Transforms, tf_channel
+
+CLOCK = Channel("/clock", "rosgraph_msgs/msg/Clock")
+_Converter = tuple[Channel, Callable[[Any, DeviceOutput], Any]]
+_TOPIC = re.compile(r"(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
+
+
+class Ingress(NamedTuple):
+    device: str
+    bridge: InputBridge
+    channel: Channel
+
+
+def full_name(topic: str) -> str:
+    """The name that the node gives a topic when it has no namespace and no remapping."""
+    return "/" + topic.replace("~", "fibril_simulation").lstrip("/")
+
+
+class Wiring:
+    def __init__(self, plan: SimulationPlan, document: Document) -> None:
+        self.config = config = parse_ros_config(document)
+        self.warnings: list[str] = []
+        self.ingress: list[Ingress] = []
+        self.latched: list[Message] = []
+        self.sources: dict[Channel, str] = {}  # The device behind each topic of outputs.
+        self._plan, self._document = plan, document
+        self._owners = dict.fromkeys(("/clock", "/diagnostics", "/tf", "/tf_static"), "the node")
+        self._tf: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
+        self._converters: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
+        self._transforms = Transforms(plan, config.publish_tf)
+        self._last_state_ns = -1
+        with document.at():
+            self._transforms.add_robots()
+            self._add_descriptions()
+        entries = default_bridges(plan) if config.bridges is None else config.bridges
+        listed = [self._add(index, entry) for index, entry in enumerate(entries)]
+        resolved = (
+            config if config.bridges is None else structs.replace(config, bridges=tuple(listed))
+        )
+        self.resolved = msgspec.to_builtins(resolved)
+        self._transforms.finish()
+        self.latched += self._transforms.static
+        self.policy = FramePolicy(config.clock_rate_hz, self._transforms.needs_state)
+
+    @property
+    def channels(self) -> list[Channel]:
+        """All that is published, but `/clock`."""
+        tf = [channel for converters in self._tf.values() for channel, _ in converters]
+        latched = [channel for channel, _ in self.latched]
+        return list(dict.fromkeys([*tf, *self._transforms.channels, *latched, *self.sources]))
+
+    def frame_messages(self, frame: SimulationHostFrame) -> list[Message]:
+        """`/clock`, then tf, then the rest."""
+        time_ns = frame.session_time_ns
+        return [
+            (CLOCK, clock_message(time_ns)),
+            *self.messages(frame.outputs, frame.state, time_ns),
+        ]
+
+    def messages(
+        self, outputs: Sequence[DeviceOutput], state: WorldState | None, time_ns: int
+    ) -> list[Message]:
+        transforms, rest = [], []
+        # tf2 warns about a second transform with the same stamp.
+        if state and time_ns > self._last_state_ns and self._transforms.needs_state:
+            transforms, self._last_state_ns = self._transforms.moving(state, time_ns), time_ns
+        for output in outputs:
+            address = output.device, output.schema
+            for channel, to_message in self._tf.get(address, ()):
+                transforms.append((channel, to_message(output.sample, output)))
+            for channel, to_message in self._converters.get(address, ()):
+                rest.append((channel, serialize(to_message(output.sample, output))))
+        return transforms + rest
+
+    def _add_descriptions(self) -> None:
+        for robot_id, namespace in self._plan.namespaces.items():
+            if urdf := self._plan.source.robots[robot_id].urdf:
+                topic = f"{namespace}/robot_description".lstrip("/")
+                self._claim(topic, f'robot "{robot_id}"', "give each robot its own namespace")
+                channel = Channel(topic, "std_msgs/msg/String", transient_local=True, depth=1)
+                self.latched.append((channel, Cdr().string(urdf).done()))
+
+    def _add(self, index: int, entry: BridgeEntry) -> BridgeEntry:
+        document, is_listed = self._document, self.config.bridges is not None
+        path: KeyPath = ("bridges", index) if is_listed else ()
+        with document.at(*path):
+            kind = BRIDGES.load(entry.type)
+        if is_listed:
+            path += ("config",)
+        given = convert(document, path, entry.config, kind.config_type)
+        with document.at(*path):
+            device = self._plan.device(given.device, "device")
+            if kind.contract not in (*device.kind.inputs, *device.kind.outputs):
+                raise BadInputError(
+                    f'"{device.id}" is a {device.type_name}, which {entry.type} cannot serve',
+                    "device",
+                )
+            namespace = self._plan.namespaces.get(device.robot or "", "")
+            topic = given.topic or kind.default_topic
+            if not _TOPIC.fullmatch(topic):
+                raise BadInputError(
+                    f'"{topic}" is not a topic name; use letters, digits, "_" and "/"', "topic"
+                )
+            topic = f"{namespace}/{topic}" if namespace and topic[0] not in "/~" else topic
+            config = structs.replace(given, topic=topic)
+            if issubclass(kind, InputBridge):
+                self._add_input(entry, device, kind(config, device.config))
+            elif issubclass(kind, OutputBridge):
+                mounting = kind.mounting_type(self._plan, device)
+                config = structs.replace(
+                    config, **self._transforms.add(mounting, config, namespace)
+                )
+                bridge = kind(config, device.config)
+                self._add_output(entry, device, bridge)
+                if mounting.sends_with_each_sample(config):
+                    self._add_transform(mounting, bridge, namespace)
+        return structs.replace(entry, config=msgspec.to_builtins(given))
+
+    def _add_input(self, entry: BridgeEntry, device: PlannedDevice, bridge: InputBridge) -> None:
+        in_lockstep = any(step.wait_for == device.id for step in self._plan.runtime.lockstep)
+        channel = self._channel(entry, bridge.config, bridge.message_types[0], in_lockstep)
+        channel = channel._replace(
+            reliable=channel.reliable or in_lockstep, depth=bridge.config.qos.depth or 100
+        )
+        self.ingress.append(Ingress(device.id, bridge, channel))
+        if (kind := bridge.answer) and kind.contract in device.kind.outputs:
+            topic, qos = (
+                f"{channel.topic}/{kind.default_topic}",
+                Qos(durability="transient_local", depth=100),
+            )
+            answer = kind(OutputBridgeConfig(device=device.id, topic=topic, qos=qos), device.config)
+            self._add_output(entry, device, answer)
+
+    def _add_transform(self, mounting: Mounting, bridge: OutputBridge, namespace: str) -> None:
+        def to_message(sample: Any, output: DeviceOutput) -> bytes:
+            return tf_message(bridge.stamp_ns(output), [mounting.transform(bridge.config, sample)])
+
+        address = mounting.device.id, bridge.contract.schema
+        self._tf[address].append((tf_channel(namespace), to_message))
+
+    def _add_output(self, entry: BridgeEntry, device: PlannedDevice, bridge: OutputBridge) -> None:
+        channel = self._channel(entry, bridge.config, bridge.message_type, True)
+        self.sources[channel] = device.id
+        self._converters[device.id, bridge.contract.schema].append((channel, bridge.convert))
+        grid_s = bridge.config.header_stamp_quantization_s or 0
+        if isinstance(device.config, PeriodicConfig) and to_ns(grid_s) > period_ns(
+            device.config.rate_hz
+        ):
+            self.warnings.append(
+                f'bridge "{entry.id}": header_stamp_quantization_s, {grid_s:g} s, is longer than '
+                "the sensor's period, so stamps will repeat"
+            )
+
+    def _channel(
+        self, entry: BridgeEntry, config: BridgeConfig, kind: str, reliable: bool
+    ) -> Channel:
+        topic, qos = str(config.topic), config.qos
+        other = re.sub(r"\W", "_", config.device, flags=re.ASCII).lstrip("0123456789") or "other"
+        fix = (
+            "give each robot its own namespace, or this bridge another topic in the ROS "
+            "configuration, "
+            f"as in: bridges: [{{id: {entry.id}, type: {entry.type}, "
+            f"config: {{device: {config.device}, topic: {other}/{topic.lstrip('/~')}}}}}, ...]"
+        )
+        self._claim(topic, f'bridge "{entry.id}"', fix)
+        reliable = reliable if qos.reliability is None else qos.reliability == "reliable"
+        channel = Channel(topic, kind, reliable, qos.durability == "transient_local")
+        return channel._replace(depth=qos.depth or channel.depth)
+
+    def _claim(self, topic: str, owner: str, fix: str) -> None:
+        if (name := full_name(topic)) in self._owners:
+            raise BadInputError(f"{self._owners[name]} and {owner} both use {name}; {fix}")
+        self._owners[name] = owner

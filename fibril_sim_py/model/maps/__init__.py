@@ -1,0 +1,1 @@
+"""Nav2 maps: as walls, and cut from a world."""

@@ -1,0 +1,108 @@
+"""The Nav2 map of a world: its fixed scenery, cut at one height."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.errors import BadInputError
+from ...core.names import has_dofs, is_mocap
+from ...core.rays import ray_targets
+from .walls import MOST_CELLS
+
+_BORDER_CELLS = 10
+_GEOM = mujoco.mjtGeom
+
+
+class Grid(NamedTuple):
+    """Row 0 is the bottom, and `origin_m` the outer corner of its first cell."""
+
+    occupied: NDArray[np.bool_]
+    origin_m: tuple[float, float]
+    resolution_m: float
+
+
+def slice_world(model: Any, data: Any, height_m: float, resolution_m: float) -> Grid:
+    mujoco.mj_kinematics(model, data)
+    boxes = {}
+    for geom in np.flatnonzero(ray_targets(model)).tolist():
+        body = int(model.geom_bodyid[geom])
+        if has_dofs(model, body) or is_mocap(model, body):
+            continue
+        axes, box = data.geom_xmat[geom].reshape(3, 3), model.geom_aabb[geom]
+        centre, reach = data.geom_xpos[geom] + axes @ box[:3], np.abs(axes) @ box[3:]
+        if model.geom_type[geom] != _GEOM.mjGEOM_PLANE and abs(centre[2] - height_m) <= reach[2]:
+            boxes[geom] = np.array([centre[:2] - reach[:2], centre[:2] + reach[:2]])
+    if not boxes:
+        raise BadInputError(f"nothing fixed stands at a height of {height_m:g} m; try another")
+    corners = np.concatenate(list(boxes.values())) / resolution_m
+    first = np.floor(corners.min(axis=0) + 1e-6) - _BORDER_CELLS
+    columns, rows = np.ceil(corners.max(axis=0) - 1e-6) + _BORDER_CELLS - first
+    if columns * rows > MOST_CELLS:
+        raise BadInputError(f"the map would have over {MOST_CELLS} cells; use a coarser resolution")
+    origin_x, origin_y = (first * resolution_m).round(9).tolist()
+    grid = Grid(np.zeros((int(rows), int(columns)), dtype=bool), (origin_x, origin_y), resolution_m)
+    for geom, box in boxes.items():
+        _draw(grid, model, data, geom, box, height_m)
+    return grid
+
+
+def _draw(grid: Grid, model: Any, data: Any, geom: int, box: np.ndarray, height_m: float) -> None:
+    position, axes = data.geom_xpos[geom], data.geom_xmat[geom].reshape(3, 3)
+    if model.geom_type[geom] == _GEOM.mjGEOM_MESH:
+        for start, end in _cut_mesh(model, model.geom_dataid[geom], position, axes, height_m):
+            count = math.ceil(2 * math.dist(start, end) / grid.resolution_m) + 1
+            cells = (np.linspace(start, end, count) - grid.origin_m) // grid.resolution_m
+            grid.occupied[cells[:, 1].astype(int), cells[:, 0].astype(int)] = True
+        return
+    (left, bottom), (right, top) = ((box - grid.origin_m) // grid.resolution_m).astype(int)
+    rows, columns = np.mgrid[bottom - 1 : top + 2, left - 1 : right + 2]
+    plane = np.stack([columns + 0.5, rows + 0.5], axis=-1) * grid.resolution_m + grid.origin_m
+    points = np.dstack([plane, np.full(rows.shape, height_m)])
+    if model.geom_type[geom] == _GEOM.mjGEOM_HFIELD:
+        above, down = np.array([0, 0, 1e3]), np.array([0, 0, -1.0])
+        drops = [
+            mujoco.mj_rayHfield(model, data, geom, p + above, down) for p in points.reshape(-1, 3)
+        ]
+        inside = (np.abs(np.array(drops) - 500) <= 500).reshape(rows.shape)
+    else:
+        # A wall or a leg thinner than a cell must not slip between the cells' centres.
+        least_m = grid.resolution_m / 2 * np.abs(axes[:2]).sum(axis=0)
+        inside = _is_inside(
+            model.geom_type[geom], model.geom_size[geom], least_m, (points - position) @ axes
+        )
+    grid.occupied[rows[inside], columns[inside]] = True
+
+
+def _is_inside(kind: int, size: np.ndarray, least_m: np.ndarray, local: np.ndarray) -> Any:
+    radius_m = max(size[0], least_m.max() * math.sqrt(2))
+    if kind == _GEOM.mjGEOM_SPHERE:
+        return np.linalg.norm(local, axis=-1) <= radius_m
+    if kind == _GEOM.mjGEOM_ELLIPSOID:
+        return np.linalg.norm(local / np.maximum(size, least_m), axis=-1) <= 1
+    across, along = np.linalg.norm(local[..., :2], axis=-1), np.abs(local[..., 2])
+    if kind == _GEOM.mjGEOM_CYLINDER:
+        return (across <= radius_m) & (along <= max(size[1], least_m[2]))
+    if kind == _GEOM.mjGEOM_CAPSULE:
+        return np.hypot(across, np.maximum(along - size[1], 0)) <= radius_m
+    return (np.abs(local) <= np.maximum(size, least_m) + 1e-9).all(axis=-1)
+
+
+def _cut_mesh(
+    model: Any, mesh: int, position: np.ndarray, axes: np.ndarray, height_m: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The segments in which the faces cross the plane: the outline that a lidar sees."""
+    points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]] @ axes.T
+    faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+    triangles = (points + position)[faces]
+    above = triangles[..., 2] > height_m
+    for triangle in triangles[above.any(axis=1) & ~above.all(axis=1)]:
+        start, end = (
+            (a + (b - a) * (height_m - a[2]) / (b[2] - a[2]))[:2]
+            for a, b in zip(triangle, np.roll(triangle, 1, axis=0), strict=True)
+            if (a[2] > height_m) != (b[2] > height_m)
+        )
+        yield start, end

@@ -1,0 +1,107 @@
+"""A Nav2 map as walls."""
+
+import io
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from ...core import rotations
+from ...core.config import Name, Positive
+from ...core.errors import BadInputError, unknown
+from ..compose import FLOOR_MJCF
+from ..files import MOST_ASSET_BYTES, read_bytes
+from ..xml_text import numbers, to_text
+
+MOST_CELLS = 64_000_000
+MOST_WALLS = 100_000
+Rectangle = tuple[int, int, int, int]  # Left, bottom, right and top; the last two are excluded.
+
+
+class MapFile(Struct, frozen=True, kw_only=True):
+    """The keys of a map's YAML file. Like Nav2, we pass over any others."""
+
+    image: Name
+    resolution: Positive
+    origin: tuple[float, float, float]
+    negate: int | bool
+    occupied_thresh: float
+    free_thresh: float
+    mode: str = "trinary"
+
+    def __post_init__(self) -> None:
+        if self.mode.lower() not in (modes := ("trinary", "scale", "raw")):
+            raise ValueError(unknown("mode", self.mode, modes))
+
+
+def occupied_cells(settings: MapFile, image_path: Path) -> NDArray[np.bool_]:
+    """Which cells Nav2 reads as certainly occupied. Row 0 is the bottom of the picture."""
+    from PIL import Image, UnidentifiedImageError
+
+    data = read_bytes(image_path, MOST_ASSET_BYTES)
+    try:
+        image = Image.open(io.BytesIO(data), formats=("PPM", "PNG", "BMP", "JPEG", "TIFF"))
+        if image.width * image.height > MOST_CELLS:
+            raise ValueError(f"it has more than {MOST_CELLS} cells")
+        if image.mode.startswith("I"):
+            grey, opaque = np.asarray(image) >> 8, np.True_
+        else:
+            pixels = np.asarray(image.convert("RGBA").convert("LA"))
+            grey, opaque = pixels[..., 0], pixels[..., 1] == 255
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        cause = "it is not PGM or PNG" if isinstance(error, UnidentifiedImageError) else error
+        raise BadInputError(f"cannot read the map image {image_path}: {cause}") from None
+    if settings.mode.lower() == "raw":
+        return np.asarray(grey == 100)[::-1]
+    shades = np.arange(256, dtype=np.float32) / np.float32(255)
+    occupancy = shades if settings.negate else 1 - shades
+    is_wall = (occupancy >= settings.occupied_thresh) & (occupancy > settings.free_thresh)
+    return np.asarray(is_wall[grey] & opaque)[::-1]
+
+
+def merge(cells: NDArray[np.bool_]) -> list[Rectangle]:
+    """Cover the cells with few rectangles. They may overlap, so a crossing cuts no wall in two."""
+    uncovered, rectangles = cells.copy(), []
+
+    def run(line: NDArray[np.bool_], at: int) -> tuple[int, int]:
+        before, after = line[at::-1], line[at:]
+        back = len(before) if before.all() else int(before.argmin())
+        return at - back + 1, at + (len(after) if after.all() else int(after.argmin()))
+
+    def grow(grid: NDArray[np.bool_], row: int, column: int) -> Rectangle:
+        left, right = run(grid[row], column)
+        bottom, top = row, row + 1
+        while top < len(grid) and grid[top, left:right].all():
+            top += 1
+        while bottom and grid[bottom - 1, left:right].all():
+            bottom -= 1
+        return left, bottom, right, top
+
+    for row in np.flatnonzero(cells.any(axis=1)).tolist():
+        while uncovered[row, column := int(uncovered[row].argmax())]:
+            bottom, left, top, right = grow(cells.T, column, row)
+            best = max(
+                (grow(cells, row, column), (left, bottom, right, top)),
+                key=lambda r: np.count_nonzero(uncovered[r[1] : r[3], r[0] : r[2]]),
+            )
+            uncovered[best[1] : best[3], best[0] : best[2]] = False
+            rectangles.append(best)
+            if len(rectangles) > MOST_WALLS:
+                raise BadInputError(f"the map needs over {MOST_WALLS} walls; clean up its speckle")
+    return rectangles
+
+
+def world_mjcf(settings: MapFile, image_path: Path, wall_height_m: float) -> str:
+    """A floor, and a body called `map` that holds the walls."""
+    root = ET.fromstring(FLOOR_MJCF)
+    x_m, y_m, yaw_rad = settings.origin
+    pose = {"pos": numbers((x_m, y_m, 0)), "quat": numbers(rotations.from_yaw(yaw_rad))}
+    walls = ET.SubElement(root.findall("worldbody")[0], "body", {"name": "map", **pose})
+    half_m, half_height_m = settings.resolution / 2, wall_height_m / 2
+    for left, bottom, right, top in merge(occupied_cells(settings, image_path)):
+        centre = numbers(((left + right) * half_m, (bottom + top) * half_m, half_height_m))
+        size = numbers(((right - left) * half_m, (top - bottom) * half_m, half_height_m))
+        ET.SubElement(walls, "geom", type="box", pos=centre, size=size, rgba="0.45 0.5 0.6 1")
+    return to_text(root)

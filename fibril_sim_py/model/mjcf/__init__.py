@@ -1,0 +1,1 @@
+"""MJCF: read with its includes, and written from a description."""

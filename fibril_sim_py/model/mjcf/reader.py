@@ -1,0 +1,114 @@
+"""An MJCF file as one text that needs no other file but its collected assets."""
+
+import xml.etree.ElementTree as ET
+from collections.abc import Collection
+from pathlib import Path
+
+from ...core.errors import BadInputError
+from .. import meshes
+from ..assets import Assets
+from ..files import MOST_ASSET_BYTES, read_bytes
+from ..packages import Resolver
+from ..xml_text import parse_xml, read_xml_text, to_text
+
+MOST_INCLUDES = 1000
+_FOLDER_KEYS = ("meshdir", "texturedir", "assetdir", "strippath", "passthrough")
+_FILE_KEYS = ("file", "fileright", "fileleft", "fileup", "filedown", "filefront", "fileback")
+_NAMED_AFTER_FILE = ("mesh", "texture", "hfield", "skin")
+
+
+def flatten(
+    path: Path,
+    resolver: Resolver,
+    assets: Assets,
+    parents: tuple[Path, ...] = (),
+    text: str | None = None,
+) -> ET.Element:
+    """`text` stands in for the content of the file, once xacro has expanded it."""
+    origins: dict[ET.Element, Path] = {}
+    root = _with_includes(path, path.parent, resolver, parents, origins, [], text)
+    if root.tag != "mujoco":
+        hint = "; a URDF goes under robots" if root.tag == "robot" else ""
+        raise BadInputError(f"{path} is not MJCF: its top element is <{root.tag}>{hint}")
+    folders: dict[str, str] = {}
+    for compiler in root.iter("compiler"):
+        folders |= {key: compiler.attrib.pop(key) for key in _FOLDER_KEYS if key in compiler.attrib}
+        # Fusing would drop frames, and let a sensor's site change the trajectory.
+        compiler.attrib.pop("fusestatic", None)
+    for element in root.iter():
+        for key in (key for key in _FILE_KEYS if element.get(key)):
+            file = _locate(element, key, folders, (path.parent, origins[element]), resolver)
+            if element.tag in _NAMED_AFTER_FILE and key == "file":
+                element.attrib.setdefault("name", file.stem)
+            if element.tag == "model":
+                child = flatten(file, resolver, assets, (*parents, path.resolve()))
+                element.set(key, assets.add(to_text(child).encode(), ".xml"))
+            elif element.tag == "mesh" and file.suffix.lower() in meshes.SUFFIXES:
+                element.set(key, meshes.add_file(file, assets))
+                element.attrib.pop("content_type", None)
+            else:
+                element.set(key, assets.add(read_bytes(file, MOST_ASSET_BYTES), file.suffix))
+    return root
+
+
+def check_self_contained(text: str, assets: Collection[str]) -> None:
+    """A model from a trace must not read the disk of whoever replays it."""
+    for element in parse_xml(text, "the model").iter():
+        for file in filter(None, map(element.get, _FILE_KEYS)):
+            if file not in assets or element.tag == "include":
+                raise BadInputError(f'the model refers to "{file}", which it does not hold')
+
+
+def _is_xml_key(key: str) -> bool:
+    """Whether it is meant for XML tools; MuJoCo refuses those."""
+    return key.startswith(("xmlns", "xsi:"))
+
+
+def _locate(
+    element: ET.Element,
+    key: str,
+    folders: dict[str, str],
+    bases: tuple[Path, Path],
+    resolver: Resolver,
+) -> Path:
+    reference = element.attrib[key]
+    if folders.get("strippath") == "true":
+        reference = Path(reference).name
+    own_key = "texturedir" if element.tag == "texture" else "meshdir"
+    folder = "" if element.tag == "model" else folders.get(own_key, folders.get("assetdir", ""))
+    usual = resolver.path(reference, resolver.path(folder, bases[0]))
+    beside_include = resolver.path(reference, bases[1])
+    return beside_include if beside_include.is_file() and not usual.is_file() else usual
+
+
+def _with_includes(
+    path: Path,
+    top: Path,
+    resolver: Resolver,
+    parents: tuple[Path, ...],
+    origins: dict[ET.Element, Path],
+    included: list[Path],
+    text: str | None = None,
+) -> ET.Element:
+    chain = (*parents, path.resolve())
+    if chain[-1] in parents:
+        raise BadInputError("include cycle: " + " -> ".join(file.name for file in chain))
+    included.append(path)
+    if len(included) > MOST_INCLUDES or len(chain) > 64:
+        raise BadInputError(f"{path}: more than {MOST_INCLUDES} includes, or 64 deep")
+    root = parse_xml(text or read_xml_text(path), path)
+    elements = list(root.iter())
+    for element in elements:
+        element.attrib = {key: value for key, value in element.items() if not _is_xml_key(key)}
+    origins.update(dict.fromkeys(elements, path.parent))
+    for parent in elements:
+        children: list[ET.Element] = []
+        for child in parent:
+            if child.tag != "include":
+                children.append(child)
+                continue
+            file = resolver.path(child.get("file", ""), top)
+            file = file if file.is_file() else resolver.path(child.get("file", ""), path.parent)
+            children.extend(_with_includes(file, top, resolver, chain, origins, included))
+        parent[:] = children
+    return root

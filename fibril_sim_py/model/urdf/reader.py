@@ -1,0 +1,223 @@
+"""URDF to a description."""
+
+import math
+import xml.etree.ElementTree as ET
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from ...core import rotations
+from ...core.errors import BadInputError, unknown
+from ...core.rotations import Transform
+from .. import meshes
+from ..assets import Assets
+from ..description import MOST_LINKS, WORLD, Description, Inertial, Joint, Link, Shape
+from ..packages import Resolver
+
+_XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
+_JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating")
+
+
+def _numbers(element: ET.Element | None, key: str, default: str | None, count: int) -> list[float]:
+    text = default if element is None else element.get(key, default)
+    tag = "" if element is None else element.tag
+    if text is None:
+        raise BadInputError(f"<{tag}> lacks {key}" if tag else f"{key} is missing")
+    try:
+        values = [float(word) for word in text.split()]
+    except ValueError:
+        values = []
+    if len(values) != count or any(map(math.isnan, values)):
+        wanted = "a number" if count == 1 else f"{count} numbers"
+        hint = ", with no commas: use decimal points and spaces" * ("," in text)
+        hint += f"; if this is xacro, declare {_XACRO} on <robot>" * ("$" in text)
+        raise BadInputError(f'<{tag} {key}="{text}"> must be {wanted}{hint}')
+    if tag not in ("limit", "") and any(map(math.isinf, values)):
+        raise BadInputError(f'<{tag} {key}="{text}"> must be finite')
+    return values
+
+
+def _number(element: ET.Element | None, key: str, default: str | None = None) -> float:
+    return _numbers(element, key, default, 1)[0]
+
+
+def _origin(element: ET.Element) -> Transform:
+    origin = element.find("origin")
+    xyz, rpy = _numbers(origin, "xyz", "0 0 0", 3), _numbers(origin, "rpy", "0 0 0", 3)
+    return Transform(rotations.vec3(xyz), rotations.from_rpy(rpy))
+
+
+def _inertial(element: ET.Element) -> Inertial | None:
+    mass_kg = _number(element.find("mass"), "value", "0")
+    if mass_kg < 0:
+        raise BadInputError(f"its mass is {mass_kg} kg")
+    moments = element.find("inertia")
+    rows = (("ixx", "ixy", "ixz"), ("ixy", "iyy", "iyz"), ("ixz", "iyz", "izz"))
+    tensor = np.array([[_number(moments, key, "0") for key in row] for row in rows])
+    origin = _origin(element)
+    axes = rotations.to_matrix(origin.quat_wxyz)
+    return Inertial(mass_kg, origin.xyz_m, axes @ tensor @ axes.T) if mass_kg else None
+
+
+class UrdfReader:
+    def __init__(self, robot: ET.Element, path: Path, resolver: Resolver, assets: Assets) -> None:
+        self._robot, self._folder = robot, path.parent
+        self._resolver, self._assets = resolver, assets
+        self._description = Description()
+        self._colours = {
+            material.get("name"): colour
+            for material in robot.iter("material")
+            if (colour := material.find("color")) is not None
+        }
+
+    def read(self) -> Description:
+        links = {name: self._link(name, element) for name, element in self._named("link").items()}
+        parents: dict[str, str] = {}
+        for name, element in self._named("joint").items():
+            try:
+                self._connect(name, element, links, parents)
+            except BadInputError as error:
+                raise BadInputError(f'joint "{name}": {error}') from None
+        self._plant(links, parents)
+        others = Counter(e.tag for e in self._robot if e.tag not in ("link", "joint", "material"))
+        for tag, count in others.items():
+            self._description.tell(f"left out: {count} <{tag}> element{'s' * (count > 1)}")
+        return self._description
+
+    def _named(self, tag: str) -> dict[str, ET.Element]:
+        elements: dict[str, ET.Element] = {}
+        for element in self._robot.findall(tag):
+            if not (name := element.get("name")):
+                raise BadInputError(f"a <{tag}> has no name")
+            if elements.setdefault(name, element) is not element:
+                raise BadInputError(f'two {tag}s are named "{name}"')
+        if len(elements) > MOST_LINKS:
+            raise BadInputError(f"{len(elements)} {tag}s are more than the limit of {MOST_LINKS}")
+        return elements
+
+    def _plant(self, links: dict[str, Link], parents: dict[str, str]) -> None:
+        """Hang the tree from the world: welded if its root is called `world`, else floating."""
+        if not links:
+            raise BadInputError(
+                "it has no <link>; if it only defines macros, give the file that calls them"
+            )
+        roots = [name for name in links if name not in parents]
+        if len(roots) != 1:
+            found = f"these have no parent: {', '.join(roots[:10])}" if roots else "there is none"
+            raise BadInputError(f"a URDF has exactly one root link, but {found}")
+        root = links[roots[0]]
+        if loop := links.keys() - {link.name for link in root.walk()}:
+            raise BadInputError(f'joint "{parents[min(loop)]}" is part of a closed loop')
+        if root.name == WORLD:
+            self._description.world = root
+        elif WORLD in links:
+            raise BadInputError('only the root link may be called "world"')
+        else:
+            root.joint = Joint("", "free")
+            self._description.world.children.append(root)
+
+    def _link(self, name: str, element: ET.Element) -> Link:
+        link = Link(name)
+        try:
+            if (inertial := element.find("inertial")) is not None:
+                link.inertial = _inertial(inertial)
+            link.shapes = [self._shape(part, True) for part in element.findall("collision")]
+        except BadInputError as error:
+            raise BadInputError(f'link "{name}": {error}') from None
+        for part in element.findall("visual"):
+            try:
+                link.shapes.append(self._shape(part, False))
+            except BadInputError as error:
+                self._description.warn(f'link "{name}": a visual is left out: {error}')
+        return link
+
+    def _shape(self, part: ET.Element, collides: bool) -> Shape:
+        geometry = part.find("geometry/*")
+        if geometry is None:
+            raise BadInputError(f"a <{part.tag}> has no geometry")
+        shape = Shape("mesh", (), _origin(part), collides)
+        if geometry.tag == "box":
+            shape.kind = "box"
+            shape.size = tuple(side / 2 for side in _numbers(geometry, "size", None, 3))
+        elif geometry.tag == "sphere":
+            shape.kind, shape.size = "sphere", (_number(geometry, "radius"),)
+        elif geometry.tag in ("cylinder", "capsule"):
+            shape.kind = "cylinder" if geometry.tag == "cylinder" else "capsule"
+            shape.size = (_number(geometry, "radius"), _number(geometry, "length") / 2)
+        elif geometry.tag == "mesh":
+            file = self._resolver.path(geometry.get("filename", ""), self._folder)
+            shape.mesh = meshes.add_file(file, self._assets)
+            shape.size = tuple(_numbers(geometry, "scale", "1 1 1", 3))
+            meshes.make_usable(shape, self._assets)
+        else:
+            kinds = ("box", "sphere", "cylinder", "capsule", "mesh")
+            raise BadInputError(unknown("geometry", geometry.tag, kinds))
+        if shape.mesh is None:
+            if min(shape.size) < 0:
+                raise BadInputError(f"a <{geometry.tag}> has a negative size")
+            shape.size = tuple(max(size, 1e-6) for size in shape.size)
+        if (material := part.find("material")) is not None:
+            colour = material.find("color")
+            colour = self._colours.get(material.get("name")) if colour is None else colour
+            try:
+                shape.rgba = tuple(_numbers(colour, "rgba", "0.7 0.7 0.7 1", 4))
+            except BadInputError as error:
+                self._description.tell(f"left out: a colour: {error}")
+        return shape
+
+    def _connect(
+        self, name: str, element: ET.Element, links: dict[str, Link], parents: dict[str, str]
+    ) -> None:
+        ends = []
+        for end in ("parent", "child"):
+            link = next((e.get("link", "") for e in element.findall(end)), "")
+            if link not in links:
+                raise BadInputError(unknown(f"{end} link", link, links))
+            ends.append(links[link])
+        parent, child = ends
+        if child.name in parents:
+            raise BadInputError(
+                f'it closes a loop: "{child.name}" already hangs from joint "{parents[child.name]}"'
+            )
+        parents[child.name] = name
+        parent.children.append(child)
+        child.pose_in_parent = _origin(element)
+        kind = element.get("type", "")
+        if kind == "planar" or (kind == "floating" and parent.name != WORLD):
+            raise BadInputError(
+                f"a {kind} joint cannot be represented here; use prismatic and continuous joints"
+            )
+        if kind not in _JOINT_TYPES:
+            raise BadInputError(unknown("type", kind, _JOINT_TYPES))
+        if kind != "fixed":
+            is_free = kind == "floating"
+            child.joint = Joint(name, "free") if is_free else self._joint(name, kind, element)
+
+    def _joint(self, name: str, kind: str, element: ET.Element) -> Joint:
+        axis = _numbers(element.find("axis"), "xyz", "1 0 0", 3)
+        if not any(axis):
+            raise BadInputError("its axis is zero")
+        joint = Joint(name, "slide" if kind == "prismatic" else "hinge")
+        joint.axis = rotations.vec3(rotations.unit(axis))
+        limit, dynamics = element.find("limit"), element.find("dynamics")
+        joint.damping = _number(dynamics, "damping", "0")
+        joint.friction = _number(dynamics, "friction", "0")
+        if min(joint.damping, joint.friction) < 0:
+            raise BadInputError("its damping and friction must not be negative")
+        if kind != "continuous":
+            if limit is None:
+                raise BadInputError(f"a {kind} joint needs a <limit>")
+            joint.limits = (_number(limit, "lower", "0"), _number(limit, "upper", "0"))
+        for key in ("effort", "velocity"):
+            value = _number(limit, key, "inf")
+            if value <= 0:
+                self._description.tell(f'joint "{name}": {key} limit {value:g} is read as none')
+            setattr(joint, key, value if 0 < value < math.inf else None)
+        if (mimic := element.find("mimic")) is not None:
+            rule = (_number(mimic, "multiplier", "1"), _number(mimic, "offset", "0"))
+            joint.mimic = (mimic.get("joint", ""), *rule)
+        for tag in ("safety_controller", "calibration"):
+            if element.find(tag) is not None:
+                self._description.tell(f'left out: the <{tag}> of joint "{name}"')
+        return joint

@@ -1,0 +1,119 @@
+"""Expands a xacro file, in a process of its own that has a limit on time and memory."""
+
+import ast
+import contextlib
+import io
+import json
+import os
+import resource
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import BadInputError
+from ..packages import Resolver
+from ..xml_text import MOST_XML_BYTES, read_xml_text
+
+LONGEST_S = 15
+MOST_MEMORY_BYTES = 4 << 30
+_INTERPRETER_ATTRIBUTES = ("_", "gi_", "f_", "cr_", "ag_", "tb_", "co_")
+
+
+def _check_expression(expression: str) -> None:
+    """xacro refuses `__names` at the top level only; a lambda or a frame would get past that."""
+    for node in ast.walk(ast.parse(expression.strip(), mode="eval")):
+        if isinstance(node, ast.Attribute) and node.attr.startswith(_INTERPRETER_ATTRIBUTES):
+            raise ValueError(f'an expression may not use the attribute "{node.attr}"')
+
+
+def _cause(error: Exception) -> str:
+    inner: object = error
+    while inner := getattr(inner, "exc", None):
+        if isinstance(inner, BadInputError):
+            return str(inner)  # xacro's wrapper would say it twice.
+    cause = " ".join(str(error).split()) or type(error).__name__
+    if cause.startswith("Undefined substitution argument"):
+        return f"{cause}; give it in xacro_args (or --xacro-arg)"
+    return cause
+
+
+def _expand(request: dict[str, Any]) -> dict[str, str]:
+    import xacro
+    from xacro import substitution_args
+
+    path = Path(request["path"])
+    resolver = Resolver([Path(folder) for folder in request["package_paths"]])
+    evaluate, parse = xacro.safe_eval, xacro.parse
+
+    def checked_eval(expression: str, *tables: Any) -> Any:
+        _check_expression(expression)
+        return evaluate(expression, *tables)
+
+    def checked_parse(source: Any, filename: str | None = None) -> Any:
+        if source is None and filename:
+            chain = [os.path.realpath(file) for file in xacro.filestack]
+            if chain.count(chain[-1]) > 8:
+                cycle = dict.fromkeys(Path(file).name for file in chain)
+                raise ValueError(f"include cycle among {', '.join(cycle)}")
+            source = read_xml_text(Path(filename))
+        return parse(source, filename)
+
+    evaluate_substitution = substitution_args._eval
+
+    def checked_substitution(expression: str, context: Any) -> Any:
+        _check_expression(expression)
+        return evaluate_substitution(expression, context)
+
+    def find(package: str) -> str:
+        return str(resolver.package(package, path.parent))
+
+    xacro.safe_eval, xacro.parse = checked_eval, checked_parse
+    substitution_args._eval = checked_substitution
+    substitution_args._eval_find = substitution_args._eval_dict["find"] = find
+    try:
+        document = xacro.process_file(str(path), mappings=request["arguments"])
+    except Exception as error:
+        file = xacro.filestack[-1] if xacro.filestack else path
+        return {"error": f"{file}: xacro: {_cause(error)}"}
+    return {"urdf": document.documentElement.toxml()}
+
+
+def expand(path: Path, arguments: Mapping[str, str], resolver: Resolver) -> str:
+    """The URDF text that a xacro file stands for."""
+    folders = [str(folder.resolve()) for folder in resolver.package_paths]
+    request = {"path": str(path.absolute()), "arguments": dict(arguments), "package_paths": folders}
+    search_path = os.pathsep.join(filter(None, sys.path))
+    try:
+        worker = subprocess.run(
+            [sys.executable, "-P", "-m", __name__],
+            input=json.dumps(request).encode(),
+            capture_output=True,
+            timeout=LONGEST_S,
+            env=os.environ | {"PYTHONPATH": search_path},
+        )
+    except subprocess.TimeoutExpired:
+        raise BadInputError(f"{path}: xacro did not finish within {LONGEST_S} s") from None
+    if worker.returncode:
+        last_line = worker.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise BadInputError(f"{path}: xacro failed: {last_line}")
+    reply: dict[str, str] = json.loads(worker.stdout)
+    if len(reply.get("urdf", "")) > MOST_XML_BYTES:
+        raise BadInputError(f"{path} expands to more than {MOST_XML_BYTES >> 20} MiB")
+    if "error" in reply:
+        raise BadInputError(reply["error"])
+    return reply["urdf"]
+
+
+def main() -> None:
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY_BYTES, MOST_MEMORY_BYTES))
+    request = json.load(sys.stdin)
+    with contextlib.redirect_stdout(io.StringIO()):
+        reply = _expand(request)
+    json.dump(reply, sys.stdout)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,181 @@
+"""One USD Physics joint, between two links whose poses are known."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from pxr import UsdPhysics
+
+from ...core import rotations
+from ...core.errors import BadInputError
+from ...core.rotations import Transform, Vec3
+from ..description import Description, Drive, Joint, Link
+from .shapes import Space, to_quat
+
+_AXES: dict[str, Vec3] = {"X": (1.0, 0.0, 0.0), "Y": (0.0, 1.0, 0.0), "Z": (0.0, 0.0, 1.0)}
+_GAP_M, _GAP_RAD = 1e-4, 1e-3
+_Kind = Literal["hinge", "slide", "ball"]
+
+
+def bodies_of(prim: Any) -> list[Any]:
+    """The prims that `body0` and `body1` name; None stands for the world."""
+    prims = []
+    for end in ("body0", "body1"):
+        targets = prim.GetRelationship(f"physics:{end}").GetTargets()
+        prims.append(prim.GetStage().GetPrimAtPath(targets[0]) if targets else None)
+        if targets and not prims[-1]:
+            raise BadInputError(f'joint "{prim.GetPath()}": {end} "{targets[0]}" does not exist')
+    return prims
+
+
+class UsdJoint:
+    def __init__(
+        self, prim: Any, names: Mapping[str, str], space: Space, description: Description
+    ) -> None:
+        """`names` has the name of each joint of the stage, by path."""
+        self._prim, self._names, self._space, self._description = prim, names, space, description
+        self._name = names[str(prim.GetPath())]
+        self._label = f'joint "{prim.GetPath()}"'
+
+    def attach(self, child: Link, pose: Transform, child_end: int, to_world: bool) -> Transform:
+        """Give `child` its joint, and return its pose in the world once the two frames meet."""
+        kind, token, instance = self._freedom()
+        frames = [
+            self._space.frame(
+                body, self._get(f"physics:localPos{i}"), to_quat(self._get(f"physics:localRot{i}"))
+            )
+            for i, body in enumerate(bodies_of(self._prim))
+        ]
+        on_parent, on_child = frames[1 - child_end], frames[child_end]
+        # The coordinate measures body1 from body0, so it turns round when body0 is the child.
+        axis = rotations.vec3(np.multiply(_AXES[token], 1 if child_end else -1) + 0.0)
+        authored = on_parent.inverse() @ on_child
+        position, motion = _along(kind, axis, authored)
+        self._report_gap(motion, authored, kept=kind is None and to_world)
+        in_child = pose.inverse() @ on_child
+        if kind is not None:
+            child.joint = Joint(self._name, kind, rotations.rotate(in_child.quat_wxyz, axis))
+            child.joint.anchor_m, child.joint.joint_frame_axis = in_child.xyz_m, axis
+            child.joint.reference = position
+            if kind != "ball":
+                self._limit_and_drive(child.joint, instance)
+                self._read_extensions(child.joint)
+        if any(self._get(f"physics:break{what}") < 1e37 for what in ("Force", "Torque")):
+            self._description.warn(f"left out: the break force of {self._label}; it never breaks")
+        return pose if kind is None and to_world else on_parent @ motion @ in_child.inverse()
+
+    def _get(self, name: str, default: Any = None) -> Any:
+        value = self._prim.GetAttribute(name).Get()
+        return default if value is None else value
+
+    def _freedom(self) -> tuple[_Kind | None, str, str]:
+        """The kind of motion, its axis, and the name under which its drive is stored."""
+        prim = self._prim
+        listed = prim.GetMetadata("apiSchemas")
+        if any("Mimic" in schema for schema in (listed.ApplyOperations([]) if listed else ())):
+            raise BadInputError(f"{self._label} mimics another, which is not read from USD")
+        if prim.IsA(UsdPhysics.FixedJoint):
+            return None, "X", ""
+        if prim.IsA(UsdPhysics.RevoluteJoint):
+            return "hinge", self._get("physics:axis"), "angular"
+        if prim.IsA(UsdPhysics.PrismaticJoint):
+            return "slide", self._get("physics:axis"), "linear"
+        if prim.IsA(UsdPhysics.SphericalJoint):
+            if max(self._get(f"physics:coneAngle{i}Limit") for i in (0, 1)) >= 0:
+                raise BadInputError(f"{self._label} has cone limits, which cannot be represented")
+            return "ball", self._get("physics:axis"), ""
+        if prim.GetTypeName() != "PhysicsJoint":
+            raise BadInputError(f"{self._label} is a {prim.GetTypeName()}, which is not supported")
+        names = [motion + axis for motion in ("trans", "rot") for axis in "XYZ"]
+        free = [name for name in names if (limits := self._d6_limits(name))[0] < limits[1]]
+        if len(free) > 1:
+            raise BadInputError(
+                f"{self._label} is a D6 joint that is free in {', '.join(free)}; "
+                "only one free axis can be represented, so split it into several joints"
+            )
+        if not free:
+            return None, "X", ""
+        return "hinge" if free[0].startswith("rot") else "slide", free[0][-1], free[0]
+
+    def _d6_limits(self, instance: str) -> tuple[float, float]:
+        key = f"limit:{instance}:physics:"
+        return self._get(key + "low", -math.inf), self._get(key + "high", math.inf)
+
+    def _limit_and_drive(self, joint: Joint, instance: str) -> None:
+        metres, kilograms = self._space.metres, self._space.kilograms
+        is_hinge = joint.kind == "hinge"
+        unit = math.pi / 180 if is_hinge else metres
+        effort_unit = kilograms * metres * (metres if is_hinge else 1)
+        lower, upper = self._d6_limits(instance)
+        lower, upper = (
+            self._get("physics:lowerLimit", lower),
+            self._get("physics:upperLimit", upper),
+        )
+        joint.limits = (lower * unit, upper * unit)
+        if is_hinge and 0 < max(abs(lower), abs(upper)) <= 2 * math.pi:
+            self._description.warn(
+                f"{self._label}: its limits, {lower:g} to {upper:g}, are in degrees, "
+                "but look like radians"
+            )
+        if 0 < (speed := self._get("physxJoint:maxJointVelocity", 0)) < 1e6:
+            joint.velocity = speed * unit
+        key = f"drive:{instance}:physics:"
+        if 0 < (effort := self._get(key + "maxForce", 0)) < 1e37:
+            joint.effort = effort * effort_unit
+        per_inertia = self._get(key + "type") == "acceleration"
+        gain_unit = 1.0 if per_inertia else effort_unit / unit
+        gains = [self._get(key + name, 0) * gain_unit for name in ("stiffness", "damping")]
+        targets = [self._get(key + name, 0) * unit for name in ("targetPosition", "targetVelocity")]
+        if any(gains):
+            joint.drive = Drive(gains[0], gains[1], targets[0], targets[1], per_inertia)
+
+    def _read_extensions(self, joint: Joint) -> None:
+        """What the PhysX and MuJoCo schemas add to a joint."""
+        is_hinge, space = joint.kind == "hinge", self._space
+        inertia_unit = space.kilograms * (space.metres**2 if is_hinge else 1)
+        joint.armature = self._get(
+            "mjc:armature", self._get("physxJoint:armature", 0) * inertia_unit
+        )
+        joint.damping, joint.friction = (
+            self._get("mjc:damping", 0),
+            self._get("mjc:frictionloss", 0),
+        )
+        for name in ("physxJoint:jointFriction", "mjc:stiffness"):
+            if self._get(name):
+                self._description.warn(f"left out: the {name} of {self._label}")
+        for axis in ("rotX", "rotY", "rotZ"):
+            key = f"physxMimicJoint:{axis}:"
+            relation = self._prim.GetRelationship(key + "referenceJoint")
+            if not relation or not (targets := relation.GetTargets()):
+                continue
+            # PhysX keeps position + gearing * leader + offset at zero, in the stage's units.
+            leader = self._prim.GetStage().GetPrimAtPath(targets[0])
+            slides = bool(leader) and leader.IsA(UsdPhysics.PrismaticJoint)
+            unit = math.radians(1) if is_hinge else space.metres
+            ratio = unit / (space.metres if slides else math.radians(1))
+            name = self._names.get(str(targets[0]), str(targets[0]))
+            gearing, offset = self._get(key + "gearing", 1), self._get(key + "offset", 0)
+            joint.mimic = (name, -gearing * ratio, -offset * unit)
+
+    def _report_gap(self, motion: Transform, authored: Transform, kept: bool) -> None:
+        gap_m = math.dist(motion.xyz_m, authored.xyz_m)
+        gap_rad = math.hypot(*rotations.difference(motion.quat_wxyz, authored.quat_wxyz))
+        if gap_m > _GAP_M or gap_rad > _GAP_RAD:
+            outcome = "the body stays where it is" if kept else "the child is moved to meet it"
+            self._description.warn(
+                f"{self._label}: its two frames do not meet, by a gap of {gap_m:.4g} m "
+                f"and {math.degrees(gap_rad):.3g} deg; {outcome}"
+            )
+
+
+def _along(kind: _Kind | None, axis: Vec3, authored: Transform) -> tuple[float, Transform]:
+    """The part of an authored offset that the joint allows: its coordinate and its transform."""
+    if kind == "slide":
+        distance = float(np.dot(authored.xyz_m, axis))
+        return distance, Transform(rotations.vec3(np.multiply(axis, distance)))
+    if kind == "hinge":
+        w, *imaginary = authored.quat_wxyz
+        angle = math.remainder(2 * math.atan2(np.dot(imaginary, axis), w), math.tau)
+        return angle, Transform(quat_wxyz=rotations.from_axis_angle(axis, angle))
+    return 0.0, Transform(quat_wxyz=authored.quat_wxyz) if kind == "ball" else Transform()

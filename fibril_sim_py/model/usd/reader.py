@@ -1,0 +1,251 @@
+"""USD Physics to a description. Joints make the tree; the scene hierarchy does not."""
+
+import itertools
+from collections import Counter, defaultdict, deque
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pxr import Tf, Usd, UsdGeom, UsdPhysics, UsdUtils
+
+from ...core import rotations
+from ...core.errors import BadInputError
+from ...core.rotations import Transform
+from .. import masses
+from ..assets import Assets
+from ..description import MOST_LINKS, WORLD, Description, Inertial, Joint, Link, Shape
+from .joints import UsdJoint, bodies_of
+from .shapes import Space, collides, read_shape, to_quat
+
+MOST_PRIMS = 200_000
+
+
+def _short_names(prims: list[Any]) -> dict[str, str]:
+    """By path: the prim's own name where no other has it, else its whole path."""
+    counts = Counter([WORLD, *(prim.GetName() for prim in prims)])
+    return {
+        (path := str(p.GetPath())): p.GetName() if counts[p.GetName()] == 1 else path[1:]
+        for p in prims
+    }
+
+
+def _is_body(prim: Any) -> bool:
+    body = UsdPhysics.RigidBodyAPI(prim)
+    return bool(prim.HasAPI(UsdPhysics.RigidBodyAPI) and body.GetRigidBodyEnabledAttr().Get())
+
+
+class UsdReader:
+    def __init__(self, path: Path, assets: Assets) -> None:
+        # While this lives, USD's warnings stay off the terminal. They come back as errors below.
+        quiet = UsdUtils.CoalescingDiagnosticDelegate()
+        try:
+            self._stage = Usd.Stage.Open(str(path))
+            self._stage.Reload()  # USD caches layers by path.
+        except Tf.ErrorException as error:
+            # The first error has the line; the later ones only say that opening failed.
+            cause = " ".join(error.args[0].commentary.split())
+            raise BadInputError(f"malformed USD: {cause}") from None
+        finally:
+            del quiet
+        if errors := self._stage.GetCompositionErrors():
+            raise BadInputError(" ".join(str(errors[0]).split()))
+        walk = Usd.PrimRange.Stage(self._stage, Usd.TraverseInstanceProxies())
+        self._prims = list(itertools.islice(walk, MOST_PRIMS + 1))
+        self._bodies = {str(prim.GetPath()): prim for prim in self._prims if _is_body(prim)}
+        if len(self._prims) > MOST_PRIMS or len(self._bodies) > MOST_LINKS:
+            raise BadInputError(f"the limits are {MOST_PRIMS} prims and {MOST_LINKS} rigid bodies")
+        if not self._bodies:
+            raise BadInputError("it has no rigid body: no prim has the PhysicsRigidBodyAPI")
+        self._space, self._assets, self._description = Space(self._stage), assets, Description()
+        # A collider that is in no rigid body stands still, and joints may hang from it.
+        self._parts = dict(self._bodies)
+        solids = [prim for prim in self._prims if collides(prim) and prim.IsA(UsdGeom.Boundable)]
+        self._static = {
+            str(p.GetPath()): p
+            for p in solids
+            if self._owner(p) == WORLD and p.GetTypeName() != "Plane"
+        }
+        self._parts |= self._static
+        names = _short_names(list(self._parts.values()))
+        self._links = {WORLD: self._description.world} | {p: Link(n) for p, n in names.items()}
+        self._poses = {WORLD: Transform()}
+        self._poses |= {path: self._space.link_pose(prim) for path, prim in self._parts.items()}
+
+    def read(self) -> Description:
+        if not UsdGeom.StageHasAuthoredMetersPerUnit(self._stage):
+            self._description.warn(
+                "metersPerUnit is not given, so USD's default holds: centimetres"
+            )
+        for prim in self._prims:
+            self._read_geometry(prim)
+            self._read_filters(prim)
+        for path, prim in self._bodies.items():
+            self._check_body(prim)
+            self._links[path].inertial = self._inertial(prim, path)
+        self._build_tree()
+        self._exclude_self_collisions()
+        return self._description
+
+    def _owner(self, prim: Any) -> str:
+        while prim and str(prim.GetPath()) not in self._parts:
+            prim = prim.GetParent()
+        return str(prim.GetPath()) if prim else WORLD
+
+    def _read_geometry(self, prim: Any) -> None:
+        path, owner, is_solid = prim.GetPath(), self._owner(prim), collides(prim)
+        if prim.GetTypeName() == "Plane" and owner == WORLD:
+            self._description.tell(f'left out: the plane "{path}", since the world has a floor')
+        elif prim.IsA(UsdGeom.Gprim) and (is_solid or self._is_drawn(prim)):
+            try:
+                shape = read_shape(prim, self._poses[owner], self._space, self._assets)
+            except BadInputError as error:
+                if is_solid:
+                    raise BadInputError(f'collider "{path}": {error}') from None
+                self._description.warn(f'the visual "{path}" is left out: {error}')
+                return
+            self._weigh(shape, prim, owner)
+            self._links[owner].shapes.append(shape)
+        elif is_solid and not any(map(collides, list(Usd.PrimRange(prim))[1:])):
+            raise BadInputError(
+                f'collider "{path}" is not geometry; apply PhysicsCollisionAPI to its meshes'
+            )
+
+    @staticmethod
+    def _is_drawn(prim: Any) -> bool:
+        image = UsdGeom.Imageable(prim)
+        return bool(image.ComputeVisibility() != "invisible" and image.ComputePurpose() != "guide")
+
+    def _weigh(self, shape: Shape, prim: Any, owner: str) -> None:
+        for source in (self._bodies.get(owner), prim):
+            if source and source.HasAPI(UsdPhysics.MassAPI):
+                density = UsdPhysics.MassAPI(source).GetDensityAttr().Get()
+                shape.density_kgpm3 = self._space.density(density) or shape.density_kgpm3
+        if prim.HasAPI(UsdPhysics.MassAPI):
+            mass = UsdPhysics.MassAPI(prim).GetMassAttr().Get()
+            shape.mass_kg = mass * self._space.kilograms or None
+
+    def _read_filters(self, prim: Any) -> None:
+        pairs = self._description.never_collide
+        if prim.IsA(UsdPhysics.CollisionGroup):
+            self._description.warn(f'left out: the collision group "{prim.GetPath()}"')
+        if prim.IsA(UsdPhysics.Scene):
+            self._description.tell(
+                f'left out: the scene "{prim.GetPath()}"; the world sets gravity'
+            )
+        if prim.HasAPI(UsdPhysics.FilteredPairsAPI):
+            for target in UsdPhysics.FilteredPairsAPI(prim).GetFilteredPairsRel().GetTargets():
+                ends = (prim, self._stage.GetPrimAtPath(target))
+                first, second = sorted(self._links[self._owner(end)].name for end in ends)
+                pairs.update([(first, second)] * (first != second))
+
+    def _exclude_self_collisions(self) -> None:
+        """The flag covers a whole articulation, be it on a body, a joint or a prim above them."""
+        marked = set()
+        for prim in self._prims:
+            if prim.GetAttribute("physxArticulation:enabledSelfCollisions").Get() is False:
+                parts = bodies_of(prim) if prim.IsA(UsdPhysics.Joint) else Usd.PrimRange(prim)
+                marked |= {self._links[self._owner(part)].name for part in parts}
+        for root in self._description.world.children:
+            if not marked.isdisjoint(names := sorted(link.name for link in root.walk())):
+                self._description.never_collide.update(itertools.combinations(names, 2))
+
+    def _check_body(self, prim: Any) -> None:
+        body = UsdPhysics.RigidBodyAPI(prim)
+        if body.GetKinematicEnabledAttr().Get():
+            raise BadInputError(
+                f'body "{prim.GetPath()}" is kinematic, which cannot be represented; '
+                "hold it with a fixed joint"
+            )
+        if any(body.GetVelocityAttr().Get()) or any(body.GetAngularVelocityAttr().Get()):
+            self._description.warn(f'left out: the initial velocity of "{prim.GetPath()}"')
+
+    def _inertial(self, prim: Any, path: str) -> Inertial | None:
+        """What is authored; the rest comes from the colliders, as USD Physics prescribes."""
+
+        def authored(name: str, default: Any) -> Any:
+            value = prim.GetAttribute(f"physics:{name}").Get()
+            return default if value is None else value
+
+        space, link = self._space, self._links[path]
+        mass_kg = authored("mass", 0.0) * space.kilograms
+        moments = np.array(authored("diagonalInertia", rotations.ZERO), dtype=float)
+        if not (0 <= mass_kg < np.inf and np.isfinite(moments).all()):
+            raise BadInputError(f'body "{path}" has a mass or inertia that is not a usable number')
+        if solids := [shape for shape in link.shapes if shape.collides]:
+            inertial = masses.of_shapes(solids, self._assets)
+        elif mass_kg:
+            inertial = Inertial(mass_kg, rotations.ZERO, np.eye(3) * 0.004 * mass_kg)
+        else:
+            return None
+        if mass_kg:
+            inertial.tensor_kgm2 *= mass_kg / inertial.mass_kg
+            inertial.mass_kg = mass_kg
+        centre = np.array(authored("centerOfMass", [np.inf] * 3))
+        axes = authored("principalAxes", None)
+        principal = self._poses[path].inverse() @ space.frame(
+            prim, np.nan_to_num(centre, posinf=0, neginf=0), to_quat(axes) if axes else (1, 0, 0, 0)
+        )
+        if np.isfinite(centre).all():
+            inertial.centre_m = principal.xyz_m
+        if moments.any():
+            rotation = rotations.to_matrix(principal.quat_wxyz)
+            moments *= space.kilograms * space.metres**2
+            inertial.tensor_kgm2 = rotation @ np.diag(moments) @ rotation.T
+        return inertial
+
+    def _build_tree(self) -> None:
+        joints = [prim for prim in self._prims if prim.IsA(UsdPhysics.Joint)]
+        names = _short_names(joints)
+        ends: dict[str, list[str]] = {}
+        touching = defaultdict(list)
+        for prim in joints:
+            path = str(prim.GetPath())
+            if not UsdPhysics.Joint(prim).GetJointEnabledAttr().Get():
+                self._description.tell(f'left out: joint "{path}", which is disabled')
+                continue
+            ends[path] = [self._owner(body) for body in bodies_of(prim)]
+            if ends[path][0] == ends[path][1]:
+                raise BadInputError(f'joint "{path}" does not connect two different bodies')
+            for body in ends[path]:
+                touching[body].append(prim)
+        fixed = [WORLD, *self._static]
+        placed = set(fixed)
+        for root in [*fixed, *self._root_candidates(list(ends.values()))]:
+            if root in placed and root in self._bodies:
+                continue
+            placed.add(root)
+            self._links[root].pose_in_parent = self._poses[root]
+            if root != WORLD:
+                self._links[root].joint = Joint("", "free") if root in self._bodies else None
+                self._description.world.children.append(self._links[root])
+            queue = deque([root])
+            while queue:
+                parent = queue.popleft()
+                for prim in touching[parent]:
+                    if pair := ends.pop(path := str(prim.GetPath()), None):
+                        joint = UsdJoint(prim, names, self._space, self._description)
+                        if pair[child_end := 1 - pair.index(parent)] in placed:
+                            raise BadInputError(
+                                f'joint "{path}" closes a loop, which cannot be represented; '
+                                "disable it, or close the loop in MJCF with an equality"
+                            )
+                        self._hang(joint, parent, pair[child_end], child_end)
+                        placed.add(pair[child_end])
+                        queue.append(pair[child_end])
+
+    def _hang(self, joint: UsdJoint, parent: str, child: str, end: int) -> None:
+        link = self._links[child]
+        pose = joint.attach(link, self._poses[child], end, parent not in self._bodies)
+        link.pose_in_parent = self._poses[parent].inverse() @ pose
+        self._links[parent].children.append(link)
+
+    def _root_candidates(self, pairs: list[list[str]]) -> list[str]:
+        """A floating tree starts at its marked articulation root, else at its heaviest body."""
+        children = {pair[1] for pair in pairs}
+
+        def rank(path: str) -> tuple[bool, float, bool]:
+            inertial = self._links[path].inertial
+            is_marked = self._bodies[path].HasAPI(UsdPhysics.ArticulationRootAPI)
+            return is_marked, inertial.mass_kg if inertial else 0.0, path not in children
+
+        return sorted(self._bodies, key=rank, reverse=True)

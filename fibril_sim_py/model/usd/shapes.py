@@ -1,0 +1,140 @@
+"""The geometry of a USD stage, in metres with Z up."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from pxr import Usd, UsdGeom, UsdPhysics, UsdShade
+
+from ...core import rotations
+from ...core.errors import BadInputError
+from ...core.rotations import Transform
+from .. import meshes
+from ..assets import Assets
+from ..description import Shape
+
+_Y_UP_TO_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
+_Z_ONTO = {"X": [1, 2, 0], "Y": [2, 0, 1], "Z": [0, 1, 2]}  # Columns that put an axis last.
+
+
+def rigid_part(linear: np.ndarray) -> np.ndarray:
+    """The rotation nearest to a matrix that may also scale or mirror."""
+    left, _, right = np.linalg.svd(linear)
+    if np.linalg.det(left @ right) < 0:
+        right = right * [-1, 1, 1]
+    return np.asarray(left @ right)
+
+
+def to_quat(value: Any) -> rotations.Quat:
+    parts = [value.GetReal(), *value.GetImaginary()]
+    return rotations.quat(rotations.unit(parts)) if any(parts) else rotations.IDENTITY
+
+
+class Space:
+    """Converts from the stage's units and up axis."""
+
+    def __init__(self, stage: Any) -> None:
+        self.metres = float(UsdGeom.GetStageMetersPerUnit(stage))
+        self.kilograms = float(UsdPhysics.GetStageKilogramsPerUnit(stage))
+        if not (0 < self.metres < np.inf and 0 < self.kilograms < np.inf):
+            raise BadInputError("metersPerUnit and kilogramsPerUnit must be above zero")
+        self.upright = _Y_UP_TO_Z_UP if UsdGeom.GetStageUpAxis(stage) == "Y" else np.eye(3)
+        self._cache = UsdGeom.XformCache(Usd.TimeCode.EarliestTime())
+
+    def placement(self, prim: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The linear map and offset from a prim's coordinates to the world's; None is the stage."""
+        matrix = np.array(self._cache.GetLocalToWorldTransform(prim)).T if prim else np.eye(4)
+        if not np.isfinite(matrix).all():
+            raise BadInputError(f'"{prim.GetPath()}" has a transform that is not finite')
+        affine = self.metres * self.upright @ matrix[:3]
+        return affine[:, :3], affine[:, 3]
+
+    def frame(self, prim: Any, position: Any, rotation: rotations.Quat) -> Transform:
+        """A frame given in a prim's coordinates, in the world. Scale moves it, and no more."""
+        linear, offset = self.placement(prim)
+        axes = rotations.multiply(rotations.from_matrix(rigid_part(linear)), rotation)
+        return Transform(rotations.vec3(linear @ np.array(position) + offset), axes)
+
+    def link_pose(self, prim: Any) -> Transform:
+        """A body's frame, turned so that an upright body has Z up, as ROS expects."""
+        return self.frame(prim, rotations.ZERO, rotations.from_matrix(self.upright.T))
+
+    def density(self, authored: float) -> float:
+        return authored * self.kilograms / self.metres**3
+
+
+def collides(prim: Any) -> bool:
+    collision = UsdPhysics.CollisionAPI(prim)
+    return bool(prim.HasAPI(UsdPhysics.CollisionAPI) and collision.GetCollisionEnabledAttr().Get())
+
+
+def read_shape(prim: Any, link_pose: Transform, space: Space, assets: Assets) -> Shape:
+    linear, offset = space.placement(prim)
+    to_link = link_pose.inverse()
+    linear = rotations.to_matrix(to_link.quat_wxyz) @ linear
+    shape = _geometry(prim, linear, to_link.apply(offset), assets)
+    shape.collides = collides(prim)
+    meshes.make_usable(shape, assets)
+    if colours := UsdGeom.Gprim(prim).GetDisplayColorAttr().Get():
+        shape.rgba = (*colours[0], 1.0)
+    material = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial("physics")[0].GetPrim()
+    if shape.collides and material and material.HasAPI(UsdPhysics.MaterialAPI):
+        physics = UsdPhysics.MaterialAPI(material)
+        if physics.GetDynamicFrictionAttr().HasAuthoredValue():
+            shape.friction = float(physics.GetDynamicFrictionAttr().Get())
+        shape.density_kgpm3 = space.density(physics.GetDensityAttr().Get()) or shape.density_kgpm3
+    return shape
+
+
+def _geometry(prim: Any, linear: np.ndarray, origin: rotations.Vec3, assets: Assets) -> Shape:
+    kind = prim.GetTypeName().removesuffix("_1")
+
+    def value(name: str) -> Any:
+        return prim.GetAttribute(name).Get(Usd.TimeCode.EarliestTime())
+
+    if kind in ("Cylinder", "Capsule", "Cone"):
+        linear = linear[:, _Z_ONTO[value("axis")]]
+    scale = np.linalg.norm(linear, axis=0)
+    axes = rigid_part(linear)
+    pose = Transform(origin, rotations.from_matrix(axes))
+    is_square = np.allclose(np.abs(axes.T @ linear), np.diag(scale), atol=1e-4 * scale.max())
+    is_round = is_square and np.isclose(scale[0], scale[1], rtol=1e-4)
+    is_uniform = is_round and np.isclose(scale[0], scale[2], rtol=1e-4)
+    if kind not in ("Cube", "Mesh") and value("radius") is None:
+        raise BadInputError(f"a {prim.GetTypeName()} cannot be represented")
+    if kind == "Cube" and is_square:
+        return Shape("box", tuple(scale * value("size") / 2), pose, True)
+    if kind == "Sphere" and is_uniform:
+        return Shape("sphere", (scale[0] * value("radius"),), pose, True)
+    if kind == "Sphere" and is_square:
+        return Shape("ellipsoid", tuple(scale * value("radius")), pose, True)
+    if (kind == "Cylinder" and is_round) or (kind == "Capsule" and is_uniform):
+        size = (scale[0] * value("radius"), scale[2] * value("height") / 2)
+        return Shape("cylinder" if kind == "Cylinder" else "capsule", size, pose, True)
+    points, faces = _triangles(kind, value)
+    mesh = meshes.add_triangles(points @ linear.T, faces, assets)
+    return Shape("mesh", (1.0, 1.0, 1.0), Transform(origin), True, mesh)
+
+
+def _triangles(kind: str, value: Any) -> tuple[np.ndarray, Any]:
+    if kind == "Mesh":
+        points, corners = np.array(value("points") or []), list(value("faceVertexIndices") or [])
+        faces, start = [], 0
+        for count in value("faceVertexCounts") or []:
+            fan, start = corners[start : start + count], start + count
+            faces += [(fan[0], b, c) for b, c in itertools.pairwise(fan[1:])]
+        if not faces or min(corners) < 0 or max(corners) >= len(points):
+            raise BadInputError("its faces do not fit its points")
+        return points, faces
+    from trimesh import creation
+
+    mesh: Any
+    if kind == "Cube":
+        mesh = creation.box([value("size")] * 3)
+    elif kind == "Sphere":
+        mesh = creation.icosphere(radius=value("radius"))
+    elif kind in ("Cylinder", "Capsule", "Cone"):
+        mesh = getattr(creation, kind.lower())(radius=value("radius"), height=value("height"))
+    else:
+        raise BadInputError(f"a {kind} cannot be represented")
+    return mesh.vertices - mesh.bounds.mean(axis=0), mesh.faces

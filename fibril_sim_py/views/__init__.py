@@ -1,0 +1,1 @@
+"""Ways of looking at a run: the viewer and the plot."""

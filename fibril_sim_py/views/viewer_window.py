@@ -1,0 +1,84 @@
+"""The viewer's process: reads a model and then states from its standard input, and draws them."""
+
+import os
+import sys
+import threading
+import time
+from typing import Any
+
+import msgspec
+import mujoco
+import numpy as np
+
+from ..core.physics import Physics, WorldState
+from ..core.samples import PlanarLidarSample
+from ..core.time import NS_PER_S
+
+MOST_HITS_PER_SCAN = 720
+_REDRAW_S = 1 / 30
+Scans = dict[str, tuple[WorldState, PlanarLidarSample]]
+
+
+def _read_message() -> bytes:
+    return sys.stdin.buffer.read(int.from_bytes(sys.stdin.buffer.read(8), "little"))
+
+
+def _hits(physics: Physics, scans: Scans) -> list[np.ndarray]:
+    points: list[np.ndarray] = []
+    for site_name, (state, scan) in scans.items():
+        physics.load(state)
+        physics.update_poses()
+        site = physics.data.site(site_name)
+        beams = np.flatnonzero(np.isfinite(scan.ranges_m))
+        beams = beams[:: len(beams) // MOST_HITS_PER_SCAN + 1]
+        angles = scan.angle_min_rad + beams * scan.angle_increment_rad
+        local = np.array([np.cos(angles), np.sin(angles), 0 * angles]) * scan.ranges_m[beams]
+        points.extend(site.xpos + local.T @ site.xmat.reshape(3, 3).T)
+    return points
+
+
+def _draw(window: Any, physics: Physics, message: bytes) -> None:
+    time_ns, state, scans = msgspec.msgpack.decode(message, type=tuple[int, WorldState, Scans])
+    with window.lock():
+        scene, axes, red = window.user_scn, np.eye(3).ravel(), np.array([1, 0.1, 0.1, 1])
+        points = _hits(physics, scans)[: scene.maxgeom]
+        for geom, point in zip(scene.geoms, points, strict=False):
+            mujoco.mjv_initGeom(geom, mujoco.mjtGeom.mjGEOM_BOX, (0.02,) * 3, point, axes, red)
+        scene.ngeom = len(points)
+        physics.load(state)
+        physics.data.time = time_ns / NS_PER_S
+        physics.update_poses()
+        mujoco.mj_comPos(physics.model, physics.data)
+        mujoco.mj_camlight(physics.model, physics.data)
+    window.sync()
+
+
+def main() -> None:
+    import mujoco.viewer
+
+    saved, initial_state = msgspec.msgpack.decode(_read_message())
+    with mujoco.MjVfs() as vfs:
+        vfs["model.mjb"] = saved
+        physics = Physics(mujoco.MjModel.from_binary_path("model.mjb", vfs=vfs), initial_state)
+    model, latest = physics.model, [b""]
+
+    def follow() -> None:
+        while message := _read_message():
+            latest[0] = message
+        os._exit(0)  # Tearing a GL context down from Python can crash, and nothing needs saving.
+
+    threading.Thread(target=follow, daemon=True).start()
+    hidden = {"show_left_ui": False, "show_right_ui": False}
+    window = mujoco.viewer.launch_passive(model, physics.data, **hidden)
+    with window.lock():
+        window.cam.elevation, window.cam.azimuth = -62, 90
+        window.cam.lookat[:], window.cam.distance = model.stat.center, 0.52 * model.stat.extent + 1
+    while window.is_running():
+        if latest[0]:
+            _draw(window, physics, latest[0])
+        time.sleep(_REDRAW_S)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -12,7 +12,7 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from fibril_sim_py import ExternalInput, SimulationPlan, TwistCommand, load_plan
-from fibril_sim_py.batch.run import BatchRun, run_to_end
+from fibril_sim_py.batch.run import BatchRun
 from fibril_sim_py.runtime.recording import Paths
 
 from .harness import ARENA, ROOT, Figures, memory_mib
@@ -84,7 +84,7 @@ def _bare(plan: SimulationPlan) -> Stepper:
 def _ours(run: BatchRun) -> Stepper:
     """The loop of `fibril-sim run`."""
     never = threading.Event()
-    return lambda seconds: run.run(run.instance.session_time_ns + round(seconds * 1e9), never)
+    return lambda seconds: run.loop.run(run.session.time_ns + round(seconds * 1e9), never.is_set)
 
 
 def _take_turns(rounds: int, turns: dict[str, tuple[Stepper, float]]) -> Figures:
@@ -147,8 +147,8 @@ def _figures(started_s: float, seconds: float) -> Figures:
 
 def _run(run: BatchRun, seconds: float) -> Figures:
     started_s = time.perf_counter()
-    result = run_to_end(run, round(seconds * 1e9), threading.Event())
-    assert result.outcome == "completed", result
+    result = run.run_to_end(round(seconds * 1e9), threading.Event())
+    assert result.status == "completed", result
     return _figures(started_s, seconds)
 
 

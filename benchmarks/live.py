@@ -131,7 +131,7 @@ def in_node(seconds: float, with_busy_thread: bool) -> Figures:
         simulation.run()
         (first_s, first_ns), (last_s, last_ns) = next(m for m in marks if m[1]), marks[-1]
         speed = (last_ns - first_ns) / 1e9 / (last_s - first_s)
-        return {"speed": speed, "p99_s": simulation.runtime.host.status().lateness_p99_s}
+        return {"speed": speed, "p99_s": simulation.host.status().lateness_p99_s}
 
 
 def sleep_loop(seconds: float) -> Figures:

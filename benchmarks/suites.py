@@ -212,6 +212,22 @@ def recording(folder: Path, repeats: int) -> Iterator[Row]:
         yield _memory(f"memory {name} ten times as long", long, short)
 
 
+def large_samples(folder: Path, repeats: int) -> Iterator[Row]:
+    from fibril_sim_py.ros.dispatcher import MOST_HELD_BYTES
+    from fibril_sim_py.ros.publishers import MOST_HISTORY_BYTES
+    from fibril_sim_py.runtime.frame_queue import MOST_BYTES
+
+    small, large = (measure("large.stalled", folder, size, 60) for size in (100, 2_000_000))
+    limits_mib = (MOST_BYTES + MOST_HELD_BYTES + MOST_HISTORY_BYTES) / 2**20
+    yield Row(
+        "extra memory for 2 MB samples / the byte limits",
+        f"{large['mib']:.0f} against {small['mib']:.0f} MiB, with limits of {limits_mib:.0f} MiB",
+        (large["mib"] - small["mib"]) / limits_mib,
+        FLAT,
+        False,
+    )
+
+
 def latency(folder: Path, repeats: int) -> Iterator[Row]:
     server = f"bench-{os.getpid()}"
     manifest = {
@@ -253,5 +269,15 @@ def latency(folder: Path, repeats: int) -> Iterator[Row]:
 
 SUITES = {
     f.__name__: f
-    for f in (unpaced, flat_out, paced, steadiness, fleets, scaling, recording, latency)
+    for f in (
+        unpaced,
+        flat_out,
+        paced,
+        steadiness,
+        fleets,
+        scaling,
+        recording,
+        large_samples,
+        latency,
+    )
 }

@@ -43,8 +43,7 @@ if TYPE_CHECKING:
     )
     from .core.world import Controls, WorldView
     from .manifest.loader import load_plan
-    from .runtime.host import SimulationHost
-    from .runtime.runtime import SimulationRuntime
+    from .runtime.runtime import SimulationHost, SimulationRuntime
 
 __all__ = [
     "AHRS",
@@ -115,7 +114,6 @@ __getattr__ = exports(
         ),
         ".core.world": "Controls WorldView",
         ".manifest.loader": "load_plan",
-        ".runtime.host": "SimulationHost",
-        ".runtime.runtime": "SimulationRuntime",
+        ".runtime.runtime": "SimulationHost SimulationRuntime",
     },
 )

@@ -22,6 +22,11 @@ CONFIG = ROOT / "config"
 FIRST_RELEASE = ROOT / "test/fixtures/first_release"
 ARENA = ROOT / "benchmarks/arena/arena.yaml"
 ARENA_ROS = ARENA.with_name("arena.ros.yaml")
+SHIPPED_MANIFESTS = [
+    ARENA,
+    *sorted(CONFIG.glob("*/simulation.yaml")),
+    CONFIG / "drivers/can_motor.yaml",
+]
 CORPUS = Path(os.environ.get("FIBRIL_SIM_CORPUS", ROOT.parent / "shared/corpus"))
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the public test files are absent")
 CLI = [sys.executable, "-m", "fibril_sim_py.cli.main"]

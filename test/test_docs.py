@@ -9,27 +9,13 @@ import tomllib
 
 import pytest
 
-from support import CONFIG, ROOT, cli
+from support import CONFIG, ROOT, cli, install
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page):
     return re.findall(r"^```(\w+) ?(.*?)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-def install(folder, project):
-    """What pip leaves of a package's entry points."""
-    (info := folder / "example-1.0.dist-info").mkdir()
-    (info / "METADATA").write_text(
-        f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: 1.0\n"
-    )
-    groups = project["entry-points"].items()
-    lines = [
-        f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in entries.items())
-        for group, entries in groups
-    ]
-    (info / "entry_points.txt").write_text("".join(lines))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +38,8 @@ def test_the_examples_run(page, tmp_path, domain, monkeypatch):
         if kind == "title":
             (tmp_path / name).write_text(text)
             if name == "pyproject.toml":
-                install(tmp_path, tomllib.loads(text)["project"])
+                groups = tomllib.loads(text)["project"]["entry-points"].items()
+                install(tmp_path, "example", **{k.rpartition(".")[2]: v for k, v in groups})
         elif kind == "from":
             assert text == (ROOT / name).read_text()
         elif language == "python":

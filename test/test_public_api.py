@@ -24,7 +24,7 @@ NAMES = {
     ".ros": """DeviceOutputPublisher InputBridge OutputBridge SessionClockPublisher
         create_external_input_subscription register_standard_ros_bridges""",
     ".bag": "Rosbag2Recorder enqueue_rosbag2_external_inputs read_rosbag2_run_provenance",
-    ".trace": "ReplayResult replay",
+    ".trace": "ReplayResult TraceRecorder replay",
     ".ipc": "Codec SimulationConnection SimulationServer VirtualCanDevice VirtualSerialPort",
     ".testing": "Launcher LiveSimulation Simulation",
 }

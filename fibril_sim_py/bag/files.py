@@ -47,9 +47,10 @@ class BagFile:
                 rows = self._sqlite_messages(topics)
             elif MAGIC.startswith(start[: len(MAGIC)]):
                 rows = self._mcap_messages(topics)
+            elif start.startswith(b"#ROSBAG"):
+                raise BadInputError(f"{self.path} is a ROS 1 bag; convert it with rosbags-convert")
             else:
-                kind = "a ROS 1 bag; convert it with rosbags-convert" * start.startswith(b"#ROSBAG")
-                raise BadInputError(f"{self.path} is {kind or 'neither an MCAP nor an SQLite bag'}")
+                raise BadInputError(f"{self.path} is neither an MCAP nor an SQLite bag")
             for message in rows:
                 if message.data.startswith(_ZSTD_MAGIC):  # No CDR starts like this.
                     reader = zstandard.ZstdDecompressor().stream_reader(message.data)

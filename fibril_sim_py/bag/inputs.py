@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ..core.contracts import ExternalInput, ExternalInputContract, schema_of
 from ..core.errors import BadInputError, InputRefusedError
-from ..core.handles import InputTarget, check_route, count_refusal, instance_of
-from ..core.instance import SimulationInstance
+from ..core.instance import SessionFace, session_of
+from ..core.session import Session
 from ..messages.definitions import decoder, type_name
 from .files import BagMessage
 from .reader import Bag
@@ -26,7 +26,7 @@ class Route(NamedTuple):
 def feed_bag(
     bag: Bag,
     routes: Mapping[str, Route],
-    instance: SimulationInstance,
+    session: Session,
     on_read: Callable[[BagMessage, int], None] | None = None,
 ) -> None:
     """The first message on these topics is due now, and the others keep their distance from it."""
@@ -39,7 +39,7 @@ def feed_bag(
             f"Its topics (type, messages): {', '.join(held) or 'none'}. "
             "To use one of them, give its name as the topic of a command bridge"
         )
-    offset_ns = instance.session_time_ns - first.time_ns
+    offset_ns = session.time_ns - first.time_ns
     decoders: dict[str, Callable[[bytes], Any]] = {}
 
     def inputs() -> Iterator[ExternalInput]:
@@ -63,16 +63,16 @@ def feed_bag(
             try:
                 yield ExternalInput(route.device, route.schema, route.convert(decoded), due_ns)
             except InputRefusedError as error:
-                count_refusal(instance, f"{message.topic}: {error}")
+                session.door.count_refusal(f"{message.topic}: {error}")
 
-    instance.enqueue_stream(inputs())
+    session.door.enqueue_stream(inputs())
 
 
 def enqueue_rosbag2_external_inputs(
     path: str | os.PathLike[str],
     message_type: str | type,
     topic: str,
-    target: InputTarget,
+    target: SessionFace,
     device: str,
     schema: str | ExternalInputContract[Any],
     convert: Callable[[Any], object],
@@ -81,7 +81,7 @@ def enqueue_rosbag2_external_inputs(
 
     The bag is read as the simulation advances. One with no such message is a `BadInputError`.
     """
-    instance = instance_of(target)
-    check_route(instance, device, schema)
+    session = session_of(target)
+    session.door.check_route(device, schema)
     route = Route(device, schema_of(schema), (type_name(message_type),), convert)
-    feed_bag(Bag(path), {"/" + topic.lstrip("/"): route}, instance)
+    feed_bag(Bag(path), {"/" + topic.lstrip("/"): route}, session)

@@ -1,48 +1,62 @@
-"""A replay that also regenerates the sensor bag, or shows itself in a window."""
+"""A replay that also regenerates the bag, or shows itself in a window."""
 
 import contextlib
 import threading
 from collections.abc import Callable
 
-from ..core.frames import FramePolicy
+from msgspec import structs
+
+from ..core.frames import SimulationHostFrame
+from ..core.loop import StepLoop
+from ..core.outcome import Outcome
 from ..manifest.document import Document
-from ..messages.config import read_ros_config
-from ..messages.wiring import Wiring
 from ..runtime.pacing import Pacer
-from ..runtime.recording import Paths, Recording
-from ..trace.replayer import Replay, ReplayResult
+from ..runtime.recording import Paths
+from ..trace.replayer import Replay, ReplayPlan, ReplayResult
+from .run import BatchRun
 
 
 def replay_with_outputs(
-    replay: Replay,
+    setup: ReplayPlan,
     paths: Paths,
     ros_config: Document | None,
     with_viewer: bool,
     stop: threading.Event,
     on_progress: Callable[[float], None],
-) -> ReplayResult:
-    wiring, policy, trace = None, FramePolicy(), replay.trace
-    if paths.bag or ros_config:
-        wiring = Wiring(replay.plan, ros_config or trace.ros_config() or read_ros_config(None))
-        policy = wiring.policy
-    recording, size = Recording(paths, wiring), trace.path.stat().st_size
+) -> tuple[ReplayResult, Outcome]:
+    trace, size = setup.trace, setup.trace.path.stat().st_size
+    if paths.bag:
+        ros_config = ros_config or trace.ros_config()
     with contextlib.ExitStack() as stack:
-        viewer, pacer = None, Pacer(1.0)
+        viewer = None
         if with_viewer:
             from ..views.viewer import Viewer
 
-            viewer = stack.enter_context(contextlib.closing(Viewer(replay.plan)))
-            policy = FramePolicy(policy.rate_hz, with_state=True)
-        stack.callback(recording.close, "completed")
-        recording.open(replay.plan, stop)
-        pacer.anchor(0)
-        for frame in replay.frames(policy):
-            recording.write(frame)
-            on_progress(trace.bytes_read / size)
-            if viewer:
-                while not pacer.wait(frame.session_time_ns):
-                    continue
-                viewer.show(frame)
-            if stop.is_set():
-                break
-    return replay.result(finished=not stop.is_set())
+            viewer = stack.enter_context(contextlib.closing(Viewer(setup.plan)))
+        run = BatchRun(setup.plan, paths, ros_config, stop=stop)
+        replay = Replay(setup, run.loop)
+        replay.watch_for_departure()
+        replay.follower.on_received = run.recording.note_recorded_command
+        run.loop.listeners.append(lambda _: on_progress(trace.bytes_read / size))
+        if viewer:
+            _show_in_real_time(run.loop, viewer.show)
+        try:
+            replay.play(stop.is_set)
+            result = replay.result()
+        except BaseException as error:
+            run.close(error)
+            raise
+        run.close()
+    return result, replay.outcome(stop.is_set())
+
+
+def _show_in_real_time(loop: StepLoop, show: Callable[[SimulationHostFrame], None]) -> None:
+    def on_frame(frame: SimulationHostFrame) -> None:
+        while not pacer.wait(frame.session_time_ns):
+            continue
+        show(frame)
+
+    pacer = Pacer(1.0)
+    pacer.anchor(0)
+    loop.set_policy(structs.replace(loop.policy, for_viewer=True))
+    loop.listeners.append(on_frame)

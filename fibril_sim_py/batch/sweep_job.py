@@ -19,7 +19,7 @@ from ..manifest.loader import build_plan, with_overrides
 from ..model.files import decode_text, read_bytes, user_path
 from ..model.xml_text import MOST_XML_BYTES
 from ..runtime.recording import Paths
-from .run import BatchRun, Controller, run_to_end
+from .run import BatchRun, Controller
 
 
 class ControllerSource(NamedTuple):
@@ -99,14 +99,14 @@ def run_job(job: Job) -> Row:
             )
             if job.controller:
                 run.control_with(job.controller.make())
-            outcome, message = run_to_end(run, job.duration_ns, threading.Event())
+            outcome, message = run.run_to_end(job.duration_ns, threading.Event())
         except (Exception, SystemExit) as error:
             message = str(error) if isinstance(error, BadInputError) else repr(error)
             return Row(
                 job.run, "error", message, trace=trace.read_bytes() if trace.exists() else b""
             )
-        state, time_ns = run.instance.physics.state(), run.instance.session_time_ns
-        digest = hashlib.sha256(state.qpos + state.qvel).hexdigest()[:16]
+        world, time_ns = run.session.world, run.session.time_ns
+        digest = hashlib.sha256(world.qpos.tobytes() + world.qvel.tobytes()).hexdigest()[:16]
         if outcome == "completed":
             return Row(job.run, "passed", "", time_ns, digest)
         return Row(job.run, "failed", message, time_ns, digest, trace.read_bytes())

@@ -54,7 +54,7 @@ def _introduce(simulation: "SimulationNode") -> None:
     say("A rover circles the coffee table, until you send it cmd_vel.\n")
     for channel in simulation.dispatcher.publishers.by_channel:
         device = wiring.sources.get(channel)
-        rate = f"{simulation.runtime.plan.device(device).config.rate_hz:g} Hz" if device else ""
+        rate = f"{simulation.session.plan.device(device).config.rate_hz:g} Hz" if device else ""
         say(f"  out  /{channel.topic.lstrip('/'):<18} {channel.type:<28} {rate}".rstrip())
     for ingress in wiring.ingress:
         say(f"  in   /{ingress.channel.topic:<18} {' or '.join(ingress.bridge.message_types)}")
@@ -92,6 +92,5 @@ def run_demo(
         overwrite=overwrite,
     )
     run_node([], options, stop, _introduce)
-    say(
-        "\nstopped" + f"; repeat it with: fibril-sim replay {shlex.quote(str(trace))}" * bool(trace)
-    )
+    advice = f"; repeat it with: fibril-sim replay {shlex.quote(str(trace))}" if trace else ""
+    say(f"\nstopped{advice}")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import mujoco
 
 from .._version import VERSION
-from ..core.errors import BadInputError
+from ..core.errors import BadInputError, counted
 from ..manifest.registry import DEVICES, EXPECTATIONS
 from ..messages.config import BRIDGES
 from ..ros.context import private_node
@@ -61,6 +61,6 @@ def run_doctor(wait_s: float) -> None:
     for label, lines in (("note", notes), ("problem", problems)):
         for line in lines:
             say(f"{label}: {line}")
-    say(f"{len(problems) or 'no'} problem{'s' * (len(problems) != 1)} found")
+    say(f"{counted(len(problems), 'problem')} found")
     if problems:
         sys.exit(FAILED)

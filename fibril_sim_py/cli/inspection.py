@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..core.errors import BadInputError
+from ..core.errors import BadInputError, counted
 from ..manifest.scene import is_model_file, scene_of_manifest, scene_of_robot
 from ..model.compose import Base
 from ..model.contract import JointContract, ModelContract, describe
@@ -41,7 +41,7 @@ def inspect_model(
         f"{contract.mass_kg:.6g} kg\n"
     )
     say("\n".join(["world", *_tree(contract)]))
-    say(f"\n{len(contract.findings) or 'no'} finding{'s' * (len(contract.findings) != 1)}")
+    say(f"\n{counted(len(contract.findings), 'finding')}")
     for finding in contract.findings:
         say(f"  {finding.severity}: {finding.message}")
 
@@ -53,7 +53,7 @@ def _joint(joint: JointContract) -> str:
     )
     parts = [
         f"{joint.name or '(unnamed)'}: {joint.type}",
-        f"axis ({local}), in the world ({world})" * (joint.type != "spherical"),
+        f"axis ({local}), in the world ({world})" if joint.type != "spherical" else "",
         f"{joint.limits[0]:.5g} to {joint.limits[1]:.5g} {unit}" if joint.limits else "no limits",
         f"at most {joint.effort_limit:g} {effort_unit}" if joint.effort_limit else "",
         f"at most {joint.velocity_limit:g} {unit}/s" if joint.velocity_limit else "",

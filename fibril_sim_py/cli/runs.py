@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from ..batch.run import BatchRun, run_to_end
+from ..batch.run import BatchRun
 from ..core.errors import SimulationError
 from ..core.frames import SimulationHostFrame
 from ..core.samples import JointDriveStatus, TwistLimited
@@ -41,19 +41,17 @@ def run_manifest(
                     limited[output.device] += 1
             show(frame.session_time_ns / until_ns)
 
-        run.listeners.append(count)
-        outcome, message = run_to_end(run, until_ns, stop)
-    instance, wall_s = run.instance, time.perf_counter() - started_s
-    speed = instance.session_time_ns / NS_PER_S / wall_s
-    say(f"{outcome} at {format_s(instance.session_time_ns)}, at {speed:.1f} times real time")
+        run.loop.listeners.append(count)
+        outcome, message = run.run_to_end(until_ns, stop)
+    session, wall_s = run.session, time.perf_counter() - started_s
+    speed = session.time_ns / NS_PER_S / wall_s
+    say(f"{outcome} at {format_s(session.time_ns)}, at {speed:.1f} times real time")
     for device, total in counts.items():
-        say(
-            f"  {device}: {total} outputs"
-            + f", {limited[device]} of them about limits" * (device in limited)
-        )
-    if instance.refused_inputs:
-        warn(f"{instance.refused_inputs} inputs were refused; the last: {instance.last_refusal}")
-    verdicts = {verdict.expectation: verdict for verdict in instance.verdicts}
+        about_limits = f", {limited[device]} of them about limits" if device in limited else ""
+        say(f"  {device}: {total} outputs{about_limits}")
+    if session.door.refused:
+        warn(f"{session.door.refused} inputs were refused; the last: {session.door.last_refusal}")
+    verdicts = {verdict.expectation: verdict for verdict in session.verdicts}
     for expectation in plan.expectations:
         so_far = "is undecided" if hasattr(expectation.config, "by_s") else "held throughout"
         say(f"  {verdicts.get(expectation.label, f'{expectation.label} {so_far}')}")
@@ -73,20 +71,23 @@ def replay_trace(
 ) -> None:
     from ..batch.replay import replay_with_outputs
     from ..trace.reader import Trace
-    from ..trace.replayer import Replay
+    from ..trace.replayer import ReplayPlan
 
-    replay = Replay(Trace(path), manifest)
-    replay.check_deadlines()
-    for warning in (*replay.warnings, *(replay.plan.warnings if manifest else ())):
+    setup = ReplayPlan(Trace(path), manifest)
+    setup.check_deadlines()
+    for warning in (*setup.warnings, *(setup.plan.warnings if manifest else ())):
         warn(warning)
     document = read_ros_config(ros_config) if ros_config else None
     with progress("replaying") as show:
-        result = replay_with_outputs(replay, paths, document, viewer, stop, show)
+        result, outcome = replay_with_outputs(setup, paths, document, viewer, stop, show)
+    for warning in result.warnings:
+        if warning not in setup.warnings:
+            warn(warning)
     extent = f"{result.steps} steps ({format_s(result.session_time_ns)})"
-    if result.difference and not manifest:
-        raise SimulationError(f"the replay diverged at {result.difference}")
-    if result.difference:
+    if result.difference and manifest:
         say(f"the trajectory first departs at {result.difference}")
+    elif result.difference:
+        say(f"played {extent}")
     elif stop.is_set():
         say(f"stopped after {extent}, with no difference found so far")
     else:
@@ -97,5 +98,5 @@ def replay_trace(
         say(f"the recorded run failed: {result.message}")
     for event in (*result.verdicts, *filter(None, [result.fault])):
         say(f"in this replay: {event}")
-    if manifest and (result.fault or not all(verdict.met for verdict in result.verdicts)):
-        raise SimulationError("the run fails under this manifest")
+    if outcome.status == "failed":
+        raise SimulationError("the run fails under this manifest" if manifest else outcome.message)

@@ -8,12 +8,17 @@ import msgspec
 from ..core.errors import BadInputError
 from ..core.time import format_s
 from ..model.files import user_path
+from ..trace.diff import can_compare_outputs, first_difference, setup_differences
 from ..trace.reader import Trace
-from ..trace.summary import first_difference, setup_differences, summarise
+from ..trace.summary import summarise
 from ..views.plot import plot
 from .terminal import FAILED, progress, say, warn
 
 _MOST_LINES = 20
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], "..."]
 
 
 def show_info(path: Path, as_json: bool) -> None:
@@ -31,10 +36,8 @@ def show_info(path: Path, as_json: bool) -> None:
     say(f"outcome: {end}\nprovenance:")
     for key, value in msgspec.structs.asdict(info.provenance).items():
         say(f"  {key}: {'unknown' if value is None else value}")
-    starts = ", ".join(map(format_s, info.episode_starts_ns[:_MOST_LINES]))
-    say(
-        f"episodes: {info.episodes}, starting at {starts}" + ", ..." * (info.episodes > _MOST_LINES)
-    )
+    starts = ", ".join(_shortened([format_s(start) for start in info.episode_starts_ns]))
+    say(f"episodes: {info.episodes}, starting at {starts}")
     say(f"inputs: {sum(entry.count for entry in info.inputs)}")
     for entry in info.inputs:
         say(
@@ -46,9 +49,10 @@ def show_info(path: Path, as_json: bool) -> None:
 
 def show_difference(first_path: Path, second_path: Path) -> None:
     first, second = Trace(first_path), Trace(second_path)
-    changes = setup_differences(first, second)
-    for change in changes[:_MOST_LINES] + ["..."] * (len(changes) > _MOST_LINES):
+    for change in _shortened(setup_differences(first, second)):
         say(change)
+    if not can_compare_outputs(first, second):
+        warn("their digests cover different fields, so only inputs and state are compared")
     if difference := first_difference(first, second):
         say(f"the runs first differ at {difference}")
         sys.exit(FAILED)
@@ -63,7 +67,7 @@ def draw(path: Path, out: Path | None, overwrite: bool) -> None:
     if picture.exists() and not overwrite:
         raise BadInputError(f"{picture} exists; choose another with --out, or pass --overwrite")
     with progress("replaying") as show:
-        player = plot(trace, picture, show)
-    if player.difference:
-        warn(f"the picture ends early, since the replay diverged at {player.difference}")
+        divergence = plot(trace, picture, show)
+    if divergence:
+        warn(f"the picture is of the replay, and {divergence}")
     say(f"wrote {picture}")

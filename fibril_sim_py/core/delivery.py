@@ -2,56 +2,105 @@
 
 import heapq
 import itertools
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any
 
-from .contracts import DeviceOutput
+import numpy as np
+from msgspec import Meta
+
+from .config import Config
+from .contracts import DeviceOutput, DeviceOutputContract, schema_of
 from .errors import SimulationError
-from .plan import PlannedDevice
-from .streams import stream
+from .payloads import sizer
 from .time import to_ns
+
+MOST_BYTES_IN_FLIGHT = 4 << 30
+LONGEST_DELAY_S = 60
+_Delay = Annotated[float, Meta(ge=0, le=LONGEST_DELAY_S)]
+
+
+class Transport(Config, frozen=True, kw_only=True):
+    """What happens to a device's outputs between acquisition and delivery."""
+
+    delay_s: _Delay = 0.0
+    jitter_s: _Delay = 0.0
+    drop_probability: Annotated[float, Meta(ge=0, le=1)] = 0.0
 
 
 class InFlight:
     """Outputs that are acquired and not yet delivered."""
 
     def __init__(self) -> None:
-        self.heap: list[tuple[int, int, DeviceOutput]] = []
-        self._order = itertools.count()
+        self.heap: list[tuple[int, int, int, DeviceOutput]] = []
+        self._order, self._bytes = itertools.count(), 0
 
-    def add(self, output: DeviceOutput) -> None:
-        heapq.heappush(self.heap, (output.delivery_time_ns, next(self._order), output))
+    def add(self, output: DeviceOutput, size: int) -> None:
+        self._bytes += size
+        if self._bytes > MOST_BYTES_IN_FLIGHT:
+            raise SimulationError(
+                f"over {MOST_BYTES_IN_FLIGHT >> 20} MiB of outputs are in flight; "
+                f'shorten the transport delay of "{output.device}"'
+            )
+        heapq.heappush(self.heap, (output.delivery_time_ns, next(self._order), size, output))
 
-    def due(self, time_ns: int) -> list[DeviceOutput]:
-        """Take what is due, in order of delivery time, then of acquisition."""
-        heap, due = self.heap, []
+    def due(self, time_ns: int) -> tuple[list[DeviceOutput], int]:
+        """Take what is due, in order of delivery time, then of acquisition; and give its size."""
+        heap, due, due_bytes = self.heap, [], 0
         while heap and heap[0][0] <= time_ns:
-            due.append(heapq.heappop(heap)[2])
-        return due
+            _, _, size, output = heapq.heappop(heap)
+            due.append(output)
+            due_bytes += size
+        self._bytes -= due_bytes
+        return due, due_bytes
 
 
 class Link:
     """One device's way out, for one episode."""
 
-    def __init__(self, device: PlannedDevice, seed: int, episode: int, in_flight: InFlight) -> None:
-        self._id, self._in_flight = device.id, in_flight
-        self._schemas = {c.payload_type: c.schema for c in device.kind.outputs}
-        self._delay_ns = to_ns(device.transport.delay_s)
-        self._jitter_ns = to_ns(device.transport.jitter_s)
-        self._loss = device.transport.drop_probability
-        self._jitter_random = stream(seed, episode, device.id, "transport/jitter")
-        self._loss_random = stream(seed, episode, device.id, "transport/loss")
+    def __init__(
+        self,
+        device_id: str,
+        contracts: Sequence[DeviceOutputContract[Any]],
+        transport: Transport,
+        random: Callable[[str], np.random.Generator],
+        in_flight: InFlight,
+    ) -> None:
+        self._id, self._in_flight = device_id, in_flight
+        self._schemas: dict[type, list[str]] = defaultdict(list)
+        for contract in contracts:
+            self._schemas[contract.payload_type].append(contract.schema)
+        self._delay_ns = to_ns(transport.delay_s)
+        self._jitter_ns = to_ns(transport.jitter_s)
+        self._loss = transport.drop_probability
+        self._jitter_random = random("transport/jitter")
+        self._loss_random = random("transport/loss")
         self._last_delivery_ns = 0
 
-    def send(self, sample: object, nominal_ns: int, now_ns: int) -> None:
-        schema = self._schemas.get(type(sample))
-        if schema is None:
-            raise SimulationError(
-                f'device "{self._id}" gave a {type(sample).__name__}, which is not in its outputs'
-            )
+    def send(self, given: object, nominal_ns: int, acquired_ns: int, now_ns: int) -> None:
+        """`given` is a sample, for each contract of its type; or samples by their contracts."""
+        if schemas := self._schemas.get(type(given)):
+            for schema in schemas:
+                self._post(schema, given, nominal_ns, acquired_ns, now_ns)
+        elif isinstance(given, Mapping):
+            for contract, sample in given.items():
+                schema = schema_of(contract)
+                if schema not in self._schemas.get(type(sample), ()):
+                    raise self._undeclared(f"{type(sample).__name__} as {schema}")
+                self._post(schema, sample, nominal_ns, acquired_ns, now_ns)
+        else:
+            raise self._undeclared(type(given).__name__)
+
+    def _post(
+        self, schema: str, sample: Any, nominal_ns: int, acquired_ns: int, now_ns: int
+    ) -> None:
         delivery_ns = now_ns + self._delay_ns
         if self._jitter_ns:
             delivery_ns += int(self._jitter_random.integers(self._jitter_ns, endpoint=True))
             delivery_ns = self._last_delivery_ns = max(delivery_ns, self._last_delivery_ns)
         if not self._loss or self._loss_random.random() >= self._loss:
-            self._in_flight.add(
-                DeviceOutput(self._id, schema, sample, nominal_ns, now_ns, delivery_ns)
-            )
+            output = DeviceOutput(self._id, schema, sample, nominal_ns, acquired_ns, delivery_ns)
+            self._in_flight.add(output, sizer(sample.__class__)(sample))
+
+    def _undeclared(self, what: str) -> SimulationError:
+        return SimulationError(f'device "{self._id}" gave a {what}, which is not in its outputs')

@@ -1,7 +1,8 @@
 """The interface of a device: declare what it needs, bind to it, then actuate or measure."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,57 +12,44 @@ from .config import Config
 from .contracts import DeviceOutputContract, ExternalInputContract
 from .errors import BadInputError, unknown
 from .names import Locator, Scope
-from .physics import Physics
 from .rays import RayFan
-from .streams import stream
 from .world import Controls, WorldView
 
-if TYPE_CHECKING:
-    from .plan import PlannedDevice, SimulationPlan
 
-
+@dataclass(kw_only=True, eq=False)
 class DeviceContext:
     """Handed to a device as it is made, at the start of each episode."""
 
-    def __init__(
-        self,
-        plan: "SimulationPlan",
-        planned: "PlannedDevice",
-        physics: Physics,
-        world: WorldView,
-        episode: int,
-        peers: Mapping[str, "Device"],
-        emit: Callable[[object], None],
-        watch: Callable[[Callable[[WorldView], None]], None],
-    ) -> None:
-        self.model = physics.model
-        self.names = Scope(physics.model, planned.robot)
-        self.world = world
-        self.timestep_ns = plan.timestep_ns
-        self.declared = planned.declared  # What `declare` returned.
-        self.emit = emit  # Puts out a sample now, outside any rate.
-        self.watch = watch  # Has a function called at every boundary, before `measure`.
-        self._seed, self._episode, self._planned = plan.seed, episode, planned
-        self._physics, self._peers = physics, peers
+    model: Any
+    names: Scope
+    world: WorldView
+    timestep_ns: int
+    declared: Any  # What `declare` returned.
+    emit: Callable[[object], None]  # Puts out a sample now, outside any rate.
+    watch: Callable[[Callable[[WorldView], None]], None]  # At every boundary, before `measure`.
+    device_id: str
+    streams: Callable[[str], np.random.Generator]
+    make_rays: Callable[[Locator, NDArray[np.float64], float], RayFan]
+    peers: Mapping[str, "Device"]
 
     @property
     def frame(self) -> Locator:
         """Where the device is mounted: by its `SensorConfig`, or by `ModelBuilder.mount`."""
-        return self.names.frame(mount_name(self._planned.id))
+        return self.names.frame(mount_name(self.device_id))
 
     def random(self, purpose: str) -> np.random.Generator:
         """A stream that depends on the seed, the episode, the device's id and `purpose` alone."""
-        return stream(self._seed, self._episode, self._planned.id, purpose)
+        return self.streams(purpose)
 
     def rays(self, directions: NDArray[np.float64], range_m: float) -> RayFan:
         """Rays from `frame`, along unit `directions` of shape (n, 3) in its axes."""
-        return RayFan(self._physics, self.frame, directions, range_m)
+        return self.make_rays(self.frame, directions, range_m)
 
     def peer(self, device_id: str, key: str | None = None) -> "Device":
         """A device that takes inputs. Those are made before all others."""
-        if device_id not in self._peers:
-            raise BadInputError(unknown("device with an input", device_id, self._peers), key)
-        return self._peers[device_id]
+        if device_id not in self.peers:
+            raise BadInputError(unknown("device with an input", device_id, self.peers), key)
+        return self.peers[device_id]
 
 
 class Device:
@@ -70,6 +58,13 @@ class Device:
     config_type: ClassVar[type[Config]] = Config
     outputs: ClassVar[tuple[DeviceOutputContract[Any], ...]] = ()
     inputs: ClassVar[tuple[ExternalInputContract[Any], ...]] = ()
+    # The type of what `declare` gives. With it a trace keeps that, and a replay declares nothing.
+    declared_type: ClassVar[Any] = None
+    # Goes up when the same config, declaration and inputs would give other numbers.
+    behaviour_revision: ClassVar[int] = 1
+    # False promises that `receive` and `actuate` read no pose, velocity, force or ray, and saves
+    # a copy of the state at each step.
+    looks_while_actuating: ClassVar[bool] = True
 
     @classmethod
     def declare(cls, config: Any, builder: ModelBuilder) -> Any:

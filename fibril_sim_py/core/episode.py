@@ -1,7 +1,12 @@
 """The devices of one episode, and when each of them is called."""
 
+import bisect
+import functools
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
 
+from .backstage import Backstage, Deferred
 from .config import PeriodicConfig
 from .contracts import AdmittedInput
 from .delivery import InFlight, Link
@@ -9,8 +14,11 @@ from .device import Device, DeviceContext
 from .errors import BadInputError
 from .expectation import Verdict
 from .judge import Judge
+from .names import Scope
 from .physics import Physics
 from .plan import PlannedDevice, SimulationPlan
+from .snapshot import take_snapshot
+from .streams import stream
 from .time import period_ns
 from .world import Controls, WorldView
 
@@ -37,6 +45,16 @@ class _Schedule:
         self.nominal_ns = self._start_ns + self._index * self._numerator // self._denominator
 
 
+class _Awaited(NamedTuple):
+    """A costly sensor's sample, on its way back from the worker."""
+
+    ready_ns: int
+    sample: Future[object]
+    schedule: _Schedule
+    nominal_ns: int
+    acquired_ns: int
+
+
 class Episode:
     """All that a reset throws away."""
 
@@ -46,23 +64,29 @@ class Episode:
         index: int,
         physics: Physics,
         world: WorldView,
+        backstage: Backstage,
         verdicts: list[Verdict],
     ) -> None:
         self.index = index
         self.in_flight = InFlight()
         self.receivers: dict[str, Device] = {}
-        self.devices: dict[str, Device] = {}
-        self._world, self._controls = world, Controls(physics)
+        self._physics, self._world, self._backstage = physics, world, backstage
+        self._controls = Controls(physics)
         self._actuators: list[Callable[[Controls, int], None]] = []
         self._watchers: list[Callable[[WorldView], None]] = []
         self._schedules: list[_Schedule] = []
         self._events: list[tuple[Link, object]] = []
-        for planned in sorted(plan.devices, key=lambda device: not device.kind.inputs):
-            self._bind(plan, planned, physics)
+        self._awaited: list[_Awaited] = []
+        self._may_look = False
+        with_inputs_first = sorted(plan.devices, key=lambda device: not device.kind.inputs)
+        for planned in with_inputs_first:
+            self._bind(plan, planned)
         if plan.expectations:
             self._watchers.append(Judge(plan.expectations, physics.model, verdicts).observe)
 
     def actuate(self, inputs: Sequence[AdmittedInput], time_ns: int) -> None:
+        if self._may_look:
+            self._physics.hold_boundary()
         for item in inputs:
             self.receivers[item.device].receive(item.payload, time_ns, item.scripted)
         for actuate in self._actuators:
@@ -78,33 +102,57 @@ class Episode:
                 sample = schedule.measure(world)
                 if sample is None:
                     break
-                schedule.send(sample, schedule.nominal_ns, time_ns)
+                if type(sample) is Deferred:
+                    self._defer(sample, schedule, time_ns)
+                else:
+                    schedule.send(sample, schedule.nominal_ns, time_ns, time_ns)
                 schedule.advance()
         if self._events:
             for link, sample in self._events:
-                link.send(sample, time_ns, time_ns)
+                link.send(sample, time_ns, time_ns, time_ns)
             self._events.clear()
+        while self._awaited and self._awaited[0].ready_ns <= time_ns:
+            _, future, schedule, nominal_ns, acquired_ns = self._awaited.pop(0)
+            schedule.send(future.result(), nominal_ns, acquired_ns, time_ns)
 
-    def _bind(self, plan: SimulationPlan, planned: PlannedDevice, physics: Physics) -> None:
-        link = Link(planned, plan.seed, self.index, self.in_flight)
+    def abandon(self) -> None:
+        for awaited in self._awaited:
+            awaited.sample.cancel()
+
+    def _defer(self, deferred: Deferred, schedule: _Schedule, time_ns: int) -> None:
+        future = self._backstage.submit(deferred, take_snapshot(self._physics, self._world))
+        ready_ns = time_ns + deferred.latency_ns
+        awaited = _Awaited(ready_ns, future, schedule, schedule.nominal_ns, time_ns)
+        bisect.insort(self._awaited, awaited, key=lambda entry: entry.ready_ns)
+
+    def _bind(self, plan: SimulationPlan, planned: PlannedDevice) -> None:
+        kind, model = planned.kind, self._physics.model
+        streams = functools.partial(stream, plan.seed, self.index, planned.id)
+        link = plan.rules.link(planned.id, kind.outputs, planned.transport, streams, self.in_flight)
         context = DeviceContext(
-            plan,
-            planned,
-            physics,
-            self._world,
-            self.index,
-            peers=self.receivers,
+            model=model,
+            names=Scope(model, planned.robot),
+            world=self._world,
+            timestep_ns=plan.timestep_ns,
+            declared=planned.declared,
             emit=lambda sample: self._events.append((link, sample)),
             watch=self._watchers.append,
+            device_id=planned.id,
+            streams=streams,
+            make_rays=functools.partial(plan.rules.rays, self._physics),
+            peers=self.receivers,
         )
         try:
-            device = self.devices[planned.id] = planned.kind(planned.config, context)
+            device = kind(planned.config, context)
         except BadInputError as error:
             raise BindError(planned.id, error) from None
-        if planned.kind.inputs:
+        actuates = kind.actuate is not Device.actuate
+        if kind.inputs:
             self.receivers[planned.id] = device
-        if planned.kind.actuate is not Device.actuate:
+        if actuates:
             self._actuators.append(device.actuate)
+        if kind.looks_while_actuating and (actuates or kind.inputs):
+            self._may_look = True
         if isinstance(planned.config, PeriodicConfig):
             rate_hz = planned.config.rate_hz
             self._schedules.append(_Schedule(device, link, rate_hz, self._world.time_ns))

@@ -1,4 +1,4 @@
-"""The three ways in which things go wrong, and help for a misspelt name."""
+"""The three ways in which things go wrong, and help with the wording of a message."""
 
 import difflib
 from collections.abc import Iterable
@@ -36,3 +36,8 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
         return f'unknown {what} "{text}"; there are none'
     more = ", ..." if len(names) > _MOST_NAMES_LISTED else ""
     return f'unknown {what} "{text}"; choose from {", ".join(names[:_MOST_NAMES_LISTED])}{more}'
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as `no problems`, `1 problem` or `2 problems`."""
+    return f"1 {noun}" if count == 1 else f"{count or 'no'} {noun}s"

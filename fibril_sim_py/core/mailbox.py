@@ -13,6 +13,7 @@ from .errors import InputRefusedError
 from .time import NEVER_NS
 
 MOST_PENDING_INPUTS = 65_536
+MOST_PENDING_BYTES = 1 << 30
 Feed = Iterator[AdmittedInput]
 
 
@@ -29,12 +30,14 @@ class Mailbox:
         self._heap: list[tuple[int, int, AdmittedInput, Feed | None]] = []
         self._order = itertools.count()
         self._next_due_ns = NEVER_NS
-        self._substitute: Sequence[AdmittedInput] | None = None
+        self._bytes = 0
 
     def put(self, item: AdmittedInput) -> None:
         with self._lock:
             if len(self._heap) >= MOST_PENDING_INPUTS:
                 raise InputRefusedError(f"the mailbox is full, at {MOST_PENDING_INPUTS} inputs")
+            if self._bytes + len(item.data) > MOST_PENDING_BYTES:
+                raise InputRefusedError(f"the mailbox is full, at {MOST_PENDING_BYTES >> 20} MiB")
             self._push(item, next(self._order), None)
             self.arrivals[item.device] += 1
         if self.on_arrival:
@@ -51,18 +54,10 @@ class Mailbox:
     def drop_live(self, device: str) -> None:
         self._keep(lambda item, feed: feed is not None or item.device != device)
 
-    def substitute(self, inputs: Sequence[AdmittedInput]) -> None:
-        """Make the next commit give these, and discard what is due. Replays use this."""
-        self._substitute = inputs
-
     def commit(self, time_ns: int) -> Sequence[AdmittedInput]:
         """Take the inputs due by `time_ns`, in order of due time, then of arrival."""
-        due = self._take(time_ns) if time_ns >= self._next_due_ns else ()
-        if self._substitute is not None:
-            due, self._substitute = self._substitute, None
-        return due
-
-    def _take(self, time_ns: int) -> Sequence[AdmittedInput]:
+        if time_ns < self._next_due_ns:
+            return ()
         due, heap = [], self._heap
         newest = next(self._order)  # What arrives from here on waits, so a flood cannot hold us.
         while True:
@@ -71,6 +66,7 @@ class Mailbox:
                     self._next_due_ns = heap[0][0] if heap else NEVER_NS
                     break
                 _, order, item, feed = heapq.heappop(heap)
+                self._bytes -= len(item.data)
             due.append(item)
             if feed is not None:
                 self._pull(feed, order)
@@ -83,8 +79,10 @@ class Mailbox:
 
     def _push(self, item: AdmittedInput, order: int, feed: Feed | None) -> None:
         heapq.heappush(self._heap, (item.due_time_ns, order, item, feed))
+        self._bytes += len(item.data)
         self._next_due_ns = min(self._next_due_ns, item.due_time_ns)
 
     def _keep(self, wanted: Callable[[AdmittedInput, Feed | None], bool]) -> None:
         with self._lock:
             self._heap[:] = sorted(entry for entry in self._heap if wanted(entry[2], entry[3]))
+            self._bytes = sum(len(entry[2].data) for entry in self._heap)

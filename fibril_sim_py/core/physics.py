@@ -1,16 +1,17 @@
 """MuJoCo's state, stepped, checked and brought up to date on demand."""
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import mujoco
 import numpy as np
-from msgspec import Struct
 
 from .errors import SimulationError
 from .time import format_s
 
-_STALE, _POSES, _EVERYTHING = range(3)
+_STALE, _POSES, _FORCES, _ACCELERATIONS = range(4)
+_WHOLE_STATE = int(mujoco.mjtState.mjSTATE_INTEGRATION)  # Nothing less restores a state exactly.
 _CAUSES = {
     "mjWARN_BADQACC": "the acceleration of {} is huge or not a number",
     "mjWARN_BADQVEL": "the velocity of {} is huge or not a number",
@@ -22,13 +23,10 @@ _CAUSES = {
 }
 
 
-class WorldState(Struct, frozen=True):
-    """A copy of where everything is, as the bytes of float64 arrays."""
-
-    qpos: bytes
-    qvel: bytes
-    mocap_pos: bytes
-    mocap_quat: bytes
+def state_of(model: Any, data: Any) -> bytes:
+    state = np.empty(mujoco.mj_stateSize(model, _WHOLE_STATE))
+    mujoco.mj_getState(model, data, state, _WHOLE_STATE)
+    return state.tobytes()
 
 
 class Physics:
@@ -37,44 +35,70 @@ class Physics:
     def __init__(self, model: Any, initial_state: bytes) -> None:
         self.model = copy.copy(model)
         self.data = mujoco.MjData(self.model)
-        self._initial_state = np.frombuffer(initial_state)
+        self._initial_state = initial_state
+        self._held: bytes | None = None
         self._warnings = self.data.warning.number
         self._no_warnings = bytes(self._warnings.nbytes)
         self.reset()
 
     def reset(self) -> None:
         mujoco.mj_resetData(self.model, self.data)
-        signature = mujoco.mjtState.mjSTATE_INTEGRATION
-        mujoco.mj_setState(self.model, self.data, self._initial_state, signature)
-        self._fresh = _STALE
+        self.load(self._initial_state)
+
+    def state(self) -> bytes:
+        return state_of(self.model, self.data)
+
+    def load(self, state: bytes) -> None:
+        self._set_state(state)
+        self._fresh, self._held = _STALE, None
+
+    def hold_boundary(self) -> None:
+        """Until the next step, derive everything from the state as it is now.
+
+        Devices are about to write controls and mocap poses, which belong to the coming step.
+        """
+        self._held = self.state()
 
     def advance(self, end_ns: int) -> None:
+        self._fresh, self._held = _STALE, None
         try:
             mujoco.mj_step(self.model, self.data)
         except mujoco.FatalError as error:
             raise SimulationError(f"MuJoCo failed at {format_s(end_ns)}: {error}") from None
-        self._fresh = _STALE
         if self._warnings.tobytes() != self._no_warnings:
             raise SimulationError(f"the physics blew up at {format_s(end_ns)}: {self._cause()}")
 
     # mj_step leaves all but qpos and qvel one step behind. Catching up changes no later step.
     def update_poses(self) -> None:
-        if self._fresh == _STALE:
-            mujoco.mj_kinematics(self.model, self.data)
+        if self._fresh < _POSES:
+            if self._held is None:  # Rolling scans come here at every step, so save a call.
+                mujoco.mj_kinematics(self.model, self.data)
+            else:
+                self._derive(mujoco.mj_kinematics)
             self._fresh = _POSES
 
-    def update_everything(self) -> None:
-        if self._fresh != _EVERYTHING:
-            mujoco.mj_forward(self.model, self.data)
-            self._fresh = _EVERYTHING
+    def update_forces(self) -> None:
+        if self._fresh < _FORCES:
+            self._derive(mujoco.mj_forward)
+            self._fresh = _FORCES
 
-    def state(self) -> WorldState:
-        return WorldState(*(getattr(self.data, f).tobytes() for f in WorldState.__struct_fields__))
+    def update_accelerations(self) -> None:
+        if self._fresh < _ACCELERATIONS:
+            self.update_forces()
+            self._derive(mujoco.mj_rnePostConstraint)
+            self._fresh = _ACCELERATIONS
 
-    def load(self, state: WorldState) -> None:
-        for field in WorldState.__struct_fields__:
-            getattr(self.data, field).flat = np.frombuffer(getattr(state, field))
-        self._fresh = _STALE
+    def _derive(self, stage: Callable[[Any, Any], None]) -> None:
+        if self._held is None:
+            stage(self.model, self.data)
+            return
+        written = self.state()
+        self._set_state(self._held)
+        stage(self.model, self.data)
+        self._set_state(written)
+
+    def _set_state(self, state: bytes) -> None:
+        mujoco.mj_setState(self.model, self.data, np.frombuffer(state), _WHOLE_STATE)
 
     def _cause(self) -> str:
         index = int(np.flatnonzero(self._warnings)[0])

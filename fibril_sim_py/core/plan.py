@@ -8,22 +8,13 @@ from msgspec import Meta
 
 from .config import Config, Name, Positive
 from .contracts import AdmittedInput
+from .delivery import Transport
 from .device import Device
 from .errors import BadInputError, unknown
 from .expectation import Expectation
 from .provenance import RunProvenance
-from .source import ModelSource
-
-LONGEST_DELAY_S = 60
-_Delay = Annotated[float, Meta(ge=0, le=LONGEST_DELAY_S)]
-
-
-class Transport(Config, frozen=True, kw_only=True):
-    """What happens to a device's outputs between acquisition and delivery."""
-
-    delay_s: _Delay = 0.0
-    jitter_s: _Delay = 0.0
-    drop_probability: Annotated[float, Meta(ge=0, le=1)] = 0.0
+from .rules import Rules
+from .source import FinalModel, ModelSource
 
 
 class Lockstep(Config, frozen=True, kw_only=True):
@@ -53,6 +44,7 @@ class PlannedDevice:
     robot: str | None
     transport: Transport
     declared: Any
+    declared_data: bytes | None  # As a trace keeps it, if the kind has a `declared_type`.
 
 
 @dataclass(frozen=True)
@@ -81,9 +73,10 @@ class SimulationPlan:
     namespaces: Mapping[str, str] = field(repr=False)  # By robot id.
     manifest: bytes = field(repr=False)  # With every default filled in, as MessagePack.
     source: ModelSource = field(repr=False)
+    final: FinalModel | None = field(repr=False)  # None where MJCF cannot say it.
     model: Any = field(repr=False)
     initial_state: bytes = field(repr=False)
-    traced: bool = field(default=False, repr=False)
+    rules: Rules = field(repr=False)
 
     @property
     def sole_robot(self) -> str | None:

@@ -18,6 +18,8 @@ class RunProvenance(Struct, frozen=True, kw_only=True):
     package_version: str | None = None
     mujoco_version: str | None = None
     numpy_version: str | None = None
+    libc_version: str | None = None
+    cpu_features: str | None = None
 
 
 def to_strings(provenance: RunProvenance) -> dict[str, str]:

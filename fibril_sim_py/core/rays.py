@@ -45,15 +45,17 @@ def mark_ray_targets(model: Any) -> None:
 class RayFan:
     """Rays in fixed directions from a site, blind to the housing around it."""
 
+    times_transposed: Any = staticmethod(mujoco.mju_mulMatMatT)  # Unlike BLAS, alike on all CPUs.
+
     def __init__(
         self, physics: Physics, frame: Locator, directions: NDArray[np.float64], range_m: float
     ) -> None:
         self.distances_m = np.full(len(directions), -1.0)  # -1 where a ray hits nothing.
         self._physics, self._range_m = physics, range_m
         self._origin = physics.data.site_xpos[frame.site]
-        self._to_world = physics.data.site_xmat[frame.site].reshape(3, 3).T
-        self._directions = directions
-        self._in_world = np.empty_like(directions)
+        self._axes = physics.data.site_xmat[frame.site].reshape(3, 3)
+        self._directions = np.ascontiguousarray(directions, dtype=float)
+        self._in_world = np.empty_like(self._directions)
         self._geoms = np.empty(len(directions), dtype=np.int32)
         self._groups = physics.model.geom_group
         self._housing = self._find_housing(frame.body)
@@ -66,7 +68,7 @@ class RayFan:
         )
         physics, housing = self._physics, self._housing
         physics.update_poses()
-        local.dot(self._to_world, in_world)
+        self.times_transposed(in_world, local, self._axes)
         if housing is not None:
             self._groups[housing] = _UNSEEN
         mujoco.mj_multiRay(
@@ -99,7 +101,7 @@ class RayFan:
     def _encloses(self, geom: int) -> bool:
         """Whether rays forwards, backwards and to both sides all hit the geom."""
         model, data = self._physics.model, self._physics.data
-        kind, (x, y, _) = int(model.geom_type[geom]), self._to_world
+        kind, (x, y, _) = int(model.geom_type[geom]), self._axes.T
         if kind == int(mujoco.mjtGeom.mjGEOM_MESH):
             hits = [mujoco.mj_rayMesh(model, data, geom, self._origin, v) for v in (x, -x, y, -y)]
         elif kind in _SOLIDS:

@@ -34,3 +34,10 @@ class ModelSource(Struct, frozen=True, kw_only=True):
     world_mjcf: str
     robots: Mapping[str, RobotSource] = {}
     assets: Mapping[str, bytes] = {}
+
+
+class FinalModel(Struct, frozen=True):
+    """The model with all that the devices added, and the arrays of MjData that it starts with."""
+
+    mjcf: str
+    start: Mapping[str, bytes]

@@ -40,19 +40,19 @@ class WorldView:
 
     @property
     def sensordata(self) -> NDArray[np.float64]:
-        self._physics.update_everything()
+        self._physics.update_forces()
         return _read_only(self._data.sensordata)
 
     @property
     def actuator_efforts(self) -> NDArray[np.float64]:
         """The force or torque of the actuators on each degree of freedom."""
-        self._physics.update_everything()
+        self._physics.update_forces()
         return _read_only(self._data.qfrc_actuator)
 
     @property
     def bias_efforts(self) -> NDArray[np.float64]:
         """What each degree of freedom needs to bear gravity and the forces of its motion."""
-        self._physics.update_everything()
+        self._physics.update_forces()
         return _read_only(self._data.qfrc_bias)
 
     def pose(self, frame: Locator) -> Transform:
@@ -68,7 +68,7 @@ class WorldView:
 
     def velocity(self, frame: Locator) -> tuple[Vec3, Vec3]:
         """The frame's linear and angular velocity, in its own axes."""
-        self._physics.update_everything()
+        self._physics.update_forces()
         wx, wy, wz, vx, vy, vz = self._local_motion(mujoco.mj_objectVelocity, frame)
         return (vx, vy, vz), (wx, wy, wz)
 
@@ -78,14 +78,13 @@ class WorldView:
             # MuJoCo gives a welded body no acceleration, but its mount holds it against gravity.
             to_frame = rotations.invert(self.pose(frame).quat_wxyz)
             return rotations.rotate(to_frame, 0.0 - self._model.opt.gravity)
-        self._physics.update_everything()
-        mujoco.mj_rnePostConstraint(self._model, self._data)
+        self._physics.update_accelerations()
         _, _, _, ax, ay, az = self._local_motion(mujoco.mj_objectAcceleration, frame)
         return ax, ay, az
 
     def penetration_m(self, bodies: Collection[int], others: Collection[int]) -> float | None:
         """The depth of the deepest contact between two sets of bodies, or None with no contact."""
-        self._physics.update_everything()
+        self._physics.update_forces()
         contact = self._data.contact
         pairs = self._model.geom_bodyid[contact.geom].tolist()
         depths = [

@@ -1,10 +1,11 @@
 """Finds a joint's own actuator for a drive, or adds one that suits the joint."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import mujoco
 import numpy as np
+from msgspec import Struct, structs
 
 from ..core.builder import ModelBuilder
 from ..core.config import Config, NonNegative, Positive
@@ -14,6 +15,7 @@ from ..core.names import HINGE, Joint, leaders, subtree
 Mode = Literal["position", "velocity", "effort"]
 
 _RESPONSE_S = 0.02  # The time constant of an added servo, where the step allows it.
+_INTEGRAL_RESPONSES = 5  # The integral's time constant, in time constants of the servo.
 _FULL_EFFORT_ERROR = {True: 0.1, False: 0.01}  # For a hinge in rad, for a slide in m.
 _MOST_EXTRA_INERTIA = {True: 30, False: 1000}
 _ON_A_JOINT = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
@@ -30,7 +32,7 @@ class Gains(Config, frozen=True, kw_only=True):
     max_effort: Positive | None = None
 
 
-class Actuator(NamedTuple):
+class Actuator(Struct, frozen=True):
     """`scale` turns an SI target into a control; `lowest` and `highest` bound the target."""
 
     joint: str
@@ -44,6 +46,7 @@ class Actuator(NamedTuple):
     kv: float = 0.0
     effort_limit: float = math.inf
     response_s: float = 0.0
+    integral_s: float = 0.0
 
 
 def declare_actuator(
@@ -74,7 +77,7 @@ def declare_actuator(
                 f"and its limit is {effort:g}"
             )
         return _add(
-            builder, joint, mode, gains, actuator._replace(effort_limit=float(effort)), load
+            builder, joint, mode, gains, structs.replace(actuator, effort_limit=float(effort)), load
         )
     if gains != Gains():
         raise BadInputError(
@@ -160,7 +163,7 @@ def _adopt(
         gear = model.actuator_gear[model.actuator_outadr[index], 0]
         bounds.append(tuple(sorted(model.actuator_forcerange[index] * gear)))
     lowest, highest = float(max(b[0] for b in bounds)), float(min(b[1] for b in bounds))
-    return actuator._replace(id=index, scale=scale, lowest=lowest, highest=highest)
+    return structs.replace(actuator, id=index, scale=scale, lowest=lowest, highest=highest)
 
 
 def _add(
@@ -194,8 +197,14 @@ def _add(
         added.set_to_motor()
     # A servo has a rotor. Without that inertia, a light joint chatters when its effort saturates.
     target.armature = max(target.armature, 2 * kv * step_s)
-    return actuator._replace(
-        id=len(spec.actuators) - 1, added=True, kp=kp, kv=kv, response_s=response_s
+    return structs.replace(
+        actuator,
+        id=len(spec.actuators) - 1,
+        added=True,
+        kp=kp,
+        kv=kv,
+        response_s=response_s,
+        integral_s=_INTEGRAL_RESPONSES * response_s,
     )
 
 

@@ -29,8 +29,11 @@ class JointDriveConfig(Config, frozen=True, kw_only=True):
 
 class JointDrive(Device):
     config_type = JointDriveConfig
+    declared_type = tuple[Actuator, ...]
+    behaviour_revision = 2
     inputs = (JOINT_COMMAND,)
     outputs = (JOINT_DRIVE_STATUS,)
+    looks_while_actuating = False
 
     @classmethod
     def declare(cls, config: JointDriveConfig, builder: ModelBuilder) -> tuple[Actuator, ...]:

@@ -48,7 +48,9 @@ class PlanarLidar(Device):
     def __init__(self, config: PlanarLidarConfig, context: DeviceContext) -> None:
         _check(config)
         angles = np.linspace(config.angle_min_rad, config.angle_max_rad, config.beams)
-        directions = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(config.beams)])
+        directions = np.array(
+            [(math.cos(angle), math.sin(angle), 0.0) for angle in angles.tolist()]
+        )
         increment_rad = (config.angle_max_rad - config.angle_min_rad) / (config.beams - 1)
         increment_s = increment_rad / (math.tau * config.rate_hz) if config.rolling else 0.0
         self._config, self._beams, self._cast = config, config.beams, 0

@@ -11,8 +11,6 @@ from ..core.time import NS_PER_S
 from ..core.world import Controls
 from .actuators import Actuator, Mode
 
-_INTEGRAL_RESPONSES = 5  # The integral's time constant, in time constants of the servo.
-
 
 def clip(value: float, limit: float) -> float:
     return -limit if value < -limit else limit if value > limit else value
@@ -30,7 +28,7 @@ class Servo:
         self._step_s = context.timestep_ns / NS_PER_S
         self._trim = 0.0
         if actuator.added and actuator.response_s:
-            self._trim_rate = self._step_s / (_INTEGRAL_RESPONSES * actuator.response_s)
+            self._trim_rate = self._step_s / actuator.integral_s
 
     def write(self, controls: Controls) -> None:
         controls.ctrl[self._control] = self.target * self.actuator.scale

@@ -39,15 +39,19 @@ class _Leg(NamedTuple):
 
 def _route(config: WaypointActorConfig, rest: Transform) -> list[_Leg]:
     points = [rotations.vec3((*point, rest.xyz_m[2])[:3]) for point in config.waypoints_m]
+    if config.loop:
+        points.append(points[0])
     walks, heading = [], rest.quat_wxyz
-    for start, end in itertools.pairwise(points + points[:1] * config.loop):
+    for start, end in itertools.pairwise(points):
         if start[:2] != end[:2]:
             heading = rotations.from_yaw(math.atan2(end[1] - start[1], end[0] - start[0]))
         if start != end:
             duration_s = math.dist(start, end) / config.speed_mps
             walks.append(_Leg(Transform(start, heading), Transform(end, heading), duration_s))
-    legs = []
-    for walk, following in itertools.zip_longest(walks, walks[1:] + walks[:1] * config.loop):
+    legs, next_walks = [], walks[1:]
+    if config.loop and walks:
+        next_walks.append(walks[0])
+    for walk, following in itertools.zip_longest(walks, next_walks):
         legs.append(walk)
         if following and config.turn_s and not walk.end.is_near(following.start):
             legs.append(_Leg(walk.end, following.start, config.turn_s))
@@ -57,6 +61,8 @@ def _route(config: WaypointActorConfig, rest: Transform) -> list[_Leg]:
 
 class WaypointActor(Device):
     config_type = WaypointActorConfig
+    declared_type = tuple[str, tuple[_Leg, ...]]
+    looks_while_actuating = False
 
     @classmethod
     def declare(

@@ -13,7 +13,7 @@ from ..core.errors import BadInputError
 from ..core.samples import WHEEL_ODOMETRY, OdometrySample
 from ..core.time import NS_PER_S
 from ..core.world import WorldView
-from .bases.drive import Base
+from .bases.wheeled import Wheeled
 
 
 class WheelOdometryConfig(PeriodicConfig, frozen=True, kw_only=True):
@@ -28,7 +28,7 @@ class WheelOdometry(Device):
 
     def __init__(self, config: WheelOdometryConfig, context: DeviceContext) -> None:
         base = context.peer(config.base, "base")
-        if not isinstance(base, Base):
+        if not isinstance(base, Wheeled):
             raise BadInputError(f'device "{config.base}" is not a wheeled base', "base")
         self._kinematics = base.kinematics
         self._wheels = [servo.joint.qpos for servo in base.wheels]

@@ -16,8 +16,8 @@ from ..core.contracts import (
     ExternalInputContract,
     encode,
 )
+from ..core.door import MOST_INPUT_BYTES
 from ..core.errors import BadInputError, InputRefusedError, unknown
-from ..core.instance import MOST_INPUT_BYTES
 from .directory import (
     DRAIN_SLOT,
     FIRST_OUTPUT_SLOT,

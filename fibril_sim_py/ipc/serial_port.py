@@ -103,7 +103,7 @@ class VirtualSerialPort(VirtualHardware[bytes]):
         is_busy = self._to_driver.data or self._from_driver.data
         has_room = len(self._from_driver.data) < MOST_BUFFERED_BYTES
         # A hang-up is always ready to be read, so without a driver the terminal is only glanced at.
-        watched = [self._alarm, *[self._master] * (self._is_open and has_room)]
+        watched = [self._alarm, self._master] if self._is_open and has_room else [self._alarm]
         idle_s = POLL_S if self._is_open else 10 * _LEAST_WAIT_S
         if self._alarm in select.select(watched, [], [], _LEAST_WAIT_S if is_busy else idle_s)[0]:
             os.read(self._alarm, MOST_BUFFERED_BYTES)

@@ -2,9 +2,9 @@
 
 import dataclasses
 import hashlib
-import platform
+import inspect
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import mujoco
@@ -16,32 +16,41 @@ from ..core import rotations
 from ..core.builder import Declarations, ModelBuilder
 from ..core.config import PeriodicConfig, SensorConfig
 from ..core.contracts import AdmittedInput, encode
+from ..core.device import Device
 from ..core.episode import BindError
 from ..core.errors import BadInputError, InputRefusedError, unknown
-from ..core.frames import HostedInstance
 from ..core.names import Scope
 from ..core.plan import PlannedDevice, PlannedExpectation, SimulationPlan
 from ..core.provenance import RunProvenance
 from ..core.rotations import Transform
-from ..core.source import ModelSource
+from ..core.session import Session
+from ..core.source import FinalModel, ModelSource
 from ..core.streams import stream
 from ..core.time import NS_PER_S, format_s, period_ns, to_ns
 from ..model.compiler import Compiler
 from ..model.compose import Composition, Placement, by_id
 from ..model.contract import findings_of
+from ..model.final import load_final
+from . import machine
 from .convert import convert
 from .document import Document, LocatedError
-from .registry import DEVICES, EXPECTATIONS
+from .precedent import Precedent
+from .registry import EXPECTATIONS
 from .schema import DeviceEntry, ExpectEntry, InputEntry, Manifest, RobotEntry
 
 T = TypeVar("T", DeviceEntry, ExpectEntry)
 
 
-def compose(compiler: Compiler, manifest: Manifest, source: ModelSource) -> Composition:
+def compose(
+    compiler: Compiler,
+    manifest: Manifest,
+    source: ModelSource,
+    kind: type[Composition] = Composition,
+) -> Composition:
     placements = {r.id: Placement(_pose(r, manifest.seed), r.base) for r in manifest.robots}
     if placements.keys() != source.robots.keys():
         raise BadInputError("the robots of the manifest are not those of the model")
-    return Composition(compiler, source, placements, manifest.runtime.timestep_s)
+    return kind(compiler, source, placements, manifest.runtime.timestep_s)
 
 
 def _pose(robot: RobotEntry, seed: int) -> Transform:
@@ -53,40 +62,44 @@ def _pose(robot: RobotEntry, seed: int) -> Transform:
     return Transform(rotations.vec3(pose.xyz_m + offset[:3]), turned)
 
 
+class _Built(NamedTuple):
+    devices: list[PlannedDevice]
+    model: Any
+    initial_state: bytes
+    final: FinalModel | None
+    warnings: list[str]
+
+
 class Assembly:
-    def __init__(self, document: Document, manifest: Manifest, source: ModelSource) -> None:
+    def __init__(
+        self, document: Document, manifest: Manifest, source: ModelSource, precedent: Precedent
+    ) -> None:
         self._document, self._manifest, self._source = document, manifest, source
+        self._precedent = precedent
 
     def plan(self, revision: str | None) -> SimulationPlan:
-        document, manifest, source = self._document, self._manifest, self._source
-        with Compiler(source.assets) as compiler, document.at("model"):
-            composition = compose(compiler, manifest, source)
-            self._declarations = Declarations(
-                by_id(composition.spec.bodies), by_id(composition.spec.geoms)
-            )
-            devices = [self._device(i, e, composition) for i, e in enumerate(manifest.devices)]
-            model, state = composition.finish(
-                manifest.model.keyframe, self._declarations.mocap_poses
-            )
-        expectations = [self._expectation(i, e, model) for i, e in enumerate(manifest.expect)]
-        findings = findings_of(composition.model, source.robots)
-        warnings = [finding.message for finding in findings if finding.severity != "info"]
-        warnings += composition.notes + self._declarations.notes + compiler.warnings
-        resolved = self._resolved(devices, expectations)
+        manifest, source = self._manifest, self._source
+        with Compiler(source.assets) as compiler, self._document.at("model"):
+            final = self._precedent.final
+            built = self._restore(compiler, final) if final else self._build(compiler)
+        expectations = [self._expectation(i, e, built.model) for i, e in enumerate(manifest.expect)]
+        resolved = self._resolved(built.devices, expectations)
         plan = SimulationPlan(
             provenance=_provenance(resolved, source, revision),
             seed=manifest.seed,
-            timestep_ns=composition.timestep_ns,
-            warnings=tuple(dict.fromkeys(warnings)),
+            timestep_ns=round(built.model.opt.timestep * NS_PER_S),
+            warnings=tuple(dict.fromkeys(built.warnings + compiler.warnings)),
             runtime=manifest.runtime,
-            devices=tuple(devices),
+            devices=tuple(built.devices),
             script=(),
             expectations=tuple(expectations),
             namespaces=MappingProxyType({r.id: r.namespace.strip("/") for r in manifest.robots}),
             manifest=encode(resolved),
             source=source,
-            model=model,
-            initial_state=state,
+            final=built.final,
+            model=built.model,
+            initial_state=built.initial_state,
+            rules=self._precedent.rules,
         )
         self._check_lockstep(plan)
         trial = self._try_out(plan)
@@ -99,20 +112,55 @@ class Assembly:
             raise BadInputError(unknown("robot", named, robots), "robot")
         return named or (next(iter(robots)) if len(robots) == 1 else None)
 
-    def _device(self, index: int, entry: DeviceEntry, composition: Composition) -> PlannedDevice:
+    def _build(self, compiler: Compiler) -> _Built:
+        manifest, source = self._manifest, self._source
+        composition = compose(compiler, manifest, source, self._precedent.composition)
+        shared = Declarations(by_id(composition.spec.bodies), by_id(composition.spec.geoms))
+        devices = [
+            self._declare(index, self._device(index, entry), composition, shared)
+            for index, entry in enumerate(manifest.devices)
+        ]
+        model, state, final = composition.finish(manifest.model.keyframe, shared.mocap_poses)
+        findings = findings_of(composition.model, source.robots)
+        warnings = [finding.message for finding in findings if finding.severity != "info"]
+        return _Built(devices, model, state, final, warnings + composition.notes + shared.notes)
+
+    def _restore(self, compiler: Compiler, final: FinalModel) -> _Built:
+        """Only a plugin whose declaration a trace cannot keep makes the devices declare again."""
+        stored = self._precedent.declared
+        devices = [self._device(index, entry) for index, entry in enumerate(self._manifest.devices)]
+        if any(
+            _declares(d.kind) and not (d.id in stored and d.kind.declared_type) for d in devices
+        ):
+            devices = self._build(compiler).devices
+        for index, device in enumerate(devices):
+            if device.id in stored and device.kind.declared_type:
+                with self._document.at("devices", index):
+                    devices[index] = _with_declared(device, stored[device.id])
+        return _Built(devices, *load_final(compiler, final), final, [])
+
+    def _device(self, index: int, entry: DeviceEntry) -> PlannedDevice:
         with self._document.at("devices", index):
-            kind, robot = DEVICES.load(entry.type), self._robot(entry.robot)
+            kind, robot = self._precedent.device_kind(entry.type), self._robot(entry.robot)
         path = ("devices", index, "config")
         config = convert(self._document, path, entry.config, kind.config_type)
-        names, source = Scope(composition.model, robot), self._source.robots.get(robot or "")
-        builder = ModelBuilder(composition.spec, names, entry.id, source, self._declarations)
-        with self._document.at(*path):
+        return PlannedDevice(entry.id, entry.type, kind, config, robot, entry.transport, None, None)
+
+    def _declare(
+        self, index: int, device: PlannedDevice, composition: Composition, shared: Declarations
+    ) -> PlannedDevice:
+        config, source = device.config, self._source.robots.get(device.robot or "")
+        names = Scope(composition.model, device.robot)
+        builder = ModelBuilder(composition.spec, names, device.id, source, shared)
+        with self._document.at("devices", index, "config"):
             if isinstance(config, PeriodicConfig):
                 _check_rate(config.rate_hz, composition.timestep_ns, builder)
             if isinstance(config, SensorConfig):
                 builder.mount(config.frame, config.pose.transform() if config.pose else None)
-            declared = kind.declare(config, builder)
-        return PlannedDevice(entry.id, entry.type, kind, config, robot, entry.transport, declared)
+            declared = device.kind.declare(config, builder)
+            if device.kind.declared_type:
+                return _with_declared(device, encode(declared))
+        return dataclasses.replace(device, declared=declared)
 
     def _expectation(self, index: int, entry: ExpectEntry, model: object) -> PlannedExpectation:
         with self._document.at("expect", index):
@@ -123,15 +171,15 @@ class Assembly:
             kind(config, Scope(model, robot))
         return PlannedExpectation(f"expect[{index}] ({entry.type})", kind, config, robot)
 
-    def _try_out(self, plan: SimulationPlan) -> HostedInstance:
+    def _try_out(self, plan: SimulationPlan) -> Session:
         try:
-            return HostedInstance(plan)
+            return Session(plan)
         except BindError as error:
             index = [device.id for device in plan.devices].index(error.device_id)
             with self._document.at("devices", index, "config"):
                 raise
 
-    def _input(self, index: int, entry: InputEntry, trial: HostedInstance) -> AdmittedInput:
+    def _input(self, index: int, entry: InputEntry, trial: Session) -> AdmittedInput:
         with self._document.at("inputs", index):
             contracts = trial.plan.device(entry.device, "device").kind.inputs
             if not contracts:
@@ -149,7 +197,7 @@ class Assembly:
         payload, due_ns = contract.decode(data), to_ns(entry.at_s)
         item = AdmittedInput(entry.device, contract.schema, payload, due_ns, data, scripted=True)
         try:
-            trial.check_scripted(item)
+            trial.door.receivers[item.device].check(payload, True)
         except InputRefusedError as error:
             raise self._document.error(path, str(error)) from None
         return item
@@ -179,6 +227,19 @@ class Assembly:
         )
 
 
+def _declares(kind: type[Device]) -> bool:
+    return inspect.getattr_static(kind, "declare") is not inspect.getattr_static(Device, "declare")
+
+
+def _with_declared(device: PlannedDevice, data: bytes) -> PlannedDevice:
+    """The device gets what the bytes say, so a replay of those bytes gives it the same."""
+    try:
+        declared = msgspec.msgpack.decode(data, type=device.kind.declared_type)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadInputError(f"what it declared is not of its declared_type: {error}") from None
+    return dataclasses.replace(device, declared=declared, declared_data=data)
+
+
 def _check_rate(rate_hz: float, timestep_ns: int, builder: ModelBuilder) -> None:
     if period_ns(rate_hz) < timestep_ns:
         raise BadInputError(
@@ -201,8 +262,10 @@ def _provenance(resolved: Manifest, source: ModelSource, revision: str | None) -
         manifest_hash=hashlib.sha256(encode(structs.replace(resolved, seed=0))).hexdigest(),
         revision=revision,
         seed=resolved.seed,
-        platform=f"{platform.system().lower()}-{platform.machine()}",
+        platform=machine.platform_name(),
         package_version=VERSION,
         mujoco_version=mujoco.__version__,
         numpy_version=np.__version__,
+        libc_version=machine.libc_version(),
+        cpu_features=machine.cpu_features(),
     )

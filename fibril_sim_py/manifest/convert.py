@@ -54,9 +54,9 @@ def _explain(message: str, value: Any) -> str:
         return f"{message} (a decimal comma would split a number in two)"
     if isinstance(value, dict | list) or value is None:
         return message
-    hint = "; put it in quotes" * message.startswith("expected text,")
-    hint += f"; write [{value}]" * message.startswith("expected a list,")
-    return f"{message.partition(', got')[0]}, got {value!r}{hint}"
+    expected = message.partition(", got")[0]
+    hints = {"expected text": "; put it in quotes", "expected a list": f"; write [{value}]"}
+    return f"{expected}, got {value!r}{hints.get(expected, '')}"
 
 
 def _prepare(document: Document, path: KeyPath, data: Any, info: inspect.Type) -> Any:
@@ -109,7 +109,7 @@ def _prepare_struct(document: Document, path: KeyPath, data: dict[str, Any], inf
         prepared[name] = value if name == key else _radians(value)
     for name, field in fields.items():
         if field.required and name not in prepared:
-            other = f' or "{name[:-4]}_deg"' * name.endswith("_rad")
+            other = f' or "{name[:-4]}_deg"' if name.endswith("_rad") else ""
             raise document.error(path, f'missing key "{name}"{other}')
     return prepared
 

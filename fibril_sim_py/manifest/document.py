@@ -95,7 +95,9 @@ class _Builder:
     """Builds only maps, lists and scalars, so that no tag can make it run code."""
 
     def __init__(self, document: Document, yaml: Any, as_text: bool) -> None:
-        self._texts = ("str", "timestamp", "value", *("int", "float") * as_text)
+        self._texts = ["str", "timestamp", "value"]
+        if as_text:
+            self._texts += ["int", "float"]
         self._document, self._constructor, self._values = document, yaml.constructor, 0
 
     def build(self, node: Any, path: KeyPath) -> Any:

@@ -15,6 +15,7 @@ from ..model.files import user_path
 from .assembly import Assembly
 from .convert import convert
 from .document import Document
+from .precedent import Precedent
 from .schema import MANIFEST, Manifest, check_kind, check_unique_ids
 from .sources import read_model
 
@@ -49,9 +50,16 @@ def parse_manifest(document: Document) -> Manifest:
     return manifest
 
 
-def build_plan(document: Document, source: ModelSource, revision: str | None) -> SimulationPlan:
+def build_plan(
+    document: Document,
+    source: ModelSource,
+    revision: str | None,
+    precedent: Precedent | None = None,
+) -> SimulationPlan:
     """A plan from a manifest and its model, already read. This touches no file."""
-    return Assembly(document, parse_manifest(document), source).plan(revision)
+    return Assembly(document, parse_manifest(document), source, precedent or Precedent()).plan(
+        revision
+    )
 
 
 def with_overrides(document: Document, overrides: Mapping[str, Any]) -> Document:

@@ -13,6 +13,10 @@ T = TypeVar("T")
 _GROUP_PREFIX = "fibril_sim_py."
 
 
+def is_ours(type_name: str) -> bool:
+    return type_name.startswith("fibril_sim/")
+
+
 @functools.cache
 def _entry_points() -> dict[str, dict[str, dict[str, metadata.EntryPoint]]]:
     """By group, name and target. One scan serves all groups, since a scan reads every package."""
@@ -35,7 +39,7 @@ class Registry(Generic[T]):
         entries = _entry_points()[self._group].get(name)
         if not entries:
             message = unknown(f"{self._what} type", name, self.names())
-            if not name.startswith("fibril_sim/"):
+            if not is_ours(name):
                 message += f" (a plugin must be installed, with an entry point in {self._group})"
             raise BadInputError(message, "type")
         if len(entries) > 1:

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from ..core.config import Config, Name, NonNegative, Pose, Positive
+from ..core.delivery import Transport
 from ..core.errors import BadInputError
-from ..core.plan import RuntimeSettings, Transport
+from ..core.plan import RuntimeSettings
 from .document import Document
 
 MOST_DEVICES = 2000
@@ -95,7 +96,7 @@ def check_kind(document: Document, wanted: str) -> None:
     if any(path[-1:] == ("ros__parameters",) for path in document.lines):
         kinds = ["a ROS parameter file (pass it with --params-file)"]
     if kinds and wanted not in kinds:
-        swapped = "; are the two files swapped?" * (kinds[0] in (MANIFEST, ROS_CONFIG))
+        swapped = "; are the two files swapped?" if kinds[0] in (MANIFEST, ROS_CONFIG) else ""
         raise BadInputError(f"{document.name} looks like {kinds[0]}, not {wanted}{swapped}")
     if type(version := data.get("version")) is int and version > 1:
         raise document.error(("version",), f"version {version} needs a newer fibril_sim_py")

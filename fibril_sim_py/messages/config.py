@@ -9,7 +9,7 @@ from ..core.config import Config, Name
 from ..core.plan import PlannedDevice, SimulationPlan
 from ..manifest.convert import convert
 from ..manifest.document import Document
-from ..manifest.registry import Registry
+from ..manifest.registry import Registry, is_ours
 from ..manifest.schema import ROS_CONFIG, Id, check_kind, check_unique_ids
 from ..model.files import user_path
 from .bridge import Bridge, InputBridge, OutputBridge
@@ -57,7 +57,7 @@ def default_bridges(plan: SimulationPlan) -> list[BridgeEntry]:
 
 def _default_types(device: PlannedDevice) -> list[str]:
     """The bridge that has the device's type name, and one for each input that is left."""
-    standard_first = sorted(BRIDGES.names(), key=lambda name: not name.startswith("fibril_sim/"))
+    standard_first = sorted(BRIDGES.names(), key=lambda name: not is_ours(name))
     types = [device.type_name] if device.type_name in standard_first else []
     for contract in device.kind.inputs:
         taker = next((name for name in (*types, *standard_first) if _takes(name, contract)), None)

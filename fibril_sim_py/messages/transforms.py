@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from ..core.physics import Physics, WorldState
 from ..core.plan import SimulationPlan
+from ..core.snapshot import Mirror, Snapshot
 from ..model.contract import robot_bodies
 from .cdr import tf_message
 from .channel import Channel
@@ -25,10 +25,11 @@ class Transforms:
         self._plan, self._enabled = plan, enabled
         self._trees: dict[str, TfTree] = defaultdict(lambda: TfTree(plan.model, plan.namespaces))
         self._moving: list[tuple[Channel, TfTree, list[Edge]]] = []
+        self._mirror = Mirror(plan.model, plan.initial_state)
         self.static: list[tuple[Channel, bytes]] = []
 
     @property
-    def needs_state(self) -> bool:
+    def needs_snapshots(self) -> bool:
         return bool(self._moving)
 
     @property
@@ -45,21 +46,21 @@ class Transforms:
         return mounting.add_to(self._trees[namespace], config, self._enabled)
 
     def finish(self) -> None:
-        self._physics = Physics(self._plan.model, self._plan.initial_state)
-        self._physics.update_poses()
         for namespace, tree in self._trees.items():
             static, moving = tree.edges()
             if static:
-                message = tf_message(0, tree.transforms(self._physics.data, static))
+                message = tf_message(0, tree.transforms(self._mirror.physics.data, static))
                 self.static.append((tf_channel(namespace, static=True), message))
             if moving:
                 self._moving.append((tf_channel(namespace), tree, moving))
 
-    def moving(self, state: WorldState, time_ns: int) -> list[tuple[Channel, bytes]]:
-        """The links across joints, worked out on a copy of the state."""
-        self._physics.load(state)
-        self._physics.update_poses()
+    def moving(self, snapshot: Snapshot) -> list[tuple[Channel, bytes]]:
+        """The links across joints."""
+        self._mirror.show(snapshot)
         return [
-            (channel, tf_message(time_ns, tree.transforms(self._physics.data, edges)))
+            (
+                channel,
+                tf_message(snapshot.time_ns, tree.transforms(self._mirror.physics.data, edges)),
+            )
             for channel, tree, edges in self._moving
         ]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,8 +12,8 @@ from ..core.config import PeriodicConfig
 from ..core.contracts import DeviceOutput
 from ..core.errors import BadInputError
 from ..core.frames import FramePolicy, SimulationHostFrame
-from ..core.physics import WorldState
 from ..core.plan import PlannedDevice, SimulationPlan
+from ..core.snapshot import Snapshot
 from ..core.time import period_ns, to_ns
 from ..manifest.convert import convert
 from ..manifest.document import Document, KeyPath
@@ -53,7 +53,7 @@ class Wiring:
         self._tf: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
         self._converters: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
         self._transforms = Transforms(plan, config.publish_tf)
-        self._last_state_ns = -1
+        self._last_tf_ns = -1
         with document.at():
             self._transforms.add_robots()
             self._add_descriptions()
@@ -65,7 +65,7 @@ class Wiring:
         self.resolved = msgspec.to_builtins(resolved)
         self._transforms.finish()
         self.latched += self._transforms.static
-        self.policy = FramePolicy(config.clock_rate_hz, self._transforms.needs_state)
+        self.policy = FramePolicy(config.clock_rate_hz, self._transforms.needs_snapshots)
 
     @property
     def channels(self) -> list[Channel]:
@@ -76,19 +76,14 @@ class Wiring:
 
     def frame_messages(self, frame: SimulationHostFrame) -> list[Message]:
         """`/clock`, then tf, then the rest."""
-        time_ns = frame.session_time_ns
-        return [
-            (CLOCK, clock_message(time_ns)),
-            *self.messages(frame.outputs, frame.state, time_ns),
-        ]
+        clock = CLOCK, clock_message(frame.session_time_ns)
+        return [clock, *self.messages(frame.outputs, frame.snapshot)]
 
-    def messages(
-        self, outputs: Sequence[DeviceOutput], state: WorldState | None, time_ns: int
-    ) -> list[Message]:
+    def messages(self, outputs: Iterable[DeviceOutput], snapshot: Snapshot | None) -> list[Message]:
         transforms, rest = [], []
         # tf2 warns about a second transform with the same stamp.
-        if state and time_ns > self._last_state_ns and self._transforms.needs_state:
-            transforms, self._last_state_ns = self._transforms.moving(state, time_ns), time_ns
+        if snapshot and snapshot.time_ns > self._last_tf_ns and self._transforms.needs_snapshots:
+            transforms, self._last_tf_ns = self._transforms.moving(snapshot), snapshot.time_ns
         for output in outputs:
             address = output.device, output.schema
             for channel, to_message in self._tf.get(address, ()):
@@ -189,8 +184,7 @@ class Wiring:
         )
         self._claim(topic, f'bridge "{entry.id}"', fix)
         reliable = reliable if qos.reliability is None else qos.reliability == "reliable"
-        channel = Channel(topic, kind, reliable, qos.durability == "transient_local")
-        return channel._replace(depth=qos.depth or channel.depth)
+        return Channel(topic, kind, reliable, qos.durability == "transient_local", qos.depth)
 
     def _claim(self, topic: str, owner: str, fix: str) -> None:
         if (name := full_name(topic)) in self._owners:

@@ -1,20 +1,22 @@
 """The world and its robots as one model, and that model's initial state."""
 
+import contextlib
 import math
 import xml.etree.ElementTree as ET
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import mujoco
-import numpy as np
 
 from ..core import rotations
 from ..core.errors import BadInputError, unknown
 from ..core.names import FREE
+from ..core.physics import state_of
 from ..core.rotations import Transform
-from ..core.source import ModelSource
+from ..core.source import FinalModel, ModelSource
 from ..core.time import NS_PER_S, exact
 from .compiler import Compiler
+from .final import has_same_elements, load_final, save_final
 from .xml_text import to_text
 
 FLOOR_MJCF = """<mujoco model="floor">
@@ -96,8 +98,22 @@ class Composition:
 
     def finish(
         self, keyframe: str | None, mocap_poses: Mapping[str, Transform]
-    ) -> tuple[Any, bytes]:
-        """Compile what the devices added, and give the model with its initial state."""
+    ) -> tuple[Any, bytes, FinalModel | None]:
+        """The model with what the devices added, its initial state, and both for a trace."""
+        model, data = self.compile_additions(keyframe, mocap_poses)
+        if final := save_final(self.spec, data, self._source.assets):
+            with contextlib.suppress(BadInputError):
+                saved, state = load_final(self._compiler, final)
+                if has_same_elements(model, saved):
+                    return saved, state, final
+        self.notes.append(
+            "this model cannot be saved as MJCF, so its traces may differ in a later release"
+        )
+        return model, state_of(model, data), None
+
+    def compile_additions(
+        self, keyframe: str | None, mocap_poses: Mapping[str, Transform]
+    ) -> tuple[Any, Any]:
         start = self.start(keyframe)
         for key in list(self.spec.keys):
             self.spec.delete(key)
@@ -111,10 +127,7 @@ class Composition:
         for name, pose in mocap_poses.items():
             mocap = model.body(name).mocapid[0]
             data.mocap_pos[mocap], data.mocap_quat[mocap] = pose
-        signature = mujoco.mjtState.mjSTATE_INTEGRATION
-        state = np.empty(mujoco.mj_stateSize(model, signature))
-        mujoco.mj_getState(model, data, state, signature)
-        return model, state.tobytes()
+        return model, data
 
     def start(self, keyframe: str | None) -> Any:
         """The initial state, as data of the model without the devices' additions."""

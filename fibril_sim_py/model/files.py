@@ -23,7 +23,8 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
                 raise BadInputError(f"{path} is not a file")
             siblings = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
             hint = unknown("file", path.name, siblings).partition("; ")[2]
-            raise BadInputError(f"{path} does not exist" + f"; {hint}" * hint.startswith("did"))
+            advice = f"; {hint}" if hint.startswith("did you mean") else ""
+            raise BadInputError(f"{path} does not exist{advice}")
         if path.stat().st_size > most_bytes:
             raise BadInputError(f"{path} is larger than the limit of {most_bytes >> 20} MiB")
         return path.read_bytes()

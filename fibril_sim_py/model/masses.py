@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core import rotations
+from ..core.matrices import principal_axes, product
 from .assets import Assets
 from .compiler import Compiler
 from .description import Description, Inertial, Link, Shape
@@ -19,7 +20,7 @@ def of_shapes(shapes: Sequence[Shape], assets: Assets) -> Inertial:
     with Compiler(files) as compiler:
         body = compiler.compile(compiler.parse(write_solids(shapes))).body(1)
     axes = rotations.to_matrix(rotations.quat(body.iquat))
-    tensor = axes @ np.diag(body.inertia) @ axes.T
+    tensor = product(axes, np.diag(body.inertia), axes.T)
     return Inertial(float(body.mass[0]), rotations.vec3(body.ipos), tensor)
 
 
@@ -41,12 +42,12 @@ def mend(description: Description, assets: Assets) -> None:
 
 
 def _mend_inertia(name: str, inertial: Inertial, description: Description) -> None:
-    moments, axes = np.linalg.eigh(inertial.tensor_kgm2)
+    moments, axes = principal_axes(inertial.tensor_kgm2)
     if moments[0] > 1e-15 and moments[0] + moments[1] >= moments[2] * (1 - 1e-6):
         return
     mended = np.maximum(moments, max(inertial.mass_kg * _LEAST_RADIUS_M**2, 1e-12))
     mended[:2] += max(0, mended[2] - mended[0] - mended[1]) / 2
-    inertial.tensor_kgm2 = axes @ np.diag(mended) @ axes.T
+    inertial.tensor_kgm2 = product(axes, np.diag(mended), axes.T)
     before, after = (", ".join(f"{m:.3g}" for m in values) for values in (moments, mended))
     description.warn(
         f'link "{name}" has an impossible inertia: its principal moments ({before} kg m^2) must be '

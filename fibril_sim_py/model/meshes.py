@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..core import rotations
 from ..core.errors import BadInputError
+from ..core.matrices import product
 from .assets import Assets
 from .description import Shape
 from .files import MOST_ASSET_BYTES, decode_text, read_bytes
@@ -59,11 +60,11 @@ def make_usable(shape: Shape, assets: Assets) -> None:
     table = np.frombuffer(assets.files[shape.mesh], dtype=_STL_FACE, offset=84)
     corners = table["corners"] * np.array(shape.size)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    areas = np.linalg.norm(normals, axis=1) / 2
+    areas = np.sqrt(np.square(normals).sum(axis=1)) / 2
     if not _LEAST_AREA_M2 < areas.sum() < np.inf:
         raise BadInputError("its mesh has no area; check the mesh and its scale")
     points, normal = corners.reshape(-1, 3), rotations.unit(normals[areas.argmax()])
-    if shape.collides and np.ptp(points @ normal) < 1e-6 * np.ptp(points, axis=0).max():
+    if shape.collides and np.ptp(product(points, normal)) < 1e-6 * np.ptp(points, axis=0).max():
         half = np.multiply(normal, _SHEET_M / 2)
         points = np.concatenate([points + half, points[::-1] - half])
         shape.mesh = add_triangles(points, np.arange(len(points)).reshape(-1, 3), assets)

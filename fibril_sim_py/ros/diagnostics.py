@@ -9,8 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from ..core.frames import SimulationHostFrame
 from ..core.samples import JointDriveStatus, TwistLimited
 from ..core.time import NS_PER_S
-from ..runtime.host import HostStatus
-from ..runtime.runtime import FrontEndRuntime
+from ..runtime.host import HostStatus, HostThread
 from .ingress import Throttle
 
 PERIOD_S = 1.0
@@ -24,12 +23,12 @@ class Health(NamedTuple):
 
 
 class Diagnostics:
-    def __init__(self, node: Any, runtime: FrontEndRuntime) -> None:
-        self._node, self._runtime = node, runtime
+    def __init__(self, node: Any, host: HostThread) -> None:
+        self._node, self._host = node, host
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._report_limit = Throttle(lambda text: node.get_logger().warning(text))
         self._limited = self._limited_before = self._missed = self._time_ns = 0
-        self._before = (time.monotonic(), 0, runtime.host.status())
+        self._before = (time.monotonic(), 0, host.status())
 
     def note(self, frame: SimulationHostFrame) -> None:
         self._time_ns = frame.session_time_ns
@@ -51,19 +50,20 @@ class Diagnostics:
     def publish_if_due(self) -> Health | None:
         if (now_s := time.monotonic()) - self._before[0] < PERIOD_S:
             return None
-        (then_s, then_ns, before), host = self._before, self._runtime.host.status()
-        self._before = now_s, self._runtime.session_time_ns, host
+        (then_s, then_ns, before), host = self._before, self._host.status()
+        self._before = now_s, self._host.session.time_ns, host
         factor = (self._before[1] - then_ns) / NS_PER_S / (now_s - then_s)
         problems = self._problems(host, before)
         values = {
             "realtime_factor": f"{factor:.3f}",
-            "target_realtime_factor": self._runtime.settings.realtime_factor,
+            "target_realtime_factor": self._host.settings.realtime_factor,
             "session_time_s": self._time_ns / NS_PER_S,
             "paused": str(host.paused).lower(),
             "lateness_p99_s": f"{host.lateness_p99_s:.6f}",
             "reanchors": host.reanchors,
             "queue_depth": host.queue_depth,
             "queue_capacity": host.queue_capacity,
+            "queue_bytes": host.queue_bytes,
             "queue_stalls": host.queue_stalls,
             "refused_inputs": host.refused_inputs,
             "last_refusal": host.last_refusal,
@@ -83,7 +83,7 @@ class Diagnostics:
         return Health(self._time_ns, factor, host, problems)
 
     def _problems(self, host: HostStatus, before: HostStatus) -> list[str]:
-        is_paced = math.isfinite(self._runtime.settings.realtime_factor)
+        is_paced = math.isfinite(self._host.settings.realtime_factor)
         limited, self._limited_before = self._limited > self._limited_before, self._limited
         checks = {
             "behind real time, so the pace was re-anchored": host.reanchors > before.reanchors,

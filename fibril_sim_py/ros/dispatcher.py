@@ -7,70 +7,73 @@ from typing import Any
 
 from ..core.frames import SimulationHostFrame
 from ..messages.wiring import CLOCK, Wiring
+from ..runtime.host import HostThread
 from ..runtime.recording import Recording
-from ..runtime.runtime import FrontEndRuntime
 from .diagnostics import Diagnostics, Health
 from .publishers import Publishers
 
-MOST_HELD_FRAMES = 65_536  # With a long period at high speed, a batch goes out early.
+# With a long period at high speed, or with large samples, a batch goes out early.
+MOST_HELD_FRAMES, MOST_HELD_BYTES = 65_536, 32 << 20
 _POLL_S = 0.05
 
 
 class Dispatcher:
-    def __init__(
-        self, node: Any, runtime: FrontEndRuntime, wiring: Wiring, recording: Recording
-    ) -> None:
+    def __init__(self, node: Any, host: HostThread, wiring: Wiring, recording: Recording) -> None:
         self.publishers = Publishers(node, [CLOCK, *wiring.channels])
         self.on_frame: list[Callable[[SimulationHostFrame], None]] = []
         self.on_health: Callable[[Health], None] = lambda _: None
-        self._runtime, self._wiring, self._recording = runtime, wiring, recording
-        self._diagnostics = Diagnostics(node, runtime)
+        self._host, self._wiring, self._recording = host, wiring, recording
+        self._diagnostics = Diagnostics(node, host)
         self._period_s = wiring.config.dispatch_period_s
         self._due_s = time.monotonic() + self._period_s
         self._held: list[SimulationHostFrame] = []
+        self._held_bytes = 0
+        self._in_lockstep = bool(host.session.plan.runtime.lockstep)
         self.publishers.publish(wiring.latched)
 
     def run(self, stop: threading.Event, may_start: Callable[[], bool]) -> None:
         """Until the host ends or `stop` is set. A fault of the host follows its last frame."""
-        runtime, started = self._runtime, False
+        host = self._host
         try:
-            while not runtime.finished:
+            while not host.finished:
                 if stop.is_set():
-                    runtime.stop()
-                elif not started and (started := may_start()):
-                    runtime.start()
+                    host.stop()
+                elif not host.is_started and may_start():
+                    host.start()
                 self._take()
                 if not self._period_s or self._batch_is_due():
                     self._send()
                 if health := self._diagnostics.publish_if_due():
                     self.on_health(health)
         finally:
-            runtime.stop()
+            host.stop()
             self._send()
 
     def _take(self) -> None:
         """Trace records are written at once, whatever the dispatch period."""
         timeout_s = _POLL_S
-        if self._period_s and not self._runtime.plan.runtime.lockstep:
+        if self._period_s and not self._in_lockstep:
             time.sleep(min(max(self._due_s - time.monotonic(), 0), _POLL_S))
             timeout_s = 0
-        frames = self._runtime.take_frames(timeout_s)
+        frames = self._host.take_frames(timeout_s)
         self._held += frames
         for frame in frames:
+            self._held_bytes += frame.size_bytes
             self._recording.write_trace(frame)
 
     def _batch_is_due(self) -> bool:
         if (late_s := time.monotonic() - self._due_s) >= 0:
             self._due_s += (1 + late_s // self._period_s) * self._period_s
             return True
-        return bool(self._runtime.plan.runtime.lockstep) or len(self._held) >= MOST_HELD_FRAMES
+        is_full = len(self._held) >= MOST_HELD_FRAMES or self._held_bytes >= MOST_HELD_BYTES
+        return self._in_lockstep or is_full
 
     def _send(self) -> None:
-        frames, self._held = self._held, []
+        frames, self._held, self._held_bytes = self._held, [], 0
         for frame in frames:
             messages = self._wiring.frame_messages(frame)
             self.publishers.publish(messages)
-            self._recording.write_bag(frame.session_time_ns, messages)
+            self._recording.write_bag(frame, messages)
             self._diagnostics.note(frame)
             for listener in self.on_frame:
                 listener(frame)

@@ -120,7 +120,8 @@ class GraphCheck:
         except BadInputError:
             self.notes.append("tf is not checked, because tf2_msgs is missing here")
             return
-        self._spin(self._wait_s / 3 * bool(topics), lambda: False)
+        if topics:
+            self._spin(self._wait_s / 3, lambda: False)
         for (tree, child), names in sorted(parents.items()):
             if len(names) > 1:
                 yield (

@@ -10,9 +10,9 @@ from simulation_interfaces.msg import Bounds, EntityState, Result
 
 from ..core import rotations
 from ..core.errors import unknown
-from ..core.frames import HostedInstance
 from ..core.names import Locator, has_dofs, is_mocap
 from ..core.physics import Physics
+from ..core.session import Session
 from ..core.time import NS_PER_S
 from ..model.contract import robot_bodies
 
@@ -37,11 +37,11 @@ class RequestError(Exception):
 class Entities:
     """Its methods run on the host's thread, between two steps."""
 
-    def __init__(self, instance: HostedInstance) -> None:
-        self._instance, model = instance, instance.plan.model
+    def __init__(self, session: Session) -> None:
+        self._session, model = session, session.plan.model
         self._bodies: dict[str, int] = {}
         in_robots: set[int] = set()
-        for robot_id in instance.plan.namespaces:
+        for robot_id in session.plan.namespaces:
             in_robots |= (bodies := robot_bodies(model, robot_id))
             self._bodies |= {robot_id: min(bodies)} if bodies else {}
         for body in range(1, model.nbody):
@@ -75,7 +75,7 @@ class Entities:
     def state(self, name: str) -> Any:
         if name not in self._bodies:
             raise RequestError(Result.RESULT_NOT_FOUND, unknown("entity", name, self._bodies))
-        world, physics, body = self._instance.world, self._instance.physics, self._bodies[name]
+        world, physics, body = self._session.world, self._session.physics, self._bodies[name]
         pose, (velocity, acceleration) = world.pose(Locator(body)), self._motion(physics, body)
         state = EntityState()
         state.header.frame_id = "world"
@@ -96,8 +96,7 @@ class Entities:
         """Velocity and acceleration, angular first, in the world's axes."""
         model, data, motion = physics.model, physics.data, np.zeros((2, 6))
         if has_dofs(model, body):
-            physics.update_everything()
-            mujoco.mj_rnePostConstraint(model, data)
+            physics.update_accelerations()
             mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, motion[0], 0)
             mujoco.mj_objectAcceleration(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, motion[1], 0)
             motion[1, 3:] += model.opt.gravity
@@ -107,7 +106,7 @@ class Entities:
 
     def _distance_m(self, name: str, point: list[float]) -> float:
         """From a point to the nearest of the boxes around an entity's shapes."""
-        physics, body = self._instance.physics, self._bodies[name]
+        physics, body = self._session.physics, self._bodies[name]
         physics.update_poses()
         model, data = physics.model, physics.data
         own = model.body_rootid[model.geom_bodyid] == body

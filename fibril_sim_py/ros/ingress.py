@@ -7,8 +7,8 @@ from typing import Any
 
 from ..core.contracts import ExternalInputContract
 from ..core.errors import InputRefusedError
-from ..core.handles import InputTarget, check_route, count_refusal, instance_of
-from ..core.instance import SimulationInstance
+from ..core.instance import SessionFace, session_of
+from ..core.session import Session
 from ..messages.channel import Channel
 from ..messages.wiring import Ingress
 from .publishers import qos_profile, ros_class
@@ -26,7 +26,9 @@ class Throttle:
         if (now_s := time.monotonic()) < self._next_s:
             self._held += 1
             return
-        self._log(message + f" (and {self._held} more since the last report)" * bool(self._held))
+        if self._held:
+            message += f" (and {self._held} more since the last report)"
+        self._log(message)
         self._next_s, self._held = now_s + 2, 0
 
 
@@ -37,9 +39,9 @@ def steady_timer(node: Any, period_s: float, callback: Callable[[], None]) -> An
     return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
-def _door(
+def _enqueuer(
     node: Any,
-    instance: SimulationInstance,
+    session: Session,
     topic: str,
     device: str,
     schema: str | ExternalInputContract[Any],
@@ -52,9 +54,9 @@ def _door(
             try:
                 payload = convert(message)
             except InputRefusedError as error:
-                count_refusal(instance, str(error))
+                session.door.count_refusal(str(error))
                 raise
-            instance.enqueue(device, payload, schema)
+            session.door.enqueue(device, payload, schema)
         except InputRefusedError as error:
             report(f"refused a command on {topic}: {error}")
 
@@ -63,7 +65,7 @@ def _door(
 
 def create_external_input_subscription(
     node: Any,
-    target: InputTarget,
+    target: SessionFace,
     message_type: type,
     topic: str,
     device: str,
@@ -75,10 +77,10 @@ def create_external_input_subscription(
 
     It is best effort unless `qos` is given. A refused command is counted and logged.
     """
-    instance = instance_of(target)
-    check_route(instance, device, schema)
+    session = session_of(target)
+    session.door.check_route(device, schema)
     qos = qos_profile(Channel(topic, "", reliable=False, depth=100)) if qos is None else qos
-    callback = _door(node, instance, topic, device, schema, convert)
+    callback = _enqueuer(node, session, topic, device, schema, convert)
     return node.create_subscription(message_type, topic, callback, qos)
 
 
@@ -88,11 +90,11 @@ class CommandSubscription:
     def __init__(
         self,
         node: Any,
-        instance: SimulationInstance,
+        session: Session,
         ingress: Ingress,
         record: Callable[[Channel, bytes, int], None] | None = None,
     ) -> None:
-        self._node, self._instance, self._ingress, self._record = node, instance, ingress, record
+        self._node, self._session, self._ingress, self._record = node, session, ingress, record
         self._warned_of: set[str] = set()
         self._subscribe(ingress.channel.type)
         if len(ingress.bridge.message_types) > 1:
@@ -110,12 +112,12 @@ class CommandSubscription:
 
         def convert_and_record(data: bytes) -> object:
             assert record
-            record(channel, data, self._instance.session_time_ns)
+            record(channel, data, self._session.time_ns)
             return bridge.convert(deserialize_message(data, kind))
 
         convert = convert_and_record if record else bridge.convert
-        callback = _door(
-            self._node, self._instance, channel.topic, device, bridge.contract, convert
+        callback = _enqueuer(
+            self._node, self._session, channel.topic, device, bridge.contract, convert
         )
         self._subscription = self._node.create_subscription(
             kind, channel.topic, callback, qos_profile(channel), raw=bool(record)

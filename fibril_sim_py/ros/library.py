@@ -1,18 +1,19 @@
-"""The pieces of the node, for a user's own node and an instance that is stepped by hand."""
+"""The pieces of the node, for a user's own node around an instance or a runtime."""
 
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..core.contracts import DeviceOutput, DeviceOutputContract, schema_of
-from ..core.errors import BadInputError
-from ..core.frames import STATE_RATE_HZ
-from ..core.handles import InputTarget, instance_of, state_of
-from ..core.instance import SimulationInstance
+from ..core.frames import SNAPSHOT_RATE_HZ, SimulationHostFrame
+from ..core.instance import SessionFace, session_of
+from ..core.session import Session
+from ..core.snapshot import Snapshot
 from ..core.time import NS_PER_S
 from ..messages.cdr import clock_message
 from ..messages.config import read_ros_config
 from ..messages.wiring import CLOCK, Wiring
+from ..runtime.runtime import SimulationRuntime, loop_of
 from .ingress import CommandSubscription
 from .publishers import Publishers
 
@@ -20,12 +21,12 @@ from .publishers import Publishers
 class SessionClockPublisher:
     """Publishes SessionTime on `/clock`, so that ROS time runs on through a reset."""
 
-    def __init__(self, node: Any, source: InputTarget) -> None:
-        self._instance, self._publishers = instance_of(source), Publishers(node, [CLOCK])
+    def __init__(self, node: Any, source: SessionFace) -> None:
+        self._session, self._publishers = session_of(source), Publishers(node, [CLOCK])
 
     def publish(self, session_time_ns: int | None = None) -> None:
         """Publish the present time; when dispatching a runtime's frames, pass the frame's."""
-        time_ns = self._instance.session_time_ns if session_time_ns is None else session_time_ns
+        time_ns = self._session.time_ns if session_time_ns is None else session_time_ns
         self._publishers.publish([(CLOCK, clock_message(time_ns))])
 
 
@@ -54,32 +55,39 @@ class DeviceOutputPublisher:
 class StandardBridges:
     """What `register_standard_ros_bridges` has put on a node."""
 
-    def __init__(self, node: Any, instance: SimulationInstance, wiring: Wiring) -> None:
-        self._instance, self._wiring, self._state_due_ns = instance, wiring, 0
+    def __init__(self, node: Any, session: Session, wiring: Wiring) -> None:
+        self._session, self._wiring, self._snapshot_due_ns = session, wiring, 0
         self._publishers = Publishers(node, wiring.channels)
-        self._subscriptions = [CommandSubscription(node, instance, i) for i in wiring.ingress]
+        self._subscriptions = [CommandSubscription(node, session, i) for i in wiring.ingress]
         self._publishers.publish(wiring.latched)
 
-    def publish(self, outputs: Iterable[DeviceOutput]) -> None:
-        """Publish tf and these outputs. Call it from the thread that steps."""
-        time_ns, state = self._instance.session_time_ns, None
-        if self._wiring.policy.with_state and time_ns >= self._state_due_ns:
-            state, self._state_due_ns = (
-                state_of(self._instance),
-                time_ns + NS_PER_S // STATE_RATE_HZ,
-            )
-        self._publishers.publish(self._wiring.messages(tuple(outputs), state, time_ns))
+    def publish(self, outputs: Iterable[DeviceOutput] | SimulationHostFrame) -> None:
+        """Publish a runtime's frame; or outputs, with the links' tf as it is now."""
+        if isinstance(outputs, SimulationHostFrame):
+            messages = self._wiring.messages(outputs.outputs, outputs.snapshot)
+        else:
+            messages = self._wiring.messages(outputs, self._snapshot_if_due())
+        self._publishers.publish(messages)
+
+    def _snapshot_if_due(self) -> Snapshot | None:
+        if not self._wiring.policy.for_tf or self._session.time_ns < self._snapshot_due_ns:
+            return None
+        snapshot: Snapshot = self._session.between_steps(self._session.snapshot)
+        self._snapshot_due_ns = snapshot.time_ns + NS_PER_S // SNAPSHOT_RATE_HZ
+        return snapshot
 
 
 def register_standard_ros_bridges(
-    node: Any, instance: SimulationInstance, ros_config_path: str | os.PathLike[str] | None = None
+    node: Any, instance: SessionFace, ros_config_path: str | os.PathLike[str] | None = None
 ) -> StandardBridges:
-    """Give a node the topics, tf and command subscriptions that `fibril_simulation_node` has."""
-    if not isinstance(instance, SimulationInstance):
-        raise BadInputError(
-            "register_standard_ros_bridges takes an instance that you step yourself"
-        )
-    wiring = Wiring(instance.plan, read_ros_config(ros_config_path))
+    """Give a node the topics, tf and command subscriptions that `fibril_simulation_node` has.
+
+    `instance` is a `SimulationInstance` or a `SimulationRuntime`.
+    """
+    session = session_of(instance)
+    wiring = Wiring(session.plan, read_ros_config(ros_config_path))
     for warning in wiring.warnings:
         node.get_logger().warning(warning)
-    return StandardBridges(node, instance, wiring)
+    if isinstance(instance, SimulationRuntime):
+        session.between_steps(lambda: loop_of(instance).set_policy(wiring.policy))
+    return StandardBridges(node, session, wiring)

@@ -1,4 +1,4 @@
-"""`fibril_simulation`: a runtime, a dispatcher and the services, put together on one node."""
+"""`fibril_simulation`: a host, a dispatcher and the services, put together on one node."""
 
 import contextlib
 import dataclasses
@@ -11,22 +11,25 @@ from msgspec import structs
 from rclpy.executors import SingleThreadedExecutor
 
 from ..core.errors import BadInputError, SimulationError, unknown
-from ..core.frames import HostedInstance
+from ..core.loop import StepLoop
 from ..core.plan import SimulationPlan
+from ..core.session import Session
 from ..core.time import duration_to_ns
 from ..manifest.document import Document
 from ..manifest.loader import load_plan
+from ..messages.channel import Channel
 from ..messages.config import read_ros_config
 from ..messages.wiring import Wiring
+from ..runtime.host import HostThread
 from ..runtime.recording import Paths, Recording
-from ..runtime.runtime import FrontEndRuntime, host_settings
+from ..runtime.settings import host_settings
 from .dispatcher import Dispatcher
 from .ingress import CommandSubscription
 from .parameters import NodeOptions
 from .services import add_trigger_services
 
 if TYPE_CHECKING:
-    from ..trace.format import End
+    from ..trace.replayer import Replay, ReplayPlan
 
 _SETTLE_S = 0.5  # We see a peer a moment before it sees us.
 _FAREWELL_S = 1.0
@@ -66,28 +69,12 @@ class SimulationNode:
         thread = threading.Thread(target=self._spin, name="fibril_sim_executor", daemon=True)
         thread.start()
         try:
-            self.dispatcher.run(self._stop, self._may_start)
-            if self._executor_fault:
-                raise SimulationError(f"a ROS callback failed: {self._executor_fault!r}")
-            playback = self.runtime.settings.playback
-            if playback and playback.is_over:
-                self._report_playback(playback.player.end)
-            missed = [str(v) for v in self.runtime.instance.verdicts if not v.met]
-            if missed and not (playback and playback.is_faithful):
-                raise SimulationError("; ".join(missed))
-        except Exception as error:
-            with contextlib.suppress(SimulationError):  # The first fault is the one to report.
-                self._drain_to_trace()
-                self._recording.close("failed", str(error))
-            raise
-        else:
-            outcome: Any = "stopped" if self._stop.is_set() else "completed"
-            self._recording.close("failed" if self.failure else outcome, self.failure)
+            self._conclude(self._dispatch())
         finally:
             self._spinning = False
             self._executor.create_task(lambda: None)  # A mere wake() does not end spin_once().
             thread.join()
-            self._wait_for_subscribers()
+            self.dispatcher.publishers.wait_until_received(_FAREWELL_S)
 
     def topic_has_peer(self, topic: str) -> bool:
         name = self.node.resolve_topic_name(topic)
@@ -98,80 +85,104 @@ class SimulationNode:
             raise BadInputError(unknown("topic", name, peers))
         return bool(peers[name]())
 
-    def _report_playback(self, end: "End | None") -> None:
-        if end is None:
-            self.node.get_logger().warning(
-                "the trace is cut short; it was played as far as it goes"
-            )
-        elif end.outcome == "failed":
-            self.failure = end.message
-            self.node.get_logger().warning(f"the recorded run failed: {end.message}")
+    def _dispatch(self) -> Exception | None:
+        """Gives the fault that ended the run, if one did."""
+        try:
+            self.dispatcher.run(self._stop, self._may_start)
+        except Exception as fault:
+            with contextlib.suppress(Exception):  # The first fault is the one to report.
+                for frame in self.host.take_frames(0):
+                    self._recording.write_trace(frame)
+            return fault
+        if self._executor_fault:
+            return SimulationError(f"a ROS callback failed: {self._executor_fault!r}")
+        return None
 
-    def _drain_to_trace(self) -> None:
-        with contextlib.suppress(Exception):
-            for frame in self.runtime.take_frames(0):
-                self._recording.write_trace(frame)
+    def _conclude(self, fault: Exception | None) -> None:
+        stopped = self._stop.is_set()
+        if self._replay and fault in (None, self.host.loop.fault):
+            recorded_failure = self._report_replay(self._replay)
+            self._recording.close(fault or recorded_failure, stopped)
+            outcome = self._replay.outcome(stopped)
+        else:
+            outcome = self._recording.close(fault or self.failure, stopped)
+            if fault:
+                raise fault
+        if outcome.status == "failed":
+            raise SimulationError(outcome.message)
 
-    def _load(self, plan: SimulationPlan | None) -> tuple[SimulationPlan, Document, Any]:
-        options, replay = self._options, None
+    def _report_replay(self, replay: "Replay") -> str:
+        """Gives why the recorded run failed, if it did."""
+        result = replay.result()
+        for warning in result.warnings:
+            if warning not in self.session.plan.warnings:
+                self._warn(warning)
+        if result.cut_short:
+            self._warn("the trace is cut short; it was played as far as it goes")
+        if result.outcome != "failed":
+            return ""
+        self._warn(f"the recorded run failed: {result.message}")
+        return result.message
+
+    def _warn(self, message: str) -> None:
+        self.node.get_logger().warning(message)
+
+    def _load(
+        self, plan: SimulationPlan | None
+    ) -> tuple[SimulationPlan, Document, "ReplayPlan | None"]:
+        options = self._options
         document = read_ros_config(options.ros_config_path)
         if options.replay_path:
             from ..trace.reader import Trace
-            from ..trace.replayer import Replay
+            from ..trace.replayer import ReplayPlan
 
-            replay = Replay(Trace(options.replay_path), options.manifest_path or None)
-            plan = dataclasses.replace(
-                replay.plan, warnings=(*replay.plan.warnings, *replay.warnings)
-            )
-            document = (
-                document if options.ros_config_path else replay.trace.ros_config() or document
-            )
-        elif plan is None:
+            setup = ReplayPlan(Trace(options.replay_path), options.manifest_path or None)
+            if not options.ros_config_path:
+                document = setup.trace.ros_config() or document
+            warnings = (*setup.plan.warnings, *setup.warnings)
+            return dataclasses.replace(setup.plan, warnings=warnings), document, setup
+        if plan is None:
             if not options.manifest_path:
                 raise BadInputError("give a manifest: --ros-args -p manifest_path:=simulation.yaml")
             plan = load_plan(options.manifest_path)
             if plan.runtime.mode != "realtime_paced":
                 raise BadInputError(
-                    f"{options.manifest_path}: runtime.mode: the node needs "
-                    "realtime_paced; for full "
-                    "speed set realtime_factor: .inf, or use fibril-sim run"
+                    f"{options.manifest_path}: runtime.mode: the node needs realtime_paced; for "
+                    "full speed set realtime_factor: .inf, or use fibril-sim run"
                 )
-        return dataclasses.replace(plan, traced=bool(options.trace_path)), document, replay
+        return plan, document, None
 
     def _open(self, given_plan: SimulationPlan | None) -> None:
         node, options = self.node, self._options
-        plan, document, replay = self._load(given_plan)
+        plan, document, replay_plan = self._load(given_plan)
         wiring = self.wiring = Wiring(plan, document)
         for warning in (*plan.warnings, *wiring.warnings):
-            node.get_logger().warning(warning)
+            self._warn(warning)
+        session = self.session = Session(plan)
+        loop = StepLoop(session, structs.replace(wiring.policy, for_viewer=options.viewer))
         paths = Paths(
-            options.bag_path, options.trace_path, options.input_bag_path, options.overwrite
+            options.bag_path,
+            options.trace_path,
+            options.input_bag_path,
+            options.overwrite,
+            sources=(options.replay_path,),
         )
-        paths = paths._replace(sources=(options.replay_path,))
-        recording = self._recording = Recording(paths, wiring, node.resolve_topic_name)
-        policy = structs.replace(
-            wiring.policy, with_state=wiring.policy.with_state or options.viewer
-        )
-        instance = HostedInstance(plan, policy)
+        recording = Recording(loop, paths, wiring, self._warn, node.resolve_topic_name)
+        self._recording = recording
         factor = options.realtime_factor or plan.runtime.realtime_factor
         settings = host_settings(plan, factor, options.duration_s or None)
         settings = settings._replace(start_paused=options.start_paused)
-        if replay:
-            from ..runtime.playback import Playback
-
-            live_from_ns = (
-                duration_to_ns(options.live_from_s, "live_from_s") if options.live_from_s else None
-            )
-            settings = settings._replace(playback=Playback(replay, instance, live_from_ns))
-        recording.feed(instance, lambda text: node.get_logger().warning(text))
-        self.runtime = FrontEndRuntime(instance, settings)
-        self._stack.callback(self.runtime.stop)
-        self.dispatcher = Dispatcher(node, self.runtime, wiring, recording)
-        record = recording.note_command if recording.has_bag else None
+        self._replay = self._follow(replay_plan, loop) if replay_plan else None
+        if options.live_from_s:
+            settings = settings._replace(fast_forward=self._fast_forward)
+        self.host = HostThread(loop, settings)
+        self._stack.callback(self.host.stop)
+        self.dispatcher = Dispatcher(node, self.host, wiring, recording)
+        record = self._note_command if recording.is_wanted else None
         self._subscriptions = [
-            (i.device, CommandSubscription(node, instance, i, record)) for i in wiring.ingress
+            (i.device, CommandSubscription(node, session, i, record)) for i in wiring.ingress
         ]
-        self._lockstep = () if replay and not options.live_from_s else plan.runtime.lockstep
+        self._lockstep = () if replay_plan and not options.live_from_s else plan.runtime.lockstep
         self._announce_lockstep()
         self._add_services()
         if options.viewer:
@@ -180,14 +191,35 @@ class SimulationNode:
             viewer = Viewer(plan)
             self._stack.callback(viewer.close)
             self.dispatcher.on_frame.append(viewer.show)
-        recording.open(plan, self._stop)
+        recording.open(self._stop)
+
+    def _follow(self, setup: "ReplayPlan", loop: StepLoop) -> "Replay":
+        from ..trace.replayer import Replay
+
+        live_from_s = self._options.live_from_s
+        replay = Replay(
+            setup, loop, duration_to_ns(live_from_s, "live_from_s") if live_from_s else 0
+        )
+        replay.follower.on_received = self._recording.note_recorded_command
+        return replay
+
+    def _fast_forward(self) -> bool:
+        assert self._replay
+        goes_on = self._replay.fast_forward()
+        if not goes_on and self._replay.divergence:
+            self._warn(f"live from here, but {self._replay.divergence}")
+        return goes_on
+
+    def _note_command(self, channel: Channel, data: bytes, time_ns: int) -> None:
+        if not self.host.loop.recorded:  # While a trace is played, its commands are the ones kept.
+            self._recording.note_command(channel, data, time_ns)
 
     def _add_services(self) -> None:
-        add_trigger_services(self.node, self.runtime)
+        add_trigger_services(self.node, self.host)
         if importlib.util.find_spec("simulation_interfaces"):
             from .standard_services import StandardServices
 
-            StandardServices(self.node, self.runtime, self._stop.set)
+            StandardServices(self.node, self.host, self._stop.set)
 
     def _spin(self) -> None:
         try:
@@ -203,7 +235,7 @@ class SimulationNode:
     def _announce_lockstep(self) -> None:
         bridged = {*self.wiring.sources.values(), *(device for device, _ in self._subscriptions)}
         for entry in self._lockstep:
-            if not self.runtime.server and (alone := {entry.after, entry.wait_for} - bridged):
+            if not self.host.server and (alone := {entry.after, entry.wait_for} - bridged):
                 raise BadInputError(
                     f'runtime.lockstep: device "{min(alone)}" has no bridge; add one'
                 )
@@ -213,7 +245,7 @@ class SimulationNode:
             )
 
     def _has_peer(self, device: str, is_input: bool) -> bool:
-        if self.runtime.server and self.runtime.server.has_peer(device, is_input):
+        if self.host.server and self.host.server.has_peer(device, is_input):
             return True
         if is_input:
             return any(s.has_peer() for name, s in self._subscriptions if name == device)
@@ -232,13 +264,3 @@ class SimulationNode:
             return time.monotonic() - self._peers_since_s >= _SETTLE_S
         self._peers_since_s = None
         return False
-
-    def _wait_for_subscribers(self) -> None:
-        """The last messages of a run are lost if their publisher goes before they are received."""
-        from rclpy.duration import Duration
-
-        deadline_s = time.monotonic() + _FAREWELL_S
-        for publisher in self.dispatcher.publishers.by_channel.values():
-            publisher.wait_for_all_acked(
-                Duration(seconds=max(deadline_s - time.monotonic(), 0.001))
-            )

@@ -1,13 +1,18 @@
 """rclpy publishers for channels."""
 
+import math
+import time
 from collections.abc import Iterable
 from typing import Any
 
 from ..core.errors import BadInputError
-from ..messages.channel import Channel
+from ..messages.channel import DEFAULT_DEPTH, Channel, Message
 from ..messages.definitions import message_class
 from ..messages.transforms import TF_TYPE
 
+MOST_HISTORY_BYTES = 64 << 20
+_ALWAYS_FITS = MOST_HISTORY_BYTES // DEFAULT_DEPTH
+_HANDOVER_S = 1.0
 NO_TF = (
     "tf is not published, because tf2_msgs is missing. With the ROS wheels, run "
     "`fibril-sim setup-tf` once; with a ROS install, add its tf2_msgs package"
@@ -18,7 +23,7 @@ def qos_profile(channel: Channel) -> Any:
     from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
     return QoSProfile(
-        depth=channel.depth,
+        depth=channel.depth or DEFAULT_DEPTH,
         reliability=ReliabilityPolicy.RELIABLE
         if channel.reliable
         else ReliabilityPolicy.BEST_EFFORT,
@@ -42,22 +47,59 @@ class Publishers:
 
     def __init__(self, node: Any, channels: Iterable[Channel]) -> None:
         self.by_channel: dict[Channel, Any] = {}
+        self._node = node
+        self._largest_fit: dict[Channel, float] = {}  # The largest message that its history takes.
         lacks_tf = False
         for channel in channels:
             try:
-                kind = ros_class(channel.type)
+                self._open(channel, channel.depth or DEFAULT_DEPTH)
             except BadInputError:
                 if channel.type != TF_TYPE:
                     raise
                 lacks_tf = True
-            else:
-                self.by_channel[channel] = node.create_publisher(
-                    kind, channel.topic, qos_profile(channel)
-                )
         if lacks_tf:
             node.get_logger().warning(NO_TF)
 
-    def publish(self, messages: Iterable[tuple[Channel, bytes]]) -> None:
+    def publish(self, messages: Iterable[Message]) -> None:
         for channel, data in messages:
             if publisher := self.by_channel.get(channel):
+                if len(data) > _ALWAYS_FITS and len(data) > self._largest_fit[channel]:
+                    publisher = self._shorten_history(channel, len(data))
                 publisher.publish(data)
+
+    def wait_until_received(self, longest_s: float) -> None:
+        """The last messages of a run are lost if their publisher goes before they are received."""
+        deadline_s = time.monotonic() + longest_s
+        for publisher in self.by_channel.values():
+            _wait_for_acks(publisher, deadline_s)
+
+    def _open(self, channel: Channel, depth: int) -> Any:
+        qos = qos_profile(channel._replace(depth=depth))
+        publisher = self._node.create_publisher(ros_class(channel.type), channel.topic, qos)
+        self.by_channel[channel] = publisher
+        is_settled = channel.depth or depth == 1
+        self._largest_fit[channel] = math.inf if is_settled else MOST_HISTORY_BYTES / depth
+        return publisher
+
+    def _shorten_history(self, channel: Channel, size: int) -> Any:
+        """DDS counts a history in messages, and fixes it with the publisher; so make another.
+
+        The old one goes once its subscribers have all that it sent, and know the new one. A quarter
+        of the room is left spare, so that messages of varying size seldom bring us here again.
+        """
+        old, deadline_s = self.by_channel[channel], time.monotonic() + _HANDOVER_S
+        new = self._open(channel, max(1, MOST_HISTORY_BYTES * 3 // 4 // size))
+        while (
+            new.get_subscription_count() < old.get_subscription_count()
+            and time.monotonic() < deadline_s
+        ):
+            time.sleep(0.002)
+        _wait_for_acks(old, deadline_s)
+        self._node.destroy_publisher(old)
+        return new
+
+
+def _wait_for_acks(publisher: Any, deadline_s: float) -> None:
+    from rclpy.duration import Duration
+
+    publisher.wait_for_all_acked(Duration(seconds=max(deadline_s - time.monotonic(), 0.001)))

@@ -6,10 +6,10 @@ from typing import Any
 from std_srvs.srv import Trigger
 
 from ..core.time import format_s
-from ..runtime.runtime import SimulationRuntime
+from ..runtime.host import HostThread
 
 
-def add_trigger_services(node: Any, runtime: SimulationRuntime) -> None:
+def add_trigger_services(node: Any, host: HostThread) -> None:
     def add(name: str, action: Callable[[], None], done: str) -> None:
         def answer(_: Any, response: Any) -> Any:
             try:
@@ -18,12 +18,12 @@ def add_trigger_services(node: Any, runtime: SimulationRuntime) -> None:
                 response.message = str(error)
             else:
                 response.success = True
-                response.message = f"{done} {format_s(runtime.session_time_ns)}"
+                response.message = f"{done} {format_s(host.session.time_ns)}"
             return response
 
         node.create_service(Trigger, f"~/{name}", answer)
 
-    add("pause", runtime.host.pause, "paused at")
-    add("play", runtime.host.play, "playing from")
-    add("step", runtime.host.step, "stepped to")
-    add("reset", runtime.host.reset, "a new episode has begun; /clock runs on from")
+    add("pause", host.pause, "paused at")
+    add("play", host.play, "playing from")
+    add("step", host.step, "stepped to")
+    add("reset", host.reset, "a new episode has begun; /clock runs on from")

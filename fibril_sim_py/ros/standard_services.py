@@ -6,7 +6,7 @@ from typing import Any
 from simulation_interfaces import srv
 from simulation_interfaces.msg import Result, SimulationState, SimulatorFeatures
 
-from ..runtime.runtime import FrontEndRuntime
+from ..runtime.host import HostThread
 from .entities import Entities, RequestError
 
 MOST_STEPS = 10_000_000
@@ -23,11 +23,11 @@ _CLOCK_RUNS_ON = "time never goes back here: a reset restarts the episode, and /
 
 
 class StandardServices:
-    def __init__(self, node: Any, runtime: FrontEndRuntime, quit_node: Callable[[], None]) -> None:
-        self._node, self._runtime, self._host = node, runtime, runtime.host
-        self._entities, self._quit = Entities(runtime.instance), quit_node
+    def __init__(self, node: Any, host: HostThread, quit_node: Callable[[], None]) -> None:
+        self._node, self._host = node, host
+        self._entities, self._quit = Entities(host.session), quit_node
         # While a service runs, no subscription does, so a controller's reply could not get in.
-        self._most_steps = 1 if runtime.plan.runtime.lockstep else MOST_STEPS
+        self._most_steps = 1 if host.session.plan.runtime.lockstep else MOST_STEPS
         self._stopped_at_ns: int | None = None
         node.create_service(srv.GetSimulatorFeatures, "get_simulator_features", self._features)
         self._add(srv.GetSimulationState, "get_simulation_state", self._get_state)
@@ -51,7 +51,9 @@ class StandardServices:
         self._node.create_service(kind, name, answer)
 
     def _features(self, _: Any, response: Any) -> Any:
-        names = [*_FEATURES, *["STEP_SIMULATION_MULTIPLE"] * (self._most_steps > 1)]
+        names = list(_FEATURES)
+        if self._most_steps > 1:
+            names.append("STEP_SIMULATION_MULTIPLE")
         response.features.features = [getattr(SimulatorFeatures, name) for name in names]
         response.features.custom_info = f"fibril_sim_py; {_CLOCK_RUNS_ON}"
         return response
@@ -59,7 +61,7 @@ class StandardServices:
     def _state(self) -> Any:
         if not self._host.paused:
             return SimulationState.STATE_PLAYING
-        is_stopped = self._stopped_at_ns == self._runtime.session_time_ns
+        is_stopped = self._stopped_at_ns == self._host.session.time_ns
         return SimulationState.STATE_STOPPED if is_stopped else SimulationState.STATE_PAUSED
 
     def _get_state(self, _: Any, response: Any) -> None:
@@ -81,7 +83,7 @@ class StandardServices:
         elif wanted == SimulationState.STATE_STOPPED:
             self._host.pause()
             self._host.reset()
-            self._stopped_at_ns = self._runtime.session_time_ns
+            self._stopped_at_ns = self._host.session.time_ns
         elif wanted == SimulationState.STATE_QUITTING:
             self._quit()
         else:
@@ -104,14 +106,14 @@ class StandardServices:
             response.result.error_message = _CLOCK_RUNS_ON
 
     def _get_entities(self, request: Any, response: Any) -> None:
-        response.entities = self._runtime.call(lambda: self._entities.matching(request.filters))
+        response.entities = self._host.call(lambda: self._entities.matching(request.filters))
 
     def _get_entity_state(self, request: Any, response: Any) -> None:
-        response.state = self._runtime.call(lambda: self._entities.state(request.entity))
+        response.state = self._host.call(lambda: self._entities.state(request.entity))
 
     def _get_entities_states(self, request: Any, response: Any) -> None:
         def read() -> None:
             response.entities = self._entities.matching(request.filters)
             response.states = [self._entities.state(name) for name in response.entities]
 
-        self._runtime.call(read)
+        self._host.call(read)

@@ -6,19 +6,31 @@ from collections.abc import Callable
 
 from ..core.frames import SimulationHostFrame
 
-DEFAULT_CAPACITY = 1024
+MOST_FRAMES = 1024
+MOST_BYTES = 32 << 20
 _LONGEST_TURN_S = 0.005
 
 
 class FrameQueue:
     """`put` never blocks and never drops: the host does not step while the queue is full."""
 
-    def __init__(self, capacity: int, on_room: Callable[[], None]) -> None:
-        self.capacity, self.closed = capacity, False
+    def __init__(self, on_room: Callable[[], None]) -> None:
+        self.closed = False
         self.frames: deque[SimulationHostFrame] = deque()
-        self.put = self.frames.append
+        self._put_bytes = self._taken_bytes = 0  # Each is written by one thread alone.
         self._ready, self._on_room = threading.Event(), on_room
         self._is_waited_on = threading.Event()
+
+    @property
+    def size_bytes(self) -> int:
+        return self._put_bytes - self._taken_bytes
+
+    def is_full(self) -> bool:
+        return len(self.frames) >= MOST_FRAMES or self._put_bytes - self._taken_bytes >= MOST_BYTES
+
+    def put(self, frame: SimulationHostFrame) -> None:
+        self._put_bytes += frame.size_bytes
+        self.frames.append(frame)
 
     def announce(self) -> None:
         """Wake the taker, if there is anything to take."""
@@ -49,6 +61,9 @@ class FrameQueue:
             self._is_waited_on.clear()
         self._ready.clear()
         frames = tuple([self.frames.popleft() for _ in range(len(self.frames))])
-        if len(frames) >= self.capacity - 1:
+        taken_bytes = sum([frame.size_bytes for frame in frames])
+        was_full = len(frames) >= MOST_FRAMES - 1 or self.size_bytes >= MOST_BYTES
+        self._taken_bytes += taken_bytes
+        if was_full:
             self._on_room()
         return frames

@@ -1,39 +1,29 @@
-"""The thread that owns the simulation."""
+"""The thread that runs the step loop live: at a pace, with pauses, and for whoever asks."""
 
-import contextlib
+import enum
 import logging
-import math
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ..core.errors import SimulationError
-from ..core.frames import HostedInstance, SimulationHostFrame
-from ..core.time import NEVER_NS
-from .frame_queue import DEFAULT_CAPACITY, FrameQueue
+from ..core.frames import SimulationHostFrame
+from ..core.loop import StepLoop
+from .frame_queue import MOST_FRAMES, FrameQueue
 from .lockstep import LockstepGate
 from .pacing import Pacer, short_switch_interval
+from .requests import Requests
+from .settings import HostSettings
 
 if TYPE_CHECKING:
-    from .playback import Playback
+    from ..ipc.endpoint import Endpoint
 
 T = TypeVar("T")
 
 _IDLE_S = 0.05  # While idle, the host repeats its frame this often, so that /clock goes on.
 _ANNOUNCE_S = 0.004
-_STEPS_BETWEEN_CHECKS = 50
-
-
-class HostSettings(NamedTuple):
-    realtime_factor: float = 1.0
-    start_paused: bool = False
-    stop_ns: int = NEVER_NS
-    capacity: int = DEFAULT_CAPACITY
-    keep_frames: bool = True
-    playback: "Playback | None" = None
 
 
 class HostStatus(NamedTuple):
@@ -42,165 +32,258 @@ class HostStatus(NamedTuple):
     reanchors: int
     queue_depth: int
     queue_capacity: int
+    queue_bytes: int
     queue_stalls: int
     refused_inputs: int
     last_refusal: str
 
 
-class SimulationHost:
-    """Steps one instance on a thread of its own. A `SimulationRuntime` makes and owns it.
+class _Life(enum.Enum):
+    NEW = enum.auto()  # It serves requests, and does not yet play.
+    STARTED = enum.auto()
+    STOPPING = enum.auto()
 
-    Each method may be called from any thread, and returns once it has taken effect.
-    """
 
-    def __init__(self, instance: HostedInstance, settings: HostSettings) -> None:
-        self._instance, self._settings, self._playback = instance, settings, settings.playback
+class _Paused:
+    """Standing still."""
+
+
+class _Playing:
+    """Stepping at its pace, once it is started."""
+
+
+class _Errand(NamedTuple):
+    """Stepping until a condition holds, and then pausing. By hand, it ignores the wall clock."""
+
+    is_done: Callable[[], bool]
+    by_hand: bool
+    ended: Future[None]
+
+
+class HostThread:
+    """Each method may be called from any thread, and returns once it has taken effect."""
+
+    def __init__(self, loop: StepLoop, settings: HostSettings) -> None:
+        self.loop, self.session, self.settings = loop, loop.session, settings
+        self.fault: BaseException | None = None
+        self._life = _Life.NEW
+        self._mode: _Paused | _Playing | _Errand = (
+            _Paused() if settings.start_paused else _Playing()
+        )
         self._wake = threading.Event()
-        self._queue = FrameQueue(settings.capacity, self._wake.set)
+        self._queue = FrameQueue(self._wake.set)
         self._pacer = Pacer(settings.realtime_factor)
-        self._gate = LockstepGate(instance.plan.runtime.lockstep, instance.mailbox)
-        self._requests: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
-        self._goal: tuple[Callable[[], bool], Future[None]] | None = None
-        self._listeners: list[Callable[[SimulationHostFrame], None]] = []
-        self._started, self._paused, self._stopping = False, settings.start_paused, False
-        self._is_nudged = False  # The first step that is asked for by hand waits for no controller.
-        self._fault: BaseException | None = None
+        self._gate = LockstepGate(self.session.plan.runtime.lockstep, self.session.mailbox)
+        self._thread = threading.Thread(target=self._run, name="fibril_sim_host", daemon=True)
+        self._requests = Requests(self._thread, self._wake.set, self._why_it_ended)
+        self._fast_forward = settings.fast_forward
+        self._fault_was_raised = False
         self._stalls = 0
         self._announce_s = self._last_frame_s = 0.0
-        if instance.plan.runtime.lockstep:
-            instance.mailbox.on_arrival = self._wake.set
-        self._thread = threading.Thread(target=self._run, name="fibril_sim_host", daemon=True)
+        if self.session.plan.runtime.lockstep:
+            self.session.mailbox.on_arrival = self._wake.set
+            loop.listeners.append(self._expect_replies)
+        self.server = self._open_server()
+        loop.listeners.append(self._enqueue)
+        self.session.between_steps = self._requests.call_even_after_the_end
+        self._thread.start()
+
+    @property
+    def is_started(self) -> bool:
+        return self._life is not _Life.NEW
 
     @property
     def paused(self) -> bool:
-        return self._paused
+        mode = self._mode
+        return mode.by_hand if isinstance(mode, _Errand) else isinstance(mode, _Paused)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the thread has ended, and every frame and any fault has been taken."""
+        is_drained = self._queue.closed and not self._queue.frames
+        return is_drained and (self._fault_was_raised or not self.fault)
+
+    def start(self) -> None:
+        if self._life is _Life.NEW:
+            self._life = _Life.STARTED
+        self._wake.set()
+
+    def stop(self) -> None:
+        self._life = _Life.STOPPING
+        self._wake.set()
+        self._thread.join()
+        if self.server:
+            self.server.close()
 
     def pause(self) -> None:
-        self._call(lambda: self._set_paused(True))
+        self.call(lambda: self._enter(_Paused()))
 
     def play(self) -> None:
-        self._call(lambda: self._set_paused(False))
+        self.call(lambda: self._enter(_Playing()))
 
     def step(self, count: int = 1) -> None:
-        """Make physics steps, only while paused, and without waiting for the wall clock."""
-        steps = iter(range(count - 1, 0, -1))
+        def make_errand() -> _Errand:
+            if not isinstance(self._mode, _Paused):
+                raise RuntimeError("the simulation is running; pause it first")
+            self._gate.waive_next_wait()  # A single step by hand waits for no controller.
+            end_ns = self.session.time_ns + count * self.session.plan.timestep_ns
+            return _Errand(lambda: self.session.time_ns >= end_ns, True, Future())
+
         if count > 0:
-            self._run_until(lambda: not next(steps, 0), paused_only=True)
+            self._do_errand(make_errand)
+
+    def run_until(self, condition: Callable[[], bool]) -> None:
+        """Play until a condition, tried on the host's thread after each step, holds; then pause."""
+
+        def make_errand() -> _Errand:
+            if isinstance(self._mode, _Errand):
+                raise RuntimeError("the simulation is running; pause it first")
+            return _Errand(condition, False, Future())
+
+        self._do_errand(make_errand)
 
     def reset(self) -> None:
-        """Begin a new episode. No time passes, and a paused host stays paused."""
-        self._call(self._reset)
+        self.call(self._reset)
+
+    def call(self, function: Callable[[], T]) -> T:
+        """Run a function on the host's thread, between two steps."""
+        return self._requests.call(function)
+
+    def take_frames(self, timeout_s: float | None) -> tuple[SimulationHostFrame, ...]:
+        was_closed = self._queue.closed
+        frames = self._queue.take(timeout_s)
+        if was_closed and not frames and self.fault:
+            self._fault_was_raised = True
+            raise self.fault
+        return frames
+
+    def raise_unseen_fault(self) -> None:
+        if self.fault and not self._fault_was_raised:
+            self._fault_was_raised = True
+            raise self.fault
 
     def status(self) -> HostStatus:
         lateness = sorted(self._pacer.lateness_s.copy()) or [0.0]
         return HostStatus(
-            self._paused,
+            self.paused,
             lateness[int(0.99 * len(lateness))],
             self._pacer.reanchors,
             len(self._queue.frames),
-            self._queue.capacity,
+            MOST_FRAMES,
+            self._queue.size_bytes,
             self._stalls,
-            self._instance.refused_inputs,
-            self._instance.last_refusal,
+            self.session.door.refused,
+            self.session.door.last_refusal,
         )
 
-    def _call(self, function: Callable[[], T]) -> T:
-        """Run a function on the host's thread, between two steps."""
-        if threading.current_thread() is self._thread:
-            return function()
-        future: Future[T] = Future()
-        self._requests.append((function, future))
-        self._wake.set()
-        return self._result(future)
+    def _open_server(self) -> "Endpoint | None":
+        if not (name := self.session.plan.runtime.server_name):
+            return None
+        from ..ipc.endpoint import Endpoint
 
-    def _result(self, future: Future[T]) -> T:
-        while not future.done() and self._thread.is_alive():
-            with contextlib.suppress(TimeoutError):
-                future.exception(_IDLE_S)
-        if not future.done():
-            raise SimulationError(str(self._fault or "the simulation has stopped"))
-        return future.result()
+        server = Endpoint(name, self.session)
+        self.loop.listeners.append(lambda frame: server.publish(frame.outputs))
+        return server
 
-    def _run_until(self, condition: Callable[[], bool], paused_only: bool = False) -> None:
-        """Step until a condition, tried on the host's thread after each step, holds; then pause."""
-        future: Future[None] = Future()
+    def _why_it_ended(self) -> SimulationError:
+        return SimulationError(str(self.fault or "the simulation has stopped"))
 
-        def begin() -> None:
-            if self._goal or (paused_only and not self._paused):
-                raise RuntimeError("the simulation is running; pause it first")
-            self._set_paused(paused_only)
-            self._goal, self._is_nudged = (condition, future), paused_only
-            self._gate.restart_timeout()
+    def _do_errand(self, make_errand: Callable[[], _Errand]) -> None:
+        def begin() -> Future[None]:
+            errand = make_errand()
+            self._enter(errand)
+            return errand.ended
 
-        self._call(begin)
-        self._result(future)
+        self._requests.result(self.call(begin))
 
-    def _set_paused(self, paused: bool) -> None:
-        if self._goal:
-            self._end_goal(RuntimeError("the steps were interrupted"))
-        if paused != self._paused:
-            self._paused = paused
-            self._pacer.anchor(self._instance.session_time_ns)
+    # All that follows runs on the host's thread.
+
+    def _enter(self, mode: _Paused | _Playing | _Errand) -> None:
+        if isinstance(self._mode, _Errand):
+            self._end_errand(self._mode, RuntimeError("the steps were interrupted"))
+        if type(mode) is not type(self._mode):
+            self._mode = mode
+            self._pacer.anchor(self.session.time_ns)
             self._gate.restart_timeout()
             self._show()
 
-    def _end_goal(self, error: BaseException | None = None) -> None:
-        assert self._goal
-        future, self._goal, self._paused = self._goal[1], None, True
+    def _end_errand(self, errand: _Errand, error: BaseException | None = None) -> None:
+        self._mode = _Paused()
         self._show()
-        future.set_exception(error) if error else future.set_result(None)
+        if error:
+            errand.ended.set_exception(error)
+        else:
+            errand.ended.set_result(None)
 
     def _reset(self) -> None:
-        if self._playback:
+        if self.loop.recorded:
             raise RuntimeError("a trace is being played, and it decides the resets")
-        self._instance.reset()
+        self.session.reset()
         self._gate.note_reset()
         self._show()
 
     def _run(self) -> None:
         try:
             with short_switch_interval():
-                self._show()
-                while (
-                    not self._stopping and self._instance.session_time_ns < self._settings.stop_ns
-                ):
-                    self._turn()
+                self.loop.begin()
+                try:
+                    while not self._is_over():
+                        self._turn()
+                finally:
+                    self.loop.end()
         except BaseException as fault:
-            self._fault = fault
-            if not self._settings.keep_frames:  # Then nobody is waiting to be told.
+            self.fault = fault
+            if not self.settings.keep_frames:  # Then nobody is waiting to be told.
                 logging.getLogger("fibril_sim_py").error("the simulation stopped: %s", fault)
         finally:
-            if self._settings.keep_frames:
-                self._queue.put(self._instance.frame(with_records=True))
             self._queue.close()
+
+    def _is_over(self) -> bool:
+        return (
+            self._life is _Life.STOPPING
+            or self.session.world.time_ns >= self.settings.stop_ns
+            or self.loop.is_spent
+        )
 
     def _turn(self) -> None:
         """Do the one thing that is most pressing."""
-        instance, queue = self._instance, self._queue
-        has_room = len(queue.frames) < queue.capacity
-        if self._requests:
-            function, future = self._requests.popleft()
-            try:
-                future.set_result(function())
-            except Exception as error:
-                future.set_exception(error)
-        elif has_room and self._playback and self._playback.is_skipping(instance.session_time_ns):
-            self._skip(self._playback)
-        elif not self._goal and (self._paused or not self._started):
+        mode, time_ns = self._mode, self.session.world.time_ns
+        if self._requests.pending:
+            self._requests.serve_one()
+        elif self._fast_forward and not self._queue.is_full():
+            if not self._fast_forward():
+                self._fast_forward = None
+                self._pacer.anchor(self.session.time_ns)
+        elif isinstance(mode, _Paused) or (isinstance(mode, _Playing) and not self.is_started):
             self._idle()
-            self._pacer.anchor(instance.session_time_ns)
-        elif not has_room:
+            self._pacer.anchor(time_ns)
+        elif self._queue.is_full():
             self._stalls += 1
             self._idle()
-        elif not self._is_nudged and self._gate.is_waiting(instance.session_time_ns):
+        elif self._gate.is_waiting(time_ns):
             self._idle()
-            self._pacer.forgive(instance.session_time_ns)
-        elif self._paused or not self._pacer.is_paced:
-            self._advance(1 if self._goal else _STEPS_BETWEEN_CHECKS)
+            self._pacer.forgive(time_ns)
+        elif isinstance(mode, _Errand):
+            if mode.by_hand or not self._pacer.is_paced or self._wait_for_next_step(time_ns):
+                self._step_errand(mode)
+        elif not self._pacer.is_paced:
+            self.loop.advance(self.settings.stop_ns)
+        elif self._wait_for_next_step(time_ns):
+            self.loop.step()
+
+    def _wait_for_next_step(self, time_ns: int) -> bool:
+        self._queue.announce()
+        return self._pacer.wait(time_ns + self.session.plan.timestep_ns)
+
+    def _step_errand(self, errand: _Errand) -> None:
+        self.loop.step()
+        try:
+            is_done = errand.is_done()
+        except BaseException as error:  # A test's assertion, which belongs to its caller.
+            self._end_errand(errand, error)
         else:
-            queue.announce()
-            if self._pacer.wait(instance.session_time_ns + instance.plan.timestep_ns):
-                self._advance(1)
+            if is_done and self._mode is errand:
+                self._end_errand(errand)
 
     def _idle(self) -> None:
         self._queue.announce()
@@ -209,50 +292,25 @@ class SimulationHost:
         if not self._queue.frames and time.monotonic() - self._last_frame_s >= _IDLE_S:
             self._show()
 
-    def _advance(self, most_steps: int) -> None:
-        instance, playback = self._instance, self._playback
-        advance, self._is_nudged = playback.advance if playback else instance.advance, False
-        left = (self._settings.stop_ns - instance.session_time_ns) / instance.plan.timestep_ns
-        for _ in range(min(most_steps, math.ceil(left))):
-            if frame_is_due := advance():
-                break
-        if playback and playback.is_over:
-            self._stopping = True
-        elif (with_records := instance.claim_records(time.monotonic())) or frame_is_due:
-            frame = instance.frame(with_records)
-            if not playback:
-                self._gate.expect_replies(frame.outputs)
-            self._hand_out(frame)
-        if self._goal:
-            try:
-                if self._goal[0]():
-                    self._end_goal()
-            except BaseException as error:  # A test's assertion, which belongs to its caller.
-                self._end_goal(error)
-
-    def _skip(self, playback: "Playback") -> None:
-        """Fast-forward. Only the trace's records get out, and then the host is live."""
-        instance = self._instance
-        playback.skip(_STEPS_BETWEEN_CHECKS * 10)
-        instance.drain_device_outputs()
-        self._hand_out(instance.frame(with_records=True))
-        if not playback.is_skipping(instance.session_time_ns):
-            self._playback = None
-            self._pacer.anchor(instance.session_time_ns)
-
     def _show(self) -> None:
         """Hand out the present moment, if there is room. Nothing is lost if there is not."""
-        if len(self._queue.frames) < self._queue.capacity:
-            self._hand_out(self._instance.frame_with_state())
+        if not self._queue.is_full():
+            self.loop.show()
             self._queue.announce()
 
-    def _hand_out(self, frame: SimulationHostFrame) -> None:
-        for listener in self._listeners:
-            listener(frame)
+    def _expect_replies(self, frame: SimulationHostFrame) -> None:
+        if not self.loop.recorded:
+            self._gate.expect_replies(frame.outputs)
+
+    def _enqueue(self, frame: SimulationHostFrame) -> None:
         self._last_frame_s = now_s = time.monotonic()
-        if self._settings.keep_frames:
-            self._queue.put(frame)
-            if now_s >= self._announce_s:
-                # Waking the taker costs more than a step, so a host in a hurry does it in batches.
-                self._queue.announce() if self._pacer.is_paced else self._queue.hand_over()
-                self._announce_s = time.monotonic() + _ANNOUNCE_S
+        if not self.settings.keep_frames:
+            return
+        self._queue.put(frame)
+        # Waking the taker costs more than a step, so a host in a hurry does it in batches.
+        if now_s >= self._announce_s:
+            if self._pacer.is_paced:
+                self._queue.announce()
+            else:
+                self._queue.hand_over()
+            self._announce_s = time.monotonic() + _ANNOUNCE_S

@@ -19,6 +19,7 @@ class LockstepGate:
         self._entries, self._mailbox = entries, mailbox
         self._owed: list[tuple[Lockstep, int]] = []  # With the count of arrivals that settles it.
         self._since_s, self._slowest_s, self._stale = 0.0, 0.0, False
+        self._is_waived = False
 
     def expect_replies(self, outputs: Sequence[DeviceOutput]) -> None:
         """Call before the outputs leave, so that no reply can come first."""
@@ -35,6 +36,9 @@ class LockstepGate:
     def restart_timeout(self) -> None:
         self._since_s = time.monotonic()
 
+    def waive_next_wait(self) -> None:
+        self._is_waived = True
+
     def note_reset(self) -> None:
         self._owed = self._unsettled()
         self._stale = bool(self._owed)
@@ -42,7 +46,8 @@ class LockstepGate:
 
     def is_waiting(self, time_ns: int) -> bool:
         """Raises `SimulationError` once a reply is overdue."""
-        if not self._owed:
+        is_waived, self._is_waived = self._is_waived, False
+        if is_waived or not self._owed:
             return False
         waited_s, owed = time.monotonic() - self._since_s, self._unsettled()
         if self._stale:

@@ -1,25 +1,24 @@
 """The bag and the trace of one run, fed with its frames. The node and batch runs share this."""
 
 import contextlib
-import heapq
-import itertools
 import os
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..core.errors import BadInputError, InputRefusedError
-from ..core.frames import HostedInstance, SimulationHostFrame
-from ..core.mailbox import MOST_PENDING_INPUTS
-from ..core.plan import SimulationPlan
-from ..messages.channel import Channel, Message
+from ..core.errors import BadInputError, SimulationError
+from ..core.frames import SimulationHostFrame
+from ..core.loop import StepLoop
+from ..core.outcome import Outcome, decide
+from ..messages.channel import DEFAULT_DEPTH, Channel, Message
 from ..messages.wiring import CLOCK, Wiring, full_name
 from ..model.files import user_path
+from ..trace.format import Received
+from .command_queue import Command, CommandQueue
 
 if TYPE_CHECKING:
     from ..bag.recorder import Rosbag2Recorder
-    from ..trace.format import Outcome
     from ..trace.writer import TraceWriter
 
 
@@ -61,26 +60,33 @@ def _second_name(topic: str, type_name: str) -> str:
 
 
 class Recording:
-    """Call `feed`, then `open`, then `write` for each frame, then `close`."""
+    """Call `open`, then `write_trace` and `write_bag` for each frame, then `close`."""
 
     def __init__(
-        self, paths: Paths, wiring: Wiring | None, resolve: Callable[[str], str] = full_name
+        self,
+        loop: StepLoop,
+        paths: Paths,
+        wiring: Wiring | None,
+        warn: Callable[[str], None],
+        resolve: Callable[[str], str] = full_name,
     ) -> None:
-        if paths.bag or paths.trace:
+        self.is_wanted = bool(paths.bag or paths.trace)
+        if self.is_wanted:
             _check(paths)
         self._paths, self._wiring, self._resolve = paths, wiring, resolve
+        self._session = loop.session
         self._bag: Rosbag2Recorder | None = None
         self._trace: TraceWriter | None = None
         self._names: dict[Channel, str] = {}
-        self._commands: list[tuple[int, int, Channel, bytes]] = []
-        self._lock, self._order = threading.Lock(), itertools.count()
-        self._last_clock = b""
+        self._for_bag, self._for_trace = CommandQueue(), CommandQueue()
+        self._last_clock_ns = -1
+        if paths.trace:
+            from ..trace.tap import JournalTap
 
-    @property
-    def has_bag(self) -> bool:
-        return bool(self._paths.bag)
+            loop.records = JournalTap(loop.session)
+        self._feed(warn)
 
-    def feed(self, instance: HostedInstance, warn: Callable[[str], None]) -> None:
+    def _feed(self, warn: Callable[[str], None]) -> None:
         """Connect the input bag, if any, to each command bridge whose topic it holds."""
         if not (self._paths.input_bag and self._wiring):
             return
@@ -97,17 +103,17 @@ class Recording:
         feed_bag(
             Bag(self._paths.input_bag, warn),
             routes,
-            instance,
+            self._session,
             lambda m, due_ns: self.note_command(
                 channels[m.topic]._replace(type=m.type), m.data, due_ns
             ),
         )
 
-    def open(self, plan: SimulationPlan, stop: threading.Event | None) -> None:
+    def open(self, stop: threading.Event | None) -> None:
         """A run that is stopped before it begins leaves an earlier recording as it is."""
         if stop and stop.is_set():
             return
-        paths, wiring = self._paths, self._wiring
+        paths, wiring, plan = self._paths, self._wiring, self._session.plan
         if paths.bag and wiring:
             from ..bag import Rosbag2Recorder
 
@@ -123,43 +129,62 @@ class Recording:
 
     def note_command(self, channel: Channel, data: bytes, time_ns: int) -> None:
         """From any thread. The command is written when the frames reach its time."""
-        if self._paths.bag:
-            with self._lock:
-                if len(self._commands) >= MOST_PENDING_INPUTS:
-                    raise InputRefusedError(f"{MOST_PENDING_INPUTS} commands wait for the bag")
-                heapq.heappush(self._commands, (time_ns, next(self._order), channel, data))
+        self._for_bag.check_room()
+        self._for_trace.check_room()
+        self._keep(Command(time_ns, channel, data))
+
+    def note_recorded_command(self, record: Received) -> None:
+        """One from a trace that is being played. It is left out if no bridge has its topic."""
+        for _, _, channel in self._wiring.ingress if self._wiring else ():
+            if channel.topic == record.topic and record.time_ns >= 0:
+                self._keep(Command(record.time_ns, channel._replace(type=record.type), record.data))
 
     def write_trace(self, frame: SimulationHostFrame) -> None:
-        if self._trace and frame.trace_records:
-            self._trace.write(frame.trace_records)
+        if self._trace and (frame.trace_records or not frame.is_scheduled):
+            self._trace.write([*self._received(frame.session_time_ns), *frame.trace_records])
 
-    def write_bag(self, time_ns: int, messages: Sequence[Message]) -> None:
-        """`messages` start with `/clock`. Its repeats during a pause are left out."""
+    def write_bag(self, frame: SimulationHostFrame, messages: Sequence[Message]) -> None:
+        """`messages` start with `/clock`. Only scheduled frames count, so pauses change no byte."""
         if not self._bag:
             return
+        time_ns = frame.session_time_ns
         self._write_commands(time_ns - 1)
-        is_repeat, self._last_clock = messages[0][1] == self._last_clock, messages[0][1]
-        self._record(messages[1:] if is_repeat else messages, time_ns)
-        if is_repeat:
+        if not frame.is_scheduled:
             self._write_commands(time_ns)
             self._bag.flush_if_due()
+        elif time_ns > self._last_clock_ns:
+            self._last_clock_ns = time_ns
+            self._record(messages, time_ns)
 
-    def write(self, frame: SimulationHostFrame) -> None:
-        self.write_trace(frame)
-        if self._bag and self._wiring:
-            self.write_bag(frame.session_time_ns, self._wiring.frame_messages(frame))
-
-    def close(self, outcome: "Outcome", message: str = "") -> None:
+    def close(self, fault: BaseException | str | None, stopped: bool) -> Outcome:
+        """Judge the run, and end both files. After a fault, a second one here is not raised."""
+        outcome, time_ns = decide(self._session.verdicts, fault, stopped), self._session.time_ns
         with contextlib.ExitStack() as stack:
+            if isinstance(fault, BaseException):
+                stack.enter_context(contextlib.suppress(SimulationError))
             if self._trace:
-                stack.callback(self._trace.close, outcome, message)
+                stack.callback(self._trace.close, outcome)
+                stack.callback(self._trace.write, self._received(time_ns))
             if self._bag:
                 stack.callback(self._bag.close)
+                self._write_commands(time_ns)
+        return outcome
+
+    def _keep(self, command: Command) -> None:
+        if self._paths.bag:
+            self._for_bag.put(command)
+        if self._paths.trace:
+            self._for_trace.put(command)
+
+    def _received(self, until_ns: int) -> list[Received]:
+        timestep_ns = self._session.plan.timestep_ns
+        return [
+            Received(time_ns // timestep_ns, time_ns, channel.topic, channel.type, data)
+            for time_ns, channel, data in self._for_trace.take(until_ns)
+        ]
 
     def _write_commands(self, until_ns: int) -> None:
-        while self._commands and self._commands[0][0] <= until_ns:
-            with self._lock:
-                time_ns, _, channel, data = heapq.heappop(self._commands)
+        for time_ns, channel, data in self._for_bag.take(until_ns):
             self._record([(channel, data)], time_ns)
 
     def _record(self, messages: Sequence[Message], time_ns: int) -> None:
@@ -171,9 +196,8 @@ class Recording:
         assert self._bag
         assert self._wiring
         name = self._resolve(channel.topic)
-        if (
-            name in self._names.values()
-        ):  # A bag's topic has one type, and cmd_vel can change its own.
+        # A bag's topic has one type, and cmd_vel can change its own.
+        if name in self._names.values():
             name = _second_name(name, channel.type)
         self._bag.add_topic(
             name,
@@ -182,7 +206,7 @@ class Recording:
             reliable=channel.reliable
             or any(channel.topic == i.channel.topic for i in self._wiring.ingress),
             transient_local=channel.transient_local,
-            depth=channel.depth,
+            depth=channel.depth or DEFAULT_DEPTH,
         )
         self._names[channel] = name
         return name

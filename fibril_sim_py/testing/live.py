@@ -42,8 +42,7 @@ class LiveSimulation(Simulation):
             from ..ros.node import SimulationNode
 
             self._node = stack.enter_context(SimulationNode(node, options, self._stop, plan))
-            super().__init__(self._node.runtime.instance)
-            self._node.runtime.add_listener(self._note)
+            super().__init__(self._node.host.loop)
             self._user_nodes = stack.enter_context(contextlib.closing(UserNodes(self.domain_id)))
             self.context = self._user_nodes.context
             self._thread = threading.Thread(target=self._dispatch, daemon=True)
@@ -72,18 +71,18 @@ class LiveSimulation(Simulation):
         )
 
     def reset(self) -> None:
-        self._node.runtime.host.reset()
+        self._node.host.reset()
 
     def _call(self, function: Callable[[], T]) -> T:
-        return self._node.runtime.call(function)
+        return self._node.host.call(function)
 
     def _step_until(self, is_over: Callable[[], bool]) -> None:
         __tracebackhide__ = True
         self._wait(
-            lambda: self._node.runtime.is_started, "the controller of runtime.lockstep", _START_S
+            lambda: self._node.host.is_started, "the controller of runtime.lockstep", _START_S
         )
         try:
-            self._node.runtime.run_until(lambda: self._check() or is_over())
+            self._node.host.run_until(lambda: self._check() or is_over())
         except SimulationError:
             self._check()  # A crashed controller says more than the timeout that it causes.
             raise

@@ -6,8 +6,10 @@ from typing import TypeVar
 
 from ..batch.run import BatchRun, Controller
 from ..core.contracts import DeviceOutput
-from ..core.frames import HostedInstance, SimulationHostFrame
+from ..core.frames import SimulationHostFrame
+from ..core.loop import StepLoop
 from ..core.names import Scope
+from ..core.outcome import misses
 from ..core.plan import SimulationPlan
 from ..core.rotations import Transform
 from ..core.time import NS_PER_S, duration_to_ns, format_s
@@ -23,16 +25,18 @@ class Simulation:
     An expectation of the manifest that is missed fails the test, at that step.
     """
 
-    def __init__(self, instance: HostedInstance) -> None:
-        self._instance, self._verdicts_seen = instance, 0
-        self._names = Scope(instance.plan.model, instance.plan.sole_robot)
+    def __init__(self, loop: StepLoop) -> None:
+        session = self._session = loop.session
+        self._verdicts_seen = 0
+        self._names = Scope(session.plan.model, session.plan.sole_robot)
         self._latest: dict[str, DeviceOutput] = {}
         self._sides: dict[tuple[str, str], tuple[set[int], set[int]]] = {}
+        loop.listeners.append(self._note)
 
     @property
     def time_s(self) -> float:
         """SessionTime."""
-        return self._instance.session_time_ns / NS_PER_S
+        return self._session.time_ns / NS_PER_S
 
     def run_for(self, duration_s: float) -> None:
         __tracebackhide__ = True
@@ -42,29 +46,29 @@ class Simulation:
         """Try `condition` after each step. Fails the test after `timeout_s` of simulated time."""
         __tracebackhide__ = True
         if not self._run_while(lambda: not condition(), timeout_s):
-            at = format_s(self._instance.session_time_ns)
+            at = format_s(self._session.time_ns)
             raise AssertionError(f"the condition did not hold within {timeout_s:g} s, by {at}")
 
     def pose(self, frame: str) -> Transform:
         """The true pose in the world: `xyz_m`, `quat_wxyz` and `yaw_rad`."""
-        return self._call(lambda: self._instance.world.pose(self._names.frame(frame)))
+        return self._call(lambda: self._session.world.pose(self._names.frame(frame)))
 
     def joint_position(self, joint: str) -> float:
-        return self._call(lambda: self._instance.world.qpos.item(self._names.joint(joint).qpos))
+        return self._call(lambda: self._session.world.qpos.item(self._names.joint(joint).qpos))
 
     def in_contact(self, body: str, other: str) -> bool:
         """Whether two bodies, with their subtrees, touch now."""
         if (body, other) not in self._sides:
             self._sides[body, other] = contact_sides(self._names, (body, other))
         sides = self._sides[body, other]
-        return self._call(lambda: self._instance.world.penetration_m(*sides)) is not None
+        return self._call(lambda: self._session.world.penetration_m(*sides)) is not None
 
     def latest(self, device: str) -> DeviceOutput | None:
         """The last output that a device has delivered."""
-        return self._latest.get(self._instance.plan.device(device).id)
+        return self._latest.get(self._session.plan.device(device).id)
 
     def enqueue(self, device: str, payload: object) -> None:
-        self._instance.enqueue(device, payload)
+        self._session.door.enqueue(device, payload)
 
     def reset(self) -> None:
         raise NotImplementedError
@@ -72,18 +76,18 @@ class Simulation:
     def _run_while(self, keep_going: Callable[[], bool], longest_s: float) -> bool:
         """Gives whether `keep_going` ended it, and not the time."""
         __tracebackhide__ = True
-        instance, ended = self._instance, False
-        end_ns = instance.session_time_ns + duration_to_ns(longest_s, "the time to run")
+        session, ended = self._session, False
+        end_ns = session.time_ns + duration_to_ns(longest_s, "the time to run")
 
         def is_over() -> bool:
             nonlocal ended
             __tracebackhide__ = True
-            verdicts = instance.verdicts[self._verdicts_seen :]
+            verdicts = session.verdicts[self._verdicts_seen :]
             self._verdicts_seen += len(verdicts)
-            if missed := [str(verdict) for verdict in verdicts if not verdict.met]:
-                raise AssertionError("; ".join(missed))
+            if missed := misses(verdicts):
+                raise AssertionError(missed)
             ended = not keep_going()
-            return ended or instance.session_time_ns >= end_ns
+            return ended or session.time_ns >= end_ns
 
         if not self._call(is_over):
             self._step_until(is_over)
@@ -106,19 +110,18 @@ class Simulation:
 class HandSteppedSimulation(Simulation):
     def __init__(self, plan: SimulationPlan, trace: Path, controller: Controller | None) -> None:
         self._run = BatchRun(plan, Paths(trace=trace))
-        super().__init__(self._run.instance)
-        self._run.listeners.append(self._note)
+        super().__init__(self._run.loop)
         if controller:
             self._run.control_with(controller)
 
     def reset(self) -> None:
-        self._instance.reset()
+        self._session.reset()
 
     def _step_until(self, is_over: Callable[[], bool]) -> None:
         __tracebackhide__ = True
-        self._run.step()
+        self._run.loop.step()
         while not is_over():
-            self._run.step()
+            self._run.loop.step()
 
     def _close(self, failure: str) -> None:
-        self._run.close("failed" if failure else "completed", failure)
+        self._run.close(failure)

@@ -3,14 +3,13 @@
 import itertools
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from ..core.journal import INPUTS_LANE, OUTPUT_LANE, STATE_LANE, Digest
 from ..core.time import format_s
-
-_CAUSES_FIRST = {INPUTS_LANE: 0, STATE_LANE: 1}
 
 
 class Difference(Struct, frozen=True):
@@ -32,12 +31,25 @@ def describe_lane(lane: str) -> str:
     return f'the output of device "{lane.removeprefix(OUTPUT_LANE)}" differs'
 
 
+class LaneDifference(NamedTuple):
+    step: int
+    lane: str
+
+
+def _causes_first(found: LaneDifference) -> tuple[int, int, str]:
+    """Within one step, an input comes before the state, and that before the outputs."""
+    return found.step, {INPUTS_LANE: 0, STATE_LANE: 1}.get(found.lane, 2), found.lane
+
+
 class Comparison:
     """The two sides may close their digests at different steps."""
 
-    def __init__(self) -> None:
-        self.steps = [0, 0]
-        self._marks: list[dict[str, deque[tuple[int, int]]]] = [defaultdict(deque) for _ in "ab"]
+    def __init__(self, first_step: int = 0) -> None:
+        self.steps = [first_step, first_step]
+        self._marks: list[dict[str, deque[tuple[int, int]]]] = [
+            defaultdict(deque),
+            defaultdict(deque),
+        ]
 
     def add(self, side: int, digest: Digest) -> None:
         first = self.steps[side]
@@ -49,14 +61,15 @@ class Comparison:
             self._marks[side][name].extend(zip(steps, marks, strict=False))
         self.steps[side] = digest.step
 
-    def first_difference(self) -> tuple[int, str] | None:
-        """The step and the lane, among the steps that both sides have reached."""
+    def first_difference(self) -> LaneDifference | None:
+        """Among the steps that both sides have reached."""
         end, found = min(self.steps), []
         for lane in sorted({*self._marks[0], *self._marks[1]}):
             ours, theirs = self._marks[0][lane], self._marks[1][lane]
             while ours and theirs and ours[0] == theirs[0]:
                 ours.popleft()
                 theirs.popleft()
-            if (step := min((m[0][0] for m in (ours, theirs) if m), default=end)) < end:
-                found.append((step, _CAUSES_FIRST.get(lane, 2), lane))
-        return min(found)[::2] if found else None
+            unmatched_steps = [marks[0][0] for marks in (ours, theirs) if marks]
+            if unmatched_steps and min(unmatched_steps) < end:
+                found.append(LaneDifference(min(unmatched_steps), lane))
+        return min(found, key=_causes_first, default=None)

@@ -1,52 +1,89 @@
 """The names and records of the trace format, and the archive that holds the run's inputs."""
 
 import io
+import sys
 import zipfile
 import zlib
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct, structs
 from ruamel.yaml import YAML
 
 from ..core.errors import BadInputError
-from ..core.journal import Commit, Digest, Reset
-from ..core.source import ModelSource
+from ..core.journal import Commit, Digest, Reset, State
+from ..core.outcome import Status
+from ..core.source import FinalModel, ModelSource
 from ..model.assets import MOST_MODEL_BYTES
+from .digests import Fields
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_NAME = "fibril_sim.trace"
 ARCHIVE_NAME = "run.zip"
-Outcome = Literal["completed", "stopped", "failed"]
 
 
 class End(Struct, frozen=True):
     """How the run ended, after `step` steps."""
 
     step: int
-    outcome: Outcome
+    outcome: Status
     message: str = ""
 
 
-TraceRecord = Commit | Reset | Digest | End
+class Received(Struct, frozen=True):
+    """A message that came on a command topic, kept so that a regenerated bag has it too."""
+
+    step: int
+    time_ns: int
+    topic: str
+    type: str
+    data: bytes
+
+
+TraceRecord = Commit | Reset | Digest | State | Received | End
 TOPICS: dict[type[TraceRecord], str] = {
     Commit: "/commit",
     Reset: "/reset",
     Digest: "/digest",
+    State: "/state",
+    Received: "/received",
     End: "/end",
 }
 
 
+class Decisions(Struct, frozen=True, kw_only=True):
+    """What the code of the recording release decided, beside the final model."""
+
+    step_revision: int
+    device_revisions: dict[str, int]  # By type name.
+    declared: dict[str, bytes]  # By device id, as MessagePack.
+    start: dict[str, bytes]
+    digested: dict[str, Fields]  # By schema.
+
+
 class Archive(NamedTuple):
+    """Version 1 has no `decisions` and no `final_mjcf`."""
+
     manifest_yaml: str
     ros_yaml: str | None
     model: ModelSource
+    decisions: Decisions | None
+    final_mjcf: str | None
+
+    @property
+    def final(self) -> FinalModel | None:
+        if self.final_mjcf is None or self.decisions is None:
+            return None
+        return FinalModel(self.final_mjcf, self.decisions.start)
 
     def pack(self) -> bytes:
         files = {"manifest.yaml": self.manifest_yaml.encode()}
         if self.ros_yaml is not None:
             files["ros.yaml"] = self.ros_yaml.encode()
         files["model.json"] = msgspec.json.encode(structs.replace(self.model, assets={}))
+        files["decisions.json"] = msgspec.json.encode(self.decisions)
+        if self.final_mjcf is not None:
+            files["final.xml"] = self.final_mjcf.encode()
         files |= {f"assets/{name}": data for name, data in self.model.assets.items()}
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
@@ -69,6 +106,8 @@ class Archive(NamedTuple):
                 files["manifest.yaml"].decode(),
                 files["ros.yaml"].decode() if "ros.yaml" in files else None,
                 structs.replace(model, assets=assets),
+                msgspec.json.decode(files.get("decisions.json", b"null"), type=Decisions | None),
+                files["final.xml"].decode() if "final.xml" in files else None,
             )
         except (
             zipfile.BadZipFile,
@@ -84,6 +123,8 @@ class Archive(NamedTuple):
 def to_yaml(data: Any) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    # Escaped and on one line, no character can be taken for a line break or be folded away.
+    yaml.allow_unicode, yaml.width = False, sys.maxsize
     # A round trip through MessagePack leaves only lists, maps and scalars, with none shared.
     yaml.dump(msgspec.msgpack.decode(msgspec.msgpack.encode(data)), text)
     return text.getvalue()

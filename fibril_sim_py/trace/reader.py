@@ -4,20 +4,16 @@ import os
 from collections.abc import Iterator
 
 import msgspec
-import mujoco
 from mcap.records import Attachment, Channel, Message, Metadata
 
 from ..core import provenance
 from ..core.errors import BadInputError
 from ..core.journal import STATE_LANE, Digest
-from ..core.plan import SimulationPlan
 from ..core.provenance import RunProvenance
 from ..manifest.document import Document
-from ..manifest.loader import build_plan
 from ..model.files import read_bytes, user_path
-from ..model.mjcf.reader import check_self_contained
 from . import mcap_file
-from .format import ARCHIVE_NAME, FORMAT_VERSION, METADATA_NAME, TOPICS, Archive, TraceRecord
+from .format import ARCHIVE_NAME, FORMAT_VERSION, METADATA_NAME, TOPICS, Archive, End, TraceRecord
 
 _DECODERS = {topic: msgspec.json.Decoder(kind) for kind, topic in TOPICS.items()}
 
@@ -44,6 +40,8 @@ class Trace:
             self.archive = Archive.unpack(packed)
         except BadInputError as error:
             raise self.damaged(str(error)) from None
+        if (self.archive.decisions is None) != (self.format_version == 1):
+            raise self.damaged(f"its {ARCHIVE_NAME} is not that of format {self.format_version}")
         self.provenance = provenance.from_strings(facts) or RunProvenance()
 
     def damaged(self, cause: str) -> BadInputError:
@@ -51,42 +49,14 @@ class Trace:
 
     def ros_config(self) -> Document | None:
         text = self.archive.ros_yaml
-        return None if text is None else Document.parse(text, f"{self.path}[ros.yaml]")
+        return None if text is None else self._document(text, "ros.yaml")
 
     def manifest(self) -> Document:
-        return Document.parse(self.archive.manifest_yaml, f"{self.path}[manifest.yaml]")
+        return self._document(self.archive.manifest_yaml, "manifest.yaml")
 
-    def plan(self) -> SimulationPlan:
-        model = self.archive.model
-        parts = [
-            data.decode(errors="replace") for n, data in model.assets.items() if n.endswith(".xml")
-        ]
-        try:
-            for text in (
-                model.world_mjcf,
-                *(robot.mjcf for robot in model.robots.values()),
-                *parts,
-            ):
-                check_self_contained(text, model.assets)
-        except BadInputError as error:
-            raise self.damaged(str(error)) from None
-        plan = build_plan(self.manifest(), model, self.provenance.revision)
-        if plan.timestep_ns != self.timestep_ns:
-            raise self.damaged("its timestep is not that of its model")
-        return plan
-
-    def warnings(self, plan: SimulationPlan) -> list[str]:
-        """What differs between the recording's machine and this one, and can change bits."""
-        then, now = self.provenance, plan.provenance
-        return [
-            f"recorded with {what} {old}, replayed with {new}; the run may differ"
-            for what, old, new in (
-                ("MuJoCo", then.mujoco_version, mujoco.__version__),
-                ("platform", then.platform, now.platform),
-                ("fibril_sim_py", then.package_version, now.package_version),
-            )
-            if old != new
-        ]
+    def check_has_steps(self) -> None:
+        if not any(isinstance(record, Digest) for record in self.records()):
+            raise BadInputError(f"{self.path} holds no digest of any step: nothing to compare")
 
     def records(self) -> Iterator[TraceRecord]:
         topics: dict[int, str] = {}
@@ -104,8 +74,17 @@ class Trace:
                     if not 0 < decoded.step - sealed <= (len(state.marks) // 2 if state else 0) + 1:
                         raise self.damaged(f"steps are missing after step {sealed}")
                     sealed = decoded.step
+                elif isinstance(decoded, End) and decoded.step > sealed:
+                    raise self.damaged(f"it has no digest after step {sealed}, of {decoded.step}")
                 step = decoded.step
                 yield decoded
+
+    def _document(self, text: str, name: str) -> Document:
+        if self.format_version == 1:
+            from ..compat.v1.stored_yaml import parse_stored_yaml
+
+            return parse_stored_yaml(text, f"{self.path}[{name}]")
+        return Document.parse(text, f"{self.path}[{name}]")
 
     def _header(self) -> tuple[dict[str, str], bytes]:
         facts = packed = None

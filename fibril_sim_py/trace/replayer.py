@@ -1,24 +1,34 @@
 """Runs a trace again, and says whether it came out the same."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from msgspec import Struct
 
+from ..core.errors import BadInputError, SimulationError
 from ..core.expectation import Verdict
-from ..core.frames import FramePolicy, HostedInstance, SimulationHostFrame
+from ..core.frames import SimulationHostFrame
+from ..core.loop import StepLoop
+from ..core.outcome import Outcome, decide
 from ..core.plan import SimulationPlan
-from ..core.time import NS_PER_S
+from ..core.session import Session
+from ..core.time import NS_PER_S, format_s
 from ..manifest.loader import load_plan
+from .audit import Audit
+from .caveats import FIRST_RELEASE_AND_BLAS, caveats
 from .compare import Difference
 from .departure import Departure
-from .player import Player
+from .follower import TraceFollower
 from .reader import Trace
+from .restore import restore_plan, step_revision
 from .summary import summarise
 
 
 class ReplayResult(Struct, frozen=True, kw_only=True):
-    """`outcome` and `message` are the recorded run's; `fault` and `verdicts` are the replay's."""
+    """`outcome` and `message` are the recorded run's; `fault` and `verdicts` are the replay's.
+
+    `drift_m` is the furthest that any body came from its recorded place, where that is known.
+    """
 
     steps: int
     session_time_ns: int
@@ -29,54 +39,114 @@ class ReplayResult(Struct, frozen=True, kw_only=True):
     fault: str | None
     verdicts: tuple[Verdict, ...]
     warnings: tuple[str, ...]
+    drift_m: float | None = None
 
     @property
     def identical(self) -> bool:
         return self.difference is None
 
 
-class Replay:
+class ReplayPlan:
     """A trace with the plan that it is played on: its own, or a changed manifest's."""
 
     def __init__(self, trace: Trace, manifest: str | os.PathLike[str] | None = None) -> None:
         self.trace, self.is_changed = trace, manifest is not None
         self.plan: SimulationPlan = (
-            trace.plan() if manifest is None else load_plan(manifest, seed=trace.provenance.seed)
+            restore_plan(trace)
+            if manifest is None
+            else load_plan(manifest, seed=trace.provenance.seed)
         )
-        self.warnings = trace.warnings(self.plan)
+        trace.check_has_steps()
+        self.warnings = caveats(trace, self.plan)
+
+    def length_ns(self) -> int:
+        return summarise(self.trace).steps * self.trace.timestep_ns
 
     def check_deadlines(self) -> None:
         """A changed manifest may expect something that the trace is too short to show."""
         if self.is_changed and self.plan.expectations:
-            self.plan.check_duration(
-                summarise(self.trace).steps * self.trace.timestep_ns / NS_PER_S
+            self.plan.check_duration(self.length_ns() / NS_PER_S)
+
+
+class Replay:
+    """Makes a loop follow a trace: to its end, or up to a time from which the loop is live."""
+
+    def __init__(self, setup: ReplayPlan, loop: StepLoop, live_from_ns: int = 0) -> None:
+        trace, session = setup.trace, loop.session
+        if live_from_ns and live_from_ns > (length_ns := setup.length_ns()):
+            raise BadInputError(
+                f"live_from_s is past the end of {trace.path}, at {format_s(length_ns)}"
             )
+        self._setup, self._loop, self._live_from_ns = setup, loop, live_from_ns
+        self._audit = None if setup.is_changed else Audit(trace, session)
+        self._departure: Departure | None = None
+        self.follower = loop.recorded = TraceFollower(trace, session, self._audit)
+        loop.is_muted = bool(live_from_ns)
 
-    def frames(self, policy: FramePolicy | None = None) -> Iterator[SimulationHostFrame]:
-        instance = self._instance = HostedInstance(self.plan, policy)
-        player = self._player = Player(self.trace, instance, verify=not self.is_changed)
-        departure = self._departure = Departure(self.trace, instance) if self.is_changed else None
-        yield instance.frame()
-        for frame_is_due in player.steps:
-            if departure:
-                departure.observe()
-            if frame_is_due:
-                yield instance.frame()
+    @property
+    def divergence(self) -> str:
+        """Empty while the replay is identical, and on a changed manifest."""
+        if not (self._audit and self._audit.difference):
+            return ""
+        return f"the replay diverged at {self._audit.difference}; {self._audit.drift}"
 
-    def result(self, finished: bool = True) -> ReplayResult:
-        """Call after `frames`."""
-        instance, player, end = self._instance, self._player, self._player.end
+    def watch_for_departure(self) -> None:
+        """On a changed manifest, play the recorded one beside it."""
+        if self._setup.is_changed:
+            self._departure = Departure(self._setup.trace, self._loop.session)
+            self._loop.step_watchers.append(self._departure.observe)
+
+    def fast_forward(self) -> bool:
+        """Go a little further towards the time from which it is live. False once it is there."""
+        loop = self._loop
+        loop.advance(self._live_from_ns)
+        if loop.session.time_ns < self._live_from_ns:
+            return True
+        self._leave()
+        loop.is_muted = False
+        return False
+
+    def play(self, is_stopped: Callable[[], bool] = lambda: False) -> None:
+        """To the end of the trace. A step that fails ends it too, and is part of the result."""
+        try:
+            self._loop.run(is_stopped=is_stopped)
+        except SimulationError as error:
+            if error is not self._loop.fault:
+                raise
+
+    def result(self) -> ReplayResult:
+        """Call when the loop has made its last step."""
+        self._leave()
+        loop, audit, end = self._loop, self._audit, self.follower.end
+        warnings = list(self._setup.warnings)
+        if self.divergence and step_revision(self._setup.trace) == 1:
+            warnings.append(FIRST_RELEASE_AND_BLAS)
+        difference = audit.difference if audit else None
         return ReplayResult(
-            steps=instance.session_time_ns // self.plan.timestep_ns,
-            session_time_ns=instance.session_time_ns,
-            difference=self._departure.result() if self._departure else player.difference,
-            cut_short=finished and not (end or player.difference or player.fault),
+            steps=loop.session.time_ns // loop.session.plan.timestep_ns,
+            session_time_ns=loop.session.time_ns,
+            difference=self._departure.result() if self._departure else difference,
+            cut_short=loop.is_spent and end is None,
             outcome=end.outcome if end else None,
             message=end.message if end else "",
-            fault=str(player.fault) if player.fault else None,
-            verdicts=instance.verdicts,
-            warnings=tuple(self.warnings),
+            fault=str(loop.fault) if loop.fault else None,
+            verdicts=tuple(loop.session.verdicts),
+            warnings=tuple(warnings),
+            drift_m=audit.drift.distance_m if audit else None,
         )
+
+    def outcome(self, stopped: bool) -> Outcome:
+        """After `result`. To repeat a failed run faithfully is success."""
+        if self.divergence:
+            return decide((), self.divergence)
+        if self._setup.is_changed or self._live_from_ns:
+            return decide(self._loop.session.verdicts, self._loop.fault, stopped)
+        return decide((), stopped=stopped)
+
+    def _leave(self) -> None:
+        if self._loop.recorded:
+            self._loop.recorded = None
+            self.follower.leave(self._loop.fault)
 
 
 def replay(
@@ -85,14 +155,18 @@ def replay(
     manifest: str | os.PathLike[str] | None = None,
     on_frame: Callable[[SimulationHostFrame], object] | None = None,
 ) -> ReplayResult:
-    """Re-simulate a trace and check its digests.
+    """Re-simulate a trace to its end, and check its digests.
 
     With `manifest`, the recorded commands drive that in its place, and `difference` is where the
     trajectory first departs.
     """
-    run = Replay(Trace(trace), manifest)
-    run.check_deadlines()
-    for frame in run.frames():
-        if on_frame:
-            on_frame(frame)
+    setup = ReplayPlan(Trace(trace), manifest)
+    setup.check_deadlines()
+    loop = StepLoop(Session(setup.plan))
+    run = Replay(setup, loop)
+    run.watch_for_departure()
+    if on_frame:
+        loop.listeners.append(on_frame)
+    loop.begin()
+    run.play()
     return run.result()

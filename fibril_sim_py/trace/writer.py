@@ -12,15 +12,18 @@ from mcap.writer import Writer
 from .._version import VERSION
 from ..core import provenance
 from ..core.errors import BadInputError, SimulationError
+from ..core.journal import Digest
+from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
+from .digests import digested_fields
 from .format import (
     ARCHIVE_NAME,
     FORMAT_VERSION,
     METADATA_NAME,
     TOPICS,
     Archive,
+    Decisions,
     End,
-    Outcome,
     TraceRecord,
     to_yaml,
 )
@@ -54,14 +57,30 @@ def is_trace(path: Path) -> bool:
     return start.startswith(MAGIC) and METADATA_NAME.encode() in start
 
 
+def _archive(plan: SimulationPlan, ros_config: Any) -> Archive:
+    decisions = Decisions(
+        step_revision=plan.rules.revision,
+        device_revisions={d.type_name: d.kind.behaviour_revision for d in plan.devices},
+        declared={d.id: d.declared_data for d in plan.devices if d.declared_data is not None},
+        start=dict(plan.final.start) if plan.final else {},
+        digested=digested_fields(plan),
+    )
+    return Archive(
+        to_yaml(msgspec.msgpack.decode(plan.manifest)),
+        to_yaml(ros_config) if ros_config else None,
+        plan.source,
+        decisions,
+        plan.final.mjcf if plan.final else None,
+    )
+
+
 class TraceWriter:
     def __init__(
         self, path: Path, plan: SimulationPlan, ros_config: Any = None, overwrite: bool = False
     ) -> None:
         check_trace_path(path, overwrite)
-        self._path, self._timestep_ns, self._step, self._broken = path, plan.timestep_ns, 0, False
-        manifest_yaml = to_yaml(msgspec.msgpack.decode(plan.manifest))
-        archive = Archive(manifest_yaml, ros_config and to_yaml(ros_config), plan.source)
+        self._path, self._timestep_ns, self._step = path, plan.timestep_ns, 0
+        archive = _archive(plan, ros_config)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = path.open("wb" if overwrite else "xb")
@@ -77,16 +96,20 @@ class TraceWriter:
             self._mcap.flush()
 
     def write(self, records: Sequence[TraceRecord]) -> None:
+        """After a failed write, which has been reported, this does nothing."""
+        if not records or self._file.closed:
+            return
         with self._writing():
             for record in records:
-                self._step = record.step
+                if isinstance(record, Digest):
+                    self._step = record.step
                 time_ns, data = record.step * self._timestep_ns, msgspec.json.encode(record)
                 self._mcap.add_message(self._channels[type(record)], time_ns, data, time_ns)
             self._mcap.flush()
 
-    def close(self, outcome: Outcome, message: str = "") -> None:
-        if not self._broken and not self._file.closed:
-            self.write([End(self._step, outcome, message)])
+    def close(self, outcome: Outcome) -> None:
+        if not self._file.closed:
+            self.write([End(self._step, *outcome)])
             with self._writing():
                 self._mcap.finish()
                 self._file.close()
@@ -106,7 +129,6 @@ class TraceWriter:
         try:
             yield
         except OSError as error:
-            self._broken = True
             with contextlib.suppress(OSError):
                 self._file.close()
             raise SimulationError(

@@ -11,13 +11,14 @@ import numpy as np
 
 from ..core.builder import mount_name
 from ..core.errors import BadInputError
-from ..core.frames import HostedInstance
 from ..core.journal import Commit, Reset
+from ..core.loop import StepLoop
 from ..core.names import FREE, is_mocap
 from ..core.samples import PLANAR_LIDAR, PlanarLidarSample
+from ..core.session import Session
 from ..core.time import NS_PER_S
-from ..trace.player import Player
 from ..trace.reader import Trace
+from ..trace.replayer import Replay, ReplayPlan
 from ..trace.summary import summarise
 
 MOST_SCANS, MOST_POINTS, MOST_BODIES = 150, 4000, 12
@@ -27,11 +28,11 @@ _HISTORY_STEPS = 2000
 class _Survey:
     """Collects a bounded number of points while a trace is replayed."""
 
-    def __init__(self, instance: HostedInstance, steps: int) -> None:
-        plan, model = instance.plan, instance.physics.model
+    def __init__(self, session: Session, steps: int) -> None:
+        plan, model = session.plan, session.physics.model
         self.paths: dict[str, list[tuple[float, float]]] = defaultdict(list)
         self.hits: list[np.ndarray] = []
-        self._instance, self._stride = instance, max(1, steps // MOST_POINTS)
+        self._session, self._stride = session, max(1, steps // MOST_POINTS)
         self._scan_gap_ns = steps * plan.timestep_ns // MOST_SCANS
         moving = [int(b) for b in model.jnt_bodyid[model.jnt_type == FREE]]
         moving += [
@@ -45,16 +46,17 @@ class _Survey:
         self._episode_start_ns = 0
 
     def observe(self) -> None:
-        instance, data = self._instance, self._instance.physics.data
-        instance.physics.update_poses()
+        session, data = self._session, self._session.physics.data
+        session.physics.update_poses()
         self._history.append((data.site_xpos.copy(), data.site_xmat.copy()))
-        was_reset = instance.world.episode_start_ns != self._episode_start_ns
-        self._episode_start_ns = instance.world.episode_start_ns
-        if was_reset or instance.session_time_ns // instance.plan.timestep_ns % self._stride == 0:
+        was_reset = session.world.episode_start_ns != self._episode_start_ns
+        self._episode_start_ns = session.world.episode_start_ns
+        if was_reset or session.time_ns // session.plan.timestep_ns % self._stride == 0:
             for name, body in self._bodies.items():
-                self.paths[name] += [(math.nan, math.nan)] * was_reset
+                if was_reset:
+                    self.paths[name].append((math.nan, math.nan))  # A gap in the line.
                 self.paths[name].append((data.xpos[body, 0], data.xpos[body, 1]))
-        for output in instance.drain_device_outputs():
+        for output in session.delivered:
             if output.nominal_time_ns >= self._next_scan_ns.get(output.device, math.inf):
                 self._next_scan_ns[output.device] += self._scan_gap_ns
                 self._place(output.sample, self._sites[output.device], output.nominal_time_ns)
@@ -62,10 +64,8 @@ class _Survey:
     def _place(self, scan: PlanarLidarSample, site: int, nominal_ns: int) -> None:
         """Each beam goes where the lidar was when it was cast."""
         beams = np.flatnonzero(np.isfinite(scan.ranges_m))
-        age_ns = (
-            self._instance.session_time_ns - nominal_ns - beams * scan.time_increment_s * NS_PER_S
-        )
-        ages = np.clip(age_ns // self._instance.plan.timestep_ns, 0, len(self._history) - 1)
+        age_ns = self._session.time_ns - nominal_ns - beams * scan.time_increment_s * NS_PER_S
+        ages = np.clip(age_ns // self._session.plan.timestep_ns, 0, len(self._history) - 1)
         angles = scan.angle_min_rad + beams * scan.angle_increment_rad
         local = np.array([np.cos(angles), np.sin(angles)]).T * scan.ranges_m[beams, None]
         for age in np.unique(ages):
@@ -93,30 +93,33 @@ def _commands(trace: Trace, steps: int) -> tuple[dict[str, dict[int, float]], li
     return {name: values for name, values in series.items() if any(values.values())}, resets_s
 
 
-def plot(trace: Trace, out: Path, on_progress: Callable[[float], None]) -> Player:
+def plot(trace: Trace, out: Path, on_progress: Callable[[float], None]) -> str:
+    """Gives how the replay diverged, if it did."""
     try:
         from matplotlib import rc_context
         from matplotlib.figure import Figure
     except ModuleNotFoundError:
         raise BadInputError("plotting needs the plot extra: pip install matplotlib") from None
-    steps, instance = summarise(trace).steps, HostedInstance(trace.plan())
-    player, survey = Player(trace, instance, verify=True), _Survey(instance, steps)
-    for step, _ in enumerate(player.steps):
-        survey.observe()
-        if step % 500 == 0:
-            on_progress(step / steps)
+    setup, steps = ReplayPlan(trace), summarise(trace).steps
+    session = Session(setup.plan)
+    loop, survey = StepLoop(session), _Survey(session, steps)
+    replay = Replay(setup, loop)
+    loop.step_watchers.append(survey.observe)
+    loop.listeners.append(lambda f: on_progress(f.session_time_ns / trace.timestep_ns / steps))
+    replay.play()
+    verdicts = replay.result().verdicts
     with rc_context({"text.parse_math": False}):
         figure = Figure(figsize=(9, 9), layout="constrained")
         above, timeline = figure.subplots(2, height_ratios=(3, 1))
         _draw_paths(above, survey, trace.path.name)
         _draw_commands(timeline, trace, steps)
-        for verdict in (verdict for verdict in instance.verdicts if not verdict.met):
+        for verdict in (verdict for verdict in verdicts if not verdict.met):
             timeline.set_title(str(verdict), color="tab:red", fontsize="small")
         try:
             figure.savefig(out, dpi=100)
         except (OSError, ValueError) as error:
             raise BadInputError(f"cannot write {out}: {error}") from None
-    return player
+    return replay.divergence
 
 
 def _draw_paths(axes: Any, survey: _Survey, title: str) -> None:

@@ -14,9 +14,9 @@ from ..core.builder import mount_name
 from ..core.contracts import encode
 from ..core.errors import BadInputError
 from ..core.frames import SimulationHostFrame
-from ..core.physics import WorldState
 from ..core.plan import SimulationPlan
 from ..core.samples import PlanarLidarSample
+from ..core.snapshot import Snapshot
 
 
 def check_viewer() -> None:
@@ -35,9 +35,8 @@ class Viewer:
     def __init__(self, plan: SimulationPlan) -> None:
         check_viewer()
         self._plan = plan
-        self._state: WorldState | None = None
-        self._time_ns = 0
-        self._scans: dict[str, tuple[WorldState, PlanarLidarSample]] = {}
+        self._snapshot: Snapshot | None = None
+        self._scans: dict[str, tuple[Snapshot, PlanarLidarSample]] = {}
         self._fresh, self._closing = threading.Event(), False
         self._process = subprocess.Popen(
             [sys.executable, "-m", f"{__package__}.viewer_window"],
@@ -48,12 +47,12 @@ class Viewer:
 
     def show(self, frame: SimulationHostFrame) -> None:
         """Never blocks: a window that is slow misses frames."""
-        if frame.state:
-            self._state, self._time_ns = frame.state, frame.session_time_ns
+        if frame.snapshot:
+            self._snapshot = frame.snapshot
             self._fresh.set()
         for output in frame.outputs:
-            if isinstance(output.sample, PlanarLidarSample) and self._state:
-                self._scans[mount_name(output.device)] = self._state, output.sample
+            if isinstance(output.sample, PlanarLidarSample) and self._snapshot:
+                self._scans[mount_name(output.device)] = self._snapshot, output.sample
 
     def close(self) -> None:
         self._closing = True
@@ -76,4 +75,4 @@ class Viewer:
                 pipe.flush()
                 self._fresh.wait()
                 self._fresh.clear()
-                message = encode((self._time_ns, self._state, self._scans.copy()))
+                message = encode((self._snapshot, self._scans.copy()))

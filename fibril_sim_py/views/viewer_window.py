@@ -1,4 +1,4 @@
-"""The viewer's process: reads a model and then states from its standard input, and draws them."""
+"""The viewer's process: reads a model, then snapshots, from its standard input, and draws them."""
 
 import os
 import sys
@@ -10,25 +10,23 @@ import msgspec
 import mujoco
 import numpy as np
 
-from ..core.physics import Physics, WorldState
 from ..core.samples import PlanarLidarSample
-from ..core.time import NS_PER_S
+from ..core.snapshot import Mirror, Snapshot
 
 MOST_HITS_PER_SCAN = 720
 _REDRAW_S = 1 / 30
-Scans = dict[str, tuple[WorldState, PlanarLidarSample]]
+Scans = dict[str, tuple[Snapshot, PlanarLidarSample]]
 
 
 def _read_message() -> bytes:
     return sys.stdin.buffer.read(int.from_bytes(sys.stdin.buffer.read(8), "little"))
 
 
-def _hits(physics: Physics, scans: Scans) -> list[np.ndarray]:
+def _hits(mirror: Mirror, scans: Scans) -> list[np.ndarray]:
     points: list[np.ndarray] = []
-    for site_name, (state, scan) in scans.items():
-        physics.load(state)
-        physics.update_poses()
-        site = physics.data.site(site_name)
+    for site_name, (snapshot, scan) in scans.items():
+        mirror.show(snapshot)
+        site = mirror.physics.data.site(site_name)
         beams = np.flatnonzero(np.isfinite(scan.ranges_m))
         beams = beams[:: len(beams) // MOST_HITS_PER_SCAN + 1]
         angles = scan.angle_min_rad + beams * scan.angle_increment_rad
@@ -37,17 +35,16 @@ def _hits(physics: Physics, scans: Scans) -> list[np.ndarray]:
     return points
 
 
-def _draw(window: Any, physics: Physics, message: bytes) -> None:
-    time_ns, state, scans = msgspec.msgpack.decode(message, type=tuple[int, WorldState, Scans])
+def _draw(window: Any, mirror: Mirror, message: bytes) -> None:
+    snapshot, scans = msgspec.msgpack.decode(message, type=tuple[Snapshot, Scans])
     with window.lock():
         scene, axes, red = window.user_scn, np.eye(3).ravel(), np.array([1, 0.1, 0.1, 1])
-        points = _hits(physics, scans)[: scene.maxgeom]
+        points = _hits(mirror, scans)[: scene.maxgeom]
         for geom, point in zip(scene.geoms, points, strict=False):
             mujoco.mjv_initGeom(geom, mujoco.mjtGeom.mjGEOM_BOX, (0.02,) * 3, point, axes, red)
         scene.ngeom = len(points)
-        physics.load(state)
-        physics.data.time = time_ns / NS_PER_S
-        physics.update_poses()
+        mirror.show(snapshot)
+        physics = mirror.physics
         mujoco.mj_comPos(physics.model, physics.data)
         mujoco.mj_camlight(physics.model, physics.data)
     window.sync()
@@ -59,8 +56,8 @@ def main() -> None:
     saved, initial_state = msgspec.msgpack.decode(_read_message())
     with mujoco.MjVfs() as vfs:
         vfs["model.mjb"] = saved
-        physics = Physics(mujoco.MjModel.from_binary_path("model.mjb", vfs=vfs), initial_state)
-    model, latest = physics.model, [b""]
+        mirror = Mirror(mujoco.MjModel.from_binary_path("model.mjb", vfs=vfs), initial_state)
+    model, latest = mirror.physics.model, [b""]
 
     def follow() -> None:
         while message := _read_message():
@@ -69,13 +66,13 @@ def main() -> None:
 
     threading.Thread(target=follow, daemon=True).start()
     hidden = {"show_left_ui": False, "show_right_ui": False}
-    window = mujoco.viewer.launch_passive(model, physics.data, **hidden)
+    window = mujoco.viewer.launch_passive(model, mirror.physics.data, **hidden)
     with window.lock():
         window.cam.elevation, window.cam.azimuth = -62, 90
         window.cam.lookat[:], window.cam.distance = model.stat.center, 0.52 * model.stat.extent + 1
     while window.is_running():
         if latest[0]:
-            _draw(window, physics, latest[0])
+            _draw(window, mirror, latest[0])
         time.sleep(_REDRAW_S)
     os._exit(0)
 

@@ -9,9 +9,8 @@ from msgspec import Struct
 from fibril_sim_py import DeviceOutputContract
 from fibril_sim_py.manifest.registry import DEVICES
 
-from support import ARENA, CONFIG, advance, cli, device, instance_of, read_yaml
+from support import ARENA, SHIPPED_MANIFESTS, advance, cli, device, install, instance_of, read_yaml
 
-MANIFESTS = [ARENA, *sorted(CONFIG.glob("*/simulation.yaml")), CONFIG / "drivers/can_motor.yaml"]
 PLUGIN = """
 from dataclasses import dataclass
 from fibril_sim_py import *
@@ -52,11 +51,11 @@ def with_ahrs(path):
 
 
 def test_the_shipped_manifests_use_every_device():
-    used = {entry["type"] for path in MANIFESTS for entry in with_ahrs(path)["devices"]}
+    used = {entry["type"] for path in SHIPPED_MANIFESTS for entry in with_ahrs(path)["devices"]}
     assert used == {name for name in DEVICES.names() if name.startswith("fibril_sim/")}
 
 
-@pytest.mark.parametrize("path", MANIFESTS, ids=lambda p: f"{p.parent.name}/{p.name}")
+@pytest.mark.parametrize("path", SHIPPED_MANIFESTS, ids=lambda p: f"{p.parent.name}/{p.name}")
 def test_every_device_repeats_and_its_samples_survive_their_encoding(path):
     def two_episodes():
         instance = instance_of(path, overrides=with_ahrs(path))
@@ -93,12 +92,8 @@ def test_a_payload_is_frozen_and_its_encoding_exact():
 @pytest.fixture
 def thruster(manifest, tmp_path, monkeypatch):
     (tmp_path / "acme.py").write_text(PLUGIN)
-    (info := tmp_path / "acme-1.0.dist-info").mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: acme\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text(
-        "[fibril_sim_py.devices]\nacme/thruster = acme:Thruster\nacme/broken = acme:Missing\n"
-        "[fibril_sim_py.bridges]\nacme/push = acme:PushBridge\n"
-    )
+    devices = {"acme/thruster": "acme:Thruster", "acme/broken": "acme:Missing"}
+    install(tmp_path, "acme", devices=devices, bridges={"acme/push": "acme:PushBridge"})
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
 
     def write(kind="acme/thruster", **keys):

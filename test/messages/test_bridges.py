@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from fibril_sim_py import BadInputError, load_plan
-from fibril_sim_py.batch.run import BatchRun, run_to_end
+from fibril_sim_py.batch.run import BatchRun
 from fibril_sim_py.manifest.document import Document
 from fibril_sim_py.messages.wiring import Wiring
 from fibril_sim_py.runtime.recording import Paths
@@ -41,8 +41,7 @@ def ros_config(*bridges, **keys):
 def record(tmp_path):
     def bag_of(path, seconds=0.3, config=None, **options):
         paths = Paths(bag=tmp_path / "bag", overwrite=True)
-        run_to_end(
-            BatchRun(load_plan(path, **options), paths, config),
+        BatchRun(load_plan(path, **options), paths, config).run_to_end(
             round(seconds * 1e9),
             threading.Event(),
         )
@@ -134,8 +133,8 @@ def test_in_each_example_clock_and_tf_come_before_what_needs_them(path):
     config = Document.read(ARENA_ROS) if path == ARENA else ros_config()
     wiring, run = Wiring(plan, config), BatchRun(plan, Paths(), config)
     sent, clocks, odom_ns = [], [], {}
-    run.listeners.append(lambda frame: sent.extend(wiring.frame_messages(frame)))
-    run.run(500 * MS, threading.Event())
+    run.loop.listeners.append(lambda frame: sent.extend(wiring.frame_messages(frame)))
+    run.loop.run(500 * MS)
     for channel, data in sent:
         message, namespace = (
             store.deserialize_cdr(data, channel.type),

@@ -1,11 +1,11 @@
-"""The adapter's pieces on a user's own node, with an instance that is stepped by hand."""
+"""The adapter's pieces on a user's own node, around an instance or a runtime."""
 
 import pytest
 from pytest import approx
 
-from fibril_sim_py import BODY_ODOMETRY, BadInputError, TwistCommand
+from fibril_sim_py import BODY_ODOMETRY, BadInputError, SimulationRuntime, TwistCommand, load_plan
 
-from support import ARENA, ARENA_ROS, MS, advance, instance_of, stamp_ns
+from support import ARENA, ARENA_ROS, CONFIG, MS, advance, instance_of, stamp_ns
 
 pytest.importorskip("rclpy")
 from geometry_msgs.msg import Twist
@@ -69,3 +69,30 @@ def test_the_standard_bridges(graph):
 
     graph.keep_sending(graph.publisher(Twist, "cmd_vel"), command, step_until_steady)
     assert odometry[-1].child_frame_id == "base_link"
+
+
+@pytest.mark.parametrize("as_frames", [True, False], ids=["frames", "outputs"])
+def test_the_standard_bridges_on_a_runtime(graph, as_frames):
+    TFMessage = pytest.importorskip("tf2_msgs.msg").TFMessage
+    with SimulationRuntime(
+        load_plan(CONFIG / "demo/simulation.yaml"), realtime_factor=2
+    ) as runtime:
+        bridges = register_standard_ros_bridges(graph.node, runtime)
+        odometry, tf, command = (
+            graph.listen(Odometry, "odom"),
+            graph.listen(TFMessage, "tf"),
+            Twist(),
+        )
+        command.linear.x = -0.3
+        runtime.start()
+
+        def dispatch_until_steady():
+            for frame in runtime.take_frames(0.01):
+                bridges.publish(frame if as_frames else frame.outputs)
+            return odometry and odometry[-1].twist.twist.linear.x == approx(-0.3, abs=0.005)
+
+        graph.keep_sending(graph.publisher(Twist, "cmd_vel"), command, dispatch_until_steady)
+    wheel = [t for message in tf for t in message.transforms if t.child_frame_id == "left_wheel"]
+    assert len({round(t.transform.rotation.y, 3) for t in wheel}) > 1
+    if as_frames:
+        assert [stamp_ns(t) for t in wheel if stamp_ns(t)][:3] == [20 * MS, 40 * MS, 60 * MS]

@@ -36,8 +36,9 @@ def in_lockstep(folder, timeout_s=30):
 
 
 def test_a_jittery_controller_gets_the_same_run_every_time(start_node, processes, tmp_path):
+    from fibril_sim_py.trace.diff import first_difference
     from fibril_sim_py.trace.reader import Trace
-    from fibril_sim_py.trace.summary import first_difference, summarise
+    from fibril_sim_py.trace.summary import summarise
 
     traces = [tmp_path / f"{index}.mcap" for index in range(5)]
     for trace in traces:

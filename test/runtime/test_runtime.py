@@ -102,15 +102,15 @@ def test_a_fault_in_the_host_is_raised_after_its_last_frame(manifest, keep_frame
     assert runtime.session_time_ns == 100 * MS
 
 
-def test_a_million_commands_are_each_committed_or_counted_as_refused():
-    import dataclasses
-
+def test_a_million_commands_are_each_committed_or_counted_as_refused(tmp_path):
     from fibril_sim_py import InputRefusedError
-    from fibril_sim_py.core.journal import Commit
+    from fibril_sim_py.trace import TraceRecorder
+    from fibril_sim_py.trace.reader import Trace
+    from fibril_sim_py.trace.summary import summarise
 
-    plan = dataclasses.replace(load_plan(ARENA, overrides={"inputs": []}), traced=True)
-    with SimulationRuntime(plan, start_paused=True) as runtime:
-        committed, command = 0, TwistCommand(0.1)
+    plan, path = load_plan(ARENA, overrides={"inputs": []}), tmp_path / "t.mcap"
+    with SimulationRuntime(plan, start_paused=True) as runtime, TraceRecorder(path, runtime):
+        command = TwistCommand(0.1)
         runtime.start()
         for burst in range(10):  # The first meets a paused host, and overflows the mailbox.
             for _ in range(100_000):
@@ -119,12 +119,9 @@ def test_a_million_commands_are_each_committed_or_counted_as_refused():
                 except InputRefusedError:
                     continue
             runtime.host.play() if burst < 9 else runtime.host.pause()
-            frames = runtime.take_frames(0)
-            committed += sum(type(r) is Commit for frame in frames for r in frame.trace_records)
+            runtime.take_frames(0)
         runtime.host.step()
-    committed += sum(
-        type(r) is Commit for frame in runtime.take_frames(0) for r in frame.trace_records
-    )
+    committed = summarise(Trace(path)).inputs[0].count
     assert 30_000 < runtime.host.status().refused_inputs == 1_000_000 - committed
 
 

@@ -4,15 +4,12 @@ import random
 import resource
 import shutil
 import signal
-import zipfile
-from io import BytesIO
 
 import pytest
 from mcap.reader import make_reader
-from mcap.writer import Writer
 from PIL import Image
 
-from fibril_sim_py import BadInputError, TwistCommand, load_plan
+from fibril_sim_py import BadInputError, load_plan
 from fibril_sim_py.batch.run import BatchRun
 from fibril_sim_py.runtime.recording import Paths
 from fibril_sim_py.trace import replay
@@ -21,6 +18,7 @@ from support import (
     ARENA,
     ARENA_ROS,
     CLI,
+    CONFIG,
     MS,
     arena,
     cli,
@@ -30,68 +28,15 @@ from support import (
     stamp_ns,
     wait_until,
 )
+from traces import commits, record, replacing, rewrite
 
-SENSOR_TOPICS = ("/imu/data_raw", "/odom", "/scan", "/tf", "/tf_static")
-
-
-def record(path, manifest=ARENA, seconds=3, commands_seed=1, **options):
-    """Random commands, and a reset at 1.7 s. Gives the outputs."""
-    run, outputs, dice = (
-        BatchRun(load_plan(manifest, **options), Paths(trace=path)),
-        [],
-        random.Random(commands_seed),
-    )
-    run.listeners.append(lambda frame: outputs.extend(frame.outputs))
-    for step in range(seconds * 1000):
-        if dice.random() < 0.02:
-            run.instance.enqueue("base", TwistCommand(dice.uniform(-1, 1), 0, dice.uniform(-2, 2)))
-        if step == 1700:
-            run.instance.reset()
-        run.step()
-    run.close("completed")
-    return outputs
+TOPICS = ("/clock", "/cmd_vel", "/imu/data_raw", "/odom", "/scan", "/tf", "/tf_static")
 
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     path = tmp_path_factory.mktemp("trace") / "run.mcap"
     return path, record(path)
-
-
-def rewrite(
-    source, target, message=lambda topic, data: data, metadata=None, archive=lambda files: files
-):
-    """Copies a trace with the standard MCAP library, changing what is asked."""
-    with source.open("rb") as old, target.open("wb") as new:
-        reader, writer, channels = make_reader(old), Writer(new), {}
-        writer.start()
-        for entry in reader.iter_metadata():
-            writer.add_metadata(entry.name, entry.metadata | (metadata or {}))
-        for entry in reader.iter_attachments():
-            with (
-                zipfile.ZipFile(BytesIO(entry.data)) as inside,
-                zipfile.ZipFile(packed := BytesIO(), "w") as out,
-            ):
-                for name, data in archive(
-                    {name: inside.read(name) for name in inside.namelist()}
-                ).items():
-                    out.writestr(name, data)
-            writer.add_attachment(0, 0, entry.name, entry.media_type, packed.getvalue())
-        for _, channel, entry in reader.iter_messages(log_time_order=False):
-            if channel.topic not in channels:
-                channels[channel.topic] = writer.register_channel(channel.topic, "json", 0)
-            data = json.dumps(message(channel.topic, json.loads(entry.data))).encode()
-            writer.add_message(channels[channel.topic], entry.log_time, data, entry.log_time)
-        writer.finish()
-    return target
-
-
-def commits(path):
-    with path.open("rb") as file:
-        return [
-            json.loads(message.data)
-            for _, _, message in make_reader(file).iter_messages(["/commit"])
-        ]
 
 
 def test_a_replay_gives_the_same_outputs_and_another_run_does_not(recorded, tmp_path):
@@ -115,7 +60,7 @@ def test_any_mcap_reader_reads_it_against_its_schemas(recorded):
         for schema, channel, message in make_reader(file, validate_crcs=True).iter_messages():
             jsonschema.validate(json.loads(message.data), json.loads(schema.data))
             topics.add(channel.topic)
-    assert topics == {"/commit", "/reset", "/digest", "/end"}
+    assert topics == {"/commit", "/reset", "/digest", "/state", "/end"}
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -140,16 +85,14 @@ def test_one_changed_bit_of_one_command_is_caught_at_its_step(recorded, tmp_path
 @pytest.mark.parametrize(
     ("name", "old", "new", "step", "what"),
     [
-        ("model.json", b'mass=\\"4\\"', b'mass=\\"4.001\\"', 0, "state"),
+        ("final.xml", b'mass="4"', b'mass="4.001"', 0, "state"),
         ("manifest.yaml", b"range_noise_m: 0.01", b"range_noise_m: 0.02", 43, 'device "lidar"'),
     ],
 )
 def test_a_difference_names_its_first_step_and_what_differs(
     recorded, tmp_path, name, old, new, step, what
 ):
-    changed = rewrite(
-        recorded[0], tmp_path / "c.mcap", archive=lambda f: f | {name: f[name].replace(old, new)}
-    )
+    changed = rewrite(recorded[0], tmp_path / "c.mcap", archive=replacing(name, old, new))
     difference = replay(changed).difference
     assert (difference.step, what in difference.what) == (step, True)
 
@@ -167,7 +110,12 @@ def test_a_trace_cut_anywhere_replays_as_far_as_it_goes(recorded, tmp_path):
                 replay(cut)
             continue
         again = []
-        result = replay(cut, on_frame=lambda frame, again=again: again.extend(frame.outputs))
+        try:
+            result = replay(cut, on_frame=lambda frame, again=again: again.extend(frame.outputs))
+        except BadInputError as error:
+            assert "holds no digest" in str(error)
+            lengths[offset] = 0
+            continue
         assert result.identical
         assert result.cut_short == (result.outcome is None)
         assert again == [o for o in outputs if o.delivery_time_ns <= result.session_time_ns]
@@ -221,15 +169,6 @@ def test_a_foreign_file_is_a_clear_error(recorded, tmp_path):
     ):
         with pytest.raises(BadInputError, match=message):
             replay(path)
-
-
-def test_another_mujoco_version_gets_a_warning_that_names_both(recorded, tmp_path):
-    import mujoco
-
-    path = rewrite(
-        recorded[0], tmp_path / "old.mcap", metadata={"fibril_sim.mujoco_version": "4.1.7"}
-    )
-    assert f"MuJoCo 4.1.7, replayed with {mujoco.__version__}" in cli("replay", path)
 
 
 def test_the_recorded_commands_drive_a_changed_manifest(recorded, tmp_path):
@@ -339,7 +278,7 @@ def test_a_live_run_replays_byte_for_byte_from_its_trace_alone(graph, start_node
     assert "identical" in cli("replay", trace, "--bag", tmp_path / "again")
     again = read_bag(tmp_path / "again")
     assert again["/clock"][-1][0] >= stamp_ns(odometry[-1]) - 1000 * MS
-    for topic in SENSOR_TOPICS:
+    for topic in TOPICS:
         live = [
             (message.time_ns, message.data) for message in Bag(tmp_path / "live").messages([topic])
         ]
@@ -398,7 +337,7 @@ def test_a_run_stopped_before_it_begins_keeps_the_earlier_trace(recorded, tmp_pa
 
     (stop := threading.Event()).set()
     trace = shutil.copy(recorded[0], tmp_path / "t.mcap")
-    BatchRun(load_plan(ARENA), Paths(trace=trace, overwrite=True), stop=stop).close("stopped")
+    BatchRun(load_plan(ARENA), Paths(trace=trace, overwrite=True), stop=stop).close(stopped=True)
     assert trace.read_bytes() == recorded[0].read_bytes()
 
 
@@ -447,3 +386,30 @@ def test_the_node_repeats_a_failed_run_as_a_success_and_fails_one_that_is_change
         in start_node(replay_path=tmp_path / "t.mcap").finish()
     )
     assert "blew up" in start_node(pushed(0.02), replay_path=tmp_path / "t.mcap").finish(status=1)
+
+
+def test_a_live_bag_with_pauses_off_the_ticks_is_the_regenerated_one(graph, start_node, tmp_path):
+    from geometry_msgs.msg import Twist
+    from nav_msgs.msg import Odometry
+
+    recordings = {"trace_path": tmp_path / "t.mcap", "bag_path": tmp_path / "live"}
+    node = start_node(CONFIG / "demo/simulation.yaml", start_paused=True, **recordings)
+    odometry = graph.listen(Odometry, "odom")
+    graph.settle()
+    assert [graph.call("step").message for _ in range(7)][-1] == "stepped to 0.014 s"
+    graph.publisher(Twist, "cmd_vel").publish(Twist())
+    assert all(graph.call(name).success for name in ("reset", "step", "play"))
+    steer_at_random(graph, odometry, 1.2)
+    assert all(graph.call(name).success for name in ("pause", "step"))
+    node.finish(signal.SIGINT)
+    cli("replay", tmp_path / "t.mcap", "--bag", tmp_path / "again")
+    live, again = (
+        {
+            topic: [entry[:2] for entry in entries]
+            for topic, entries in read_bag(tmp_path / name).items()
+        }
+        for name in ("live", "again")
+    )
+    assert live == again
+    assert all(live[topic] for topic in ("/clock", "/tf", "/cmd_vel", "/scan"))
+    assert 14 * MS not in [time_ns for time_ns, _ in live["/clock"]]

@@ -11,9 +11,10 @@ from msgspec import Meta
 from ...core.builder import ModelBuilder
 from ...core.config import Names
 from ...core.errors import BadInputError
+from ...core.matrices import product
 from ...core.names import HINGE, subtree
 from .chassis import Chassis, Pivot, Wheel
-from .drive import Base, BaseConfig
+from .drive import Base, BaseConfig, BaseLayout
 from .kinematics import Kinematics, Twist, without_sideways
 
 
@@ -23,24 +24,20 @@ class AckermannDriveConfig(BaseConfig, frozen=True, kw_only=True):
     max_steering_rad: Annotated[float, Meta(gt=0, lt=math.pi / 2)] = math.radians(45)
 
 
-class AckermannKinematics(Kinematics):
-    def __init__(
-        self, wheels: Sequence[Wheel], pivots: Sequence[Pivot], axle_x_m: float, most_rad: float
-    ) -> None:
-        self.wheels, self.pivots, self._axle_x_m = tuple(wheels), tuple(pivots), axle_x_m
-        self._tightest = min(
-            1
-            / (
-                abs(p.x_m - axle_x_m) / math.tan(min(most_rad, p.highest_rad, -p.lowest_rad))
-                + abs(p.y_m)
-            )
-            for p in pivots
-        )
+def _least_radius_m(pivot: Pivot, axle_x_m: float, most_rad: float) -> float:
+    """Of a turn in which this pivot is on the inside, and at its stop."""
+    stop_rad = min(most_rad, pivot.highest_rad, -pivot.lowest_rad)
+    return abs(pivot.x_m - axle_x_m) / math.tan(stop_rad) + abs(pivot.y_m)
+
+
+class AckermannKinematics(Kinematics, frozen=True, kw_only=True):
+    axle_x_m: float
+    most_curvature: float
 
     def feasible(self, twist: Twist) -> tuple[Twist, str]:
         (vx, _, wz), reason = without_sideways(twist)
-        if abs(wz) > (most := self._tightest * abs(vx)) + 1e-9:
-            tight = f"its tightest turn has a radius of {1 / self._tightest:.3f} m"
+        if abs(wz) > (most := self.most_curvature * abs(vx)) + 1e-9:
+            tight = f"its tightest turn has a radius of {1 / self.most_curvature:.3f} m"
             return (vx, 0.0, math.copysign(most, wz)), "; ".join(filter(None, (reason, tight)))
         return (vx, 0.0, wz), reason
 
@@ -48,7 +45,7 @@ class AckermannKinematics(Kinematics):
         vx, _, wz = twist
         if not vx:
             return [0.0] * len(self.wheels), list(angles)
-        curvature = min(max(wz / vx, -self._tightest), self._tightest)
+        curvature = min(max(wz / vx, -self.most_curvature), self.most_curvature)
         speeds = [
             vx * math.hypot(*self._course(w, curvature)) * math.cos(w.heading_rad) / w.radius_m
             for w in self.wheels
@@ -57,22 +54,24 @@ class AckermannKinematics(Kinematics):
 
     def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
         """The steering gives the curvature, and the wheels the distance."""
-        curvature = fmean(
-            (slope := math.tan(p.sign * angle)) / (p.x_m - self._axle_x_m + slope * p.y_m)
-            for p, angle in zip(self.pivots, angles, strict=True)
-        )
-        per_m = np.array(self.solve((1.0, 0.0, curvature), ())[0])
-        distance_m = float(per_m @ turns_rad / (per_m @ per_m))
+        curvatures = []
+        for pivot, angle in zip(self.pivots, angles, strict=True):
+            slope = math.tan(pivot.sign * angle)
+            curvatures.append(slope / (pivot.x_m - self.axle_x_m + slope * pivot.y_m))
+        curvature = fmean(curvatures)
+        per_m = self.solve((1.0, 0.0, curvature), ())[0]
+        distance_m = product(per_m, turns_rad) / product(per_m, per_m)
         turn = distance_m * curvature
-        return distance_m, 0.0 - turn * self._axle_x_m, turn
+        return distance_m, 0.0 - turn * self.axle_x_m, turn
 
     def _course(self, point: Wheel | Pivot, curvature: float) -> tuple[float, float]:
         """A point's velocity to the left and forwards, for each unit of vx."""
-        return curvature * (point.x_m - self._axle_x_m), 1 - curvature * point.y_m
+        return curvature * (point.x_m - self.axle_x_m), 1 - curvature * point.y_m
 
 
 class AckermannDrive(Base):
     config_type = AckermannDriveConfig
+    declared_type = BaseLayout[AckermannKinematics]
 
     @classmethod
     def lay_out(
@@ -87,10 +86,17 @@ class AckermannDrive(Base):
             for joint, body in enumerate(model.jnt_bodyid)
             if model.body_rootid[body] == chassis.root and body not in steered
             if model.jnt_type[joint] == HINGE and not model.jnt_limited[joint]
-            if abs(chassis.data.xaxis[joint] @ chassis.axes[:, 1]) > 0.9
+            if abs(product(chassis.data.xaxis[joint], chassis.axes[:, 1])) > 0.9
         ]
         if not fixed or any(abs(pivot.x_m - fmean(fixed)) < 1e-3 for pivot in pivots):
             raise BadInputError("a car needs a fixed axle, apart from its steering", "steering")
         if any(not pivot.lowest_rad < 0 < pivot.highest_rad for pivot in pivots):
             raise BadInputError("each steering joint must turn both ways from 0", "steering")
-        return chassis, AckermannKinematics(wheels, pivots, fmean(fixed), config.max_steering_rad)
+        axle_x_m = fmean(fixed)
+        radius_m = max(_least_radius_m(p, axle_x_m, config.max_steering_rad) for p in pivots)
+        return chassis, AckermannKinematics(
+            wheels=tuple(wheels),
+            pivots=tuple(pivots),
+            axle_x_m=axle_x_m,
+            most_curvature=1 / radius_m,
+        )

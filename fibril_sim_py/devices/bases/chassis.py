@@ -1,14 +1,16 @@
 """Measures a base's wheels from its model, in the base's own frame: X forward, Z up."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import mujoco
 import numpy as np
+from msgspec import Struct, structs
 
 from ...core import rotations
 from ...core.builder import ModelBuilder
 from ...core.errors import BadInputError
+from ...core.matrices import product
 from ...core.names import HINGE, Locator, subtree
 from ...core.rays import collides
 
@@ -16,7 +18,7 @@ _GEOM = mujoco.mjtGeom
 _ALIGNED = 0.9  # The cosine within which an axis counts as level or as upright.
 
 
-class Wheel(NamedTuple):
+class Wheel(Struct, frozen=True):
     """`heading_rad` is where it rolls when its joint turns positively."""
 
     joint: str
@@ -26,7 +28,7 @@ class Wheel(NamedTuple):
     radius_m: float
 
 
-class Pivot(NamedTuple):
+class Pivot(Struct, frozen=True):
     """A steering joint; `sign` is 1 if it turns left when it turns positively."""
 
     joint: str
@@ -74,11 +76,11 @@ class Chassis:
             return anchor
         lowest = max(geoms, key=lambda geom: self.extent(geom, -self.up))
         middle = (self.extent(lowest, axis) - self.extent(lowest, -axis)) / 2
-        return np.asarray(anchor + axis * (middle - anchor @ axis))
+        return np.asarray(anchor + axis * (middle - product(anchor, axis)))
 
     def wheel(self, joint: str, radius_m: float | None, key: str) -> Wheel:
         anchor, axis = self.hinge(joint, key)
-        axis_x, axis_y, _ = self.axes.T @ axis
+        axis_x, axis_y, _ = product(self.axes.T, axis)
         if math.hypot(axis_x, axis_y) < _ALIGNED:
             raise BadInputError(
                 f'the axis of "{joint}" is not level; for a base whose own Z is not up, '
@@ -88,7 +90,7 @@ class Chassis:
         if radius_m is None:
             if not (geoms := self.tyre(joint)):
                 raise BadInputError(f'wheel "{joint}" has no collision shape', key)
-            radius_m = max(self.extent(geom, -self.up) for geom in geoms) + float(anchor @ self.up)
+            radius_m = max(self.extent(geom, -self.up) for geom in geoms) + product(anchor, self.up)
         x_m, y_m, _ = self.local(self.centre(joint))
         return Wheel(joint, x_m, y_m, math.atan2(-axis_x, axis_y), radius_m)
 
@@ -99,23 +101,27 @@ class Chassis:
             raise BadInputError(
                 f'"{joint}" does not roll along X; name a frame whose X points forwards', key
             )
-        return wheel._replace(heading_rad=0.0 if math.cos(wheel.heading_rad) > 0 else math.pi)
+        return structs.replace(
+            wheel, heading_rad=0.0 if math.cos(wheel.heading_rad) > 0 else math.pi
+        )
 
     def pivot(self, joint: str, key: str) -> Pivot:
         anchor, axis = self.hinge(joint, key)
-        if abs(upwards := float(axis @ self.up)) < _ALIGNED:
+        if abs(upwards := product(axis, self.up)) < _ALIGNED:
             raise BadInputError(f'the axis of steering joint "{joint}" is not upright', key)
         compiled = self.model.joint(self.builder.names.joint(joint).id)
         lowest, highest = compiled.range.tolist() if compiled.limited[0] else (-math.inf, math.inf)
         return Pivot(joint, *self.local(anchor)[:2], math.copysign(1, upwards), lowest, highest)
 
     def local(self, point: np.ndarray) -> rotations.Vec3:
-        return rotations.vec3(self.axes.T @ (point - self.origin))
+        return rotations.vec3(product(self.axes.T, point - self.origin))
 
     def extent(self, geom: int, direction: np.ndarray) -> float:
         """How far along a direction of the world the geom reaches, from the world's origin."""
-        local = self.data.geom_xmat[geom].reshape(3, 3).T @ direction
-        return float(self.data.geom_xpos[geom] @ direction + _support(self.model, geom, local))
+        local = product(direction, self.data.geom_xmat[geom].reshape(3, 3))
+        return float(
+            product(self.data.geom_xpos[geom], direction) + _support(self.model, geom, local)
+        )
 
 
 def _support(model: Any, geom: int, direction: np.ndarray) -> Any:
@@ -123,13 +129,13 @@ def _support(model: Any, geom: int, direction: np.ndarray) -> Any:
     if kind == _GEOM.mjGEOM_MESH:
         mesh = model.geom_dataid[geom]
         points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-        return (points @ direction).max()
+        return product(points, direction).max()
     if kind == _GEOM.mjGEOM_SPHERE:
         return size[0]
     if kind == _GEOM.mjGEOM_ELLIPSOID:
-        return np.linalg.norm(size * direction)
+        return math.hypot(*(size * direction))
     if kind == _GEOM.mjGEOM_CAPSULE:
         return size[0] + size[1] * abs(direction[2])
     if kind == _GEOM.mjGEOM_CYLINDER:
         return size[0] * math.hypot(*direction[:2]) + size[1] * abs(direction[2])
-    return size @ np.abs(direction)
+    return product(size, np.abs(direction))

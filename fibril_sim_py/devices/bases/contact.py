@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import mujoco
 import numpy as np
+from msgspec import Struct
 
 from ...core import rotations
+from ...core.matrices import product
 from .chassis import Chassis, Wheel
 
 _HUB = 0.9  # The share of a wheel's radius left to meet walls, clear of the floor.
@@ -18,7 +20,7 @@ _INVISIBLE = (0, 0, 0, 0)
 _GEOM = mujoco.mjtGeom
 
 
-class Roller(NamedTuple):
+class Roller(Struct, frozen=True):
     """The hinge that must be kept at minus the wheel's angle."""
 
     wheel: str
@@ -44,7 +46,7 @@ def _replace_tyre(chassis: Chassis, wheel: Wheel) -> tuple[Any, int, np.ndarray,
         element = chassis.builder.spec_geom(geom)
         element.contype = element.conaffinity = 0
     to_body = chassis.data.xmat[body_id].reshape(3, 3).T
-    centre = to_body @ (chassis.centre(wheel.joint) - chassis.data.xpos[body_id])
+    centre = product(to_body, chassis.centre(wheel.joint) - chassis.data.xpos[body_id])
     body = chassis.builder.spec_body(body_id)
     return body, main, to_body, centre, half_width_m
 
@@ -63,7 +65,7 @@ def add_roller(chassis: Chassis, wheel: Wheel, roller_heading_rad: float) -> Rol
     """
     builder, radius_m = chassis.builder, wheel.radius_m
     body, main, to_body, centre, half_width_m = _replace_tyre(chassis, wheel)
-    axle = to_body @ chassis.hinge(wheel.joint)[1]
+    axle = product(to_body, chassis.hinge(wheel.joint)[1])
     size = (_HUB * radius_m, half_width_m, 0)
     hub = {"type": _GEOM.mjGEOM_CYLINDER, "size": size, "pos": centre, "quat": _along(axle)}
     _add_solid(chassis, body, main, condim=1, priority=1, **hub)
@@ -71,8 +73,9 @@ def add_roller(chassis: Chassis, wheel: Wheel, roller_heading_rad: float) -> Rol
     name = builder.name(f"{wheel.joint}/roller")
     carrier = body.add_body(name=name, pos=centre, mass=1e-9, inertia=[1e-12] * 3, ipos=(0, 0, 0))
     carrier.explicitinertial = True
-    bottom = to_body @ chassis.up * -(1 - _ROLLER) * radius_m
-    spin = to_body @ chassis.axes @ (math.cos(roller_heading_rad), math.sin(roller_heading_rad), 0)
+    bottom = product(to_body, chassis.up) * -(1 - _ROLLER) * radius_m
+    heading = (math.cos(roller_heading_rad), math.sin(roller_heading_rad), 0)
+    spin = product(to_body, chassis.axes, heading)
     free = {"limited": 0, "damping": [0, 0, 0], "stiffness": [0, 0, 0], "frictionloss": 0}
     free["type"] = mujoco.mjtJoint.mjJNT_HINGE
     carrier.add_joint(name=name, axis=axle, armature=_LOCKED_KGM2, **free)
@@ -98,9 +101,11 @@ def crown_tyres(chassis: Chassis, wheels: Sequence[Wheel], skids: bool) -> None:
             continue
         body, main, to_body, centre, half_width_m = _replace_tyre(chassis, wheel)
         anchor, axis = chassis.hinge(wheel.joint)
-        radius_m = chassis.extent(main, -chassis.up) + float(anchor @ chassis.up)
+        radius_m = chassis.extent(main, -chassis.up) + product(anchor, chassis.up)
         shape = {"type": _GEOM.mjGEOM_ELLIPSOID, "size": (radius_m, radius_m, half_width_m)}
-        geom = _add_solid(chassis, body, main, pos=centre, quat=_along(to_body @ axis), **shape)
+        geom = _add_solid(
+            chassis, body, main, pos=centre, quat=_along(product(to_body, axis)), **shape
+        )
         geom.friction, geom.priority = chassis.model.geom_friction[main], 1
         if skids and not chassis.model.geom_priority[main]:
             geom.friction[0] = _SKIDDING_FRICTION
@@ -112,7 +117,7 @@ def crown_tyres(chassis: Chassis, wheels: Sequence[Wheel], skids: bool) -> None:
 def free_skids(chassis: Chassis, wheels: Sequence[Wheel]) -> None:
     """URDF has no friction, so a caster that is drawn as a fixed shape would drag like rubber."""
     model, down = chassis.model, -chassis.up
-    ground = float(chassis.centre(wheels[0].joint) @ down) + wheels[0].radius_m
+    ground = product(chassis.centre(wheels[0].joint), down) + wheels[0].radius_m
     welded = set(np.flatnonzero(model.body_weldid == model.body_weldid[chassis.root]).tolist())
     heights = {geom: ground - chassis.extent(geom, down) for geom in chassis.solids(welded)}
     lowest_m = min(heights.values(), default=math.inf)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Self
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from ...core.builder import ModelBuilder
 from ...core.config import Names, Positive
 from ...core.errors import BadInputError
 from .chassis import Chassis, Wheel
-from .drive import Base, BaseConfig
-from .kinematics import Kinematics, LinearKinematics, Twist, without_sideways
+from .drive import Base, BaseConfig, BaseLayout
+from .kinematics import Kinematics, LinearKinematics, Twist, WheelMatrix, without_sideways
 
 
 class DiffDriveConfig(BaseConfig, frozen=True, kw_only=True):
@@ -20,25 +21,35 @@ class DiffDriveConfig(BaseConfig, frozen=True, kw_only=True):
     wheel_separation_m: Positive | None = None
 
 
-class DiffKinematics(LinearKinematics):
-    def __init__(self, left: Sequence[Wheel], right: Sequence[Wheel], separation_m: float) -> None:
-        sides = [(w, -separation_m / 2) for w in left] + [(w, separation_m / 2) for w in right]
-        rows = [[(sign := math.cos(w.heading_rad)), 0, sign * arm_m] for w, arm_m in sides]
-        super().__init__([*left, *right], rows)
-        along_m = [wheel.x_m for wheel in self.wheels]
-        self._axle_x_m = fmean(along_m)
-        self.skids = max(along_m) - min(along_m) > 0.1 * separation_m
+class DiffKinematics(LinearKinematics, frozen=True, kw_only=True):
+    axle_x_m: float
+
+    @classmethod
+    def of(cls, left: Sequence[Wheel], right: Sequence[Wheel], separation_m: float) -> Self:
+        rows = []
+        for side, arm_m in ((left, -separation_m / 2), (right, separation_m / 2)):
+            signs = [math.cos(wheel.heading_rad) for wheel in side]
+            rows += [[sign, 0, sign * arm_m] for sign in signs]
+        wheels = (*left, *right)
+        along_m = [wheel.x_m for wheel in wheels]
+        return cls(
+            wheels=wheels,
+            skids=max(along_m) - min(along_m) > 0.1 * separation_m,
+            matrix=WheelMatrix.of(wheels, rows),
+            axle_x_m=fmean(along_m),
+        )
 
     def feasible(self, twist: Twist) -> tuple[Twist, str]:
         return without_sideways(twist)
 
     def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
         dx, _, turn = super().motion(turns_rad, angles)
-        return dx, 0.0 - turn * self._axle_x_m, turn
+        return dx, 0.0 - turn * self.axle_x_m, turn
 
 
 class DiffDrive(Base):
     config_type = DiffDriveConfig
+    declared_type = BaseLayout[DiffKinematics]
 
     @classmethod
     def lay_out(cls, config: DiffDriveConfig, builder: ModelBuilder) -> tuple[Chassis, Kinematics]:
@@ -52,4 +63,4 @@ class DiffDrive(Base):
                 "or name a frame whose X points forwards",
                 "left",
             )
-        return chassis, DiffKinematics(left, right, config.wheel_separation_m or measured_m)
+        return chassis, DiffKinematics.of(left, right, config.wheel_separation_m or measured_m)

@@ -1,11 +1,13 @@
 """The drive that every base shares: timeout, limits, ramps and servos."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
 
 from ...core.builder import ModelBuilder
 from ...core.config import Config, Name, Positive
-from ...core.device import Device, DeviceContext
+from ...core.device import DeviceContext
 from ...core.errors import InputRefusedError
 from ...core.samples import TWIST_COMMAND, TWIST_LIMITED, TwistCommand, TwistLimited
 from ...core.time import NEVER_NS, NS_PER_S, to_ns
@@ -15,10 +17,11 @@ from ..servos import clip, make_servo
 from . import contact
 from .chassis import Chassis
 from .kinematics import Kinematics, Twist
+from .wheeled import Wheeled
 
 FASTEST_COMMAND = 1000  # In m/s and rad/s. More is a fault of the sender, and upsets the physics.
 _STILL: Twist = (0.0, 0.0, 0.0)
-_SKID_PERIOD_NS, _TURN_RESPONSE_S, _CREEP_RESPONSE_S, _MOST_TURN_BOOST = 10_000_000, 0.1, 0.3, 4
+K = TypeVar("K", bound=Kinematics)
 
 
 class BaseConfig(Config, frozen=True, kw_only=True):
@@ -32,25 +35,35 @@ class BaseConfig(Config, frozen=True, kw_only=True):
     gains: Gains = Gains()
 
 
-class BaseLayout(NamedTuple):
-    kinematics: Kinematics
+class SkidTuning(Struct, frozen=True):
+    period_ns: int = 10_000_000
+    turn_response_s: float = 0.1
+    creep_response_s: float = 0.3
+    most_turn_boost: float = 4
+
+
+class BaseLayout(Struct, Generic[K], frozen=True):
+    kinematics: K
     wheels: tuple[Actuator, ...]
     steering: tuple[Actuator, ...]
     rollers: tuple[contact.Roller, ...]
+    skid: SkidTuning
 
 
-class Base(Device):
-    """A kind of base gives its config and `lay_out`, and nothing else."""
+class Base(Wheeled):
+    """A kind of base gives its config, its `declared_type` and `lay_out`, and nothing else."""
 
+    behaviour_revision = 2
     inputs = (TWIST_COMMAND,)
     outputs = (TWIST_LIMITED,)
+    looks_while_actuating = False
 
     @classmethod
     def lay_out(cls, config: Any, builder: ModelBuilder) -> tuple[Chassis, Kinematics]:
         raise NotImplementedError
 
     @classmethod
-    def declare(cls, config: BaseConfig, builder: ModelBuilder) -> BaseLayout:
+    def declare(cls, config: BaseConfig, builder: ModelBuilder) -> BaseLayout[Kinematics]:
         chassis, kinematics = cls.lay_out(config, builder)
         wheels, share_kg = kinematics.wheels, chassis.mass_kg / len(kinematics.wheels)
         drives = tuple(
@@ -74,16 +87,17 @@ class Base(Device):
             if not rollers:
                 contact.crown_tyres(chassis, wheels, kinematics.skids)
         builder.mount(chassis.frame)
-        return BaseLayout(kinematics, drives, steering, rollers)
+        return BaseLayout(kinematics, drives, steering, rollers, SkidTuning())
 
     def __init__(self, config: BaseConfig, context: DeviceContext) -> None:
-        layout: BaseLayout = context.declared
-        self.kinematics = layout.kinematics
+        layout: BaseLayout[Kinematics] = context.declared
+        self.kinematics: Kinematics = layout.kinematics
+        self._skid = layout.skid
         self.wheels = [make_servo("velocity", actuator, context) for actuator in layout.wheels]
         self.steering = [make_servo("position", actuator, context) for actuator in layout.steering]
-        self._servos = self.wheels + self.steering
+        self._servos = [*self.wheels, *self.steering]
         joint = context.names.joint
-        self._rollers = [(joint(wheel).qpos, joint(carrier)) for wheel, carrier in layout.rollers]
+        self._rollers = [(joint(r.wheel).qpos, joint(r.carrier)) for r in layout.rollers]
         self._config, self._emit, self._world = config, context.emit, context.world
         self._timeout_ns = to_ns(config.command_timeout_s or 0)
         step_s = context.timestep_ns / NS_PER_S
@@ -167,13 +181,13 @@ class Base(Device):
 
     def _make_up_for_skidding(self, world: WorldView) -> None:
         """Skidding loses part of each turn, and with an uneven load it also creeps."""
-        if (elapsed_ns := world.time_ns - self._corrected_ns) < _SKID_PERIOD_NS:
+        if (elapsed_ns := world.time_ns - self._corrected_ns) < self._skid.period_ns:
             return
         (vx, _, wz), self._corrected_ns = self._twist, world.time_ns
         linear, angular = world.velocity(self._frame)
         elapsed_s, arm_m = elapsed_ns / NS_PER_S, abs(self.kinematics.wheels[0].y_m)
-        turn = self._turn_boost_radps + (wz - angular[2]) * elapsed_s / _TURN_RESPONSE_S
-        speed = self._speed_boost_mps + (vx - linear[0]) * elapsed_s / _CREEP_RESPONSE_S
-        self._turn_boost_radps = clip(turn, _MOST_TURN_BOOST * abs(wz))
+        turn = self._turn_boost_radps + (wz - angular[2]) * elapsed_s / self._skid.turn_response_s
+        speed = self._speed_boost_mps + (vx - linear[0]) * elapsed_s / self._skid.creep_response_s
+        self._turn_boost_radps = clip(turn, self._skid.most_turn_boost * abs(wz))
         self._speed_boost_mps = clip(speed, abs(self._turn_boost_radps) * arm_m)
         self._stale, self._wake_ns = True, 0

@@ -2,9 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
+from ...core.matrices import least_squares
+from ...core.rotations import vec3
 from .chassis import Pivot, Wheel
 
 Twist = tuple[float, float, float]
@@ -22,13 +26,13 @@ def without_sideways(twist: Twist) -> tuple[Twist, str]:
     return (vx, 0.0, wz), "it cannot move sideways" if abs(vy) > _NEGLIGIBLE else ""
 
 
-class Kinematics:
-    """Immutable. Angles and speeds are the joints' own, in the order of `wheels` and `pivots`."""
+class Kinematics(Struct, frozen=True, kw_only=True):
+    """Angles and speeds are the joints' own, in the order of `wheels` and `pivots`."""
 
-    wheels: Sequence[Wheel]
-    pivots: Sequence[Pivot] = ()
-    roller_headings_rad: Sequence[float] = ()  # For each wheel, the axis of its lowest roller.
-    skids = False  # Whether it turns only by dragging its wheels sideways.
+    wheels: tuple[Wheel, ...]
+    pivots: tuple[Pivot, ...] = ()
+    roller_headings_rad: tuple[float, ...] = ()  # For each wheel, the axis of its lowest roller.
+    skids: bool = False  # Whether it turns only by dragging its wheels sideways.
 
     def feasible(self, twist: Twist) -> tuple[Twist, str]:
         """The nearest twist that this base can make, and why, if it is another."""
@@ -43,25 +47,35 @@ class Kinematics:
         raise NotImplementedError
 
 
-class LinearKinematics(Kinematics):
-    """A base without steering, whose wheel speeds are a matrix times the twist."""
+class WheelMatrix(Struct, frozen=True):
+    """For a base without steering: each wheel's speed is its row times the twist."""
 
-    def __init__(self, wheels: Sequence[Wheel], rows: Sequence[Sequence[float]]) -> None:
-        self.wheels = tuple(wheels)
-        self._rows = [[c / w.radius_m for c in row] for w, row in zip(wheels, rows, strict=True)]
-        self._inverse = np.linalg.pinv(self._rows)
+    rows: tuple[Twist, ...]
+    columns_of_inverse: tuple[Twist, ...]
+
+    @classmethod
+    def of(cls, wheels: Sequence[Wheel], rim_rows: Sequence[Sequence[float]]) -> Self:
+        """`rim_rows` give the speed of each wheel's rim."""
+        rows = [vec3(np.divide(row, w.radius_m)) for w, row in zip(wheels, rim_rows, strict=True)]
+        return cls(tuple(rows), tuple(vec3(least_squares(rows, u)) for u in np.eye(len(rows))))
+
+
+class LinearKinematics(Kinematics, frozen=True, kw_only=True):
+    matrix: WheelMatrix
 
     def solve(self, twist: Twist, angles: Sequence[float]) -> tuple[list[float], list[float]]:
         vx, vy, wz = twist
-        return [a * vx + b * vy + c * wz for a, b, c in self._rows], []
+        return [a * vx + b * vy + c * wz for a, b, c in self.matrix.rows], []
 
     def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
-        dx, dy, turn = (self._inverse @ turns_rad).tolist()
+        dx = dy = turn = 0.0
+        for (a, b, c), rad in zip(self.matrix.columns_of_inverse, turns_rad.tolist(), strict=True):
+            dx, dy, turn = dx + a * rad, dy + b * rad, turn + c * rad
         return dx, dy, turn
 
 
 def best_fit(rows: Sequence[Sequence[float]], travel_m: Sequence[float]) -> Twist:
     """Least squares. Rows past the end of `travel_m` are directions in which nothing slips."""
-    wanted = [*travel_m, *[0.0] * (len(rows) - len(travel_m))]
-    dx, dy, turn = np.linalg.lstsq(np.array(rows), np.array(wanted), rcond=None)[0].tolist()
-    return dx, dy, turn
+    wanted = np.zeros(len(rows))
+    wanted[: len(travel_m)] = travel_m
+    return vec3(least_squares(rows, wanted))

@@ -11,36 +11,37 @@ from msgspec import Meta
 from ...core.builder import ModelBuilder
 from ...core.config import Name
 from ...core.errors import BadInputError
+from ...core.matrices import principal_axes, product
 from .chassis import Chassis, Wheel
-from .drive import Base, BaseConfig
-from .kinematics import Kinematics, LinearKinematics, rolling_row
+from .drive import Base, BaseConfig, BaseLayout
+from .kinematics import Kinematics, LinearKinematics, WheelMatrix, rolling_row
+
+_LEAST_GRIP = 1e-3
 
 
 class RollerDriveConfig(BaseConfig, frozen=True, kw_only=True):
     wheels: Annotated[tuple[Name, ...], Meta(min_length=3)]
 
 
-class RollerKinematics(LinearKinematics):
+def _kinematics(chassis: Chassis, wheels: Sequence[Wheel], rollers: Sequence[float]) -> Kinematics:
     """A wheel grips along the axis of its lowest roller, and is free across it."""
-
-    def __init__(self, chassis: Chassis, wheels: Sequence[Wheel], rollers: Sequence[float]) -> None:
-        rows = [
-            [c / math.cos(roller - w.heading_rad) for c in rolling_row(w.x_m, w.y_m, roller)]
-            for w, roller in zip(wheels, rollers, strict=True)
-        ]
-        if np.linalg.matrix_rank(np.array(rows), tol=1e-3) < 3:
-            raise BadInputError(
-                "placed so, these wheels cannot move it in every direction", "wheels"
-            )
-        for wheel in wheels:
-            if not chassis.tyre(wheel.joint):
-                raise BadInputError(f'wheel "{wheel.joint}" has no collision shape', "wheels")
-        super().__init__(wheels, rows)
-        self.roller_headings_rad = tuple(rollers)
+    rows = [
+        [c / math.cos(roller - w.heading_rad) for c in rolling_row(w.x_m, w.y_m, roller)]
+        for w, roller in zip(wheels, rollers, strict=True)
+    ]
+    grips, _ = principal_axes(product(np.transpose(rows), rows))
+    if math.sqrt(max(grips[0], 0)) <= _LEAST_GRIP:
+        raise BadInputError("placed so, these wheels cannot move it in every direction", "wheels")
+    for wheel in wheels:
+        if not chassis.tyre(wheel.joint):
+            raise BadInputError(f'wheel "{wheel.joint}" has no collision shape', "wheels")
+    matrix = WheelMatrix.of(wheels, rows)
+    return LinearKinematics(wheels=tuple(wheels), roller_headings_rad=tuple(rollers), matrix=matrix)
 
 
 class OmniDrive(Base):
     config_type = RollerDriveConfig
+    declared_type = BaseLayout[LinearKinematics]
 
     @classmethod
     def lay_out(
@@ -48,7 +49,7 @@ class OmniDrive(Base):
     ) -> tuple[Chassis, Kinematics]:
         chassis = Chassis(builder, config.frame, config.wheels[0], "wheels")
         wheels = [chassis.wheel(j, config.wheel_radius_m, "wheels") for j in config.wheels]
-        return chassis, RollerKinematics(chassis, wheels, cls.roller_headings_rad(wheels))
+        return chassis, _kinematics(chassis, wheels, cls.roller_headings_rad(wheels))
 
     @staticmethod
     def roller_headings_rad(wheels: Sequence[Wheel]) -> list[float]:

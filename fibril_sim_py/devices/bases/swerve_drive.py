@@ -11,7 +11,7 @@ from ...core.builder import ModelBuilder
 from ...core.config import Config, Name
 from ...core.errors import BadInputError
 from .chassis import Chassis, Pivot, Wheel
-from .drive import Base, BaseConfig
+from .drive import Base, BaseConfig, BaseLayout
 from .kinematics import Kinematics, Twist, best_fit, rolling_row
 
 
@@ -24,14 +24,14 @@ class SwerveDriveConfig(BaseConfig, frozen=True, kw_only=True):
     modules: Annotated[tuple[Module, ...], Meta(min_length=2)]
 
 
-class SwerveKinematics(Kinematics):
-    def __init__(self, wheels: Sequence[Wheel], pivots: Sequence[Pivot]) -> None:
-        self.wheels, self.pivots = tuple(wheels), tuple(pivots)
-        # How far to the left of its pivot each wheel stands.
-        self._offsets_m = [
-            (w.y_m - p.y_m) * math.cos(w.heading_rad) - (w.x_m - p.x_m) * math.sin(w.heading_rad)
-            for w, p in zip(wheels, pivots, strict=True)
-        ]
+def _offset_m(wheel: Wheel, pivot: Pivot) -> float:
+    """How far to the left of its pivot a wheel stands."""
+    ahead_m, left_m = wheel.x_m - pivot.x_m, wheel.y_m - pivot.y_m
+    return left_m * math.cos(wheel.heading_rad) - ahead_m * math.sin(wheel.heading_rad)
+
+
+class SwerveKinematics(Kinematics, frozen=True, kw_only=True):
+    offsets_m: tuple[float, ...]
 
     def solve(self, twist: Twist, angles: Sequence[float]) -> tuple[list[float], list[float]]:
         vx, vy, wz = twist
@@ -46,7 +46,7 @@ class SwerveKinematics(Kinematics):
                 if not pivot.lowest_rad - 1e-3 <= target <= pivot.highest_rad + 1e-3:
                     target -= math.copysign(math.pi, target - pivot.highest_rad)
             heading = wheel.heading_rad + pivot.sign * (now if angles else target)
-            along = x * math.cos(heading) + y * math.sin(heading) - wz * self._offsets_m[index]
+            along = x * math.cos(heading) + y * math.sin(heading) - wz * self.offsets_m[index]
             speeds.append(along / wheel.radius_m)
             targets.append(target)
         return speeds, targets
@@ -54,7 +54,7 @@ class SwerveKinematics(Kinematics):
     def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
         along, across = [], []
         for w, p, offset_m, angle in zip(
-            self.wheels, self.pivots, self._offsets_m, angles, strict=True
+            self.wheels, self.pivots, self.offsets_m, angles, strict=True
         ):
             heading = w.heading_rad + p.sign * angle
             a, b, c = rolling_row(p.x_m, p.y_m, heading)
@@ -66,6 +66,7 @@ class SwerveKinematics(Kinematics):
 
 class SwerveDrive(Base):
     config_type = SwerveDriveConfig
+    declared_type = BaseLayout[SwerveKinematics]
 
     @classmethod
     def lay_out(
@@ -80,4 +81,7 @@ class SwerveDrive(Base):
                     f'"{pivot.joint}" steers through less than half a turn; use ackermann_drive',
                     "modules",
                 )
-        return chassis, SwerveKinematics(wheels, pivots)
+        offsets_m = tuple(map(_offset_m, wheels, pivots))
+        return chassis, SwerveKinematics(
+            wheels=tuple(wheels), pivots=tuple(pivots), offsets_m=offsets_m
+        )

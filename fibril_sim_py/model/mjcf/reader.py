@@ -1,7 +1,6 @@
 """An MJCF file as one text that needs no other file but its collected assets."""
 
 import xml.etree.ElementTree as ET
-from collections.abc import Collection
 from pathlib import Path
 
 from ...core.errors import BadInputError
@@ -12,8 +11,8 @@ from ..packages import Resolver
 from ..xml_text import parse_xml, read_xml_text, to_text
 
 MOST_INCLUDES = 1000
-_FOLDER_KEYS = ("meshdir", "texturedir", "assetdir", "strippath", "passthrough")
-_FILE_KEYS = ("file", "fileright", "fileleft", "fileup", "filedown", "filefront", "fileback")
+FOLDER_KEYS = ("meshdir", "texturedir", "assetdir", "strippath", "passthrough")
+FILE_KEYS = ("file", "fileright", "fileleft", "fileup", "filedown", "filefront", "fileback")
 _NAMED_AFTER_FILE = ("mesh", "texture", "hfield", "skin")
 
 
@@ -32,11 +31,11 @@ def flatten(
         raise BadInputError(f"{path} is not MJCF: its top element is <{root.tag}>{hint}")
     folders: dict[str, str] = {}
     for compiler in root.iter("compiler"):
-        folders |= {key: compiler.attrib.pop(key) for key in _FOLDER_KEYS if key in compiler.attrib}
+        folders |= {key: compiler.attrib.pop(key) for key in FOLDER_KEYS if key in compiler.attrib}
         # Fusing would drop frames, and let a sensor's site change the trajectory.
         compiler.attrib.pop("fusestatic", None)
     for element in root.iter():
-        for key in (key for key in _FILE_KEYS if element.get(key)):
+        for key in filter(element.get, FILE_KEYS):
             file = _locate(element, key, folders, (path.parent, origins[element]), resolver)
             if element.tag in _NAMED_AFTER_FILE and key == "file":
                 element.attrib.setdefault("name", file.stem)
@@ -49,14 +48,6 @@ def flatten(
             else:
                 element.set(key, assets.add(read_bytes(file, MOST_ASSET_BYTES), file.suffix))
     return root
-
-
-def check_self_contained(text: str, assets: Collection[str]) -> None:
-    """A model from a trace must not read the disk of whoever replays it."""
-    for element in parse_xml(text, "the model").iter():
-        for file in filter(None, map(element.get, _FILE_KEYS)):
-            if file not in assets or element.tag == "include":
-                raise BadInputError(f'the model refers to "{file}", which it does not hold')
 
 
 def _is_xml_key(key: str) -> bool:

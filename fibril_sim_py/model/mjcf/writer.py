@@ -1,12 +1,12 @@
 """A description as MJCF, with every number written in full."""
 
-import math
 import xml.etree.ElementTree as ET
 from collections.abc import Iterable
 
 import numpy as np
 
 from ...core import rotations
+from ...core.matrices import principal_axes
 from ..description import Description, Drive, Inertial, Joint, Link, Shape
 from ..xml_text import numbers, to_text
 
@@ -94,8 +94,7 @@ def _geom(
 
 
 def _inertial(body: ET.Element, inertial: Inertial) -> None:
-    moments, axes = np.linalg.eigh(inertial.tensor_kgm2)
-    axes[:, 2] *= math.copysign(1, np.linalg.det(axes))
+    moments, axes = principal_axes(inertial.tensor_kgm2)
     moments[2] = min(moments[2], moments[0] + moments[1])  # A flat plate, after rounding.
     ET.SubElement(
         body,

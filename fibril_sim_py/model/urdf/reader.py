@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ...core import rotations
-from ...core.errors import BadInputError, unknown
+from ...core.errors import BadInputError, counted, unknown
+from ...core.matrices import product
 from ...core.rotations import Transform
 from .. import meshes
 from ..assets import Assets
@@ -30,8 +31,9 @@ def _numbers(element: ET.Element | None, key: str, default: str | None, count: i
         values = []
     if len(values) != count or any(map(math.isnan, values)):
         wanted = "a number" if count == 1 else f"{count} numbers"
-        hint = ", with no commas: use decimal points and spaces" * ("," in text)
-        hint += f"; if this is xacro, declare {_XACRO} on <robot>" * ("$" in text)
+        hint = ", with no commas: use decimal points and spaces" if "," in text else ""
+        if "$" in text:
+            hint += f"; if this is xacro, declare {_XACRO} on <robot>"
         raise BadInputError(f'<{tag} {key}="{text}"> must be {wanted}{hint}')
     if tag not in ("limit", "") and any(map(math.isinf, values)):
         raise BadInputError(f'<{tag} {key}="{text}"> must be finite')
@@ -57,7 +59,7 @@ def _inertial(element: ET.Element) -> Inertial | None:
     tensor = np.array([[_number(moments, key, "0") for key in row] for row in rows])
     origin = _origin(element)
     axes = rotations.to_matrix(origin.quat_wxyz)
-    return Inertial(mass_kg, origin.xyz_m, axes @ tensor @ axes.T) if mass_kg else None
+    return Inertial(mass_kg, origin.xyz_m, product(axes, tensor, axes.T)) if mass_kg else None
 
 
 class UrdfReader:
@@ -82,7 +84,7 @@ class UrdfReader:
         self._plant(links, parents)
         others = Counter(e.tag for e in self._robot if e.tag not in ("link", "joint", "material"))
         for tag, count in others.items():
-            self._description.tell(f"left out: {count} <{tag}> element{'s' * (count > 1)}")
+            self._description.tell(f"left out: {counted(count, f'<{tag}> element')}")
         return self._description
 
     def _named(self, tag: str) -> dict[str, ET.Element]:

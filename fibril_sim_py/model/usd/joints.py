@@ -9,6 +9,7 @@ from pxr import UsdPhysics
 
 from ...core import rotations
 from ...core.errors import BadInputError
+from ...core.matrices import product
 from ...core.rotations import Transform, Vec3
 from ..description import Description, Drive, Joint, Link
 from .shapes import Space, to_quat
@@ -172,10 +173,10 @@ class UsdJoint:
 def _along(kind: _Kind | None, axis: Vec3, authored: Transform) -> tuple[float, Transform]:
     """The part of an authored offset that the joint allows: its coordinate and its transform."""
     if kind == "slide":
-        distance = float(np.dot(authored.xyz_m, axis))
+        distance = float(product(authored.xyz_m, axis))
         return distance, Transform(rotations.vec3(np.multiply(axis, distance)))
     if kind == "hinge":
         w, *imaginary = authored.quat_wxyz
-        angle = math.remainder(2 * math.atan2(np.dot(imaginary, axis), w), math.tau)
+        angle = math.remainder(2 * math.atan2(product(imaginary, axis), w), math.tau)
         return angle, Transform(quat_wxyz=rotations.from_axis_angle(axis, angle))
     return 0.0, Transform(quat_wxyz=authored.quat_wxyz) if kind == "ball" else Transform()

@@ -10,6 +10,7 @@ from pxr import Tf, Usd, UsdGeom, UsdPhysics, UsdUtils
 
 from ...core import rotations
 from ...core.errors import BadInputError
+from ...core.matrices import product
 from ...core.rotations import Transform
 from .. import masses
 from ..assets import Assets
@@ -136,7 +137,8 @@ class UsdReader:
             for target in UsdPhysics.FilteredPairsAPI(prim).GetFilteredPairsRel().GetTargets():
                 ends = (prim, self._stage.GetPrimAtPath(target))
                 first, second = sorted(self._links[self._owner(end)].name for end in ends)
-                pairs.update([(first, second)] * (first != second))
+                if first != second:
+                    pairs.add((first, second))
 
     def _exclude_self_collisions(self) -> None:
         """The flag covers a whole articulation, be it on a body, a joint or a prim above them."""
@@ -190,7 +192,7 @@ class UsdReader:
         if moments.any():
             rotation = rotations.to_matrix(principal.quat_wxyz)
             moments *= space.kilograms * space.metres**2
-            inertial.tensor_kgm2 = rotation @ np.diag(moments) @ rotation.T
+            inertial.tensor_kgm2 = product(rotation, np.diag(moments), rotation.T)
         return inertial
 
     def _build_tree(self) -> None:

@@ -8,6 +8,7 @@ from pxr import Usd, UsdGeom, UsdPhysics, UsdShade
 
 from ...core import rotations
 from ...core.errors import BadInputError
+from ...core.matrices import nearest_rotation, product
 from ...core.rotations import Transform
 from .. import meshes
 from ..assets import Assets
@@ -15,14 +16,6 @@ from ..description import Shape
 
 _Y_UP_TO_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 _Z_ONTO = {"X": [1, 2, 0], "Y": [2, 0, 1], "Z": [0, 1, 2]}  # Columns that put an axis last.
-
-
-def rigid_part(linear: np.ndarray) -> np.ndarray:
-    """The rotation nearest to a matrix that may also scale or mirror."""
-    left, _, right = np.linalg.svd(linear)
-    if np.linalg.det(left @ right) < 0:
-        right = right * [-1, 1, 1]
-    return np.asarray(left @ right)
 
 
 def to_quat(value: Any) -> rotations.Quat:
@@ -46,14 +39,14 @@ class Space:
         matrix = np.array(self._cache.GetLocalToWorldTransform(prim)).T if prim else np.eye(4)
         if not np.isfinite(matrix).all():
             raise BadInputError(f'"{prim.GetPath()}" has a transform that is not finite')
-        affine = self.metres * self.upright @ matrix[:3]
+        affine = product(self.metres * self.upright, matrix[:3])
         return affine[:, :3], affine[:, 3]
 
     def frame(self, prim: Any, position: Any, rotation: rotations.Quat) -> Transform:
         """A frame given in a prim's coordinates, in the world. Scale moves it, and no more."""
         linear, offset = self.placement(prim)
-        axes = rotations.multiply(rotations.from_matrix(rigid_part(linear)), rotation)
-        return Transform(rotations.vec3(linear @ np.array(position) + offset), axes)
+        axes = rotations.multiply(rotations.from_matrix(nearest_rotation(linear)), rotation)
+        return Transform(rotations.vec3(product(linear, position) + offset), axes)
 
     def link_pose(self, prim: Any) -> Transform:
         """A body's frame, turned so that an upright body has Z up, as ROS expects."""
@@ -71,7 +64,7 @@ def collides(prim: Any) -> bool:
 def read_shape(prim: Any, link_pose: Transform, space: Space, assets: Assets) -> Shape:
     linear, offset = space.placement(prim)
     to_link = link_pose.inverse()
-    linear = rotations.to_matrix(to_link.quat_wxyz) @ linear
+    linear = product(rotations.to_matrix(to_link.quat_wxyz), linear)
     shape = _geometry(prim, linear, to_link.apply(offset), assets)
     shape.collides = collides(prim)
     meshes.make_usable(shape, assets)
@@ -94,10 +87,12 @@ def _geometry(prim: Any, linear: np.ndarray, origin: rotations.Vec3, assets: Ass
 
     if kind in ("Cylinder", "Capsule", "Cone"):
         linear = linear[:, _Z_ONTO[value("axis")]]
-    scale = np.linalg.norm(linear, axis=0)
-    axes = rigid_part(linear)
+    scale = np.sqrt(np.square(linear).sum(axis=0))
+    axes = nearest_rotation(linear)
     pose = Transform(origin, rotations.from_matrix(axes))
-    is_square = np.allclose(np.abs(axes.T @ linear), np.diag(scale), atol=1e-4 * scale.max())
+    is_square = np.allclose(
+        np.abs(product(axes.T, linear)), np.diag(scale), atol=1e-4 * scale.max()
+    )
     is_round = is_square and np.isclose(scale[0], scale[1], rtol=1e-4)
     is_uniform = is_round and np.isclose(scale[0], scale[2], rtol=1e-4)
     if kind not in ("Cube", "Mesh") and value("radius") is None:
@@ -112,7 +107,7 @@ def _geometry(prim: Any, linear: np.ndarray, origin: rotations.Vec3, assets: Ass
         size = (scale[0] * value("radius"), scale[2] * value("height") / 2)
         return Shape("cylinder" if kind == "Cylinder" else "capsule", size, pose, True)
     points, faces = _triangles(kind, value)
-    mesh = meshes.add_triangles(points @ linear.T, faces, assets)
+    mesh = meshes.add_triangles(product(points, linear.T), faces, assets)
     return Shape("mesh", (1.0, 1.0, 1.0), Transform(origin), True, mesh)
 
 

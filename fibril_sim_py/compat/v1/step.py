@@ -1,0 +1,40 @@
+"""Revision 1 of the step."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...core import delivery, physics, rays
+from ...core.contracts import DeviceOutputContract
+from ...core.rotations import Transform
+from ...core.rules import Rules
+from ...model import compose
+
+
+class Physics(physics.Physics):
+    def hold_boundary(self) -> None:
+        """What a device saw while it actuated depended on who had looked before."""
+
+
+class RayFan(rays.RayFan):
+    @staticmethod
+    def times_transposed(result: Any, first: Any, second: Any) -> None:
+        first.dot(second.T, result)
+
+
+class Link(delivery.Link):
+    def __init__(
+        self, device_id: str, contracts: Sequence[DeviceOutputContract[Any]], *rest: Any
+    ) -> None:
+        last_of_each_type = {contract.payload_type: contract for contract in contracts}
+        super().__init__(device_id, list(last_of_each_type.values()), *rest)
+
+
+class Composition(compose.Composition):
+    def finish(
+        self, keyframe: str | None, mocap_poses: Mapping[str, Transform]
+    ) -> tuple[Any, bytes, None]:
+        model, data = self.compile_additions(keyframe, mocap_poses)
+        return model, physics.state_of(model, data), None
+
+
+RULES = Rules(revision=1, physics=Physics, rays=RayFan, link=Link)

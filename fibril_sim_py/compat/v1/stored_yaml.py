@@ -1,0 +1,22 @@
+"""The YAML of a version 1 trace, which has U+0085 as a line break with indentation after it."""
+
+import re
+from typing import Any
+
+from ...manifest.document import Document
+
+_NEXT_LINE, _STAND_IN = "\x85", "\U0010ff85"
+
+
+def parse_stored_yaml(text: str, name: str) -> Document:
+    document = Document.parse(re.sub(f"{_NEXT_LINE} *", _STAND_IN, text), name)
+    document.data = _restored(document.data)
+    return document
+
+
+def _restored(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {_restored(key): _restored(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_restored(item) for item in data]
+    return data.replace(_STAND_IN, _NEXT_LINE) if isinstance(data, str) else data

@@ -1,0 +1,143 @@
+"""The one loop that steps a session and hands out its frames: live, in batch or from a trace."""
+
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from .contracts import AdmittedInput
+from .errors import BadInputError, SimulationError
+from .frames import SNAPSHOT_RATE_HZ, FramePolicy, SimulationHostFrame
+from .journal import Record
+from .session import Session
+from .time import NEVER_NS, format_s, period_ns
+
+_MOST_STEPS_AT_ONCE = 50  # So that whoever runs the loop soon gets to look at the wall clock.
+_RECORD_BYTES = 256
+
+
+class RecordedInputs(Protocol):
+    def next_inputs(self) -> Sequence[AdmittedInput] | None:
+        """Those of the coming step, once any reset before it is made. None after the last step."""
+
+
+class RecordSource(Protocol):
+    def take(self, at_once: bool) -> tuple[Record, ...]:
+        """The trace records that are due to be written, or all that there are."""
+
+    def finish(self) -> tuple[Record, ...]: ...
+
+
+class StepLoop:
+    """Call `begin`, then `advance`, `run` or `step` at will, then `end`."""
+
+    def __init__(self, session: Session, policy: FramePolicy | None = None) -> None:
+        self.session = session
+        self.listeners: list[Callable[[SimulationHostFrame], object]] = []
+        self.step_watchers: list[Callable[[], None]] = []
+        self.recorded: RecordedInputs | None = None  # While set, it stands in for the mailbox.
+        self.records: RecordSource | None = None
+        self.is_muted = False  # While fast-forwarding, frames keep only verdicts and records.
+        self.is_spent = False  # Whether the recorded inputs have run out.
+        self.fault: SimulationError | None = None  # Of a step, and not of a listener.
+        self._verdicts_framed = 0
+        self.set_policy(policy or FramePolicy())
+
+    def set_policy(self, policy: FramePolicy) -> None:
+        def whole_steps_ns(rate_hz: float) -> int:
+            timestep_ns = self.session.plan.timestep_ns
+            return max(1, period_ns(rate_hz) // timestep_ns) * timestep_ns
+
+        self.policy, self._wants_snapshots = policy, policy.for_tf or policy.for_viewer
+        self._tick_ns = whole_steps_ns(policy.rate_hz)
+        self._snapshot_ns = whole_steps_ns(SNAPSHOT_RATE_HZ) if self._wants_snapshots else NEVER_NS
+
+    def begin(self) -> None:
+        self._hand_out((), is_scheduled=True, with_snapshot=self._wants_snapshots)
+
+    def advance(self, until_ns: int) -> None:
+        """Step towards a time, but no further than the next frame. Raises any fault of a step."""
+        session, world, recorded = self.session, self.session.world, self.recorded
+        tick_ns, snapshot_ns = self._tick_ns, self._snapshot_ns
+        is_due = with_snapshot = False
+        for _ in range(_MOST_STEPS_AT_ONCE):
+            inputs = recorded.next_inputs() if recorded else None
+            if recorded and inputs is None:
+                self.is_spent = True
+                break
+            try:
+                session.step(inputs)
+            except BadInputError:  # From an input bag, before the step began.
+                raise
+            except Exception as error:
+                self.fault = self._as_fault(error)
+                raise self.fault from self.fault.__cause__
+            for watch in self.step_watchers:
+                watch()
+            time_ns = world.time_ns
+            with_snapshot = time_ns % snapshot_ns == 0
+            is_due = bool(session.delivered) or time_ns % tick_ns == 0
+            if is_due or with_snapshot or time_ns >= until_ns:
+                break
+        records = self.records.take(at_once=False) if self.records else ()
+        if is_due or with_snapshot or records:
+            self._hand_out(records, is_due or (with_snapshot and self.policy.for_tf), with_snapshot)
+
+    def run(self, until_ns: int = NEVER_NS, is_stopped: Callable[[], bool] = lambda: False) -> None:
+        """Up to a time, or to the end of the recorded inputs. `is_stopped` is tried at frames."""
+        world = self.session.world
+        while world.time_ns < until_ns and not self.is_spent and not is_stopped():
+            self.advance(until_ns)
+
+    def step(self) -> None:
+        self.advance(self.session.world.time_ns + 1)
+
+    def show(self) -> None:
+        """Hand out the present moment, between the scheduled frames."""
+        records = self.records.take(at_once=True) if self.records else ()
+        self._hand_out(records, is_scheduled=False, with_snapshot=self._wants_snapshots)
+
+    def end(self) -> None:
+        records = self.records.finish() if self.records else ()
+        self._hand_out(records, is_scheduled=True, with_snapshot=False)
+
+    def _hand_out(
+        self, records: tuple[Record, ...], is_scheduled: bool, with_snapshot: bool
+    ) -> None:
+        session, world = self.session, self.session.world
+        verdicts = tuple(session.verdicts[self._verdicts_framed :])
+        self._verdicts_framed += len(verdicts)
+        if self.is_muted:
+            session.drain()
+            is_scheduled = with_snapshot = False
+            if not (records or verdicts):
+                return
+        snapshot = session.snapshot() if with_snapshot else None
+        size = session.delivered_bytes
+        if snapshot:
+            size += len(snapshot.state)
+        if records:
+            size += sum(_RECORD_BYTES + len(getattr(r, "payload", b"")) for r in records)
+        frame = SimulationHostFrame(
+            world.time_ns,
+            world.time_ns - world.episode_start_ns,
+            session.episode.index,
+            session.drain(),
+            verdicts,
+            snapshot,
+            records,
+            is_scheduled,
+            size,
+        )
+        for listener in self.listeners:
+            listener(frame)
+
+    def _as_fault(self, error: Exception) -> SimulationError:
+        if isinstance(error, SimulationError):
+            return error
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        fault = SimulationError(
+            f"the step after {format_s(self.session.time_ns)} failed: {error!r}, "
+            f"in {place.name} at {place.filename}:{place.lineno}"
+        )
+        fault.__cause__ = error
+        return fault

@@ -1,0 +1,109 @@
+"""One simulation, from its first step to its last. The public classes are faces on this."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .backstage import Backstage
+from .contracts import AdmittedInput, DeviceOutput
+from .door import Door
+from .episode import Episode
+from .errors import SimulationError
+from .expectation import Verdict
+from .journal import Journal
+from .mailbox import Mailbox
+from .plan import SimulationPlan
+from .rays import mark_ray_targets
+from .snapshot import Snapshot, take_snapshot
+
+MOST_UNDRAINED_OUTPUTS = 1_000_000
+MOST_UNDRAINED_BYTES = 8 << 30
+
+
+class Session:
+    """The same plan, committed inputs and resets always give the same bytes.
+
+    One thread at a time steps it. Any other uses `door`, and `between_steps` for all else.
+    """
+
+    def __init__(self, plan: SimulationPlan) -> None:
+        self.plan = plan
+        self.physics = plan.rules.physics(plan.model, plan.initial_state)
+        mark_ray_targets(self.physics.model)
+        self.world = plan.rules.world(self.physics)
+        self.mailbox = Mailbox()
+        self.door = Door(plan, self.mailbox, self.world)
+        self.journals: list[Journal] = []
+        self.verdicts: list[Verdict] = []
+        self.delivered: list[DeviceOutput] = []
+        self.delivered_bytes = 0
+        # Runs a function where it may read the session. A host replaces this with its own.
+        self.between_steps: Callable[[Callable[[], Any]], Any] = lambda function: function()
+        self._backstage = Backstage(plan.model, plan.initial_state)
+        self._timestep_ns = plan.timestep_ns
+        self._begin_episode(0)
+
+    @property
+    def time_ns(self) -> int:
+        return self.world.time_ns
+
+    def step(self, recorded: Sequence[AdmittedInput] | None = None) -> None:
+        """Go from boundary t to t + dt. `recorded` inputs take the place of those that are due."""
+        episode, start_ns = self.episode, self.world.time_ns
+        end_ns = start_ns + self._timestep_ns
+
+        inputs = self.mailbox.commit(start_ns)
+        if recorded is not None:
+            inputs = recorded
+        try:
+            if inputs:
+                for journal in self.journals:
+                    journal.note_inputs(inputs)
+            episode.actuate(inputs, start_ns)
+            self.physics.advance(end_ns)
+            self.world.time_ns = end_ns
+            episode.acquire(end_ns)
+            outputs = self._deliver(end_ns) if episode.in_flight.heap else ()
+            for journal in self.journals:
+                journal.note_step(outputs)
+        except BaseException as fault:
+            for journal in tuple(self.journals):  # A fault may close one.
+                journal.note_fault(fault)
+            raise
+
+    def reset(self) -> None:
+        self.episode.abandon()
+        self.physics.reset()
+        self._begin_episode(self.episode.index + 1)
+        for journal in self.journals:
+            journal.note_reset()
+
+    def drain(self) -> tuple[DeviceOutput, ...]:
+        outputs = tuple(self.delivered)
+        self.delivered.clear()
+        self.delivered_bytes = 0
+        return outputs
+
+    def snapshot(self) -> Snapshot:
+        return take_snapshot(self.physics, self.world)
+
+    def _begin_episode(self, index: int) -> None:
+        start_ns = self.world.episode_start_ns = self.world.time_ns
+        self.episode = Episode(
+            self.plan, index, self.physics, self.world, self._backstage, self.verdicts
+        )
+        self.door.receivers = self.episode.receivers
+        self.mailbox.restart(self.plan.script, start_ns)
+
+    def _deliver(self, time_ns: int) -> list[DeviceOutput]:
+        outputs, size = self.episode.in_flight.due(time_ns)
+        self.delivered += outputs
+        self.delivered_bytes += size
+        if (
+            len(self.delivered) > MOST_UNDRAINED_OUTPUTS
+            or self.delivered_bytes > MOST_UNDRAINED_BYTES
+        ):
+            raise SimulationError(
+                f"over {MOST_UNDRAINED_OUTPUTS} outputs, or {MOST_UNDRAINED_BYTES >> 20} MiB of "
+                "them, are waiting; call drain_device_outputs()"
+            )
+        return outputs

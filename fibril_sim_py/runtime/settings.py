@@ -1,0 +1,34 @@
+"""How a host is to run."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..core.errors import BadInputError
+from ..core.plan import SimulationPlan
+from ..core.time import NEVER_NS, duration_to_ns
+
+
+class HostSettings(NamedTuple):
+    """`fast_forward` is called until it gives False, before the host's first step of its own."""
+
+    realtime_factor: float = 1.0
+    stop_ns: int = NEVER_NS
+    start_paused: bool = False
+    keep_frames: bool = True
+    fast_forward: Callable[[], bool] | None = None
+
+
+def host_settings(
+    plan: SimulationPlan, realtime_factor: float | None, duration_s: float | None
+) -> HostSettings:
+    if realtime_factor is None:
+        is_paced = plan.runtime.mode == "realtime_paced"
+        realtime_factor = plan.runtime.realtime_factor if is_paced else math.inf
+    if not realtime_factor > 0:
+        raise BadInputError(f"realtime_factor must be above 0, not {realtime_factor}")
+    if duration_s is None:
+        return HostSettings(realtime_factor)
+    stop_ns = duration_to_ns(duration_s, "duration_s")
+    plan.check_duration(duration_s)
+    return HostSettings(realtime_factor, stop_ns)

@@ -1,0 +1,104 @@
+"""What of an output its digest covers: its three times, and the numbers of its sample.
+
+A trace names the fields that it covered. So a text may be reworded, and a field added, later.
+"""
+
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec import inspect
+
+from ..core.journal import Picker
+from ..core.payloads import field_names, field_types
+from ..core.plan import SimulationPlan
+
+# For each field that is covered, the `Fields` of the records within it; empty if there are none.
+Fields = dict[str, dict[str, Any]]
+
+_TIMES = ("nominal_time_ns", "acquisition_time_ns", "delivery_time_ns")
+_NUMBERS = (inspect.FloatType, inspect.IntType, inspect.BoolType, inspect.BytesType)
+_RECORDS = (inspect.StructType, inspect.DataclassType)
+
+
+def digested_fields(plan: SimulationPlan) -> dict[str, Fields]:
+    return {
+        schema: _fields(field_types(payload_type), ())
+        for schema, payload_type in _payload_types(plan).items()
+    }
+
+
+def pickers(plan: SimulationPlan, digested: Mapping[str, Fields]) -> dict[str, Picker]:
+    return {
+        schema: _picker(payload_type, digested[schema])
+        for schema, payload_type in _payload_types(plan).items()
+        if schema in digested
+    }
+
+
+def _payload_types(plan: SimulationPlan) -> dict[str, type]:
+    return {c.schema: c.payload_type for device in plan.devices for c in device.kind.outputs}
+
+
+def _parts(kind: Any) -> Iterable[Any]:
+    """The types that a union or a container is made of; for any other type, itself."""
+    inner = [*getattr(kind, "types", ()), *getattr(kind, "item_types", ())]
+    inner += [
+        getattr(kind, key) for key in ("type", "item_type", "value_type") if hasattr(kind, key)
+    ]
+    if not inner:
+        yield kind
+    for part in inner:
+        yield from _parts(part)
+
+
+def _is_text(kind: Any) -> bool:
+    if isinstance(kind, inspect.LiteralType):
+        return all(isinstance(value, str) for value in kind.values)
+    return isinstance(kind, inspect.StrType | inspect.NoneType)
+
+
+def _fields(types: Mapping[str, Any], enclosing: tuple[type, ...]) -> Fields:
+    fields: Fields = {}
+    for name, kind in types.items():
+        for part in _parts(kind):
+            if _is_text(part):
+                continue
+            within = fields.setdefault(name, {})
+            if isinstance(part, _RECORDS) and part.cls not in enclosing:
+                within |= _fields({f.name: f.type for f in part.fields}, (*enclosing, part.cls))
+    return fields
+
+
+def _is_plain(kind: Any) -> bool:
+    """Whether a value of this type is numbers alone, as it stands."""
+    if isinstance(kind, inspect.TupleType):
+        return all(map(_is_plain, kind.item_types))
+    if isinstance(kind, inspect.VarTupleType):
+        return _is_plain(kind.item_type)
+    return isinstance(kind, _NUMBERS)
+
+
+def _picker(payload_type: type, fields: Fields) -> Picker:
+    types = field_types(payload_type)
+    if all(name in types and _is_plain(types[name]) for name in fields):
+        return operator.attrgetter(*_TIMES, *(f"sample.{name}" for name in fields))
+    times_of = operator.attrgetter(*_TIMES)
+    return lambda output: (*times_of(output), *_record_numbers(output.sample, fields))
+
+
+def _record_numbers(record: Any, fields: Mapping[str, Any]) -> list[Any]:
+    own = field_names(record) or ()
+    return [_numbers(getattr(record, name), fields[name]) for name in fields if name in own]
+
+
+def _numbers(value: Any, fields: Mapping[str, Any]) -> Any:
+    if isinstance(value, str):
+        return None
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, tuple | list):
+        return [_numbers(item, fields) for item in value]
+    if (names := field_names(value)) is not None:
+        return _record_numbers(value, fields or {name: {} for name in names})
+    return value

@@ -1,0 +1,61 @@
+"""How far a replay is from the states that its trace holds."""
+
+import math
+
+import numpy as np
+
+from ..core import rotations
+from ..core.errors import BadInputError
+from ..core.journal import STATE_ARRAYS, State
+from ..core.names import INTERNAL
+from ..core.physics import Physics
+from ..core.session import Session
+from ..core.time import format_s
+
+
+class Drift:
+    """The largest distance and angle of any body from where it was recorded."""
+
+    def __init__(self, session: Session) -> None:
+        self.distance_m: float | None = None  # Until a state has been compared.
+        self._angle_rad, self._where = 0.0, ""
+        self._session = session
+        self._recorded: Physics | None = None
+
+    def compare(self, state: State) -> None:
+        """The session must be at the state's step."""
+        session, self.distance_m = self._session, self.distance_m or 0.0
+        ours = session.physics
+        if all(getattr(ours.data, n).tobytes() == getattr(state, n) for n in STATE_ARRAYS):
+            return
+        ours.update_poses()
+        theirs = self._posed(state)
+        for body in range(ours.model.nbody):
+            if (name := ours.model.body(body).name).startswith(INTERNAL):
+                continue
+            turn = rotations.difference(ours.data.xquat[body], theirs.data.xquat[body])
+            self._angle_rad = max(self._angle_rad, math.hypot(*turn))
+            distance_m = math.dist(ours.data.xpos[body], theirs.data.xpos[body])
+            if distance_m > self.distance_m:
+                self.distance_m = distance_m
+                self._where = f' (body "{name or body}", at {format_s(session.time_ns)})'
+
+    def __str__(self) -> str:
+        if self.distance_m is None:
+            return "the trace holds no state by which to measure the drift"
+        return (
+            f"it drifted by up to {self.distance_m:.3g} m{self._where} "
+            f"and {self._angle_rad:.3g} rad"
+        )
+
+    def _posed(self, state: State) -> Physics:
+        plan = self._session.plan
+        physics = self._recorded = self._recorded or Physics(plan.model, plan.initial_state)
+        physics.reset()
+        for name in STATE_ARRAYS:
+            array, stored = getattr(physics.data, name), getattr(state, name)
+            if len(stored) != array.nbytes:
+                raise BadInputError(f"the {name} at step {state.step} does not fit the model")
+            array.flat = np.frombuffer(stored)
+        physics.update_poses()
+        return physics

@@ -1,0 +1,72 @@
+"""The plan of a trace, with the behaviour and the decisions of the release that recorded it."""
+
+from ..core.device import Device
+from ..core.errors import BadInputError
+from ..core.journal import Picker
+from ..core.plan import SimulationPlan
+from ..core.rules import Rules
+from ..manifest.loader import build_plan
+from ..manifest.precedent import Precedent
+from ..manifest.registry import DEVICES, is_ours
+from ..model.mjcf.containment import check_self_contained
+from . import digests
+from .reader import Trace
+
+_FIRST_REVISION = 1  # That of everything in a trace of version 1.
+
+
+def device_revision(trace: Trace, type_name: str) -> int:
+    decisions = trace.archive.decisions
+    return (decisions.device_revisions if decisions else {}).get(type_name, _FIRST_REVISION)
+
+
+def step_revision(trace: Trace) -> int:
+    decisions = trace.archive.decisions
+    return decisions.step_revision if decisions else _FIRST_REVISION
+
+
+def restore_plan(trace: Trace) -> SimulationPlan:
+    archive, source = trace.archive, trace.archive.model
+    texts = [source.world_mjcf, *(robot.mjcf for robot in source.robots.values())]
+    if archive.final_mjcf is not None:
+        texts.append(archive.final_mjcf)
+    try:
+        check_self_contained(texts, source.assets)
+    except BadInputError as error:
+        raise trace.damaged(str(error)) from None
+    try:
+        plan = build_plan(trace.manifest(), source, trace.provenance.revision, _precedent(trace))
+    except BadInputError:
+        raise
+    except (LookupError, ArithmeticError, ValueError) as error:
+        raise trace.damaged(f"its devices do not fit its model ({error!r})") from None
+    if plan.timestep_ns != trace.timestep_ns or plan.timestep_ns < 1:
+        raise trace.damaged("its timestep is not that of its model")
+    return plan
+
+
+def output_pickers(trace: Trace, plan: SimulationPlan) -> dict[str, Picker]:
+    """By schema, what the trace's digests covered of each output."""
+    if trace.archive.decisions:
+        return digests.pickers(plan, trace.archive.decisions.digested)
+    from ..compat.v1.digests import pickers
+
+    return pickers(plan)
+
+
+def _precedent(trace: Trace) -> Precedent:
+    def device_kind(type_name: str) -> type[Device]:
+        kind, revision = DEVICES.load(type_name), device_revision(trace, type_name)
+        if revision == kind.behaviour_revision or not is_ours(type_name):
+            return kind
+        from ..compat.revisions import earlier_device
+
+        return earlier_device(type_name, revision)
+
+    decisions, precedent = trace.archive.decisions, Precedent()
+    if (revision := step_revision(trace)) != Rules().revision:
+        from ..compat.revisions import earlier_step
+
+        precedent = earlier_step(revision, trace.path)
+    declared = decisions.declared if decisions else {}
+    return precedent._replace(device_kind=device_kind, final=trace.archive.final, declared=declared)

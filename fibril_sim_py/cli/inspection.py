@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec import structs
 
+from ..batch.tracks import measure_tracks
 from ..core.errors import BadInputError, counted
 from ..manifest.scene import is_model_file, scene_of_manifest, scene_of_robot
 from ..model.compose import Base
-from ..model.contract import JointContract, ModelContract, describe
+from ..model.contract import BaseContract, JointContract, ModelContract, describe
 from ..model.files import user_path
 from .terminal import say
 
@@ -33,6 +35,9 @@ def inspect_model(
     else:
         scene = scene_of_manifest(path, base, folders)
     contract = describe(scene.model, scene.data, scene.source.robots, scene.notes)
+    if scene.document:
+        bases, findings = measure_tracks(scene.document, path.parent)
+        contract = structs.replace(contract, bases=bases, findings=contract.findings + findings)
     if as_json:
         say(msgspec.json.format(msgspec.json.encode(contract)).decode())
         return
@@ -41,9 +46,25 @@ def inspect_model(
         f"{contract.mass_kg:.6g} kg\n"
     )
     say("\n".join(["world", *_tree(contract)]))
+    for measured in contract.bases:
+        say(f"\n{_base(measured)}")
     say(f"\n{counted(len(contract.findings), 'finding')}")
     for finding in contract.findings:
         say(f"  {finding.severity}: {finding.message}")
+
+
+def _base(base: BaseContract) -> str:
+    text = (
+        f'device "{base.device}": wheel radius {base.wheel_radius_m:.4g} m, '
+        f"track {base.track_m:.4g} m"
+    )
+    if base.effective_track_m == base.track_m:
+        return text
+    effective = f"{base.effective_track_m:.3g}"
+    return (
+        f"{text}, effective track {effective} m\n"
+        f"  it skids, so for true wheel odometry set wheel_separation_m: {effective}"
+    )
 
 
 def _joint(joint: JointContract) -> str:

@@ -6,11 +6,13 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from .errors import SimulationError
+from .last_step import LastStep
 from .time import format_s
 
-_STALE, _POSES, _FORCES, _ACCELERATIONS = range(4)
+_STALE, _POSES, _VELOCITIES, _ACCELERATIONS, _EVERYTHING = range(5)
 _WHOLE_STATE = int(mujoco.mjtState.mjSTATE_INTEGRATION)  # Nothing less restores a state exactly.
 _CAUSES = {
     "mjWARN_BADQACC": "the acceleration of {} is huge or not a number",
@@ -29,6 +31,16 @@ def state_of(model: Any, data: Any) -> bytes:
     return state.tobytes()
 
 
+def _velocities(model: Any, data: Any) -> None:
+    mujoco.mj_comPos(model, data)
+    mujoco.mj_comVel(model, data)
+
+
+def _contacts(model: Any, data: Any) -> None:
+    mujoco.mj_flex(model, data)
+    mujoco.mj_collision(model, data)
+
+
 class Physics:
     """Owns one MjData, and a copy of the model that is its own to annotate."""
 
@@ -37,6 +49,7 @@ class Physics:
         self.data = mujoco.MjData(self.model)
         self._initial_state = initial_state
         self._held: bytes | None = None
+        self._last_step = LastStep(self.model, self.data)
         self._warnings = self.data.warning.number
         self._no_warnings = bytes(self._warnings.nbytes)
         self.reset()
@@ -50,7 +63,8 @@ class Physics:
 
     def load(self, state: bytes) -> None:
         self._set_state(state)
-        self._fresh, self._held = _STALE, None
+        self._last_step.forget()
+        self._fresh, self._has_contacts, self._held = _STALE, False, None
 
     def hold_boundary(self) -> None:
         """Until the next step, derive everything from the state as it is now.
@@ -60,11 +74,12 @@ class Physics:
         self._held = self.state()
 
     def advance(self, end_ns: int) -> None:
-        self._fresh, self._held = _STALE, None
+        self._fresh, self._has_contacts, self._held = _STALE, False, None
         try:
             mujoco.mj_step(self.model, self.data)
         except mujoco.FatalError as error:
             raise SimulationError(f"MuJoCo failed at {format_s(end_ns)}: {error}") from None
+        self._last_step.note()
         if self._warnings.tobytes() != self._no_warnings:
             raise SimulationError(f"the physics blew up at {format_s(end_ns)}: {self._cause()}")
 
@@ -77,16 +92,53 @@ class Physics:
                 self._derive(mujoco.mj_kinematics)
             self._fresh = _POSES
 
-    def update_forces(self) -> None:
-        if self._fresh < _FORCES:
-            self._derive(mujoco.mj_forward)
-            self._fresh = _FORCES
+    def update_velocities(self) -> None:
+        if self._fresh < _VELOCITIES:
+            self.update_poses()
+            self._derive(_velocities)
+            self._fresh = _VELOCITIES
 
     def update_accelerations(self) -> None:
-        if self._fresh < _ACCELERATIONS:
-            self.update_forces()
+        """Those of the last step; before the first, those with which it would begin."""
+        if not self._last_step.is_made:
+            self.update_everything()
+        elif self._fresh < _ACCELERATIONS:
+            self.update_velocities()
+            self.data.qacc[:] = self._last_step.accelerations()
             self._derive(mujoco.mj_rnePostConstraint)
             self._fresh = _ACCELERATIONS
+
+    def update_contacts(self) -> None:
+        if self._fresh < _EVERYTHING and not self._has_contacts:
+            self.update_velocities()
+            self._derive(_contacts)
+            self._has_contacts = True
+
+    def efforts(self) -> NDArray[np.float64]:
+        if not self._last_step.is_made:
+            self.update_everything()
+        if self._fresh < _EVERYTHING:
+            return self._last_step.efforts()
+        return np.array(self.data.qfrc_actuator)
+
+    def update_everything(self) -> None:
+        if self._fresh < _EVERYTHING:
+            self._derive(self._forward)
+            self._fresh = _EVERYTHING
+
+    def _forward(self, model: Any, data: Any) -> None:
+        """`mj_forward`, with the last step's accelerations and forces in place of its forecast."""
+        last = self._last_step
+        if not last.is_made:
+            mujoco.mj_forward(model, data)
+            mujoco.mj_rnePostConstraint(model, data)
+            return
+        efforts, forces = last.efforts(), last.sensed_forces()
+        mujoco.mj_forward(model, data)
+        data.qacc[:], data.qfrc_actuator[:] = last.accelerations(), efforts
+        mujoco.mj_rnePostConstraint(model, data)
+        mujoco.mj_sensorAcc(model, data)
+        data.sensordata[last.force_channels] = forces
 
     def _derive(self, stage: Callable[[Any, Any], None]) -> None:
         if self._held is None:

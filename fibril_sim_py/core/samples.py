@@ -88,7 +88,7 @@ class JointDriveStatus(Struct, frozen=True):
     """What became of one joint's target. `target` is the one that the drive now follows."""
 
     joint: str
-    state: Literal["accepted", "rejected", "clamped", "arrived"]
+    state: Literal["accepted", "rejected", "clamped", "arrived", "stalled"]
     requested: float
     target: float
     reason: str = ""

@@ -9,7 +9,7 @@ from .world import WorldView
 
 
 class Snapshot(Struct, frozen=True):
-    """`state` is all that MuJoCo needs to give the same poses, velocities and forces again."""
+    """`state` is all that MuJoCo needs to give the same poses, velocities and contacts again."""
 
     time_ns: int
     episode_start_ns: int

@@ -40,19 +40,18 @@ class WorldView:
 
     @property
     def sensordata(self) -> NDArray[np.float64]:
-        self._physics.update_forces()
+        self._physics.update_everything()
         return _read_only(self._data.sensordata)
 
     @property
     def actuator_efforts(self) -> NDArray[np.float64]:
-        """The force or torque of the actuators on each degree of freedom."""
-        self._physics.update_forces()
-        return _read_only(self._data.qfrc_actuator)
+        """The force or torque of the actuators on each degree of freedom, over the last step."""
+        return _read_only(self._physics.efforts())
 
     @property
     def bias_efforts(self) -> NDArray[np.float64]:
         """What each degree of freedom needs to bear gravity and the forces of its motion."""
-        self._physics.update_forces()
+        self._physics.update_everything()
         return _read_only(self._data.qfrc_bias)
 
     def pose(self, frame: Locator) -> Transform:
@@ -68,12 +67,12 @@ class WorldView:
 
     def velocity(self, frame: Locator) -> tuple[Vec3, Vec3]:
         """The frame's linear and angular velocity, in its own axes."""
-        self._physics.update_forces()
+        self._physics.update_velocities()
         wx, wy, wz, vx, vy, vz = self._local_motion(mujoco.mj_objectVelocity, frame)
         return (vx, vy, vz), (wx, wy, wz)
 
     def specific_force(self, frame: Locator) -> Vec3:
-        """What an ideal accelerometer reads, in the frame's own axes."""
+        """What an ideal accelerometer reads over the last step, in the frame's own axes."""
         if not self._is_moving[frame.body]:
             # MuJoCo gives a welded body no acceleration, but its mount holds it against gravity.
             to_frame = rotations.invert(self.pose(frame).quat_wxyz)
@@ -84,7 +83,7 @@ class WorldView:
 
     def penetration_m(self, bodies: Collection[int], others: Collection[int]) -> float | None:
         """The depth of the deepest contact between two sets of bodies, or None with no contact."""
-        self._physics.update_forces()
+        self._physics.update_contacts()
         contact = self._data.contact
         pairs = self._model.geom_bodyid[contact.geom].tolist()
         depths = [

@@ -7,21 +7,23 @@ import mujoco
 import numpy as np
 from msgspec import Struct, structs
 
+from ..core.actuation import actuators_on, control_kind
 from ..core.builder import ModelBuilder
 from ..core.config import Config, NonNegative, Positive
 from ..core.errors import BadInputError
-from ..core.names import HINGE, Joint, leaders, subtree
+from ..core.names import HINGE, Joint, leaders
+from .inertia import moved_inertia
 
 Mode = Literal["position", "velocity", "effort"]
 
 _RESPONSE_S = 0.02  # The time constant of an added servo, where the step allows it.
-_INTEGRAL_RESPONSES = 5  # The integral's time constant, in time constants of the servo.
+_LEARNING_RESPONSES = 5  # How long an added servo takes to learn its load, in its time constants.
+_QUICK_LEARNING = 0.3
+_GOVERNING = 0.5  # The share of an excess of speed that is taken away in one step.
+_BRAKING = 0.4  # The share of its effort that a servo plans to stop with. A payload needs the rest.
+_UNLIMITED_LEAD = 0.5  # With no effort limit, a servo pushes as for this much more error, at most.
 _FULL_EFFORT_ERROR = {True: 0.1, False: 0.01}  # For a hinge in rad, for a slide in m.
 _MOST_EXTRA_INERTIA = {True: 30, False: 1000}
-_ON_A_JOINT = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
-_PASSED_THROUGH = {
-    int(getattr(mujoco.mjtDyn, f"mjDYN_{n}")) for n in ("NONE", "FILTER", "FILTEREXACT")
-}
 
 
 class Gains(Config, frozen=True, kw_only=True):
@@ -32,8 +34,28 @@ class Gains(Config, frozen=True, kw_only=True):
     max_effort: Positive | None = None
 
 
+class Tuning(Struct, frozen=True):
+    """How a servo learns its load, and governs its speed.
+
+    `inertia` is what it takes the joint to have, and `braking` the deceleration, for each unit of
+    spare effort, that it counts on. `learning` is the share of a new load that it learns in a step.
+    """
+
+    inertia: float
+    learning: float
+    speed_gain: float
+    braking: float = math.inf
+    most_load: float = math.inf
+    blocked_share: float = 0.1  # Below this share of its speed, the joint may be held by something.
+    least_spare: float = 0.05  # The share of its effort that it counts on, whatever the load.
+    unlimited_slip: float = 2.0  # With no effort limit, it pushes as for this much more speed.
+
+
 class Actuator(Struct, frozen=True):
-    """`scale` turns an SI target into a control; `lowest` and `highest` bound the target."""
+    """`scale` turns an SI target into a control; `lowest` and `highest` bound the target.
+
+    One with no `tuning` is given its target as it is.
+    """
 
     joint: str
     id: int
@@ -41,12 +63,11 @@ class Actuator(Struct, frozen=True):
     lowest: float
     highest: float
     speed_limit: float
+    effort_limit: float
     added: bool = False
     kp: float = 0.0
     kv: float = 0.0
-    effort_limit: float = math.inf
-    response_s: float = 0.0
-    integral_s: float = 0.0
+    tuning: Tuning | None = None
 
 
 def declare_actuator(
@@ -59,31 +80,24 @@ def declare_actuator(
         leader_name = model.joint(leader).name.removeprefix(builder.names.prefix)
         raise BadInputError(f'joint "{name}" mimics "{leader_name}"; drive that one', key)
     effort = model.jnt_actfrcrange[joint.id, 1] if model.jnt_actfrclimited[joint.id] else math.inf
-    effort, speed = min(effort, gains.max_effort or math.inf), builder.velocity_limit(name)
-    lowest, highest = {
-        "position": model.jnt_range[joint.id]
-        if model.jnt_limited[joint.id]
-        else (-math.inf, math.inf),
-        "velocity": (-(speed or math.inf), speed or math.inf),
-        "effort": (-effort, effort),
-    }[mode]
-    actuator = Actuator(name, -1, 1.0, float(lowest), float(highest), speed or math.inf)
-    is_own = (model.actuator_trnid[:, 0] == joint.id) & np.isin(model.actuator_trntype, _ON_A_JOINT)
-    if not is_own.any():
+    effort = float(min(effort, gains.max_effort or math.inf))
+    speed = builder.velocity_limit(name) or math.inf
+    travel = model.jnt_range[joint.id] if model.jnt_limited[joint.id] else (-math.inf, math.inf)
+    bounds = {"position": travel, "velocity": (-speed, speed), "effort": (-effort, effort)}[mode]
+    actuator = Actuator(name, -1, 1.0, float(bounds[0]), float(bounds[1]), speed, effort)
+    if not (own := actuators_on(model, joint.id)):
         _check_tendons(model, joint, key)
         if mode == "position" and (weight := _weight_on(model, joint)) > effort:
             builder.note(
                 f'joint "{name}" will sag: its load takes an effort of {weight:.3g}, '
                 f"and its limit is {effort:g}"
             )
-        return _add(
-            builder, joint, mode, gains, structs.replace(actuator, effort_limit=float(effort)), load
-        )
+        return _add(builder, joint, mode, gains, actuator, load)
     if gains != Gains():
         raise BadInputError(
             f'joint "{name}" has an actuator of its own; set its gains in the model', "gains"
         )
-    return _adopt(builder, np.flatnonzero(is_own).tolist(), mode, actuator, key)
+    return _governed(model, joint, mode, _adopt(builder, own, mode, actuator, key))
 
 
 def _check_tendons(model: Any, joint: Joint, key: str | None) -> None:
@@ -114,33 +128,11 @@ def _weight_on(model: Any, joint: Joint) -> float:
     return abs(float(efforts[joint.dof]))
 
 
-def _kind(model: Any, index: int) -> tuple[str, float]:
-    """What an actuator's control means, and the control for one SI unit of that."""
-    gear = float(model.actuator_gear[model.actuator_outadr[index], 0])
-    gain, dynamics = float(model.actuator_gainprm[index, 0]), model.actuator_dyntype[index]
-    _, spring, damper = (-model.actuator_biasprm[index, :3]).tolist()
-    gain_type, inputs = model.actuator_gaintype[index], model.actuator_ctrlspec[index]
-    if gain_type == mujoco.mjtGain.mjGAIN_PID and gear and inputs & 3:
-        return "position" if inputs & 1 else "velocity", gear
-    if gain_type == mujoco.mjtGain.mjGAIN_FIXED and gain and gear:
-        is_affine = model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_AFFINE
-        if is_affine and spring > 0 and dynamics == mujoco.mjtDyn.mjDYN_INTEGRATOR:
-            return "velocity", gear * spring / gain
-        if dynamics in _PASSED_THROUGH:
-            if is_affine and spring > 0:
-                return "position", gear * spring / gain
-            if is_affine and damper > 0:
-                return "velocity", gear * damper / gain
-            if model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_NONE:
-                return "effort", 1 / (gear * gain)
-    return "other", 1.0
-
-
 def _adopt(
     builder: ModelBuilder, own: list[int], mode: Mode, actuator: Actuator, key: str | None
 ) -> Actuator:
     model = builder.model
-    kinds = {index: _kind(model, index) for index in own}
+    kinds = {index: control_kind(model, index) for index in own}
     index = next((index for index in own if kinds[index][0] == mode), None)
     if index is None:
         takes = {"effort": "an effort (a motor)", "other": "something else"}
@@ -159,11 +151,56 @@ def _adopt(
     bounds = [(actuator.lowest, actuator.highest)]
     if model.actuator_ctrllimited[control]:
         bounds.append(tuple(sorted(model.actuator_ctrlrange[control] / scale)))
-    if mode == "effort" and model.actuator_forcelimited[index]:
-        gear = model.actuator_gear[model.actuator_outadr[index], 0]
-        bounds.append(tuple(sorted(model.actuator_forcerange[index] * gear)))
+    gear = float(model.actuator_gear[model.actuator_outadr[index], 0])
+    effort = actuator.effort_limit
+    if model.actuator_forcelimited[index]:
+        efforts = sorted(model.actuator_forcerange[index] * gear)
+        effort = min(effort, float(max(map(abs, efforts))))
+        if mode == "effort":
+            bounds.append((efforts[0], efforts[1]))
     lowest, highest = float(max(b[0] for b in bounds)), float(min(b[1] for b in bounds))
-    return structs.replace(actuator, id=index, scale=scale, lowest=lowest, highest=highest)
+    kp = kv = 0.0
+    if _is_plain_servo(model, index):
+        kp, kv = (-model.actuator_biasprm[index, 1:3] * gear**2).tolist()
+    return structs.replace(
+        actuator,
+        id=index,
+        scale=scale,
+        lowest=lowest,
+        highest=highest,
+        effort_limit=effort,
+        kp=kp,
+        kv=kv,
+    )
+
+
+def _is_plain_servo(model: Any, index: int) -> bool:
+    return bool(
+        model.actuator_gaintype[index] == mujoco.mjtGain.mjGAIN_FIXED
+        and model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_AFFINE
+        and model.actuator_dyntype[index] == mujoco.mjtDyn.mjDYN_NONE
+    )
+
+
+def _governed(model: Any, joint: Joint, mode: Mode, actuator: Actuator) -> Actuator:
+    """For a motor, or a model's own servo, that has a limit to keep to.
+
+    Its speed is governed from outside the integrator, so the gain must suit the least inertia.
+    """
+    has_speed_limit, can_saturate = map(
+        math.isfinite, (actuator.speed_limit, actuator.effort_limit)
+    )
+    needs_it = {
+        "position": actuator.kp > 0 and (has_speed_limit or can_saturate),
+        "velocity": False,
+        "effort": has_speed_limit,
+    }
+    if not needs_it[mode]:
+        return actuator
+    inertia = 1 / float(model.dof_invweight0[joint.dof])
+    gain = max(actuator.kv, _GOVERNING * inertia / model.opt.timestep)
+    braking = _BRAKING / moved_inertia(model, joint.id, stretched=True)
+    return structs.replace(actuator, tuning=Tuning(inertia, _QUICK_LEARNING, gain, braking))
 
 
 def _add(
@@ -171,7 +208,8 @@ def _add(
 ) -> Actuator:
     model, spec = builder.model, builder.spec
     step_s, effort = model.opt.timestep, actuator.effort_limit
-    response_s, inertia = max(_RESPONSE_S, 10 * step_s), _carried_inertia(model, joint, mode) + load
+    response_s = max(_RESPONSE_S, 10 * step_s)
+    inertia = moved_inertia(model, joint.id, stretched=mode == "position") + load
     target = spec.joint(model.joint(joint.id).name)
     added = spec.add_actuator(
         name=builder.name(joint.name), target=target.name, trntype=mujoco.mjtTrn.mjTRN_JOINT
@@ -181,42 +219,30 @@ def _add(
     added.dyntype, added.actlimited = mujoco.mjtDyn.mjDYN_NONE, 0
     if math.isfinite(effort):
         added.forcerange = (-effort, effort)
-    kp = kv = 0.0
+    actuator = structs.replace(actuator, id=len(spec.actuators) - 1, added=True)
+    if mode == "effort":
+        added.set_to_motor()
+        return _governed(model, joint, mode, actuator)
     if mode == "position":
-        is_hinge = bool(model.jnt_type[joint.id] == HINGE)
+        is_hinge, tuned_for = bool(model.jnt_type[joint.id] == HINGE), inertia
         strong = effort / _FULL_EFFORT_ERROR[is_hinge] * response_s**2
         if math.isfinite(strong):
-            inertia = min(max(inertia, strong), inertia * _MOST_EXTRA_INERTIA[is_hinge])
-        kp = gains.kp or inertia / response_s**2
-        kv = 2 * math.sqrt(kp * inertia) if gains.kv is None else gains.kv
+            tuned_for = min(max(inertia, strong), inertia * _MOST_EXTRA_INERTIA[is_hinge])
+        kp = gains.kp or tuned_for / response_s**2
+        kv = 2 * math.sqrt(kp * tuned_for) if gains.kv is None else gains.kv
         added.set_to_position(kp=kp, kv=kv)
-    elif mode == "velocity":
-        kv = gains.kv or inertia / response_s
-        added.set_to_velocity(kv=kv)
     else:
-        added.set_to_motor()
+        kp, kv = 0.0, gains.kv or inertia / response_s
+        added.set_to_velocity(kv=kv)
     # A servo has a rotor. Without that inertia, a light joint chatters when its effort saturates.
-    target.armature = max(target.armature, 2 * kv * step_s)
-    return structs.replace(
-        actuator,
-        id=len(spec.actuators) - 1,
-        added=True,
-        kp=kp,
-        kv=kv,
-        response_s=response_s,
-        integral_s=_INTEGRAL_RESPONSES * response_s,
+    rotor = max(0.0, 2 * kv * step_s - target.armature)
+    target.armature += rotor
+    least_gain = _GOVERNING / float(model.dof_invweight0[joint.dof]) / step_s
+    tuning = Tuning(
+        inertia=moved_inertia(model, joint.id, stretched=False) + load + rotor,
+        learning=step_s / (_LEARNING_RESPONSES * response_s),
+        speed_gain=max(kv, min(least_gain, 2 * inertia / response_s)),
+        braking=_BRAKING / (inertia + rotor),
+        most_load=effort if math.isfinite(effort) else _UNLIMITED_LEAD * kp or math.inf,
     )
-
-
-def _carried_inertia(model: Any, joint: Joint, mode: Mode) -> float:
-    """The joint's inertia; for a position servo on a hinge, with its chain stretched out."""
-    inertia, top = float(model.dof_M0[joint.dof]), int(model.jnt_bodyid[joint.id])
-    if mode != "position" or model.jnt_type[joint.id] != HINGE:
-        return inertia
-    reach, stretched = {top: math.hypot(*model.jnt_pos[joint.id])}, 0.0
-    for body in sorted(subtree(model, top)):
-        if body != top:
-            reach[body] = reach[model.body_parentid[body]] + math.hypot(*model.body_pos[body])
-        arm_m = reach[body] + math.hypot(*model.body_ipos[body])
-        stretched += model.body_mass[body] * arm_m**2 + model.body_inertia[body].max()
-    return max(inertia, float(stretched))
+    return structs.replace(actuator, kp=kp, kv=kv, tuning=tuning)

@@ -14,6 +14,7 @@ from ..core.time import NEVER_NS, to_ns
 from ..core.world import Controls, WorldView
 from .actuators import Actuator, Gains, Mode, declare_actuator
 from .servos import make_servo
+from .stall import Stall, StallConfig
 
 _ROUNDING = 1e-7  # USD keeps limits as 32-bit floats, and a target at the limit is in range.
 
@@ -25,6 +26,7 @@ class JointDriveConfig(Config, frozen=True, kw_only=True):
     command_timeout_s: Positive | None = None
     gains: Gains = Gains()
     arrival: ArrivalConfig = ArrivalConfig()
+    stall: StallConfig = StallConfig()
 
 
 class JointDrive(Device):
@@ -54,6 +56,10 @@ class JointDrive(Device):
         self._expires_ns = NEVER_NS
         self._arrivals: dict[str, Arrival] = {}
         self._unanswered: dict[str, float] = {}  # The requested value, until the joint arrives.
+        self._stalls = {name: Stall(config.stall) for name in self._servos}
+        self._not_stalled: dict[str, float] = {}  # The requested value, until the joint stalls.
+        if config.mode != "effort":
+            context.watch(self._watch_stalls)
         context.watch(self._watch_arrivals)
 
     def check(self, payload: JointCommand, scripted: bool) -> None:
@@ -75,7 +81,10 @@ class JointDrive(Device):
                 reason = faults.get(name) or next(iter(faults.values()))
                 self._emit(JointDriveStatus(name, "rejected", value, servo.target, reason))
                 continue
-            servo.target = min(max(value, servo.actuator.lowest), servo.actuator.highest)
+            target = min(max(value, servo.actuator.lowest), servo.actuator.highest)
+            if abs(target - servo.target) > self._config.arrival.tolerance:
+                self._stalls[name] = Stall(self._config.stall)
+            servo.target, self._not_stalled[name] = target, value
             state: Any = "clamped" if name in faults else "accepted"
             self._emit(JointDriveStatus(name, state, value, servo.target, faults.get(name, "")))
             if self._config.mode == "position":
@@ -108,3 +117,19 @@ class JointDrive(Device):
             if arrival.observe(position, speed, world.time_ns) and name in self._unanswered:
                 requested = self._unanswered.pop(name)
                 self._emit(JointDriveStatus(name, "arrived", requested, arrival.target))
+
+    def _watch_stalls(self, world: WorldView) -> None:
+        config = self._config
+        for name, requested in list(self._not_stalled.items()):
+            servo = self._servos[name]
+            position = world.qpos.item(servo.joint.qpos)
+            if config.mode == "position":
+                should_move = abs(servo.target - position) > config.arrival.tolerance
+            else:
+                should_move = abs(servo.target) > 2 * config.stall.speed
+            if self._stalls[name].observe(position, should_move, world.time_ns):
+                del self._not_stalled[name]
+                reason = (
+                    f'"{name}" stands at {position:.4g}: it is blocked, or its load is too heavy'
+                )
+                self._emit(JointDriveStatus(name, "stalled", requested, servo.target, reason))

@@ -1,8 +1,10 @@
 """Puts a plan together from a manifest and its model, and tries it out once."""
 
+import contextlib
 import dataclasses
 import hashlib
 import inspect
+from collections.abc import Iterator
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,7 +30,7 @@ from ..core.source import FinalModel, ModelSource
 from ..core.streams import stream
 from ..core.time import NS_PER_S, format_s, period_ns, to_ns
 from ..model.compiler import Compiler
-from ..model.compose import Composition, Placement, by_id
+from ..model.compose import Composition, Placement, RobotError, by_id
 from ..model.contract import findings_of
 from ..model.final import load_final
 from . import machine
@@ -47,10 +49,25 @@ def compose(
     source: ModelSource,
     kind: type[Composition] = Composition,
 ) -> Composition:
-    placements = {r.id: Placement(_pose(r, manifest.seed), r.base) for r in manifest.robots}
+    placements = {
+        r.id: Placement(_pose(r, manifest.seed), r.base, r.initial_joints, r.friction)
+        for r in manifest.robots
+    }
     if placements.keys() != source.robots.keys():
         raise BadInputError("the robots of the manifest are not those of the model")
-    return kind(compiler, source, placements, manifest.runtime.timestep_s)
+    return kind(compiler, source, placements, manifest.runtime.timestep_s, manifest.physics)
+
+
+@contextlib.contextmanager
+def at_the_model(document: Document, manifest: Manifest) -> Iterator[None]:
+    """Give a complaint its place: a key of the robot that it names, or else the model."""
+    with document.at("model"):
+        try:
+            yield
+        except RobotError as error:
+            index = [robot.id for robot in manifest.robots].index(error.robot_id)
+            with document.at("robots", index):
+                raise
 
 
 def _pose(robot: RobotEntry, seed: int) -> Transform:
@@ -79,7 +96,7 @@ class Assembly:
 
     def plan(self, revision: str | None) -> SimulationPlan:
         manifest, source = self._manifest, self._source
-        with Compiler(source.assets) as compiler, self._document.at("model"):
+        with Compiler(source.assets) as compiler, at_the_model(self._document, manifest):
             final = self._precedent.final
             built = self._restore(compiler, final) if final else self._build(compiler)
         expectations = [self._expectation(i, e, built.model) for i, e in enumerate(manifest.expect)]

@@ -14,7 +14,8 @@ from ..model.mjcf.reader import flatten
 from ..model.packages import Resolver
 from ..model.robots import load_robot
 from ..model.xml_text import to_text
-from .assembly import compose
+from .assembly import at_the_model, compose
+from .document import Document
 from .loader import parse_manifest, read_manifest, with_overrides
 from .sources import read_model
 
@@ -22,12 +23,13 @@ _EMPTY_WORLD = "<mujoco/>"
 
 
 class Scene(NamedTuple):
-    """`data` holds the initial state."""
+    """`data` holds the initial state. `document` is the manifest, if there is one."""
 
     model: Any
     data: Any
     source: ModelSource
     notes: list[str]
+    document: Document | None = None
 
 
 def is_model_file(path: Path) -> bool:
@@ -58,8 +60,9 @@ def scene_of_manifest(
     document = with_overrides(document, {"package_paths": folders, **changes})
     manifest = parse_manifest(document)
     source = read_model(document, manifest, path.parent)
-    with Compiler(source.assets) as compiler, document.at("model"):
-        return _scene(compose(compiler, manifest, source), source, manifest.model.keyframe)
+    with Compiler(source.assets) as compiler, at_the_model(document, manifest):
+        scene = _scene(compose(compiler, manifest, source), source, manifest.model.keyframe)
+    return scene._replace(document=document)
 
 
 def scene_of_robot(

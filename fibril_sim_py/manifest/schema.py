@@ -8,6 +8,7 @@ from ..core.config import Config, Name, NonNegative, Pose, Positive
 from ..core.delivery import Transport
 from ..core.errors import BadInputError
 from ..core.plan import RuntimeSettings
+from ..model.solver import Friction, PhysicsConfig
 from .document import Document
 
 MOST_DEVICES = 2000
@@ -43,6 +44,8 @@ class RobotEntry(Config, frozen=True, kw_only=True):
         str, Meta(pattern=r"^(/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*)?$")
     ] = ""
     xacro_args: dict[str, str | bool | int | float] = {}
+    initial_joints: dict[str, float] = {}
+    friction: dict[str, Friction] = {}
 
 
 class DeviceEntry(Config, frozen=True, kw_only=True):
@@ -71,6 +74,7 @@ class Manifest(Config, frozen=True, kw_only=True):
     model: ModelEntry = ModelEntry()
     robots: Annotated[tuple[RobotEntry, ...], Meta(max_length=500)] = ()
     package_paths: tuple[Name, ...] = ()
+    physics: PhysicsConfig = PhysicsConfig()
     runtime: RuntimeSettings = RuntimeSettings()
     devices: Annotated[tuple[DeviceEntry, ...], Meta(max_length=MOST_DEVICES)] = ()
     inputs: tuple[InputEntry, ...] = ()

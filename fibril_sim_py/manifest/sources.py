@@ -71,7 +71,6 @@ def _with_robot_options(world: str, robots: dict[str, RobotSource]) -> str:
         if options := ET.fromstring(robot.mjcf).findall("option"):
             root = ET.fromstring(world)
             for option in options:
-                option.attrib.pop("integrator", None)
                 root.append(option)
             return to_text(root)
     return world

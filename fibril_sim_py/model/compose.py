@@ -4,6 +4,7 @@ import contextlib
 import math
 import xml.etree.ElementTree as ET
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 import mujoco
@@ -17,9 +18,11 @@ from ..core.source import FinalModel, ModelSource
 from ..core.time import NS_PER_S, exact
 from .compiler import Compiler
 from .final import has_same_elements, load_final, save_final
+from .initial_joints import set_joints
+from .solver import PhysicsConfig, element_defaults, option_defaults, set_options
 from .xml_text import to_text
 
-FLOOR_MJCF = """<mujoco model="floor">
+FLOOR_MJCF = """<mujoco model="fibril_sim floor">
   <asset>
     <texture name="floor" type="2d" builtin="checker" width="64" height="64"
              rgb1="0.82 0.82 0.8" rgb2="0.74 0.74 0.72"/>
@@ -30,6 +33,7 @@ FLOOR_MJCF = """<mujoco model="floor">
     <geom name="floor" type="plane" size="0 0 1" material="floor"/>
   </worldbody>
 </mujoco>"""
+_OUR_FLOOR = '<mujoco model="fibril_sim floor">'
 Base = Literal["fixed", "floating"]
 _INTEGRATOR_BIT = mujoco.MjSpec.from_string(
     '<mujoco><option integrator="Euler"/></mujoco>'
@@ -52,6 +56,16 @@ def _floats(model: Any, body: int) -> bool:
 class Placement(NamedTuple):
     pose: Transform = Transform()
     base: Base | None = None
+    initial_joints: Mapping[str, float] = MappingProxyType({})
+    friction: Mapping[str, float] = MappingProxyType({})  # By link.
+
+
+class RobotError(BadInputError):
+    """A complaint about one robot, with its id for the loader."""
+
+    def __init__(self, robot_id: str, message: str, key: str | None) -> None:
+        super().__init__(f'robot "{robot_id}": {message}', key)
+        self.robot_id = robot_id
 
 
 class _Share(NamedTuple):
@@ -71,16 +85,19 @@ class Composition:
         source: ModelSource,
         placements: Mapping[str, Placement],
         timestep_s: float | None = None,
+        physics: PhysicsConfig = PhysicsConfig(),  # noqa: B008
     ) -> None:
         self.notes: list[str] = []
         self._compiler, self._source, self._placements = compiler, source, placements
-        self.spec = compiler.parse(source.world_mjcf)
+        self._physics = physics
+        self.spec = compiler.parse(self.with_defaults(source.world_mjcf, is_world=True))
         self._world_options = (
             ET.fromstring(source.world_mjcf).findall("option") if placements else []
         )
         option = self.spec.option
         if not self.spec.authored.option & _INTEGRATOR_BIT:
             option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        set_options(option, physics)
         if not 1e-6 <= (timestep_s := timestep_s or option.timestep) <= 1:
             raise BadInputError(f"its timestep, {timestep_s} s, is not between 1e-6 and 1 s")
         self.timestep_ns = math.floor(exact(timestep_s) * NS_PER_S)
@@ -95,6 +112,18 @@ class Composition:
             self._shares[robot_id] = _Share(*map(range, before, self._counts()))
         self.model = compiler.compile(self.spec)
         self._joints = by_id(self.spec.joints)
+
+    def with_defaults(self, mjcf: str, is_world: bool) -> str:
+        """Rigid contacts are the default where we make a part of the model; see `PhysicsConfig`."""
+        robots, root = self._source.robots.values(), ET.fromstring(mjcf)
+        formats = {robot.format for robot in robots}
+        is_ours = bool(formats - {"mjcf"}) or self._source.world_mjcf.startswith(_OUR_FLOOR)
+        is_rigid = self._physics.contacts == "rigid" if self._physics.contacts else is_ours
+        root.insert(0, element_defaults(self._physics, is_rigid))
+        if is_world and is_rigid:
+            has_flex = any("<flex" in text for text in (mjcf, *(robot.mjcf for robot in robots)))
+            root.insert(0, option_defaults(has_flex, lesser_friction="mjcf" not in formats))
+        return to_text(root)
 
     def finish(
         self, keyframe: str | None, mocap_poses: Mapping[str, Transform]
@@ -140,6 +169,11 @@ class Composition:
                 data.joint(f"{robot_id}/{name}").qpos = position
             for name, control in robot.initial_controls.items():
                 data.ctrl[model.actuator_ctrladr[model.actuator(f"{robot_id}/{name}").id]] = control
+        for robot_id, placement in self._placements.items():
+            try:
+                set_joints(model, data, robot_id, placement.initial_joints)
+            except BadInputError as error:
+                raise RobotError(robot_id, str(error), "initial_joints") from None
         for robot_id in self._source.robots:
             self._stand_on_floor(data, robot_id)
         return data
@@ -158,7 +192,7 @@ class Composition:
             if not any(own.items() <= o.attrib.items() for o in self._world_options):
                 self.notes.append(f'robot "{robot_id}": its <option> gives way to the world\'s')
         try:
-            child = self._compiler.parse(to_text(root))
+            child = self._compiler.parse(self.with_defaults(to_text(root), is_world=False))
             for index, body in enumerate(child.worldbody.bodies):
                 body.name = body.name or f"root_{index}"  # The prefix tells whose it is.
                 free = [joint for joint in body.joints if int(joint.type) == FREE]
@@ -170,12 +204,30 @@ class Composition:
                             f'it cannot float: joint "{body.joints[0].name}" ties it to the world'
                         )
                     body.add_freejoint()
+            self._set_friction(child, placement.friction)
             xyz_m, quat_wxyz = placement.pose
             frame = self.spec.worldbody.add_frame(pos=xyz_m, quat=quat_wxyz)
             with self._compiler.reporting():
                 self.spec.attach(child, prefix=f"{robot_id}/", frame=frame)
         except BadInputError as error:
-            raise BadInputError(f'robot "{robot_id}": {error}') from None
+            raise RobotError(robot_id, str(error), error.key) from None
+
+    def _set_friction(self, robot: Any, friction: Mapping[str, float]) -> None:
+        links = {body.name: body for body in robot.bodies}
+        takes_the_lesser = self.spec.option.fricmix == mujoco.mjtFricMix.mjFRICMIX_MIN
+        for name, coefficient in friction.items():
+            if name not in links:
+                raise BadInputError(unknown("link", name, links), "friction")
+            solids = [geom for geom in links[name].geoms if geom.contype or geom.conaffinity]
+            if not solids:
+                raise BadInputError(f'link "{name}" has no collision shape', "friction")
+            for geom in solids:
+                geom.friction[0], geom.condim = (
+                    coefficient,
+                    max(3, geom.condim) if coefficient else 1,
+                )
+                # Without priority, a surface that is left at 1 would have the say.
+                geom.priority = 0 if takes_the_lesser and 0 < coefficient < 1 else 1
 
     def _load_keyframe(self, data: Any, keyframe: str) -> None:
         """`home` applies to the world and to each robot that has it; `arm/home` to one robot."""

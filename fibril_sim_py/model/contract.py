@@ -35,6 +35,15 @@ class BodyContract(Struct, frozen=True):
     floating: bool
 
 
+class BaseContract(Struct, frozen=True):
+    """`effective_track_m` is the track that explains how fast the base really turns."""
+
+    device: str
+    wheel_radius_m: float
+    track_m: float
+    effective_track_m: float
+
+
 class ModelContract(Struct, frozen=True):
     dof: int
     mass_kg: float
@@ -42,6 +51,7 @@ class ModelContract(Struct, frozen=True):
     findings: list[Finding]
     joints: list[JointContract]
     bodies: list[BodyContract]
+    bases: list[BaseContract] = []
 
 
 def robot_bodies(model: Any, robot_id: str) -> set[int]:

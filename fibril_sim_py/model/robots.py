@@ -25,6 +25,7 @@ from .xml_text import parse_xml, read_xml_text, to_text
 
 _USD_MAGIC = (b"#usda", b"PXR-USDC", b"PK\x03\x04")
 _ONE_AXIS = ("hinge", "slide")
+_MIMIC_SLACK = 1e-4  # In rad or m. Less is the rounding of a limit.
 _LEAST_DAMPING_S = 0.002  # Damping over stiffness; below about a step, a stiff drive is unstable.
 
 
@@ -72,6 +73,8 @@ def _imported(
         joints = description.joints()
         for joint in joints.values():
             _check_joint(joint, joints, description)
+        for joint in joints.values():
+            _free_follower(joint, joints, description)
         positions = {name: _initial_position(joint, joints) for name, joint in joints.items()}
         positions = {n: q for n, q in positions.items() if q != joints[n].reference}
         masses.mend(description, assets)
@@ -142,6 +145,32 @@ def _check_joint(joint: Joint, joints: Mapping[str, Joint], description: Descrip
         if joints[mimic[0]] in chain or len(chain) > DEEPEST_CHAIN:
             raise BadInputError(f'joint "{joint.name}" mimics itself, through "{chain[-1].name}"')
         chain.append(joints[mimic[0]])
+
+
+def _reach(joint: Joint, joints: Mapping[str, Joint]) -> tuple[float, float]:
+    """The positions that a joint can take, or that its mimic rule can give it."""
+    if not joint.mimic:
+        return joint.limits or (-math.inf, math.inf)
+    leader, multiplier, offset = joint.mimic
+    if not multiplier:
+        return offset, offset
+    ends = [multiplier * end + offset for end in _reach(joints[leader], joints)]
+    return min(ends), max(ends)
+
+
+def _free_follower(joint: Joint, joints: Mapping[str, Joint], description: Description) -> None:
+    """A follower's limits would otherwise stop its leader."""
+    if not (joint.mimic and joint.limits):
+        return
+    (lower, upper), (lowest, highest) = joint.limits, _reach(joint, joints)
+    if max(lower - lowest, highest - upper) > _MIMIC_SLACK:
+        description.warn(
+            f'joint "{joint.name}": its limits, {lower:g} to {upper:g}, contradict its mimic rule, '
+            f'by which "{joint.mimic[0]}" takes it from {lowest + 0:g} to {highest + 0:g}; '
+            "the rule wins"
+        )
+        is_endless = math.isinf(lowest) and math.isinf(highest)
+        joint.limits = None if is_endless else (min(lower, lowest), max(upper, highest))
 
 
 def _initial_position(joint: Joint, joints: Mapping[str, Joint]) -> float:

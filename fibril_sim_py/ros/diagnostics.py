@@ -39,7 +39,8 @@ class Diagnostics:
                 self._report_limit(f'"{output.device}" follows {sample.applied}: {sample.reason}')
             elif type(sample) is JointDriveStatus and sample.reason:
                 self._limited += 1
-                self._report_limit(f'"{output.device}" {sample.state} a target: {sample.reason}')
+                verb = "stalled short of" if sample.state == "stalled" else sample.state
+                self._report_limit(f'"{output.device}" {verb} a target: {sample.reason}')
         for verdict in frame.verdicts:
             self._missed += not verdict.met
             if verdict.met:

@@ -23,7 +23,9 @@ def test_a_window_opens_and_changes_nothing(processes, start_node, tmp_path, mon
 
     from fibril_sim_py.trace import replay
 
-    server = processes.start("Xvfb", "-displayfd", 1, "-nolisten", "tcp", stderr=subprocess.DEVNULL)
+    # By default the server starts afresh when xdotool leaves, and drops a window that is opening.
+    options = ("-displayfd", 1, "-nolisten", "tcp", "-noreset")
+    server = processes.start("Xvfb", *options, stderr=subprocess.DEVNULL)
     monkeypatch.setenv("DISPLAY", ":" + wait_until(lambda: server.output.strip()))
     node = start_node(ARENA, viewer=True, trace_path=tmp_path / "t.mcap")
     wait_until(

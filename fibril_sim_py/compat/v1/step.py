@@ -14,6 +14,10 @@ class Physics(physics.Physics):
     def hold_boundary(self) -> None:
         """What a device saw while it actuated depended on who had looked before."""
 
+    def advance(self, end_ns: int) -> None:
+        super().advance(end_ns)
+        self._last_step.forget()  # Accelerations and forces were a forecast of the next step.
+
 
 class RayFan(rays.RayFan):
     @staticmethod
@@ -30,6 +34,9 @@ class Link(delivery.Link):
 
 
 class Composition(compose.Composition):
+    def with_defaults(self, mjcf: str, is_world: bool) -> str:
+        return mjcf
+
     def finish(
         self, keyframe: str | None, mocap_poses: Mapping[str, Transform]
     ) -> tuple[Any, bytes, None]:

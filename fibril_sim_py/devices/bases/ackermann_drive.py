@@ -77,7 +77,7 @@ class AckermannDrive(Base):
     def lay_out(
         cls, config: AckermannDriveConfig, builder: ModelBuilder
     ) -> tuple[Chassis, Kinematics]:
-        chassis, model = Chassis(builder, config.frame, config.wheels[0], "wheels"), builder.model
+        chassis, model = Chassis(builder, config, config.wheels[0], "wheels"), builder.model
         wheels = [chassis.straight_wheel(j, config.wheel_radius_m, "wheels") for j in config.wheels]
         pivots = [chassis.pivot(joint, "steering") for joint in config.steering]
         steered = {b for joint in config.steering for b in subtree(model, chassis.body_of(joint))}

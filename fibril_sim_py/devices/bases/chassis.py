@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from ...core import rotations
 from ...core.builder import ModelBuilder
+from ...core.config import Config, Name, Pose
 from ...core.errors import BadInputError
 from ...core.matrices import product
 from ...core.names import HINGE, Locator, subtree
@@ -16,6 +17,16 @@ from ...core.rays import collides
 
 _GEOM = mujoco.mjtGeom
 _ALIGNED = 0.9  # The cosine within which an axis counts as level or as upright.
+
+
+FACE_FORWARDS = "turn the base with pose, as in pose: {rpy_deg: [0, 0, 90]}, so that X is forwards"
+
+
+class BaseFrame(Config, frozen=True, kw_only=True):
+    """The base's own frame: a site or a body, by default the root, offset by `pose`."""
+
+    frame: Name | None = None
+    pose: Pose | None = None
 
 
 class Wheel(Struct, frozen=True):
@@ -40,15 +51,20 @@ class Pivot(Struct, frozen=True):
 
 
 class Chassis:
-    def __init__(self, builder: ModelBuilder, frame: str | None, joint: str, key: str) -> None:
+    def __init__(self, builder: ModelBuilder, config: BaseFrame, joint: str, key: str) -> None:
         self.builder, self.model = builder, builder.model
         self.data = mujoco.MjData(self.model)
         mujoco.mj_kinematics(self.model, self.data)
         self.root = int(self.model.body_rootid[self.body_of(joint, key)])
-        self.frame = builder.names.frame(frame, "frame") if frame else Locator(self.root)
+        self.frame = (
+            builder.names.frame(config.frame, "frame") if config.frame else Locator(self.root)
+        )
+        self.offset = config.pose.transform() if config.pose else rotations.Transform()
         body, site = self.frame
         place = self.data.body(body) if site < 0 else self.data.site(site)
-        self.origin, self.axes = place.xpos, place.xmat.reshape(3, 3)
+        axes = place.xmat.reshape(3, 3)
+        self.origin = place.xpos + product(axes, self.offset.xyz_m)
+        self.axes = product(axes, rotations.to_matrix(self.offset.quat_wxyz))
         self.up = self.axes[:, 2]
         self.mass_kg = float(self.model.body_subtreemass[self.root])
         self._solid = np.flatnonzero(collides(self.model)).tolist()
@@ -84,7 +100,7 @@ class Chassis:
         if math.hypot(axis_x, axis_y) < _ALIGNED:
             raise BadInputError(
                 f'the axis of "{joint}" is not level; for a base whose own Z is not up, '
-                "name an upright frame",
+                "name an upright frame, or turn it with pose",
                 key,
             )
         if radius_m is None:
@@ -98,9 +114,7 @@ class Chassis:
         """A wheel that rolls forwards or, with a mirrored axis, backwards."""
         wheel = self.wheel(joint, radius_m, key)
         if abs(math.cos(wheel.heading_rad)) < _ALIGNED:
-            raise BadInputError(
-                f'"{joint}" does not roll along X; name a frame whose X points forwards', key
-            )
+            raise BadInputError(f'"{joint}" does not roll along X; {FACE_FORWARDS}', key)
         return structs.replace(
             wheel, heading_rad=0.0 if math.cos(wheel.heading_rad) > 0 else math.pi
         )

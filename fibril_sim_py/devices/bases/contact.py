@@ -15,8 +15,11 @@ from .chassis import Chassis, Wheel
 _HUB = 0.9  # The share of a wheel's radius left to meet walls, clear of the floor.
 _ROLLER = 0.3  # A roller's radius, as a share of the wheel's.
 _SKIDDING_FRICTION = 0.6
+_FULLY_SOFT_RADIUS_M = 0.08  # A smaller tyre gives less, in proportion.
+_SOFT_OVERLAP_M = 0.0028  # With four wheels. MuJoCo scales a contact's stiffness with the mass.
 _LOCKED_KGM2 = 1e6
 _INVISIBLE = (0, 0, 0, 0)
+_SURFACE = ("contype", "conaffinity", "condim", "priority", "friction", "solref", "solimp")
 _GEOM = mujoco.mjtGeom
 
 
@@ -29,8 +32,12 @@ class Roller(Struct, frozen=True):
 
 def _add_solid(chassis: Chassis, body: Any, like: int, **shape: Any) -> Any:
     model = chassis.model
-    masks = {"contype": model.geom_contype[like], "conaffinity": model.geom_conaffinity[like]}
-    return body.add_geom(density=0, rgba=_INVISIBLE, group=3, **masks, **shape)
+    surface = {key: getattr(model, f"geom_{key}")[like] for key in _SURFACE}
+    return body.add_geom(density=0, rgba=_INVISIBLE, group=3, **surface | shape)
+
+
+def _has_own_friction(model: Any, geom: int) -> bool:
+    return bool(model.geom_priority[geom] or model.geom_friction[geom, 0] != 1)
 
 
 def _replace_tyre(chassis: Chassis, wheel: Wheel) -> tuple[Any, int, np.ndarray, np.ndarray, float]:
@@ -82,8 +89,8 @@ def add_roller(chassis: Chassis, wheel: Wheel, roller_heading_rad: float) -> Rol
     inertia = 0.01 * chassis.mass_kg * (_ROLLER * radius_m) ** 2
     carrier.add_joint(name=f"{name}/spin", axis=spin, pos=bottom, armature=inertia, **free)
     ball = {"type": _GEOM.mjGEOM_SPHERE, "size": (_ROLLER * radius_m, 0, 0), "pos": bottom}
-    geom = _add_solid(chassis, carrier, main, condim=3, priority=1, **ball)
-    geom.friction, geom.solimp = chassis.model.geom_friction[main], (0.99, 0.999, 0.001, 0.5, 2)
+    geom = _add_solid(chassis, carrier, main, condim=3, **ball)
+    geom.solimp = (0.99, 0.999, 0.001, 0.5, 2)
     for other in {int(chassis.model.geom_bodyid[g]) for g in _own_solids(chassis)}:
         if other_name := chassis.model.body(other).name:
             builder.spec.add_exclude(bodyname1=name, bodyname2=other_name)
@@ -92,6 +99,16 @@ def add_roller(chassis: Chassis, wheel: Wheel, roller_heading_rad: float) -> Rol
 
 def _own_solids(chassis: Chassis) -> list[int]:
     return chassis.solids(set(np.flatnonzero(chassis.model.body_rootid == chassis.root).tolist()))
+
+
+def _soften(tyre: Any, radius_m: float) -> None:
+    """A skidding tyre gives a little, as rubber does. A rigid one that slides lifts off, and hops.
+
+    It rolls on the middle of its overlap with the ground, so it is made larger by half of that.
+    """
+    scale = min(1.0, radius_m / _FULLY_SOFT_RADIUS_M)
+    tyre.solref, tyre.solimp = (0.02 * math.sqrt(scale), 1), (0, 0.95, 0.01 * scale, 0.5, 2)
+    tyre.size[:2] += _SOFT_OVERLAP_M * scale / 2
 
 
 def crown_tyres(chassis: Chassis, wheels: Sequence[Wheel], skids: bool) -> None:
@@ -106,8 +123,9 @@ def crown_tyres(chassis: Chassis, wheels: Sequence[Wheel], skids: bool) -> None:
         geom = _add_solid(
             chassis, body, main, pos=centre, quat=_along(product(to_body, axis)), **shape
         )
-        geom.friction, geom.priority = chassis.model.geom_friction[main], 1
-        if skids and not chassis.model.geom_priority[main]:
+        if skids:
+            _soften(geom, radius_m)
+        if skids and not _has_own_friction(chassis.model, main):
             geom.friction[0] = _SKIDDING_FRICTION
     if skids and chassis.model.opt.cone != mujoco.mjtCone.mjCONE_ELLIPTIC:
         chassis.builder.spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
@@ -123,7 +141,7 @@ def free_skids(chassis: Chassis, wheels: Sequence[Wheel]) -> None:
     lowest_m = min(heights.values(), default=math.inf)
     for geom, height_m in heights.items():
         is_skid = height_m <= min(lowest_m + 0.003, wheels[0].radius_m / 4)
-        if is_skid and not model.geom_priority[geom]:
+        if is_skid and not _has_own_friction(model, geom):
             element = chassis.builder.spec_geom(geom)
             element.condim, element.priority = 1, 1
             link = model.body(model.geom_bodyid[geom]).name.partition("/")[2]

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.builder import ModelBuilder
 from ...core.config import Names, Positive
 from ...core.errors import BadInputError
-from .chassis import Chassis, Wheel
+from .chassis import FACE_FORWARDS, Chassis, Wheel
 from .drive import Base, BaseConfig, BaseLayout
 from .kinematics import Kinematics, LinearKinematics, Twist, WheelMatrix, without_sideways
 
@@ -19,6 +19,7 @@ class DiffDriveConfig(BaseConfig, frozen=True, kw_only=True):
     left: Names
     right: Names
     wheel_separation_m: Positive | None = None
+    open_loop: bool = False
 
 
 class DiffKinematics(LinearKinematics, frozen=True, kw_only=True):
@@ -53,14 +54,14 @@ class DiffDrive(Base):
 
     @classmethod
     def lay_out(cls, config: DiffDriveConfig, builder: ModelBuilder) -> tuple[Chassis, Kinematics]:
-        chassis = Chassis(builder, config.frame, config.left[0], "left")
+        chassis = Chassis(builder, config, config.left[0], "left")
         left = [chassis.straight_wheel(j, config.wheel_radius_m, "left") for j in config.left]
         right = [chassis.straight_wheel(j, config.wheel_radius_m, "right") for j in config.right]
         measured_m = fmean(w.y_m for w in left) - fmean(w.y_m for w in right)
         if measured_m <= 0:
             raise BadInputError(
                 "with X forwards these wheels are not on the left (+Y); swap left and right, "
-                "or name a frame whose X points forwards",
+                f"or {FACE_FORWARDS}",
                 "left",
             )
         return chassis, DiffKinematics.of(left, right, config.wheel_separation_m or measured_m)

@@ -6,17 +6,18 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 
 from ...core.builder import ModelBuilder
-from ...core.config import Config, Name, Positive
+from ...core.config import Positive
 from ...core.device import DeviceContext
 from ...core.errors import InputRefusedError
 from ...core.samples import TWIST_COMMAND, TWIST_LIMITED, TwistCommand, TwistLimited
 from ...core.time import NEVER_NS, NS_PER_S, to_ns
 from ...core.world import Controls, WorldView
 from ..actuators import Actuator, Gains, declare_actuator
-from ..servos import clip, make_servo
+from ..servos import make_servo
 from . import contact
-from .chassis import Chassis
+from .chassis import BaseFrame, Chassis
 from .kinematics import Kinematics, Twist
+from .skidding import SkidCorrection, SkidTuning
 from .wheeled import Wheeled
 
 FASTEST_COMMAND = 1000  # In m/s and rad/s. More is a fault of the sender, and upsets the physics.
@@ -24,8 +25,7 @@ _STILL: Twist = (0.0, 0.0, 0.0)
 K = TypeVar("K", bound=Kinematics)
 
 
-class BaseConfig(Config, frozen=True, kw_only=True):
-    frame: Name | None = None
+class BaseConfig(BaseFrame, frozen=True, kw_only=True):
     wheel_radius_m: Positive | None = None
     command_timeout_s: Positive | None = 0.5
     max_speed_mps: Positive | None = None
@@ -35,19 +35,12 @@ class BaseConfig(Config, frozen=True, kw_only=True):
     gains: Gains = Gains()
 
 
-class SkidTuning(Struct, frozen=True):
-    period_ns: int = 10_000_000
-    turn_response_s: float = 0.1
-    creep_response_s: float = 0.3
-    most_turn_boost: float = 4
-
-
 class BaseLayout(Struct, Generic[K], frozen=True):
     kinematics: K
     wheels: tuple[Actuator, ...]
     steering: tuple[Actuator, ...]
     rollers: tuple[contact.Roller, ...]
-    skid: SkidTuning
+    skid: SkidTuning | None
 
 
 class Base(Wheeled):
@@ -86,13 +79,19 @@ class Base(Wheeled):
             contact.free_skids(chassis, wheels)
             if not rollers:
                 contact.crown_tyres(chassis, wheels, kinematics.skids)
-        builder.mount(chassis.frame)
-        return BaseLayout(kinematics, drives, steering, rollers, SkidTuning())
+        builder.mount(chassis.frame, chassis.offset)
+        skid = None
+        if kinematics.skids and not getattr(config, "open_loop", False):
+            skid = SkidTuning()
+            builder.note(
+                "it skids, and makes up for that by reading its true motion, which no real base "
+                "can do; for a real controller's behaviour, set open_loop: true"
+            )
+        return BaseLayout(kinematics, drives, steering, rollers, skid)
 
     def __init__(self, config: BaseConfig, context: DeviceContext) -> None:
         layout: BaseLayout[Kinematics] = context.declared
         self.kinematics: Kinematics = layout.kinematics
-        self._skid = layout.skid
         self.wheels = [make_servo("velocity", actuator, context) for actuator in layout.wheels]
         self.steering = [make_servo("position", actuator, context) for actuator in layout.steering]
         self._servos = [*self.wheels, *self.steering]
@@ -106,9 +105,11 @@ class Base(Wheeled):
         self._goal = self._twist = _STILL
         self._expires_ns, self._wake_ns = NEVER_NS, 0
         self._never_idle = any(servo.varies for servo in self._servos) or bool(self._rollers)
-        self._stale, self._turn_boost_radps, self._speed_boost_mps = True, 0.0, 0.0
-        if self.kinematics.skids:
-            self._frame, self._corrected_ns = context.frame, context.world.time_ns
+        self._stale = True
+        self._requested: TwistCommand | None = None  # Until a shortfall of it has been reported.
+        self._skid: SkidCorrection | None = None
+        if layout.skid:
+            self._skid = SkidCorrection(layout.skid, context, abs(self.kinematics.wheels[0].y_m))
             context.watch(self._make_up_for_skidding)
 
     def check(self, payload: TwistCommand, scripted: bool) -> None:
@@ -117,6 +118,7 @@ class Base(Wheeled):
 
     def receive(self, payload: TwistCommand, time_ns: int, scripted: bool) -> None:
         self._goal, reason = self._limited((payload.vx_mps, payload.vy_mps, payload.wz_radps))
+        self._requested = payload
         if reason:
             self._emit(TwistLimited(payload, TwistCommand(*self._goal), reason))
         held = scripted or not self._timeout_ns
@@ -143,10 +145,8 @@ class Base(Wheeled):
         return [self._world.qpos.item(servo.joint.qpos) for servo in self.steering]
 
     def _set_targets(self) -> None:
-        vx, vy, wz = self._twist
-        speeds, angles = self.kinematics.solve(
-            (vx + self._speed_boost_mps, vy, wz + self._turn_boost_radps), self._angles()
-        )
+        twist = self._skid.corrected(self._twist) if self._skid else self._twist
+        speeds, angles = self.kinematics.solve(twist, self._angles())
         for servo, target in zip(self._servos, speeds + angles, strict=True):
             servo.target = min(max(target, servo.actuator.lowest), servo.actuator.highest)
         self._stale = False
@@ -180,14 +180,11 @@ class Base(Wheeled):
         return vx + (gx - vx) / steps, vy + (gy - vy) / steps, wz + (gz - wz) / steps
 
     def _make_up_for_skidding(self, world: WorldView) -> None:
-        """Skidding loses part of each turn, and with an uneven load it also creeps."""
-        if (elapsed_ns := world.time_ns - self._corrected_ns) < self._skid.period_ns:
+        assert self._skid
+        if not self._skid.observe(world, self._twist):
             return
-        (vx, _, wz), self._corrected_ns = self._twist, world.time_ns
-        linear, angular = world.velocity(self._frame)
-        elapsed_s, arm_m = elapsed_ns / NS_PER_S, abs(self.kinematics.wheels[0].y_m)
-        turn = self._turn_boost_radps + (wz - angular[2]) * elapsed_s / self._skid.turn_response_s
-        speed = self._speed_boost_mps + (vx - linear[0]) * elapsed_s / self._skid.creep_response_s
-        self._turn_boost_radps = clip(turn, self._skid.most_turn_boost * abs(wz))
-        self._speed_boost_mps = clip(speed, abs(self._turn_boost_radps) * arm_m)
         self._stale, self._wake_ns = True, 0
+        if (made := self._skid.shortfall()) and self._requested:
+            reason = "it skids, and its wheels have too little speed, effort or grip to turn faster"
+            self._emit(TwistLimited(self._requested, TwistCommand(*made), reason))
+            self._requested = None

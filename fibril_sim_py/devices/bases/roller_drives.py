@@ -12,7 +12,7 @@ from ...core.builder import ModelBuilder
 from ...core.config import Name
 from ...core.errors import BadInputError
 from ...core.matrices import principal_axes, product
-from .chassis import Chassis, Wheel
+from .chassis import FACE_FORWARDS, Chassis, Wheel
 from .drive import Base, BaseConfig, BaseLayout
 from .kinematics import Kinematics, LinearKinematics, WheelMatrix, rolling_row
 
@@ -47,7 +47,7 @@ class OmniDrive(Base):
     def lay_out(
         cls, config: RollerDriveConfig, builder: ModelBuilder
     ) -> tuple[Chassis, Kinematics]:
-        chassis = Chassis(builder, config.frame, config.wheels[0], "wheels")
+        chassis = Chassis(builder, config, config.wheels[0], "wheels")
         wheels = [chassis.wheel(j, config.wheel_radius_m, "wheels") for j in config.wheels]
         return chassis, _kinematics(chassis, wheels, cls.roller_headings_rad(wheels))
 
@@ -61,6 +61,6 @@ class MecanumDrive(OmniDrive):
     def roller_headings_rad(wheels: Sequence[Wheel]) -> list[float]:
         """As usual, the rollers form an X seen from above, and so a diamond on the ground."""
         if any(abs(math.sin(wheel.heading_rad)) > 0.1 for wheel in wheels):
-            raise BadInputError("each wheel must roll along X; name such a frame", "wheels")
+            raise BadInputError(f"each wheel must roll along X; {FACE_FORWARDS}", "wheels")
         x_m, y_m = fmean(w.x_m for w in wheels), fmean(w.y_m for w in wheels)
         return [-math.copysign(math.pi / 4, (w.x_m - x_m) * (w.y_m - y_m)) for w in wheels]

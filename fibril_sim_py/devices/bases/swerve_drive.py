@@ -72,7 +72,7 @@ class SwerveDrive(Base):
     def lay_out(
         cls, config: SwerveDriveConfig, builder: ModelBuilder
     ) -> tuple[Chassis, Kinematics]:
-        chassis = Chassis(builder, config.frame, config.modules[0].wheel, "modules")
+        chassis = Chassis(builder, config, config.modules[0].wheel, "modules")
         wheels = [chassis.wheel(m.wheel, config.wheel_radius_m, "modules") for m in config.modules]
         pivots = [chassis.pivot(module.steering, "modules") for module in config.modules]
         for pivot in pivots:

@@ -8,7 +8,7 @@ from ...core.samples import JOINT_COMMAND, JOINT_DRIVE_STATUS, JointCommand, Joi
 from ..bridge import InputBridge, OutputBridge
 from ..cdr import Cdr
 
-_LEVELS = {"accepted": 0, "arrived": 0, "clamped": 1, "rejected": 2}
+_LEVELS = {"accepted": 0, "arrived": 0, "clamped": 1, "stalled": 1, "rejected": 2}
 
 
 class JointStatusBridge(OutputBridge):

@@ -1,0 +1,80 @@
+"""The accelerations and forces that the last step integrated.
+
+`mj_forward` at a boundary would give a forecast of the next step instead: under controls that are
+about to change, and without what the integrator treats implicitly. A servo makes the two differ by
+a tenth, always with the same sign.
+"""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from .actuation import ON_A_JOINT
+
+_INTEGRATOR = mujoco.mjtIntegrator
+_ACCELERATION_SENSORS = [
+    int(getattr(mujoco.mjtSensor, f"mjSENS_{name}"))
+    for name in ("ACCELEROMETER", "FRAMELINACC", "FRAMEANGACC")
+]
+
+
+class LastStep:
+    """Call `note` after each step. `efforts` and `sensed_forces` read what the step left in the
+    data, so they come before any `mj_forward`."""
+
+    def __init__(self, model: Any, data: Any) -> None:
+        self.is_made = False
+        self._model, self._data = model, data
+        self._qvel = memoryview(data.qvel)
+        self._before, self._after = np.zeros(model.nv).data, np.zeros(model.nv).data
+        self._servo_dofs = _servo_dofs(model)
+        is_force = model.sensor_needstage == mujoco.mjtStage.mjSTAGE_ACC
+        is_force &= ~np.isin(model.sensor_type, _ACCELERATION_SENSORS)
+        self.force_channels = np.flatnonzero(np.repeat(is_force, model.sensor_dim))
+
+    def forget(self) -> None:
+        self.is_made = False
+        self._after[:] = self._qvel
+
+    def note(self) -> None:
+        self._before, self._after = self._after, self._before
+        self._after[:] = self._qvel
+        self.is_made = True
+
+    def accelerations(self) -> NDArray[np.float64]:
+        change: NDArray[np.float64] = np.subtract(self._after, self._before)
+        return change / float(self._model.opt.timestep)
+
+    def sensed_forces(self) -> NDArray[np.float64]:
+        return np.asarray(self._data.sensordata[self.force_channels])
+
+    def efforts(self) -> NDArray[np.float64]:
+        """The actuators' efforts as the step began, and what a servo added implicitly within it.
+
+        That addition is what the equation of motion lacks, less the part of joint springs and
+        dampers. A motor has none, so its effort stays exactly the commanded one.
+        """
+        model, data, dofs = self._model, self._data, self._servo_dofs
+        efforts: NDArray[np.float64] = data.qfrc_actuator.copy()
+        if not len(dofs):
+            return efforts
+        accelerations, added = self.accelerations(), np.empty(model.nv)
+        mujoco.mj_mulM(model, data, added, accelerations)
+        added -= data.qfrc_smooth + data.qfrc_constraint
+        added += model.dof_damping * accelerations * model.opt.timestep
+        if model.opt.integrator == _INTEGRATOR.mjINT_DISCRETE:
+            added += model.jnt_stiffness[model.dof_jntid] * self._after * model.opt.timestep
+        efforts[dofs] += added[dofs]
+        return efforts
+
+
+def _servo_dofs(model: Any) -> NDArray[np.intp]:
+    """Of the hinges and slides with an actuator that the integrator treats implicitly."""
+    if model.opt.integrator in (_INTEGRATOR.mjINT_EULER, _INTEGRATOR.mjINT_RK4):
+        return np.array([], dtype=np.intp)
+    is_servo = model.actuator_biastype != mujoco.mjtBias.mjBIAS_NONE
+    is_servo |= model.actuator_gaintype != mujoco.mjtGain.mjGAIN_FIXED
+    joints = model.actuator_trnid[is_servo & np.isin(model.actuator_trntype, ON_A_JOINT), 0]
+    return np.unique(model.jnt_dofadr[joints]).astype(np.intp)

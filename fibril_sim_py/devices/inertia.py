@@ -1,0 +1,36 @@
+"""The inertia that a joint's drive has to move."""
+
+import math
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from ..core.names import HINGE, subtree
+
+
+def moved_inertia(model: Any, joint: int, stretched: bool) -> float:
+    """With that of the joints that mimic it. `stretched` gives the most, in any pose."""
+    total, waiting, seen = 0.0, [(joint, 1.0)], {joint}
+    is_mimic = model.eq_type == mujoco.mjtEq.mjEQ_JOINT
+    while waiting:
+        leader, ratio = waiting.pop()
+        total += ratio**2 * _carried(model, leader, stretched)
+        for rule in np.flatnonzero(is_mimic & (model.eq_obj2id == leader)):
+            if (follower := int(model.eq_obj1id[rule])) not in seen:
+                seen.add(follower)
+                waiting.append((follower, ratio * float(model.eq_data[rule, 1])))
+    return total
+
+
+def _carried(model: Any, joint: int, stretched: bool) -> float:
+    dof, top = model.jnt_dofadr[joint], int(model.jnt_bodyid[joint])
+    if not stretched or model.jnt_type[joint] != HINGE:
+        return float(model.dof_M0[dof])
+    reach, most = {top: math.hypot(*model.jnt_pos[joint])}, float(model.dof_armature[dof])
+    for body in sorted(subtree(model, top)):
+        if body != top:
+            reach[body] = reach[model.body_parentid[body]] + math.hypot(*model.body_pos[body])
+        arm_m = reach[body] + math.hypot(*model.body_ipos[body])
+        most += model.body_mass[body] * arm_m**2 + model.body_inertia[body].max()
+    return float(max(model.dof_M0[dof], most))

@@ -18,7 +18,7 @@ endif
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements/pins.txt
 
-.PHONY: demo setup test lint bench soak schemas clean
+.PHONY: demo setup test lint validate bench soak schemas clean
 
 demo: setup
 	@$(BIN)/fibril-sim demo $(ARGS)
@@ -33,6 +33,9 @@ lint: $(VENV)/.developer
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+validate: $(VENV)/.developer
+	@$(BIN)/python test/validation.py
 
 bench: $(VENV)/.developer
 	$(BIN)/python -m benchmarks $(ARGS)

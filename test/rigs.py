@@ -5,6 +5,8 @@ import math
 from pathlib import Path
 
 import numpy as np
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
 
 from fibril_sim_py import SimulationInstance, load_plan
 from fibril_sim_py.core import rotations
@@ -134,3 +136,12 @@ def strapdown(start, readings, step_s):
 
 def path_length_m(odometry):
     return np.linalg.norm(np.diff([s.position_m for s in odometry], axis=0), axis=1).sum()
+
+
+def spread(lowest, highest):
+    """A strategy that draws evenly over the orders of magnitude between two values."""
+    return st.integers(0, 1000).map(lambda n: lowest * (highest / lowest) ** (n / 1000))
+
+
+steps = st.sampled_from((0.002, 0.001, 0.004))
+a_few = settings(max_examples=10, phases=(Phase.explicit, Phase.generate))  # To shrink takes long.

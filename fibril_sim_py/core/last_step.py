@@ -29,25 +29,34 @@ class LastStep:
         self._model, self._data = model, data
         self._qvel = memoryview(data.qvel)
         self._before, self._after = np.zeros(model.nv).data, np.zeros(model.nv).data
+        self._means: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
         self._servo_dofs = _servo_dofs(model)
         is_force = model.sensor_needstage == mujoco.mjtStage.mjSTAGE_ACC
         is_force &= ~np.isin(model.sensor_type, _ACCELERATION_SENSORS)
         self.force_channels = np.flatnonzero(np.repeat(is_force, model.sensor_dim))
 
     def forget(self) -> None:
-        self.is_made = False
+        self.is_made, self._means = False, None
         self._after[:] = self._qvel
 
     def note(self) -> None:
         self._before, self._after = self._after, self._before
         self._after[:] = self._qvel
-        self.is_made = True
+        self.is_made, self._means = True, None
+
+    def note_parts(
+        self, start: NDArray[np.float64], efforts: NDArray[np.float64], forces: NDArray[np.float64]
+    ) -> None:
+        """The step was made in parts, from the velocities `start`, and these are their means."""
+        self._before[:], self._means = start.data, (efforts, forces)
 
     def accelerations(self) -> NDArray[np.float64]:
         change: NDArray[np.float64] = np.subtract(self._after, self._before)
         return change / float(self._model.opt.timestep)
 
     def sensed_forces(self) -> NDArray[np.float64]:
+        if self._means:
+            return self._means[1]
         return np.asarray(self._data.sensordata[self.force_channels])
 
     def efforts(self) -> NDArray[np.float64]:
@@ -56,6 +65,8 @@ class LastStep:
         That addition is what the equation of motion lacks, less the part of joint springs and
         dampers. A motor has none, so its effort stays exactly the commanded one.
         """
+        if self._means:
+            return self._means[0]
         model, data, dofs = self._model, self._data, self._servo_dofs
         efforts: NDArray[np.float64] = data.qfrc_actuator.copy()
         if not len(dofs):

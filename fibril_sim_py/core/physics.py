@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .errors import SimulationError
 from .last_step import LastStep
 from .time import format_s
+from .whip import Whip
 
 _STALE, _POSES, _VELOCITIES, _ACCELERATIONS, _EVERYTHING = range(5)
 _WHOLE_STATE = int(mujoco.mjtState.mjSTATE_INTEGRATION)  # Nothing less restores a state exactly.
@@ -50,6 +51,7 @@ class Physics:
         self._initial_state = initial_state
         self._held: bytes | None = None
         self._last_step = LastStep(self.model, self.data)
+        self._whip = Whip(self.model, self.data)
         self._warnings = self.data.warning.number
         self._no_warnings = bytes(self._warnings.nbytes)
         self.reset()
@@ -76,14 +78,31 @@ class Physics:
     def advance(self, end_ns: int) -> None:
         self._fresh, self._has_contacts, self._held = _STALE, False, None
         try:
-            mujoco.mj_step(self.model, self.data)
+            if self._whip.dofs and (parts := self._whip.parts()) > 1:
+                self._step_in_parts(parts)
+            else:
+                mujoco.mj_step(self.model, self.data)
+                self._last_step.note()
         except mujoco.FatalError as error:
             raise SimulationError(f"MuJoCo failed at {format_s(end_ns)}: {error}") from None
-        self._last_step.note()
         if self._warnings.tobytes() != self._no_warnings:
             raise SimulationError(f"the physics blew up at {format_s(end_ns)}: {self._cause()}")
 
     # mj_step leaves all but qpos and qvel one step behind. Catching up changes no later step.
+    def _step_in_parts(self, parts: int) -> None:
+        option, last = self.model.opt, self._last_step
+        whole_s, start, efforts, forces = option.timestep, self.data.qvel.copy(), [], []
+        option.timestep = whole_s / parts
+        try:
+            for _ in range(parts):
+                mujoco.mj_step(self.model, self.data)
+                last.note()
+                efforts.append(last.efforts() / parts)
+                forces.append(last.sensed_forces() / parts)
+        finally:
+            option.timestep = whole_s
+        last.note_parts(start, sum(efforts[1:], efforts[0]), sum(forces[1:], forces[0]))
+
     def update_poses(self) -> None:
         if self._fresh < _POSES:
             if self._held is None:  # Rolling scans come here at every step, so save a call.

@@ -18,7 +18,7 @@ Mode = Literal["position", "velocity", "effort"]
 
 _RESPONSE_S = 0.02  # The time constant of an added servo, where the step allows it.
 _LEARNING_RESPONSES = 5  # How long an added servo takes to learn its load, in its time constants.
-_QUICK_LEARNING = 0.3
+_QUICK_LEARNING, _QUICK_GROWTH = 0.15, 0.6
 _GOVERNING = 0.5  # The share of an excess of speed that is taken away in one step.
 _BRAKING = 0.4  # The share of its effort that a servo plans to stop with. A payload needs the rest.
 _UNLIMITED_LEAD = 0.5  # With no effort limit, a servo pushes as for this much more error, at most.
@@ -39,14 +39,18 @@ class Tuning(Struct, frozen=True):
 
     `inertia` is what it takes the joint to have, and `braking` the deceleration, for each unit of
     spare effort, that it counts on. `learning` is the share of a new load that it learns in a step.
+    While the joint is held, it pushes by the share `growth` harder than the load.
     """
 
     inertia: float
     learning: float
+    growth: float
     speed_gain: float
     braking: float = math.inf
     most_load: float = math.inf
     blocked_share: float = 0.1  # Below this share of its speed, the joint may be held by something.
+    blocked_steps: int = 5  # For so many steps in a row, it is. A bounce off a stop takes fewer.
+    hardest_push: float = 2e5  # For each unit of inertia. More would sink into what holds it.
     least_spare: float = 0.05  # The share of its effort that it counts on, whatever the load.
     unlimited_slip: float = 2.0  # With no effort limit, it pushes as for this much more speed.
 
@@ -200,7 +204,8 @@ def _governed(model: Any, joint: Joint, mode: Mode, actuator: Actuator) -> Actua
     inertia = 1 / float(model.dof_invweight0[joint.dof])
     gain = max(actuator.kv, _GOVERNING * inertia / model.opt.timestep)
     braking = _BRAKING / moved_inertia(model, joint.id, stretched=True)
-    return structs.replace(actuator, tuning=Tuning(inertia, _QUICK_LEARNING, gain, braking))
+    tuning = Tuning(inertia, _QUICK_LEARNING, _QUICK_GROWTH, gain, braking)
+    return structs.replace(actuator, tuning=tuning)
 
 
 def _add(
@@ -238,9 +243,11 @@ def _add(
     rotor = max(0.0, 2 * kv * step_s - target.armature)
     target.armature += rotor
     least_gain = _GOVERNING / float(model.dof_invweight0[joint.dof]) / step_s
+    learning = step_s / (_LEARNING_RESPONSES * response_s)
     tuning = Tuning(
         inertia=moved_inertia(model, joint.id, stretched=False) + load + rotor,
-        learning=step_s / (_LEARNING_RESPONSES * response_s),
+        learning=learning,
+        growth=learning,
         speed_gain=max(kv, min(least_gain, 2 * inertia / response_s)),
         braking=_BRAKING / (inertia + rotor),
         most_load=effort if math.isfinite(effort) else _UNLIMITED_LEAD * kp or math.inf,

@@ -43,25 +43,32 @@ class _LearningServo(Servo):
         self._speed = context.world.qvel.item(self.joint.dof)
         self._effort = 0.0  # As the last step began.
         self._load = 0.0
+        self._still_steps = 0
+        self._is_held = False  # Then its push grows by a share, or a light joint would take long.
 
-    def _learn(self, speed: float, give: float = 0.0) -> float:
-        """Gives the last step's load. `give` is the effort that the spring lost within the step."""
+    def _learn(self, speed: float, give: float = 0.0) -> None:
+        """`give` is the effort that the spring lost within the last step."""
         actuator, tuning, change = self.actuator, self._tuning, speed - self._speed
         effort = clip(self._effort, actuator.effort_limit)
         if effort == self._effort:  # Below its limit, the integrator lets it yield within the step.
             effort -= actuator.kv * change + give
         load = effort - tuning.inertia * change / self._step_s - self._damping * speed
-        self._load = clip(self._load + (load - self._load) * tuning.learning, tuning.most_load)
-        self._speed = speed
-        return load
+        has_given_way = abs(speed) > actuator.speed_limit and (self._load - load) * speed > 0
+        if not has_given_way:
+            load = self._load + (load - self._load) * tuning.learning
+        self._load, self._speed = clip(load, tuning.most_load), speed
+
+    def _note_stillness(self, speed: float, wanted_speed: float) -> None:
+        is_still = abs(speed) < self._tuning.blocked_share * wanted_speed
+        self._still_steps = self._still_steps + 1 if is_still else 0
+        self._is_held = self._still_steps >= self._tuning.blocked_steps
 
     def _governed(self, effort: float, speed: float, direction: float, most_speed: float) -> float:
         """At most the effort that takes the joint to a speed, in the direction 1 or -1."""
         gain, ahead = self._tuning.speed_gain, speed * direction
         spare = gain * (most_speed - ahead) + self._damping * most_speed
-        # A light joint that is held would otherwise take seconds to build up its push.
-        if ahead < self._tuning.blocked_share * most_speed:
-            spare = max(spare, self._tuning.learning * abs(self._load))
+        if self._is_held:
+            spare = max(spare, self._tuning.growth * abs(self._load))
         return direction * min(effort * direction, self._load * direction + spare)
 
 
@@ -69,10 +76,25 @@ class _VelocityServo(_LearningServo):
     def __init__(self, actuator: Actuator, context: DeviceContext, tuning: Tuning) -> None:
         super().__init__(actuator, context, tuning)
         self._friction = float(context.model.dof_frictionloss[self.joint.dof])
+        self._free_load = 0.0  # As it was when the joint last followed its target.
+        self._last_target = 0.0
+        is_limited = context.model.jnt_limited[self.joint.id]
+        self._stops = context.model.jnt_range[self.joint.id].tolist() if is_limited else None
+        self._approach_s = 2 * tuning.inertia / actuator.kv
 
     def write(self, controls: Controls) -> None:
         speed, kv, target = controls.qvel.item(self.joint.dof), self.actuator.kv, self.target
         self._learn(speed)
+        if self._stops:
+            target = self._short_of_stops(target, controls.qpos.item(self.joint.qpos), self._stops)
+        if self._is_held and target * self._last_target <= 0:  # It is told to stop pushing.
+            self._load, self._still_steps = self._free_load, 0
+        self._note_stillness(speed, abs(target))
+        self._last_target = target
+        if not self._still_steps:
+            self._free_load = self._load
+        elif self._is_held and abs(self._load) < self._tuning.hardest_push * self._tuning.inertia:
+            self._load += math.copysign(self._tuning.growth * self._load, target)
         if self.actuator.effort_limit == math.inf:
             self._load = clip(
                 self._load, kv * (abs(target) + self._tuning.unlimited_slip) + self._friction
@@ -80,11 +102,17 @@ class _VelocityServo(_LearningServo):
         control = target + (self._load + self._damping * target) / kv
         controls.ctrl[self._control], self._effort = control, kv * (control - speed)
 
+    def _short_of_stops(self, target: float, position: float, stops: list[float]) -> float:
+        """It slows down as it comes to the end of its travel, and does not push there."""
+        lowest, highest = ((stop - position) / self._approach_s for stop in stops)
+        return min(max(target, min(lowest, 0.0)), max(highest, 0.0))
+
 
 class _EffortServo(_LearningServo):
     def write(self, controls: Controls) -> None:
         speed, limit = controls.qvel.item(self.joint.dof), self.actuator.speed_limit
         self._learn(speed)
+        self._note_stillness(speed, limit)
         effort = self._governed(self._governed(self.target, speed, 1, limit), speed, -1, limit)
         self._effort = clip(effort, self.actuator.effort_limit)
         controls.ctrl[self._control] = self._effort * self.actuator.scale
@@ -104,9 +132,7 @@ class _PositionServo(_LearningServo):
     def write(self, controls: Controls) -> None:
         actuator, target = self.actuator, self.target
         position, speed = controls.qpos.item(self.joint.qpos), controls.qvel.item(self.joint.dof)
-        load = self._learn(speed, self._give_per_speed * speed)
-        if abs(speed) > actuator.speed_limit and (self._load - load) * speed > 0:
-            self._load = clip(load, self._tuning.most_load)  # What it pushed against has given way.
+        self._learn(speed, self._give_per_speed * speed)
         error, direction = target - position, math.copysign(1, target - position)
         wanted = actuator.kp * error - actuator.kv * speed
         if actuator.added:
@@ -116,6 +142,7 @@ class _PositionServo(_LearningServo):
         most_speed = actuator.speed_limit
         if actuator.added or self._saturated_for == target:  # An own servo is otherwise left alone.
             most_speed = min(most_speed, self._stopping_speed(abs(error), direction))
+        self._note_stillness(speed, most_speed)
         give = self._give_per_speed * speed
         self._effort = self._governed(wanted - give, speed, direction, most_speed) + give
         lead = self._load if actuator.added else 0.0

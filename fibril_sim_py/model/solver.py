@@ -18,6 +18,7 @@ _Iterations = Annotated[int, Meta(ge=0, le=10_000)]
 _OPTIONS = {
     "integrator": "discrete",
     "cone": "elliptic",
+    "impratio": "3",
     "noslip_iterations": "3",
     "solmix": "series",
 }

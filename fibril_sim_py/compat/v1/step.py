@@ -11,6 +11,10 @@ from ...model import compose
 
 
 class Physics(physics.Physics):
+    def __init__(self, model: Any, initial_state: bytes) -> None:
+        super().__init__(model, initial_state)
+        self._whip.dofs.clear()  # No step was split.
+
     def hold_boundary(self) -> None:
         """What a device saw while it actuated depended on who had looked before."""
 

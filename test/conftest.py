@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +9,8 @@ from hypothesis import HealthCheck, settings
 from support import Graph, Processes, node_process, write_yaml
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+# A shell's background job ignores SIGINT, and every process that a test starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # For the pytest runs that tests start; pyproject.toml has the reason.
 os.environ["PYTEST_ADDOPTS"] = "-p no:launch_testing -p no:launch_ros -p no:launch_pytest"
 settings.register_profile(

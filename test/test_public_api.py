@@ -9,6 +9,7 @@ import pytest
 from fibril_sim_py._version import VERSION
 from fibril_sim_py.manifest.registry import DEVICES, EXPECTATIONS
 from fibril_sim_py.messages.config import BRIDGES, RosConfig
+from fibril_sim_py.model.solver import PhysicsConfig
 from fibril_sim_py.ros.parameters import NodeOptions
 
 from support import FIRST_RELEASE, ROOT, arena
@@ -48,7 +49,12 @@ def test_the_public_names_are_these_and_each_is_in_the_manual(suffix):
 
 def test_every_type_key_and_parameter_is_in_the_manual():
     plugins = {name: r.load(name) for r in (DEVICES, BRIDGES, EXPECTATIONS) for name in r.names()}
-    configs = [RosConfig, NodeOptions, *(plugin.config_type for plugin in plugins.values())]
+    configs = [
+        RosConfig,
+        NodeOptions,
+        PhysicsConfig,
+        *(plugin.config_type for plugin in plugins.values()),
+    ]
     words = {key for config in configs for key in config.__struct_fields__}
     words |= {name.removeprefix("fibril_sim/") for name in plugins}
     assert sorted(word for word in words if not is_documented(word)) == []

@@ -10,8 +10,9 @@ import threading
 import rclpy
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
-from rclpy.executors import ExternalShutdownException
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
 
 from fibril_sim_py import BODY_ODOMETRY, TWIST_COMMAND, TwistCommand
 from fibril_sim_py.ipc import SimulationConnection
@@ -42,15 +43,16 @@ class BaseDriver(Node):
             self._publisher.publish(message)
 
 
-def spin(node: Node) -> None:
-    with contextlib.suppress(ExternalShutdownException):
-        rclpy.spin(node)
-
-
 if __name__ == "__main__":
-    rclpy.init()
-    with SimulationConnection(sys.argv[1]) as connection, contextlib.suppress(KeyboardInterrupt):
-        driver = BaseDriver(connection)
-        threading.Thread(target=spin, args=(driver,), daemon=True).start()
-        while rclpy.ok():
-            driver.forward_odometry()
+    # rclpy's own handler of Ctrl-C would close the context in the middle of a publish.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    with SimulationConnection(sys.argv[1]) as connection:
+        driver, executor = BaseDriver(connection), SingleThreadedExecutor()
+        executor.add_node(driver)
+        spinner = threading.Thread(target=executor.spin, daemon=True)
+        spinner.start()
+        with contextlib.suppress(KeyboardInterrupt):
+            while True:
+                driver.forward_odometry()
+        executor.shutdown()
+        spinner.join()

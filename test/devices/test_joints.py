@@ -194,8 +194,8 @@ def test_a_target_alone_confirms_nothing_and_a_blocked_drawer_never_arrives(mani
     )
     assert command(instance, 0.01, drawer_joint=0.25)[0] == ["accepted"]
     outputs = advance(instance, 3)
-    assert samples(outputs, "drive") == []
-    assert samples(outputs, "joints")[-1].positions[1] == approx(0.1, abs=0.01)
+    assert [status.state for status in samples(outputs, "drive")] == ["stalled"]
+    assert samples(outputs, "joints")[-1].positions[1] == approx(0.1, abs=0.001)
     assert abs(samples(outputs, "joints")[-1].efforts[1]) == approx(50)
 
 
@@ -214,8 +214,8 @@ def test_velocity_and_effort_are_in_si(manifest):
     assert command(instance, 1, wheel_joint=3.0)[1]["wheel_joint"] == approx(3, rel=0.03)
     assert samples(advance(instance, 0.5), "joints")[-1].velocities[0] == approx(0, abs=1e-3)
     instance = instance_of(drawer(manifest, mode="effort"))
-    assert command(instance, 0.3, drawer_joint=2.0)[1]["drawer_joint"] == approx(
-        2 / 2 * 0.3**2, rel=0.01
+    assert command(instance, 0.3, drawer_joint=1.0)[1]["drawer_joint"] == approx(
+        1 / 2 * 0.3**2, rel=0.01
     )
     assert command(instance, 0.01, drawer_joint=51.0)[0] == ["rejected"]
 

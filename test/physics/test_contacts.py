@@ -178,4 +178,4 @@ def test_a_friction_that_is_given_is_the_one_that_acts(tmp_path, friction, by_li
     instance = rig(tmp_path, urdf, truth("body"), robot=robot, physics=physics)
     path = [sample.position_m[0] for sample in samples(advance(instance, 2), "truth")]
     accel_mps2 = 2 * np.polyfit(np.arange(100) / 50, path, 2)[0]
-    assert accel_mps2 == approx(G * (math.sin(tilt) - friction * math.cos(tilt)), rel=0.03)
+    assert math.tan(tilt) - accel_mps2 / (G * math.cos(tilt)) == approx(friction, 0.02, 1e-4)

@@ -1,11 +1,14 @@
 """Starts `fibril_simulation_node`. Each of its parameters is a launch argument."""
 
+import signal
+
 from launch.actions import DeclareLaunchArgument
+from launch.events.process import ProcessExited
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from launch import LaunchDescription
+from launch import LaunchContext, LaunchDescription
 
 ARGUMENTS = {
     "manifest_path": ("", "The simulation's YAML file."),
@@ -23,6 +26,13 @@ ARGUMENTS = {
 }
 
 
+def fail_with_the_node(event: ProcessExited, context: LaunchContext) -> None:
+    """Only an exception makes `ros2 launch` end with a status other than 0."""
+    is_interrupted = event.returncode in (-signal.SIGINT, -signal.SIGTERM, 128 + signal.SIGINT)
+    if event.returncode and not (is_interrupted and context.is_shutdown):
+        raise RuntimeError(f"the simulation ended with status {event.returncode}")
+
+
 def generate_launch_description() -> LaunchDescription:
     declarations = [
         DeclareLaunchArgument(name, default_value=default, description=description)
@@ -35,5 +45,6 @@ def generate_launch_description() -> LaunchDescription:
         executable="fibril_simulation_node",
         parameters=[values],
         output="screen",
+        on_exit=fail_with_the_node,
     )
     return LaunchDescription([*declarations, node])

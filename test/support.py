@@ -147,6 +147,11 @@ def cli(*arguments, status=0, **options):
     return text
 
 
+def run_pytest(folder, *arguments):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=150).stdout
+
+
 def inspect_json(*arguments):
     return json.loads(cli("inspect", *arguments, "--json"))
 
@@ -157,6 +162,22 @@ def wait_until(condition, what="a condition"):
         assert time.monotonic() < deadline_s, f"timed out waiting for {what}"
         time.sleep(0.01)
     return result
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def children_of(pid):
+    found = []
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(file.read_text().rpartition(")")[2].split()[1]) == pid:
+                found.append(int(file.parent.name))
+    return found
 
 
 def read_bag(path):

@@ -130,7 +130,9 @@ class BagFile:
     @contextlib.contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
         """Never writes beside the user's file: what needs unpacking or recovery is copied."""
-        logs = [log for end in ("-wal", "-journal") if (log := Path(f"{self.path}{end}")).exists()]
+        logs = [
+            log for end in ("-wal", "-journal") if os.path.isfile(log := Path(f"{self.path}{end}"))
+        ]
         with self._open() as stream, tempfile.TemporaryDirectory() as scratch:
             address = self.path.absolute().as_uri() + "?immutable=1"
             if logs or not stream.seekable() or _torn_bytes(self.path):

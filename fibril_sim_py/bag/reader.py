@@ -30,12 +30,13 @@ class Bag:
     ) -> None:
         self.path = user_path(path)
         self._report, self._warned = warn or logging.getLogger("fibril_sim_py").warning, set[str]()
-        if self.path.name == "metadata.yaml" and self.path.is_file():
+        if self.path.name == "metadata.yaml" and os.path.isfile(self.path):
             self.path = self.path.parent
         self._metadata: dict[str, Any] = {}
-        if not os.path.exists(self.path):
-            read_bytes(self.path, 0)  # Says what is wrong with the path.
-        paths = self._paths_in_folder() if self.path.is_dir() else [self.path]
+        paths = self._paths_in_folder() if os.path.isdir(self.path) else [self.path]
+        for file in paths:
+            if not os.path.isfile(file):
+                read_bytes(file, 0)  # Says what is wrong with the path.
         self._files = [BagFile(path, self._warn) for path in paths]
 
     def messages(self, topics: Collection[str] | None = None) -> Iterator[BagMessage]:

@@ -9,16 +9,19 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from ..core import provenance as provenance_strings
-from ..core.errors import BadInputError, SimulationError
+from ..core.errors import BadInputError, SimulationError, WriteError
+from ..core.outputs import Claim, check_is_unclaimed, check_writable
 from ..core.provenance import RunProvenance
 from ..messages.channel import Channel
 from ..messages.definitions import serialize, type_name
 from ..model.files import user_path
-from ..trace.writer import check_writable, is_trace
+from ..trace.writer import is_trace
 from .storage import Storage
 
 _FLUSH_S = 0.5
-_BAG_FILE = re.compile(r"metadata\.yaml(\.part)?|.*_\d+\.(mcap|db3)(\.zstd|-wal|-shm)?")
+_BAG_FILE = re.compile(
+    r"metadata\.yaml(\.part)?|(.*_\d+|\d+_.*_[\d_-]+)\.(mcap|db3)(\.zstd|-wal|-shm)?"
+)
 
 
 def _is_part_of_a_bag(file: Path) -> bool:
@@ -30,6 +33,7 @@ def check_bag_path(folder: Path, overwrite: bool) -> None:
     check_writable(folder)
     if not os.path.lexists(folder):
         return
+    check_is_unclaimed(folder)
     if folder.is_symlink() or not folder.is_dir():
         raise BadInputError(f"{folder} exists and is not a folder; a bag needs a new folder")
     if os.path.ismount(folder) or Path.cwd().is_relative_to(folder.resolve()):
@@ -73,13 +77,15 @@ class Rosbag2Recorder:
         folder = self._folder = Path(os.path.abspath(user_path(path)))
         check_bag_path(folder, overwrite)
         custom_data = provenance_strings.to_strings(provenance) if provenance else {}
+        self._claim = Claim(folder)
         try:
             if folder.exists():
-                for file in folder.iterdir():
+                for file in folder.iterdir() if overwrite else ():
                     file.unlink()
                 folder.rmdir()
             self._storage: Storage | None = _open_storage(folder, custom_data, writer)
         except OSError as error:
+            self._claim.close()
             raise BadInputError(f"cannot write the bag {folder}: {error.strerror}") from None
         self._types: dict[str, str] = {}
         self._flush_s = 0.0
@@ -129,6 +135,7 @@ class Rosbag2Recorder:
                 storage.close()
         except OSError as error:
             raise self._failure(error) from None
+        self._claim.close()
 
     def __enter__(self) -> Self:
         return self
@@ -146,7 +153,8 @@ class Rosbag2Recorder:
         if storage:
             with contextlib.suppress(OSError):
                 storage.abandon()
-        return SimulationError(
+        self._claim.close()
+        return WriteError(
             f"cannot write the bag {self._folder}: {error.strerror}; what it holds can "
             "still be read"
         )

@@ -28,7 +28,7 @@ _FRAMING_BYTES = 47  # Of each message, with its index entry.
 
 class Rosbag2Storage:
     def __init__(self, folder: Path, custom_data: dict[str, str]) -> None:
-        self._path = folder / f"{folder.name}_0.mcap"
+        self._folder = folder
         self._writer, self._topics = rosbag2_py.SequentialWriter(), 0
         self._bytes = self._check_at_bytes = 0
         self._has_failed = False
@@ -48,6 +48,10 @@ class Rosbag2Storage:
                 self._writer.open(options, rosbag2_py.ConverterOptions("cdr", "cdr"))
             except RuntimeError as error:
                 raise OSError(errno.EIO, str(error)) from None
+        # Its name depends on the distribution, and may have the time in it.
+        if not (files := list(folder.glob("*.mcap"))):
+            raise OSError(errno.ENOENT, "rosbag2 has made no MCAP file in it")
+        self._path = files[0]
 
     def add_topic(self, channel: Channel) -> None:
         qos = rosbag2_py._storage.QoS(channel.depth)
@@ -93,7 +97,7 @@ class Rosbag2Storage:
     def _check_room(self, size: int) -> None:
         limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
         allowed = math.inf if limit == resource.RLIM_INFINITY else limit - self._bytes
-        free = shutil.disk_usage(self._path.parents[1]).free
+        free = shutil.disk_usage(self._folder.parent).free
         # Closing writes what is buffered, and an index that grows with the file.
         if min(allowed, free) < size + _MOST_BUFFERED_BYTES + self._bytes // 256:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -34,6 +34,7 @@ class BatchRun:
             wiring = Wiring(plan, ros_config or read_ros_config(None))
         for warning in (*plan.warnings, *(wiring.warnings if wiring else ())):
             warn(warning)
+        self.fault: SimulationError | None = None  # That ended `run_to_end`.
         self.instance = SimulationInstance(plan)
         self.session = session_of(self.instance)
         self.loop = StepLoop(self.session, wiring.policy if wiring else None)
@@ -59,6 +60,7 @@ class BatchRun:
         try:
             self.loop.run(until_ns, stop.is_set)
         except SimulationError as fault:
+            self.fault = fault
             return self.close(fault)
         except BaseException as error:
             self.close(error)

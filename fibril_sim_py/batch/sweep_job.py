@@ -4,15 +4,15 @@ import hashlib
 import importlib
 import os
 import sys
-import tempfile
 import threading
 import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from ..core.errors import BadInputError
+from ..core.errors import BadInputError, WriteError
 from ..core.source import ModelSource
 from ..manifest.document import Document
 from ..manifest.loader import build_plan, with_overrides
@@ -41,7 +41,7 @@ class ControllerSource(NamedTuple):
         )
         try:
             source.make()
-        except Exception as error:
+        except BaseException as error:
             raise BadInputError(f"the controller {reference} cannot be loaded: {error!r}") from None
         return source
 
@@ -89,24 +89,26 @@ class Row(Struct, frozen=True):
     trace: bytes = b""
 
 
-def run_job(job: Job) -> Row:
-    with tempfile.TemporaryDirectory() as scratch:
-        trace, variant = Path(scratch, "run.mcap"), job.variant
-        try:
-            manifest = with_overrides(variant.manifest, {"seed": job.seed})
-            run = BatchRun(
-                build_plan(manifest, variant.model, variant.revision), Paths(trace=trace)
-            )
-            if job.controller:
-                run.control_with(job.controller.make())
-            outcome, message = run.run_to_end(job.duration_ns, threading.Event())
-        except (Exception, SystemExit) as error:
-            message = str(error) if isinstance(error, BadInputError) else repr(error)
-            return Row(
-                job.run, "error", message, trace=trace.read_bytes() if trace.exists() else b""
-            )
-        world, time_ns = run.session.world, run.session.time_ns
-        digest = hashlib.sha256(world.qpos.tobytes() + world.qvel.tobytes()).hexdigest()[:16]
-        if outcome == "completed":
-            return Row(job.run, "passed", "", time_ns, digest)
-        return Row(job.run, "failed", message, time_ns, digest, trace.read_bytes())
+def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> Row:
+    """Raises `WriteError`, which is no result of the run."""
+    variant = job.variant
+    try:
+        manifest = with_overrides(variant.manifest, {"seed": job.seed})
+        plan = build_plan(manifest, variant.model, variant.revision)
+        on_progress()
+        run = BatchRun(plan, Paths(trace=trace))
+        run.loop.listeners.append(lambda _: on_progress())
+        if job.controller:
+            run.control_with(job.controller.make())
+        outcome, message = run.run_to_end(job.duration_ns, threading.Event())
+    except WriteError:
+        raise
+    except BaseException as error:  # A controller may raise anything, `CancelledError` too.
+        return Row(
+            job.run, "error", str(error) if isinstance(error, BadInputError) else repr(error)
+        )
+    if isinstance(run.fault, WriteError):
+        raise run.fault
+    world, time_ns = run.session.world, run.session.time_ns
+    digest = hashlib.sha256(world.qpos.tobytes() + world.qvel.tobytes()).hexdigest()[:16]
+    return Row(job.run, "passed" if outcome == "completed" else "failed", message, time_ns, digest)

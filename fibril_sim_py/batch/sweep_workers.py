@@ -1,84 +1,58 @@
-"""Runs a sweep's jobs on local processes or a Dask cluster, and outlives any one worker."""
+"""Shares a sweep's jobs among local workers, or those of a Dask cluster."""
 
-import ctypes
+import contextlib
 import logging
-import multiprocessing
-import signal
-import sys
+import queue
 import threading
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+import time
+from collections import deque
+from collections.abc import Generator, Sequence
 from typing import Any
 
-from ..core.errors import BadInputError, SimulationError
-from .sweep_job import Job, Row, run_job
+from ..core.errors import BadInputError, SimulationError, WriteError
+from .sweep_job import Job, Row
+from .worker import Worker, died
 
-MOST_ATTEMPTS = 3
-_POLL_S = 0.1
-_PR_SET_PDEATHSIG = 1
-
-
-def _prepare_worker() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+_POLL_S = 0.5
+_CONNECT_S = 10
+Rows = Generator[Row, None, None]
 
 
-def _new_worker() -> ProcessPoolExecutor:
-    """A pool of one: a pool loses all its jobs when one of its processes dies."""
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare_worker)
+def run_locally(jobs: Sequence[Job], workers: int, timeout_s: float, stop: threading.Event) -> Rows:
+    waiting, over = deque(jobs), threading.Event()
+    results: queue.SimpleQueue[Row | Exception] = queue.SimpleQueue()
 
+    def work() -> None:
+        try:
+            with Worker(over) as worker, contextlib.suppress(IndexError):
+                while row := worker.run(waiting.popleft(), timeout_s):
+                    results.put(row)
+        except Exception as error:
+            results.put(error)
 
-def _submit(worker: ProcessPoolExecutor, job: Job) -> Future[Row]:
-    """This may start the process, which inherits the mask: the parent decides what Ctrl-C does."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    threads = [threading.Thread(target=work) for _ in range(min(workers, len(jobs)))]
+    left = len(jobs)
     try:
-        return worker.submit(run_job, job)
+        for thread in threads:
+            thread.start()
+        while left and not (stop.is_set() and results.empty()):
+            try:
+                result = results.get(timeout=_POLL_S / 5)
+            except queue.Empty:
+                continue
+            if isinstance(result, Exception):
+                raise result
+            left -= 1
+            yield result
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        over.set()
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join()
 
 
-def _end(worker: Any) -> None:
-    for process in list((worker._processes or {}).values()):
-        process.kill()
-    worker.shutdown(cancel_futures=True)
-
-
-def _died(job: Job) -> Row:
-    return Row(job.run, "error", "its worker died each time that it was tried")
-
-
-def run_locally(jobs: Sequence[Job], workers: int, stop: threading.Event) -> Iterator[Row]:
-    waiting, attempts = deque(jobs), Counter[int]()
-    idle = [_new_worker() for _ in range(min(workers, len(jobs)))]
-    busy: dict[Future[Row], tuple[Job, ProcessPoolExecutor]] = {}
-    try:
-        while (waiting or busy) and not stop.is_set():
-            while waiting and idle:
-                try:
-                    busy[_submit(idle[-1], waiting[0])] = waiting[0], idle[-1]
-                except BrokenProcessPool:
-                    _end(idle.pop())
-                    idle.append(_new_worker())
-                else:
-                    attempts[waiting.popleft().run] += 1
-                    idle.pop()
-            for future in wait(busy, _POLL_S, FIRST_COMPLETED).done:
-                job, worker = busy.pop(future)
-                idle.append(worker)
-                if not isinstance(future.exception(), BrokenProcessPool):
-                    yield future.result()
-                elif attempts[job.run] < MOST_ATTEMPTS:
-                    waiting.appendleft(job)
-                else:
-                    yield _died(job)
-    finally:
-        for worker in idle + [worker for _, worker in busy.values()]:
-            _end(worker)
-
-
-def run_on_cluster(jobs: Sequence[Job], address: str, stop: threading.Event) -> Iterator[Row]:
+def run_on_cluster(
+    jobs: Sequence[Job], address: str, timeout_s: float, stop: threading.Event
+) -> Rows:
     try:
         import distributed
     except ModuleNotFoundError:
@@ -86,51 +60,86 @@ def run_on_cluster(jobs: Sequence[Job], address: str, stop: threading.Event) -> 
             '--scheduler needs the cluster extra: pip install "dask[distributed]"'
         ) from None
     dask: Any = distributed
-    logging.getLogger("distributed").setLevel(logging.ERROR)
+    for name in ("distributed", "distributed.client", "tornado.application", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # We say what went wrong, once.
     try:
-        client = dask.Client(address, timeout=10)
+        client = dask.Client(address, timeout=_CONNECT_S)
     except (OSError, ValueError) as error:
         raise BadInputError(f"no Dask scheduler answers at {address}: {error}") from None
-    waiting, busy = deque(jobs), dict[Any, Job]()
-    with client:
+    try:
+        yield from _Cluster(dask, client, timeout_s).rows(jobs, stop)
+    except SimulationError:
+        raise
+    except Exception as error:  # Dask has a dozen ways to say it.
+        raise SimulationError(f"lost the scheduler at {address} ({type(error).__name__})") from None
+    finally:
+        with contextlib.suppress(Exception):
+            client.close(timeout=2)
+
+
+class _Cluster:
+    def __init__(self, dask: Any, client: Any, timeout_s: float) -> None:
+        self._dask, self._client, self._timeout_s = dask, client, timeout_s
+        self._had_workers_s = time.monotonic()
+
+    def rows(self, jobs: Sequence[Job], stop: threading.Event) -> Rows:
+        waiting, busy = deque(jobs), dict[Any, Job]()
         while (waiting or busy) and not stop.is_set():
-            if client.status != "running":
-                raise SimulationError(
-                    f"lost the scheduler at {address}; run the same command to resume"
-                )
             # Each job carries its model, so only a few are handed over at a time.
-            while waiting and len(busy) < 2 * max(1, sum(client.nthreads().values())):
-                job = waiting.popleft()
-                busy[client.submit(_run_packed, _Packed(job), pure=False)] = job
-            try:
-                done = dask.wait(list(busy), _POLL_S * 5, "FIRST_COMPLETED").done
-            except TimeoutError:
-                continue
-            for future in done:
-                try:
-                    yield future.result(timeout=5)
-                except TimeoutError:  # Its worker died with the result; Dask runs it again.
-                    continue
-                except dask.KilledWorker:
-                    yield _died(busy[future])
-                except Exception as error:
-                    raise SimulationError(
-                        f"a worker cannot run the job ({error!r}); each needs "
-                        "fibril_sim_py installed"
-                    ) from None
-                del busy[future]
+            room = 2 * max(1, self._count_threads())
+            while waiting and len(busy) < room:
+                packed = _Packed(waiting.popleft(), self._timeout_s)
+                busy[self._client.submit(_run_packed, packed, pure=False)] = packed.job
+            with contextlib.suppress(TimeoutError):
+                self._dask.wait(list(busy), _POLL_S, "FIRST_COMPLETED")
+            for future in [future for future in busy if future.done()]:
+                if row := self._result(future, busy[future]):
+                    del busy[future]
+                    yield row
+
+    def _count_threads(self) -> int:
+        client = self._client
+        if client.status != "running":
+            raise ConnectionError
+        threads = client.sync(client.scheduler.ncores, callback_timeout=3 * _CONNECT_S)
+        if threads:
+            self._had_workers_s = time.monotonic()
+        elif time.monotonic() - self._had_workers_s > self._timeout_s:
+            raise SimulationError(
+                f"the cluster has had no worker for {self._timeout_s:g} s; start one, or raise "
+                "--timeout"
+            )
+        return sum(threads.values())
+
+    def _result(self, future: Any, job: Job) -> Row | None:
+        try:
+            row: Row = future.result(timeout=5)
+        except TimeoutError:  # Its worker died with the result; Dask runs it again.
+            return None
+        except self._dask.KilledWorker:
+            return died(job)
+        except Exception as error:
+            if future.status != "error" or isinstance(error, WriteError):
+                raise
+            raise SimulationError(
+                f"a worker cannot run the job ({error!r}); each needs fibril_sim_py installed"
+            ) from None
+        return row
 
 
 class _Packed:
     """Hides a job from Dask, which would take its tuples apart as if they were a task graph."""
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, timeout_s: float) -> None:
+        self.job, self.timeout_s = job, timeout_s
 
 
-_ONE_AT_A_TIME = threading.Lock()
+_of_this_thread = threading.local()
 
 
-def _run_packed(packed: _Packed) -> Row:
-    with _ONE_AT_A_TIME:  # Threads share the GIL, and would share a controller's module.
-        return run_job(packed.job)
+def _run_packed(packed: _Packed) -> Row | None:
+    """Each of Dask's threads keeps a worker, since a thread that hangs could not be ended."""
+    if not hasattr(_of_this_thread, "worker"):
+        _of_this_thread.worker = Worker(threading.Event())
+    worker: Worker = _of_this_thread.worker
+    return worker.run(packed.job, packed.timeout_s)

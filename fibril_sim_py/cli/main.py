@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from .._version import VERSION
-from .terminal import exit_after, say, stop_on_signal
+from .terminal import INTERRUPTED, exit_after, say, stop_on_signal
 
 _STYLE: dict[str, Any] = {
     "no_args_is_help": True,
@@ -143,14 +143,28 @@ def sweep(
         int | None, Option(metavar="N", min=1, max=1024, help="Local processes.")
     ] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use a Dask cluster.")] = None,
+    timeout: Annotated[
+        float,
+        Option(metavar="S", help="Fail a run that makes no step for this long, in wall time."),
+    ] = 60.0,
     overwrite: Overwrite = False,
 ) -> None:
     """Make many runs, over seeds and a grid of values."""
-    stop = stop_on_signal()
+    stop = stop_on_signal(INTERRUPTED)
     from .sweeps import run_sweep
 
     run_sweep(
-        manifest, duration, seeds, out, grid or [], controller, jobs, scheduler, overwrite, stop
+        manifest,
+        duration,
+        seeds,
+        out,
+        grid or [],
+        controller,
+        jobs,
+        scheduler,
+        timeout,
+        overwrite,
+        stop,
     )
 
 

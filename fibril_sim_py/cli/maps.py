@@ -1,14 +1,17 @@
 """`fibril-sim map`."""
 
+import contextlib
 import json
 import math
+import os
 from pathlib import Path
 
 import numpy as np
 
 from ..core.errors import BadInputError
+from ..core.outputs import Claim, check_is_no_input, check_writable, make_way
 from ..manifest.scene import is_model_file, scene_of_manifest, scene_of_world
-from ..model.files import user_path
+from ..model.files import files_read, user_path
 from ..model.maps.slice import slice_world
 from .terminal import say
 
@@ -23,23 +26,25 @@ def write_world_map(
     world, out = user_path(world), user_path(out)
     out = out if out.suffix in (".yaml", ".yml") else Path(f"{out}.yaml")
     image = out.with_suffix(".pgm")
-    if out.resolve() == world.resolve():
-        raise BadInputError(f"{out} is the input; choose another --out")
-    if (existing := [path for path in (out, image) if path.exists()]) and not overwrite:
-        raise BadInputError(f"{existing[0]} exists; choose another --out, or pass --overwrite")
-    scene = scene_of_world(world) if is_model_file(world) else scene_of_manifest(world)
+    with files_read() as inputs:
+        scene = scene_of_world(world) if is_model_file(world) else scene_of_manifest(world)
+    for path in (out, image):
+        check_writable(path)
+        check_is_no_input(path, inputs)
+        if path.exists() and not (overwrite and path.is_file()):
+            raise BadInputError(f"{path} exists; choose another --out, or pass --overwrite")
     grid = slice_world(scene.model, scene.data, height_m, resolution_m)
     rows, columns = grid.occupied.shape
     pixels = np.where(np.flipud(grid.occupied), _OCCUPIED, _FREE).astype(np.uint8)
+    description = (
+        f"image: {json.dumps(image.name, ensure_ascii=False)}\nmode: trinary\n"
+        f"resolution: {resolution_m}\norigin: [{grid.origin_m[0]}, {grid.origin_m[1]}, 0.0]\n"
+        "negate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.196\n"
+    )
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        image.write_bytes(f"P5\n{columns} {rows}\n255\n".encode() + pixels.tobytes())
-        out.write_text(
-            f"image: {json.dumps(image.name, ensure_ascii=False)}\nmode: trinary\n"
-            f"resolution: {resolution_m}\norigin: [{grid.origin_m[0]}, {grid.origin_m[1]}, 0.0]\n"
-            "negate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.196\n",
-            encoding="utf-8",
-        )
+        with contextlib.closing(Claim(image)):
+            make_way(image).write_bytes(f"P5\n{columns} {rows}\n255\n".encode() + pixels.tobytes())
+            make_way(out).write_bytes(os.fsencode(description))
     except OSError as error:
         raise BadInputError(f"cannot write {out}: {error.strerror}") from None
     say(f"wrote {out} and {image}: {columns} by {rows} cells, {grid.occupied.sum()} occupied")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from ..core.errors import BadInputError
-from .terminal import exit_after, say, stop_on_signal
+from .terminal import exit_after, loaded, say, stop_on_signal
 
 if TYPE_CHECKING:
     from ..ros.node import SimulationNode
@@ -26,6 +26,7 @@ def run_node(
         from ..ros.node import SimulationNode
 
         with SimulationNode(node, declare_options(node, defaults), stop) as simulation:
+            loaded()
             on_ready(simulation)
             simulation.run()
 

@@ -14,7 +14,7 @@ from ..core.time import NS_PER_S, duration_to_ns, format_s
 from ..manifest.loader import load_plan
 from ..messages.config import read_ros_config
 from ..runtime.recording import Paths
-from .terminal import progress, say, warn
+from .terminal import loaded, progress, say, warn
 
 
 def run_manifest(
@@ -28,6 +28,7 @@ def run_manifest(
     until_ns, plan = duration_to_ns(duration_s, "--duration"), load_plan(manifest, seed=seed)
     plan.check_duration(duration_s)
     run = BatchRun(plan, paths, read_ros_config(ros_config) if ros_config else None, warn, stop)
+    loaded()
     counts, limited = Counter[str](), Counter[str]()
     started_s = time.perf_counter()
     with progress("simulating") as show:
@@ -53,7 +54,7 @@ def run_manifest(
         warn(f"{session.door.refused} inputs were refused; the last: {session.door.last_refusal}")
     verdicts = {verdict.expectation: verdict for verdict in session.verdicts}
     for expectation in plan.expectations:
-        so_far = "is undecided" if hasattr(expectation.config, "by_s") else "held throughout"
+        so_far = "is undecided" if expectation.has_deadline else "held throughout"
         say(f"  {verdicts.get(expectation.label, f'{expectation.label} {so_far}')}")
     if paths.trace:
         say(f"repeat it with: fibril-sim replay {shlex.quote(str(paths.trace))}")
@@ -78,6 +79,7 @@ def replay_trace(
     for warning in (*setup.warnings, *(setup.plan.warnings if manifest else ())):
         warn(warning)
     document = read_ros_config(ros_config) if ros_config else None
+    loaded()
     with progress("replaying") as show:
         result, outcome = replay_with_outputs(setup, paths, document, viewer, stop, show)
     for warning in result.warnings:
@@ -99,4 +101,6 @@ def replay_trace(
     for event in (*result.verdicts, *filter(None, [result.fault])):
         say(f"in this replay: {event}")
     if outcome.status == "failed":
-        raise SimulationError("the run fails under this manifest" if manifest else outcome.message)
+        raise SimulationError(
+            ("the run fails under this manifest: " if manifest else "") + outcome.message
+        )

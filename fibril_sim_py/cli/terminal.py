@@ -15,6 +15,8 @@ from ..core.errors import BadInputError, SimulationError
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _QUIET_S, _REDRAW_S, _LOG_LINE_S = 1.0, 0.1, 10.0
+_LOADING_GRACE_S = 0.5
+_loaded = threading.Event()
 
 
 def plain(text: object) -> str:
@@ -39,8 +41,11 @@ def warn(text: object) -> None:
     write(sys.stderr, f"warning: {plain(text)}\n")
 
 
-def stop_on_signal() -> threading.Event:
-    """From here on SIGINT, SIGTERM and SIGHUP, however many, only ask for an orderly end."""
+def stop_on_signal(status_while_loading: int = 0) -> threading.Event:
+    """From here on SIGINT, SIGTERM and SIGHUP, however many, only ask for an orderly end.
+
+    Until `loaded` is called nothing has been written, so then they soon end the process outright.
+    """
     stop = threading.Event()
 
     def request_stop(*_: object) -> None:
@@ -48,10 +53,26 @@ def stop_on_signal() -> threading.Event:
             signal.signal(number, signal.SIG_IGN)
         stop.set()
 
+    def end_if_loading() -> None:
+        """Python runs no handler while the main thread is in MuJoCo's compiler, but writes here."""
+        while os.read(signals, 1)[0] not in _SIGNALS:
+            continue
+        if not _loaded.wait(_LOADING_GRACE_S):
+            say("stopped while loading")
+            os._exit(status_while_loading)
+
+    signals, their_end = os.pipe()
+    os.set_blocking(their_end, False)
+    signal.set_wakeup_fd(their_end, warn_on_full_buffer=False)
+    threading.Thread(target=end_if_loading, name="fibril_sim_signals", daemon=True).start()
     for number in _SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, request_stop)
     return stop
+
+
+def loaded() -> None:
+    _loaded.set()
 
 
 def exit_after(command: Callable[[], object]) -> NoReturn:

@@ -1,11 +1,13 @@
 """`fibril-sim trace info`, `diff` and `plot`."""
 
+import contextlib
 import sys
 from pathlib import Path
 
 import msgspec
 
 from ..core.errors import BadInputError
+from ..core.outputs import Claim, check_is_no_input, check_writable
 from ..core.time import format_s
 from ..model.files import user_path
 from ..trace.diff import can_compare_outputs, first_difference, setup_differences
@@ -64,9 +66,13 @@ def draw(path: Path, out: Path | None, overwrite: bool) -> None:
     picture = user_path(out) if out else trace.path.with_suffix(".png")
     if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise BadInputError(f"--out must end in .png, .svg or .pdf, and {picture} does not")
+    check_writable(picture)
+    check_is_no_input(picture, [trace.path])
     if picture.exists() and not overwrite:
         raise BadInputError(f"{picture} exists; choose another with --out, or pass --overwrite")
-    with progress("replaying") as show:
+    if picture.exists() and not picture.is_file():
+        raise BadInputError(f"{picture} is not a file; choose another with --out")
+    with contextlib.closing(Claim(picture)), progress("replaying") as show:
         divergence = plot(trace, picture, show)
     if divergence:
         warn(f"the picture is of the replay, and {divergence}")

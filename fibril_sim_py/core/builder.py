@@ -21,6 +21,7 @@ class Declarations:
 
     bodies: list[Any]  # The spec's elements by their id in the model, which any addition clears.
     geoms: list[Any]
+    friction: float | None = None  # The manifest's, for each surface that has none of its own.
     drivers: dict[int, str] = field(default_factory=dict)  # Device ids, by joint.
     mocap_poses: dict[str, Transform] = field(default_factory=dict)  # By body name.
     notes: list[str] = field(default_factory=list)
@@ -47,6 +48,10 @@ class ModelBuilder:
     def is_imported(self) -> bool:
         """Whether the robot comes from URDF or USD, and so was not tuned for MuJoCo."""
         return self._robot is not None and self._robot.format != "mjcf"
+
+    @property
+    def given_friction(self) -> float | None:
+        return self._declarations.friction
 
     def name(self, label: str) -> str:
         """A name for an added element that no other has."""

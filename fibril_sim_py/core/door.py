@@ -23,6 +23,7 @@ class Door:
     def __init__(self, plan: SimulationPlan, mailbox: Mailbox, world: WorldView) -> None:
         self.receivers: Mapping[str, Device] = {}  # Those of the present episode.
         self.refused, self.last_refusal = 0, ""
+        self.lost = 0  # On their way here.
         self._contracts = {device.id: device.kind.inputs for device in plan.devices}
         self._mailbox, self._world, self._lock = mailbox, world, threading.Lock()
 
@@ -70,6 +71,10 @@ class Door:
         with self._lock:
             self.refused += 1
             self.last_refusal = reason
+
+    def count_lost(self, count: int) -> None:
+        with self._lock:
+            self.lost += count
 
     def _contract(
         self, device: str, payload: object, schema: Schema | None

@@ -81,8 +81,9 @@ class Episode:
         with_inputs_first = sorted(plan.devices, key=lambda device: not device.kind.inputs)
         for planned in with_inputs_first:
             self._bind(plan, planned)
+        self.judge = Judge(plan.expectations, physics.model, verdicts)
         if plan.expectations:
-            self._watchers.append(Judge(plan.expectations, physics.model, verdicts).observe)
+            self._watchers.append(self.judge.observe)
 
     def actuate(self, inputs: Sequence[AdmittedInput], time_ns: int) -> None:
         if self._may_look:

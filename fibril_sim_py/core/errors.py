@@ -25,6 +25,10 @@ class SimulationError(RuntimeError):
     """A run that cannot go on. Commands exit with status 1."""
 
 
+class WriteError(SimulationError):
+    """A recording cannot be written, as on a full disk. That says nothing about the robot."""
+
+
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """Say that `name` is unknown, with the nearest valid name or else the list of them."""
     names, text = sorted(set(valid)), str(name)

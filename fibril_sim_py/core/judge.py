@@ -6,6 +6,7 @@ from typing import Any
 from .expectation import Verdict
 from .names import Scope
 from .plan import PlannedExpectation
+from .time import format_s
 from .world import WorldView
 
 
@@ -17,6 +18,16 @@ class Judge:
     ) -> None:
         self._open = {p.label: p.kind(p.config, Scope(model, p.robot)) for p in planned}
         self._verdicts = verdicts
+        self._deadlines_s = {p.label: p.config.by_s for p in planned if p.has_deadline}
+
+    def undecided(self, episode_time_ns: int) -> str:
+        """Names each expectation that has a deadline, and is still open."""
+        return "; ".join(
+            f"{label} is undecided: it has until {by_s:g} s, and its episode ended at "
+            f"{format_s(episode_time_ns)}"
+            for label, by_s in self._deadlines_s.items()
+            if label in self._open
+        )
 
     def observe(self, world: WorldView) -> None:
         for label, expectation in list(self._open.items()):

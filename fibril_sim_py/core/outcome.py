@@ -18,7 +18,10 @@ def misses(verdicts: Iterable[Verdict]) -> str:
 
 
 def decide(
-    verdicts: Iterable[Verdict], fault: BaseException | str | None = None, stopped: bool = False
+    verdicts: Iterable[Verdict],
+    fault: BaseException | str | None = None,
+    stopped: bool = False,
+    undecided: str = "",
 ) -> Outcome:
     """`fault` ended the run or spoiled it; `stopped` means that it was asked to end early."""
     if isinstance(fault, KeyboardInterrupt):
@@ -27,4 +30,6 @@ def decide(
         return Outcome("failed", str(fault) or repr(fault))
     if missed := misses(verdicts):
         return Outcome("failed", missed)
-    return Outcome("stopped" if stopped else "completed")
+    if stopped:
+        return Outcome("stopped", undecided)
+    return Outcome("failed" if undecided else "completed", undecided)

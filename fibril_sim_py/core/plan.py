@@ -54,6 +54,10 @@ class PlannedExpectation:
     config: Any
     robot: str | None
 
+    @property
+    def has_deadline(self) -> bool:
+        return getattr(self.config, "by_s", None) is not None
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SimulationPlan:
@@ -90,7 +94,7 @@ class SimulationPlan:
 
     def check_duration(self, duration_s: float) -> None:
         for expectation in self.expectations:
-            if (by_s := getattr(expectation.config, "by_s", 0)) > duration_s:
+            if expectation.has_deadline and (by_s := expectation.config.by_s) > duration_s:
                 raise BadInputError(
                     f"{expectation.label} has until {by_s:g} s, but the run lasts only "
                     f"{duration_s:g} s; lengthen the run or shorten by_s"

@@ -11,6 +11,7 @@ from .errors import SimulationError
 from .expectation import Verdict
 from .journal import Journal
 from .mailbox import Mailbox
+from .outcome import Outcome, decide
 from .plan import SimulationPlan
 from .rays import mark_ray_targets
 from .snapshot import Snapshot, take_snapshot
@@ -41,6 +42,7 @@ class Session:
         self._backstage = Backstage(plan.model, plan.initial_state)
         self._timestep_ns = plan.timestep_ns
         self._begin_episode(0)
+        self._left_undecided = self.episode.judge.undecided(0)
 
     @property
     def time_ns(self) -> int:
@@ -71,11 +73,21 @@ class Session:
             raise
 
     def reset(self) -> None:
+        self._left_undecided = self.undecided()
         self.episode.abandon()
         self.physics.reset()
         self._begin_episode(self.episode.index + 1)
         for journal in self.journals:
             journal.note_reset()
+
+    def undecided(self) -> str:
+        """What is still open in the last episode that has made a step."""
+        time_ns = self.world.episode_time_ns
+        return self.episode.judge.undecided(time_ns) if time_ns else self._left_undecided
+
+    def outcome(self, fault: BaseException | str | None = None, stopped: bool = False) -> Outcome:
+        """Of a run that ends here."""
+        return decide(self.verdicts, fault, stopped, self.undecided())
 
     def drain(self) -> tuple[DeviceOutput, ...]:
         outputs = tuple(self.delivered)

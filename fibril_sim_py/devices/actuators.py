@@ -12,17 +12,19 @@ from ..core.builder import ModelBuilder
 from ..core.config import Config, NonNegative, Positive
 from ..core.errors import BadInputError
 from ..core.names import HINGE, Joint, leaders
-from .inertia import moved_inertia
+from .inertia import geared_joints, moved_inertia
 
 Mode = Literal["position", "velocity", "effort"]
 
 _RESPONSE_S = 0.02  # The time constant of an added servo, where the step allows it.
 _LEARNING_RESPONSES = 5  # How long an added servo takes to learn its load, in its time constants.
-_QUICK_LEARNING, _QUICK_GROWTH = 0.15, 0.6
+_QUICK_LEARNING = 0.15
 _GOVERNING = 0.5  # The share of an excess of speed that is taken away in one step.
 _BRAKING = 0.4  # The share of its effort that a servo plans to stop with. A payload needs the rest.
 _UNLIMITED_LEAD = 0.5  # With no effort limit, a servo pushes as for this much more error, at most.
 _FULL_EFFORT_ERROR = {True: 0.1, False: 0.01}  # For a hinge in rad, for a slide in m.
+_MOST_EFFORT_PER_KG = {True: 300, False: 5000}  # Of the whole robot.
+_LEAST_RATIO = 0.1
 _MOST_EXTRA_INERTIA = {True: 30, False: 1000}
 
 
@@ -39,17 +41,16 @@ class Tuning(Struct, frozen=True):
 
     `inertia` is what it takes the joint to have, and `braking` the deceleration, for each unit of
     spare effort, that it counts on. `learning` is the share of a new load that it learns in a step.
-    While the joint is held, it pushes by the share `growth` harder than the load.
     """
 
     inertia: float
     learning: float
-    growth: float
     speed_gain: float
     braking: float = math.inf
     most_load: float = math.inf
     blocked_share: float = 0.1  # Below this share of its speed, the joint may be held by something.
     blocked_steps: int = 5  # For so many steps in a row, it is. A bounce off a stop takes fewer.
+    growth: float = 0.6  # While it is held, it pushes by this share harder than its load.
     hardest_push: float = 2e5  # For each unit of inertia. More would sink into what holds it.
     least_spare: float = 0.05  # The share of its effort that it counts on, whatever the load.
     unlimited_slip: float = 2.0  # With no effort limit, it pushes as for this much more speed.
@@ -96,12 +97,26 @@ def declare_actuator(
                 f'joint "{name}" will sag: its load takes an effort of {weight:.3g}, '
                 f"and its limit is {effort:g}"
             )
+        if mode != "effort" and not gains.max_effort:
+            _check_placeholder(builder, joint, effort)
         return _add(builder, joint, mode, gains, actuator, load)
     if gains != Gains():
         raise BadInputError(
             f'joint "{name}" has an actuator of its own; set its gains in the model', "gains"
         )
     return _governed(model, joint, mode, _adopt(builder, own, mode, actuator, key))
+
+
+def _check_placeholder(builder: ModelBuilder, joint: Joint, effort: float) -> None:
+    model = builder.model
+    mass_kg = model.body_subtreemass[model.body_rootid[model.jnt_bodyid[joint.id]]]
+    is_hinge = bool(model.jnt_type[joint.id] == HINGE)
+    is_limited = model.jnt_limited[joint.id]  # A wheel slips before it crushes anything.
+    if is_limited and _MOST_EFFORT_PER_KG[is_hinge] * mass_kg < effort < math.inf:
+        builder.note(
+            "an effort limit is far above that of any motor in so light a robot, so a blocked "
+            "joint will crush what it meets, and be slow to stall; set gains.max_effort"
+        )
 
 
 def _check_tendons(model: Any, joint: Joint, key: str | None) -> None:
@@ -204,7 +219,7 @@ def _governed(model: Any, joint: Joint, mode: Mode, actuator: Actuator) -> Actua
     inertia = 1 / float(model.dof_invweight0[joint.dof])
     gain = max(actuator.kv, _GOVERNING * inertia / model.opt.timestep)
     braking = _BRAKING / moved_inertia(model, joint.id, stretched=True)
-    tuning = Tuning(inertia, _QUICK_LEARNING, _QUICK_GROWTH, gain, braking)
+    tuning = Tuning(inertia, _QUICK_LEARNING, gain, braking)
     return structs.replace(actuator, tuning=tuning)
 
 
@@ -241,15 +256,22 @@ def _add(
         added.set_to_velocity(kv=kv)
     # A servo has a rotor. Without that inertia, a light joint chatters when its effort saturates.
     rotor = max(0.0, 2 * kv * step_s - target.armature)
-    target.armature += rotor
+    _add_rotor(builder, joint, rotor)
     least_gain = _GOVERNING / float(model.dof_invweight0[joint.dof]) / step_s
-    learning = step_s / (_LEARNING_RESPONSES * response_s)
     tuning = Tuning(
         inertia=moved_inertia(model, joint.id, stretched=False) + load + rotor,
-        learning=learning,
-        growth=learning,
+        learning=step_s / (_LEARNING_RESPONSES * response_s),
         speed_gain=max(kv, min(least_gain, 2 * inertia / response_s)),
         braking=_BRAKING / (inertia + rotor),
         most_load=effort if math.isfinite(effort) else _UNLIMITED_LEAD * kp or math.inf,
     )
     return structs.replace(actuator, kp=kp, kv=kv, tuning=tuning)
+
+
+def _add_rotor(builder: ModelBuilder, joint: Joint, rotor: float) -> None:
+    """Joints that mimic it get equal shares. A mimic rule is only as stiff as its lighter end."""
+    geared = geared_joints(builder.model, joint.id).items()
+    sharing = [(builder.model.joint(j).name, r) for j, r in geared if abs(r) > _LEAST_RATIO]
+    sharing = [(name, ratio) for name, ratio in sharing if name]
+    for name, ratio in sharing:
+        builder.spec.joint(name).armature += rotor / len(sharing) / ratio**2

@@ -9,18 +9,22 @@ import numpy as np
 from ..core.names import HINGE, subtree
 
 
+def geared_joints(model: Any, joint: int) -> dict[int, float]:
+    """The joint and those that mimic it, each with its speed over the joint's."""
+    ratios, waiting = {joint: 1.0}, [joint]
+    is_mimic = model.eq_type == mujoco.mjtEq.mjEQ_JOINT
+    for leader in waiting:
+        for rule in np.flatnonzero(is_mimic & (model.eq_obj2id == leader)):
+            if (follower := int(model.eq_obj1id[rule])) not in ratios:
+                ratios[follower] = ratios[leader] * float(model.eq_data[rule, 1])
+                waiting.append(follower)
+    return ratios
+
+
 def moved_inertia(model: Any, joint: int, stretched: bool) -> float:
     """With that of the joints that mimic it. `stretched` gives the most, in any pose."""
-    total, waiting, seen = 0.0, [(joint, 1.0)], {joint}
-    is_mimic = model.eq_type == mujoco.mjtEq.mjEQ_JOINT
-    while waiting:
-        leader, ratio = waiting.pop()
-        total += ratio**2 * _carried(model, leader, stretched)
-        for rule in np.flatnonzero(is_mimic & (model.eq_obj2id == leader)):
-            if (follower := int(model.eq_obj1id[rule])) not in seen:
-                seen.add(follower)
-                waiting.append((follower, ratio * float(model.eq_data[rule, 1])))
-    return total
+    geared = geared_joints(model, joint).items()
+    return sum(ratio**2 * _carried(model, other, stretched) for other, ratio in geared)
 
 
 def _carried(model: Any, joint: int, stretched: bool) -> float:

@@ -58,6 +58,11 @@ class _LearningServo(Servo):
             load = self._load + (load - self._load) * tuning.learning
         self._load, self._speed = clip(load, tuning.most_load), speed
 
+    def _bear_the_weight(self, context: DeviceContext) -> None:
+        """So that it does not sag while it first learns its load."""
+        weight = context.world.bias_efforts.item(self.joint.dof)
+        self._effort = self._load = clip(weight, self._tuning.most_load)
+
     def _note_stillness(self, speed: float, wanted_speed: float) -> None:
         is_still = abs(speed) < self._tuning.blocked_share * wanted_speed
         self._still_steps = self._still_steps + 1 if is_still else 0
@@ -76,7 +81,8 @@ class _VelocityServo(_LearningServo):
     def __init__(self, actuator: Actuator, context: DeviceContext, tuning: Tuning) -> None:
         super().__init__(actuator, context, tuning)
         self._friction = float(context.model.dof_frictionloss[self.joint.dof])
-        self._free_load = 0.0  # As it was when the joint last followed its target.
+        self._bear_the_weight(context)
+        self._free_load = self._load  # As it was when the joint last followed its target.
         self._last_target = 0.0
         is_limited = context.model.jnt_limited[self.joint.id]
         self._stops = context.model.jnt_range[self.joint.id].tolist() if is_limited else None
@@ -94,7 +100,8 @@ class _VelocityServo(_LearningServo):
         if not self._still_steps:
             self._free_load = self._load
         elif self._is_held and abs(self._load) < self._tuning.hardest_push * self._tuning.inertia:
-            self._load += math.copysign(self._tuning.growth * self._load, target)
+            more = self._tuning.growth * self._tuning.learning * self._load
+            self._load += math.copysign(more, target)
         if self.actuator.effort_limit == math.inf:
             self._load = clip(
                 self._load, kv * (abs(target) + self._tuning.unlimited_slip) + self._friction
@@ -123,8 +130,7 @@ class _PositionServo(_LearningServo):
 
     def __init__(self, actuator: Actuator, context: DeviceContext, tuning: Tuning) -> None:
         super().__init__(actuator, context, tuning)
-        self._load = clip(context.world.bias_efforts.item(self.joint.dof), tuning.most_load)
-        self._effort = self._load
+        self._bear_the_weight(context)
         is_implicit = context.model.opt.integrator == mujoco.mjtIntegrator.mjINT_DISCRETE
         self._give_per_speed = actuator.kp * self._step_s if is_implicit else 0.0
         self._saturated_for: float | None = None  # The last target for which its effort ran out.

@@ -132,7 +132,8 @@ class Assembly:
     def _build(self, compiler: Compiler) -> _Built:
         manifest, source = self._manifest, self._source
         composition = compose(compiler, manifest, source, self._precedent.composition)
-        shared = Declarations(by_id(composition.spec.bodies), by_id(composition.spec.geoms))
+        spec = composition.spec
+        shared = Declarations(by_id(spec.bodies), by_id(spec.geoms), manifest.physics.friction)
         devices = [
             self._declare(index, self._device(index, entry), composition, shared)
             for index, entry in enumerate(manifest.devices)

@@ -55,7 +55,9 @@ def _explain(message: str, value: Any) -> str:
     if isinstance(value, dict | list) or value is None:
         return message
     expected = message.partition(", got")[0]
-    hints = {"expected text": "; put it in quotes", "expected a list": f"; write [{value}]"}
+    hints = {"expected text": "; put it in quotes"}
+    if isinstance(value, str):  # A number alone is more likely one part of a vector.
+        hints["expected a list"] = f"; write [{value}]"
     return f"{expected}, got {value!r}{hints.get(expected, '')}"
 
 
@@ -100,6 +102,8 @@ def _prepare_struct(document: Document, path: KeyPath, data: dict[str, Any], inf
             if not getattr(info, "forbid_unknown_fields", True):
                 continue
             message = unknown("key", key, [*fields, *in_degrees])
+            if key == "timestep_s":
+                message = f'unknown key "{key}"; it goes under runtime'
             if key[:1].isdigit() and value is None:
                 message = f'a decimal comma makes "{key}" a key of its own; write a decimal point'
             raise document.error(path, message, key)

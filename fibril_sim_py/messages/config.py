@@ -29,6 +29,7 @@ class RosConfig(Config, frozen=True, kw_only=True):
     clock_rate_hz: Annotated[float, Meta(ge=0.001)] = 100.0
     publish_tf: bool = True
     bridges: tuple[BridgeEntry, ...] | None = None
+    default_bridges: bool | None = None
 
 
 def read_ros_config(path: str | os.PathLike[str] | None) -> Document:

@@ -1,11 +1,12 @@
 """The tf messages of the robots' links and of the devices' mountings."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from ..core.plan import SimulationPlan
 from ..core.snapshot import Mirror, Snapshot
-from ..model.contract import robot_bodies
+from ..model.contract import bodies_by_robot
 from .cdr import tf_message
 from .channel import Channel
 from .mounting import Mounting
@@ -36,9 +37,10 @@ class Transforms:
     def channels(self) -> list[Channel]:
         return [entry[0] for entry in self.static] + [entry[0] for entry in self._moving]
 
-    def add_robots(self) -> None:
-        for robot_id, namespace in self._plan.namespaces.items() if self._enabled else ():
-            for body in sorted(robot_bodies(self._plan.model, robot_id)):
+    def add_robots(self, namespaces: Mapping[str, str]) -> None:
+        bodies = bodies_by_robot(self._plan.model)
+        for robot_id, namespace in namespaces.items() if self._enabled else ():
+            for body in bodies[robot_id]:
                 self._trees[namespace].add_body(body)
 
     def add(self, mounting: Mounting, config: Any, namespace: str) -> dict[str, Any]:

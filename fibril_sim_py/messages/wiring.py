@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -23,6 +23,7 @@ from .channel import Channel, Message
 from .config import BRIDGES, BridgeEntry, default_bridges, parse_ros_config
 from .definitions import serialize
 from .mounting import Mounting
+from .namespaces import ros_name, separate_namespaces
 from .transforms import Transforms, tf_channel
 
 CLOCK = Channel("/clock", "rosgraph_msgs/msg/Clock")
@@ -44,7 +45,6 @@ def full_name(topic: str) -> str:
 class Wiring:
     def __init__(self, plan: SimulationPlan, document: Document) -> None:
         self.config = config = parse_ros_config(document)
-        self.warnings: list[str] = []
         self.ingress: list[Ingress] = []
         self.latched: list[Message] = []
         self.sources: dict[Channel, str] = {}  # The device behind each topic of outputs.
@@ -54,14 +54,13 @@ class Wiring:
         self._converters: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
         self._transforms = Transforms(plan, config.publish_tf)
         self._last_tf_ns = -1
+        self._namespaces, self.warnings = separate_namespaces(plan, config.publish_tf)
         with document.at():
-            self._transforms.add_robots()
+            self._transforms.add_robots(self._namespaces)
             self._add_descriptions()
-        entries = default_bridges(plan) if config.bridges is None else config.bridges
-        listed = [self._add(index, entry) for index, entry in enumerate(entries)]
-        resolved = (
-            config if config.bridges is None else structs.replace(config, bridges=tuple(listed))
-        )
+        listed = tuple(self._add(entry, index) for index, entry in enumerate(config.bridges or ()))
+        self._add_defaults(listed)
+        resolved = config if config.bridges is None else structs.replace(config, bridges=listed)
         self.resolved = msgspec.to_builtins(resolved)
         self._transforms.finish()
         self.latched += self._transforms.static
@@ -93,16 +92,35 @@ class Wiring:
         return transforms + rest
 
     def _add_descriptions(self) -> None:
-        for robot_id, namespace in self._plan.namespaces.items():
+        for robot_id, namespace in self._namespaces.items():
             if urdf := self._plan.source.robots[robot_id].urdf:
                 topic = f"{namespace}/robot_description".lstrip("/")
                 self._claim(topic, f'robot "{robot_id}"', "give each robot its own namespace")
                 channel = Channel(topic, "std_msgs/msg/String", transient_local=True, depth=1)
                 self.latched.append((channel, Cdr().string(urdf).done()))
 
-    def _add(self, index: int, entry: BridgeEntry) -> BridgeEntry:
-        document, is_listed = self._document, self.config.bridges is not None
-        path: KeyPath = ("bridges", index) if is_listed else ()
+    def _add_defaults(self, listed: Sequence[BridgeEntry]) -> None:
+        config = self.config
+        served = {(entry.config["device"], BRIDGES.load(entry.type).contract) for entry in listed}
+        left = [
+            entry
+            for entry in default_bridges(self._plan)
+            if (entry.id, BRIDGES.load(entry.type).contract) not in served
+        ]
+        if config.default_bridges or (config.default_bridges is None and config.bridges is None):
+            for entry in left:
+                self._add(entry, None)
+        elif left and config.default_bridges is None:
+            names = ", ".join(dict.fromkeys(f'"{entry.id}"' for entry in left))
+            self.warnings.append(
+                f"{self._document.name} lists no bridge for {names}, so they have no topics; set "
+                "default_bridges: true to give them the default ones, or false if that is meant"
+            )
+
+    def _add(self, entry: BridgeEntry, index: int | None) -> BridgeEntry:
+        """A bridge that is listed has an index. A default one gives way, and never fails a run."""
+        document, is_listed = self._document, index is not None
+        path: KeyPath = () if index is None else ("bridges", index)
         with document.at(*path):
             kind = BRIDGES.load(entry.type)
         if is_listed:
@@ -115,33 +133,51 @@ class Wiring:
                     f'"{device.id}" is a {device.type_name}, which {entry.type} cannot serve',
                     "device",
                 )
-            namespace = self._plan.namespaces.get(device.robot or "", "")
+            namespace = self._namespaces.get(device.robot or "", "")
             topic = given.topic or kind.default_topic
             if not _TOPIC.fullmatch(topic):
                 raise BadInputError(
                     f'"{topic}" is not a topic name; use letters, digits, "_" and "/"', "topic"
                 )
             topic = f"{namespace}/{topic}" if namespace and topic[0] not in "/~" else topic
-            config = structs.replace(given, topic=topic)
+            config = structs.replace(given, topic=topic if is_listed else self._free(topic, device))
             if issubclass(kind, InputBridge):
                 self._add_input(entry, device, kind(config, device.config))
             elif issubclass(kind, OutputBridge):
                 mounting = kind.mounting_type(self._plan, device)
-                config = structs.replace(
-                    config, **self._transforms.add(mounting, config, namespace)
-                )
+                config = self._mount(mounting, config, namespace, is_listed)
                 bridge = kind(config, device.config)
                 self._add_output(entry, device, bridge)
                 if mounting.sends_with_each_sample(config):
                     self._add_transform(mounting, bridge, namespace)
         return structs.replace(entry, config=msgspec.to_builtins(given))
 
+    def _free(self, topic: str, device: PlannedDevice) -> str:
+        namespace = self._namespaces.get(device.robot or "", "")
+        free, rest = topic, topic.removeprefix(namespace).lstrip("/~")
+        while full_name(free) in self._owners:
+            rest = f"{ros_name(device.id)}/{rest}"
+            free = f"{namespace}/{rest}" if namespace else rest
+        if free != topic:
+            self.warnings.append(
+                f'{self._owners[full_name(topic)]} has {full_name(topic)}, so device "{device.id}" '
+                f"gets {full_name(free)}; to choose, list its bridge in the ROS configuration"
+            )
+        return free
+
+    def _mount(self, mounting: Mounting, config: Any, namespace: str, is_listed: bool) -> Any:
+        try:
+            return structs.replace(config, **self._transforms.add(mounting, config, namespace))
+        except BadInputError as error:
+            if is_listed:
+                raise
+            self.warnings.append(f'device "{mounting.device.id}" is left out of tf, since {error}')
+        return self._mount(mounting, structs.replace(config, publish_tf=False), namespace, True)
+
     def _add_input(self, entry: BridgeEntry, device: PlannedDevice, bridge: InputBridge) -> None:
         in_lockstep = any(step.wait_for == device.id for step in self._plan.runtime.lockstep)
         channel = self._channel(entry, bridge.config, bridge.message_types[0], in_lockstep)
-        channel = channel._replace(
-            reliable=channel.reliable or in_lockstep, depth=bridge.config.qos.depth or 100
-        )
+        channel = channel._replace(reliable=channel.reliable or in_lockstep)
         self.ingress.append(Ingress(device.id, bridge, channel))
         if (kind := bridge.answer) and kind.contract in device.kind.outputs:
             topic, qos = (
@@ -175,7 +211,7 @@ class Wiring:
         self, entry: BridgeEntry, config: BridgeConfig, kind: str, reliable: bool
     ) -> Channel:
         topic, qos = str(config.topic), config.qos
-        other = re.sub(r"\W", "_", config.device, flags=re.ASCII).lstrip("0123456789") or "other"
+        other = ros_name(config.device)
         fix = (
             "give each robot its own namespace, or this bridge another topic in the ROS "
             "configuration, "

@@ -1,5 +1,6 @@
 """The joint contract: what a model was understood to be."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -7,7 +8,7 @@ import mujoco
 from msgspec import Struct
 
 from ..core import rotations
-from ..core.names import BALL, FREE, HINGE, SLIDE, has_dofs, leaders, subtree
+from ..core.names import BALL, FREE, HINGE, SLIDE, has_dofs, leaders
 from ..core.rotations import Vec3
 from ..core.source import Finding, RobotSource
 from .findings import examine
@@ -54,17 +55,27 @@ class ModelContract(Struct, frozen=True):
     bases: list[BaseContract] = []
 
 
-def robot_bodies(model: Any, robot_id: str) -> set[int]:
-    named = (b for b in range(model.nbody) if model.body(b).name.startswith(f"{robot_id}/"))
-    roots = {int(model.body_rootid[body]) for body in named}
-    return {body for root in roots for body in subtree(model, root)}
+def bodies_by_robot(model: Any) -> dict[str, list[int]]:
+    """A robot has each tree in which some name has its prefix. Parents come before children."""
+    owners: dict[int, set[str]] = defaultdict(set)
+    roots = model.body_rootid.tolist()
+    for body, root in enumerate(roots):
+        robot_id, slash, _ = model.body(body).name.partition("/")
+        if slash:
+            owners[root].add(robot_id)
+    bodies: dict[str, list[int]] = defaultdict(list)
+    for body, root in enumerate(roots):
+        for robot_id in owners[root]:
+            bodies[robot_id].append(body)
+    return bodies
 
 
 def findings_of(model: Any, robots: Mapping[str, RobotSource]) -> list[Finding]:
     """The findings of each robot, and of the world around them."""
     findings, rest = [], set(range(model.nbody))
+    owned = bodies_by_robot(model)
     for robot_id, robot in robots.items():
-        bodies = robot_bodies(model, robot_id)
+        bodies = set(owned[robot_id])
         rest -= bodies
         owner = f'robot "{robot_id}": ' if len(robots) > 1 else ""
         own = (*robot.findings, *examine(model, bodies, f"{robot_id}/"))
@@ -77,7 +88,8 @@ def describe(
 ) -> ModelContract:
     """The robots' contract; with no robots, that of all that can move in the world."""
     mujoco.mj_kinematics(model, data)
-    bodies = sorted({body for robot_id in robots for body in robot_bodies(model, robot_id)})
+    owned = bodies_by_robot(model)
+    bodies = sorted({body for robot_id in robots for body in owned[robot_id]})
     if not robots:
         roots = {model.body_rootid[b] for b in range(model.nbody) if has_dofs(model, b)}
         bodies = [b for b in range(model.nbody) if model.body_rootid[b] in roots]

@@ -1,8 +1,11 @@
 """Reads a user's file, as bytes or as text, with a clear error where it cannot be read."""
 
 import codecs
+import contextlib
 import os
 import re
+from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 from ..core.errors import BadInputError, unknown
@@ -14,6 +17,18 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_read: ContextVar[set[Path] | None] = ContextVar("read", default=None)
+
+
+@contextlib.contextmanager
+def files_read() -> Iterator[set[Path]]:
+    """Collects the files that are read within it, so that no output replaces one."""
+    paths: set[Path] = set()
+    token = _read.set(paths)
+    try:
+        yield paths
+    finally:
+        _read.reset(token)
 
 
 def read_bytes(path: Path, most_bytes: int) -> bytes:
@@ -27,6 +42,8 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
             raise BadInputError(f"{path} does not exist{advice}")
         if path.stat().st_size > most_bytes:
             raise BadInputError(f"{path} is larger than the limit of {most_bytes >> 20} MiB")
+        if (paths := _read.get()) is not None:
+            paths.add(path)
         return path.read_bytes()
     except OSError as error:
         raise BadInputError(f"cannot read {path}: {error.strerror}") from None

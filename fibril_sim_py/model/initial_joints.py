@@ -20,7 +20,7 @@ def set_joints(model: Any, data: Any, robot_id: str, positions: Mapping[str, flo
     joints, leader_of = {j.name: j for j in Scope(model, robot_id).joints()}, leaders(model)
     for name, position in positions.items():
         if name not in joints:
-            raise BadInputError(unknown("joint", name, joints))
+            raise BadInputError(unknown("moving joint", name, joints))
         lowest, highest = model.jnt_range[joints[name].id]
         if model.jnt_limited[joints[name].id] and not (
             lowest - _ROUNDING <= position <= highest + _ROUNDING

@@ -27,7 +27,7 @@ class Diagnostics:
         self._node, self._host = node, host
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._report_limit = Throttle(lambda text: node.get_logger().warning(text))
-        self._limited = self._limited_before = self._missed = self._time_ns = 0
+        self._limited = self._limited_before = self._missed = self._lost = self._time_ns = 0
         self._before = (time.monotonic(), 0, host.status())
 
     def note(self, frame: SimulationHostFrame) -> None:
@@ -68,6 +68,7 @@ class Diagnostics:
             "queue_stalls": host.queue_stalls,
             "refused_inputs": host.refused_inputs,
             "last_refusal": host.last_refusal,
+            "lost_inputs": self._lost,
             "limited_commands": self._limited,
             "missed_expectations": self._missed,
         }
@@ -86,10 +87,12 @@ class Diagnostics:
     def _problems(self, host: HostStatus, before: HostStatus) -> list[str]:
         is_paced = math.isfinite(self._host.settings.realtime_factor)
         limited, self._limited_before = self._limited > self._limited_before, self._limited
+        lost_before, self._lost = self._lost, self._host.session.door.lost
         checks = {
             "behind real time, so the pace was re-anchored": host.reanchors > before.reanchors,
             "slowed by a full frame queue": is_paced and host.queue_stalls > before.queue_stalls,
             "inputs were refused": host.refused_inputs > before.refused_inputs,
+            "inputs were lost on their way": self._lost > lost_before,
             "commands were limited": limited,
             "an expectation was missed": self._missed > 0,
         }

@@ -14,7 +14,7 @@ from ..core.names import Locator, has_dofs, is_mocap
 from ..core.physics import Physics
 from ..core.session import Session
 from ..core.time import NS_PER_S
-from ..model.contract import robot_bodies
+from ..model.contract import bodies_by_robot
 
 _LONGEST_FILTER = 256
 _POSIX_CLASSES = {
@@ -40,9 +40,9 @@ class Entities:
     def __init__(self, session: Session) -> None:
         self._session, model = session, session.plan.model
         self._bodies: dict[str, int] = {}
-        in_robots: set[int] = set()
+        in_robots, owned = set[int](), bodies_by_robot(model)
         for robot_id in session.plan.namespaces:
-            in_robots |= (bodies := robot_bodies(model, robot_id))
+            in_robots |= (bodies := set(owned[robot_id]))
             self._bodies |= {robot_id: min(bodies)} if bodies else {}
         for body in range(1, model.nbody):
             if model.body_parentid[body] == 0 and body not in in_robots:

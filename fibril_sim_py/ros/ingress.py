@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.contracts import ExternalInputContract
-from ..core.errors import InputRefusedError
+from ..core.errors import InputRefusedError, counted
 from ..core.instance import SessionFace, session_of
 from ..core.session import Session
 from ..messages.channel import Channel
 from ..messages.wiring import Ingress
+from .gaps import Gaps
 from .publishers import qos_profile, ros_class
 
 _TYPE_CHECK_S = 0.1
@@ -46,10 +47,20 @@ def _enqueuer(
     device: str,
     schema: str | ExternalInputContract[Any],
     convert: Callable[[Any], object],
-) -> Callable[[Any], None]:
+) -> Callable[[Any, Any], None]:
     report = Throttle(lambda text: node.get_logger().warning(text))
+    report_loss = Throttle(lambda text: node.get_logger().warning(text))
+    name = node.resolve_topic_name(topic)
+    gaps = Gaps(lambda: {bytes(p.endpoint_gid) for p in node.get_publishers_info_by_topic(name)})
 
-    def enqueue(message: Any) -> None:
+    def enqueue(message: Any, info: Any) -> None:
+        number = info.get("publication_sequence_number")  # Some middleware gives none.
+        if lost := gaps.lost_before(number) if number else 0:
+            session.door.count_lost(lost)
+            report_loss(
+                f"DDS lost {counted(lost, 'command')} on {topic}; send them more slowly, or give "
+                "the bridge qos: {reliability: reliable}"
+            )
         try:
             try:
                 payload = convert(message)
@@ -79,7 +90,7 @@ def create_external_input_subscription(
     """
     session = session_of(target)
     session.door.check_route(device, schema)
-    qos = qos_profile(Channel(topic, "", reliable=False, depth=100)) if qos is None else qos
+    qos = qos_profile(Channel(topic, "", reliable=False)) if qos is None else qos
     callback = _enqueuer(node, session, topic, device, schema, convert)
     return node.create_subscription(message_type, topic, callback, qos)
 

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import importlib.util
 import threading
-import time
 from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import structs
@@ -24,14 +23,14 @@ from ..runtime.host import HostThread
 from ..runtime.recording import Paths, Recording
 from ..runtime.settings import host_settings
 from .dispatcher import Dispatcher
+from .handshake import Handshake
 from .ingress import CommandSubscription
 from .parameters import NodeOptions
 from .services import add_trigger_services
 
 if TYPE_CHECKING:
-    from ..trace.replayer import Replay, ReplayPlan
+    from ..trace.replayer import Replay, ReplayPlan, ReplayResult
 
-_SETTLE_S = 0.5  # We see a peer a moment before it sees us.
 _FAREWELL_S = 1.0
 
 
@@ -49,7 +48,7 @@ class SimulationNode:
         self._executor = SingleThreadedExecutor(context=node.context)
         self._stack = contextlib.ExitStack()
         self._executor_fault: BaseException | None = None
-        self._peers_since_s: float | None = None
+        self._handshake: Handshake | None = None
         self._spinning = True
         self.failure = ""  # Why the run counts as failed, where nothing here can tell.
         try:
@@ -101,8 +100,9 @@ class SimulationNode:
     def _conclude(self, fault: Exception | None) -> None:
         stopped = self._stop.is_set()
         if self._replay and fault in (None, self.host.loop.fault):
-            recorded_failure = self._report_replay(self._replay)
-            self._recording.close(fault or recorded_failure, stopped)
+            result = self._report_replay(self._replay)
+            recorded_failure = result.message if result.outcome == "failed" else None
+            self._recording.close(fault or recorded_failure, stopped or result.outcome == "stopped")
             outcome = self._replay.outcome(stopped)
         else:
             outcome = self._recording.close(fault or self.failure, stopped)
@@ -110,19 +110,19 @@ class SimulationNode:
                 raise fault
         if outcome.status == "failed":
             raise SimulationError(outcome.message)
+        if outcome.message:
+            self._warn(f"stopped early: {outcome.message}")
 
-    def _report_replay(self, replay: "Replay") -> str:
-        """Gives why the recorded run failed, if it did."""
+    def _report_replay(self, replay: "Replay") -> "ReplayResult":
         result = replay.result()
         for warning in result.warnings:
             if warning not in self.session.plan.warnings:
                 self._warn(warning)
         if result.cut_short:
             self._warn("the trace is cut short; it was played as far as it goes")
-        if result.outcome != "failed":
-            return ""
-        self._warn(f"the recorded run failed: {result.message}")
-        return result.message
+        if result.outcome == "failed":
+            self._warn(f"the recorded run failed: {result.message}")
+        return result
 
     def _warn(self, message: str) -> None:
         self.node.get_logger().warning(message)
@@ -256,11 +256,24 @@ class SimulationNode:
     def _may_start(self) -> bool:
         if not self._lockstep:
             return True
-        if all(
+        if not all(
             self._has_peer(e.after, False) and self._has_peer(e.wait_for, True)
             for e in self._lockstep
         ):
-            self._peers_since_s = self._peers_since_s or time.monotonic()
-            return time.monotonic() - self._peers_since_s >= _SETTLE_S
-        self._peers_since_s = None
-        return False
+            self._end_handshake()
+            return False
+        self._handshake = self._handshake or Handshake(self.node, self._lockstep_topics())
+        if is_done := self._handshake.is_done():
+            self._end_handshake()
+        return is_done
+
+    def _lockstep_topics(self) -> list[str]:
+        devices = {device for e in self._lockstep for device in (e.after, e.wait_for)}
+        sent = [channel.topic for channel, name in self.wiring.sources.items() if name in devices]
+        taken = [s.topic for name, s in self._subscriptions if name in devices]
+        return [*map(self.node.resolve_topic_name, sent), *taken]
+
+    def _end_handshake(self) -> None:
+        if self._handshake:
+            self._handshake.close()
+        self._handshake = None

@@ -8,6 +8,7 @@ from simulation_interfaces.msg import Result, SimulationState, SimulatorFeatures
 
 from ..runtime.host import HostThread
 from .entities import Entities, RequestError
+from .services import SERVICE_QOS
 
 MOST_STEPS = 10_000_000
 _FEATURES = (
@@ -29,7 +30,12 @@ class StandardServices:
         # While a service runs, no subscription does, so a controller's reply could not get in.
         self._most_steps = 1 if host.session.plan.runtime.lockstep else MOST_STEPS
         self._stopped_at_ns: int | None = None
-        node.create_service(srv.GetSimulatorFeatures, "get_simulator_features", self._features)
+        node.create_service(
+            srv.GetSimulatorFeatures,
+            "get_simulator_features",
+            self._features,
+            qos_profile=SERVICE_QOS,
+        )
         self._add(srv.GetSimulationState, "get_simulation_state", self._get_state)
         self._add(srv.SetSimulationState, "set_simulation_state", self._set_state)
         self._add(srv.StepSimulation, "step_simulation", self._step)
@@ -48,7 +54,7 @@ class StandardServices:
                 response.result.error_message = str(error)
             return response
 
-        self._node.create_service(kind, name, answer)
+        self._node.create_service(kind, name, answer, qos_profile=SERVICE_QOS)
 
     def _features(self, _: Any, response: Any) -> Any:
         names = list(_FEATURES)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..core.errors import BadInputError, SimulationError
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
-from ..core.outcome import Outcome, decide
+from ..core.outcome import Outcome
+from ..core.outputs import check_is_no_input
 from ..messages.channel import DEFAULT_DEPTH, Channel, Message
 from ..messages.wiring import CLOCK, Wiring, full_name
 from ..model.files import user_path
@@ -41,10 +42,9 @@ def _check(paths: Paths) -> None:
         return [Path(os.path.realpath(user_path(path))) for path in given if path]
 
     written = real(paths.bag, paths.trace)
+    inputs = real(paths.input_bag, *paths.sources)
     for target in written:
-        for source in real(paths.input_bag, *paths.sources):
-            if source.is_relative_to(target) or (source.is_dir() and target.parent == source):
-                raise BadInputError(f"{target} is an input of this run; record to another path")
+        check_is_no_input(target, inputs)
     if len(written) == 2 and (
         written[0].is_relative_to(written[1]) or written[1].is_relative_to(written[0])
     ):
@@ -158,7 +158,7 @@ class Recording:
 
     def close(self, fault: BaseException | str | None, stopped: bool) -> Outcome:
         """Judge the run, and end both files. After a fault, a second one here is not raised."""
-        outcome, time_ns = decide(self._session.verdicts, fault, stopped), self._session.time_ns
+        outcome, time_ns = self._session.outcome(fault, stopped), self._session.time_ns
         with contextlib.ExitStack() as stack:
             if isinstance(fault, BaseException):
                 stack.enter_context(contextlib.suppress(SimulationError))

@@ -39,6 +39,14 @@ def fibril_sim(request: pytest.FixtureRequest, tmp_path_factory: Any) -> Iterato
     launcher._finish("")
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """This comes after the test's function, and only if that has returned."""
+    __tracebackhide__ = True
+    if launcher := item.stash.get(_LAUNCHER, None):
+        launcher._check_end()
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, Any, None]:
     report = (yield).get_result()

@@ -64,6 +64,11 @@ class Launcher:
         number = f"-{len(self._running) + 1}" if self._running else ""
         return self._scratch / f"{self._name}{number}.mcap"
 
+    def _check_end(self) -> None:
+        __tracebackhide__ = True
+        for simulation, _ in self._running:
+            simulation._check_end()
+
     def _finish(self, failure: str) -> list[str]:
         """End every simulation. After a failure, keep the traces and give their replay commands."""
         running, self._running, commands = self._running, [], []

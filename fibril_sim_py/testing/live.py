@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import subprocess
 import threading
 import time
@@ -14,13 +13,14 @@ from ..core.errors import SimulationError
 from ..core.plan import SimulationPlan
 from ..ros.context import private_node
 from ..ros.parameters import NodeOptions
-from ..ros.sandbox import UserNodes, private_domain
+from ..ros.sandbox import private_domain
+from ..ros.user_nodes import UserNodes
+from ..runtime.programs import Program
 from .simulation import Simulation
 
 T = TypeVar("T")
 
 _START_S = 60.0
-_GOODBYE_S = 5.0
 
 
 class LiveSimulation(Simulation):
@@ -32,7 +32,8 @@ class LiveSimulation(Simulation):
     def __init__(self, plan: SimulationPlan, trace: Path, ros_config: Path | None) -> None:
         self._stop = threading.Event()
         self._fault: BaseException | None = None
-        self._processes: list[subprocess.Popen[bytes]] = []
+        self._has_raised_its_fault = False
+        self._programs: list[Program] = []
         options = NodeOptions(
             trace_path=str(trace), ros_config_path=str(ros_config or ""), start_paused=True
         )
@@ -53,10 +54,9 @@ class LiveSimulation(Simulation):
 
     def launch(self, command: Sequence[str | os.PathLike[str]]) -> "subprocess.Popen[bytes]":
         """Start a program, such as `ros2 launch ...`, on this domain. It ends with the test."""
-        process = subprocess.Popen(command, start_new_session=True)
-        self._processes.append(process)
-        self._stack.callback(_end, process)
-        return process
+        self._programs.append(program := Program(command))
+        self._stack.callback(program.end)
+        return program.process
 
     def add_node(self, node: Any) -> Any:
         """Spin an rclpy node of this process, with `use_sim_time`, until the test ends."""
@@ -64,11 +64,16 @@ class LiveSimulation(Simulation):
         return node
 
     def wait_for_peers(self, *topics: str, timeout_s: float = _START_S) -> None:
-        """Wait, in wall time, until another node is at the far end of each of these topics."""
+        """Wait, in wall time, until each topic has another node at its far end that knows us."""
         __tracebackhide__ = True
         self._wait(
             lambda: all(map(self._node.topic_has_peer, topics)), f"a peer on {topics}", timeout_s
         )
+        from ..ros.handshake import Handshake
+
+        node = self._node.node
+        with contextlib.closing(Handshake(node, map(node.resolve_topic_name, topics))) as handshake:
+            self._wait(handshake.is_done, f"an answer from the peers on {topics}", _START_S)
 
     def reset(self) -> None:
         self._node.host.reset()
@@ -84,6 +89,7 @@ class LiveSimulation(Simulation):
         try:
             self._node.host.run_until(lambda: self._check() or is_over())
         except SimulationError:
+            self._has_raised_its_fault = True
             self._check()  # A crashed controller says more than the timeout that it causes.
             raise
 
@@ -96,12 +102,21 @@ class LiveSimulation(Simulation):
             time.sleep(0.01)
 
     def _check(self) -> bool:
-        if self._user_nodes.fault:
-            raise self._user_nodes.fault
-        for process in self._processes:
-            if process.poll():
-                raise AssertionError(f"{process.args!r} ended with status {process.returncode}")
+        __tracebackhide__ = True
+        if fault := self._user_nodes.fault:
+            self._user_nodes.fault = None
+            raise fault
+        for program in self._programs:
+            if crash := program.crash():
+                self._programs.remove(program)  # A test may expect it, and go on.
+                raise AssertionError(crash)
         return False
+
+    def _check_end(self) -> None:
+        __tracebackhide__ = True
+        self._check()
+        if not self._has_raised_its_fault:
+            super()._check_end()
 
     def _dispatch(self) -> None:
         try:
@@ -112,11 +127,3 @@ class LiveSimulation(Simulation):
     def _close(self, failure: str) -> None:
         self._node.failure = failure
         self._stack.close()
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    for number in (signal.SIGINT, signal.SIGKILL):
-        with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
-            if process.poll() is None:
-                os.killpg(process.pid, number)
-            process.wait(_GOODBYE_S)

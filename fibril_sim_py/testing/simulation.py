@@ -22,7 +22,8 @@ T = TypeVar("T")
 class Simulation:
     """Names are a site's or a body's; with several robots, write `robot/name`.
 
-    An expectation of the manifest that is missed fails the test, at that step.
+    An expectation of the manifest that is missed fails the test, at that step. One that has a
+    deadline, and is still open when the test ends, fails it then.
     """
 
     def __init__(self, loop: StepLoop) -> None:
@@ -82,16 +83,29 @@ class Simulation:
         def is_over() -> bool:
             nonlocal ended
             __tracebackhide__ = True
-            verdicts = session.verdicts[self._verdicts_seen :]
-            self._verdicts_seen += len(verdicts)
-            if missed := misses(verdicts):
-                raise AssertionError(missed)
+            self._check_verdicts()
             ended = not keep_going()
             return ended or session.time_ns >= end_ns
 
         if not self._call(is_over):
             self._step_until(is_over)
         return ended
+
+    def _check_verdicts(self) -> None:
+        __tracebackhide__ = True
+        verdicts = self._session.verdicts[self._verdicts_seen :]
+        self._verdicts_seen += len(verdicts)
+        if missed := misses(verdicts):
+            raise AssertionError(missed)
+
+    def _check_end(self) -> None:
+        """Once the test has returned, and would pass."""
+        __tracebackhide__ = True
+        self._call(self._check_verdicts)
+        if undecided := self._call(self._session.undecided):
+            raise AssertionError(
+                f'{undecided}; run on, or start it with overrides={{"expect": []}}'
+            )
 
     def _note(self, frame: SimulationHostFrame) -> None:
         for output in frame.outputs:

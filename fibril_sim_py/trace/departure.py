@@ -1,6 +1,7 @@
 """Where the trajectory under a changed manifest leaves the recorded one."""
 
 import contextlib
+import math
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,13 @@ def _positions(session: Session) -> np.ndarray:
     return np.concatenate([data.qpos, data.mocap_pos.ravel()])
 
 
+def _places(session: Session) -> dict[str, list[float]]:
+    session.physics.update_poses()
+    model, places = session.physics.model, session.physics.data.xpos.tolist()
+    names = {body: model.body(body).name for body in range(1, model.nbody)}
+    return {name: places[b] for b, name in names.items() if name and not name.startswith(INTERNAL)}
+
+
 class Departure:
     """Replays the recorded plan beside the changed one, and compares where things are."""
 
@@ -58,19 +66,20 @@ class Departure:
 
     def observe(self) -> None:
         """Call after each step of the changed session."""
-        if self._noticed or not self._labels or self._loop.fault:
+        if not self._labels or self._loop.fault:
             return
         time_ns = self._changed.time_ns
         with contextlib.suppress(SimulationError):  # The recorded run ends there.
             self._loop.run(time_ns)
-        if self._recorded.time_ns != time_ns:
+        if self._recorded.time_ns != time_ns or self._noticed:
             return
         ours, theirs = _positions(self._changed), _positions(self._recorded)
         gaps = np.abs(ours[self._ours] - theirs[self._theirs])
         label, gap = self._labels[gaps.argmax()][0], gaps.max()
         if gap and not self._first:
             step = time_ns // self._timestep_ns - 1
-            self._first = Difference(step, step * self._timestep_ns, f"{label} is off by {gap:.3g}")
+            what = f"{label} is off by {gap:.3g} m or rad"
+            self._first = Difference(step, step * self._timestep_ns, what)
         if gap > _NOTICEABLE:
             self._noticed = f"{label} is off by over {_NOTICEABLE} from {format_s(time_ns)}"
 
@@ -80,4 +89,13 @@ class Departure:
         if not (first := self._first):
             return None
         later = self._noticed or f"nothing is ever off by {_NOTICEABLE}"
-        return Difference(first.step, first.session_time_ns, f"{first.what}; {later}")
+        return Difference(first.step, first.session_time_ns, f"{first.what}; {later}{self._end()}")
+
+    def _end(self) -> str:
+        """The body that is furthest from its recorded place, if both runs came as far."""
+        ours, theirs = _places(self._changed), _places(self._recorded)
+        gaps = {name: math.dist(ours[name], theirs[name]) for name in ours if name in theirs}
+        if not gaps or self._changed.time_ns != self._recorded.time_ns:
+            return ""
+        name = max(gaps, key=gaps.__getitem__)
+        return f'; at the end, body "{name}" is {gaps[name]:.3g} m from its recorded place'

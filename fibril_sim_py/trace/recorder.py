@@ -8,7 +8,6 @@ from ..core.contracts import DeviceOutput
 from ..core.errors import BadInputError
 from ..core.instance import SessionFace, session_of
 from ..core.journal import Journal
-from ..core.outcome import decide
 from ..manifest.document import Document
 from ..manifest.schema import ROS_CONFIG, check_kind
 from ..model.files import user_path
@@ -77,4 +76,4 @@ class TraceRecorder:
 
     def _end(self, fault: BaseException | None) -> None:
         self._writer.write(self._tap.finish())
-        self._writer.close(decide(self._session.verdicts, fault))
+        self._writer.close(self._session.outcome(fault))

@@ -140,7 +140,7 @@ class Replay:
         if self.divergence:
             return decide((), self.divergence)
         if self._setup.is_changed or self._live_from_ns:
-            return decide(self._loop.session.verdicts, self._loop.fault, stopped)
+            return self._loop.session.outcome(self._loop.fault, stopped)
         return decide((), stopped=stopped)
 
     def _leave(self) -> None:

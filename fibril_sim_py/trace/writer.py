@@ -11,9 +11,10 @@ from mcap.writer import Writer
 
 from .._version import VERSION
 from ..core import provenance
-from ..core.errors import BadInputError, SimulationError
+from ..core.errors import BadInputError, WriteError
 from ..core.journal import Digest
 from ..core.outcome import Outcome
+from ..core.outputs import NO_ROOM, Claim, check_is_unclaimed, check_writable, make_way
 from ..core.plan import SimulationPlan
 from .digests import digested_fields
 from .format import (
@@ -30,16 +31,13 @@ from .format import (
 from .mcap_file import MAGIC
 
 
-def check_writable(path: Path) -> None:
-    folder = next(filter(os.path.lexists, path.absolute().parents), Path("/"))
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise BadInputError(f"cannot write {path}: {folder} is not a writable folder")
-
-
 def check_trace_path(path: Path, overwrite: bool) -> None:
     check_writable(path)
     if path.is_dir():
         raise BadInputError(f"{path} is a folder; a trace is one file, such as {path / 'run.mcap'}")
+    if path.exists() and not (path.is_file() or path.is_char_device()):
+        raise BadInputError(f"{path} is a pipe or the like; a trace needs a file")
+    check_is_unclaimed(path)
     if path.exists() and not overwrite:
         raise BadInputError(
             f"{path} exists; choose another path, or pass --overwrite (overwrite:=true)"
@@ -81,11 +79,13 @@ class TraceWriter:
         check_trace_path(path, overwrite)
         self._path, self._timestep_ns, self._step = path, plan.timestep_ns, 0
         archive = _archive(plan, ros_config)
+        self._claim = Claim(path)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("wb" if overwrite else "xb")
+            self._file = make_way(path).open("wb") if overwrite else path.open("xb")
         except OSError as error:
-            raise BadInputError(f"cannot write the trace {path}: {error.strerror}") from None
+            self._claim.close()
+            kind = WriteError if error.errno in NO_ROOM else BadInputError
+            raise kind(f"cannot write the trace {path}: {error.strerror}") from None
         self._mcap = Writer(self._file)
         with self._writing():
             self._mcap.start(library=f"fibril_sim_py {VERSION}")
@@ -113,6 +113,7 @@ class TraceWriter:
             with self._writing():
                 self._mcap.finish()
                 self._file.close()
+            self._claim.close()
 
     def _channel(self, kind: type[TraceRecord]) -> int:
         schema = msgspec.json.schema(kind)
@@ -131,7 +132,8 @@ class TraceWriter:
         except OSError as error:
             with contextlib.suppress(OSError):
                 self._file.close()
-            raise SimulationError(
+            self._claim.close()
+            raise WriteError(
                 f"cannot write the trace {self._path}: {error.strerror}; what it holds "
                 "still replays"
             ) from None

@@ -14,6 +14,7 @@ from ..core.errors import BadInputError
 from ..core.journal import Commit, Reset
 from ..core.loop import StepLoop
 from ..core.names import FREE, is_mocap
+from ..core.outputs import make_way
 from ..core.samples import PLANAR_LIDAR, PlanarLidarSample
 from ..core.session import Session
 from ..core.time import NS_PER_S
@@ -116,7 +117,7 @@ def plot(trace: Trace, out: Path, on_progress: Callable[[float], None]) -> str:
         for verdict in (verdict for verdict in verdicts if not verdict.met):
             timeline.set_title(str(verdict), color="tab:red", fontsize="small")
         try:
-            figure.savefig(out, dpi=100)
+            figure.savefig(make_way(out), dpi=100, format=out.suffix[1:].lower())
         except (OSError, ValueError) as error:
             raise BadInputError(f"cannot write {out}: {error}") from None
     return replay.divergence

@@ -1,4 +1,5 @@
 import csv
+import resource
 import signal
 import sys
 import xml.etree.ElementTree as ET
@@ -23,6 +24,9 @@ class Push:
             if seed == 20 and (marks / "kill").exists():
                 (marks / "kill").unlink()
                 os.kill(os.getpid(), signal.SIGKILL)
+            if seed == 30 and (marks / "kill its parent").exists():
+                (marks / "kill its parent").unlink()
+                os.kill(os.getppid(), signal.SIGKILL)
             while seed >= 10 and (marks / "hold").exists():
                 pass
         noise = output.sample.angular_velocity_radps[0]
@@ -57,6 +61,27 @@ def sweep(manifest, tmp_path):
     ]
 
 
+@pytest.fixture
+def cluster(processes, tmp_path):
+    """Starts a Dask scheduler and its workers. Gives its address, and those processes."""
+
+    def start(count):
+        pytest.importorskip("distributed")
+        (elsewhere := tmp_path / "elsewhere").mkdir()
+        dask = [sys.executable, "-m", "dask"]
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        scheduler = processes.start(*dask, "scheduler", "--port", 0, *local, cwd=elsewhere)
+        scheduler.wait_for_output("Scheduler at:")
+        address = scheduler.output.partition("Scheduler at:")[2].split()[0]
+        worker = [*dask, "worker", address, "--nthreads", 1, "--no-nanny", *local]
+        workers = [processes.start(*worker, cwd=elsewhere) for _ in range(count)]
+        for worker in workers:
+            worker.wait_for_output("Registered to")
+        return address, scheduler, workers
+
+    return start
+
+
 def rows(folder):
     return list(csv.DictReader((folder / "results.csv").open()))
 
@@ -66,7 +91,7 @@ def starts(folder):
 
 
 def test_results_are_the_same_locally_and_on_a_cluster_also_when_a_worker_is_killed(
-    sweep, tmp_path, processes
+    sweep, tmp_path, cluster
 ):
     cli(*sweep, "--out", tmp_path / "calm", status=1)
     results = rows(tmp_path / "calm")
@@ -85,24 +110,8 @@ def test_results_are_the_same_locally_and_on_a_cluster_also_when_a_worker_is_kil
     cli(*sweep, "--out", tmp_path / "local", status=1)
     assert (rows(tmp_path / "local"), (tmp_path / "kill").exists()) == (results, False)
 
-    pytest.importorskip("distributed")
-    (elsewhere := tmp_path / "elsewhere").mkdir()
-    dask, local = (
-        [sys.executable, "-m", "dask"],
-        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-    )
-    scheduler = processes.start(*dask, "scheduler", "--port", 0, *local, cwd=elsewhere)
-    scheduler.wait_for_output("Scheduler at:")
-    address = scheduler.output.partition("Scheduler at:")[2].split()[0]
-    workers = [
-        processes.start(
-            *dask, "worker", address, "--nthreads", 1, "--no-nanny", *local, cwd=elsewhere
-        )
-        for _ in "ab"
-    ]
-    for worker in workers:
-        worker.wait_for_output("Registered to")
-    (tmp_path / "kill").touch()
+    address, _, workers = cluster(2)
+    (tmp_path / "kill its parent").touch()
     cli(*sweep, "--out", tmp_path / "cluster", "--scheduler", address, status=1)
     assert rows(tmp_path / "cluster") == results
     assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
@@ -112,7 +121,11 @@ def test_it_resumes_after_ctrl_c_without_repeating_finished_runs(sweep, tmp_path
     (tmp_path / "hold").touch()
     process = processes.start(*CLI, *sweep, "--out", tmp_path / "out", "--jobs", 1)
     wait_until(lambda: (tmp_path / "starts").exists() and 10 in starts(tmp_path))
+    assert "another run is writing" in cli(
+        *sweep, "--out", tmp_path / "out", "--overwrite", status=2
+    )
     assert "the same command resumes" in process.finish(signal.SIGINT, status=130)
+    assert len(ET.parse(tmp_path / "out/junit.xml").findall(".//testcase/error")) == 40
     assert len(rows(tmp_path / "out")) == 10
     (tmp_path / "hold").unlink()
     assert "10 of 50 runs are already done" in cli(*sweep, "--out", tmp_path / "out", status=1)
@@ -174,5 +187,63 @@ def test_a_run_that_always_kills_its_worker_is_an_error_and_text_stays_text(mani
     )
     results = rows(tmp_path / "out")
     assert [row["outcome"] for row in results] == ["error", "error", "passed"]
-    assert results[1]["message"].startswith("'=1+1")
+    assert results[1]["message"] == "'=1+1 <b>\\x07"
     assert ET.parse(tmp_path / "out/junit.xml").findall(".//error")[1].get("message") == "=1+1 <b>?"
+
+
+UNRULY = """
+import asyncio, re
+def control(instance, output):
+    if instance.plan.seed == 0 and instance.session_time_ns > 1.5e9:
+        re.match("(a+)+b", "a" * 99)  # It never lets go of the GIL.
+    if instance.plan.seed == 1:
+        raise asyncio.CancelledError
+    if instance.plan.seed == 2:
+        raise KeyboardInterrupt("\\ud800")
+"""
+
+
+@pytest.mark.parametrize("where", ["here", "cluster"])
+def test_a_controller_that_hangs_or_is_cancelled_fails_its_own_run(
+    manifest, tmp_path, cluster, where
+):
+    (tmp_path / "unruly.py").write_text(UNRULY)
+    path = manifest(device("imu", "imu", frame="cart", rate_hz=100), world=WORLD)
+    words = ["--duration", 2, "--seeds", 4, "--controller", "unruly.py:control", "--timeout", 4]
+    words += ["--scheduler", cluster(1)[0]] if where == "cluster" else []
+    text = cli("sweep", path, *words, "--out", "out", status=1, cwd=tmp_path)
+    assert "run 0 (seed 0): it made no step for 4 s, in control at unruly.py:5" in text
+    assert "run 1 (seed 1): CancelledError()" in text
+    results = rows(tmp_path / "out")
+    assert [row["outcome"] for row in results] == ["error", "error", "error", "passed"]
+    assert "identical" in cli("replay", tmp_path / "out" / results[0]["trace"])
+
+
+def test_it_resumes_after_the_scheduler_has_died(sweep, tmp_path, processes, cluster):
+    address, scheduler, _ = cluster(1)
+    (tmp_path / "hold").touch()
+    process = processes.start(*CLI, *sweep, "--out", tmp_path / "out", "--scheduler", address)
+    wait_until(lambda: (tmp_path / "starts").exists() and max(starts(tmp_path), default=0) >= 10)
+    scheduler.kill()
+    (line,) = (line for line in process.finish(status=1).splitlines() if "sweeping" not in line)
+    assert line.startswith(f"error: lost the scheduler at {address}")
+    (tmp_path / "hold").unlink()
+    assert "resuming" in cli(*sweep, "--out", tmp_path / "out", status=1)
+    assert len(rows(tmp_path / "out")) == 50
+
+
+def test_a_cluster_with_no_worker_is_not_awaited_for_ever(sweep, tmp_path, cluster):
+    words = ["--out", tmp_path / "out", "--scheduler", cluster(0)[0], "--timeout", 1]
+    assert "has had no worker for 1 s" in cli(*sweep, *words, status=1)
+
+
+@pytest.mark.parametrize("most_bytes", [0, 2000])
+def test_a_full_disk_is_no_result_of_a_run(sweep, tmp_path, most_bytes):
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
+
+    sweep += ["--seeds", 4, "--out", tmp_path / "out"]
+    (line,) = cli(*sweep, status=1 if most_bytes else 2, preexec_fn=fill).splitlines()
+    assert "cannot write" in line
+    cli(*sweep, status=1)
+    assert not [row for row in rows(tmp_path / "out") if "cannot write" in row["message"]]

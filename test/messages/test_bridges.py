@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from fibril_sim_py import BadInputError, load_plan
+from fibril_sim_py import BadInputError, InputRefusedError, load_plan
 from fibril_sim_py.batch.run import BatchRun
 from fibril_sim_py.manifest.document import Document
 from fibril_sim_py.messages.wiring import Wiring
@@ -18,6 +18,7 @@ from support import (
     ARENA_ROS,
     CONFIG,
     MS,
+    cli,
     device,
     lidar,
     read_bag,
@@ -247,9 +248,64 @@ def test_a_bad_ros_configuration_shows_the_fix(bridges, message):
         Wiring(load_plan(ARENA), ros_config(*bridges))
 
 
-def test_two_robots_without_namespaces_are_told_to_get_them(manifest):
+def wired(path, **keys):
+    return Wiring(load_plan(path), Document("ros.yaml", {"version": 1, **keys}))
+
+
+def test_a_list_of_bridges_warns_of_those_that_it_leaves_out_or_keeps_them():
+    config = {"device": "lidar", "topic": "front"}
+    bridges = [{"id": "lidar", "type": "fibril_sim/planar_lidar", "config": config}]
+    (warning,) = wired(ARENA, bridges=bridges).warnings
+    assert all(word in warning for word in ('"imu"', '"odom"', '"base"', "default_bridges: true"))
+    for keeps, topics in ((True, {"front", "odom", "imu/data_raw"}), (False, {"front"})):
+        wiring = wired(ARENA, bridges=bridges, default_bridges=keeps)
+        assert ({channel.topic for channel in wiring.sources}, wiring.warnings) == (topics, [])
+        assert len(wiring.ingress) == keeps
+
+
+@pytest.mark.parametrize("form", ["urdf", "xml"])
+def test_copies_of_one_obstacle_get_the_same_verdict_in_every_kind_of_run(
+    manifest, tmp_path, start_node, form
+):
     robots = [
-        {"id": name, "path": ROVER, "pose": {"xyz_m": [x, 0, 0]}} for x, name in enumerate("ab")
+        {"id": name, "path": str(CONFIG / f"joints/cart.{form}"), "pose": {"xyz_m": [x_m, 0, 0]}}
+        for x_m, name in enumerate(["a", "b", "3-c"])
     ]
-    with pytest.raises(BadInputError, match="its own namespace"):
-        Wiring(load_plan(manifest(robots=robots)), ros_config())
+    path = manifest(robots=robots)
+    cli("run", path, "--duration", 0.1)
+    assert '"b" gets b, "3-c" gets n3_c' in cli(
+        "run", path, "--duration", 0.1, "--bag", tmp_path / "b"
+    )
+    assert {"/tf", "/b/tf", "/n3_c/tf"} <= read_bag(tmp_path / "b").keys()
+    start_node(path, duration_s=0.1).finish()
+
+
+def test_default_bridges_that_would_clash_give_way(manifest):
+    twice = [
+        device(f"{kind}{n}", kind, frame="cart", rate_hz=10)
+        for kind in ("imu", "body_odometry")
+        for n in "12"
+    ]
+    wiring = wired(manifest(*twice, **slider()))
+    assert {name: channel.topic for channel, name in wiring.sources.items()} == {
+        "imu1": "imu/data_raw",
+        "imu2": "imu2/imu/data_raw",
+        "body_odometry1": "odom",
+        "body_odometry2": "body_odometry2/odom",
+    }
+    assert 'device "body_odometry2" is left out of tf' in wiring.warnings[-1]
+
+
+def test_ros2_control_s_joint_commands_name_joints_that_they_give_no_value(manifest):
+    """As `JointStateTopicSystem` packs them: each array has only the joints with that interface."""
+    robots = [{"id": "r", "path": str(CONFIG / "joints/cart.urdf")}]
+    drive = device("d", "joint_drive", joints=["drawer_joint"], mode="position")
+    convert = wired(manifest(drive, robots=robots)).ingress[0].bridge.convert
+    kind = pytest.importorskip("sensor_msgs.msg").JointState
+    names = ["a_mimic", "wheel_joint", "drawer_joint"]
+    assert convert(kind(name=names, position=[0.1], velocity=[2.0])).targets == {
+        "drawer_joint": 0.1
+    }
+    for message in (kind(name=names, position=[0.1, 0.2]), kind(name=names[:2]), kind(name=names)):
+        with pytest.raises(InputRefusedError, match="one position for each name"):
+            convert(message)

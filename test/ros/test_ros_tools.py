@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support import ARENA, read_bag
+from support import ARENA, children_of, read_bag
 
 if not shutil.which("ros2"):
     pytest.skip("the ros2 command is not installed", allow_module_level=True)
@@ -64,3 +64,17 @@ def test_ros2_bag_takes_a_bag_from_each_writer(graph, processes, tmp_path, write
     odometry = graph.listen(Odometry, "odom", raw=True)
     recorded = {data for _, data, _ in read_bag(tmp_path / "bag")["/odom"]}
     graph.until(lambda: set(odometry) == recorded)
+
+
+@pytest.mark.parametrize("cause", ["bad input", "a kill"])
+def test_the_launch_file_fails_when_our_node_does(domain, processes, cause):
+    if subprocess.run(["ros2", "pkg", "prefix", "fibril_sim_py"], capture_output=True).returncode:
+        pytest.skip("the package is not in a sourced workspace")
+    path = ARENA if cause == "a kill" else "absent.yaml"
+    process = processes.start(
+        "ros2", "launch", "fibril_sim_py", "simulation.launch.py", f"manifest_path:={path}"
+    )
+    if cause == "a kill":
+        process.wait_for_output("ready")
+        os.kill(*children_of(process.pid), signal.SIGKILL)
+    assert "the simulation ended with status" in process.finish(status=1)

@@ -1,8 +1,9 @@
 import signal
+import threading
 
 import pytest
 
-from support import MS, arena, cli, stamp_ns
+from support import MS, arena, cli, stamp_ns, wait_until
 
 CONTROLLER = """
 import random, sys, time
@@ -109,3 +110,25 @@ def test_steps_by_hand_keep_in_step_and_a_reset_drops_only_what_is_stale(tmp_pat
         with pytest.raises(SimulationError):
             while True:
                 runtime.take_frames(1)
+
+
+def test_a_controller_that_is_slow_to_discover_us_loses_nothing(domain, processes, tmp_path):
+    """It is frozen once we know its topics, and before it can know ours."""
+    from fibril_sim_py import load_plan
+    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.node import SimulationNode
+    from fibril_sim_py.ros.parameters import NodeOptions
+
+    best_effort = CONTROLLER.replace("answer, 10)", "answer, rclpy.qos.qos_profile_sensor_data)")
+    controller, plan = processes.python(best_effort, 10**6), load_plan(in_lockstep(tmp_path, 5))
+    with private_node("fibril_simulation", []) as node:
+        wait_until(lambda: node.count_subscribers("/scan"))
+        wait_until(lambda: "controller" in node.get_node_names())
+        controller.send_signal(signal.SIGSTOP)
+        (thaw := threading.Timer(2, controller.send_signal, [signal.SIGCONT])).start()
+        with SimulationNode(
+            node, NodeOptions(duration_s=0.2), threading.Event(), plan
+        ) as simulation:
+            simulation.run()
+        thaw.join()
+    assert simulation.session.mailbox.arrivals["base"] == 7

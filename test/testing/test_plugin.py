@@ -2,23 +2,16 @@
 
 import re
 import shutil
-import subprocess
-import sys
 
 import pytest
 from pytest import approx
 
-from support import ARENA, CONFIG, cli
+from support import ARENA, CONFIG, cli, run_pytest
 
 
 @pytest.fixture
 def example(tmp_path):
     return shutil.copytree(CONFIG, tmp_path / "config") / "wall_follower"
-
-
-def run_pytest(folder, *arguments):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=150).stdout
 
 
 def test_the_example_passes_and_leaves_nothing(example, domain):

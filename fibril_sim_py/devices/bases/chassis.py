@@ -17,9 +17,7 @@ from ...core.rays import collides
 
 _GEOM = mujoco.mjtGeom
 _ALIGNED = 0.9  # The cosine within which an axis counts as level or as upright.
-
-
-FACE_FORWARDS = "turn the base with pose, as in pose: {rpy_deg: [0, 0, 90]}, so that X is forwards"
+_ALIGNED_BY_HAND = math.cos(math.radians(3))
 
 
 class BaseFrame(Config, frozen=True, kw_only=True):
@@ -113,10 +111,19 @@ class Chassis:
     def straight_wheel(self, joint: str, radius_m: float | None, key: str) -> Wheel:
         """A wheel that rolls forwards or, with a mirrored axis, backwards."""
         wheel = self.wheel(joint, radius_m, key)
-        if abs(math.cos(wheel.heading_rad)) < _ALIGNED:
-            raise BadInputError(f'"{joint}" does not roll along X; {FACE_FORWARDS}', key)
+        is_turned = self.offset.quat_wxyz != rotations.IDENTITY
+        if abs(math.cos(wheel.heading_rad)) < (_ALIGNED_BY_HAND if is_turned else _ALIGNED):
+            advice = self.advice_to_turn(math.remainder(wheel.heading_rad, math.pi))
+            raise BadInputError(f'"{joint}" does not roll along X; {advice}', key)
         return structs.replace(
             wheel, heading_rad=0.0 if math.cos(wheel.heading_rad) > 0 else math.pi
+        )
+
+    def advice_to_turn(self, by_rad: float) -> str:
+        yaw_rad = math.remainder(rotations.yaw_of(self.offset.quat_wxyz) + by_rad, math.tau)
+        return (
+            "turn the base so that X is forwards, as in "
+            f"pose: {{rpy_deg: [0, 0, {round(math.degrees(yaw_rad))}]}}"
         )
 
     def pivot(self, joint: str, key: str) -> Pivot:

@@ -15,7 +15,7 @@ from .chassis import Chassis, Wheel
 _HUB = 0.9  # The share of a wheel's radius left to meet walls, clear of the floor.
 _ROLLER = 0.3  # A roller's radius, as a share of the wheel's.
 _SKIDDING_FRICTION = 0.6
-_FULLY_SOFT_RADIUS_M = 0.08  # A smaller tyre gives less, in proportion.
+_USUAL_RADIUS_M = 0.08  # Another tyre gives more or less, in proportion.
 _SOFT_OVERLAP_M = 0.0028  # With four wheels. MuJoCo scales a contact's stiffness with the mass.
 _LOCKED_KGM2 = 1e6
 _INVISIBLE = (0, 0, 0, 0)
@@ -36,8 +36,10 @@ def _add_solid(chassis: Chassis, body: Any, like: int, **shape: Any) -> Any:
     return body.add_geom(density=0, rgba=_INVISIBLE, group=3, **surface | shape)
 
 
-def _has_own_friction(model: Any, geom: int) -> bool:
-    return bool(model.geom_priority[geom] or model.geom_friction[geom, 0] != 1)
+def _has_own_friction(chassis: Chassis, geom: int) -> bool:
+    model, given = chassis.model, chassis.builder.given_friction
+    default = 1.0 if given is None else given
+    return bool(model.geom_priority[geom] or model.geom_friction[geom, 0] != default)
 
 
 def _replace_tyre(chassis: Chassis, wheel: Wheel) -> tuple[Any, int, np.ndarray, np.ndarray, float]:
@@ -106,7 +108,7 @@ def _soften(tyre: Any, radius_m: float) -> None:
 
     It rolls on the middle of its overlap with the ground, so it is made larger by half of that.
     """
-    scale = min(1.0, radius_m / _FULLY_SOFT_RADIUS_M)
+    scale = radius_m / _USUAL_RADIUS_M
     tyre.solref, tyre.solimp = (0.02 * math.sqrt(scale), 1), (0, 0.95, 0.01 * scale, 0.5, 2)
     tyre.size[:2] += _SOFT_OVERLAP_M * scale / 2
 
@@ -125,7 +127,11 @@ def crown_tyres(chassis: Chassis, wheels: Sequence[Wheel], skids: bool) -> None:
         )
         if skids:
             _soften(geom, radius_m)
-        if skids and not _has_own_friction(chassis.model, main):
+        if (
+            skids
+            and chassis.builder.given_friction is None
+            and not _has_own_friction(chassis, main)
+        ):
             geom.friction[0] = _SKIDDING_FRICTION
     if skids and chassis.model.opt.cone != mujoco.mjtCone.mjCONE_ELLIPTIC:
         chassis.builder.spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
@@ -141,7 +147,7 @@ def free_skids(chassis: Chassis, wheels: Sequence[Wheel]) -> None:
     lowest_m = min(heights.values(), default=math.inf)
     for geom, height_m in heights.items():
         is_skid = height_m <= min(lowest_m + 0.003, wheels[0].radius_m / 4)
-        if is_skid and not _has_own_friction(model, geom):
+        if is_skid and not _has_own_friction(chassis, geom):
             element = chassis.builder.spec_geom(geom)
             element.condim, element.priority = 1, 1
             link = model.body(model.geom_bodyid[geom]).name.partition("/")[2]

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.builder import ModelBuilder
 from ...core.config import Names, Positive
 from ...core.errors import BadInputError
-from .chassis import FACE_FORWARDS, Chassis, Wheel
+from .chassis import Chassis, Wheel
 from .drive import Base, BaseConfig, BaseLayout
 from .kinematics import Kinematics, LinearKinematics, Twist, WheelMatrix, without_sideways
 
@@ -27,10 +27,13 @@ class DiffKinematics(LinearKinematics, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, left: Sequence[Wheel], right: Sequence[Wheel], separation_m: float) -> Self:
-        rows = []
-        for side, arm_m in ((left, -separation_m / 2), (right, separation_m / 2)):
+        rows, middle_m = [], (fmean(w.y_m for w in left) + fmean(w.y_m for w in right)) / 2
+        for side, y_m in (
+            (left, middle_m + separation_m / 2),
+            (right, middle_m - separation_m / 2),
+        ):
             signs = [math.cos(wheel.heading_rad) for wheel in side]
-            rows += [[sign, 0, sign * arm_m] for sign in signs]
+            rows += [[sign, 0, -sign * y_m] for sign in signs]
         wheels = (*left, *right)
         along_m = [wheel.x_m for wheel in wheels]
         return cls(
@@ -61,7 +64,7 @@ class DiffDrive(Base):
         if measured_m <= 0:
             raise BadInputError(
                 "with X forwards these wheels are not on the left (+Y); swap left and right, "
-                f"or {FACE_FORWARDS}",
+                f"or {chassis.advice_to_turn(math.pi)}",
                 "left",
             )
         return chassis, DiffKinematics.of(left, right, config.wheel_separation_m or measured_m)

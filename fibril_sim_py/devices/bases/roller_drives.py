@@ -12,7 +12,7 @@ from ...core.builder import ModelBuilder
 from ...core.config import Name
 from ...core.errors import BadInputError
 from ...core.matrices import principal_axes, product
-from .chassis import FACE_FORWARDS, Chassis, Wheel
+from .chassis import Chassis, Wheel
 from .drive import Base, BaseConfig, BaseLayout
 from .kinematics import Kinematics, LinearKinematics, WheelMatrix, rolling_row
 
@@ -61,6 +61,7 @@ class MecanumDrive(OmniDrive):
     def roller_headings_rad(wheels: Sequence[Wheel]) -> list[float]:
         """As usual, the rollers form an X seen from above, and so a diamond on the ground."""
         if any(abs(math.sin(wheel.heading_rad)) > 0.1 for wheel in wheels):
-            raise BadInputError(f"each wheel must roll along X; {FACE_FORWARDS}", "wheels")
+            advice = "turn the base with pose, so that X is forwards"
+            raise BadInputError(f"each wheel must roll along X; {advice}", "wheels")
         x_m, y_m = fmean(w.x_m for w in wheels), fmean(w.y_m for w in wheels)
         return [-math.copysign(math.pi / 4, (w.x_m - x_m) * (w.y_m - y_m)) for w in wheels]

@@ -32,10 +32,13 @@ class JointCommandBridge(InputBridge):
 
     def convert(self, message: Any) -> JointCommand:
         mode, names = self.device_config.mode, list(message.name)
-        if len(values := getattr(message, mode)) != len(names):
+        values, named = getattr(message, mode), len(names)
+        if len(values) < named:  # ros2_control names every joint, and has values for some.
+            names = [name for name in names if name in self.device_config.joints]
+        if len(values) != len(names) or (named and not names):
             raise InputRefusedError(
-                f"a {mode} drive needs one {mode} for each name, "
-                f"but there are {len(values)} for {len(names)}"
+                f"a {mode} drive needs one {mode} for each name, or for each joint that it drives, "
+                f"but there are {len(values)} for {named}"
             )
         if len(targets := dict(zip(names, values, strict=True))) != len(names):
             raise InputRefusedError("a joint is named twice")

@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...core.children import die_with, python_command
 from ...core.errors import BadInputError
 from ..packages import Resolver
 from ..xml_text import MOST_XML_BYTES, read_xml_text
@@ -84,14 +85,14 @@ def expand(path: Path, arguments: Mapping[str, str], resolver: Resolver) -> str:
     """The URDF text that a xacro file stands for."""
     folders = [str(folder.resolve()) for folder in resolver.package_paths]
     request = {"path": str(path.absolute()), "arguments": dict(arguments), "package_paths": folders}
-    search_path = os.pathsep.join(filter(None, sys.path))
+    command, environment = python_command(__name__)
     try:
         worker = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
+            command,
             input=json.dumps(request).encode(),
             capture_output=True,
             timeout=LONGEST_S,
-            env=os.environ | {"PYTHONPATH": search_path},
+            env=environment,
         )
     except subprocess.TimeoutExpired:
         raise BadInputError(f"{path}: xacro did not finish within {LONGEST_S} s") from None
@@ -107,6 +108,7 @@ def expand(path: Path, arguments: Mapping[str, str], resolver: Resolver) -> str:
 
 
 def main() -> None:
+    die_with(int(sys.argv[1]))
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY_BYTES, MOST_MEMORY_BYTES))
     request = json.load(sys.stdin)

@@ -1,0 +1,109 @@
+"""A path that a command writes: whether it may, and its hold on it while it does."""
+
+import contextlib
+import errno
+import fcntl
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from .errors import BadInputError, WriteError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def check_writable(path: Path) -> None:
+    folder = next(filter(os.path.lexists, path.absolute().parents), Path("/"))
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise BadInputError(f"cannot write {path}: {folder} is not a writable folder")
+    longest = os.pathconf(folder, "PC_NAME_MAX") - 16  # A bag adds to its folder's name.
+    new_names = path.absolute().relative_to(folder).parts
+    if any(len(os.fsencode(name)) > longest for name in new_names):
+        raise BadInputError(f"cannot write {path}: a name may have {longest} bytes at most")
+    if len(os.fsencode(path.absolute())) > os.pathconf(folder, "PC_PATH_MAX") - 2 * longest:
+        raise BadInputError(f"cannot write {path}: the path is too long")
+
+
+def check_is_no_input(path: Path, inputs: Iterable[Path]) -> None:
+    """Under any name: its own, a symbolic link's or a hard link's. A folder means its files."""
+    target = Path(os.path.realpath(path))
+    for source in (Path(os.path.realpath(source)) for source in inputs):
+        is_inside = os.path.isdir(source) and target.parent == source
+        if is_inside or source.is_relative_to(target) or _files(target) & _files(source):
+            raise BadInputError(f"{path} is an input of this run; write to another path")
+
+
+def _files(path: Path) -> set[tuple[int, int]]:
+    found = set()
+    with contextlib.suppress(OSError):
+        for file in path.iterdir() if path.is_dir() else [path]:
+            if file.is_file():
+                found.add(((status := file.stat()).st_dev, status.st_ino))
+    return found
+
+
+class Claim:
+    """Refuses a second writer of a path, in any process, until `close` or this process's end.
+
+    The lock is on a hidden file beside the path, since the path itself gets replaced.
+    """
+
+    def __init__(self, path: Path) -> None:
+        real = Path(os.path.realpath(path))
+        digest = hashlib.sha256(os.fsencode(real.name)).hexdigest()[:12]
+        self._path, self._file = real.with_name(f".fibril-sim-{digest}.lock"), -1
+        if real.is_char_device():
+            return
+        try:
+            real.parent.mkdir(parents=True, exist_ok=True)
+            while not self._lock():
+                self._let_go()
+        except OSError as error:
+            self._let_go()
+            if isinstance(error, BlockingIOError):
+                raise BadInputError(
+                    f"another run is writing {path}; wait for it, or choose another path"
+                ) from None
+            if error.errno not in (errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS):  # As on some shares.
+                kind = WriteError if error.errno in NO_ROOM else BadInputError
+                raise kind(f"cannot write {path}: {error.strerror}") from None
+
+    def close(self) -> None:
+        if self._file >= 0:
+            with contextlib.suppress(OSError):
+                self._path.unlink()
+        self._let_go()
+
+    def __del__(self) -> None:
+        self._let_go()
+
+    def _lock(self) -> bool:
+        """False if the last holder removed the file between our opening and locking it."""
+        self._file = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        try:
+            return os.path.samestat(os.fstat(self._file), os.stat(self._path))
+        except FileNotFoundError:
+            return False
+
+    def _let_go(self) -> None:
+        if self._file >= 0:
+            os.close(self._file)
+        self._file = -1
+
+
+def check_is_unclaimed(path: Path) -> None:
+    if os.path.lexists(path):
+        Claim(path).close()
+
+
+def make_way(path: Path) -> Path:
+    """Removes an old file, so that its readers and its other names keep what it held.
+
+    Gives the path to write, which is a symbolic link's target.
+    """
+    real = Path(os.path.realpath(path))
+    if real.is_file():
+        real.unlink()
+    return real

@@ -1,0 +1,38 @@
+"""Keeps apart robots that have been given no namespaces, and would get in each other's way."""
+
+import re
+from collections import defaultdict
+
+from ..core.names import INTERNAL
+from ..core.plan import SimulationPlan
+from ..model.contract import bodies_by_robot
+
+_DESCRIPTION = "/robot_description"  # No link has this name.
+
+
+def separate_namespaces(plan: SimulationPlan, with_tf: bool) -> tuple[dict[str, str], list[str]]:
+    """Gives each robot's namespace, and a warning if one is not the manifest's."""
+    namespaces = dict(plan.namespaces)
+    taken: dict[str, set[str]] = defaultdict(set)
+    bodies = bodies_by_robot(plan.model)
+    for robot_id in plan.namespaces:
+        names = {_DESCRIPTION} if plan.source.robots[robot_id].urdf else set()
+        if with_tf:
+            links = (plan.model.body(body).name for body in bodies[robot_id])
+            names |= {link.partition("/")[2] for link in links if not link.startswith(INTERNAL)}
+        while names & taken[namespaces[robot_id].strip("/")]:
+            namespaces[robot_id] = f"{namespaces[robot_id]}/{ros_name(robot_id)}".lstrip("/")
+        taken[namespaces[robot_id].strip("/")] |= names
+    moved = [f'"{i}" gets {name}' for i, name in namespaces.items() if name != plan.namespaces[i]]
+    if not moved:
+        return namespaces, []
+    return namespaces, [
+        "robots that would share frames or a description each get a namespace, unless you give "
+        f"them one: {', '.join(moved[:3])}{', and so on' if len(moved) > 3 else ''}"
+    ]
+
+
+def ros_name(text: str) -> str:
+    """The nearest name that ROS takes in a topic."""
+    name = re.sub(r"[^A-Za-z0-9]+", "_", text)
+    return f"n{name}" if name[0].isdigit() else name

@@ -1,0 +1,89 @@
+"""A user's program that runs beside a simulation: whether it has crashed, and its end."""
+
+import contextlib
+import os
+import re
+import select
+import signal
+import subprocess
+import threading
+from collections.abc import Sequence
+
+_GOODBYE_S = 5.0
+_POLL_S = 0.05
+_LONGEST_LINE = 1 << 16
+# `ros2 launch` outlives a node that dies, and ends with status 0. Only its log tells.
+_DEATH = re.compile(
+    r"\[ERROR\] \[(?P<name>[^\]]+)\]: "
+    r"(process has died|exception occurred while executing process|Failed to load node)"
+)
+_ASKED_TO_END = re.compile(r"sending signal 'SIG\w+' to process\[(?P<name>[^\]]+)\]")
+
+
+class Program:
+    """It has a process group of its own. What it prints goes on to our standard output."""
+
+    def __init__(self, command: Sequence[str | os.PathLike[str]]) -> None:
+        self._output, its_end = os.pipe()
+        try:
+            self.process = subprocess.Popen(
+                command, stdout=its_end, stderr=its_end, start_new_session=True
+            )
+        except BaseException:
+            os.close(self._output)
+            raise
+        finally:
+            os.close(its_end)
+        os.set_blocking(self._output, False)
+        self._death, self._rest = "", b""
+        self._asked_to_end: set[str] = set()
+        self._lock, self._has_ended = threading.Lock(), False
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+        self._thread.start()
+
+    def crash(self) -> str:
+        """Empty unless it has failed, or has reported that a node of its own did."""
+        status = self.process.poll()
+        self._read()
+        if self._death:
+            return f"under {self.process.args!r}: {self._death}"
+        return f"{self.process.args!r} ended with status {status}" if status else ""
+
+    def end(self) -> None:
+        """Whatever it has started goes too, even where it has gone first."""
+        for number in (signal.SIGINT, signal.SIGKILL):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, number)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(_GOODBYE_S)
+        self._has_ended = True
+        self._thread.join()
+        self._read()
+        os.close(self._output)
+
+    def _follow(self) -> None:
+        waiter = select.poll()
+        waiter.register(self._output, select.POLLIN)
+        while not self._has_ended and self._read():
+            waiter.poll(_POLL_S * 1000)
+
+    def _read(self) -> bool:
+        """Take what is in the pipe. False once nobody can write to it."""
+        with self._lock:
+            try:
+                data = os.read(self._output, 1 << 20)
+            except BlockingIOError:
+                return True
+            with contextlib.suppress(OSError), open(1, "wb", closefd=False) as ours:
+                ours.write(data)
+            *lines, rest = (self._rest + data).split(b"\n")
+            self._rest = rest[:_LONGEST_LINE]
+            for line in lines:
+                self._note(line.decode(errors="replace"))
+            return bool(data)
+
+    def _note(self, line: str) -> None:
+        if asked := _ASKED_TO_END.search(line):
+            self._asked_to_end.add(asked["name"])
+        elif (death := _DEATH.search(line)) and death["name"] not in self._asked_to_end:
+            self._death = self._death or line[death.start() :]

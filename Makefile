@@ -9,16 +9,18 @@ ifdef ROS_DISTRO
 VENV ?= .venv-$(ROS_DISTRO)
 VENV_FLAGS := --system-site-packages
 ROS_WHEELS :=
+VERSIONS = $(VENV)/kept.txt
 else
 VENV ?= .venv
 VENV_FLAGS :=
 ROS_WHEELS := -r requirements/ros-$(WHEELS).txt
+VERSIONS = requirements/pins.txt
 endif
 
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements/pins.txt
+INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c $(VERSIONS)
 
-.PHONY: demo setup test lint validate bench soak schemas clean
+.PHONY: demo setup test quick test-install lint validate bench soak schemas clean
 
 demo: setup
 	@$(BIN)/fibril-sim demo $(ARGS)
@@ -26,7 +28,13 @@ demo: setup
 setup: $(VENV)/.installed
 
 test: $(VENV)/.developer
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 4 $(ARGS)
+
+quick: $(VENV)/.developer
+	$(BIN)/python -m pytest -n 2 -q -m "not slow" $(ARGS)
+
+test-install: $(VENV)/.developer
+	$(BIN)/python -m pytest -q test/ubuntu/follow_the_readme.py $(ARGS)
 
 lint: $(VENV)/.developer
 	$(BIN)/ruff check .
@@ -50,12 +58,18 @@ schemas: setup
 clean:
 	rm -rf $(VENV) build *.egg-info
 
-$(VENV)/.installed: setup.py $(wildcard requirements/*.txt)
+$(VENV)/.installed: setup.py $(wildcard requirements/*.*)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 	  { echo "Python 3.11 or newer is needed; name one, as in: make PYTHON=python3.12"; exit 2; }
 	@echo "Setting up $(VENV). This takes about a minute, once."
-	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV) || \
+	  { echo "On Ubuntu or Debian, type: sudo apt install python3-venv"; exit 2; }
 	@touch $(VENV)/COLCON_IGNORE
+ifdef ROS_DISTRO
+	@$(BIN)/python requirements/beside_ros.py > $(VERSIONS)
+	@# The same version again, so that a bare `pytest` is this environment's.
+	@$(INSTALL) pytest && $(INSTALL) --ignore-installed --no-deps pytest
+endif
 	@$(INSTALL) -e . $(ROS_WHEELS)
 	@$(BIN)/fibril-sim setup-tf || echo "Going on without tf."
 	@touch $@

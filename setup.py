@@ -76,7 +76,7 @@ setup(
         "ipc": ["iceoryx2==0.10.0"],
         "can": ["python-can>=4.4"],
         "viewer": ["mujoco>=4.2"],
-        "plot": ["matplotlib>=3.8"],
+        "plot": ["matplotlib>=3.6"],
         "cluster": ["dask[distributed]>=2025.1"],
         "test": [
             "pytest",

@@ -34,10 +34,13 @@ class Row(NamedTuple):
 
 
 def medians(repeats: int, *workloads: Callable[[], Figures]) -> list[Figures]:
-    """The workloads take turns, so that a change in the machine's mood meets them all."""
+    """The workloads take turns, so that a change in the machine's mood meets them all.
+
+    A figure whose name starts with `worst_` gives its largest, which no good round can hide.
+    """
     rounds = [[workload() for workload in workloads] for _ in range(repeats)]
     return [
-        {key: median(run[key] for run in runs) for key in runs[0]}
+        {k: (max if k.startswith("worst_") else median)([run[k] for run in runs]) for k in runs[0]}
         for runs in zip(*rounds, strict=True)
     ]
 

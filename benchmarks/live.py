@@ -1,6 +1,9 @@
 """Workloads on a ROS graph or a wall clock."""
 
+import contextlib
+import itertools
 import math
+import struct
 import threading
 import time
 from typing import Any
@@ -79,8 +82,8 @@ def flat_out(seconds: float, is_ours: bool) -> Figures:
             lambda: all(subscriber.counts[t] >= n for t, n in expected.items()), 30 + seconds
         )
         times_s = subscriber.scan_times_s
-        missing = sum(count - subscriber.counts[topic] for topic, count in expected.items())
-        return {"speed": (len(times_s) - 1) / 40 / (times_s[-1] - times_s[0]), "missing": missing}
+        lost = sum(max(0, count - subscriber.counts[topic]) for topic, count in expected.items())
+        return {"speed": (len(times_s) - 1) / 40 / (times_s[-1] - times_s[0]), "worst_lost": lost}
 
 
 def paced(command: list[str], seconds: float) -> Figures:
@@ -106,8 +109,8 @@ def paced(command: list[str], seconds: float) -> Figures:
             }
 
 
-def in_node(seconds: float, with_busy_thread: bool) -> Figures:
-    """The node in this process, in real time, perhaps beside a thread that never rests."""
+def beside_a_busy_thread(seconds: float) -> Figures:
+    """The node in this process, in real time, beside a thread that never rests."""
     from fibril_sim_py.ros.context import private_node
     from fibril_sim_py.ros.node import SimulationNode
     from fibril_sim_py.ros.parameters import NodeOptions
@@ -127,19 +130,51 @@ def in_node(seconds: float, with_busy_thread: bool) -> Figures:
         simulation.dispatcher.on_frame.append(
             lambda f: marks.append((time.monotonic(), f.session_time_ns))
         )
-        threading.Thread(target=burn if with_busy_thread else None, daemon=True).start()
+        threading.Thread(target=burn, daemon=True).start()
         simulation.run()
         (first_s, first_ns), (last_s, last_ns) = next(m for m in marks if m[1]), marks[-1]
         speed = (last_ns - first_ns) / 1e9 / (last_s - first_s)
-        return {"speed": speed, "p99_s": simulation.host.status().lateness_p99_s}
+        return {"speed": speed}
 
 
-def sleep_loop(seconds: float) -> Figures:
-    origin_s, lateness_s = time.monotonic(), []
-    for step in range(1, round(seconds * 1000)):
-        time.sleep(max(0, origin_s + step / 1000 - time.monotonic()))
-        lateness_s.append(time.monotonic() - origin_s - step / 1000)
-    return {"p99_s": percentile(lateness_s, 0.99)}
+def sleep_loop() -> None:
+    """The least that could send the arena's IMU messages on time."""
+    from sensor_msgs.msg import Imu
+
+    from fibril_sim_py.ros.context import private_node
+
+    with private_node("sleeper", []) as node, contextlib.suppress(KeyboardInterrupt):
+        publisher, message = node.create_publisher(Imu, "imu/data_raw", 100), Imu()
+        origin_s, stamp = time.monotonic(), message.header.stamp
+        for time_ns in itertools.count(0, 5_000_000):
+            stamp.sec, stamp.nanosec = divmod(time_ns, 10**9)
+            time.sleep(max(0, origin_s + time_ns / 1e9 - time.monotonic()))
+            publisher.publish(message)
+
+
+def lateness(command: list[str], seconds: float) -> Figures:
+    """How much later than its stamp each IMU message arrives here, beyond the earliest one."""
+    from rclpy.experimental import EventsExecutor
+    from sensor_msgs.msg import Imu
+
+    from fibril_sim_py.ros.context import private_node
+
+    from .harness import started
+
+    delays_s: list[float] = []
+
+    def note(data: bytes) -> None:
+        now_s, (sec, nanosec) = time.monotonic(), struct.unpack_from("<iI", data, 4)
+        delays_s.append(now_s - sec - nanosec / 1e9)
+
+    with private_node("subscriber", []) as node, started(command) as process:
+        node.create_subscription(Imu, "imu/data_raw", note, 1000, raw=True)
+        (executor := EventsExecutor(context=node.context)).add_node(node)
+        while len(delays_s) < 200 * (1 + seconds):
+            assert process.poll() is None
+            executor.spin_once(1)
+    del delays_s[:200]  # Discovery is still going on.
+    return {"p99_s": percentile(delays_s, 0.99) - min(delays_s)}
 
 
 def _latencies(send: Any, next_effort: Any, count: int) -> Figures:

@@ -81,9 +81,9 @@ def flat_out(folder: Path, repeats: int) -> Iterator[Row]:
     yield against("full speed over DDS / Gazebo without lidar", without, 1)
     yield against("full speed over DDS / rclpy timer loop", by_hand, None)
     yield Row(
-        "messages lost at full speed",
+        "messages lost at full speed, in the worst round",
         "of 20,399, at a subscriber in another process",
-        ours["missing"],
+        ours["worst_lost"],
         0,
         False,
     )
@@ -122,16 +122,20 @@ def paced(folder: Path, repeats: int) -> Iterator[Row]:
 
 
 def steadiness(folder: Path, repeats: int) -> Iterator[Row]:
-    ours, loop = medians(repeats + 2, job("live.in_node", 4, False), job("live.sleep_loop", 4))
+    senders = (
+        node_command(manifest_path=ARENA, ros_config_path=ARENA_ROS),
+        python("live.sleep_loop"),
+    )
+    ours, loop = medians(repeats + 2, *(job("live.lateness", sender, 4) for sender in senders))
     detail = f"{ours['p99_s'] * 1e6:.0f} against {loop['p99_s'] * 1e6:.0f} µs"
     yield Row(
-        "lateness, 99th percentile / bare sleep loop",
+        "lateness at a subscriber, 99th percentile / sleep loop",
         detail,
         ours["p99_s"] / loop["p99_s"],
         2,
         False,
     )
-    (busy,) = medians(repeats, job("live.in_node", 5, True))
+    (busy,) = medians(repeats, job("live.beside_a_busy_thread", 5))
     yield Row(
         "real-time factor beside a busy thread",
         "a Python thread in the node's process",

@@ -4,6 +4,8 @@ import importlib
 import sys
 from collections.abc import Callable, Mapping
 
+from ._requirements import complaint
+
 
 def exports(package: str, modules: Mapping[str, str]) -> Callable[[str], object]:
     """A module's `__getattr__`, given the names (separated by spaces) that each submodule has."""
@@ -12,7 +14,12 @@ def exports(package: str, modules: Mapping[str, str]) -> Callable[[str], object]
     def lookup(name: str) -> object:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        value: object = getattr(importlib.import_module(homes[name], package), name)
+        try:
+            value: object = getattr(importlib.import_module(homes[name], package), name)
+        except ModuleNotFoundError as error:
+            if advice := complaint():
+                raise ModuleNotFoundError(advice, name=error.name) from None
+            raise
         setattr(sys.modules[package], name, value)
         return value
 

@@ -2,11 +2,20 @@ import contextlib
 import itertools
 import os
 import signal
+import sys
 
 import pytest
-from hypothesis import HealthCheck, settings
 
-from support import Graph, Processes, node_process, write_yaml
+try:
+    from hypothesis import HealthCheck, settings
+
+    from support import Graph, Processes, node_process, write_yaml
+except ModuleNotFoundError as error:
+    print(
+        f"error: {error.name} is missing; `make test` installs all that the tests need",
+        file=sys.stderr,
+    )
+    sys.exit(2)
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 # A shell's background job ignores SIGINT, and every process that a test starts would inherit that.
@@ -22,6 +31,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """`make quick` leaves out what starts other processes, or simulates for long."""
+    for item in items:
+        is_long = item.path.parent.name in ("physics", "compat", "batch", "trace", "testing")
+        if is_long or {"processes", "domain", "cluster"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

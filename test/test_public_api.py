@@ -82,3 +82,10 @@ def test_all_that_a_released_program_can_use_is_still_as_it_was(graph, tmp_path)
     now["host.step"]["count"] = "2 at 0"
     now["fibril_sim_py.load_plan"]["folder"] = surface.REQUIRED
     assert len(surface.breaks(released, now)) == 4
+
+
+def test_each_requirement_is_one_that_a_missing_library_s_message_knows():
+    from fibril_sim_py._requirements import MODULES, complaint
+
+    listed = re.findall(r"^([\w.-]+)>=", (ROOT / "requirements/base.txt").read_text(), re.MULTILINE)
+    assert (list(MODULES), complaint()) == (listed, "")

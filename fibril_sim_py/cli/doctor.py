@@ -5,9 +5,11 @@ import os
 import platform
 import sys
 from collections.abc import Iterator
+from importlib import metadata
 
 import mujoco
 
+from .._requirements import is_installed, pip_command
 from .._version import VERSION
 from ..core.errors import BadInputError, counted
 from ..manifest.registry import DEVICES, EXPECTATIONS
@@ -16,25 +18,53 @@ from ..ros.context import private_node
 from ..ros.publishers import NO_TF
 from .terminal import FAILED, say
 
-_OPTIONAL = {
-    "rosbag2_py": "bags are written by our own writer",
-    "simulation_interfaces": "its standard services are not offered",
-    "glfw": "the viewer needs the viewer extra",
-    "pxr": "USD robots need the usd extra",
-    "iceoryx2": "drivers need the ipc extra",
+_FROM_ROS = {
+    "rosbag2_py": ("bags are written by our own writer", "rosbag2-py"),
+    "simulation_interfaces": ("its standard services are not offered", "simulation-interfaces"),
 }
+_FROM_PIP = {
+    "glfw": ("there is no viewer", "mujoco"),
+    "pxr": ("USD robots cannot be read", "usd-core"),
+    "iceoryx2": ("drivers cannot connect", "iceoryx2==0.10.0"),
+    "matplotlib": ("there is no trace plot", "matplotlib"),
+    "distributed": ("sweeps cannot use a cluster", "dask[distributed]"),
+}
+_BUILT_ON = {"numpy": ("scipy", "cv2", "matplotlib"), "pytest": ("launch_testing",)}
 
 
-def _has(module: str) -> bool:
-    return importlib.util.find_spec(module) is not None
+def _has_the_wheels() -> bool:
+    return is_installed("ros_wheels_bootstrapper")
+
+
+def _what_is_absent() -> Iterator[str]:
+    distribution = os.environ.get("ROS_DISTRO")
+    for module, (effect, package) in _FROM_ROS.items():
+        if not is_installed(module):
+            fix = f"type: sudo apt install ros-{distribution}-{package}"
+            yield f"no {module}, so {effect}; {fix if distribution else 'the wheels lack it'}"
+    for module, (effect, package) in _FROM_PIP.items():
+        if not is_installed(module):
+            yield f"no {module}, so {effect}; type: {pip_command(package)}"
+
+
+def _what_is_shadowed() -> Iterator[str]:
+    """A virtual environment may hide a library from those outside it that were built on it."""
+    for name, users in _BUILT_ON.items():
+        versions = list(dict.fromkeys(d.version for d in metadata.distributions(name=name)))
+        origins = {user: spec.origin for user in users if (spec := importlib.util.find_spec(user))}
+        outside = [u for u, file in origins.items() if file and not file.startswith(sys.prefix)]
+        if outside and len({version.partition(".")[0] for version in versions}) > 1:
+            yield (
+                f"{name} {versions[0]} hides the system's {versions[-1]}, which breaks "
+                f"{' and '.join(outside)}; type: python -m pip uninstall {name}"
+            )
 
 
 def _installation_problems() -> Iterator[str]:
-    if _has("ros_wheels_bootstrapper") and os.path.isdir(
-        f"/opt/ros/{os.environ.get('ROS_DISTRO', '-')}"
-    ):
+    yield from _what_is_shadowed()
+    if _has_the_wheels() and os.path.isdir(f"/opt/ros/{os.environ.get('ROS_DISTRO', '-')}"):
         yield "the ROS wheels are installed beside a sourced ROS; use a shell with only one of them"
-    if _has("rclpy") and not _has("tf2_msgs"):
+    if is_installed("rclpy") and not is_installed("tf2_msgs"):
         yield NO_TF
     for registry in (DEVICES, BRIDGES, EXPECTATIONS):
         for name in registry.names():
@@ -47,7 +77,7 @@ def _installation_problems() -> Iterator[str]:
 def run_doctor(wait_s: float) -> None:
     say(f"fibril_sim_py {VERSION}, MuJoCo {mujoco.__version__}, Python {platform.python_version()}")
     problems = list(_installation_problems())
-    notes = [f"no {module}: {effect}" for module, effect in _OPTIONAL.items() if not _has(module)]
+    notes = list(_what_is_absent())
     try:
         with private_node("_fibril_sim_doctor", []) as node:
             from ..ros.doctor import GraphCheck

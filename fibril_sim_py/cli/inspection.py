@@ -13,7 +13,7 @@ from ..manifest.scene import is_model_file, scene_of_manifest, scene_of_robot
 from ..model.compose import Base
 from ..model.contract import BaseContract, JointContract, ModelContract, describe
 from ..model.files import user_path
-from .terminal import say
+from .terminal import say, still_busy
 
 
 def inspect_model(
@@ -28,13 +28,15 @@ def inspect_model(
         raise BadInputError(f"--package-path {bad[0]} is not a folder")
     if malformed := [argument for argument in xacro_args if ":=" not in argument]:
         raise BadInputError(f'--xacro-arg is NAME:=VALUE, not "{malformed[0]}"')
-    if is_model_file(path):
-        scene = scene_of_robot(path, base, folders, dict(a.split(":=", 1) for a in xacro_args))
-    elif xacro_args:
-        raise BadInputError("a manifest gives its arguments itself, under robots[].xacro_args")
-    else:
-        scene = scene_of_manifest(path, base, folders)
-    contract = describe(scene.model, scene.data, scene.source.robots, scene.notes)
+    with still_busy(f"loading {path.name}"):
+        if is_model_file(path):
+            scene = scene_of_robot(path, base, folders, dict(a.split(":=", 1) for a in xacro_args))
+        elif xacro_args:
+            raise BadInputError("a manifest gives its arguments itself, under robots[].xacro_args")
+        else:
+            scene = scene_of_manifest(path, base, folders)
+        contract = describe(scene.model, scene.data, scene.source.robots, scene.notes)
+    contract = structs.replace(contract, findings=[*scene.source.findings, *contract.findings])
     if scene.document:
         bases, findings = measure_tracks(scene.document, path.parent)
         contract = structs.replace(contract, bases=bases, findings=contract.findings + findings)
@@ -78,6 +80,8 @@ def _joint(joint: JointContract) -> str:
         f"{joint.limits[0]:.5g} to {joint.limits[1]:.5g} {unit}" if joint.limits else "no limits",
         f"at most {joint.effort_limit:g} {effort_unit}" if joint.effort_limit else "",
         f"at most {joint.velocity_limit:g} {unit}/s" if joint.velocity_limit else "",
+        f"at most {joint.acceleration_limit:g} {unit}/s²" if joint.acceleration_limit else "",
+        f"at most {joint.jerk_limit:g} {unit}/s³" if joint.jerk_limit else "",
         f"mimics {joint.mimics}" if joint.mimics else "",
     ]
     return "; ".join(filter(None, parts))

@@ -13,7 +13,7 @@ from ..core.outputs import Claim, check_is_no_input, check_writable, make_way
 from ..manifest.scene import is_model_file, scene_of_manifest, scene_of_world
 from ..model.files import files_read, user_path
 from ..model.maps.slice import slice_world
-from .terminal import say
+from .terminal import say, still_busy
 
 _OCCUPIED, _FREE = 0, 254
 
@@ -26,7 +26,7 @@ def write_world_map(
     world, out = user_path(world), user_path(out)
     out = out if out.suffix in (".yaml", ".yml") else Path(f"{out}.yaml")
     image = out.with_suffix(".pgm")
-    with files_read() as inputs:
+    with files_read() as inputs, still_busy(f"loading {world.name}"):
         scene = scene_of_world(world) if is_model_file(world) else scene_of_manifest(world)
     for path in (out, image):
         check_writable(path)

@@ -13,15 +13,16 @@ from typing import Any, NoReturn, TextIO
 from ..core.errors import BadInputError, SimulationError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+LONGEST_STOP_S = 60
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _QUIET_S, _REDRAW_S, _LOG_LINE_S = 1.0, 0.1, 10.0
-_LOADING_GRACE_S = 0.5
+_LOADING_GRACE_S, _WAITING_S = 0.5, 4.0
 _loaded = threading.Event()
 
 
 def plain(text: object) -> str:
     """Names come from users' files, and must not steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text))
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", str(text))
 
 
 def write(stream: TextIO, text: str) -> None:
@@ -53,18 +54,24 @@ def stop_on_signal(status_while_loading: int = 0) -> threading.Event:
             signal.signal(number, signal.SIG_IGN)
         stop.set()
 
-    def end_if_loading() -> None:
+    def end_if_it_does_not() -> None:
         """Python runs no handler while the main thread is in MuJoCo's compiler, but writes here."""
         while os.read(signals, 1)[0] not in _SIGNALS:
             continue
         if not _loaded.wait(_LOADING_GRACE_S):
             say("stopped while loading")
             os._exit(status_while_loading)
+        time.sleep(LONGEST_STOP_S)
+        write(
+            sys.stderr, f"error: it did not stop within {LONGEST_STOP_S} s; does a plugin hang?\n"
+        )
+        os._exit(FAILED)
 
     signals, their_end = os.pipe()
     os.set_blocking(their_end, False)
     signal.set_wakeup_fd(their_end, warn_on_full_buffer=False)
-    threading.Thread(target=end_if_loading, name="fibril_sim_signals", daemon=True).start()
+    threading.Thread(target=end_if_it_does_not, name="fibril_sim_signals", daemon=True).start()
+    _tell_of_waiting("loading", _loaded)
     for number in _SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, request_stop)
@@ -75,6 +82,26 @@ def loaded() -> None:
     _loaded.set()
 
 
+@contextlib.contextmanager
+def still_busy(label: str) -> Iterator[None]:
+    """For work that cannot tell how far it has come."""
+    done = threading.Event()
+    _tell_of_waiting(label, done)
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def _tell_of_waiting(label: str, done: threading.Event) -> None:
+    def tell() -> None:
+        start_s = time.monotonic()
+        while not done.wait(_WAITING_S):
+            write(sys.stderr, f"{plain(label)}: {time.monotonic() - start_s:.0f} s so far\n")
+
+    threading.Thread(target=tell, name="fibril_sim_waiting", daemon=True).start()
+
+
 def exit_after(command: Callable[[], object]) -> NoReturn:
     status = 0
     try:
@@ -82,12 +109,15 @@ def exit_after(command: Callable[[], object]) -> NoReturn:
     except (BadInputError, SimulationError) as error:
         write(sys.stderr, f"error: {plain(error)}\n")
         status = BAD_INPUT if isinstance(error, BadInputError) else FAILED
-    except PermissionError as error:
-        write(sys.stderr, f"error: {plain(error.filename)}: permission denied\n")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        write(sys.stderr, f"error: {plain(error.filename)}: {str(error.strerror).lower()}\n")
         status = BAD_INPUT
     except KeyboardInterrupt:
         status = INTERRUPTED
     finally:
+        loaded()
         for number in _SIGNALS:
             signal.signal(number, signal.SIG_IGN)
     sys.exit(status)

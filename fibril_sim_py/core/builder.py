@@ -7,7 +7,7 @@ from . import rotations
 from .errors import BadInputError
 from .names import INTERNAL, Locator, Scope
 from .rotations import Transform
-from .source import RobotSource
+from .source import RampLimits, RobotSource
 
 
 def mount_name(device_id: str) -> str:
@@ -20,7 +20,6 @@ class Declarations:
     """What the devices of one plan share while they declare."""
 
     bodies: list[Any]  # The spec's elements by their id in the model, which any addition clears.
-    geoms: list[Any]
     friction: float | None = None  # The manifest's, for each surface that has none of its own.
     drivers: dict[int, str] = field(default_factory=dict)  # Device ids, by joint.
     mocap_poses: dict[str, Transform] = field(default_factory=dict)  # By body name.
@@ -62,7 +61,8 @@ class ModelBuilder:
         return self._declarations.bodies[index]
 
     def spec_geom(self, index: int) -> Any:
-        return self._declarations.geoms[index]
+        body = self.model.geom_bodyid[index]  # To list all geoms takes time in their square.
+        return self.spec_body(body).geoms[index - self.model.body_geomadr[body]]
 
     def note(self, message: str) -> None:
         """Say something to the user, once, at load."""
@@ -70,6 +70,9 @@ class ModelBuilder:
 
     def velocity_limit(self, joint: str) -> float | None:
         return self._robot.velocity_limits.get(joint) if self._robot else None
+
+    def ramp_limits(self, joint: str) -> RampLimits | None:
+        return self._robot.ramp_limits.get(joint) if self._robot else None
 
     def claim(self, joint: str, key: str | None = None) -> None:
         """Become the one device that drives a joint."""

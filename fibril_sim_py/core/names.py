@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import mujoco
+import numpy as np
 
 from .errors import BadInputError, unknown
 
@@ -78,12 +79,9 @@ class Scope:
 
 
 def subtree(model: Any, body: int) -> set[int]:
-    """A body and all below it. MuJoCo numbers parents before their children."""
-    bodies = {body}
-    for child in range(body + 1, model.nbody):
-        if model.body_parentid[child] in bodies:
-            bodies.add(child)
-    return bodies
+    """A body and all below it. MuJoCo numbers bodies depth first."""
+    after = np.flatnonzero(model.body_parentid[body + 1 :] < body)
+    return set(range(body, body + 1 + after[0] if len(after) else model.nbody))
 
 
 def is_mocap(model: Any, body: int) -> bool:

@@ -15,6 +15,14 @@ class Finding(Struct, frozen=True):
     message: str
 
 
+class RampLimits(Struct, frozen=True):
+    """How fast a joint's speed may rise and fall, and how fast that may change. In SI."""
+
+    acceleration: float | None
+    deceleration: float | None
+    jerk: float | None
+
+
 class RobotSource(Struct, frozen=True, kw_only=True):
     """One robot as self-contained MJCF, with what MJCF has no place for."""
 
@@ -22,6 +30,7 @@ class RobotSource(Struct, frozen=True, kw_only=True):
     mjcf: str
     urdf: str | None = None
     velocity_limits: Mapping[str, float] = {}
+    ramp_limits: Mapping[str, RampLimits] = {}
     joint_frame_axes: Mapping[str, Vec3] = {}  # Where the joint frame is not the child's frame.
     initial_positions: Mapping[str, float] = {}  # By joint.
     initial_controls: Mapping[str, float] = {}  # By actuator.
@@ -34,6 +43,7 @@ class ModelSource(Struct, frozen=True, kw_only=True):
     world_mjcf: str
     robots: Mapping[str, RobotSource] = {}
     assets: Mapping[str, bytes] = {}
+    findings: tuple[Finding, ...] = ()  # Of the world.
 
 
 class FinalModel(Struct, frozen=True):

@@ -12,6 +12,7 @@ from ..core.builder import ModelBuilder
 from ..core.config import Config, NonNegative, Positive
 from ..core.errors import BadInputError
 from ..core.names import HINGE, Joint, leaders
+from ..core.source import RampLimits
 from .inertia import geared_joints, moved_inertia
 
 Mode = Literal["position", "velocity", "effort"]
@@ -73,6 +74,7 @@ class Actuator(Struct, frozen=True):
     kp: float = 0.0
     kv: float = 0.0
     tuning: Tuning | None = None
+    ramp: RampLimits | None = None
 
 
 def declare_actuator(
@@ -81,6 +83,8 @@ def declare_actuator(
     """`load` is inertia that the joint moves without carrying it, as a wheel moves its robot."""
     model, joint = builder.model, builder.names.joint(name, key)
     builder.claim(name, key)
+    if not (own := actuators_on(model, joint.id)):
+        _check_tendons(builder, joint, key)
     if (leader := leaders(model).get(joint.id)) is not None:
         leader_name = model.joint(leader).name.removeprefix(builder.names.prefix)
         raise BadInputError(f'joint "{name}" mimics "{leader_name}"; drive that one', key)
@@ -90,8 +94,9 @@ def declare_actuator(
     travel = model.jnt_range[joint.id] if model.jnt_limited[joint.id] else (-math.inf, math.inf)
     bounds = {"position": travel, "velocity": (-speed, speed), "effort": (-effort, effort)}[mode]
     actuator = Actuator(name, -1, 1.0, float(bounds[0]), float(bounds[1]), speed, effort)
-    if not (own := actuators_on(model, joint.id)):
-        _check_tendons(model, joint, key)
+    if mode != "effort":
+        actuator = structs.replace(actuator, ramp=builder.ramp_limits(name))
+    if not own:
         if mode == "position" and (weight := _weight_on(model, joint)) > effort:
             builder.note(
                 f'joint "{name}" will sag: its load takes an effort of {weight:.3g}, '
@@ -119,16 +124,22 @@ def _check_placeholder(builder: ModelBuilder, joint: Joint, effort: float) -> No
         )
 
 
-def _check_tendons(model: Any, joint: Joint, key: str | None) -> None:
-    """A servo on a tendon holds its joints, and would fight one that is added."""
+def _check_tendons(builder: ModelBuilder, joint: Joint, key: str | None) -> None:
+    """A servo on a tendon holds its joints and their leader, and would fight one that is added."""
+    model, leader_of, leader = builder.model, leaders(builder.model), joint.id
+    for _ in leader_of:
+        leader = leader_of.get(leader, leader)
+    geared = geared_joints(model, leader).keys()
     on_tendon = model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON
     for index in np.flatnonzero(on_tendon & model.actuator_biasprm[:, 1:3].any(axis=1)).tolist():
         tendon = model.actuator_trnid[index, 0]
         path = model.tendon_adr[tendon] + np.arange(model.tendon_num[tendon])
-        if joint.id in model.wrap_objid[path[model.wrap_type[path] == mujoco.mjtWrap.mjWRAP_JOINT]]:
+        held = model.wrap_objid[path[model.wrap_type[path] == mujoco.mjtWrap.mjWRAP_JOINT]]
+        if geared & set(held.tolist()):
+            name = model.joint(leader).name.removeprefix(builder.names.prefix)
             raise BadInputError(
-                f'joint "{joint.name}" is held through a tendon by {_label(model, index)}; '
-                "put that actuator on the joint, or remove it and one will be added",
+                f'joint "{joint.name}" is held through a tendon by {_label(model, index)}, which '
+                f'a drive cannot command; remove that actuator from the model, and drive "{name}"',
                 key,
             )
 
@@ -269,9 +280,12 @@ def _add(
 
 
 def _add_rotor(builder: ModelBuilder, joint: Joint, rotor: float) -> None:
-    """Joints that mimic it get equal shares. A mimic rule is only as stiff as its lighter end."""
-    geared = geared_joints(builder.model, joint.id).items()
-    sharing = [(builder.model.joint(j).name, r) for j, r in geared if abs(r) > _LEAST_RATIO]
-    sharing = [(name, ratio) for name, ratio in sharing if name]
+    """Followers that have none get shares: a mimic rule is only as stiff as its lighter end."""
+    sharing = [
+        (other.name, ratio)
+        for index, ratio in geared_joints(builder.model, joint.id).items()
+        if (other := builder.model.joint(index)).name
+        and (index == joint.id or (abs(ratio) > _LEAST_RATIO and not other.armature[0]))
+    ]
     for name, ratio in sharing:
         builder.spec.joint(name).armature += rotor / len(sharing) / ratio**2

@@ -10,9 +10,11 @@ import math
 import mujoco
 
 from ..core.device import DeviceContext
+from ..core.source import RampLimits
 from ..core.time import NS_PER_S
 from ..core.world import Controls
 from .actuators import Actuator, Mode, Tuning
+from .ramps import Ramp
 
 
 def clip(value: float, limit: float) -> float:
@@ -27,6 +29,7 @@ class Servo:
     def __init__(self, actuator: Actuator, context: DeviceContext) -> None:
         self.actuator, self.joint = actuator, context.names.joint(actuator.joint)
         self.target = 0.0
+        self.beyond = 0.0  # How much further a ramp will move the target.
         self._control = int(context.model.actuator_ctrladr[actuator.id])
 
     def write(self, controls: Controls) -> None:
@@ -145,9 +148,9 @@ class _PositionServo(_LearningServo):
             wanted += self._load
         if abs(wanted) > actuator.effort_limit:
             self._saturated_for = target
-        most_speed = actuator.speed_limit
+        most_speed, distance = actuator.speed_limit, abs(error) + max(0.0, self.beyond * direction)
         if actuator.added or self._saturated_for == target:  # An own servo is otherwise left alone.
-            most_speed = min(most_speed, self._stopping_speed(abs(error), direction))
+            most_speed = min(most_speed, self._stopping_speed(distance, direction))
         self._note_stillness(speed, most_speed)
         give = self._give_per_speed * speed
         self._effort = self._governed(wanted - give, speed, direction, most_speed) + give
@@ -162,6 +165,24 @@ class _PositionServo(_LearningServo):
         return math.sqrt(2 * self._tuning.braking * spare * distance)
 
 
+class _RampedServo(Servo):
+    varies = True
+
+    def __init__(
+        self, inner: Servo, mode: Mode, limits: RampLimits, context: DeviceContext
+    ) -> None:
+        super().__init__(inner.actuator, context)
+        step_s, self.target = context.timestep_ns / NS_PER_S, inner.target
+        ramp = Ramp(limits, inner.actuator.speed_limit, step_s, inner.target)
+        self._inner = inner
+        self._shape = ramp.position_towards if mode == "position" else ramp.speed_towards
+
+    def write(self, controls: Controls) -> None:
+        self._inner.target = self._shape(self.target)
+        self._inner.beyond = self.target - self._inner.target
+        self._inner.write(controls)
+
+
 _KINDS = {"position": _PositionServo, "velocity": _VelocityServo, "effort": _EffortServo}
 
 
@@ -172,4 +193,4 @@ def make_servo(mode: Mode, actuator: Actuator, context: DeviceContext) -> Servo:
         servo = Servo(actuator, context)
     if mode == "position":
         servo.target = context.world.qpos.item(servo.joint.qpos)
-    return servo
+    return _RampedServo(servo, mode, actuator.ramp, context) if actuator.ramp else servo

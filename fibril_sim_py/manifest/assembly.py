@@ -132,14 +132,13 @@ class Assembly:
     def _build(self, compiler: Compiler) -> _Built:
         manifest, source = self._manifest, self._source
         composition = compose(compiler, manifest, source, self._precedent.composition)
-        spec = composition.spec
-        shared = Declarations(by_id(spec.bodies), by_id(spec.geoms), manifest.physics.friction)
+        shared = Declarations(by_id(composition.spec.bodies), manifest.physics.friction)
         devices = [
             self._declare(index, self._device(index, entry), composition, shared)
             for index, entry in enumerate(manifest.devices)
         ]
         model, state, final = composition.finish(manifest.model.keyframe, shared.mocap_poses)
-        findings = findings_of(composition.model, source.robots)
+        findings = [*source.findings, *findings_of(composition.model, source.robots)]
         warnings = [finding.message for finding in findings if finding.severity != "info"]
         return _Built(devices, model, state, final, warnings + composition.notes + shared.notes)
 

@@ -16,6 +16,7 @@ from ..model.files import decode_text, read_bytes
 MOST_YAML_BYTES = 16 << 20
 MOST_YAML_VALUES = 1_000_000
 DEEPEST_YAML = 64
+_LIMITS = f"more than {MOST_YAML_VALUES} values, or nesting over {DEEPEST_YAML} deep"
 KeyPath = tuple[str | int, ...]
 _TAG = "tag:yaml.org,2002:"
 
@@ -45,13 +46,15 @@ class Document:
                 f"{name} looks like a model, not YAML; name it in a manifest, "
                 "under model.path or robots"
             )
+        if len(text) > MOST_YAML_VALUES and _about_how_many_values(text) > MOST_YAML_VALUES:
+            raise BadInputError(f"{name}: {_LIMITS}")
         document = cls(name, None)
         yaml = YAML(typ="safe", pure=True)
         try:
             root = yaml.compose(text)
         except YAMLError as error:
             raise BadInputError(_syntax_error(error, text, name)) from None
-        except (RecursionError, AssertionError, ValueError):
+        except (RecursionError, AssertionError, ValueError, OverflowError):
             raise BadInputError(f"{name}: not valid YAML, or nested too deeply") from None
         if root is not None:
             document.data = _Builder(document, yaml, as_text).build(root, ())
@@ -76,8 +79,18 @@ class Document:
             yield
         except LocatedError:
             raise
+        except OSError as error:  # Such as a name that is too long, or a circle of links.
+            raise self.error(path, f"cannot read {error.filename}: {error.strerror}") from None
         except BadInputError as error:
             raise self.error((*path, error.key) if error.key else path, str(error)) from None
+
+
+def _about_how_many_values(text: str) -> int:
+    """To parse a million takes a minute. This counts what comes before each, and errs low."""
+    bare = re.sub(r"""(?<!\S)#.*|"[^"\n]*"|'[^'\n]*'""", "x", text)
+    after_keys, in_blocks = len(re.findall(r":\s", bare)), len(re.findall(r"(?<!\S)-\s", bare))
+    in_brackets = re.findall(r"[\[,](?!\s*+(?:[\]}]|[^,:\[\]{}\n]*+:))", bare)
+    return after_keys + in_blocks + len(in_brackets)
 
 
 def _syntax_error(error: Any, text: str, name: str) -> str:
@@ -104,15 +117,14 @@ class _Builder:
         self._values += 1
         self._document.lines.setdefault(path, node.start_mark.line + 1)
         if self._values > MOST_YAML_VALUES or len(path) > DEEPEST_YAML:
-            limits = f"more than {MOST_YAML_VALUES} values, or nesting over {DEEPEST_YAML} deep"
-            raise self._document.error((), limits)
+            raise self._document.error((), _LIMITS)
         kind = str(node.tag).removeprefix(_TAG)
         if isinstance(node, MappingNode) and kind == "map":
             return self._mapping(node, path)
         if kind == "seq" and not isinstance(node, ScalarNode | MappingNode):
             return [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
         if isinstance(node, ScalarNode) and kind in self._texts:
-            return node.value
+            return self._text(node.value, path)
         if isinstance(node, ScalarNode) and kind in ("int", "float", "bool", "null"):
             try:
                 return getattr(self._constructor, f"construct_yaml_{kind}")(node)
@@ -120,12 +132,20 @@ class _Builder:
                 raise self._document.error(path, f'cannot read "{node.value}" as {kind}') from None
         raise self._document.error(path, f"the tag {node.tag} is not supported")
 
+    def _text(self, text: str, path: KeyPath) -> str:
+        """An escape can give what is no character. JSON writes a rare one as a pair of halves."""
+        with contextlib.suppress(UnicodeError):
+            if "\0" not in text:
+                return text.encode("utf-16", "surrogatepass").decode("utf-16")
+        raise self._document.error(path, f"{text!a} has an escape that is no character")
+
     def _mapping(self, node: Any, path: KeyPath) -> dict[str, Any]:
         lines, merged, own = self._document.lines, {}, {}
         for key_node, value_node in node.value:
             if not isinstance(key_node, ScalarNode):
                 raise self._document.error(path, "a key must be plain text")
-            key, first_line = key_node.value, lines.get((*path, key_node.value))
+            key = self._text(key_node.value, path)
+            first_line = lines.get((*path, key))
             lines[(*path, key)] = key_node.start_mark.line + 1
             if key in own:
                 message = f'key "{key}" is repeated; it is first on line {first_line}'

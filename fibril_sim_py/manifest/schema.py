@@ -84,7 +84,7 @@ class Manifest(Config, frozen=True, kw_only=True):
 MANIFEST, ROS_CONFIG = "a manifest", "a ROS configuration"
 _SIGNS = {
     MANIFEST: ("devices", "model", "robots", "runtime"),
-    ROS_CONFIG: ("bridges", "dispatch_period_s", "clock_rate_hz", "publish_tf"),
+    ROS_CONFIG: ("bridges", "dispatch_period_s", "clock_rate_hz", "publish_tf", "default_bridges"),
     "a Nav2 map (name it in a manifest, under model.map)": ("image", "resolution"),
     "the metadata of a bag": ("rosbag2_bagfile_information",),
 }

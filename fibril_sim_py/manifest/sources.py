@@ -4,7 +4,7 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 from ..core.errors import BadInputError
-from ..core.source import ModelSource, RobotSource
+from ..core.source import Finding, ModelSource, RobotSource
 from ..model.assets import Assets
 from ..model.compose import FLOOR_MJCF
 from ..model.mjcf.reader import flatten
@@ -24,26 +24,30 @@ def read_model(document: Document, manifest: Manifest, folder: Path) -> ModelSou
                 raise BadInputError(f"{package_paths[-1]} is not a folder")
     resolver, assets = Resolver(package_paths), Assets()
     with document.at("model", "map" if manifest.model.map else "path"):
-        world = _read_world(manifest.model, folder, resolver, assets)
+        world, findings = _read_world(manifest.model, folder, resolver, assets)
     robots = _read_robots(document, manifest, folder, resolver, assets)
     if not manifest.model.path:
         world = _with_robot_options(world, robots)
-    return ModelSource(world_mjcf=world, robots=robots, assets=assets.files)
+    return ModelSource(world_mjcf=world, robots=robots, assets=assets.files, findings=findings)
 
 
-def _read_world(entry: ModelEntry, folder: Path, resolver: Resolver, assets: Assets) -> str:
+def _read_world(
+    entry: ModelEntry, folder: Path, resolver: Resolver, assets: Assets
+) -> tuple[str, tuple[Finding, ...]]:
     if entry.path:
-        return to_text(flatten(resolver.path(entry.path, folder), resolver, assets))
+        return to_text(flatten(resolver.path(entry.path, folder), resolver, assets)), ()
     if not entry.map:
-        return FLOOR_MJCF
-    from ..model.maps.walls import MapFile, world_mjcf
+        return FLOOR_MJCF, ()
+    from ..model.maps.settings import MapFile, typed
+    from ..model.maps.walls import world_mjcf
 
     path = resolver.path(entry.map, folder)
     document = Document.read(path)
-    settings = convert(document, (), document.data, MapFile)
+    settings = convert(document, (), typed(document.data), MapFile)
     with document.at("image"):
         image = resolver.path(settings.image, path.parent)
-        return world_mjcf(settings, image, entry.wall_height_m)
+        world = world_mjcf(settings, image, entry.wall_height_m)
+    return world, tuple(Finding("warning", f"{path.name}: {text}") for text in settings.doubts())
 
 
 def _read_robots(

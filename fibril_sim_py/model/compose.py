@@ -8,6 +8,8 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 import mujoco
+import numpy as np
+from numpy.typing import NDArray
 
 from ..core import rotations
 from ..core.errors import BadInputError, unknown
@@ -18,6 +20,7 @@ from ..core.source import FinalModel, ModelSource
 from ..core.time import NS_PER_S, exact
 from .compiler import Compiler
 from .final import has_same_elements, load_final, save_final
+from .footing import stand_on_floor
 from .initial_joints import set_joints
 from .solver import PhysicsConfig, element_defaults, option_defaults, set_options
 from .xml_text import to_text
@@ -38,11 +41,14 @@ Base = Literal["fixed", "floating"]
 _INTEGRATOR_BIT = mujoco.MjSpec.from_string(
     '<mujoco><option integrator="Euler"/></mujoco>'
 ).authored.option
-_SUNK_M = 1e-3
 
 
 def by_id(elements: list[Any]) -> list[Any]:
     return sorted(elements, key=lambda element: element.id)
+
+
+def _counts(spec: Any) -> NDArray[np.int64]:
+    return np.array([len(spec.bodies), len(spec.joints), len(spec.actuators)])
 
 
 def _key_names(model: Any) -> list[str]:
@@ -106,10 +112,10 @@ class Composition:
         # A sleeping body would wake at a different step when a sensor asks for fresh data.
         option.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
         self._shares: dict[str, _Share] = {}
+        before = _counts(self.spec)
         for robot_id, placement in placements.items():
-            before = self._counts()
-            self._attach(robot_id, placement)
-            self._shares[robot_id] = _Share(*map(range, before, self._counts()))
+            after = before + self._attach(robot_id, placement)
+            self._shares[robot_id], before = _Share(*map(range, before, after)), after
         self.model = compiler.compile(self.spec)
         self._joints = by_id(self.spec.joints)
 
@@ -174,14 +180,11 @@ class Composition:
                 set_joints(model, data, robot_id, placement.initial_joints)
             except BadInputError as error:
                 raise RobotError(robot_id, str(error), "initial_joints") from None
-        for robot_id in self._source.robots:
-            self._stand_on_floor(data, robot_id)
+        self.notes += stand_on_floor(model, data, self._source.robots.keys())
         return data
 
-    def _counts(self) -> tuple[int, int, int]:
-        return len(self.spec.bodies), len(self.spec.joints), len(self.spec.actuators)
-
-    def _attach(self, robot_id: str, placement: Placement) -> None:
+    def _attach(self, robot_id: str, placement: Placement) -> NDArray[np.int64]:
+        """Gives how many bodies, joints and actuators that adds."""
         root = ET.fromstring(self._source.robots[robot_id].mjcf)
         # They are read from the robot by itself, since another base changes the length of qpos.
         for keyframes in root.findall("keyframe"):
@@ -207,10 +210,12 @@ class Composition:
             self._set_friction(child, placement.friction)
             xyz_m, quat_wxyz = placement.pose
             frame = self.spec.worldbody.add_frame(pos=xyz_m, quat=quat_wxyz)
+            added = _counts(child) - (1, 0, 0)  # Its world body stays behind.
             with self._compiler.reporting():
                 self.spec.attach(child, prefix=f"{robot_id}/", frame=frame)
         except BadInputError as error:
             raise RobotError(robot_id, str(error), error.key) from None
+        return added
 
     def _set_friction(self, robot: Any, friction: Mapping[str, float]) -> None:
         links = {body.name: body for body in robot.bodies}
@@ -275,38 +280,3 @@ class Composition:
             first = share.actuators.start
             data.ctrl[model.actuator_ctrladr[first] :][: alone.nu] = own.ctrl
             data.act[model.actuator_actnum[:first].sum() :][: alone.na] = own.act
-
-    def _free_poses(self, data: Any, robot_id: str) -> dict[int, Any]:
-        """The `qpos` of each floating root of a robot, by body."""
-        model = self.model
-        return {
-            int(body): data.joint(joint).qpos
-            for joint, body in enumerate(model.jnt_bodyid)
-            if model.jnt_type[joint] == FREE and model.body(body).name.startswith(f"{robot_id}/")
-        }
-
-    def _stand_on_floor(self, data: Any, robot_id: str) -> None:
-        """Lift a floating robot whose origin is above its wheels out of the floor."""
-        model = self.model
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_collision(model, data)
-        poses, lift_m, sunk = self._free_poses(data, robot_id), 0.0, set()
-        for geoms, distance_m in zip(data.contact.geom, data.contact.dist, strict=True):
-            bodies = model.geom_bodyid[geoms]
-            own = [model.body(body).name.startswith(f"{robot_id}/") for body in bodies]
-            if own[0] == own[1] or distance_m > -_SUNK_M:
-                continue
-            is_floor = model.geom_type[geoms[0]] == mujoco.mjtGeom.mjGEOM_PLANE
-            if is_floor and model.body_rootid[bodies[1]] in poses:
-                lift_m = max(lift_m, -distance_m)
-            else:
-                sunk.add(model.body(bodies[own.index(True)]).name.partition("/")[2])
-        for qpos in poses.values():
-            qpos[2] += lift_m
-        if lift_m:
-            self.notes.append(f'robot "{robot_id}" is lifted {lift_m:.3f} m, onto the floor')
-        if sunk:
-            self.notes.append(
-                f'robot "{robot_id}" starts with {", ".join(sorted(sunk))} inside the floor or '
-                "another object, and will be pushed out; check its pose"
-            )

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 import mujoco
+import numpy as np
 from msgspec import Struct
 
 from ..core import rotations
 from ..core.names import BALL, FREE, HINGE, SLIDE, has_dofs, leaders
 from ..core.rotations import Vec3
-from ..core.source import Finding, RobotSource
+from ..core.source import Finding, RampLimits, RobotSource
 from .findings import examine
 
 _TYPES = {HINGE: "revolute", SLIDE: "prismatic", BALL: "spherical"}
@@ -27,6 +28,9 @@ class JointContract(Struct, frozen=True):
     effort_limit: float | None
     velocity_limit: float | None
     mimics: str | None
+    acceleration_limit: float | None
+    deceleration_limit: float | None
+    jerk_limit: float | None
 
 
 class BodyContract(Struct, frozen=True):
@@ -94,7 +98,7 @@ def describe(
         roots = {model.body_rootid[b] for b in range(model.nbody) if has_dofs(model, b)}
         bodies = [b for b in range(model.nbody) if model.body_rootid[b] in roots]
     prefix = f"{next(iter(robots))}/" if len(robots) == 1 else ""
-    joints = [j for j in range(model.njnt) if model.jnt_bodyid[j] in bodies]
+    joints, leader_of = np.flatnonzero(np.isin(model.jnt_bodyid, bodies)).tolist(), leaders(model)
     floating = {model.jnt_bodyid[j] for j in joints if model.jnt_type[j] == FREE}
 
     def body_name(body: int) -> str:
@@ -105,7 +109,8 @@ def describe(
         robot_id, _, own_name = joint.name.partition("/")
         robot = robots.get(robot_id)
         axis = robot.joint_frame_axes.get(own_name) if robot else None
-        leader = leaders(model).get(index)
+        leader = leader_of.get(index)
+        ramp = (robot.ramp_limits.get(own_name) if robot else None) or RampLimits(None, None, None)
         return JointContract(
             name=joint.name.removeprefix(prefix),
             type=_TYPES[model.jnt_type[index]],
@@ -117,6 +122,9 @@ def describe(
             effort_limit=float(model.jnt_actfrcrange[index, 1]) or None,
             velocity_limit=robot.velocity_limits.get(own_name) if robot else None,
             mimics=None if leader is None else model.joint(leader).name.removeprefix(prefix),
+            acceleration_limit=ramp.acceleration,
+            deceleration_limit=ramp.deceleration,
+            jerk_limit=ramp.jerk,
         )
 
     return ModelContract(

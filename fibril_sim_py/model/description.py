@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..core.rotations import ZERO, Transform, Vec3
-from ..core.source import Finding
+from ..core.source import Finding, RampLimits
 
 WORLD = "world"
 MOST_LINKS = 5000
@@ -25,7 +25,6 @@ class Shape:
     rgba: tuple[float, ...] | None = None
     friction: float | None = None
     density_kgpm3: float = 1000.0
-    mass_kg: float | None = None
 
 
 @dataclass
@@ -59,6 +58,7 @@ class Joint:
     limits: tuple[float, float] | None = None
     effort: float | None = None
     velocity: float | None = None
+    ramp: RampLimits | None = None
     damping: float = 0.0
     friction: float = 0.0
     armature: float = 0.0

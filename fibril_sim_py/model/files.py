@@ -44,7 +44,10 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
             raise BadInputError(f"{path} is larger than the limit of {most_bytes >> 20} MiB")
         if (paths := _read.get()) is not None:
             paths.add(path)
-        return path.read_bytes()
+        data = path.read_bytes()
+        if data.startswith(b"version https://git-lfs"):
+            raise BadInputError(f"{path} is only a pointer of Git LFS; run git lfs pull")
+        return data
     except OSError as error:
         raise BadInputError(f"cannot read {path}: {error.strerror}") from None
 

@@ -7,6 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from ..core import rotations
 from ..core.names import HINGE, SLIDE
 from ..core.rays import collides
 from ..core.source import Finding
@@ -20,30 +21,28 @@ def examine(model: Any, bodies: Collection[int], prefix: str = "") -> list[Findi
     def body_name(body: int) -> str:
         return str(model.body(body).name.removeprefix(prefix)) or f"body {body}"
 
-    messages = []
-    for joint in range(model.njnt):
-        if model.jnt_bodyid[joint] in bodies and model.jnt_limited[joint]:
-            name = model.joint(joint).name.removeprefix(prefix)
-            child = body_name(model.jnt_bodyid[joint])
-            messages += [f'joint "{name}": {m}' for m in _of_limits(model, joint, name, child)]
+    messages, is_own = [], np.zeros(model.nbody, bool)
+    is_own[list(bodies)] = True
+    for joint in np.flatnonzero(is_own[model.jnt_bodyid] & model.jnt_limited).tolist():
+        name = model.joint(joint).name.removeprefix(prefix)
+        child = body_name(model.jnt_bodyid[joint])
+        messages += [f'joint "{name}": {m}' for m in _of_limits(model, joint, name, child)]
     meshes: dict[int, bool] = {}
     concave: dict[str, None] = {}
-    for geom in np.flatnonzero(collides(model)):
+    is_mesh = model.geom_type == mujoco.mjtGeom.mjGEOM_MESH
+    for geom in np.flatnonzero(collides(model) & is_mesh & is_own[model.geom_bodyid]):
         body, mesh = model.geom_bodyid[geom], model.geom_dataid[geom]
-        if body not in bodies:
-            continue
-        if model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_MESH:
-            if mesh not in meshes:
-                meshes[mesh] = _is_concave(model, mesh)
-            if meshes[mesh]:
-                concave[f'"{body_name(body)}"'] = None
+        if mesh not in meshes:
+            meshes[mesh] = _is_concave(model, mesh)
+        if meshes[mesh]:
+            concave[f'"{body_name(body)}"'] = None
     if concave:
         messages.append(
             f"a concave collision mesh in {', '.join(concave)}: MuJoCo collides with its convex "
             "hull; where the hollows matter, split it into convex parts"
         )
     for root in {model.body_rootid[b] for b in bodies if model.body_dofnum[b]}:
-        radii = model.geom_rbound[model.body_rootid[model.geom_bodyid] == root]
+        radii = model.geom_rbound[(model.body_rootid == root)[model.geom_bodyid]]
         if len(radii) and not _SMALLEST_ROBOT_M <= (size_m := 2 * radii.max()) <= _LARGEST_ROBOT_M:
             messages.append(
                 f'the largest part of "{body_name(root)}" is {size_m:.3g} m across; '
@@ -62,10 +61,20 @@ def _of_limits(model: Any, joint: int, name: str, child: str) -> Iterator[str]:
                 f"{reach:g} deg is {math.radians(reach):.4f} rad"
             )
         words = f"{name} {child}".lower()
-        if "wheel" in words and reach and not any(w in words for w in _NOT_A_ROLLING_WHEEL):
+        is_wheel = "wheel" in words and not any(word in words for word in _NOT_A_ROLLING_WHEEL)
+        if is_wheel and upper - lower > 1e-6 and reach and _is_level(model, joint):
             yield f"a wheel with limits stops rolling at {lower:g} and {upper:g} rad"
     elif model.jnt_type[joint] == SLIDE and reach >= 20:
         yield f"its limits, {lower:g} to {upper:g} m, look like centimetres or millimetres"
+
+
+def _is_level(model: Any, joint: int) -> bool:
+    """Whether its axis is, as the model is drawn. An upright one steers."""
+    axis, body = rotations.vec3(model.jnt_axis[joint]), model.jnt_bodyid[joint]
+    while body:
+        axis = rotations.rotate(rotations.quat(model.body_quat[body]), axis)
+        body = model.body_parentid[body]
+    return abs(axis[2]) < 0.7
 
 
 def _is_concave(model: Any, mesh: int) -> bool:

@@ -60,11 +60,11 @@ def _give_mass(link: Link, description: Description, assets: Assets) -> None:
     for part in solid_links:
         part.inertial = of_shapes([shape for shape in part.shapes if shape.collides], assets)
         description.warn(
-            f'link "{part.name}" moves but declares no mass; '
+            f'link "{part.name}" declares no mass; '
             f"using {part.inertial.mass_kg:.3g} kg, from its collision shapes"
         )
     if not solid_links:
         link.inertial = Inertial(_TOKEN_MASS_KG, rotations.ZERO, np.eye(3) * 1e-12)
         if link.joint and not any(below.inertial for below in link.walk()[1:]):
             link.joint.armature = max(link.joint.armature, 1e-4)
-        description.warn(f'link "{link.name}" moves but declares no mass; it gets a token one')
+        description.warn(f'link "{link.name}" declares no mass; it gets a token one')

@@ -30,6 +30,8 @@ def add_file(path: Path, assets: Assets) -> str:
     faces = int.from_bytes(data[80:84], "little")
     if suffix == ".stl" and len(data) == 84 + 50 * faces and 4 <= faces <= _MOST_STL_FACES:
         return assets.add(bytes(80) + data[80:], suffix)
+    if suffix == ".stl":
+        data = _whole_stl(data, faces, path)
     if suffix not in (*SUFFIXES, ".obj"):
         raise BadInputError(f"{path}: unknown mesh format; use STL, OBJ or DAE")
     try:
@@ -71,9 +73,26 @@ def make_usable(shape: Shape, assets: Assets) -> None:
         shape.size = (1.0, 1.0, 1.0)
 
 
+def _as_ascii(data: bytes) -> bytes:
+    """Only names and comments hold anything else, in whatever encoding their exporter liked."""
+    return data.removeprefix(b"\xef\xbb\xbf").decode("ascii", "replace").encode("ascii", "replace")
+
+
+def _whole_stl(data: bytes, faces: int, path: Path) -> bytes:
+    """`faces` is what a binary one says that it has. Its header may start like a text."""
+    is_text = b"\0" not in data[:4096] and b"solid" in data[:16].lower()
+    if is_text and b"endsolid" in data[-4096:].lower():
+        return _as_ascii(data)
+    if is_text or len(data) < 84 + 50 * faces:
+        raise BadInputError(f"the mesh {path} is cut short, or is not STL; export it again")
+    return data[: 84 + 50 * faces]
+
+
 def _parse(data: bytes, suffix: str) -> Any:
     import trimesh
 
+    if suffix == ".obj":
+        data = _as_ascii(data)
     if suffix == ".dae":
         data = _without_materials(data)
     scene = trimesh.load_scene(io.BytesIO(data), file_type=suffix[1:], skip_materials=True)

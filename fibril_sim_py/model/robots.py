@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import xml.etree.ElementTree as ET
 from collections.abc import Mapping
 from pathlib import Path
@@ -35,8 +36,9 @@ def load_robot(
     if read_bytes(path, MOST_ASSET_BYTES).removeprefix(b"\xef\xbb\xbf").startswith(_USD_MAGIC):
         return _imported(path, "usd", None, resolver, assets)
     text = read_xml_text(path)
-    if any(sign in text for sign in ("xmlns:xacro", "<xacro:")):
-        text = xacro_process.expand(path, arguments or {}, resolver)
+    if xacro_process.is_xacro(text):
+        if not xacro_process.is_already_expanded(text):
+            text = xacro_process.expand(path, arguments or {}, resolver)
     elif arguments:
         raise BadInputError(f"{path} is not xacro, so it takes no xacro_args")
     tag = parse_xml(text, path).tag
@@ -90,6 +92,7 @@ def _imported(
         mjcf=write_mjcf(description),
         urdf=urdf,
         velocity_limits={n: j.velocity for n, j in joints.items() if j.velocity},
+        ramp_limits={n: j.ramp for n, j in joints.items() if j.ramp},
         joint_frame_axes={n: j.joint_frame_axis for n, j in joints.items() if j.joint_frame_axis},
         initial_positions=positions,
         initial_controls={n: d.position if d.stiffness else d.velocity for n, d in drives.items()},
@@ -110,9 +113,9 @@ def _for_rviz(robot: ET.Element, path: Path, resolver: Resolver) -> str:
     for mesh in robot.iter("mesh"):
         try:
             file = resolver.path(mesh.get("filename", ""), path.parent)
-        except BadInputError:
+        except (BadInputError, OSError):
             continue  # A visual from an unknown package, which already has its warning.
-        mesh.set("filename", f"file://{file.resolve()}")
+        mesh.set("filename", f"file://{os.path.realpath(file)}")
     return to_text(robot)
 
 

@@ -24,7 +24,8 @@ _OPTIONS = {
 }
 _FLAGS = {"primalnoslip": "enable"}
 _NOT_WITH_A_FLEX = ("integrator", "noslip_iterations")  # MuJoCo refuses some flexes with these.
-_SOLREF, _SOLIMP = "0.004 1", "0.99 0.999 0.001"
+# Overdamped. Else a body that is pressed on a surface is thrown just clear of it, and rattles.
+_SOLREF, _SOLIMP = "0.004 1.5", "0.995 0.9995 0.001"
 
 
 class PhysicsConfig(Config, frozen=True, kw_only=True):

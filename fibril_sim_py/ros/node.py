@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from msgspec import structs
 from rclpy.executors import SingleThreadedExecutor
 
-from ..core.errors import BadInputError, SimulationError, unknown
+from ..core.errors import BadInputError, SimulationError, counted, unknown
 from ..core.loop import StepLoop
 from ..core.plan import SimulationPlan
 from ..core.session import Session
@@ -98,7 +98,9 @@ class SimulationNode:
         return None
 
     def _conclude(self, fault: Exception | None) -> None:
-        stopped = self._stop.is_set()
+        stopped, door = self._stop.is_set(), self.session.door
+        if door.refused or door.lost:
+            self._warn(f"in all, {counted(door.refused, 'input')} refused and {door.lost} lost")
         if self._replay and fault in (None, self.host.loop.fault):
             result = self._report_replay(self._replay)
             recorded_failure = result.message if result.outcome == "failed" else None

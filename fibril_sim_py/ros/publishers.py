@@ -15,7 +15,7 @@ _ALWAYS_FITS = MOST_HISTORY_BYTES // DEFAULT_DEPTH
 _HANDOVER_S = 1.0
 NO_TF = (
     "tf is not published, because tf2_msgs is missing. With the ROS wheels, run "
-    "`fibril-sim setup-tf` once; with a ROS install, add its tf2_msgs package"
+    "`fibril-sim setup-tf` once; with a ROS install, `sudo apt install ros-$ROS_DISTRO-tf2-msgs`"
 )
 
 

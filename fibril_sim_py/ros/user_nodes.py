@@ -6,6 +6,8 @@ from typing import Any
 
 from ..core.errors import BadInputError
 
+_LONGEST_CALLBACK_S = 30
+
 
 class UserNodes:
     """Spins a test's own nodes. It takes rclpy's default context, unless that is in use."""
@@ -42,7 +44,10 @@ class UserNodes:
     def close(self) -> None:
         self._closing = True
         self._executor.create_task(lambda: None)  # A mere wake() does not end spin_once().
-        self._thread.join()
+        self._thread.join(_LONGEST_CALLBACK_S)
+        if self._thread.is_alive():
+            self._shut_down()
+            raise AssertionError(f"a node's callback has not returned in {_LONGEST_CALLBACK_S} s")
         for node in self._executor.get_nodes():
             node.destroy_node()
         self._executor.shutdown()

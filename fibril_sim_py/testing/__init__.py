@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from .._lazy import exports
+from .._requirements import complaint
 
 if TYPE_CHECKING:
     from .launcher import Launcher
@@ -29,6 +30,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.fixture
 def fibril_sim(request: pytest.FixtureRequest, tmp_path_factory: Any) -> Iterator["Launcher"]:
     """Starts simulations for one test, and keeps their traces if it fails."""
+    if advice := complaint():
+        pytest.fail(advice, pytrace=False)
     from .launcher import Launcher
 
     kept = request.config.rootpath / request.config.getini("fibril_sim_traces")

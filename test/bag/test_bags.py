@@ -332,3 +332,23 @@ def test_a_run_s_bag_holds_its_commands_and_can_feed_the_next_run(tmp_path, star
         "--overwrite",
         status=2,
     )
+
+
+def test_a_bag_s_file_may_be_named_as_rosbag2_names_it_since_lyrical(writer, tmp_path, monkeypatch):
+    """Where the real writer is, its file is renamed as soon as it is open."""
+    name = "0_bag_2026_05_22-10_30_00.mcap"
+    if writer == "rosbag2_py":
+        import rosbag2_py
+
+        class Renaming(rosbag2_py.SequentialWriter):
+            def open(self, *options):
+                super().open(*options)
+                (tmp_path / "bag/bag_0.mcap").rename(tmp_path / "bag" / name)
+
+        monkeypatch.setattr(rosbag2_py, "SequentialWriter", Renaming)
+    for _ in range(2):
+        with Rosbag2Recorder(tmp_path / "bag", writer=writer, overwrite=True) as recorder:
+            recorder.add_topic("/text", "std_msgs/msg/String")
+            recorder.write("/text", b"\0\1\0\0\1\0\0\0\0", 5)
+        next((tmp_path / "bag").glob("*.mcap")).rename(tmp_path / "bag" / name)
+        assert Bag(tmp_path / "bag").contents() == {"/text": ("std_msgs/msg/String", 1)}

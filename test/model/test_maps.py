@@ -174,3 +174,43 @@ def test_scans_placed_by_tf_land_on_the_walls_and_deskewing_helps(tmp_path):
     assert errors_m(standing, deskew=False).max() < 0.05
     assert errors_m(turning, deskew=True).max() < 0.05
     assert errors_m(turning, deskew=False).mean() > 2 * errors_m(turning, deskew=True).mean()
+
+
+def map_plan(manifest, tmp_path, image=None, name="map.png", **texts):
+    (image or Image.fromarray(np.array([[0, 254], [254, 254]], np.uint8))).save(tmp_path / name)
+    lines = (f"{key}: {value}\n" for key, value in (SETTINGS | {"image": name} | texts).items())
+    (tmp_path / "map.yaml").write_text("".join(lines))
+    return load_plan(manifest(model={"map": "map.yaml"}))
+
+
+@pytest.mark.parametrize(
+    ("texts", "same"),
+    [
+        *(({"negate": word}, {"negate": 0}) for word in ("no", "Off", "n", "'0'", '"false"')),
+        *(({"negate": word}, {"negate": 1}) for word in ("yes", "ON", "'1'", "true")),
+        ({"resolution": "'0.1'", "occupied_thresh": '"0.65"', "origin": "['0', 0, '0']"}, {}),
+    ],
+)
+def test_values_are_read_as_nav2_reads_them(manifest, tmp_path, texts, same):
+    ours, plain = (map_plan(manifest, tmp_path, **keys) for keys in (texts, same))
+    assert (ours.provenance.model_hash, ours.warnings) == (plain.provenance.model_hash, ())
+
+
+@pytest.mark.parametrize(
+    ("texts", "words"),
+    [
+        ({"origin": [0, 0, 0.3]}, "AMCL and the costmaps ignore that yaw"),
+        ({"occupied_thresh": 65}, "occupied_thresh is 65, but is a share from 0 to 1"),
+        ({"occupied_thresh": 0.1}, "are they swapped?"),
+    ],
+)
+def test_what_nav2_takes_and_nobody_means_is_warned_of(manifest, tmp_path, texts, words):
+    (warning,) = map_plan(manifest, tmp_path, **texts).warnings
+    assert words in warning
+    assert words in cli("inspect", tmp_path / "simulation0.yaml")
+
+
+@pytest.mark.parametrize("kind", [np.int32, np.float32])
+def test_a_32_bit_image_is_bad_input(manifest, tmp_path, kind):
+    with pytest.raises(BadInputError, match="32-bit"):
+        map_plan(manifest, tmp_path, Image.fromarray(np.full((2, 2), 1 << 20, kind)), "map.tiff")

@@ -250,3 +250,98 @@ def test_errors_speak_of_the_users_own_file(tmp_path: Path) -> None:
     damped = usd("float drive:angular:physics:damping = 1")
     with pytest.raises(BadInputError, match="its USD drive"):
         load(tmp_path, damped, "robot.usda", devices=[drive("bc")])
+
+
+def test_an_origin_may_have_a_quaternion(tmp_path: Path) -> None:
+    def turned(how: str) -> str:
+        return urdf(top='version="1.1"').replace('xyz="0 0 5"', f'xyz="0 0 5" {how}')
+
+    by_angles = load(tmp_path, turned('rpy="0 0 1.5707963267948966"')).model.body("r/arm").quat
+    plan = load(tmp_path, turned('quat_xyzw="0 0 0.7071068 0.7071068"'))
+    assert (plan.model.body("r/arm").quat, plan.warnings) == (pytest.approx(by_angles), ())
+    for how, words in (
+        ('quat_xyzw="0 0 0 0"', "no rotation"),
+        ('rpy="0 0 0" quat_xyzw="0 0 0 1"', "not both"),
+    ):
+        with pytest.raises(BadInputError, match=words):
+            load(tmp_path, turned(how))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('xyz="0 0 5"', 'xyz="0 0 5" quat="0 0 0 1"', "the quat of <origin>"),
+        ('xyz="0 0 5"', 'xyz="0 0 5" ryp="0 0 1"', "the ryp of <origin>"),
+        ('type="revolute"', 'type="revolute" xyz="1 0 0"', "the xyz of <joint>"),
+        ("<origin", "<orgin", "<orgin>"),
+        ("<origin", '<origin xyz="0 0 9"/><origin', "a second <origin> in <joint>"),
+        ("<inertial>", '<origin xyz="1 0 0"/><inertial>', "an <origin> in <link>"),
+    ],
+)
+def test_what_is_meant_to_move_a_frame_and_does_not_is_a_finding(tmp_path, old, new, words):
+    assert f"{words} is not URDF" in load(tmp_path, urdf().replace(old, new)).warnings[0]
+
+
+def test_a_joint_that_mimics_a_fixed_one_stands_at_its_offset(tmp_path: Path) -> None:
+    bolt = '<link name="b"/><joint name="bolt" type="fixed"><parent link="world"/><child link="b"/></joint>'
+    robot = urdf(joint=f'{LIMIT}<mimic joint="bolt" offset="0.2"/>', more=bolt)
+    plan = load(tmp_path, robot, devices=[JOINTS])
+    assert 'joint "swing" mimics "bolt", which is fixed' in plan.warnings
+    assert samples(plan, 100)["joints"].positions == pytest.approx([0.2], abs=1e-4)
+
+
+@pytest.mark.parametrize(("rpy", "is_warned_of"), [("0 0 0", True), ("0 1.57 0", False)])
+def test_a_wheel_with_an_upright_axis_steers(tmp_path, rpy, is_warned_of):
+    robot = urdf().replace("arm", "wheel").replace('xyz="0 0 5"', f'rpy="{rpy}"')
+    assert any("a wheel with limits" in w for w in load(tmp_path, robot).warnings) == is_warned_of
+
+
+def test_a_fixed_link_with_no_mass_is_not_said_to_move(tmp_path: Path) -> None:
+    post = '<robot name="p"><link name="p"><collision><geometry><sphere radius="1"/></geometry></collision></link></robot>'
+    robots = [{"id": "r", "path": "robot.xml", "base": "fixed", "pose": {"xyz_m": [0, 0, 2]}}]
+    (warning,) = load(tmp_path, post, robots=robots).warnings
+    assert warning.startswith('link "p" declares no mass')
+
+
+@pytest.mark.parametrize("joint", ["left", "right"])
+def test_the_advice_on_a_gripper_s_tendon_works(tmp_path, joint):
+    fingers = (
+        f'<body pos="{x} 0 1"><joint name="{name}"/><geom size=".01"/></body>'
+        for x, name in enumerate(("left", "right"))
+    )
+    servo = '<actuator><position name="grip" tendon="split"/></actuator>'
+    hand = f"""<mujoco><worldbody>{"".join(fingers)}</worldbody>
+      <tendon><fixed name="split"><joint joint="right" coef="1"/></fixed></tendon>
+      <equality><joint joint1="right" joint2="left"/></equality>{servo}</mujoco>"""
+
+    def drive(name):
+        config = {"joints": [name], "mode": "position"}
+        return [{"id": "d", "type": "fibril_sim/joint_drive", "config": config}]
+
+    with pytest.raises(
+        BadInputError, match='remove that actuator from the model, and drive "left"'
+    ):
+        load(tmp_path, hand, devices=drive(joint))
+    assert load(tmp_path, hand.replace(servo, ""), devices=drive("left")).model.nu == 1
+
+
+@pytest.mark.parametrize("form", ["stl", "stl_ascii"])
+def test_an_stl_is_whole_or_bad_input(tmp_path, form):
+    import trimesh
+
+    data = trimesh.creation.box([1, 1, 1]).export(file_type=form)
+    data = (
+        data.encode().replace(b"solid", b"solid Geh\xe4use", 1)
+        if form == "stl_ascii"
+        else data + b"\n"
+    )
+    (tmp_path / "m.stl").write_bytes(data)
+    assert load(tmp_path, urdf(mesh("m.stl"))).model.body("r/arm").mass[0] == pytest.approx(1000)
+    for cut, words in (
+        (data[:-60], "cut short"),
+        (data[:40], "cut short"),
+        (b"version https://git-lfs.", "git lfs pull"),
+    ):
+        (tmp_path / "m.stl").write_bytes(cut)
+        with pytest.raises(BadInputError, match=words):
+            load(tmp_path, urdf(mesh("m.stl")))

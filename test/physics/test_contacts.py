@@ -22,6 +22,7 @@ from rigs import (
     link,
     rig,
     side_m,
+    sphere,
     spread,
     steps,
     truth,
@@ -179,3 +180,22 @@ def test_a_friction_that_is_given_is_the_one_that_acts(tmp_path, friction, by_li
     path = [sample.position_m[0] for sample in samples(advance(instance, 2), "truth")]
     accel_mps2 = 2 * np.polyfit(np.arange(100) / 50, path, 2)[0]
     assert math.tan(tilt) - accel_mps2 / (G * math.cos(tilt)) == approx(friction, 0.02, 1e-4)
+
+
+@pytest.mark.parametrize("effort", [5, 1000])
+def test_light_fingers_that_mimic_a_strong_joint_grip_rigidly(tmp_path, effort):
+    """Two fingers of 10 g hang from a palm, and the one that follows meets a bar after 20 mm."""
+    urdf = WORLD + link("palm", 0.5, 0.03)
+    urdf += joint("palm", "fixed", "world", (0, 0, 0.2))
+    limits = {"lower": 0, "upper": 0.8, "effort": effort, "velocity": 2}
+    for name, side, rule in (("a", 1, ""), ("b", -1, '<mimic joint="a"/>')):
+        urdf += link(name, 0.01, 0.01, sphere(0.005, (0, 0, -0.05)), centre=(0, 0, -0.02))
+        urdf += joint(name, "revolute", "palm", (side * 0.04, 0, 0), (0, side, 0), rule, **limits)
+    bar = '<geom type="box" size="0.005 1 0.1" pos="-0.01 0 0.1"/>'
+    instance = rig(tmp_path, urdf, drive("position", "a"), JOINTS, world=bar)
+    assert any("set gains.max_effort" in w for w in instance.plan.warnings) == (effort > 5)
+    instance.enqueue("drive", JointCommand({"a": 0.8}))
+    outputs = advance(instance, 2)
+    touching_rad = math.asin(0.02 / 0.05)
+    assert samples(outputs, "joints")[-1].positions == approx([touching_rad] * 2, abs=0.02)
+    assert samples(outputs, "drive")[-1].state == "stalled"

@@ -75,10 +75,9 @@ def test_limits_are_kept_in_every_mode(tmp_path, mode, inertia, accel, speed, st
     for sign in (1, -1):
         target = sign * {"effort": effort, "velocity": speed, "position": 1}[mode]
         positions, speeds, _ = commanded(instance, target, 4)
-        assert np.abs(speeds[np.abs(positions) < 0.9]).max() < 1.05 * speed
-        assert np.abs(speeds).max() < 1.5 * speed  # At a long step, it rattles on its stop.
-        assert np.abs(positions).max() < 1.01 + 1.5 * speed * step_s  # A stop is met at a boundary.
-        assert positions[-50:].mean() == approx(sign, abs=0.03)
+        assert np.abs(speeds).max() < 1.05 * speed
+        assert np.abs(positions).max() < 1.02 + 2 * speed * step_s  # A stop is met at a boundary.
+        assert positions[-50:] == approx(sign, abs=0.02)
 
 
 @a_few
@@ -137,3 +136,34 @@ def test_a_mimic_rule_wins_over_its_follower_s_limits(tmp_path, mass, multiplier
     instance.enqueue("drive", JointCommand({"a": 0.6}))
     positions = samples(advance(instance, 3), "joints")[-1].positions
     assert positions == approx((0.6, 0.6 * sign * multiplier), abs=0.005)
+
+
+@pytest.mark.parametrize("mode", ["position", "velocity"])
+@a_few
+@given(
+    mass=spread(0.01, 500),
+    rise=spread(0.5, 5),
+    fall=spread(0.5, 5),
+    jerk=st.none() | spread(5, 100),
+)
+def test_limits_on_acceleration_and_jerk_are_kept(tmp_path, mode, mass, rise, fall, jerk):
+    limits = {"acceleration": rise, "deceleration": fall, "jerk": jerk}
+    urdf = slide(mass, lower=-50, upper=50, effort=50 * mass, velocity=1, **limits)
+    instance = rig(tmp_path, urdf, drive(mode, "a"), JOINTS)
+    positions, speeds, _ = commanded(instance, {"position": 3, "velocity": 1}[mode], 8)
+    if mode == "velocity":
+        speeds = np.append(speeds, commanded(instance, 0, 5)[1])
+    else:
+        assert (positions.max(), positions[-1]) == approx((3, 3), abs=0.002)
+    accelerations = np.diff(speeds) * 250
+    assert (speeds.max(), speeds[-1]) == approx((1, 0), abs=0.02)
+    if jerk:
+        assert np.abs(np.diff(accelerations[::5])).max() * 50 < 1.05 * jerk
+        assert -1.05 * fall < accelerations.min() < accelerations.max() < 1.05 * rise
+    else:
+        assert (accelerations.max(), accelerations.min()) == approx((rise, -fall), rel=0.05)
+
+
+def test_a_velocity_drive_bears_its_load_from_the_first_step(tmp_path):
+    instance = rig(tmp_path, slide(50, (0, 0, 1), effort=900), drive("velocity", "a"), JOINTS)
+    assert np.abs(commanded(instance, 0, 2)[0]).max() < 1e-4

@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from pytest import approx
 
-from fibril_sim_py import TwistCommand, TwistLimited
+from fibril_sim_py import BadInputError, TwistCommand, TwistLimited
 
 from rigs import a_few, configured, link, rig, side_m, spread, steps, truth, wheeled
 from support import G, advance, cli, device, inspect_json, samples
@@ -132,3 +132,36 @@ def test_a_base_that_is_drawn_facing_elsewhere_drives_given_a_pose(tmp_path, mas
     right = (ahead_m * math.cos(yaw), ahead_m * math.sin(yaw))
     assert samples(outputs, "truth")[-1].position_m[:2] == approx(right, abs=0.03)
     assert samples(outputs, "wheels")[-1].position_m[:2] == approx((ahead_m, 0), abs=0.03)
+
+
+@pytest.mark.parametrize("skids", [False, True])
+def test_a_base_s_frame_may_be_off_its_middle_but_not_askew(tmp_path, skids):
+    urdf, _, base = wheeled(10, 0.5, skids)
+    pose = {"xyz_m": [0, 0.1, 0]}
+    wheels = device("wheels", "wheel_odometry", base="base", rate_hz=50)
+    base = configured(base, wheel_separation_m=0.733) if skids else base
+    instance = rig(
+        tmp_path, urdf, configured(base, pose=pose), configured(truth("base"), pose=pose), wheels
+    )
+    instance.enqueue("base", TwistCommand(0.2, 0, 0.8))
+    outputs = advance(instance, 3)
+    for name in ("truth", "wheels"):
+        assert samples(outputs, name)[-1].linear_velocity_mps[0] == approx(0.2, abs=0.01)
+    with pytest.raises(BadInputError, match=r"does not roll along X.*\[0, 0, 0\]"):
+        rig(tmp_path, urdf, configured(base, pose={"rpy_deg": [0, 0, 10]}))
+
+
+@pytest.mark.parametrize(
+    ("friction", "holds"), [(None, False), (0.65, False), (0.8, True), (1, True)]
+)
+def test_a_friction_that_is_given_replaces_a_skidding_tyre_s(tmp_path, friction, holds):
+    urdf, _, base = wheeled(10, 0.5, skids=True)
+    physics = {"gravity_mps2": [0, 0.7 * 8, -8], "friction": friction}
+    outputs = advance(rig(tmp_path, urdf, base, truth("base"), physics=physics), 2)
+    assert (samples(outputs, "truth")[-1].position_m[1] < 0.05) == holds
+
+
+def test_a_caster_slides_whatever_friction_is_given(tmp_path):
+    urdf, _, base = wheeled(10, 0.5, skids=False)
+    warnings = rig(tmp_path, urdf, base, physics={"friction": 0.8}).plan.warnings
+    assert any("as a caster" in warning for warning in warnings)

@@ -7,13 +7,13 @@ import pytest
 from support import ROOT
 from validation import CASES, STEPS_S, worst
 
-# In each case's unit, for a step of 1 ms. All but the creep may grow in proportion to the step.
+# In each case's unit, for a step of 1 ms. They may grow in proportion to the step.
 BOUNDS = {
     "free_fall": 0.11,  # Euler's method falls further by one part in the number of steps.
     "pendulum_period": 0.01,
     "pendulum_energy": 0.25,
     "sliding": 0.2,
-    "sticking": 0.1,
+    "sticking": 0.05,
     "rolling": 0.1,
     "braking": 0.5,
     "held_load": 0.1,
@@ -30,7 +30,7 @@ def documented(name):
 @pytest.mark.parametrize("step_s", STEPS_S)
 @pytest.mark.parametrize("name", CASES, ids=lambda name: CASES[name][0].__name__)
 def test_the_error_is_small_and_documented(tmp_path, name, step_s):
-    case, unit = CASES[name]
+    case, _ = CASES[name]
     error = worst(tmp_path, case, step_s)
-    assert error <= BOUNDS[case.__name__] * (1 if unit == "mm" else step_s / 0.001)
+    assert error <= BOUNDS[case.__name__] * step_s / 0.001
     assert error <= documented(name)[step_s]

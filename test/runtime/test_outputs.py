@@ -140,3 +140,16 @@ def command_of(pid):
         return Path(f"/proc/{pid}/cmdline").read_bytes()
     except OSError:
         return b""
+
+
+def test_a_signal_ends_a_run_whose_plugin_hangs(processes):
+    program = """
+import sys, time
+from fibril_sim_py.cli import main, terminal
+from fibril_sim_py.devices.imu import Imu
+terminal.LONGEST_STOP_S, Imu.measure = 1, lambda *_: print("hanging") or time.sleep(1000)
+main.main()
+"""
+    run = processes.python(program, "run", ARENA, "--duration", 1)
+    run.wait_for_output("hanging")
+    assert "did not stop within 1 s" in run.finish(signal.SIGTERM, status=1)

@@ -65,13 +65,15 @@ class Chassis:
         self.axes = product(axes, rotations.to_matrix(self.offset.quat_wxyz))
         self.up = self.axes[:, 2]
         self.mass_kg = float(self.model.body_subtreemass[self.root])
-        self._solid = np.flatnonzero(collides(self.model)).tolist()
+        self._solid = collides(self.model)
 
     def body_of(self, joint: str, key: str | None = None) -> int:
         return int(self.model.jnt_bodyid[self.builder.names.joint(joint, key).id])
 
     def solids(self, bodies: set[int]) -> list[int]:
-        return [geom for geom in self._solid if self.model.geom_bodyid[geom] in bodies]
+        first, count = self.model.body_geomadr, self.model.body_geomnum
+        geoms = (g for b in sorted(bodies) for g in range(first[b], first[b] + count[b]))
+        return [geom for geom in geoms if self._solid[geom]]
 
     def tyre(self, joint: str) -> list[int]:
         return self.solids(subtree(self.model, self.body_of(joint)))

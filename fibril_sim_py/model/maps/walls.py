@@ -5,35 +5,18 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
 from ...core import rotations
-from ...core.config import Name, Positive
-from ...core.errors import BadInputError, unknown
+from ...core.errors import BadInputError
 from ..compose import FLOOR_MJCF
 from ..files import MOST_ASSET_BYTES, read_bytes
 from ..xml_text import numbers, to_text
+from .settings import MapFile
 
 MOST_CELLS = 64_000_000
 MOST_WALLS = 100_000
 Rectangle = tuple[int, int, int, int]  # Left, bottom, right and top; the last two are excluded.
-
-
-class MapFile(Struct, frozen=True, kw_only=True):
-    """The keys of a map's YAML file. Like Nav2, we pass over any others."""
-
-    image: Name
-    resolution: Positive
-    origin: tuple[float, float, float]
-    negate: int | bool
-    occupied_thresh: float
-    free_thresh: float
-    mode: str = "trinary"
-
-    def __post_init__(self) -> None:
-        if self.mode.lower() not in (modes := ("trinary", "scale", "raw")):
-            raise ValueError(unknown("mode", self.mode, modes))
 
 
 def occupied_cells(settings: MapFile, image_path: Path) -> NDArray[np.bool_]:
@@ -45,6 +28,8 @@ def occupied_cells(settings: MapFile, image_path: Path) -> NDArray[np.bool_]:
         image = Image.open(io.BytesIO(data), formats=("PPM", "PNG", "BMP", "JPEG", "TIFF"))
         if image.width * image.height > MOST_CELLS:
             raise ValueError(f"it has more than {MOST_CELLS} cells")
+        if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
+            raise ValueError("it has 32-bit or signed pixels; save it with 8 bits, as PGM or PNG")
         if image.mode.startswith("I"):
             grey, opaque = np.asarray(image) >> 8, np.True_
         else:

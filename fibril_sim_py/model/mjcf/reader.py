@@ -1,5 +1,6 @@
 """An MJCF file as one text that needs no other file but its collected assets."""
 
+import os
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -81,7 +82,7 @@ def _with_includes(
     included: list[Path],
     text: str | None = None,
 ) -> ET.Element:
-    chain = (*parents, path.resolve())
+    chain = (*parents, Path(os.path.realpath(path)))
     if chain[-1] in parents:
         raise BadInputError("include cycle: " + " -> ".join(file.name for file in chain))
     included.append(path)

@@ -14,6 +14,7 @@ VISUAL_GROUP, COLLISION_GROUP = 2, 3  # Viewers show group 2 and hide group 3.
 _FAR = 1e9  # Stands in for the open end of a one-sided limit.
 # MuJoCo's default constraints give way by a millimetre or so, which a gripper cannot afford.
 _STIFF = {"solref": "0.004 1", "solimp": "0.999 0.9999 0.001"}
+_STOP = _STIFF | {"solref": "0.004 1.5"}  # Overdamped, so that a joint does not rattle on it.
 
 
 def write_mjcf(description: Description) -> str:
@@ -50,8 +51,6 @@ def write_solids(shapes: Iterable[Shape]) -> str:
     for shape in shapes:
         geom = _geom(body, shape, meshes)
         geom.set("density", repr(shape.density_kgpm3))
-        if shape.mass_kg is not None:
-            geom.set("mass", repr(shape.mass_kg))
     for (file, scale), name in meshes.items():
         ET.SubElement(assets, "mesh", name=name, file=file, scale=numbers(scale), inertia="convex")
     return to_text(root)
@@ -117,7 +116,7 @@ def _joint(body: ET.Element, joint: Joint) -> None:
     element.attrib |= {"pos": numbers(joint.anchor_m), "axis": numbers(joint.axis)}
     if joint.limits:
         element.set("range", numbers(np.clip(joint.limits, -_FAR, _FAR)))
-        element.attrib |= {f"{key}limit": value for key, value in _STIFF.items()}
+        element.attrib |= {f"{key}limit": value for key, value in _STOP.items()}
     if joint.effort:
         element.set("actuatorfrcrange", numbers((-joint.effort, joint.effort)))
 

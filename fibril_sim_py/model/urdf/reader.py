@@ -11,10 +11,12 @@ from ...core import rotations
 from ...core.errors import BadInputError, counted, unknown
 from ...core.matrices import product
 from ...core.rotations import Transform
+from ...core.source import RampLimits
 from .. import meshes
 from ..assets import Assets
 from ..description import MOST_LINKS, WORLD, Description, Inertial, Joint, Link, Shape
 from ..packages import Resolver
+from .strays import strays
 
 _XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating")
@@ -47,7 +49,14 @@ def _number(element: ET.Element | None, key: str, default: str | None = None) ->
 def _origin(element: ET.Element) -> Transform:
     origin = element.find("origin")
     xyz, rpy = _numbers(origin, "xyz", "0 0 0", 3), _numbers(origin, "rpy", "0 0 0", 3)
-    return Transform(rotations.vec3(xyz), rotations.from_rpy(rpy))
+    if origin is None or "quat_xyzw" not in origin.attrib:
+        return Transform(rotations.vec3(xyz), rotations.from_rpy(rpy))
+    x, y, z, w = _numbers(origin, "quat_xyzw", None, 4)
+    if "rpy" in origin.attrib:
+        raise BadInputError("an <origin> has rpy or quat_xyzw, not both")
+    if not 1e-6 < math.hypot(x, y, z, w) < 1e6:
+        raise BadInputError("its quat_xyzw is no rotation; for none, write 0 0 0 1")
+    return Transform(rotations.vec3(xyz), rotations.quat(rotations.unit((w, x, y, z))))
 
 
 def _inertial(element: ET.Element) -> Inertial | None:
@@ -67,6 +76,7 @@ class UrdfReader:
         self._robot, self._folder = robot, path.parent
         self._resolver, self._assets = resolver, assets
         self._description = Description()
+        self._fixed = {joint.get("name") for joint in robot.findall("joint[@type='fixed']")}
         self._colours = {
             material.get("name"): colour
             for material in robot.iter("material")
@@ -85,6 +95,8 @@ class UrdfReader:
         others = Counter(e.tag for e in self._robot if e.tag not in ("link", "joint", "material"))
         for tag, count in others.items():
             self._description.tell(f"left out: {counted(count, f'<{tag}> element')}")
+        for message in strays(self._robot):
+            self._description.warn(message)
         return self._description
 
     def _named(self, tag: str) -> dict[str, ET.Element]:
@@ -211,15 +223,26 @@ class UrdfReader:
             if limit is None:
                 raise BadInputError(f"a {kind} joint needs a <limit>")
             joint.limits = (_number(limit, "lower", "0"), _number(limit, "upper", "0"))
-        for key in ("effort", "velocity"):
-            value = _number(limit, key, "inf")
-            if value <= 0:
-                self._description.tell(f'joint "{name}": {key} limit {value:g} is read as none')
-            setattr(joint, key, value if 0 < value < math.inf else None)
+        joint.effort, joint.velocity = (self._rate(name, limit, k) for k in ("effort", "velocity"))
+        rates = [self._rate(name, limit, key) for key in ("acceleration", "deceleration", "jerk")]
+        if any(rates):
+            joint.ramp = RampLimits(rates[0], rates[1] or rates[0], rates[2])
         if (mimic := element.find("mimic")) is not None:
-            rule = (_number(mimic, "multiplier", "1"), _number(mimic, "offset", "0"))
-            joint.mimic = (mimic.get("joint", ""), *rule)
+            self._mimic(joint, mimic)
         for tag in ("safety_controller", "calibration"):
             if element.find(tag) is not None:
                 self._description.tell(f'left out: the <{tag}> of joint "{name}"')
         return joint
+
+    def _rate(self, joint: str, limit: ET.Element | None, key: str) -> float | None:
+        if (value := _number(limit, key, "inf")) <= 0:
+            self._description.tell(f'joint "{joint}": {key} limit {value:g} is read as none')
+        return value if 0 < value < math.inf else None
+
+    def _mimic(self, joint: Joint, mimic: ET.Element) -> None:
+        leader, offset = mimic.get("joint", ""), _number(mimic, "offset", "0")
+        if leader in self._fixed:
+            self._description.warn(f'joint "{joint.name}" mimics "{leader}", which is fixed')
+            joint.limits = (offset, offset)
+        else:
+            joint.mimic = (leader, _number(mimic, "multiplier", "1"), offset)

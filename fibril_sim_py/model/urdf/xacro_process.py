@@ -1,10 +1,10 @@
 """Expands a xacro file, in a process of its own that has a limit on time and memory."""
 
-import ast
 import contextlib
 import io
 import json
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -16,17 +16,11 @@ from ...core.children import die_with, python_command
 from ...core.errors import BadInputError
 from ..packages import Resolver
 from ..xml_text import MOST_XML_BYTES, read_xml_text
+from . import expressions
 
 LONGEST_S = 15
 MOST_MEMORY_BYTES = 4 << 30
-_INTERPRETER_ATTRIBUTES = ("_", "gi_", "f_", "cr_", "ag_", "tb_", "co_")
-
-
-def _check_expression(expression: str) -> None:
-    """xacro refuses `__names` at the top level only; a lambda or a frame would get past that."""
-    for node in ast.walk(ast.parse(expression.strip(), mode="eval")):
-        if isinstance(node, ast.Attribute) and node.attr.startswith(_INTERPRETER_ATTRIBUTES):
-            raise ValueError(f'an expression may not use the attribute "{node.attr}"')
+_OWN_TAGS = "include|macro|property|arg|if|unless|element|attribute|insert_block|call"
 
 
 def _cause(error: Exception) -> str:
@@ -46,11 +40,7 @@ def _expand(request: dict[str, Any]) -> dict[str, str]:
 
     path = Path(request["path"])
     resolver = Resolver([Path(folder) for folder in request["package_paths"]])
-    evaluate, parse = xacro.safe_eval, xacro.parse
-
-    def checked_eval(expression: str, *tables: Any) -> Any:
-        _check_expression(expression)
-        return evaluate(expression, *tables)
+    parse = xacro.parse
 
     def checked_parse(source: Any, filename: str | None = None) -> Any:
         if source is None and filename:
@@ -61,17 +51,12 @@ def _expand(request: dict[str, Any]) -> dict[str, str]:
             source = read_xml_text(Path(filename))
         return parse(source, filename)
 
-    evaluate_substitution = substitution_args._eval
-
-    def checked_substitution(expression: str, context: Any) -> Any:
-        _check_expression(expression)
-        return evaluate_substitution(expression, context)
-
     def find(package: str) -> str:
         return str(resolver.package(package, path.parent))
 
-    xacro.safe_eval, xacro.parse = checked_eval, checked_parse
-    substitution_args._eval = checked_substitution
+    xacro.safe_eval, xacro.parse = expressions.evaluate, checked_parse
+    substitution_args.eval = expressions.evaluate_substitution
+    xacro._global_symbols["python"].update(type=expressions.plain_type, vars=expressions.own_names)
     substitution_args._eval_find = substitution_args._eval_dict["find"] = find
     try:
         document = xacro.process_file(str(path), mappings=request["arguments"])
@@ -79,6 +64,16 @@ def _expand(request: dict[str, Any]) -> dict[str, str]:
         file = xacro.filestack[-1] if xacro.filestack else path
         return {"error": f"{file}: xacro: {_cause(error)}"}
     return {"urdf": document.documentElement.toxml()}
+
+
+def is_xacro(text: str) -> bool:
+    return "xmlns:xacro" in text or "<xacro:" in text
+
+
+def is_already_expanded(text: str) -> bool:
+    """It has no expression, and no tag that xacro could do anything with."""
+    text = re.sub(r"<!--.*?-->", "", text, flags=re.DOTALL)
+    return not re.search(rf"\$[{{(]|<xacro:({_OWN_TAGS})[\s/>]", text)
 
 
 def expand(path: Path, arguments: Mapping[str, str], resolver: Resolver) -> str:

@@ -5,18 +5,15 @@ from collections import Counter, defaultdict, deque
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pxr import Tf, Usd, UsdGeom, UsdPhysics, UsdUtils
 
-from ...core import rotations
 from ...core.errors import BadInputError
-from ...core.matrices import product
 from ...core.rotations import Transform
-from .. import masses
 from ..assets import Assets
-from ..description import MOST_LINKS, WORLD, Description, Inertial, Joint, Link, Shape
+from ..description import MOST_LINKS, WORLD, Description, Joint, Link, Shape
+from . import mass
 from .joints import UsdJoint, bodies_of
-from .shapes import Space, collides, read_shape, to_quat
+from .shapes import Space, collides, read_shape
 
 MOST_PRIMS = 200_000
 
@@ -69,6 +66,7 @@ class UsdReader:
         self._parts |= self._static
         names = _short_names(list(self._parts.values()))
         self._links = {WORLD: self._description.world} | {p: Link(n) for p, n in names.items()}
+        self._colliders: dict[str, list[tuple[Any, Shape]]] = defaultdict(list)
         self._poses = {WORLD: Transform()}
         self._poses |= {path: self._space.link_pose(prim) for path, prim in self._parts.items()}
 
@@ -80,9 +78,16 @@ class UsdReader:
         for prim in self._prims:
             self._read_geometry(prim)
             self._read_filters(prim)
+            if (_is_body(prim) or collides(prim)) and mass.has_mass_without_the_api(prim):
+                self._description.warn(
+                    f'left out, as USD does: the mass properties of "{prim.GetPath()}", since it '
+                    "has no PhysicsMassAPI"
+                )
         for path, prim in self._bodies.items():
             self._check_body(prim)
-            self._links[path].inertial = self._inertial(prim, path)
+            self._links[path].inertial = mass.of_body(
+                prim, self._colliders[path], self._poses[path], self._space, self._assets
+            )
         self._build_tree()
         self._exclude_self_collisions()
         return self._description
@@ -104,7 +109,8 @@ class UsdReader:
                     raise BadInputError(f'collider "{path}": {error}') from None
                 self._description.warn(f'the visual "{path}" is left out: {error}')
                 return
-            self._weigh(shape, prim, owner)
+            if is_solid:
+                self._colliders[owner].append((prim, shape))
             self._links[owner].shapes.append(shape)
         elif is_solid and not any(map(collides, list(Usd.PrimRange(prim))[1:])):
             raise BadInputError(
@@ -115,15 +121,6 @@ class UsdReader:
     def _is_drawn(prim: Any) -> bool:
         image = UsdGeom.Imageable(prim)
         return bool(image.ComputeVisibility() != "invisible" and image.ComputePurpose() != "guide")
-
-    def _weigh(self, shape: Shape, prim: Any, owner: str) -> None:
-        for source in (self._bodies.get(owner), prim):
-            if source and source.HasAPI(UsdPhysics.MassAPI):
-                density = UsdPhysics.MassAPI(source).GetDensityAttr().Get()
-                shape.density_kgpm3 = self._space.density(density) or shape.density_kgpm3
-        if prim.HasAPI(UsdPhysics.MassAPI):
-            mass = UsdPhysics.MassAPI(prim).GetMassAttr().Get()
-            shape.mass_kg = mass * self._space.kilograms or None
 
     def _read_filters(self, prim: Any) -> None:
         pairs = self._description.never_collide
@@ -160,40 +157,6 @@ class UsdReader:
             )
         if any(body.GetVelocityAttr().Get()) or any(body.GetAngularVelocityAttr().Get()):
             self._description.warn(f'left out: the initial velocity of "{prim.GetPath()}"')
-
-    def _inertial(self, prim: Any, path: str) -> Inertial | None:
-        """What is authored; the rest comes from the colliders, as USD Physics prescribes."""
-
-        def authored(name: str, default: Any) -> Any:
-            value = prim.GetAttribute(f"physics:{name}").Get()
-            return default if value is None else value
-
-        space, link = self._space, self._links[path]
-        mass_kg = authored("mass", 0.0) * space.kilograms
-        moments = np.array(authored("diagonalInertia", rotations.ZERO), dtype=float)
-        if not (0 <= mass_kg < np.inf and np.isfinite(moments).all()):
-            raise BadInputError(f'body "{path}" has a mass or inertia that is not a usable number')
-        if solids := [shape for shape in link.shapes if shape.collides]:
-            inertial = masses.of_shapes(solids, self._assets)
-        elif mass_kg:
-            inertial = Inertial(mass_kg, rotations.ZERO, np.eye(3) * 0.004 * mass_kg)
-        else:
-            return None
-        if mass_kg:
-            inertial.tensor_kgm2 *= mass_kg / inertial.mass_kg
-            inertial.mass_kg = mass_kg
-        centre = np.array(authored("centerOfMass", [np.inf] * 3))
-        axes = authored("principalAxes", None)
-        principal = self._poses[path].inverse() @ space.frame(
-            prim, np.nan_to_num(centre, posinf=0, neginf=0), to_quat(axes) if axes else (1, 0, 0, 0)
-        )
-        if np.isfinite(centre).all():
-            inertial.centre_m = principal.xyz_m
-        if moments.any():
-            rotation = rotations.to_matrix(principal.quat_wxyz)
-            moments *= space.kilograms * space.metres**2
-            inertial.tensor_kgm2 = product(rotation, np.diag(moments), rotation.T)
-        return inertial
 
     def _build_tree(self) -> None:
         joints = [prim for prim in self._prims if prim.IsA(UsdPhysics.Joint)]

@@ -29,8 +29,10 @@ class Space:
     def __init__(self, stage: Any) -> None:
         self.metres = float(UsdGeom.GetStageMetersPerUnit(stage))
         self.kilograms = float(UsdPhysics.GetStageKilogramsPerUnit(stage))
-        if not (0 < self.metres < np.inf and 0 < self.kilograms < np.inf):
-            raise BadInputError("metersPerUnit and kilogramsPerUnit must be above zero")
+        if not (1e-9 <= self.metres <= 1e6 and 1e-12 <= self.kilograms <= 1e9):
+            raise BadInputError(
+                "metersPerUnit must be from 1e-9 to 1e6, and kilogramsPerUnit from 1e-12 to 1e9"
+            )
         self.upright = _Y_UP_TO_Z_UP if UsdGeom.GetStageUpAxis(stage) == "Y" else np.eye(3)
         self._cache = UsdGeom.XformCache(Usd.TimeCode.EarliestTime())
 

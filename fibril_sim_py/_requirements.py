@@ -1,0 +1,57 @@
+"""Says what to type when a library is missing, as after a plain `colcon build`.
+
+It uses the standard library alone.
+"""
+
+import contextlib
+import importlib.metadata
+import importlib.util
+import shlex
+import sys
+
+MODULES = {
+    "mujoco-core": "mujoco",
+    "numpy": "numpy",
+    "msgspec": "msgspec",
+    "ruamel.yaml": "ruamel.yaml",
+    "mcap": "mcap",
+    "zstandard": "zstandard",
+    "lz4": "lz4",
+    "rosbags": "rosbags",
+    "xacro": "xacro",
+    "trimesh": "trimesh",
+    "pycollada": "collada",
+    "pillow": "PIL",
+    "rich": "rich",
+    "typer": "typer",
+}
+
+
+def is_installed(module: str) -> bool:
+    try:
+        return importlib.util.find_spec(module) is not None
+    except (ImportError, ValueError):
+        return False
+
+
+def pip_command(*names: str) -> str:
+    """It keeps NumPy as it is, since SciPy, OpenCV and ROS were built against that one."""
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        names += (f"numpy=={importlib.metadata.version('numpy')}",)
+    return shlex.join(["python", "-m", "pip", "install", *names])
+
+
+def complaint() -> str:
+    """Empty when nothing is missing."""
+    if not (missing := [name for name, module in MODULES.items() if not is_installed(module)]):
+        return ""
+    lack = f"fibril_sim_py needs {', '.join(missing)}, which {sys.executable} does not have."
+    if sys.prefix != sys.base_prefix:
+        return f"{lack} Type:\n  {pip_command(*missing)}"
+    return (
+        f"{lack} In your workspace, type:\n"
+        "  python3 -m venv --system-site-packages .venv && touch .venv/COLCON_IGNORE\n"
+        f"  . .venv/bin/activate && {pip_command(*missing)}\n"
+        "  python -m colcon build\n"
+        "Then run tests with `python -m pytest`, since a bare `pytest` is the system's."
+    )

@@ -1,0 +1,54 @@
+"""Lifts each floating robot whose origin is above its wheels out of the floor."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from ..core.names import FREE
+
+_SUNK_M = 1e-3
+
+
+def stand_on_floor(model: Any, data: Any, robot_ids: Collection[str]) -> list[str]:
+    """Gives a note for each robot that is lifted, or that is still inside something."""
+    if not robot_ids:
+        return []
+    owners = [_owner(model.body(body).name, robot_ids) for body in range(model.nbody)]
+    free = {int(model.jnt_bodyid[j]): j for j in np.flatnonzero(model.jnt_type == FREE).tolist()}
+    lifts_m: dict[str, float] = defaultdict(float)
+    for body, other_geom, depth_m in _overlaps(model, data, owners):
+        root, robot_id = model.body_rootid[body], owners[body]
+        is_floor = model.geom_type[other_geom] == mujoco.mjtGeom.mjGEOM_PLANE
+        if is_floor and root in free and owners[root] == robot_id:
+            lifts_m[robot_id] = max(lifts_m[robot_id], depth_m)
+    for root, joint in free.items():
+        if owners[root] in lifts_m:
+            data.qpos[model.jnt_qposadr[joint] + 2] += lifts_m[owners[root]]
+    sunk: dict[str, set[str]] = defaultdict(set)
+    for body, _, _ in _overlaps(model, data, owners):
+        sunk[owners[body]].add(model.body(body).name.partition("/")[2])
+    lifted = [f'robot "{name}" is lifted {m:.3f} m, onto the floor' for name, m in lifts_m.items()]
+    return lifted + [
+        f'robot "{name}" starts with {", ".join(sorted(links))} inside the floor or another '
+        "object, and will be pushed out; check its pose"
+        for name, links in sunk.items()
+    ]
+
+
+def _owner(body_name: str, robot_ids: Collection[str]) -> str:
+    robot_id, slash, _ = body_name.partition("/")
+    return robot_id if slash and robot_id in robot_ids else ""
+
+
+def _overlaps(model: Any, data: Any, owners: list[str]) -> Iterator[tuple[int, int, float]]:
+    """Each body of a robot that is in a geom which is not that robot's, with the depth."""
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    for geoms, distance_m in zip(data.contact.geom.tolist(), data.contact.dist, strict=True):
+        for own, other in (geoms, geoms[::-1]):
+            body, other_body = model.geom_bodyid[own], model.geom_bodyid[other]
+            if distance_m <= -_SUNK_M and owners[body] not in ("", owners[other_body]):
+                yield int(body), other, float(-distance_m)

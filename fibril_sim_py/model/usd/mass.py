@@ -1,0 +1,93 @@
+"""A rigid body's mass properties, by the rules of OpenUSD's `ComputeMassProperties`."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from pxr import UsdPhysics
+
+from ...core import rotations
+from ...core.errors import BadInputError
+from ...core.matrices import product
+from ...core.rotations import Transform
+from .. import masses
+from ..assets import Assets
+from ..description import Inertial, Shape
+from .shapes import Space, to_quat
+
+_LEAST_MASS_KG = 1e-15
+_KEYS = ("mass", "density", "centerOfMass", "diagonalInertia", "principalAxes")
+
+
+class _Authored(NamedTuple):
+    """What a prim's MassAPI says, in SI and in the link's frame. Zero or None leaves it open."""
+
+    mass_kg: float = 0.0
+    density_kgpm3: float = 0.0
+    centre_m: rotations.Vec3 | None = None
+    tensor_kgm2: np.ndarray | None = None
+
+
+def has_mass_without_the_api(prim: Any) -> bool:
+    attributes = (prim.GetAttribute(f"physics:{key}") for key in _KEYS)
+    return not prim.HasAPI(UsdPhysics.MassAPI) and any(
+        a.HasAuthoredValue() for a in attributes if a
+    )
+
+
+def of_body(
+    prim: Any, colliders: Sequence[tuple[Any, Shape]], pose: Transform, space: Space, assets: Assets
+) -> Inertial | None:
+    """`pose` is the link's, in the world."""
+    body, parts = _authored(prim, pose, space), []
+    for collider, shape in colliders:
+        own = _Authored() if collider == prim else _authored(collider, pose, space)
+        shape.density_kgpm3 = own.density_kgpm3 or body.density_kgpm3 or shape.density_kgpm3
+        parts.append(_overridden(masses.of_shapes([shape], assets), own))
+    if parts:
+        return _overridden(_sum(parts), body)
+    if not body.mass_kg:
+        return None
+    ball = np.eye(3) * 0.4 * body.mass_kg * 0.1**2
+    return _overridden(Inertial(body.mass_kg, body.centre_m or rotations.ZERO, ball), body)
+
+
+def _authored(prim: Any, link_pose: Transform, space: Space) -> _Authored:
+    if not prim.HasAPI(UsdPhysics.MassAPI):
+        return _Authored()
+    mass, density, centre, moments, axes = (prim.GetAttribute(f"physics:{k}").Get() for k in _KEYS)
+    if not (0 <= mass < np.inf and 0 <= density < np.inf and np.isfinite(moments).all()):
+        raise BadInputError(f'"{prim.GetPath()}" has a mass or inertia that is not a usable number')
+    has_centre = bool(np.isfinite(centre).all())
+    in_world = space.frame(prim, np.array(centre) if has_centre else rotations.ZERO, to_quat(axes))
+    principal = link_pose.inverse() @ in_world
+    turn = rotations.to_matrix(principal.quat_wxyz)
+    diagonal = np.diag(np.array(moments, dtype=float) * space.kilograms * space.metres**2)
+    return _Authored(
+        mass * space.kilograms,
+        space.density(density),
+        principal.xyz_m if has_centre else None,
+        product(turn, diagonal, turn.T) if diagonal.any() else None,
+    )
+
+
+def _overridden(computed: Inertial, authored: _Authored) -> Inertial:
+    computed.mass_kg = max(computed.mass_kg, _LEAST_MASS_KG)
+    mass_kg = authored.mass_kg or computed.mass_kg
+    centre_m = authored.centre_m or computed.centre_m
+    if authored.tensor_kgm2 is not None:
+        return Inertial(mass_kg, centre_m, authored.tensor_kgm2)
+    scaled = Inertial(mass_kg, computed.centre_m, computed.tensor_kgm2 * mass_kg / computed.mass_kg)
+    return Inertial(mass_kg, centre_m, _about(scaled, centre_m))
+
+
+def _sum(parts: Sequence[Inertial]) -> Inertial:
+    mass_kg = sum(part.mass_kg for part in parts)
+    centre_m = rotations.vec3(sum(np.multiply(p.centre_m, p.mass_kg / mass_kg) for p in parts))
+    return Inertial(mass_kg, centre_m, sum((_about(p, centre_m) for p in parts), np.zeros((3, 3))))
+
+
+def _about(part: Inertial, point_m: rotations.Vec3) -> np.ndarray:
+    arm = np.subtract(part.centre_m, point_m)
+    shift = np.eye(3) * product(arm, arm) - np.outer(arm, arm)
+    return np.asarray(part.tensor_kgm2 + part.mass_kg * shift)

@@ -1,0 +1,54 @@
+"""YAML at its limits."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fibril_sim_py import BadInputError, load_plan
+from fibril_sim_py.manifest import document
+from fibril_sim_py.manifest.document import Document
+from fibril_sim_py.trace.format import to_yaml
+
+
+@pytest.mark.parametrize(
+    "text", ['a: "\\uD800"', '"\\uDC00x": 1', 'a: ["b\\0"]', 'a: "\\UFFFFFFFF"']
+)
+def test_an_escape_that_is_no_character_is_bad_input(text):
+    with pytest.raises(BadInputError, match=r"^f\.yaml"):
+        Document.parse(text, "f.yaml")
+
+
+def test_a_pair_of_escapes_as_json_writes_them_is_one_character():
+    assert Document.parse(json.dumps({"a": "\U0001f916"}), "f").data == {"a": "\U0001f916"}
+
+
+@pytest.mark.parametrize("key", ["path", "map"])
+def test_a_name_that_no_file_can_have_is_bad_input(manifest, tmp_path, key):
+    (tmp_path / "loop").symlink_to("loop")
+    for name in ("x" * 300, "loop", "package://" + "x" * 300 + "/a"):
+        with pytest.raises(BadInputError, match=rf"model\.{key}"):
+            load_plan(manifest(model={key: name}))
+
+
+@pytest.mark.parametrize("item", ["1,", "{a: 1},", "'x, y',\n"])
+def test_too_many_values_are_refused_unparsed(item, monkeypatch):
+    monkeypatch.delattr(document, "YAML")
+    with pytest.raises(BadInputError, match="more than 1000000 values"):
+        Document.parse(f"a: [{item * 1_100_000}]", "f")
+
+
+def count(data):
+    inner = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    return 1 + sum(map(count, inner))
+
+
+WORDS = st.text("ab #'", min_size=1, max_size=4)
+DATA = st.recursive(st.integers(-9, 9) | WORDS, lambda s: st.lists(s) | st.dictionaries(WORDS, s))
+
+
+@given(DATA)
+def test_the_quick_count_is_never_above_the_true_one(data):
+    for text in (to_yaml(data), json.dumps(data), json.dumps(data, indent=1)):
+        assert document._about_how_many_values(text) <= count(data)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from ..core import provenance as provenance_strings
-from ..core.errors import BadInputError, SimulationError, WriteError
+from ..core.errors import BadInputError, SimulationError
 from ..core.outputs import Claim, check_is_unclaimed, check_writable
 from ..core.provenance import RunProvenance
 from ..messages.channel import Channel
@@ -154,7 +154,7 @@ class Rosbag2Recorder:
             with contextlib.suppress(OSError):
                 storage.abandon()
         self._claim.close()
-        return WriteError(
+        return SimulationError(
             f"cannot write the bag {self._folder}: {error.strerror}; what it holds can "
             "still be read"
         )

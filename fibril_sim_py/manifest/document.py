@@ -134,10 +134,10 @@ class _Builder:
 
     def _text(self, text: str, path: KeyPath) -> str:
         """An escape can give what is no character. JSON writes a rare one as a pair of halves."""
-        with contextlib.suppress(UnicodeError):
-            if "\0" not in text:
-                return text.encode("utf-16", "surrogatepass").decode("utf-16")
-        raise self._document.error(path, f"{text!a} has an escape that is no character")
+        try:
+            return text.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeError:
+            raise self._document.error(path, f"{text!a} has half of a character") from None
 
     def _mapping(self, node: Any, path: KeyPath) -> dict[str, Any]:
         lines, merged, own = self._document.lines, {}, {}

@@ -19,6 +19,8 @@ class Resolver:
         self._found: dict[tuple[str, Path], Path] = {}
 
     def path(self, reference: str, folder: Path) -> Path:
+        if "\0" in reference:
+            raise BadInputError(f"{reference!a} is not the name of a file")
         if match := re.fullmatch(r"(?:package|model)://([^/]+)/*(.*)", reference):
             return self.package(match[1], folder) / match[2]
         if match := re.fullmatch(r"(?:file://)?\$\(find ([^)]+)\)/*(.*)", reference):

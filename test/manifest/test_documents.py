@@ -12,9 +12,7 @@ from fibril_sim_py.manifest.document import Document
 from fibril_sim_py.trace.format import to_yaml
 
 
-@pytest.mark.parametrize(
-    "text", ['a: "\\uD800"', '"\\uDC00x": 1', 'a: ["b\\0"]', 'a: "\\UFFFFFFFF"']
-)
+@pytest.mark.parametrize("text", ['a: "\\uD800"', '"\\uDC00x": 1', 'a: "\\UFFFFFFFF"'])
 def test_an_escape_that_is_no_character_is_bad_input(text):
     with pytest.raises(BadInputError, match=r"^f\.yaml"):
         Document.parse(text, "f.yaml")
@@ -27,7 +25,7 @@ def test_a_pair_of_escapes_as_json_writes_them_is_one_character():
 @pytest.mark.parametrize("key", ["path", "map"])
 def test_a_name_that_no_file_can_have_is_bad_input(manifest, tmp_path, key):
     (tmp_path / "loop").symlink_to("loop")
-    for name in ("x" * 300, "loop", "package://" + "x" * 300 + "/a"):
+    for name in ("x" * 300, "loop", "a\0", "package://" + "x" * 300 + "/a"):
         with pytest.raises(BadInputError, match=rf"model\.{key}"):
             load_plan(manifest(model={key: name}))
 

@@ -26,7 +26,7 @@ class SimulationError(RuntimeError):
 
 
 class WriteError(SimulationError):
-    """A trace or a result cannot be written, as on a full disk. That says nothing about the robot."""
+    """A file cannot be written, as on a full disk. That says nothing about the robot."""
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:

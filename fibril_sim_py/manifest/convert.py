@@ -75,6 +75,8 @@ def _prepare(document: Document, path: KeyPath, data: Any, info: inspect.Type) -
             raise document.error(path, f"expected a finite number, got {data}")
         return int(data) if isinstance(info, inspect.IntType) and data.is_integer() else data
     if isinstance(info, inspect.LiteralType) and data not in info.values:
+        if data is None:
+            raise document.error(path, f"it is empty; write {' or '.join(map(str, info.values))}")
         if data in map(str, info.values):
             raise document.error(path, f'expected a number, got the text "{data}"; drop the quotes')
         raise document.error(path, unknown("value", data, map(str, info.values)))

@@ -99,6 +99,8 @@ def _syntax_error(error: Any, text: str, name: str) -> str:
     problem = getattr(error, "problem", None) or getattr(error, "reason", "unreadable text")
     if "\\t" in problem or re.match(r" *\t", [*text.split("\n"), ""][line]):
         problem = "YAML does not allow a tab here; indent with spaces"
+    elif text.lstrip().startswith("```"):
+        problem = "these backticks are Markdown; delete the lines that have them"
     elif (at := text.find("\xa0")) >= 0 and (first := text.count("\n", 0, at)) in (line - 1, line):
         line, problem = first, "this line has a no-break space; replace it with a plain one"
     return f"{name}:{line + 1}: {problem}"

@@ -50,3 +50,13 @@ DATA = st.recursive(st.integers(-9, 9) | WORDS, lambda s: st.lists(s) | st.dicti
 def test_the_quick_count_is_never_above_the_true_one(data):
     for text in (to_yaml(data), json.dumps(data), json.dumps(data, indent=1)):
         assert document._about_how_many_values(text) <= count(data)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("```yaml\nversion: 1\n```", "Markdown"), ("version:", "it is empty; write 1")],
+)
+def test_what_people_paste_is_named(tmp_path, text, words):
+    (tmp_path / "m.yaml").write_text(text)
+    with pytest.raises(BadInputError, match=words):
+        load_plan(tmp_path / "m.yaml")

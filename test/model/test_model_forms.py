@@ -345,3 +345,17 @@ def test_an_stl_is_whole_or_bad_input(tmp_path, form):
         (tmp_path / "m.stl").write_bytes(cut)
         with pytest.raises(BadInputError, match=words):
             load(tmp_path, urdf(mesh("m.stl")))
+
+
+@pytest.mark.parametrize(
+    "robot",
+    [
+        urdf().replace('xyz="0 0 5"', 'xyz="0 0 1e23"'),
+        urdf('<collision><geometry><box size="1e155 1 1"/></geometry></collision>'),
+        urdf('<collision><geometry><cylinder radius="1e308" length="1"/></geometry></collision>'),
+    ],
+    ids=["a far joint", "a vast box", "a vast wheel"],
+)
+def test_a_number_that_would_overflow_is_bad_input(tmp_path, robot):
+    with pytest.raises(BadInputError, match=r"at most 1e\+12"):
+        load(tmp_path, robot)

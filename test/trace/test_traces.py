@@ -284,7 +284,8 @@ def test_a_live_run_replays_byte_for_byte_from_its_trace_alone(graph, start_node
         ]
         replayed = [(time_ns, data) for time_ns, data, _ in again[topic]]
         common = min(len(live), len(replayed)) if ending == signal.SIGKILL else None
-        common -= topic == "/clock" and common < len(live)  # A run's last one is off the ticks.
+        if common and topic == "/clock":
+            common -= 1  # A run's last one is off the ticks.
         assert live[:common] == replayed[:common] != [], topic
     assert Bag(tmp_path / "live").contents()["/cmd_vel"][1] > 10
 

@@ -19,6 +19,7 @@ from ..packages import Resolver
 from .strays import strays
 
 _XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
+_LARGEST = 1e12
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating")
 
 
@@ -37,8 +38,8 @@ def _numbers(element: ET.Element | None, key: str, default: str | None, count: i
         if "$" in text:
             hint += f"; if this is xacro, declare {_XACRO} on <robot>"
         raise BadInputError(f'<{tag} {key}="{text}"> must be {wanted}{hint}')
-    if tag not in ("limit", "") and any(map(math.isinf, values)):
-        raise BadInputError(f'<{tag} {key}="{text}"> must be finite')
+    if tag not in ("limit", "") and max(map(abs, values)) > _LARGEST:
+        raise BadInputError(f'<{tag} {key}="{text}"> must be finite, and at most {_LARGEST:g}')
     return values
 
 

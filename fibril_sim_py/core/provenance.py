@@ -33,4 +33,4 @@ def from_strings(strings: Mapping[str, str]) -> RunProvenance | None:
     if not values:
         return None
     seed = values.pop("seed", "")
-    return RunProvenance(seed=int(seed) if seed.isdecimal() else None, **values)
+    return RunProvenance(seed=int(seed) if seed.isdecimal() and len(seed) < 20 else None, **values)

@@ -154,7 +154,12 @@ class Assembly:
             if device.id in stored and device.kind.declared_type:
                 with self._document.at("devices", index):
                     devices[index] = _with_declared(device, stored[device.id])
-        return _Built(devices, *load_final(compiler, final), final, [])
+        model, state = load_final(compiler, final)
+        for index, device in enumerate(devices):
+            if isinstance(device.config, PeriodicConfig):
+                with self._document.at("devices", index, "config"):
+                    _check_rate(device.config.rate_hz, round(model.opt.timestep * NS_PER_S))
+        return _Built(devices, model, state, final, [])
 
     def _device(self, index: int, entry: DeviceEntry) -> PlannedDevice:
         with self._document.at("devices", index):
@@ -171,7 +176,7 @@ class Assembly:
         builder = ModelBuilder(composition.spec, names, device.id, source, shared)
         with self._document.at("devices", index, "config"):
             if isinstance(config, PeriodicConfig):
-                _check_rate(config.rate_hz, composition.timestep_ns, builder)
+                _note_rate(config.rate_hz, composition.timestep_ns, builder)
             if isinstance(config, SensorConfig):
                 builder.mount(config.frame, config.pose.transform() if config.pose else None)
             declared = device.kind.declare(config, builder)
@@ -257,13 +262,17 @@ def _with_declared(device: PlannedDevice, data: bytes) -> PlannedDevice:
     return dataclasses.replace(device, declared=declared, declared_data=data)
 
 
-def _check_rate(rate_hz: float, timestep_ns: int, builder: ModelBuilder) -> None:
+def _check_rate(rate_hz: float, timestep_ns: int) -> None:
     if period_ns(rate_hz) < timestep_ns:
         raise BadInputError(
             f"{rate_hz:g} Hz is above the physics rate of {NS_PER_S / timestep_ns:g} Hz; "
             "lower it, or shorten runtime.timestep_s",
             "rate_hz",
         )
+
+
+def _note_rate(rate_hz: float, timestep_ns: int, builder: ModelBuilder) -> None:
+    _check_rate(rate_hz, timestep_ns)
     if period_ns(rate_hz) % timestep_ns:
         builder.note(
             f"{rate_hz:g} Hz is off the {format_s(timestep_ns)} grid, so its stamps are up to one "

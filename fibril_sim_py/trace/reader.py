@@ -28,7 +28,7 @@ class Trace:
             read_bytes(self.path, 0)  # Says what is wrong with the path.
         facts, packed = self._header()
         numbers = [facts.get(key, "") for key in ("format_version", "timestep_ns")]
-        if not all(number.isdecimal() for number in numbers):
+        if not all(number.isdecimal() and len(number) < 20 for number in numbers):
             raise self.damaged("its format version or timestep is not a number")
         self.format_version, self.timestep_ns = map(int, numbers)
         if self.format_version > FORMAT_VERSION:

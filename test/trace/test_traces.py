@@ -415,3 +415,16 @@ def test_a_live_bag_with_pauses_off_the_ticks_is_the_regenerated_one(graph, star
     assert live == again
     assert all(live[topic] for topic in ("/clock", "/tf", "/cmd_vel", "/scan"))
     assert 14 * MS not in [time_ns for time_ns, _ in live["/clock"]]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"metadata": {"timestep_ns": "9" * 5000}},
+        {"archive": replacing("manifest.yaml", b"rate_hz: 50.0", b"rate_hz: 1.0e+308")},
+    ],
+    ids=["a number of 5000 digits", "a rate that no step could serve"],
+)
+def test_an_absurd_number_in_a_trace_is_bad_input(recorded, tmp_path, change):
+    with pytest.raises(BadInputError):
+        replay(rewrite(recorded[0], tmp_path / "t.mcap", **change))

@@ -1,10 +1,11 @@
 """One run at full speed, with its recordings."""
 
+import inspect
 import threading
 from collections.abc import Callable
 
 from ..core.contracts import DeviceOutput
-from ..core.errors import SimulationError
+from ..core.errors import BadInputError, SimulationError
 from ..core.frames import SimulationHostFrame
 from ..core.instance import SimulationInstance, session_of
 from ..core.loop import StepLoop
@@ -16,6 +17,7 @@ from ..messages.wiring import Wiring
 from ..runtime.recording import Paths, Recording
 
 Controller = Callable[[SimulationInstance, DeviceOutput], object]
+IDLE_CONTROLLER = "the controller was never called: no sensor gave an output in this run"
 
 
 class BatchRun:
@@ -35,6 +37,7 @@ class BatchRun:
         for warning in (*plan.warnings, *(wiring.warnings if wiring else ())):
             warn(warning)
         self.fault: SimulationError | None = None  # That ended `run_to_end`.
+        self.has_idle_controller = False
         self.instance = SimulationInstance(plan)
         self.session = session_of(self.instance)
         self.loop = StepLoop(self.session, wiring.policy if wiring else None)
@@ -51,8 +54,13 @@ class BatchRun:
     def control_with(self, controller: Controller) -> None:
         def on_frame(frame: SimulationHostFrame) -> None:
             for output in frame.outputs:
-                controller(self.instance, output)
+                self.has_idle_controller = False
+                result = controller(self.instance, output)
+                if inspect.iscoroutine(result) or inspect.isgenerator(result):
+                    result.close()
+                    raise BadInputError("a controller is a plain function, with no async or yield")
 
+        self.has_idle_controller = True
         self.loop.listeners.append(on_frame)
 
     def run_to_end(self, until_ns: int, stop: threading.Event) -> Outcome:

@@ -15,7 +15,8 @@ from ..core.time import duration_to_ns
 from ..manifest.document import Document
 from ..manifest.loader import build_plan, parse_manifest, read_manifest, revision_of, with_overrides
 from ..manifest.sources import read_model
-from .sweep_job import ControllerSource, Job, Variant
+from .controllers import ControllerSource
+from .sweep_job import Job, Variant
 
 MOST_RUNS, MOST_GRID_POINTS = 1_000_000, 10_000
 

@@ -76,7 +76,8 @@ class SweepFolder:
                 json.dumps(fingerprint).encode()
             ]:
                 raise BadInputError(
-                    f"{folder} holds another sweep; choose another, or pass --overwrite"
+                    f"{folder} holds another sweep, or one of other code; choose another, or pass "
+                    "--overwrite"
                 )
             rows = (msgspec.json.decode(line, type=Row) for line in lines[1:])
             self.rows = {row.run: row for row in rows}

@@ -7,8 +7,9 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..batch.controllers import ControllerSource
 from ..batch.sweep import parse_grid, plan_sweep
-from ..batch.sweep_job import ControllerSource, Job
+from ..batch.sweep_job import Job
 from ..batch.sweep_report import SweepFolder
 from ..batch.sweep_workers import Rows, run_locally, run_on_cluster
 from ..core.errors import BadInputError, SimulationError, WriteError
@@ -33,7 +34,7 @@ def run_sweep(
 ) -> None:
     if not timeout_s > 0:
         raise BadInputError(f"--timeout must be above 0, not {timeout_s}")
-    source = ControllerSource.read(controller) if controller else None
+    source = ControllerSource.read(controller, timeout_s) if controller else None
     jobs, fingerprint = plan_sweep(
         user_path(manifest), duration_s, seeds, parse_grid(grid), source, warn
     )

@@ -27,8 +27,9 @@ def of_shapes(shapes: Sequence[Shape], assets: Assets) -> Inertial:
 def mend(description: Description, assets: Assets) -> None:
     for link in description.world.walk()[1:]:
         solids = [shape for shape in link.shapes if shape.collides]
-        if link.inertial and solids and not link.inertial.tensor_kgm2.any():
-            solid = of_shapes(solids, assets)
+        has_no_tensor = link.inertial and not link.inertial.tensor_kgm2.any()
+        solid = of_shapes(solids, assets) if has_no_tensor and solids else None
+        if link.inertial and solid and solid.mass_kg > _TOKEN_MASS_KG:
             link.inertial.tensor_kgm2 = solid.tensor_kgm2 * link.inertial.mass_kg / solid.mass_kg
             description.warn(
                 f'link "{link.name}" has an impossible inertia of zero; '
@@ -56,14 +57,16 @@ def _mend_inertia(name: str, inertial: Inertial, description: Description) -> No
 
 
 def _give_mass(link: Link, description: Description, assets: Assets) -> None:
-    solid_links = [part for part in link.welded() if any(s.collides for s in part.shapes)]
-    for part in solid_links:
-        part.inertial = of_shapes([shape for shape in part.shapes if shape.collides], assets)
+    for part in link.welded():
+        solids = [shape for shape in part.shapes if shape.collides]
+        if not solids or (solid := of_shapes(solids, assets)).mass_kg < _TOKEN_MASS_KG:
+            continue
+        part.inertial = solid
         description.warn(
             f'link "{part.name}" declares no mass; '
             f"using {part.inertial.mass_kg:.3g} kg, from its collision shapes"
         )
-    if not solid_links:
+    if not any(part.inertial for part in link.welded()):
         link.inertial = Inertial(_TOKEN_MASS_KG, rotations.ZERO, np.eye(3) * 1e-12)
         if link.joint and not any(below.inertial for below in link.walk()[1:]):
             link.joint.armature = max(link.joint.armature, 1e-4)

@@ -15,6 +15,7 @@ from .gaps import Gaps
 from .publishers import qos_profile, ros_class
 
 _TYPE_CHECK_S = 0.1
+_MOST_AT_ONCE = 1000
 
 
 class Throttle:
@@ -130,8 +131,18 @@ class CommandSubscription:
         callback = _enqueuer(
             self._node, self._session, channel.topic, device, bridge.contract, convert
         )
+
+        def take_all(message: Any, info: Any) -> None:
+            """The executor takes ten times as long for each, and a backlog would go stale."""
+            callback(message, info)
+            with (handle := self._subscription.handle):
+                for _ in range(_MOST_AT_ONCE):
+                    if (taken := handle.take_message(kind, bool(record))) is None:
+                        break
+                    callback(*taken)
+
         self._subscription = self._node.create_subscription(
-            kind, channel.topic, callback, qos_profile(channel), raw=bool(record)
+            kind, channel.topic, take_all, qos_profile(channel), raw=bool(record)
         )
         self._type, self.topic = type_name, self._subscription.topic_name
 

@@ -7,6 +7,7 @@ import select
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Sequence
 
 _GOODBYE_S = 5.0
@@ -14,8 +15,8 @@ _POLL_S = 0.05
 _LONGEST_LINE = 1 << 16
 # `ros2 launch` outlives a node that dies, and ends with status 0. Only its log tells.
 _DEATH = re.compile(
-    r"\[ERROR\] \[(?P<name>[^\]]+)\]: "
-    r"(process has died|exception occurred while executing process|Failed to load node)"
+    r"(\[(?P<name>[^\]]+)\]: )?"  # The log's format may leave the name out.
+    r"(process has died \[pid|exception occurred while executing process:|Failed to load node ')"
 )
 _ASKED_TO_END = re.compile(r"sending signal 'SIG\w+' to process\[(?P<name>[^\]]+)\]")
 
@@ -35,6 +36,7 @@ class Program:
         finally:
             os.close(its_end)
         os.set_blocking(self._output, False)
+        self.start_s = time.monotonic()
         self._death, self._rest = "", b""
         self._asked_to_end: set[str] = set()
         self._lock, self._has_ended = threading.Lock(), False
@@ -85,5 +87,6 @@ class Program:
     def _note(self, line: str) -> None:
         if asked := _ASKED_TO_END.search(line):
             self._asked_to_end.add(asked["name"])
-        elif (death := _DEATH.search(line)) and death["name"] not in self._asked_to_end:
-            self._death = self._death or line[death.start() :]
+        elif death := _DEATH.search(line):
+            was_asked = death["name"] in self._asked_to_end if death["name"] else self._asked_to_end
+            self._death = self._death or ("" if was_asked else line[death.start() :])

@@ -5,6 +5,7 @@ import os
 import subprocess
 import threading
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ from .simulation import Simulation
 T = TypeVar("T")
 
 _START_S = 60.0
+_COMING_UP_S = 10.0
 
 
 class LiveSimulation(Simulation):
@@ -33,6 +35,7 @@ class LiveSimulation(Simulation):
         self._stop = threading.Event()
         self._fault: BaseException | None = None
         self._has_raised_its_fault = False
+        self._own_names = {"fibril_simulation"}
         self._programs: list[Program] = []
         options = NodeOptions(
             trace_path=str(trace), ros_config_path=str(ros_config or ""), start_paused=True
@@ -61,6 +64,7 @@ class LiveSimulation(Simulation):
     def add_node(self, node: Any) -> Any:
         """Spin an rclpy node of this process, with `use_sim_time`, until the test ends."""
         self._user_nodes.add(node)
+        self._own_names.add(node.get_name())
         return node
 
     def wait_for_peers(self, *topics: str, timeout_s: float = _START_S) -> None:
@@ -114,9 +118,25 @@ class LiveSimulation(Simulation):
 
     def _check_end(self) -> None:
         __tracebackhide__ = True
+        self._wait_for_programs_to_start()
         self._check()
         if not self._has_raised_its_fault:
             super()._check_end()
+
+    def _wait_for_programs_to_start(self) -> None:
+        """A fast test can end before its program has come far enough to crash."""
+        __tracebackhide__ = True
+        for program in list(self._programs):
+            while not (self._check() or self._has_seen_a_node()) and program.process.poll() is None:
+                if time.monotonic() > program.start_s + _COMING_UP_S:
+                    message = f"no node of {program.process.args!r} has appeared in this test"
+                    warnings.warn(message, stacklevel=1)
+                    break
+                time.sleep(0.02)
+
+    def _has_seen_a_node(self) -> bool:
+        names = set(self._node.node.get_node_names()) - self._own_names
+        return any(not name.startswith(("_", "launch_ros_")) for name in names)
 
     def _dispatch(self) -> None:
         try:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from ..batch.run import BatchRun, Controller
+from ..batch.run import IDLE_CONTROLLER, BatchRun, Controller
 from ..core.contracts import DeviceOutput
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
@@ -136,6 +136,12 @@ class HandSteppedSimulation(Simulation):
         self._run.loop.step()
         while not is_over():
             self._run.loop.step()
+
+    def _check_end(self) -> None:
+        __tracebackhide__ = True
+        super()._check_end()
+        if self._run.has_idle_controller and self._session.time_ns:
+            raise AssertionError(IDLE_CONTROLLER)
 
     def _close(self, failure: str) -> None:
         self._run.close(failure)

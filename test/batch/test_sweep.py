@@ -247,3 +247,38 @@ def test_a_full_disk_is_no_result_of_a_run(sweep, tmp_path, most_bytes):
     assert "cannot write" in line
     cli(*sweep, status=1)
     assert not [row for row in rows(tmp_path / "out") if "cannot write" in row["message"]]
+
+
+@pytest.mark.parametrize(
+    ("code", "sensors", "status", "words"),
+    [
+        ("def control(*_): pass", 0, 1, "never called"),
+        ("async def control(*_): pass", 1, 1, "no async or yield"),
+        ("def control(*_): yield", 1, 1, "no async or yield"),
+        (
+            "import time\nclass control:\n def __init__(self): time.sleep(99)",
+            1,
+            2,
+            "raise --timeout",
+        ),
+    ],
+    ids=["no sensor", "async", "a generator", "it hangs as it is made"],
+)
+def test_a_controller_that_does_not_run_does_not_pass(
+    manifest, tmp_path, code, sensors, status, words
+):
+    (tmp_path / "c.py").write_text(code)
+    path = manifest(*[device("imu", "imu", frame="cart", rate_hz=100)] * sensors, world=WORLD)
+    options = ["--seeds", 1, "--controller", "c.py:control", "--timeout", 1 if status == 2 else 60]
+    assert words in cli(
+        "sweep", path, "--duration", 0.1, "--out", "out", *options, status=status, cwd=tmp_path
+    )
+
+
+def test_a_sweep_is_another_when_a_module_beside_its_controller_has_changed(manifest, tmp_path):
+    (tmp_path / "c.py").write_text("import gains\ndef control(*_): assert gains.P")
+    path = manifest(device("imu", "imu", frame="cart", rate_hz=100), world=WORLD)
+    words = ["sweep", path, "--duration", 0.1, "--seeds", 1, "--out", tmp_path / "out"]
+    for gain, status, said in ((1, 0, "1 of 1"), (1, 2, "is complete"), (22, 2, "of other code")):
+        (tmp_path / "gains.py").write_text(f"P = {gain}")
+        assert said in cli(*words, "--controller", f"{tmp_path}/c.py:control", status=status)

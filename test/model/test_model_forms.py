@@ -359,3 +359,11 @@ def test_an_stl_is_whole_or_bad_input(tmp_path, form):
 def test_a_number_that_would_overflow_is_bad_input(tmp_path, robot):
     with pytest.raises(BadInputError, match=r"at most 1e\+12"):
         load(tmp_path, robot)
+
+
+@pytest.mark.parametrize("inertial", ["", '<inertial><mass value="0.1"/></inertial>'])
+def test_a_speck_of_a_collision_shape_gives_no_inertia(tmp_path, inertial):
+    speck = '<collision><geometry><cylinder radius="1e-6" length="1e-6"/></geometry></collision>'
+    assert samples(load(tmp_path, urdf(inertial + speck), devices=[JOINTS]))[
+        "joints"
+    ].positions == (0,)

@@ -105,9 +105,18 @@ def test_a_program_that_crashes_after_the_last_step_fails_the_test(domain, tmp_p
         f"sim.run_for(0.01); sim.launch([sys.executable, '-c', 'exit({status})']).wait()": result
         for status, result in ((0, "PASSED"), (3, "FAILED"))
     }
+    cases["sim.launch([sys.executable, '-c', 'import time; time.sleep(1); import absent'])"] = (
+        "FAILED"
+    )
     report, results = outcomes(tmp_path, cases, f"start_live({str(ARENA)!r})")
     assert results == list(cases.values())
     assert "ended with status 3" in report
+
+
+def test_a_controller_that_is_never_called_fails_the_test(manifest, tmp_path):
+    start = f"start({str(manifest(**slider()))!r}, controller=print)"
+    report, results = outcomes(tmp_path, ["sim.run_for(0.1)"], start)
+    assert (results, "never called" in report) == (["FAILED"], True)
 
 
 def test_what_a_program_leaves_behind_ends_with_the_test(domain, tmp_path):
@@ -129,7 +138,13 @@ def generate_launch_description():
 
 
 @needs_launch
-def test_a_node_that_dies_under_ros2_launch_fails_the_test(domain, tmp_path):
+@pytest.mark.parametrize(
+    "log_format", ["[{levelname}] [{name}]: {msg}", "{msg}"], ids=["usual", "bare"]
+)
+def test_a_node_that_dies_under_ros2_launch_fails_the_test(
+    domain, tmp_path, monkeypatch, log_format
+):
+    monkeypatch.setenv("OVERRIDE_LAUNCH_SCREEN_FORMAT", log_format)
     cases = {}
     for name, values, wait, result in (
         ("all_end", (0, 3, None), ".wait()", "FAILED"),

@@ -14,12 +14,15 @@ from support import ARENA, arena, write_yaml
 pytest.importorskip("rclpy")
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist
+from rclpy.qos import QoSProfile
 from std_srvs.srv import Trigger
 
 
 def test_thirty_resets_at_once_are_all_answered(graph, start_node):
     node = start_node(ARENA)
-    clients = [graph.node.create_client(Trigger, "fibril_simulation/reset") for _ in range(30)]
+    # Each client's history takes in every client's answer, so that must have room for them all.
+    name, qos = "fibril_simulation/reset", QoSProfile(depth=30)
+    clients = [graph.node.create_client(Trigger, name, qos_profile=qos) for _ in range(30)]
     graph.until(lambda: all(client.service_is_ready() for client in clients))
     graph.settle()
     node.send_signal(signal.SIGSTOP)

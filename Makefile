@@ -15,6 +15,7 @@ VENV ?= .venv
 VENV_FLAGS :=
 ROS_WHEELS := -r requirements/ros-$(WHEELS).txt
 VERSIONS = requirements/pins.txt
+PEERS := peers,
 endif
 
 BIN := $(VENV)/bin
@@ -70,11 +71,11 @@ ifdef ROS_DISTRO
 	@# The same version again, so that a bare `pytest` is this environment's.
 	@$(INSTALL) pytest && $(INSTALL) --ignore-installed --no-deps pytest
 endif
-	@$(INSTALL) -e . $(ROS_WHEELS)
+	@$(INSTALL) -e '.[camera,fast]' $(ROS_WHEELS)
 	@$(BIN)/fibril-sim setup-tf || echo "Going on without tf."
 	@touch $@
 
 $(VENV)/.developer: $(VENV)/.installed
 	@echo "Adding the extras and the test tools."
-	@$(INSTALL) -e '.[usd,ipc,can,viewer,plot,cluster,test,lint]'
+	@$(INSTALL) -e '.[usd,ipc,can,viewer,plot,cluster,test,$(PEERS)lint]'
 	@touch $@

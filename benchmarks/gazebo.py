@@ -1,5 +1,7 @@
-"""The arena in Gazebo. Its discovery is multicast, so it gets a network with only loopback."""
+"""A world in Gazebo. Its discovery is multicast, so it gets a network with only loopback."""
 
+import contextlib
+import itertools
 import os
 import re
 import shlex
@@ -8,12 +10,15 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from .harness import ARENA, Figures, cpu_s, memory_mib, python, result_of, started
+from .harness import ARENA, Figures, Row, cpu_s, memory_mib, python, result_of, started
 
 # A shell command that puts `gz` on the PATH, such as sourcing an environment, if it is not there.
 SETUP = os.environ.get("GZ_SETUP", "true")
+NO_GAZEBO = "Gazebo is not installed"
 
 
 def is_installed() -> bool:
@@ -24,9 +29,22 @@ def is_installed() -> bool:
     return has_gz and all(map(shutil.which, ("unshare", "ip")))
 
 
-def measure_gazebo(seconds: float, with_lidar: bool, paced: bool) -> Figures:
+def arena(folder: Path, sensor: str | None = None, paced: bool = False) -> Path:
+    """`sensor` takes the place of the lidar. An empty one leaves Gazebo with nothing to render."""
+    world = ARENA.with_name("arena.sdf").read_text()
+    world = world.replace("<real_time_factor>0<", f"<real_time_factor>{int(paced)}<")
+    if sensor is not None:
+        world = re.sub(r'<sensor name="laser".*?</sensor>', sensor, world, flags=re.DOTALL)
+    if sensor == "":
+        world = re.sub(r'<plugin filename="gz-sim-sensors.*?</plugin>', "", world)
+    (path := Path(tempfile.mkdtemp(dir=folder), "arena.sdf")).write_text(world)
+    return path
+
+
+def measure_gazebo(world: Path, seconds: float, *topics: str) -> Figures:
+    """Each topic gets a subscriber, since Gazebo's sensors rest without one."""
     isolate = ["unshare", "--net", *["--map-root-user"] * (os.getuid() != 0)]
-    with started([*isolate, *python("gazebo.inside", seconds, with_lidar, paced)]) as process:
+    with started([*isolate, *python("gazebo.inside", world, seconds, topics)]) as process:
         figures = result_of(process)
         process.wait()
         return figures
@@ -37,53 +55,54 @@ def _gz(*arguments: object) -> list[str]:
     return ["bash", "-c", f"{script}; exec gz {shlex.join(map(str, arguments))}"]
 
 
-def inside(seconds: float, with_lidar: bool, paced: bool) -> Figures:
+def inside(world: str, seconds: float, topics: list[str]) -> Figures:
     """Reads the world's own statistics between two moments after start-up."""
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    world = ARENA.with_name("arena.sdf").read_text()
-    world = world.replace("<real_time_factor>0<", f"<real_time_factor>{int(paced)}<")
-    if not with_lidar:
-        world = re.sub(
-            r'<sensor name="laser".*?</sensor>|<plugin filename="gz-sim-sensors.*?</plugin>',
-            "",
-            world,
-            flags=re.DOTALL,
-        )
-    first_scan_s: list[float] = []
-    quiet = {"stderr": subprocess.DEVNULL}
-    with (
-        tempfile.TemporaryDirectory() as home,
-        started(_gz("topic", "-e", "-t", "/scan"), **quiet) as scans,
-        started(_gz("topic", "-e", "-t", "/stats"), **quiet) as stats,
-    ):
-        assert stats.stdout
+    first_heard_s: list[float] = []
 
-        def drain() -> None:
-            assert scans.stdout
-            os.read(scans.stdout.fileno(), 1)
-            first_scan_s.append(time.monotonic())
-            while os.read(scans.stdout.fileno(), 1 << 20):
-                continue
+    def drain(pipe: Any) -> None:
+        os.read(pipe.fileno(), 1)
+        first_heard_s.append(time.monotonic())
+        while os.read(pipe.fileno(), 1 << 20):
+            continue
 
-        threading.Thread(target=drain, daemon=True).start()
-        Path(home, "arena.sdf").write_text(world)
-        time.sleep(1)  # As for our node, the subscriber is already waiting.
+    with contextlib.ExitStack() as stack:
+
+        def start(*arguments: str, **options: Any) -> Any:
+            command = _gz(*arguments)
+            return stack.enter_context(started(command, stderr=subprocess.DEVNULL, **options))
+
+        for topic in topics:  # To print a large message would cost more than to make it.
+            pipe = start("topic", "-e" if topic == "/scan" else "-f", "-t", topic).stdout
+            threading.Thread(target=drain, args=(pipe,), daemon=True).start()
+        stats = start("topic", "-e", "-t", "/stats")
+        time.sleep(1)  # As for our node, the subscribers are already waiting.
         launched_s, marks = time.monotonic(), []
-        command = _gz("sim", "-s", "-r", "--headless-rendering", f"{home}/arena.sdf")
-        with started(command, stdout=subprocess.DEVNULL, **quiet) as server:
-            for line in stats.stdout:
-                if line.startswith("iterations:") and (steps := int(line.split()[1])) > 1000:
-                    marks += [(steps / 1000, time.monotonic(), cpu_s(server.pid))] * bool(
-                        first_scan_s or not with_lidar
-                    )
-                    if marks and marks[-1][0] - marks[0][0] >= seconds:
-                        break
-            simulated_s, wall_s, used_s = (
-                end - start for start, end in zip(marks[0], marks[-1], strict=True)
-            )
-            figures = {
-                "speed": simulated_s / wall_s,
-                "cpu": used_s / simulated_s,
-                "mib": memory_mib(server.pid),
-            }
-            return figures | {"first_scan_s": first_scan_s[0] - launched_s if with_lidar else 0}
+        server = start("sim", "-s", "-r", "--headless-rendering", world, stdout=subprocess.DEVNULL)
+        for time_s in _simulated_times_s(stats.stdout):
+            if time_s > 1 and len(first_heard_s) == len(topics):
+                marks.append((time_s, time.monotonic(), cpu_s(server.pid)))
+                if time_s - marks[0][0] >= seconds:
+                    break
+        simulated_s, wall_s, used_s = (b - a for a, b in zip(marks[0], marks[-1], strict=True))
+        return {
+            "speed": simulated_s / wall_s,
+            "cpu": used_s / simulated_s,
+            "mib": memory_mib(server.pid),
+            "first_scan_s": min(first_heard_s, default=launched_s) - launched_s,
+        }
+
+
+def _simulated_times_s(lines: Iterator[str]) -> Iterator[float]:
+    for line in lines:
+        if line.startswith("sim_time"):
+            fields = dict(map(str.split, itertools.takewhile(lambda text: ":" in text, lines)))
+            yield int(fields.get("sec:", 0)) + int(fields.get("nsec:", 0)) / 1e9
+
+
+def beside(measure: str, ours: Figures, theirs: Sequence[Figures], target: float | None) -> Row:
+    """`theirs` is empty where Gazebo is not installed."""
+    if not theirs:
+        return Row(measure, NO_GAZEBO, None, target)
+    detail = f"{ours['speed']:.3g} against {theirs[0]['speed']:.3g} times real time"
+    return Row(measure, detail, ours["speed"] / theirs[0]["speed"], target)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 ARENA = ROOT / "benchmarks/arena/arena.yaml"
 ARENA_ROS = ARENA.with_name("arena.ros.yaml")
+FLAT = 1.1  # Memory counts as flat while ten times the work takes at most this much more.
 Figures = dict[str, float]
 
 
@@ -85,6 +87,10 @@ def measure(target: str, *arguments: object) -> Figures:
         figures = result_of(process)
         process.wait()
         return figures
+
+
+def job(target: str, *arguments: object) -> Callable[[], Figures]:
+    return partial(measure, target, *arguments)
 
 
 def node_command(**parameters: object) -> list[str]:

@@ -1,33 +1,31 @@
 """Each suite runs its workloads, and gives rows that hold a ratio against its target."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
 from . import gazebo
+from .gazebo import NO_GAZEBO
 from .harness import (
     ARENA,
     ARENA_ROS,
+    FLAT,
     ROOT,
     Figures,
     Row,
+    job,
     measure,
     medians,
     node_command,
     python,
     started,
 )
+from .sensors import sensors
 
-FLAT = 1.1  # Memory counts as flat while ten times the work takes at most this much more.
 NOISE = 1.05  # What is meant to be equal may measure this much more.
-NO_GAZEBO = "Gazebo is not installed"
-
-
-def job(target: str, *arguments: object) -> Callable[[], Figures]:
-    return partial(measure, target, *arguments)
 
 
 def _speeds(name: str, cost: float, other_cost: float, target: float) -> Row:
@@ -58,28 +56,13 @@ def flat_out(folder: Path, repeats: int) -> Iterator[Row]:
     ]
     if gazebo.is_installed():
         workloads += [
-            partial(gazebo.measure_gazebo, 5, True, False),
-            partial(gazebo.measure_gazebo, 15, False, False),
+            partial(gazebo.measure_gazebo, gazebo.arena(folder), 5, "/scan"),
+            partial(gazebo.measure_gazebo, gazebo.arena(folder, ""), 15),
         ]
     ours, by_hand, *peers = medians(repeats, *workloads)
-
-    def against(
-        measure_name: str, peer: Figures | None, target: float | None, note: str = ""
-    ) -> Row:
-        if peer is None:
-            return Row(measure_name, NO_GAZEBO, None, target)
-        detail = f"{ours['speed']:.1f} against {peer['speed']:.2f} times real time{note}"
-        return Row(measure_name, detail, ours["speed"] / peer["speed"], target)
-
-    with_lidar, without = peers or (None, None)
-    yield against(
-        "full speed over DDS / Gazebo with lidar",
-        with_lidar,
-        10,
-        "; its lidar may be rendered in software",
-    )
-    yield against("full speed over DDS / Gazebo without lidar", without, 1)
-    yield against("full speed over DDS / rclpy timer loop", by_hand, None)
+    yield gazebo.beside("full speed over DDS / Gazebo with lidar", ours, peers[:1], 10)
+    yield gazebo.beside("full speed over DDS / Gazebo without lidar", ours, peers[1:], 1)
+    yield gazebo.beside("full speed over DDS / rclpy timer loop", ours, [by_hand], None)
     yield Row(
         "messages lost at full speed, in the worst round",
         "of 20,399, at a subscriber in another process",
@@ -95,11 +78,11 @@ def paced(folder: Path, repeats: int) -> Iterator[Row]:
         python("timer_loop.main", 1e-3, False, 1e6),
     )
     workloads = [job("live.paced", command, 5) for command in commands]
-    ours, by_hand, *peer = medians(
-        repeats,
-        *workloads,
-        *[partial(gazebo.measure_gazebo, 5, True, True)] * gazebo.is_installed(),
-    )
+    if gazebo.is_installed():
+        workloads.append(
+            partial(gazebo.measure_gazebo, gazebo.arena(folder, paced=True), 5, "/scan")
+        )
+    ours, by_hand, *peer = medians(repeats, *workloads)
     for key, name, unit in (
         ("cpu", "CPU", "s per simulated s"),
         ("mib", "peak memory", "MiB"),
@@ -282,6 +265,7 @@ SUITES = {
         scaling,
         recording,
         large_samples,
+        sensors,
         latency,
     )
 }

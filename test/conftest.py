@@ -9,7 +9,7 @@ import pytest
 try:
     from hypothesis import HealthCheck, settings
 
-    from support import Graph, Processes, node_process, write_yaml
+    from support import Graph, Processes, has_gl, node_process, write_yaml
 except ModuleNotFoundError as error:
     print(
         f"error: {error.name} is missing; `make test` installs all that the tests need",
@@ -96,3 +96,18 @@ def start_node(domain, processes):
         return node
 
     return start
+
+
+@pytest.fixture
+def gl():
+    """Skips where no picture can be drawn with OpenGL."""
+    if not has_gl():
+        pytest.skip("there is no EGL; install libegl1 and libgl1-mesa-dri")
+
+
+@pytest.fixture(params=["gl", "rays"])
+def renderer(request, monkeypatch):
+    if request.param == "gl":
+        request.getfixturevalue("gl")
+    monkeypatch.setenv("FIBRIL_SIM_RENDERER", request.param)
+    return request.param

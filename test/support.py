@@ -1,6 +1,7 @@
 """What the tests share: small worlds, real processes and a real ROS client."""
 
 import contextlib
+import functools
 import json
 import os
 import signal
@@ -68,6 +69,33 @@ def lidar(frame="cart", device_id="lidar", **changes):
     config = {"rate_hz": 10, "beams": 360, "angle_min_deg": 0, "angle_max_deg": 359}
     config |= {"range_min_m": 0.05, "range_max_m": 20}
     return device(device_id, "planar_lidar", frame=frame, **config | changes)
+
+
+def camera(frame="cart", device_id="camera", **changes):
+    config = {"rate_hz": 10, "width": 160, "height": 120, "fov_horizontal_deg": 70} | changes
+    return device(
+        device_id, "camera", frame=frame, **{k: v for k, v in config.items() if v is not None}
+    )
+
+
+def lidar_3d(frame="cart", device_id="cloud", **changes):
+    config = {"columns": 360, "rings": 8, "elevation_min_deg": -14, "elevation_max_deg": 14}
+    return device(device_id, "lidar_3d", frame=frame, **config | {"range_max_m": 30} | changes)
+
+
+@functools.cache
+def has_gl():
+    program = "from mujoco import egl; egl.GLContext(1, 1).make_current()"
+    return subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == 0
+
+
+def calibration_file(path, size, k, d):
+    """As ROS's camera_calibration saves one."""
+    matrix = {"rows": 3, "cols": 3, "data": [k[0], 0, k[2], 0, k[1], k[3], 0, 0, 1]}
+    data = {"image_width": size[0], "image_height": size[1], "camera_matrix": matrix}
+    data |= {"distortion_model": "plumb_bob", "distortion_coefficients": {"data": list(d)}}
+    write_yaml(path, data)
+    return {"calibration": path.name, "width": None, "height": None, "fov_horizontal_deg": None}
 
 
 def read_yaml(path):

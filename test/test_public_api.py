@@ -15,13 +15,15 @@ from fibril_sim_py.ros.parameters import NodeOptions
 from support import FIRST_RELEASE, ROOT, arena
 
 NAMES = {
-    "": """AHRS AhrsSample BODY_ODOMETRY BadInputError Config Controls Device DeviceContext
-        DeviceOutput DeviceOutputContract Expectation ExternalInput ExternalInputContract IMU
+    "": """AHRS AhrsSample BODY_ODOMETRY BadInputError CAMERA CONTACT CameraSample Config
+        ContactSample Controls Device DeviceContext DeviceOutput DeviceOutputContract
+        Expectation ExternalInput ExternalInputContract FORCE_TORQUE GNSS GnssSample IMU
         ImuSample InputRefusedError JOINT_COMMAND JOINT_DRIVE_STATUS JOINT_STATE JointCommand
-        JointDriveStatus JointStateSample ModelBuilder OdometrySample PLANAR_LIDAR PeriodicConfig
-        PlanarLidarSample RunProvenance SensorConfig SimulationError SimulationHost
+        JointDriveStatus JointStateSample LIDAR_3D Lidar3dSample MAGNETOMETER MagnetometerSample
+        ModelBuilder OdometrySample PLANAR_LIDAR PeriodicConfig PlanarLidarSample RANGE
+        RangeSample RunProvenance SensorConfig SimulationError SimulationHost
         SimulationHostFrame SimulationInstance SimulationPlan SimulationRuntime TWIST_COMMAND
-        TWIST_LIMITED TwistCommand TwistLimited WHEEL_ODOMETRY WorldView load_plan""",
+        TWIST_LIMITED TwistCommand TwistLimited WHEEL_ODOMETRY WorldView WrenchSample load_plan""",
     ".ros": """DeviceOutputPublisher InputBridge OutputBridge SessionClockPublisher
         create_external_input_subscription register_standard_ros_bridges""",
     ".bag": "Rosbag2Recorder enqueue_rosbag2_external_inputs read_rosbag2_run_provenance",

@@ -3,6 +3,8 @@
   <option timestep="0.002"/>
   <visual><headlight ambient="0.45 0.45 0.45" diffuse="0.3 0.3 0.3"/></visual>
   <asset>
+    <texture type="skybox" builtin="gradient" width="32" height="32"
+             rgb1="0.45 0.62 0.85" rgb2="1 1 1"/>
     <texture name="boards" type="2d" builtin="checker" width="64" height="64"
              rgb1="0.8 0.7 0.56" rgb2="0.76 0.65 0.51"/>
     <material name="floor" texture="boards" texuniform="true" texrepeat="2 2"/>

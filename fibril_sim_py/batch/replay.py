@@ -26,7 +26,7 @@ def replay_with_outputs(
 ) -> tuple[ReplayResult, Outcome]:
     trace, size = setup.trace, setup.trace.path.stat().st_size
     if paths.bag:
-        ros_config = ros_config or trace.ros_config()
+        ros_config = ros_config or setup.ros_config()
     with contextlib.ExitStack() as stack:
         viewer = None
         if with_viewer:

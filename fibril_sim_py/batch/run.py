@@ -37,10 +37,13 @@ class BatchRun:
         for warning in (*plan.warnings, *(wiring.warnings if wiring else ())):
             warn(warning)
         self.fault: SimulationError | None = None  # That ended `run_to_end`.
-        self.has_idle_controller = False
+        self.has_idle_controller = self.takes_everything = False
         self.instance = SimulationInstance(plan)
         self.session = session_of(self.instance)
         self.loop = StepLoop(self.session, wiring.policy if wiring else None)
+        self.session.backstage.is_taken = lambda device, part: (
+            self.takes_everything or bool(paths.bag and wiring and wiring.takes(device, part))
+        )
         self.recording = Recording(self.loop, paths, wiring, warn)
         self.recording.open(stop)
         if paths.trace:
@@ -60,7 +63,7 @@ class BatchRun:
                     result.close()
                     raise BadInputError("a controller is a plain function, with no async or yield")
 
-        self.has_idle_controller = True
+        self.has_idle_controller = self.takes_everything = True
         self.loop.listeners.append(on_frame)
 
     def run_to_end(self, until_ns: int, stop: threading.Event) -> Outcome:

@@ -14,7 +14,7 @@ from ..core.errors import BadInputError
 from ..core.time import duration_to_ns
 from ..manifest.document import Document
 from ..manifest.loader import build_plan, parse_manifest, read_manifest, revision_of, with_overrides
-from ..manifest.sources import read_model
+from ..manifest.sources import device_files, read_model
 from .controllers import ControllerSource
 from .sweep_job import Job, Variant
 
@@ -60,12 +60,14 @@ def plan_sweep(
         document = with_overrides(original, values)
         manifest = parse_manifest(document)
         files = [(robot.id, robot.path, robot.xacro_args) for robot in manifest.robots]
-        if (key := encode((manifest.model, files, manifest.package_paths))) not in models:
+        texts = list(device_files(manifest).values())
+        if (key := encode((manifest.model, files, manifest.package_paths, texts))) not in models:
             models[key] = read_model(document, manifest, path.parent)
         plan = build_plan(document, models[key], revision)
         plan.check_duration(duration_s)
         warnings |= dict.fromkeys(plan.warnings)
         fingerprint.update(encode(structs.replace(plan.provenance, revision=None)))
+        fingerprint.update(encode(plan.source.device_files))
         variants.append(Variant(values, document, models[key], revision))
     for warning in warnings:
         warn(warning)

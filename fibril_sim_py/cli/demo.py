@@ -11,6 +11,7 @@ from ..core.frames import SimulationHostFrame
 from ..core.rotations import yaw_of
 from ..core.samples import OdometrySample
 from ..core.time import NS_PER_S, duration_to_ns
+from ..manifest.loader import load_plan, read_manifest
 from ..ros.parameters import NodeOptions
 from .node import run_node
 from .terminal import say, write
@@ -18,6 +19,20 @@ from .terminal import say, write
 if TYPE_CHECKING:
     from ..ros.diagnostics import Health
     from ..ros.node import SimulationNode
+
+_CAMERA = {
+    "id": "camera",
+    "type": "fibril_sim/camera",
+    "config": {
+        "frame": "base_link",
+        "pose": {"xyz_m": [0.12, 0, 0.09]},
+        "rate_hz": 10,
+        "width": 640,
+        "height": 360,
+        "fov_horizontal_deg": 85,
+        "images": ["color", "depth", "segmentation", "points"],
+    },
+}
 
 
 def config_folder() -> Path:
@@ -55,9 +70,9 @@ def _introduce(simulation: "SimulationNode") -> None:
     for channel in simulation.dispatcher.publishers.by_channel:
         device = wiring.sources.get(channel)
         rate = f"{simulation.session.plan.device(device).config.rate_hz:g} Hz" if device else ""
-        say(f"  out  /{channel.topic.lstrip('/'):<18} {channel.type:<28} {rate}".rstrip())
+        say(f"  out  /{channel.topic.lstrip('/'):<28} {channel.type:<32} {rate}".rstrip())
     for ingress in wiring.ingress:
-        say(f"  in   /{ingress.channel.topic:<18} {' or '.join(ingress.bridge.message_types)}")
+        say(f"  in   /{ingress.channel.topic:<28} {' or '.join(ingress.bridge.message_types)}")
     python, program = shlex.quote(sys.executable), shlex.quote(str(Path(sys.argv[0]).absolute()))
     say(f"""
 Try, in another terminal:
@@ -77,20 +92,23 @@ Next time add --viewer for a window, or --trace run.mcap and then replay it. Ctr
 def run_demo(
     duration_s: float | None,
     viewer: bool,
+    camera: bool,
     trace: Path | None,
     overwrite: bool,
     stop: threading.Event,
 ) -> None:
     if duration_s is not None:
         duration_to_ns(duration_s, "--duration")
+    folder = config_folder() / "demo"
     options = NodeOptions(
-        manifest_path=str(config_folder() / "demo" / "simulation.yaml"),
-        ros_config_path=str(config_folder() / "demo" / "ros.yaml"),
+        ros_config_path="" if camera else str(folder / "ros.yaml"),
         duration_s=duration_s or 0.0,
         viewer=viewer,
         trace_path=str(trace or ""),
         overwrite=overwrite,
     )
-    run_node([], options, stop, _introduce)
+    devices = read_manifest(manifest := folder / "simulation.yaml").data["devices"]
+    plan = load_plan(manifest, overrides={"devices": [*devices, _CAMERA]} if camera else None)
+    run_node([], options, stop, _introduce, plan)
     advice = f"; repeat it with: fibril-sim replay {shlex.quote(str(trace))}" if trace else ""
     say(f"\nstopped{advice}")

@@ -26,6 +26,7 @@ Duration = Annotated[float, Option(metavar="S", help="Simulated seconds.")]
 RosConfig = Annotated[Path | None, Option(metavar="F", help="The bridges and their topics.")]
 Bag = Annotated[Path | None, Option(metavar="DIR", help="Record a rosbag2 bag.")]
 NewTrace = Annotated[Path | None, Option(metavar="F", help="Record a trace, for replay.")]
+ChangedManifest = Annotated[Path | None, Option(metavar="F", help="Play the commands on this one.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier recording.")]
 Viewer = Annotated[bool, Option("--viewer", help="Show the run in a window.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -55,12 +56,13 @@ def demo(
     viewer: Viewer = False,
     trace: NewTrace = None,
     overwrite: Overwrite = False,
+    camera: Annotated[bool, Option("--camera", help="Give the rover a depth camera.")] = False,
 ) -> None:
     """Run the live node on the shipped example."""
     stop = stop_on_signal()
     from .demo import run_demo
 
-    run_demo(duration, viewer, trace, overwrite, stop)
+    run_demo(duration, viewer, camera, trace, overwrite, stop)
 
 
 @app.command()
@@ -91,9 +93,7 @@ def replay(
     trace: Trace,
     bag: Bag = None,
     ros_config: RosConfig = None,
-    manifest: Annotated[
-        Path | None, Option(metavar="F", help="Play the commands on this one.")
-    ] = None,
+    manifest: ChangedManifest = None,
     viewer: Viewer = False,
     overwrite: Overwrite = False,
 ) -> None:
@@ -237,6 +237,29 @@ def plot(
     from .traces import draw
 
     draw(trace, out, overwrite)
+
+
+@trace_app.command()
+def video(
+    trace: Trace,
+    out: Annotated[
+        Path | None, Option(metavar="F", help="MP4, WebM or GIF; default: TRACE.mp4.")
+    ] = None,
+    camera: Annotated[str | None, Option(metavar="ID", help="Look through this device.")] = None,
+    follow: Annotated[str | None, Option(metavar="BODY", help="Keep this in view.")] = None,
+    manifest: ChangedManifest = None,
+    width: Annotated[
+        int, Option(metavar="N", min=16, max=1920, help="Of a view from above.")
+    ] = 960,
+    fps: Annotated[float, Option(metavar="N", min=1, max=240, help="Frames a second.")] = 25.0,
+    speed: Annotated[float, Option(metavar="N", min=0.01, max=1e4, help="Times real time.")] = 1.0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a film of a trace."""
+    from ..views.video import Shooting
+    from .traces import shoot
+
+    shoot(trace, out, manifest, Shooting(camera, follow, width, fps, speed), overwrite)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from ..core.errors import BadInputError
 from .terminal import exit_after, loaded, say, stop_on_signal
 
 if TYPE_CHECKING:
+    from ..core.plan import SimulationPlan
     from ..ros.node import SimulationNode
     from ..ros.parameters import NodeOptions
 
@@ -18,6 +19,7 @@ def run_node(
     defaults: "NodeOptions",
     stop: threading.Event,
     on_ready: Callable[["SimulationNode"], None],
+    plan: "SimulationPlan | None" = None,
 ) -> None:
     from ..ros.context import private_node
     from ..ros.parameters import declare_options
@@ -25,7 +27,7 @@ def run_node(
     with private_node("fibril_simulation", arguments) as node:
         from ..ros.node import SimulationNode
 
-        with SimulationNode(node, declare_options(node, defaults), stop) as simulation:
+        with SimulationNode(node, declare_options(node, defaults), stop, plan) as simulation:
             loaded()
             on_ready(simulation)
             simulation.run()

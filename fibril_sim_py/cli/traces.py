@@ -1,7 +1,8 @@
-"""`fibril-sim trace info`, `diff` and `plot`."""
+"""`fibril-sim trace info`, `diff`, `plot` and `video`."""
 
 import contextlib
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,9 @@ from ..model.files import user_path
 from ..trace.diff import can_compare_outputs, first_difference, setup_differences
 from ..trace.reader import Trace
 from ..trace.summary import summarise
+from ..views.film import SUFFIXES, usual_suffix
 from ..views.plot import plot
+from ..views.video import Shooting, film
 from .terminal import FAILED, progress, say, warn
 
 _MOST_LINES = 20
@@ -61,19 +64,46 @@ def show_difference(first_path: Path, second_path: Path) -> None:
     say("the runs are identical")
 
 
+@contextlib.contextmanager
+def _output(
+    trace: Trace, out: Path | None, suffixes: Sequence[str], overwrite: bool
+) -> Iterator[Path]:
+    """The first suffix is the default."""
+    path = user_path(out) if out else trace.path.with_suffix(suffixes[0])
+    if path.suffix.lower() not in suffixes:
+        *others, last = dict.fromkeys(suffixes)
+        listed = f"{', '.join(others)} or {last}" if others else last
+        raise BadInputError(f"--out must end in {listed}, and {path} does not")
+    check_writable(path)
+    check_is_no_input(path, [trace.path])
+    if path.exists() and not overwrite:
+        raise BadInputError(f"{path} exists; choose another with --out, or pass --overwrite")
+    if path.exists() and not path.is_file():
+        raise BadInputError(f"{path} is not a file; choose another with --out")
+    with contextlib.closing(Claim(path)):
+        yield path
+    say(f"wrote {path}")
+
+
 def draw(path: Path, out: Path | None, overwrite: bool) -> None:
     trace = Trace(path)
-    picture = user_path(out) if out else trace.path.with_suffix(".png")
-    if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise BadInputError(f"--out must end in .png, .svg or .pdf, and {picture} does not")
-    check_writable(picture)
-    check_is_no_input(picture, [trace.path])
-    if picture.exists() and not overwrite:
-        raise BadInputError(f"{picture} exists; choose another with --out, or pass --overwrite")
-    if picture.exists() and not picture.is_file():
-        raise BadInputError(f"{picture} is not a file; choose another with --out")
-    with contextlib.closing(Claim(picture)), progress("replaying") as show:
-        divergence = plot(trace, picture, show)
-    if divergence:
-        warn(f"the picture is of the replay, and {divergence}")
-    say(f"wrote {picture}")
+    with _output(trace, out, (".png", ".svg", ".pdf"), overwrite) as picture:
+        with progress("replaying") as show:
+            divergence = plot(trace, picture, show)
+        if divergence:
+            warn(f"the picture is of the replay, and {divergence}")
+
+
+def shoot(
+    path: Path, out: Path | None, manifest: Path | None, shooting: Shooting, overwrite: bool
+) -> None:
+    if shooting.camera and shooting.follow:
+        raise BadInputError("give --camera or --follow, not both")
+    if not (shooting.fps > 0 and shooting.speed > 0):
+        raise BadInputError("--fps and --speed must be numbers")
+    trace = Trace(path)
+    with _output(trace, out, (usual_suffix(), *SUFFIXES), overwrite) as video:
+        with progress("filming") as show:
+            divergence = film(trace, manifest, video, shooting, show)
+        if divergence:
+            warn(f"the film is of the replay, and {divergence}")

@@ -1,10 +1,38 @@
 """The worker of costly sensors, which measure a snapshot while the simulation goes on."""
 
+import atexit
+import weakref
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple
+from concurrent.futures import Future
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, NamedTuple, TypeVar
 
+from .errors import MachineError
 from .snapshot import Mirror, Snapshot
+from .time import format_s
+
+T = TypeVar("T")
+_LONGEST_FAREWELL_S = 10
+
+
+class Stage(Mirror):
+    """The worker's mirror. It also keeps what must stay on that thread, such as a renderer."""
+
+    def __init__(self, model: Any, initial_state: bytes) -> None:
+        super().__init__(model, initial_state)
+        self._kept: dict[Any, Any] = {}
+
+    def kept(self, kind: Callable[[Mirror], T]) -> T:
+        """The one of its kind, made on first use. Its `close` is called at the end."""
+        if kind not in self._kept:
+            self._kept[kind] = kind(self)
+        found: T = self._kept[kind]
+        return found
+
+    def close(self) -> None:
+        while self._kept:
+            self._kept.popitem()[1].close()
 
 
 class Deferred(NamedTuple):
@@ -14,23 +42,67 @@ class Deferred(NamedTuple):
     `latency_ns` later in simulated time; the step waits for it there, if it must.
     """
 
-    work: Callable[[Mirror], object]
+    work: Callable[[Stage], object]
     latency_ns: int
 
 
+_Job = tuple[Deferred, Snapshot, Future[object]]
+
+
 class Backstage:
-    """One thread, made on first use. Work is done in order, so it may draw random numbers."""
+    """One thread does the work, in order, so no sample depends on how fast that is."""
 
     def __init__(self, model: Any, initial_state: bytes) -> None:
         self._model, self._initial_state = model, initial_state
-        self._worker = ThreadPoolExecutor(1, "fibril_sim_sensors")
-        self._mirror: Mirror | None = None
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._stop_worker: weakref.finalize[..., Backstage] | None = None
+        # Whether anybody takes a part of a device's samples. A front end that knows replaces this.
+        self.is_taken: Callable[[str, str], bool] = lambda device, part: True
 
     def submit(self, deferred: Deferred, snapshot: Snapshot) -> Future[object]:
-        return self._worker.submit(self._work, deferred, snapshot)
+        if not self._stop_worker:
+            jobs = self._jobs = SimpleQueue()
+            arguments = jobs, self._model, self._initial_state
+            worker = Thread(target=_work, args=arguments, name="fibril_sim_sensors", daemon=True)
+            worker.start()
+            _workers[worker] = jobs
+            # The collector may call this under any lock, and this queue's `put` takes none.
+            self._stop_worker = weakref.finalize(self, jobs.put, None)
+        self._jobs.put((deferred, snapshot, future := Future[object]()))
+        return future
 
-    def _work(self, deferred: Deferred, snapshot: Snapshot) -> object:
-        if self._mirror is None:
-            self._mirror = Mirror(self._model, self._initial_state)
-        self._mirror.show(snapshot)
-        return deferred.work(self._mirror)
+    def rest(self) -> None:
+        """Frees the worker and what it keeps. A later job gets a new one."""
+        if self._stop_worker:
+            self._stop_worker()
+        self._stop_worker = None
+
+
+_workers: weakref.WeakKeyDictionary[Thread, SimpleQueue[_Job | None]] = weakref.WeakKeyDictionary()
+
+
+@atexit.register
+def _await_workers() -> None:
+    """A renderer that is at work while the process ends would crash it."""
+    for worker, jobs in list(_workers.items()):
+        jobs.put(None)
+        worker.join(_LONGEST_FAREWELL_S)
+
+
+def _work(jobs: SimpleQueue[_Job | None], model: Any, initial_state: bytes) -> None:
+    stage = None
+    while job := jobs.get():
+        deferred, snapshot, future = job
+        if future.set_running_or_notify_cancel():
+            try:
+                stage = stage or Stage(model, initial_state)
+                stage.show(snapshot)
+                future.set_result(deferred.work(stage))
+            except Exception as error:
+                when = format_s(snapshot.time_ns)
+                fault = MachineError(f"the sample of {when} could not be made: {error!r}")
+                fault.__cause__ = error
+                future.set_exception(fault)
+        del job, deferred, future  # They would keep the session alive, and so this thread.
+    if stage:
+        stage.close()

@@ -1,10 +1,12 @@
 """What a device may add to the model, once, at load."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import rotations
 from .errors import BadInputError
+from .geodesy import Geodetic
 from .names import INTERNAL, Locator, Scope
 from .rotations import Transform
 from .source import RampLimits, RobotSource
@@ -21,6 +23,8 @@ class Declarations:
 
     bodies: list[Any]  # The spec's elements by their id in the model, which any addition clears.
     friction: float | None = None  # The manifest's, for each surface that has none of its own.
+    geodetic: Geodetic | None = None
+    files: Mapping[str, str] = field(default_factory=dict)  # Those that configs name.
     drivers: dict[int, str] = field(default_factory=dict)  # Device ids, by joint.
     mocap_poses: dict[str, Transform] = field(default_factory=dict)  # By body name.
     notes: list[str] = field(default_factory=list)
@@ -51,6 +55,14 @@ class ModelBuilder:
     @property
     def given_friction(self) -> float | None:
         return self._declarations.friction
+
+    @property
+    def geodetic(self) -> Geodetic | None:
+        return self._declarations.geodetic
+
+    def text_of(self, file: str) -> str:
+        """Of a file that the config names, under one of the device's `file_keys`."""
+        return self._declarations.files[file]
 
     def name(self, label: str) -> str:
         """A name for an added element that no other has."""

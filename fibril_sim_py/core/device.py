@@ -31,6 +31,8 @@ class DeviceContext:
     streams: Callable[[str], np.random.Generator]
     make_rays: Callable[[Locator, NDArray[np.float64], float], RayFan]
     peers: Mapping[str, "Device"]
+    # Whether anybody takes this part of its samples. Nothing else may depend on the answer.
+    is_taken: Callable[[str], bool] = lambda part: True
 
     @property
     def frame(self) -> Locator:
@@ -65,6 +67,8 @@ class Device:
     # False promises that `receive` and `actuate` read no pose, velocity, force or ray, and saves
     # a copy of the state at each step.
     looks_while_actuating: ClassVar[bool] = True
+    # Keys of its config that name a text file, which `ModelBuilder.text_of` then gives.
+    file_keys: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def declare(cls, config: Any, builder: ModelBuilder) -> Any:

@@ -142,6 +142,7 @@ class Episode:
             streams=streams,
             make_rays=functools.partial(plan.rules.rays, self._physics),
             peers=self.receivers,
+            is_taken=lambda part: self._backstage.is_taken(planned.id, part),
         )
         try:
             device = kind(planned.config, context)

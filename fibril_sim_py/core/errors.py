@@ -25,6 +25,10 @@ class SimulationError(RuntimeError):
     """A run that cannot go on. Commands exit with status 1."""
 
 
+class MachineError(SimulationError):
+    """A fault of this machine, such as a renderer's, which a replay need not meet."""
+
+
 class WriteError(SimulationError):
     """A file cannot be written, as on a full disk. That says nothing about the robot."""
 

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from .contracts import AdmittedInput, DeviceOutput, encode
+from .errors import MachineError
 from .physics import Physics
 
 INPUTS_LANE, STATE_LANE, OUTPUT_LANE = "inputs", "state", "output:"
@@ -141,12 +142,12 @@ class Journal:
     def note_fault(self, fault: BaseException) -> None:
         """A step that fails counts, since a replay meets the same fault, and has no mark of state.
 
-        A step that is broken off from outside, as by Ctrl-C, leaves nothing.
+        A step that is broken off from outside, as by Ctrl-C or a renderer, leaves nothing.
         """
         self.has_fault = True
         self._hash_states()
         self._state_lane.keep(self.step - self._sealed_step)
-        if isinstance(fault, Exception):
+        if isinstance(fault, Exception) and not isinstance(fault, MachineError):
             self.step += 1
             return
         for lane in (self._lanes[INPUTS_LANE], *self._output_lanes.values()):

@@ -18,6 +18,7 @@ _ACCELERATION_SENSORS = [
     int(getattr(mujoco.mjtSensor, f"mjSENS_{name}"))
     for name in ("ACCELEROMETER", "FRAMELINACC", "FRAMEANGACC")
 ]
+_WRENCH_SENSORS = [int(mujoco.mjtSensor.mjSENS_FORCE), int(mujoco.mjtSensor.mjSENS_TORQUE)]
 
 
 class LastStep:
@@ -33,6 +34,10 @@ class LastStep:
         self._servo_dofs = _servo_dofs(model)
         is_force = model.sensor_needstage == mujoco.mjtStage.mjSTAGE_ACC
         is_force &= ~np.isin(model.sensor_type, _ACCELERATION_SENSORS)
+        self._has_forecast_wrenches = bool(
+            model.opt.integrator not in (_INTEGRATOR.mjINT_DISCRETE, _INTEGRATOR.mjINT_RK4)
+            and np.isin(model.sensor_type, _WRENCH_SENSORS).any()
+        )
         self.force_channels = np.flatnonzero(np.repeat(is_force, model.sensor_dim))
 
     def forget(self) -> None:
@@ -43,6 +48,15 @@ class LastStep:
         self._before, self._after = self._after, self._before
         self._after[:] = self._qvel
         self.is_made, self._means = True, None
+        if self._has_forecast_wrenches:
+            self._redo_wrenches()
+
+    def _redo_wrenches(self) -> None:
+        """The data still holds the poses and contacts with which the step began."""
+        self._data.qacc[:], self._qvel[:] = self.accelerations(), self._before
+        mujoco.mj_rnePostConstraint(self._model, self._data)
+        mujoco.mj_sensorAcc(self._model, self._data)
+        self._qvel[:] = self._after
 
     def note_parts(
         self, start: NDArray[np.float64], efforts: NDArray[np.float64], forces: NDArray[np.float64]

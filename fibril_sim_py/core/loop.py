@@ -97,6 +97,7 @@ class StepLoop:
         self._hand_out(records, is_scheduled=False, with_snapshot=self._wants_snapshots)
 
     def end(self) -> None:
+        self.session.backstage.rest()
         records = self.records.finish() if self.records else ()
         self._hand_out(records, is_scheduled=True, with_snapshot=False)
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from .errors import BadInputError, unknown
 
@@ -82,6 +83,16 @@ def subtree(model: Any, body: int) -> set[int]:
     """A body and all below it. MuJoCo numbers bodies depth first."""
     after = np.flatnonzero(model.body_parentid[body + 1 :] < body)
     return set(range(body, body + 1 + after[0] if len(after) else model.nbody))
+
+
+def own_bodies(model: Any, body: int) -> NDArray[np.bool_]:
+    """For each body, whether it is of this one's robot: in its tree, or in one with its prefix."""
+    roots = {int(model.body_rootid[body])}
+    robot_id, slash, _ = model.body(body).name.partition("/")
+    if slash and robot_id + slash != INTERNAL:
+        tops = np.flatnonzero(model.body_parentid == 0).tolist()
+        roots.update(top for top in tops if model.body(top).name.startswith(robot_id + slash))
+    return np.isin(model.body_rootid, list(roots))
 
 
 def is_mocap(model: Any, body: int) -> bool:

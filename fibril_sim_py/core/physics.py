@@ -140,6 +140,15 @@ class Physics:
             return self._last_step.efforts()
         return np.array(self.data.qfrc_actuator)
 
+    def sensed_force(self, channel: int) -> list[float]:
+        """Three values of `sensordata`, of a force or torque sensor. They need no new solution."""
+        last = self._last_step
+        if not last.is_made:
+            self.update_everything()
+        first = np.searchsorted(last.force_channels, channel)
+        values: list[float] = last.sensed_forces()[first : first + 3].tolist()
+        return values
+
     def update_everything(self) -> None:
         if self._fresh < _EVERYTHING:
             self._derive(self._forward)

@@ -1,5 +1,7 @@
 """Fans of rays from a site, and the rule for what they can hit."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import mujoco
@@ -9,8 +11,11 @@ from numpy.typing import NDArray
 from .names import Locator, has_dofs
 from .physics import Physics
 
+_MOST_SLICES = 10_000
 _SEEN, _UNSEEN = 0, 1
 _ONLY_SEEN = np.array([1, 0, 0, 0, 0, 0], dtype=np.uint8)
+_NO_COLOR = (0.5, 0.5, 0.5, 1)
+_COLOR_ROLE = int(mujoco.mjtTextureRole.mjTEXROLE_RGB)
 _SURFACE_M = 1e-6  # An origin on a geom's surface counts as inside it.
 _SOLIDS = {
     int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))
@@ -23,6 +28,40 @@ def collides(model: Any) -> NDArray[np.bool_]:
     solid: NDArray[np.bool_] = (model.geom_contype | model.geom_conaffinity) != 0
     solid[model.pair_geom1] = solid[model.pair_geom2] = True
     return solid
+
+
+def colors(model: Any) -> NDArray[np.float32]:
+    """Each geom's RGBA: its own where it has one, else its material's, times its texture's mean."""
+    rgba: NDArray[np.float32] = model.geom_rgba.copy()
+    takes_it = (model.geom_matid >= 0) & (rgba == _NO_COLOR).all(axis=1)
+    rgba[takes_it] = model.mat_rgba[model.geom_matid[takes_it]]
+    textures = np.append(model.mat_texid[:, _COLOR_ROLE], -1)[model.geom_matid]
+    for texture in np.unique(textures[textures >= 0]).tolist():
+        rgba[textures == texture, :3] *= _mean_color(model, texture)
+    return rgba
+
+
+def _mean_color(model: Any, texture: int) -> NDArray[np.float64]:
+    count = int(model.tex_width[texture]) * int(model.tex_height[texture])
+    channels = int(model.tex_nchannel[texture])
+    pixels = model.tex_data[model.tex_adr[texture] :][: count * channels].reshape(count, channels)
+    some = pixels[:: count // 1000 | 1, :3]
+    return np.asarray(some.sum(axis=0, dtype=np.int64) / (255 * len(some)))
+
+
+def encloses(physics: Physics, geom: int, site: int) -> bool:
+    """Whether rays both ways along the site's X and Y all hit the geom."""
+    model, data = physics.model, physics.data
+    kind, origin = int(model.geom_type[geom]), data.site_xpos[site]
+    x, y, _ = data.site_xmat[site].reshape(3, 3).T
+    if kind == int(mujoco.mjtGeom.mjGEOM_MESH):
+        hits = [mujoco.mj_rayMesh(model, data, geom, origin, v) for v in (x, -x, y, -y)]
+    elif kind in _SOLIDS:
+        solid = (data.geom_xpos[geom], data.geom_xmat[geom], model.geom_size[geom] + _SURFACE_M)
+        hits = [mujoco.mju_rayGeom(*solid, origin, v, kind) for v in (x, -x, y, -y)]
+    else:
+        return False
+    return bool(min(hits) >= 0)
 
 
 def ray_targets(model: Any) -> NDArray[np.bool_]:
@@ -38,8 +77,20 @@ def ray_targets(model: Any) -> NDArray[np.bool_]:
 def mark_ray_targets(model: Any) -> None:
     """Write that rule into a model that is never drawn: MuJoCo selects by group and alpha."""
     model.geom_group[:] = np.where(ray_targets(model), _SEEN, _UNSEEN)
+    model.geom_rgba[:] = colors(model)
     model.geom_matid[:] = -1
     model.geom_rgba[:, 3] = 1
+
+
+@functools.cache
+def _has_kernel() -> bool:
+    try:
+        import numba
+
+        from . import ray_kernel
+    except (ImportError, RuntimeError, OSError, StopIteration):  # RuntimeError: nowhere to cache.
+        return False
+    return bool(ray_kernel) and not numba.config.DISABLE_JIT
 
 
 class RayFan:
@@ -54,18 +105,23 @@ class RayFan:
         self._physics, self._range_m = physics, range_m
         self._origin = physics.data.site_xpos[frame.site]
         self._axes = physics.data.site_xmat[frame.site].reshape(3, 3)
-        self._directions = np.ascontiguousarray(directions, dtype=float)
+        self._directions = np.array(directions, dtype=float, order="C")
         self._in_world = np.empty_like(self._directions)
         self._geoms = np.empty(len(directions), dtype=np.int32)
+        self._normals: NDArray[np.float64] | None = None
         self._groups = physics.model.geom_group
-        self._housing = self._find_housing(frame.body)
+        self._site, self._housing = frame.site, self._find_housing(frame)
+        self._kernel: Callable[[int, int], None] | None = None
         self._slices: dict[tuple[int, int], tuple[Any, ...]] = {}
 
     def cast(self, start: int, stop: int) -> None:
         """Fill `distances_m[start:stop]` from the world as it is now."""
-        local, in_world, flat, geoms, distances = self._slices.get((start, stop)) or self._slice(
-            start, stop
-        )
+        if self._kernel:
+            self._physics.update_poses()
+            self._kernel(start, stop)
+            return
+        views = self._slices.get((start, stop)) or self._slice(start, stop)
+        local, in_world, flat, geoms, distances, normals = views
         physics, housing = self._physics, self._housing
         physics.update_poses()
         self.times_transposed(in_world, local, self._axes)
@@ -73,40 +129,65 @@ class RayFan:
             self._groups[housing] = _UNSEEN
         mujoco.mj_multiRay(
             physics.model, physics.data, self._origin, flat, _ONLY_SEEN, True, -1,
-            geoms, distances, None, stop - start, self._range_m,
+            geoms, distances, normals, stop - start, self._range_m,
         )  # fmt: skip
         if housing is not None:
             self._groups[housing] = _SEEN
+
+    def aim(self, directions: NDArray[np.float64]) -> None:
+        self._directions[:] = directions
+
+    def keep_surfaces(self) -> None:
+        """Call before the first cast, for `brightness`."""
+        self._normals = np.zeros_like(self._directions)
+
+    def speed_up(self) -> None:
+        """Where Numba is installed. Hits within the range keep their bits; others become misses."""
+        model, count = self._physics.model, len(self.distances_m)
+        seen = np.flatnonzero(self._groups == _SEEN)
+        seen = seen if self._housing is None else np.setdiff1d(seen, self._housing)
+        if not _has_kernel() or (model.geom_type[seen] == mujoco.mjtGeom.mjGEOM_SDF).any():
+            return
+        from .ray_kernel import caster
+
+        self._cosines = np.zeros(count)
+        arrays = self._directions, self._in_world, self.distances_m, self._geoms, self._cosines
+        function, arguments = caster(self._physics, self._site, seen, self._range_m, *arrays)
+        self.cast(0, some := min(count, 256))
+        wanted = self._in_world[:some].tobytes()
+        function(*arguments, 0, some)
+        if self._in_world[:some].tobytes() == wanted:  # Not where MuJoCo was built to fuse sums.
+            self._kernel = functools.partial(function, *arguments)
+
+    def brightness(self) -> NDArray[np.float32]:
+        """The share of each ray that a matt surface of its colour sends back."""
+        if not self._kernel:
+            x, y, z = (self._in_world * self._normals).T
+            self._cosines = x + y + z
+        red, green, blue, _ = self._physics.model.geom_rgba.T
+        shares: NDArray[np.float32] = ((red + green + blue) / 3).take(self._geoms)
+        shares *= np.abs(self._cosines, dtype=np.float32)
+        return shares
 
     def _slice(self, start: int, stop: int) -> tuple[Any, ...]:
         """Views are kept, because making them costs as much as casting ten rays."""
         part = slice(start, stop)
         in_world = self._in_world[part]
         views = (in_world, in_world.reshape(-1), self._geoms[part], self.distances_m[part])
-        self._slices[start, stop] = (self._directions[part], *views)
+        normals = None if self._normals is None else self._normals[part].reshape(-1)
+        if len(self._slices) >= _MOST_SLICES:
+            self._slices.clear()
+        self._slices[start, stop] = (self._directions[part], *views, normals)
         return self._slices[start, stop]
 
-    def _find_housing(self, body: int) -> NDArray[np.intp] | None:
-        model = self._physics.model
+    def _find_housing(self, frame: Locator) -> NDArray[np.intp] | None:
+        model, body = self._physics.model, frame.body
         self._physics.update_poses()
         own = model.body_rootid[model.geom_bodyid] == model.body_rootid[body]
         is_decoration = ~collides(model) & (body != 0)
         housing = [
             geom
             for geom in np.flatnonzero(own & (self._groups == _SEEN)).tolist()
-            if is_decoration[geom] or self._encloses(geom)
+            if is_decoration[geom] or encloses(self._physics, geom, frame.site)
         ]
         return np.array(housing) if housing else None
-
-    def _encloses(self, geom: int) -> bool:
-        """Whether rays forwards, backwards and to both sides all hit the geom."""
-        model, data = self._physics.model, self._physics.data
-        kind, (x, y, _) = int(model.geom_type[geom]), self._axes.T
-        if kind == int(mujoco.mjtGeom.mjGEOM_MESH):
-            hits = [mujoco.mj_rayMesh(model, data, geom, self._origin, v) for v in (x, -x, y, -y)]
-        elif kind in _SOLIDS:
-            solid = (data.geom_xpos[geom], data.geom_xmat[geom], model.geom_size[geom] + _SURFACE_M)
-            hits = [mujoco.mju_rayGeom(*solid, self._origin, v, kind) for v in (x, -x, y, -y)]
-        else:
-            return False
-        return bool(min(hits) >= 0)

@@ -1,10 +1,10 @@
 """The payloads of the standard devices. Units are SI, and quaternions are w first."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from .contracts import DeviceOutputContract, ExternalInputContract
@@ -42,6 +42,106 @@ class PlanarLidarSample(Struct, frozen=True):
     def ranges_m(self) -> NDArray[np.float32]:
         """The little-endian floats of `ranges_f32`, as a read-only array."""
         return np.frombuffer(self.ranges_f32, dtype="<f4")
+
+
+POINT = np.dtype(
+    {
+        "names": ["x", "y", "z", "intensity", "ring", "time"],
+        "formats": ["<f4", "<f4", "<f4", "<f4", "<u2", "<f4"],
+        "offsets": [0, 4, 8, 12, 16, 20],
+    }
+)
+
+
+class Lidar3dSample(Struct, frozen=True):
+    """The hits of one scan, in order of time. Each is in the sensor's frame at its own time."""
+
+    data: bytes
+
+    @property
+    def points(self) -> NDArray[Any]:
+        """`x`, `y`, `z`, `intensity`, `ring` and `time`, as a read-only structured array."""
+        return np.frombuffer(self.data, dtype=POINT)
+
+
+class CameraInfo(Struct, frozen=True):
+    """As in `sensor_msgs/CameraInfo`, with plumb-bob distortion. Matrices are row by row."""
+
+    width: int
+    height: int
+    k: tuple[float, ...]
+    d: tuple[float, ...]
+    r: tuple[float, ...]
+    p: tuple[float, ...]
+
+
+COLORED_POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("rgb", "<u4")])
+Pixels = Annotated[bytes, Meta(extra={"rendered": True})]  # No digest covers them.
+
+
+class CameraSample(Struct, frozen=True):
+    """The images of one instant. One that is not configured, or that nobody takes, is None."""
+
+    info: CameraInfo
+    labels: tuple[str, ...] = ()
+    color_data: Pixels = b""
+    depth_data: Pixels = b""
+    segmentation_data: Pixels = b""
+    points_data: Pixels = b""
+
+    @property
+    def color(self) -> NDArray[np.uint8] | None:
+        return self._image(self.color_data, np.uint8, 3)
+
+    @property
+    def depth_m(self) -> NDArray[np.float32] | None:
+        """Along the optical axis: +inf beyond the range, and -inf before it."""
+        return self._image(self.depth_data, "<f4")
+
+    @property
+    def segmentation(self) -> NDArray[np.uint16] | None:
+        """Indices into `labels`; 0 is nothing."""
+        return self._image(self.segmentation_data, "<u2")
+
+    @property
+    def points(self) -> NDArray[Any] | None:
+        """`x`, `y` and `z` in the optical frame, NaN without a depth; and `rgb`."""
+        return self._image(self.points_data, COLORED_POINT)
+
+    def _image(self, data: bytes, kind: Any, *channels: int) -> NDArray[Any] | None:
+        shape = (self.info.height, self.info.width, *channels)
+        return np.frombuffer(data, kind).reshape(shape) if data else None
+
+
+class WrenchSample(Struct, frozen=True):
+    """What the parent exerts on a body: at the sensor's frame, and in its axes."""
+
+    force_n: Vec3
+    torque_nm: Vec3
+
+
+class ContactSample(Struct, frozen=True):
+    touching: bool
+
+
+class RangeSample(Struct, frozen=True):
+    """+inf with no hit within the limit, and -inf with one too near."""
+
+    range_m: float
+
+
+class GnssSample(Struct, frozen=True):
+    """On WGS 84, with the altitude above its ellipsoid."""
+
+    latitude_deg: float
+    longitude_deg: float
+    altitude_m: float
+
+
+class MagnetometerSample(Struct, frozen=True):
+    """In tesla, in the sensor's axes."""
+
+    field_t: Vec3
 
 
 class OdometrySample(Struct, frozen=True):
@@ -97,6 +197,13 @@ class JointDriveStatus(Struct, frozen=True):
 IMU = DeviceOutputContract("fibril_sim/imu/v1", ImuSample)
 AHRS = DeviceOutputContract("fibril_sim/ahrs/v1", AhrsSample)
 PLANAR_LIDAR = DeviceOutputContract("fibril_sim/planar_lidar/v1", PlanarLidarSample)
+LIDAR_3D = DeviceOutputContract("fibril_sim/lidar_3d/v1", Lidar3dSample)
+CAMERA = DeviceOutputContract("fibril_sim/camera/v1", CameraSample)
+FORCE_TORQUE = DeviceOutputContract("fibril_sim/force_torque/v1", WrenchSample)
+CONTACT = DeviceOutputContract("fibril_sim/contact/v1", ContactSample)
+RANGE = DeviceOutputContract("fibril_sim/range/v1", RangeSample)
+GNSS = DeviceOutputContract("fibril_sim/gnss/v1", GnssSample)
+MAGNETOMETER = DeviceOutputContract("fibril_sim/magnetometer/v1", MagnetometerSample)
 BODY_ODOMETRY = DeviceOutputContract("fibril_sim/body_odometry/v1", OdometrySample)
 WHEEL_ODOMETRY = DeviceOutputContract("fibril_sim/wheel_odometry/v1", OdometrySample)
 JOINT_STATE = DeviceOutputContract("fibril_sim/joint_state/v1", JointStateSample)

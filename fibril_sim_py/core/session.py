@@ -39,7 +39,7 @@ class Session:
         self.delivered_bytes = 0
         # Runs a function where it may read the session. A host replaces this with its own.
         self.between_steps: Callable[[Callable[[], Any]], Any] = lambda function: function()
-        self._backstage = Backstage(plan.model, plan.initial_state)
+        self.backstage = Backstage(plan.model, plan.initial_state)
         self._timestep_ns = plan.timestep_ns
         self._begin_episode(0)
         self._left_undecided = self.episode.judge.undecided(0)
@@ -101,7 +101,7 @@ class Session:
     def _begin_episode(self, index: int) -> None:
         start_ns = self.world.episode_start_ns = self.world.time_ns
         self.episode = Episode(
-            self.plan, index, self.physics, self.world, self._backstage, self.verdicts
+            self.plan, index, self.physics, self.world, self.backstage, self.verdicts
         )
         self.door.receivers = self.episode.receivers
         self.mailbox.restart(self.plan.script, start_ns)

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
+
+from .rotations import Vec3
 
 _BLOCK = 256
 
@@ -18,3 +20,14 @@ def normal_triples(random: np.random.Generator, deviation: float) -> Iterator[li
     """Endless three-axis noise. Drawing in blocks gives the same numbers as one by one."""
     while True:
         yield from (deviation * random.standard_normal((_BLOCK, 3))).tolist()
+
+
+def with_noise(random: np.random.Generator, deviation: float) -> Callable[[Vec3], Vec3]:
+    """Gives a function that adds fresh noise to each axis."""
+    triples = normal_triples(random, deviation)
+
+    def add(value: Vec3) -> Vec3:
+        (x, y, z), (dx, dy, dz) = value, next(triples)
+        return x + dx, y + dy, z + dz
+
+    return add

@@ -81,6 +81,11 @@ class WorldView:
         _, _, _, ax, ay, az = self._local_motion(mujoco.mj_objectAcceleration, frame)
         return ax, ay, az
 
+    def sensed_force(self, channel: int) -> Vec3:
+        """As three values of `sensordata` from a force or torque sensor, and quicker."""
+        x, y, z = self._physics.sensed_force(channel)
+        return x, y, z
+
     def penetration_m(self, bodies: Collection[int], others: Collection[int]) -> float | None:
         """The depth of the deepest contact between two sets of bodies, or None with no contact."""
         self._physics.update_contacts()

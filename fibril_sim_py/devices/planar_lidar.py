@@ -12,8 +12,7 @@ from ..core.errors import BadInputError
 from ..core.samples import PLANAR_LIDAR, PlanarLidarSample
 from ..core.time import NS_PER_S
 from ..core.world import WorldView
-
-_ROUNDING = 1e-9  # So that a beam whose time is exactly on a boundary is cast there.
+from .ranging import beams_due, check_range, noisy_ranges
 
 
 class PlanarLidarConfig(SensorConfig, frozen=True, kw_only=True):
@@ -37,8 +36,7 @@ def _check(config: PlanarLidarConfig) -> None:
             f"use angle_max_deg: {math.degrees(end_rad):.9g} (angle_max_rad: {end_rad:.9g})",
             "angle_max_rad",
         )
-    if config.range_min_m >= config.range_max_m:
-        raise BadInputError("range_max_m must be above range_min_m", "range_max_m")
+    check_range(config.range_min_m, config.range_max_m)
 
 
 class PlanarLidar(Device):
@@ -60,27 +58,18 @@ class PlanarLidar(Device):
         self._random = context.random("range")
 
     def measure(self, world: WorldView) -> PlanarLidarSample | None:
-        due = self._beams
-        if self._increment_ns:
-            elapsed_ns = world.time_ns - world.nominal_time_ns
-            due = min(due, int(elapsed_ns / self._increment_ns + _ROUNDING) + 1)
+        due = beams_due(world.time_ns - world.nominal_time_ns, self._increment_ns, self._beams)
         if due > self._cast:
             self._rays.cast(self._cast, due)
         self._cast = due % self._beams
         return None if self._cast else self._scan()
 
     def _scan(self) -> PlanarLidarSample:
-        config, truth = self._config, self._rays.distances_m
-        ranges = truth
-        if config.range_noise_m:
-            ranges = self._random.normal(0, config.range_noise_m, self._beams)
-            ranges += truth
-            np.minimum(
-                np.maximum(ranges, config.range_min_m, out=ranges), config.range_max_m, out=ranges
-            )
-        ranges32 = ranges.astype("<f4")
-        ranges32[truth < config.range_min_m] = -np.inf
-        ranges32[(truth < 0) | (truth > config.range_max_m)] = np.inf
+        config = self._config
+        limits_m = config.range_min_m, config.range_max_m
+        ranges32 = noisy_ranges(
+            self._rays.distances_m, limits_m, config.range_noise_m, self._random
+        )
         return PlanarLidarSample(
             config.angle_min_rad,
             config.angle_max_rad,

@@ -79,7 +79,7 @@ class SimulationConnection:
         """Receive a device's outputs, from now on."""
         index = self._port(self._descriptor.outputs, "output", device, contract)
         with self._opening():
-            reader = Reader(*self._services.output(index))
+            reader = Reader(*self._services.output(index, contract.schema))
         self._stack.callback(reader.close)
         return OutputReceiver(self, reader, device, contract, FIRST_OUTPUT_SLOT + index)
 

@@ -82,7 +82,7 @@ class Endpoint:
             file.chmod(0o600)  # iceoryx2 leaves its one global file open to all users.
         self._outputs = {}
         for index, port in enumerate(descriptor.outputs):
-            data, event = services.output(index)
+            data, event = services.output(index, port.schema)
             writer = stack.enter_context(contextlib.closing(Writer(data, event)))
             self._outputs[port.device, port.schema] = FIRST_OUTPUT_SLOT + index, data, writer
         self._senders = [services.presence(index) for index in range(len(self._inputs))]

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from ..core.errors import BadInputError
+from ..core.samples import CAMERA, LIDAR_3D
 from .directory import Address
 
 try:
@@ -19,6 +20,8 @@ except ModuleNotFoundError:
 MOST_CONNECTIONS = 32
 MOST_RECEIVERS = 8  # Of one output.
 OUTPUT_BUFFER = 256
+LARGE_OUTPUT_BUFFER = 4
+_LARGE = (CAMERA.schema, LIDAR_3D.schema)
 INPUT_BUFFER = 1024
 
 
@@ -47,9 +50,10 @@ class Services:
         builder = builder.signal_handling_mode(iox.SignalHandlingMode.Disabled)
         self.node = builder.create(iox.ServiceType.Ipc)
 
-    def output(self, index: int) -> tuple[Any, Any]:
+    def output(self, index: int, schema: str) -> tuple[Any, Any]:
         """A full buffer loses its oldest output, so that a slow client never slows the host."""
-        return self._pair(f"output/{index}", 1, MOST_RECEIVERS, OUTPUT_BUFFER, overflow=True)
+        buffer = LARGE_OUTPUT_BUFFER if schema in _LARGE else OUTPUT_BUFFER
+        return self._pair(f"output/{index}", 1, MOST_RECEIVERS, buffer, overflow=True)
 
     def inputs(self) -> tuple[Any, Any]:
         """A full buffer refuses the newest input, and its sender knows."""

@@ -132,7 +132,12 @@ class Assembly:
     def _build(self, compiler: Compiler) -> _Built:
         manifest, source = self._manifest, self._source
         composition = compose(compiler, manifest, source, self._precedent.composition)
-        shared = Declarations(by_id(composition.spec.bodies), manifest.physics.friction)
+        shared = Declarations(
+            by_id(composition.spec.bodies),
+            manifest.physics.friction,
+            manifest.model.geodetic,
+            source.device_files,
+        )
         devices = [
             self._declare(index, self._device(index, entry), composition, shared)
             for index, entry in enumerate(manifest.devices)

@@ -7,6 +7,7 @@ from msgspec import Meta
 from ..core.config import Config, Name, NonNegative, Pose, Positive
 from ..core.delivery import Transport
 from ..core.errors import BadInputError
+from ..core.geodesy import Geodetic
 from ..core.plan import RuntimeSettings
 from ..model.solver import Friction, PhysicsConfig
 from .document import Document
@@ -21,6 +22,7 @@ class ModelEntry(Config, frozen=True, kw_only=True):
     map: Name | None = None
     wall_height_m: Positive = 2.0
     keyframe: Name | None = None
+    geodetic: Geodetic | None = None
 
     def __post_init__(self) -> None:
         if self.path and self.map:

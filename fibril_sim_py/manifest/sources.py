@@ -7,11 +7,13 @@ from ..core.errors import BadInputError
 from ..core.source import Finding, ModelSource, RobotSource
 from ..model.assets import Assets
 from ..model.compose import FLOOR_MJCF
+from ..model.files import decode_text, read_bytes
 from ..model.mjcf.reader import flatten
 from ..model.packages import Resolver
 from ..model.xml_text import to_text
 from .convert import convert
-from .document import Document
+from .document import MOST_YAML_BYTES, Document
+from .registry import DEVICES
 from .schema import Manifest, ModelEntry
 
 
@@ -28,7 +30,26 @@ def read_model(document: Document, manifest: Manifest, folder: Path) -> ModelSou
     robots = _read_robots(document, manifest, folder, resolver, assets)
     if not manifest.model.path:
         world = _with_robot_options(world, robots)
-    return ModelSource(world_mjcf=world, robots=robots, assets=assets.files, findings=findings)
+    texts = {}
+    for (index, key), name in device_files(manifest).items():
+        with document.at("devices", index, "config", key):
+            path = resolver.path(name, folder)
+            texts[name] = decode_text(read_bytes(path, MOST_YAML_BYTES), path)
+    return ModelSource(
+        world_mjcf=world, robots=robots, assets=assets.files, findings=findings, device_files=texts
+    )
+
+
+def device_files(manifest: Manifest) -> dict[tuple[int, str], str]:
+    """By a device's index and its key."""
+    known = DEVICES.names()
+    return {
+        (index, key): name
+        for index, entry in enumerate(manifest.devices)
+        if entry.type in known
+        for key in DEVICES.load(entry.type).file_keys
+        if isinstance(name := entry.config.get(key), str)
+    }
 
 
 def _read_world(

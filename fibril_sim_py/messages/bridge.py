@@ -1,6 +1,7 @@
 """The interface of a bridge: a converter between a device and a topic, which knows no node."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from msgspec import Meta
 
@@ -38,7 +39,7 @@ class OutputBridgeConfig(BridgeConfig, frozen=True, kw_only=True):
 class Bridge:
     config_type: ClassVar[type[BridgeConfig]] = BridgeConfig
     contract: ClassVar[Contract[Any]]
-    default_topic: ClassVar[str]
+    default_topic: ClassVar[str]  # Empty for the id of its device.
 
     def __init__(self, config: Any, device_config: Any) -> None:
         self.config, self.device_config = config, device_config
@@ -66,6 +67,23 @@ class OutputBridge(Bridge):
     def convert(self, sample: Any, output: DeviceOutput) -> Any:
         """A message of `message_type`, or its CDR bytes."""
         raise NotImplementedError
+
+    def streams(self) -> "list[Stream]":
+        """A topic that is not absolute is put under the bridge's own; an empty one is that."""
+        return [Stream("", self.message_type, self.convert)]
+
+
+class Stream(NamedTuple):
+    """One topic of a bridge that has several. `convert` may give None, for no message.
+
+    `needs` is the part of the device's samples that is made only while somebody takes this topic.
+    """
+
+    topic: str
+    message_type: str
+    convert: Callable[[Any, DeviceOutput], Any]
+    needs: str = ""
+    is_latched: bool = False
 
 
 class InputBridge(Bridge):

@@ -50,6 +50,15 @@ class Cdr:
         self._data.append(value)
         return self
 
+    def short(self, value: int) -> Self:
+        self._data += bytes(len(self._data) % 2) + value.to_bytes(2, "little")
+        return self
+
+    def octets(self, data: bytes) -> Self:
+        """A sequence of them, with its length."""
+        self.count(len(data))._data += data
+        return self
+
     def words(self, data: bytes) -> Self:
         """Bytes of fields that are four bytes wide."""
         self._data += bytes(-len(self._data) % 4) + data

@@ -60,10 +60,10 @@ class TfTree:
             self.add_body(parent)
             self._link(self.body_name(parent), name)
 
-    def add_frame(self, name: str, place: Place) -> None:
+    def add_frame(self, name: str, place: Place, parent: str | None = None) -> None:
         self.add_body(place.body)
         if self._add(name, place):
-            self._link(self.body_name(place.body), name)
+            self._link(parent or self.body_name(place.body), name)
 
     def root_at(self, child: str, parent: str | None) -> None:
         """Hang the tree from `child`, whose own parent is sent by a bridge or by another node."""

@@ -42,12 +42,20 @@ def full_name(topic: str) -> str:
     return "/" + topic.replace("~", "fibril_simulation").lstrip("/")
 
 
+def _check_topic(topic: str, key: str) -> None:
+    if not _TOPIC.fullmatch(topic):
+        raise BadInputError(f'"{topic}" is not a topic name; use letters, digits, "_" and "/"', key)
+
+
 class Wiring:
     def __init__(self, plan: SimulationPlan, document: Document) -> None:
         self.config = config = parse_ros_config(document)
         self.ingress: list[Ingress] = []
         self.latched: list[Message] = []
         self.sources: dict[Channel, str] = {}  # The device behind each topic of outputs.
+        # The topics that cost something to make, each with its device and what it needs of that.
+        self.needs: dict[Channel, tuple[str, str]] = {}
+        self.is_taken: Callable[[Channel], bool] = lambda channel: True
         self._plan, self._document = plan, document
         self._owners = dict.fromkeys(("/clock", "/diagnostics", "/tf", "/tf_static"), "the node")
         self._tf: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
@@ -73,6 +81,10 @@ class Wiring:
         latched = [channel for channel, _ in self.latched]
         return list(dict.fromkeys([*tf, *self._transforms.channels, *latched, *self.sources]))
 
+    def takes(self, device: str, part: str) -> bool:
+        """Whether a topic that is taken needs this part of a device's samples."""
+        return any(self.is_taken(c) for c, needs in self.needs.items() if needs == (device, part))
+
     def frame_messages(self, frame: SimulationHostFrame) -> list[Message]:
         """`/clock`, then tf, then the rest."""
         clock = CLOCK, clock_message(frame.session_time_ns)
@@ -88,7 +100,10 @@ class Wiring:
             for channel, to_message in self._tf.get(address, ()):
                 transforms.append((channel, to_message(output.sample, output)))
             for channel, to_message in self._converters.get(address, ()):
-                rest.append((channel, serialize(to_message(output.sample, output))))
+                if channel in self.needs and not self.is_taken(channel):
+                    continue
+                if (message := to_message(output.sample, output)) is not None:
+                    rest.append((channel, serialize(message)))
         return transforms + rest
 
     def _add_descriptions(self) -> None:
@@ -134,13 +149,12 @@ class Wiring:
                     "device",
                 )
             namespace = self._namespaces.get(device.robot or "", "")
-            topic = given.topic or kind.default_topic
-            if not _TOPIC.fullmatch(topic):
-                raise BadInputError(
-                    f'"{topic}" is not a topic name; use letters, digits, "_" and "/"', "topic"
-                )
+            topic = given.topic or kind.default_topic or ros_name(device.id)
+            _check_topic(topic, "topic")
             topic = f"{namespace}/{topic}" if namespace and topic[0] not in "/~" else topic
-            config = structs.replace(given, topic=topic if is_listed else self._free(topic, device))
+            if not is_listed and kind.default_topic:
+                topic = self._free(topic, device)
+            config = structs.replace(given, topic=topic)
             if issubclass(kind, InputBridge):
                 self._add_input(entry, device, kind(config, device.config))
             elif issubclass(kind, OutputBridge):
@@ -195,9 +209,21 @@ class Wiring:
         self._tf[address].append((tf_channel(namespace), to_message))
 
     def _add_output(self, entry: BridgeEntry, device: PlannedDevice, bridge: OutputBridge) -> None:
-        channel = self._channel(entry, bridge.config, bridge.message_type, True)
-        self.sources[channel] = device.id
-        self._converters[device.id, bridge.contract.schema].append((channel, bridge.convert))
+        for stream in bridge.streams():
+            config = bridge.config
+            if stream.topic:
+                _check_topic(stream.topic, "topics")
+                below = (
+                    stream.topic if stream.topic[0] in "/~" else f"{config.topic}/{stream.topic}"
+                )
+                config = structs.replace(config, topic=below)
+            if stream.is_latched:
+                config = structs.replace(config, qos=Qos(durability="transient_local", depth=1))
+            channel = self._channel(entry, config, stream.message_type, True)
+            self.sources[channel] = device.id
+            if stream.needs:
+                self.needs[channel] = device.id, stream.needs
+            self._converters[device.id, bridge.contract.schema].append((channel, stream.convert))
         grid_s = bridge.config.header_stamp_quantization_s or 0
         if isinstance(device.config, PeriodicConfig) and to_ns(grid_s) > period_ns(
             device.config.rate_hz

@@ -26,13 +26,16 @@ from .solver import PhysicsConfig, element_defaults, option_defaults, set_option
 from .xml_text import to_text
 
 FLOOR_MJCF = """<mujoco model="fibril_sim floor">
+  <visual><headlight ambient="0.45 0.45 0.45" diffuse="0.35 0.35 0.35"/></visual>
   <asset>
+    <texture type="skybox" builtin="gradient" width="32" height="32"
+             rgb1="0.45 0.62 0.85" rgb2="1 1 1"/>
     <texture name="floor" type="2d" builtin="checker" width="64" height="64"
              rgb1="0.82 0.82 0.8" rgb2="0.74 0.74 0.72"/>
     <material name="floor" texture="floor" texuniform="true"/>
   </asset>
   <worldbody>
-    <light directional="true" dir="0.2 0.3 -1" diffuse="0.6 0.6 0.6" castshadow="false"/>
+    <light directional="true" dir="0.2 0.3 -1" diffuse="0.45 0.45 0.45" castshadow="false"/>
     <geom name="floor" type="plane" size="0 0 1" material="floor"/>
   </worldbody>
 </mujoco>"""

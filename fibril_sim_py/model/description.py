@@ -23,6 +23,7 @@ class Shape:
     collides: bool
     mesh: str | None = None
     rgba: tuple[float, ...] | None = None
+    texture: str | None = None
     friction: float | None = None
     density_kgpm3: float = 1000.0
 

@@ -66,6 +66,7 @@ class SimulationNode:
     def run(self) -> None:
         """Until the run ends or is stopped. Raises `SimulationError` if it failed."""
         thread = threading.Thread(target=self._spin, name="fibril_sim_executor", daemon=True)
+        self._executor.add_node(self.node)
         thread.start()
         try:
             self._conclude(self._dispatch())
@@ -73,6 +74,7 @@ class SimulationNode:
             self._spinning = False
             self._executor.create_task(lambda: None)  # A mere wake() does not end spin_once().
             thread.join()
+            self._executor.shutdown()
             self.dispatcher.publishers.wait_until_received(_FAREWELL_S)
 
     def topic_has_peer(self, topic: str) -> bool:
@@ -140,7 +142,7 @@ class SimulationNode:
 
             setup = ReplayPlan(Trace(options.replay_path), options.manifest_path or None)
             if not options.ros_config_path:
-                document = setup.trace.ros_config() or document
+                document = setup.ros_config() or document
             warnings = (*setup.plan.warnings, *setup.warnings)
             return dataclasses.replace(setup.plan, warnings=warnings), document, setup
         if plan is None:
@@ -180,6 +182,7 @@ class SimulationNode:
         self.host = HostThread(loop, settings)
         self._stack.callback(self.host.stop)
         self.dispatcher = Dispatcher(node, self.host, wiring, recording)
+        wiring.is_taken, session.backstage.is_taken = self._is_taken, self._takes
         record = self._note_command if recording.is_wanted else None
         self._subscriptions = [
             (i.device, CommandSubscription(node, session, i, record)) for i in wiring.ingress
@@ -194,6 +197,15 @@ class SimulationNode:
             self._stack.callback(viewer.close)
             self.dispatcher.on_frame.append(viewer.show)
         recording.open(self._stop)
+
+    def _is_taken(self, channel: Channel) -> bool:
+        return bool(self._options.bag_path) or self.dispatcher.publishers.has_subscriber(channel)
+
+    def _takes(self, device: str, part: str) -> bool:
+        if self.host.loop.is_muted:
+            return False
+        server = self.host.server
+        return self.wiring.takes(device, part) or bool(server and server.has_peer(device, False))
 
     def _follow(self, setup: "ReplayPlan", loop: StepLoop) -> "Replay":
         from ..trace.replayer import Replay
@@ -225,14 +237,11 @@ class SimulationNode:
 
     def _spin(self) -> None:
         try:
-            self._executor.add_node(self.node)
             while self._spinning:
                 self._executor.spin_once()
         except BaseException as fault:
             self._executor_fault = fault
             self._stop.set()
-        finally:
-            self._executor.shutdown()
 
     def _announce_lockstep(self) -> None:
         bridged = {*self.wiring.sources.values(), *(device for device, _ in self._subscriptions)}

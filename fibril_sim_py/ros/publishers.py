@@ -67,6 +67,17 @@ class Publishers:
                     publisher = self._shorten_history(channel, len(data))
                 publisher.publish(data)
 
+    def has_subscriber(self, channel: Channel) -> bool:
+        """From any thread. A topic that keeps its history has subscribers to come."""
+        from rclpy.exceptions import InvalidHandle
+
+        try:
+            return channel.transient_local or bool(
+                self.by_channel[channel].get_subscription_count()
+            )
+        except InvalidHandle:  # It is being replaced, for the sake of a subscriber.
+            return True
+
     def wait_until_received(self, longest_s: float) -> None:
         """The last messages of a run are lost if their publisher goes before they are received."""
         deadline_s = time.monotonic() + longest_s
@@ -95,7 +106,10 @@ class Publishers:
         ):
             time.sleep(0.002)
         _wait_for_acks(old, deadline_s)
-        self._node.destroy_publisher(old)
+        if executor := self._node.executor:  # It waits on the publisher's events, in its thread.
+            executor.create_task(self._node.destroy_publisher, old)
+        else:
+            self._node.destroy_publisher(old)
         return new
 
 

@@ -33,6 +33,7 @@ class Simulation:
         self._latest: dict[str, DeviceOutput] = {}
         self._sides: dict[tuple[str, str], tuple[set[int], set[int]]] = {}
         loop.listeners.append(self._note)
+        session.backstage.is_taken = lambda device, part: True  # The test may look at any.
 
     @property
     def time_s(self) -> float:

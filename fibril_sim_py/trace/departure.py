@@ -53,6 +53,7 @@ class Departure:
 
     def __init__(self, trace: Trace, changed: Session) -> None:
         self._changed, self._recorded = changed, Session(restore_plan(trace))
+        self._recorded.backstage.is_taken = lambda device, part: False
         self._loop = StepLoop(self._recorded)
         self._loop.recorded = TraceFollower(trace, self._recorded, None)
         ours, theirs = _coordinates(changed.plan.model), _coordinates(self._recorded.plan.model)

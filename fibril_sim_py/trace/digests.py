@@ -61,6 +61,8 @@ def _is_text(kind: Any) -> bool:
 def _fields(types: Mapping[str, Any], enclosing: tuple[type, ...]) -> Fields:
     fields: Fields = {}
     for name, kind in types.items():
+        if "rendered" in (getattr(kind, "extra", None) or {}):
+            continue
         for part in _parts(kind):
             if _is_text(part):
                 continue

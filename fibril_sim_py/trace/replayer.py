@@ -12,8 +12,9 @@ from ..core.loop import StepLoop
 from ..core.outcome import Outcome, decide
 from ..core.plan import SimulationPlan
 from ..core.session import Session
-from ..core.time import NS_PER_S, format_s
-from ..manifest.loader import load_plan
+from ..core.time import NEVER_NS, NS_PER_S, format_s
+from ..manifest.document import Document
+from ..manifest.loader import load_plan, parse_manifest
 from .audit import Audit
 from .caveats import FIRST_RELEASE_AND_BLAS, caveats
 from .compare import Difference
@@ -58,6 +59,16 @@ class ReplayPlan:
         )
         trace.check_has_steps()
         self.warnings = caveats(trace, self.plan)
+
+    def ros_config(self) -> Document | None:
+        """The recorded one. A device that a changed manifest adds gets its default bridge."""
+        document = self.trace.ros_config()
+        if not (document and self.is_changed and isinstance(document.data, dict)):
+            return document
+        recorded = {entry.id for entry in parse_manifest(self.trace.manifest()).devices}
+        if all(device.id in recorded for device in self.plan.devices):
+            return document
+        return Document(document.name, document.data | {"default_bridges": True}, document.lines)
 
     def length_ns(self) -> int:
         return summarise(self.trace).steps * self.trace.timestep_ns
@@ -106,10 +117,13 @@ class Replay:
         loop.is_muted = False
         return False
 
-    def play(self, is_stopped: Callable[[], bool] = lambda: False) -> None:
+    def play(
+        self, is_stopped: Callable[[], bool] = lambda: False, until_ns: int = NEVER_NS
+    ) -> None:
         """To the end of the trace. A step that fails ends it too, and is part of the result."""
         try:
-            self._loop.run(is_stopped=is_stopped)
+            if not self._loop.fault:
+                self._loop.run(until_ns, is_stopped)
         except SimulationError as error:
             if error is not self._loop.fault:
                 raise
@@ -167,6 +181,7 @@ def replay(
     run.watch_for_departure()
     if on_frame:
         loop.listeners.append(on_frame)
+    loop.session.backstage.is_taken = lambda device, part: bool(on_frame)
     loop.begin()
     run.play()
     return run.result()

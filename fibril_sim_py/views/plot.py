@@ -103,6 +103,7 @@ def plot(trace: Trace, out: Path, on_progress: Callable[[float], None]) -> str:
         raise BadInputError("plotting needs the plot extra: pip install matplotlib") from None
     setup, steps = ReplayPlan(trace), summarise(trace).steps
     session = Session(setup.plan)
+    session.backstage.is_taken = lambda device, part: False
     loop, survey = StepLoop(session), _Survey(session, steps)
     replay = Replay(setup, loop)
     loop.step_watchers.append(survey.observe)

@@ -25,7 +25,10 @@ STEPS_AND_OUTCOMES = {
     "plugin": (600, "completed"),
     "odd_name": (50, "completed"),
 }
-FORMAT_2 = [f"../format_2/{name}" for name in ("warehouse", "bases", "joints", "blow_up", "plugin")]
+FORMAT_2 = [
+    f"../format_2/{name}"
+    for name in ("warehouse", "bases", "joints", "blow_up", "plugin", "sensors")
+]
 PINNED_MUJOCO = "4.2.0"
 REPLAY = """
 import json, sys

@@ -132,6 +132,6 @@ def test_a_fault_of_the_worker_comes_at_the_sample_s_own_step(manifest):
         instance = instance_of(
             manifest(device("c", "test/costly", frame="cart", rate_hz=100), **slider())
         )
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(SimulationError, match="ZeroDivisionError"):
         advance(instance, 1)
     assert instance.session_time_ns == 35 * MS

@@ -5,9 +5,9 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 from ...core.errors import BadInputError
-from .. import meshes
 from ..assets import Assets
 from ..files import MOST_ASSET_BYTES, read_bytes
+from ..meshes.reader import SUFFIXES, MeshReader
 from ..packages import Resolver
 from ..xml_text import parse_xml, read_xml_text, to_text
 
@@ -31,6 +31,7 @@ def flatten(
         hint = "; a URDF goes under robots" if root.tag == "robot" else ""
         raise BadInputError(f"{path} is not MJCF: its top element is <{root.tag}>{hint}")
     folders: dict[str, str] = {}
+    meshes = MeshReader(resolver, assets, lambda _: None)  # MJCF has materials of its own.
     for compiler in root.iter("compiler"):
         folders |= {key: compiler.attrib.pop(key) for key in FOLDER_KEYS if key in compiler.attrib}
         # Fusing would drop frames, and let a sensor's site change the trajectory.
@@ -43,8 +44,8 @@ def flatten(
             if element.tag == "model":
                 child = flatten(file, resolver, assets, (*parents, path.resolve()))
                 element.set(key, assets.add(to_text(child).encode(), ".xml"))
-            elif element.tag == "mesh" and file.suffix.lower() in meshes.SUFFIXES:
-                element.set(key, meshes.add_file(file, assets))
+            elif element.tag == "mesh" and file.suffix.lower() in SUFFIXES:
+                element.set(key, meshes.add_file(file))
                 element.attrib.pop("content_type", None)
             else:
                 element.set(key, assets.add(read_bytes(file, MOST_ASSET_BYTES), file.suffix))

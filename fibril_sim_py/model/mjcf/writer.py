@@ -17,14 +17,34 @@ _STIFF = {"solref": "0.004 1", "solimp": "0.999 0.9999 0.001"}
 _STOP = _STIFF | {"solref": "0.004 1.5"}  # Overdamped, so that a joint does not rattle on it.
 
 
+class _Assets:
+    """Each mesh and material is written once, at its first use."""
+
+    def __init__(self, root: ET.Element, inertia: str) -> None:
+        self._element, self._inertia = ET.SubElement(root, "asset"), inertia
+        self._names: dict[tuple[str, object], str] = {}
+
+    def mesh(self, file: str, scale: tuple[float, ...]) -> str:
+        if (file, scale) not in self._names:
+            name = self._names[file, scale] = f"mesh{len(self._names)}"
+            keys = {"name": name, "file": file, "scale": numbers(scale), "inertia": self._inertia}
+            ET.SubElement(self._element, "mesh", keys)
+        return self._names[file, scale]
+
+    def material(self, file: str, kind: str) -> str:
+        if (file, kind) not in self._names:
+            name = self._names[file, kind] = f"texture{len(self._names)}"
+            keys = {"name": name, "file": file, "type": kind, "colorspace": "linear"}
+            ET.SubElement(self._element, "texture", keys)
+            ET.SubElement(self._element, "material", name=name, texture=name, specular="0")
+        return self._names[file, kind]
+
+
 def write_mjcf(description: Description) -> str:
     root = ET.Element("mujoco")
     ET.SubElement(root, "compiler", angle="radian", autolimits="true")
-    meshes: dict[tuple[str, tuple[float, ...]], str] = {}
-    assets = ET.SubElement(root, "asset")
-    _fill(ET.SubElement(root, "worldbody"), description.world, meshes)
-    for (file, scale), name in meshes.items():
-        ET.SubElement(assets, "mesh", name=name, file=file, scale=numbers(scale), inertia="shell")
+    assets = _Assets(root, "shell")
+    _fill(ET.SubElement(root, "worldbody"), description.world, assets)
     contact = ET.SubElement(root, "contact")
     for first, second in sorted(description.never_collide):
         ET.SubElement(contact, "exclude", body1=first, body2=second)
@@ -45,22 +65,18 @@ def write_mjcf(description: Description) -> str:
 def write_solids(shapes: Iterable[Shape]) -> str:
     """One body of these shapes, so that MuJoCo works out its mass and inertia."""
     root = ET.Element("mujoco")
-    assets = ET.SubElement(root, "asset")
+    assets = _Assets(root, "convex")
     body = ET.SubElement(ET.SubElement(root, "worldbody"), "body")
-    meshes: dict[tuple[str, tuple[float, ...]], str] = {}
     for shape in shapes:
-        geom = _geom(body, shape, meshes)
-        geom.set("density", repr(shape.density_kgpm3))
-    for (file, scale), name in meshes.items():
-        ET.SubElement(assets, "mesh", name=name, file=file, scale=numbers(scale), inertia="convex")
+        _geom(body, shape, assets).set("density", repr(shape.density_kgpm3))
     return to_text(root)
 
 
-def _fill(body: ET.Element, link: Link, meshes: dict[tuple[str, tuple[float, ...]], str]) -> None:
+def _fill(body: ET.Element, link: Link, assets: _Assets) -> None:
     has_visual = any(not shape.collides for shape in link.shapes)
     for shape in link.shapes:
         hidden = shape.collides and has_visual
-        _geom(body, shape, meshes).set("group", str(COLLISION_GROUP if hidden else VISUAL_GROUP))
+        _geom(body, shape, assets).set("group", str(COLLISION_GROUP if hidden else VISUAL_GROUP))
     for child in link.children:
         xyz, quat = child.pose_in_parent
         element = ET.SubElement(body, "body", name=child.name, pos=numbers(xyz), quat=numbers(quat))
@@ -68,24 +84,24 @@ def _fill(body: ET.Element, link: Link, meshes: dict[tuple[str, tuple[float, ...
             _inertial(element, child.inertial)
         if child.joint:
             _joint(element, child.joint)
-        _fill(element, child, meshes)
+        _fill(element, child, assets)
 
 
-def _geom(
-    body: ET.Element, shape: Shape, meshes: dict[tuple[str, tuple[float, ...]], str]
-) -> ET.Element:
+def _geom(body: ET.Element, shape: Shape, assets: _Assets) -> ET.Element:
     xyz, quat = shape.pose
     geom = ET.SubElement(
         body, "geom", type=shape.kind, pos=numbers(xyz), quat=numbers(quat), density="0"
     )
     if shape.mesh:
-        geom.set("mesh", meshes.setdefault((shape.mesh, shape.size), f"mesh{len(meshes)}"))
+        geom.set("mesh", assets.mesh(shape.mesh, shape.size))
     else:
         geom.set("size", numbers(shape.size))
     if not shape.collides:
         geom.attrib |= {"contype": "0", "conaffinity": "0"}
     if shape.rgba:
         geom.set("rgba", numbers(shape.rgba))
+    if shape.texture:
+        geom.set("material", assets.material(shape.texture, "2d" if shape.mesh else "cube"))
     if shape.friction is not None:
         geom.attrib |= {"friction": repr(shape.friction), "priority": "1"}
         geom.set("condim", "3" if shape.friction else "1")

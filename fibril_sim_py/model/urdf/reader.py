@@ -12,9 +12,10 @@ from ...core.errors import BadInputError, counted, unknown
 from ...core.matrices import product
 from ...core.rotations import Transform
 from ...core.source import RampLimits
-from .. import meshes
 from ..assets import Assets
 from ..description import MOST_LINKS, WORLD, Description, Inertial, Joint, Link, Shape
+from ..files import MOST_ASSET_BYTES, read_bytes
+from ..meshes.reader import MeshReader
 from ..packages import Resolver
 from .strays import strays
 
@@ -75,13 +76,11 @@ def _inertial(element: ET.Element) -> Inertial | None:
 class UrdfReader:
     def __init__(self, robot: ET.Element, path: Path, resolver: Resolver, assets: Assets) -> None:
         self._robot, self._folder = robot, path.parent
-        self._resolver, self._assets = resolver, assets
-        self._description = Description()
+        self._resolver, self._description = resolver, Description()
+        self._meshes = MeshReader(resolver, assets, self._description.tell)
         self._fixed = {joint.get("name") for joint in robot.findall("joint[@type='fixed']")}
-        self._colours = {
-            material.get("name"): colour
-            for material in robot.iter("material")
-            if (colour := material.find("color")) is not None
+        self._materials = {
+            material.get("name"): material for material in robot.iter("material") if len(material)
         }
 
     def read(self) -> Description:
@@ -137,21 +136,24 @@ class UrdfReader:
         try:
             if (inertial := element.find("inertial")) is not None:
                 link.inertial = _inertial(inertial)
-            link.shapes = [self._shape(part, True) for part in element.findall("collision")]
+            link.shapes = [
+                s for part in element.findall("collision") for s in self._shapes(part, True)
+            ]
         except BadInputError as error:
             raise BadInputError(f'link "{name}": {error}') from None
         for part in element.findall("visual"):
             try:
-                link.shapes.append(self._shape(part, False))
+                link.shapes += self._shapes(part, False)
             except BadInputError as error:
                 self._description.warn(f'link "{name}": a visual is left out: {error}')
         return link
 
-    def _shape(self, part: ET.Element, collides: bool) -> Shape:
+    def _shapes(self, part: ET.Element, collides: bool) -> list[Shape]:
         geometry = part.find("geometry/*")
         if geometry is None:
             raise BadInputError(f"a <{part.tag}> has no geometry")
         shape = Shape("mesh", (), _origin(part), collides)
+        image = self._dress(shape, part.find("material"))
         if geometry.tag == "box":
             shape.kind = "box"
             shape.size = tuple(side / 2 for side in _numbers(geometry, "size", None, 3))
@@ -162,24 +164,35 @@ class UrdfReader:
             shape.size = (_number(geometry, "radius"), _number(geometry, "length") / 2)
         elif geometry.tag == "mesh":
             file = self._resolver.path(geometry.get("filename", ""), self._folder)
-            shape.mesh = meshes.add_file(file, self._assets)
             shape.size = tuple(_numbers(geometry, "scale", "1 1 1", 3))
-            meshes.make_usable(shape, self._assets)
+            return self._meshes.shapes(file, shape)
         else:
             kinds = ("box", "sphere", "cylinder", "capsule", "mesh")
             raise BadInputError(unknown("geometry", geometry.tag, kinds))
-        if shape.mesh is None:
-            if min(shape.size) < 0:
-                raise BadInputError(f"a <{geometry.tag}> has a negative size")
-            shape.size = tuple(max(size, 1e-6) for size in shape.size)
-        if (material := part.find("material")) is not None:
-            colour = material.find("color")
-            colour = self._colours.get(material.get("name")) if colour is None else colour
-            try:
-                shape.rgba = tuple(_numbers(colour, "rgba", "0.7 0.7 0.7 1", 4))
-            except BadInputError as error:
-                self._description.tell(f"left out: a colour: {error}")
-        return shape
+        if min(shape.size) < 0:
+            raise BadInputError(f"a <{geometry.tag}> has a negative size")
+        shape.size = tuple(max(size, 1e-6) for size in shape.size)
+        if image:
+            shape.texture = self._meshes.texture(*image, square=True)
+        return [shape]
+
+    def _dress(self, shape: Shape, material: ET.Element | None) -> tuple[bytes, Path] | None:
+        """Sets its colour, and gives its texture. A material may be no more than a name."""
+        if material is None:
+            return None
+        material = (
+            material if len(material) else self._materials.get(material.get("name"), material)
+        )
+        texture = material.find("texture[@filename]")
+        try:
+            usual = "0.7 0.7 0.7 1" if texture is None else "1 1 1 1"
+            shape.rgba = tuple(_numbers(material.find("color"), "rgba", usual, 4))
+            if texture is not None and texture.attrib["filename"] and not shape.collides:
+                file = self._resolver.path(texture.attrib["filename"], self._folder)
+                return read_bytes(file, MOST_ASSET_BYTES), file
+        except BadInputError as error:
+            self._description.tell(f"left out: a colour or texture: {error}")
+        return None
 
     def _connect(
         self, name: str, element: ET.Element, links: dict[str, Link], parents: dict[str, str]

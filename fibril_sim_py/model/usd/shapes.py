@@ -10,9 +10,9 @@ from ...core import rotations
 from ...core.errors import BadInputError
 from ...core.matrices import nearest_rotation, product
 from ...core.rotations import Transform
-from .. import meshes
 from ..assets import Assets
 from ..description import Shape
+from ..meshes import storing
 
 _Y_UP_TO_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 _Z_ONTO = {"X": [1, 2, 0], "Y": [2, 0, 1], "Z": [0, 1, 2]}  # Columns that put an axis last.
@@ -69,7 +69,7 @@ def read_shape(prim: Any, link_pose: Transform, space: Space, assets: Assets) ->
     linear = product(rotations.to_matrix(to_link.quat_wxyz), linear)
     shape = _geometry(prim, linear, to_link.apply(offset), assets)
     shape.collides = collides(prim)
-    meshes.make_usable(shape, assets)
+    storing.make_usable(shape, assets)
     if colours := UsdGeom.Gprim(prim).GetDisplayColorAttr().Get():
         shape.rgba = (*colours[0], 1.0)
     material = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial("physics")[0].GetPrim()
@@ -109,7 +109,7 @@ def _geometry(prim: Any, linear: np.ndarray, origin: rotations.Vec3, assets: Ass
         size = (scale[0] * value("radius"), scale[2] * value("height") / 2)
         return Shape("cylinder" if kind == "Cylinder" else "capsule", size, pose, True)
     points, faces = _triangles(kind, value)
-    mesh = meshes.add_triangles(product(points, linear.T), faces, assets)
+    mesh = storing.add_triangles(product(points, linear.T), faces, assets)
     return Shape("mesh", (1.0, 1.0, 1.0), Transform(origin), True, mesh)
 
 

@@ -1,0 +1,42 @@
+"""`fibril_sim/force_torque`: what its parent exerts on a body."""
+
+import mujoco
+
+from ..core.builder import ModelBuilder, mount_name
+from ..core.config import NonNegative, SensorConfig
+from ..core.device import Device, DeviceContext
+from ..core.errors import BadInputError
+from ..core.samples import FORCE_TORQUE, WrenchSample
+from ..core.streams import with_noise
+from ..core.world import WorldView
+
+
+class ForceTorqueConfig(SensorConfig, frozen=True, kw_only=True):
+    force_noise_n: NonNegative = 0.0
+    torque_noise_nm: NonNegative = 0.0
+
+
+class ForceTorque(Device):
+    config_type = ForceTorqueConfig
+    declared_type = tuple[str, str]
+    outputs = (FORCE_TORQUE,)
+
+    @classmethod
+    def declare(cls, config: ForceTorqueConfig, builder: ModelBuilder) -> tuple[str, str]:
+        if not builder.names.frame(config.frame, "frame").body:
+            raise BadInputError("the world has no parent; name a link", "frame")
+        names = builder.name("force"), builder.name("torque")
+        kinds = mujoco.mjtSensor.mjSENS_FORCE, mujoco.mjtSensor.mjSENS_TORQUE
+        site = {"objtype": mujoco.mjtObj.mjOBJ_SITE, "objname": mount_name(builder.device_id)}
+        for name, kind in zip(names, kinds, strict=True):
+            builder.spec.add_sensor(name=name, type=kind, **site)
+        return names
+
+    def __init__(self, config: ForceTorqueConfig, context: DeviceContext) -> None:
+        self._channels = [int(context.model.sensor(name).adr[0]) for name in context.declared]
+        self._force = with_noise(context.random("force"), config.force_noise_n)
+        self._torque = with_noise(context.random("torque"), config.torque_noise_nm)
+
+    def measure(self, world: WorldView) -> WrenchSample:
+        force, torque = map(world.sensed_force, self._channels)
+        return WrenchSample(self._force(force), self._torque(torque))

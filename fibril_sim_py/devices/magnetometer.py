@@ -1,0 +1,46 @@
+"""`fibril_sim/magnetometer`: the Earth's field, in the sensor's axes."""
+
+import math
+
+import numpy as np
+
+from ..core import rotations
+from ..core.builder import ModelBuilder
+from ..core.config import NonNegative, SensorConfig
+from ..core.device import Device, DeviceContext
+from ..core.rotations import ZERO, Vec3
+from ..core.samples import MAGNETOMETER, MagnetometerSample
+from ..core.streams import with_noise
+from ..core.world import WorldView
+
+_AT_THE_EQUATOR_T = 3e-5
+_USUAL_LATITUDE_DEG = 45.0
+
+
+class MagnetometerConfig(SensorConfig, frozen=True, kw_only=True):
+    field_t: Vec3 | None = None
+    noise_t: NonNegative = 0.0
+    bias_t: Vec3 = ZERO
+
+
+class Magnetometer(Device):
+    config_type = MagnetometerConfig
+    declared_type = Vec3
+    outputs = (MAGNETOMETER,)
+
+    @classmethod
+    def declare(cls, config: MagnetometerConfig, builder: ModelBuilder) -> Vec3:
+        """Unless it is given, the field is that of a dipole along the Earth's axis."""
+        place = builder.geodetic
+        latitude = math.radians(place.latitude_deg if place else _USUAL_LATITUDE_DEG)
+        north, up = math.cos(latitude), -2 * math.sin(latitude)
+        return config.field_t or (0.0, north * _AT_THE_EQUATOR_T, up * _AT_THE_EQUATOR_T)
+
+    def __init__(self, config: MagnetometerConfig, context: DeviceContext) -> None:
+        self._frame, self._field_t, self._bias_t = context.frame, context.declared, config.bias_t
+        self._noisy = with_noise(context.random("noise"), config.noise_t)
+
+    def measure(self, world: WorldView) -> MagnetometerSample:
+        to_frame = rotations.invert(world.pose(self._frame).quat_wxyz)
+        field_t = np.add(rotations.rotate(to_frame, self._field_t), self._bias_t)
+        return MagnetometerSample(self._noisy(rotations.vec3(field_t)))

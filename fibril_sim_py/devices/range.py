@@ -1,0 +1,49 @@
+"""`fibril_sim/range`: the nearest thing within a cone, as sonar or infrared gives it."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from ..core.config import NonNegative, Positive, SensorConfig
+from ..core.device import Device, DeviceContext
+from ..core.samples import RANGE, RangeSample
+from ..core.world import WorldView
+from .ranging import check_range, noisy_ranges
+
+_SPACING_RAD, _MOST_CIRCLES = math.radians(1.5), 12
+
+
+class RangeConfig(SensorConfig, frozen=True, kw_only=True):
+    fov_rad: Annotated[float, Meta(ge=0, le=math.pi)]
+    range_min_m: NonNegative = 0.0
+    range_max_m: Positive
+    range_noise_m: NonNegative = 0.0
+    radiation: Literal["ultrasound", "infrared"] = "ultrasound"
+
+
+class Range(Device):
+    config_type = RangeConfig
+    outputs = (RANGE,)
+
+    def __init__(self, config: RangeConfig, context: DeviceContext) -> None:
+        check_range(config.range_min_m, config.range_max_m)
+        circles = min(math.ceil(config.fov_rad / 2 / _SPACING_RAD), _MOST_CIRCLES)
+        directions = [(1.0, 0.0, 0.0)]
+        for circle in range(1, circles + 1):
+            off_rad, rays = config.fov_rad / 2 * circle / circles, 8 * circle
+            along, across = math.cos(off_rad), math.sin(off_rad)
+            for around in (math.tau * ray / rays for ray in range(rays)):
+                directions.append((along, across * math.cos(around), across * math.sin(around)))
+        self._config, self._random = config, context.random("range")
+        self._rays = context.rays(np.array(directions), config.range_max_m)
+
+    def measure(self, world: WorldView) -> RangeSample:
+        config, distances_m = self._config, self._rays.distances_m
+        self._rays.cast(0, len(distances_m))
+        nearest_m = distances_m.min(initial=math.inf, where=distances_m >= 0, keepdims=True)
+        limits_m = config.range_min_m, config.range_max_m
+        return RangeSample(
+            noisy_ranges(nearest_m, limits_m, config.range_noise_m, self._random).item()
+        )

@@ -1,0 +1,123 @@
+"""A camera's samples as images, `camera_info` and a cloud, under one name."""
+
+import io
+import json
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from ...core.config import Name
+from ...core.contracts import DeviceOutput
+from ...core.rotations import Transform
+from ...core.samples import CAMERA, COLORED_POINT, CameraSample
+from ..bridge import OutputBridge, OutputBridgeConfig, Stream
+from ..cdr import Cdr, packed
+from ..mounting import Mounting
+from ..tf_tree import Place, TfTree
+from .point_cloud import cloud
+
+Topic = Literal[
+    "image_raw",
+    "image_raw/compressed",
+    "camera_info",
+    "depth/image_raw",
+    "depth/camera_info",
+    "segmentation",
+    "segmentation/labels",
+    "points",
+]
+_TO_OPTICAL = Transform(quat_wxyz=(0.5, -0.5, 0.5, -0.5))
+_IMAGE = "sensor_msgs/msg/Image"
+
+
+class CameraBridgeConfig(OutputBridgeConfig, frozen=True, kw_only=True):
+    """`topics` gives single ones another name, or with null leaves them out."""
+
+    topics: dict[Topic, Name | None] = {}
+    jpeg_quality: Annotated[int, Meta(ge=1, le=100)] = 90
+
+
+class CameraMounting(Mounting):
+    """Its messages are in an optical frame: Z forwards, X to the right and Y down."""
+
+    def add_to(self, tree: TfTree, config: Any, tf_is_on: bool) -> dict[str, Any]:
+        if self.device.config.optical:
+            return super().add_to(tree, config, tf_is_on)
+        mount, (body, offset) = self.named_place(tree, self.device, None)
+        name = config.frame_id or f"{mount}_optical"
+        sends = tf_is_on if config.publish_tf is None else config.publish_tf
+        if sends:
+            tree.add_frame(mount, Place(body, offset))
+            tree.add_frame(name, Place(body, offset @ _TO_OPTICAL), mount)
+        return {"frame_id": name, "publish_tf": sends}
+
+
+class CameraBridge(OutputBridge):
+    config_type = CameraBridgeConfig
+    mounting_type = CameraMounting
+    contract = CAMERA
+    default_topic = ""
+
+    def streams(self) -> list[Stream]:
+        info = "sensor_msgs/msg/CameraInfo"
+        offered = [
+            Stream("camera_info", info, self._info),
+            Stream("image_raw", _IMAGE, self._color, "color"),
+            Stream("image_raw/compressed", "sensor_msgs/msg/CompressedImage", self._jpeg, "color"),
+            Stream("depth/image_raw", _IMAGE, self._depth, "depth"),
+            Stream("segmentation", _IMAGE, self._segmentation, "segmentation"),
+            Stream("points", "sensor_msgs/msg/PointCloud2", self._points, "points"),
+        ]
+        images = self.device_config.images
+        offered = [stream for stream in offered if stream.needs in ("", *images)]
+        if "depth" in images:  # image_transport looks for it beside the image.
+            offered.append(Stream("depth/camera_info", info, self._info))
+        if "segmentation" in images:
+            table = Stream("segmentation/labels", "std_msgs/msg/String", self._labels)
+            offered.append(table._replace(is_latched=True))
+        names = self.config.topics
+        return [s._replace(topic=name) for s in offered if (name := names.get(s.topic, s.topic))]
+
+    def _header(self, output: DeviceOutput) -> Cdr:
+        return Cdr().header(self.stamp_ns(output), self.frame_id)
+
+    def _info(self, sample: CameraSample, output: DeviceOutput) -> bytes:
+        info = sample.info
+        cdr = self._header(output).count(info.height).count(info.width).string("plumb_bob")
+        cdr.count(len(info.d)).doubles(packed(*info.d, *info.k, *info.r, *info.p))
+        return cdr.words(bytes(6 * 4)).octet(False).done()  # No binning, and the whole image.
+
+    def _image(self, output: DeviceOutput, encoding: str, data: bytes) -> bytes | None:
+        info = output.sample.info
+        cdr = self._header(output).count(info.height).count(info.width).string(encoding)
+        return (
+            cdr.octet(False).count(len(data) // info.height).octets(data).done() if data else None
+        )
+
+    def _color(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
+        return self._image(output, "rgb8", sample.color_data)
+
+    def _depth(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
+        return self._image(output, "32FC1", sample.depth_data)
+
+    def _segmentation(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
+        return self._image(output, "mono16", sample.segmentation_data)
+
+    def _labels(self, sample: CameraSample, output: DeviceOutput) -> bytes:
+        return Cdr().octets(json.dumps(sample.labels).encode() + b"\0").done()
+
+    def _jpeg(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
+        from PIL import Image
+
+        if (color := sample.color) is None:
+            return None
+        Image.fromarray(color).save(file := io.BytesIO(), "JPEG", quality=self.config.jpeg_quality)
+        cdr = self._header(output).string("rgb8; jpeg compressed bgr8")
+        return cdr.octets(file.getvalue()).done()
+
+    def _points(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
+        if not sample.points_data:
+            return None
+        return cloud(
+            self._header(output), COLORED_POINT, sample.points_data, sample.info.height, False
+        )

@@ -1,0 +1,15 @@
+"""Whether a body is touched, as `std_msgs/Bool`."""
+
+from ...core.contracts import DeviceOutput
+from ...core.samples import CONTACT, ContactSample
+from ..bridge import OutputBridge
+from ..cdr import Cdr
+
+
+class ContactBridge(OutputBridge):
+    contract = CONTACT
+    message_type = "std_msgs/msg/Bool"
+    default_topic = "contact"
+
+    def convert(self, sample: ContactSample, output: DeviceOutput) -> bytes:
+        return Cdr().octet(sample.touching).done()

@@ -1,0 +1,22 @@
+"""A magnetometer's samples as `sensor_msgs/MagneticField`."""
+
+from ...core.contracts import DeviceOutput
+from ...core.samples import MAGNETOMETER, MagnetometerSample
+from ..bridge import OutputBridge
+from ..cdr import Cdr, diagonal, packed
+
+_LEAST_NOISE_T = 1e-8  # Filters read a variance of zero as total trust.
+
+
+class MagnetometerBridge(OutputBridge):
+    contract = MAGNETOMETER
+    message_type = "sensor_msgs/msg/MagneticField"
+    default_topic = "imu/mag"
+
+    def convert(self, sample: MagnetometerSample, output: DeviceOutput) -> bytes:
+        cdr, noise_t = (
+            Cdr().header(self.stamp_ns(output), self.frame_id),
+            self.device_config.noise_t,
+        )
+        covariance = diagonal(*[(noise_t or _LEAST_NOISE_T) ** 2] * 3)
+        return cdr.doubles(packed(*sample.field_t) + covariance).done()

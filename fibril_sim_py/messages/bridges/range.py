@@ -1,0 +1,20 @@
+"""A range finder's samples as `sensor_msgs/Range`."""
+
+import struct
+
+from ...core.contracts import DeviceOutput
+from ...core.samples import RANGE, RangeSample
+from ..bridge import OutputBridge, variance
+from ..cdr import Cdr
+
+
+class RangeBridge(OutputBridge):
+    contract = RANGE
+    message_type = "sensor_msgs/msg/Range"
+    default_topic = "range"
+
+    def convert(self, sample: RangeSample, output: DeviceOutput) -> bytes:
+        config, cdr = self.device_config, Cdr().header(self.stamp_ns(output), self.frame_id)
+        limits = config.fov_rad, config.range_min_m, config.range_max_m
+        numbers = struct.pack("<5f", *limits, sample.range_m, variance(config.range_noise_m))
+        return cdr.octet(config.radiation == "infrared").words(numbers).done()

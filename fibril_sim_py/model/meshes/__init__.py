@@ -1,0 +1,1 @@
+"""Mesh files and their textures, turned into the forms that MuJoCo reads."""

@@ -1,0 +1,136 @@
+"""A mesh file of any format, as the shapes that collide or that show it."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from ...core.errors import BadInputError
+from ..assets import Assets
+from ..description import Shape
+from ..files import MOST_ASSET_BYTES, read_bytes
+from ..packages import Resolver
+from .collada import read_collada
+from .parts import Beside, Look, Part, joined
+from .scenes import as_ascii, read_scene
+from .storing import MOST_STL_FACES, add_textured, add_triangles, make_usable
+from .textures import add_texture
+
+# Those that MuJoCo cannot always read as they are.
+SUFFIXES = (".stl", ".dae", ".ply", ".glb", ".gltf")
+MOST_LOOKS = 64  # Of one file. The parts of any further ones share a colour.
+_IMAGE_FOLDERS = ("", "../materials/textures/", "../textures/")
+
+
+class MeshReader:
+    """`warn` hears of each texture that is left out."""
+
+    def __init__(self, resolver: Resolver, assets: Assets, warn: Callable[[str], None]) -> None:
+        self._resolver, self._assets, self._warn = resolver, assets, warn
+        self._parts: dict[tuple[Path, bool], list[Part]] = {}
+        self._textures: dict[tuple[bytes, bool], str | None] = {}
+
+    def add_file(self, path: Path) -> str:
+        """Store all of it among the assets, with no looks, and give its name there."""
+        if path.suffix.lower() == ".stl":
+            data = read_bytes(path, MOST_ASSET_BYTES)
+            faces = int.from_bytes(data[80:84], "little")
+            if len(data) == 84 + 50 * faces and 4 <= faces <= MOST_STL_FACES:
+                return self._assets.add(bytes(80) + data[80:], ".stl")
+        whole = joined(self.parts(path, False))
+        return add_triangles(whole.vertices, whole.faces, self._assets)
+
+    def shapes(self, path: Path, shape: Shape) -> list[Shape]:
+        """`shape` gives the pose, the scale, and the look of what has none of its own."""
+        if not shape.collides and path.suffix.lower() != ".stl":
+            return self.shown(self.parts(path, True), shape, path)
+        shape = dataclasses.replace(shape, mesh=self.add_file(path), texture=None)
+        make_usable(shape, self._assets)
+        return [shape]
+
+    def shown(self, parts: Sequence[Part], shape: Shape, path: Path) -> list[Shape]:
+        """One shape for each look."""
+        groups: dict[tuple[Look, bool], list[Part]] = defaultdict(list)
+        for part in parts:
+            key = part.look, part.uv is None
+            groups[key if key in groups or len(groups) < MOST_LOOKS else (Look(), True)].append(
+                part
+            )
+        shapes, flaw = [], BadInputError(f"the mesh {path} has no triangles")
+        for (look, _), group in groups.items():
+            try:
+                shapes.append(self._dressed(joined(group), look, shape, path))
+            except BadInputError as error:
+                flaw = error
+        if not shapes:
+            raise flaw
+        return shapes
+
+    def parts(self, path: Path, with_looks: bool) -> list[Part]:
+        if (path, with_looks) not in self._parts:
+            self._parts[path, with_looks] = _read(path, self._beside(path, with_looks))
+        return self._parts[path, with_looks]
+
+    def texture(self, image: bytes, where: Path, square: bool = False) -> str | None:
+        if (image, square) not in self._textures:
+            try:
+                self._textures[image, square] = add_texture(image, self._assets, square)
+            except BadInputError as error:
+                self._textures[image, square] = None
+                self._warn(f"{where.name}: {error}, so it is left out")
+        return self._textures[image, square]
+
+    def _dressed(self, part: Part, look: Look, plain: Shape, path: Path) -> Shape:
+        shape = dataclasses.replace(plain, rgba=look.rgba or plain.rgba, texture=None)
+        if look.image and part.uv is not None and (texture := self.texture(look.image, path)):
+            shape.texture, shape.rgba = texture, look.rgba
+            shape.mesh = add_textured(part.vertices, part.faces, part.uv, self._assets)
+        else:
+            shape.mesh = add_triangles(part.vertices, part.faces, self._assets)
+        make_usable(shape, self._assets)
+        return shape
+
+    def _beside(self, mesh: Path, with_looks: bool) -> Beside:
+        """Exporters write paths of their own machine, so a file is also looked for by its name."""
+
+        def read(reference: str) -> bytes | None:
+            reference = unquote(reference).replace("\\", "/")
+            name = PurePosixPath(reference).name
+            if not (with_looks or name.lower().endswith(".bin")):
+                return None
+            for place in (reference, *(folder + name for folder in _IMAGE_FOLDERS)):
+                try:
+                    return read_bytes(self._resolver.path(place, mesh.parent), MOST_ASSET_BYTES)
+                except BadInputError:
+                    continue
+            self._warn(f'{mesh.name} names "{name}", which is not there, so it shows plain colours')
+            return None
+
+        return read
+
+
+def _read(path: Path, beside: Beside) -> list[Part]:
+    data, suffix = read_bytes(path, MOST_ASSET_BYTES), path.suffix.lower()
+    if suffix == ".stl":
+        data = _whole_stl(data, path)
+    if suffix not in (*SUFFIXES, ".obj"):
+        raise BadInputError(f"{path}: unknown mesh format; use STL, OBJ, DAE or glTF")
+    try:
+        parts = read_collada(data, beside) if suffix == ".dae" else read_scene(data, suffix, beside)
+    except Exception as error:  # Each format's parser has errors of its own.
+        raise BadInputError(f"cannot read the mesh {path}: {error}") from None
+    if not parts:
+        raise BadInputError(f"cannot read the mesh {path}: it holds no triangles")
+    return parts
+
+
+def _whole_stl(data: bytes, path: Path) -> bytes:
+    """A binary one's header may start like a text."""
+    is_text = b"\0" not in data[:4096] and b"solid" in data[:16].lower()
+    if is_text and b"endsolid" in data[-4096:].lower():
+        return as_ascii(data)
+    size = 84 + 50 * int.from_bytes(data[80:84], "little")
+    if is_text or len(data) < size:
+        raise BadInputError(f"the mesh {path} is cut short, or is not STL; export it again")
+    return data[:size]

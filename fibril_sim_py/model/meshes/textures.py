@@ -1,0 +1,28 @@
+"""Images as textures, which MuJoCo takes as PNG."""
+
+import io
+import warnings
+
+from ...core.errors import BadInputError
+from ..assets import Assets
+
+LONGEST_SIDE = 2048  # A larger image is shrunk.
+_FORMATS = ("PNG", "JPEG", "TGA", "BMP", "TIFF", "GIF", "DDS", "WEBP")
+
+
+def add_texture(data: bytes, assets: Assets, square: bool = False) -> str:
+    """Gives its name among the assets. A shape with no texture coordinates needs a square one."""
+    from PIL import Image
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+            sides = [max(image.size)] * 2 if square else image.size
+            size = min(sides[0], LONGEST_SIDE), min(sides[1], LONGEST_SIDE)
+            if image.format == "PNG" and image.size == size:
+                image.verify()
+                return assets.add(data, ".png")
+            image.convert("RGB").resize(size).save(file := io.BytesIO(), "PNG", compress_level=2)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        raise BadInputError("a texture is not a whole PNG, JPEG, TGA, BMP or DDS image") from None
+    return assets.add(file.getvalue(), ".png")

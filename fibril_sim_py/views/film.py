@@ -1,0 +1,67 @@
+"""Pictures to a film: MP4 and WebM through ffmpeg, and GIF with no other program."""
+
+import contextlib
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import BadInputError
+from ..core.outputs import make_way
+
+SUFFIXES = (".mp4", ".webm", ".gif")
+MOST_GIF_PIXELS = 10**9  # Of all its frames, which are held in memory.
+
+
+def usual_suffix() -> str:
+    return ".mp4" if shutil.which("ffmpeg") else ".gif"
+
+
+def check_film(out: Path, pixels: int) -> None:
+    if out.suffix.lower() != ".gif" and not shutil.which("ffmpeg"):
+        raise BadInputError(f"{out.name} needs ffmpeg: sudo apt install ffmpeg; or write a .gif")
+    if out.suffix.lower() == ".gif" and pixels > MOST_GIF_PIXELS:
+        raise BadInputError("that is too long for a GIF; raise --speed, or write an .mp4")
+
+
+def write_film(pictures: Iterator[Any], out: Path, fps: float) -> None:
+    """An earlier file is replaced only by a whole film."""
+    if (first := next(pictures, None)) is None:
+        raise BadInputError("the run is too short to give a picture")
+    try:
+        with tempfile.TemporaryDirectory(dir=out.parent, prefix=".film") as folder:
+            draft = Path(folder, f"film{out.suffix.lower()}").absolute()
+            (_write_gif if draft.suffix == ".gif" else _encode)(first, pictures, draft, fps)
+            draft.replace(make_way(out))
+    except OSError as error:
+        raise BadInputError(f"cannot write {out}: {error}") from None
+
+
+def _write_gif(first: Any, rest: Iterator[Any], out: Path, fps: float) -> None:
+    from PIL import Image
+
+    def indexed(picture: Any) -> Image.Image:
+        return Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE)
+
+    others = map(indexed, rest)
+    indexed(first).save(out, save_all=True, append_images=others, duration=1000 / fps, loop=0)
+
+
+def _encode(first: Any, rest: Iterator[Any], out: Path, fps: float) -> None:
+    size = f"{first.shape[1]}x{first.shape[0]}"
+    source = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", size, "-r", str(fps), "-i", "-"]
+    for_players = ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-pix_fmt", "yuv420p"]
+    command = ["ffmpeg", "-loglevel", "error", *source, *for_players, str(out)]
+    with tempfile.TemporaryFile() as log:
+        with (
+            contextlib.suppress(BrokenPipeError),
+            subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log) as encoder,
+        ):
+            assert encoder.stdin
+            encoder.stdin.write(first.tobytes())
+            encoder.stdin.writelines(picture.tobytes() for picture in rest)
+        if encoder.wait():
+            log.seek(0)
+            raise OSError(f"ffmpeg says: {log.read(2000).decode(errors='replace').strip()}")

@@ -1,6 +1,7 @@
 """JSON Schemas of the two YAML files, for editors, made from the types that load them."""
 
 import json
+import math
 from typing import Any
 
 import msgspec
@@ -36,10 +37,18 @@ def _allow_degrees(definition: dict[str, Any]) -> None:
     properties, required = definition.get("properties", {}), definition.get("required", [])
     for radians in [name for name in properties if name.endswith("_rad")]:
         degrees = radians.removesuffix("_rad") + "_deg"
-        in_radians = ("default", "maximum", "exclusiveMaximum")
-        properties[degrees] = {k: v for k, v in properties[radians].items() if k not in in_radians}
+        properties[degrees] = _in_degrees(properties[radians])
         rule: dict[str, Any] = {"not": {"required": [radians, degrees]}}
         if radians in required:
             required.remove(radians)
             rule = {"oneOf": [{"required": [radians]}, {"required": [degrees]}]}
         definition.setdefault("allOf", []).append(rule)
+
+
+def _in_degrees(schema: dict[str, Any]) -> dict[str, Any]:
+    bounds = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+    turned = {key: value for key, value in schema.items() if key != "default"}
+    turned |= {key: round(math.degrees(schema[key]), 6) for key in bounds if key in schema}
+    if "anyOf" in schema:
+        turned["anyOf"] = [_in_degrees(option) for option in schema["anyOf"]]
+    return turned

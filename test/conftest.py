@@ -20,6 +20,7 @@ except ModuleNotFoundError as error:
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 # A shell's background job ignores SIGINT, and every process that a test starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Likewise, under nohup.
 # For the pytest runs that tests start; pyproject.toml has the reason.
 os.environ["PYTEST_ADDOPTS"] = "-p no:launch_testing -p no:launch_ros -p no:launch_pytest"
 settings.register_profile(

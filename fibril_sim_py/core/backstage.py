@@ -1,11 +1,11 @@
 """The worker of costly sensors, which measure a snapshot while the simulation goes on."""
 
-import atexit
+import contextlib
+import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
-from queue import SimpleQueue
-from threading import Thread
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from .errors import MachineError
@@ -13,7 +13,7 @@ from .snapshot import Mirror, Snapshot
 from .time import format_s
 
 T = TypeVar("T")
-_LONGEST_FAREWELL_S = 10
+_NAME, _POLL_S = "fibril_sim_sensors", 0.2
 
 
 class Stage(Mirror):
@@ -56,16 +56,16 @@ class Backstage:
         self._model, self._initial_state = model, initial_state
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._stop_worker: weakref.finalize[..., Backstage] | None = None
+        self._worker: threading.Thread | None = None
         # Whether anybody takes a part of a device's samples. A front end that knows replaces this.
         self.is_taken: Callable[[str, str], bool] = lambda device, part: True
 
     def submit(self, deferred: Deferred, snapshot: Snapshot) -> Future[object]:
-        if not self._stop_worker:
+        if not (self._stop_worker and self._worker and self._worker.is_alive()):
             jobs = self._jobs = SimpleQueue()
             arguments = jobs, self._model, self._initial_state
-            worker = Thread(target=_work, args=arguments, name="fibril_sim_sensors", daemon=True)
-            worker.start()
-            _workers[worker] = jobs
+            self._worker = threading.Thread(target=_work, args=arguments, name=_NAME, daemon=False)
+            self._worker.start()
             # The collector may call this under any lock, and this queue's `put` takes none.
             self._stop_worker = weakref.finalize(self, jobs.put, None)
         self._jobs.put((deferred, snapshot, future := Future[object]()))
@@ -78,20 +78,20 @@ class Backstage:
         self._stop_worker = None
 
 
-_workers: weakref.WeakKeyDictionary[Thread, SimpleQueue[_Job | None]] = weakref.WeakKeyDictionary()
-
-
-@atexit.register
-def _await_workers() -> None:
-    """A renderer that is at work while the process ends would crash it."""
-    for worker, jobs in list(_workers.items()):
-        jobs.put(None)
-        worker.join(_LONGEST_FAREWELL_S)
+def _next_job(jobs: SimpleQueue[_Job | None]) -> _Job | None:
+    """None also once the program is ending. Python waits for that before OpenGL is shut down."""
+    while True:
+        with contextlib.suppress(Empty):
+            return jobs.get(timeout=_POLL_S)
+        if not any(
+            t.is_alive() and not t.daemon and t.name != _NAME for t in threading.enumerate()
+        ):
+            return None
 
 
 def _work(jobs: SimpleQueue[_Job | None], model: Any, initial_state: bytes) -> None:
     stage = None
-    while job := jobs.get():
+    while job := _next_job(jobs):
         deferred, snapshot, future = job
         if future.set_running_or_notify_cancel():
             try:

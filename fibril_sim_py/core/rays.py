@@ -1,14 +1,14 @@
 """Fans of rays from a site, and the rule for what they can hit."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from .names import Locator, has_dofs
+from .names import Locator, has_dofs, own_bodies
 from .physics import Physics
 
 _MOST_SLICES = 10_000
@@ -51,17 +51,18 @@ def _mean_color(model: Any, texture: int) -> NDArray[np.float64]:
 
 def encloses(physics: Physics, geom: int, site: int) -> bool:
     """Whether rays both ways along the site's X and Y all hit the geom."""
+    x, y, _ = physics.data.site_xmat[site].reshape(3, 3).T
+    return min(distances_to(physics, geom, site, (x, -x, y, -y))) >= 0
+
+
+def distances_to(physics: Physics, geom: int, site: int, rays: Iterable[Any]) -> list[float]:
+    """From a site to one solid or mesh, along each ray in the world's axes; -1 for a miss."""
     model, data = physics.model, physics.data
     kind, origin = int(model.geom_type[geom]), data.site_xpos[site]
-    x, y, _ = data.site_xmat[site].reshape(3, 3).T
     if kind == int(mujoco.mjtGeom.mjGEOM_MESH):
-        hits = [mujoco.mj_rayMesh(model, data, geom, origin, v) for v in (x, -x, y, -y)]
-    elif kind in _SOLIDS:
-        solid = (data.geom_xpos[geom], data.geom_xmat[geom], model.geom_size[geom] + _SURFACE_M)
-        hits = [mujoco.mju_rayGeom(*solid, origin, v, kind) for v in (x, -x, y, -y)]
-    else:
-        return False
-    return bool(min(hits) >= 0)
+        return [mujoco.mj_rayMesh(model, data, geom, origin, ray) for ray in rays]
+    solid = (data.geom_xpos[geom], data.geom_xmat[geom], model.geom_size[geom] + _SURFACE_M)
+    return [mujoco.mju_rayGeom(*solid, origin, v, kind) if kind in _SOLIDS else -1 for v in rays]
 
 
 def ray_targets(model: Any) -> NDArray[np.bool_]:
@@ -133,6 +134,17 @@ class RayFan:
         )  # fmt: skip
         if housing is not None:
             self._groups[housing] = _SEEN
+
+    def see_through_own(self, within_m: float) -> None:
+        """Count as housing whatever of its own robot it now hits within a distance: a window."""
+        model = self._physics.model
+        is_own = own_bodies(model, body := model.site_bodyid[self._site])[model.geom_bodyid]
+        while body:
+            self.cast(0, len(self.distances_m))
+            near = self._geoms[(self.distances_m >= 0) & (self.distances_m < within_m)]
+            if not len(windows := near[is_own[near]]):
+                break
+            self._housing = np.union1d(windows, windows if self._housing is None else self._housing)
 
     def aim(self, directions: NDArray[np.float64]) -> None:
         self._directions[:] = directions

@@ -65,7 +65,7 @@ class Lidar3dSample(Struct, frozen=True):
 
 
 class CameraInfo(Struct, frozen=True):
-    """As in `sensor_msgs/CameraInfo`, with plumb-bob distortion. Matrices are row by row."""
+    """As in `sensor_msgs/CameraInfo`, with 5 or 8 coefficients. Matrices are row by row."""
 
     width: int
     height: int

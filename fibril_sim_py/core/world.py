@@ -98,6 +98,11 @@ class WorldView:
         ]
         return max(depths, default=None)
 
+    def shapes(self, with_contacts: bool = False) -> tuple[Any, Any]:
+        """The present model and its data, with spawned objects too. A spawn replaces both."""
+        self._physics.update_contacts() if with_contacts else self._physics.update_poses()
+        return self._physics.model, self._physics.data
+
     def _local_motion(self, function: Any, frame: Locator) -> list[float]:
         kind, index = (_XBODY, frame.body) if frame.site < 0 else (_SITE, frame.site)
         function(self._model, self._data, kind, index, self._motion, 1)

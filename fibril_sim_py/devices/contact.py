@@ -1,4 +1,4 @@
-"""`fibril_sim/contact`: whether a body touches anything but its own robot."""
+"""`fibril_sim/contact`: whether a body has touched anything but its own robot."""
 
 import numpy as np
 
@@ -8,7 +8,10 @@ from ..core.errors import BadInputError
 from ..core.names import own_bodies
 from ..core.rays import collides
 from ..core.samples import CONTACT, ContactSample
+from ..core.time import period_ns
 from ..core.world import WorldView
+
+_DEBOUNCE_NS = 20_000_000  # A robot that pushes on something keeps bouncing just clear of it.
 
 
 class Contact(Device):
@@ -19,8 +22,15 @@ class Contact(Device):
         model, body = context.model, context.frame.body
         if not collides(model)[model.geom_bodyid == body].any():
             raise BadInputError(f'"{config.frame}" has no collision shape to be touched', "frame")
-        self._body = {body}
-        self._others = set(np.flatnonzero(~own_bodies(model, body)).tolist())
+        self._body, self._own = body, set(np.flatnonzero(own_bodies(model, body)).tolist())
+        self._hold_ns, self._until_ns = max(int(period_ns(config.rate_hz)), _DEBOUNCE_NS), 0
+        context.watch(self._feel)
+
+    def _feel(self, world: WorldView) -> None:
+        model, data = world.shapes(with_contacts=True)
+        pairs = model.geom_bodyid[data.contact.geom[data.contact.dist <= 0]].tolist()
+        if any(self._body in pair and not self._own.issuperset(pair) for pair in pairs):
+            self._until_ns = world.time_ns + self._hold_ns
 
     def measure(self, world: WorldView) -> ContactSample:
-        return ContactSample(world.penetration_m(self._body, self._others) is not None)
+        return ContactSample(world.time_ns < self._until_ns)

@@ -1,11 +1,14 @@
 """`fibril_sim/force_torque`: what its parent exerts on a body."""
 
 import mujoco
+import numpy as np
 
 from ..core.builder import ModelBuilder, mount_name
 from ..core.config import NonNegative, SensorConfig
 from ..core.device import Device, DeviceContext
 from ..core.errors import BadInputError
+from ..core.names import subtree
+from ..core.rays import collides
 from ..core.samples import FORCE_TORQUE, WrenchSample
 from ..core.streams import with_noise
 from ..core.world import WorldView
@@ -23,8 +26,16 @@ class ForceTorque(Device):
 
     @classmethod
     def declare(cls, config: ForceTorqueConfig, builder: ModelBuilder) -> tuple[str, str]:
-        if not builder.names.frame(config.frame, "frame").body:
+        model, body = builder.model, builder.names.frame(config.frame, "frame").body
+        if not body:
             raise BadInputError("the world has no parent; name a link", "frame")
+        is_below = np.isin(model.geom_bodyid, list(subtree(model, body)))
+        if not (model.body_subtreemass[body] or collides(model)[is_below].any()):
+            raise BadInputError(
+                f'nothing hangs from "{config.frame}", so it would read zero; name the link that '
+                "carries the tool, with a pose if need be",
+                "frame",
+            )
         names = builder.name("force"), builder.name("torque")
         kinds = mujoco.mjtSensor.mjSENS_FORCE, mujoco.mjtSensor.mjSENS_TORQUE
         site = {"objtype": mujoco.mjtObj.mjOBJ_SITE, "objname": mount_name(builder.device_id)}

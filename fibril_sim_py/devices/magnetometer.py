@@ -1,8 +1,10 @@
 """`fibril_sim/magnetometer`: the Earth's field, in the sensor's axes."""
 
 import math
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from ..core import rotations
 from ..core.builder import ModelBuilder
@@ -15,10 +17,11 @@ from ..core.world import WorldView
 
 _AT_THE_EQUATOR_T = 3e-5
 _USUAL_LATITUDE_DEG = 45.0
+_Tesla = Annotated[float, Meta(ge=-0.01, le=0.01)]  # More is meant as gauss or microtesla.
 
 
 class MagnetometerConfig(SensorConfig, frozen=True, kw_only=True):
-    field_t: Vec3 | None = None
+    field_t: tuple[_Tesla, _Tesla, _Tesla] | None = None
     noise_t: NonNegative = 0.0
     bias_t: Vec3 = ZERO
 

@@ -12,6 +12,7 @@ from ..core.samples import RANGE, RangeSample
 from ..core.world import WorldView
 from .ranging import check_range, noisy_ranges
 
+_WINDOW_M = 0.02
 _SPACING_RAD, _MOST_CIRCLES = math.radians(1.5), 12
 
 
@@ -38,6 +39,7 @@ class Range(Device):
                 directions.append((along, across * math.cos(around), across * math.sin(around)))
         self._config, self._random = config, context.random("range")
         self._rays = context.rays(np.array(directions), config.range_max_m)
+        self._rays.see_through_own(max(config.range_min_m, _WINDOW_M))
 
     def measure(self, world: WorldView) -> RangeSample:
         config, distances_m = self._config, self._rays.distances_m

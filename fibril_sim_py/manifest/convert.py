@@ -38,6 +38,11 @@ def convert(document: Document, path: KeyPath, data: Any, kind: type[T]) -> T:
         keys: KeyPath = tuple(name or int(index) for name, index in steps)
         for key in keys:
             prepared = prepared[key] if hasattr(prepared, "copy") else prepared
+        for key in keys[:-1]:
+            data = data.get(key) if isinstance(data, dict) else data and data[key]
+        if keys and isinstance(data, dict) and keys[-1] not in data and type(prepared) is float:
+            prepared = round(math.degrees(prepared), 9)  # It was given in degrees.
+            message = re.sub(r"-?\d[\d.e-]*", lambda m: f"{math.degrees(float(m[0])):.4g}", message)
         raise document.error((*path, *keys), _explain(message, prepared)) from None
 
 

@@ -96,7 +96,7 @@ def _imported(
         joint_frame_axes={n: j.joint_frame_axis for n, j in joints.items() if j.joint_frame_axis},
         initial_positions=positions,
         initial_controls={n: d.position if d.stiffness else d.velocity for n, d in drives.items()},
-        findings=tuple(description.findings),
+        findings=tuple(dict.fromkeys(description.findings)),
     )
 
 

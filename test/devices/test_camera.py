@@ -37,8 +37,8 @@ def first(path):
 def project(info, point):
     """By the definition of `sensor_msgs/CameraInfo`. The point is in the optical frame."""
     x, y = point[0] / point[2], point[1] / point[2]
-    (k1, k2, p1, p2, k3), r2 = info.d, x * x + y * y
-    gain = 1 + k1 * r2 + k2 * r2**2 + k3 * r2**3
+    (k1, k2, p1, p2, k3, k4, k5, k6), r2 = (*info.d, 0, 0, 0)[:8], x * x + y * y
+    gain = (1 + k1 * r2 + k2 * r2**2 + k3 * r2**3) / (1 + k4 * r2 + k5 * r2**2 + k6 * r2**3)
     seen_x = x * gain + 2 * p1 * x * y + p2 * (r2 + 2 * x * x)
     seen_y = y * gain + 2 * p2 * x * y + p1 * (r2 + 2 * y * y)
     return info.k[0] * seen_x + info.k[2], info.k[4] * seen_y + info.k[5]
@@ -94,8 +94,30 @@ def test_the_middle_of_the_image_is_between_its_middle_pixels(manifest, renderer
     assert seen[:60, :80].all() and seen.sum() == 60 * 80
 
 
+def test_a_rational_calibration_at_half_its_size_has_the_same_view(manifest, tmp_path):
+    d = (2.1, 0.4, 0.001, -0.002, 0.01, 2.4, 1.0, 0.09)
+    lens, world = calibration_file(tmp_path / "c.yaml", SIZE, K, d), STILL + wall(1)
+    whole, half = (
+        first(manifest(camera(images=["points"], **lens | {"width": width}), world=world))
+        for width in (None, 80)
+    )
+    columns, rows = project(whole.info, [half.points[axis].astype(float) for axis in "xyz"])
+    assert np.array([rows, columns]) == approx(2 * np.indices((60, 80)) + 0.5, abs=1e-3)
+    assert half.info.d == d
+
+
+def test_it_sees_through_a_window_of_its_own_robot(manifest, renderer):
+    world = f'{wall(2)}<body name="cart"><geom type="box" size=".001 .1 .1" pos=".015 0 0"/></body>'
+    sonar = device("r", "range", frame="cart", rate_hz=10, fov_deg=10, range_max_m=4)
+    outputs = run(manifest(camera(images=["depth"]), sonar, world=world), 0.15)
+    assert samples(outputs, "r")[0].range_m == approx(2)
+    assert samples(outputs, "camera")[0].depth_m[60] == approx(2, abs=1e-4)
+
+
 def test_an_optical_frame_looks_along_z(manifest, renderer):
     ceiling = '<geom type="box" size="9 9 .1" pos="0 0 2.1"/>'
+    (note,) = load_plan(manifest(camera("optical"), world='<body name="optical"/>')).warnings
+    assert "set optical: true" in note
     sample = first(manifest(camera(images=["depth"], optical=True), world=STILL + ceiling))
     assert sample.depth_m == approx(2, abs=1e-4)
 
@@ -204,10 +226,10 @@ def test_the_calibration_is_in_the_trace(manifest, tmp_path):
     [
         ({"width": 100_000, "height": 100_000}, "at most 8294400 pixels"),
         ({"fov_horizontal_deg": None}, "or a calibration file"),
-        ({"fov_horizontal_deg": 190}, "fov_horizontal_deg"),
+        ({"fov_horizontal_deg": 190}, r"_deg: .* <= 171\.9, got 190"),
         ({"images": ["colour"]}, "color"),
         ({"calibration": "absent.yaml"}, r"config\.calibration: .*does not exist"),
-        ({"calibration": "c.yaml"}, "leave those keys out"),
+        ({"calibration": "c.yaml"}, "leave that key out"),
         ({"calibration": "folded.yaml"}, "folds back"),
         ({"calibration": "world0.xml"}, "not a calibration"),
     ],

@@ -66,6 +66,16 @@ def test_a_bumper_feels_the_wall_when_it_gets_there_and_not_its_own_robot(manife
     assert touches_s[0] == approx(0.5, abs=0.0011)
 
 
+def test_a_touch_between_two_samples_is_not_missed(manifest):
+    world = """<geom type="box" size=".1 1 1" pos=".31 0 0" solref="-1e5 0"/><body name="cart">
+      <joint type="slide" axis="1 0 0"/><geom size=".1" solref="-1e5 0"/></body>"""
+    keys = {"mjcf": '<keyframe><key name="k" qvel="1"/></keyframe>', "model": {"keyframe": "k"}}
+    outputs = run(
+        manifest(device("b", "contact", frame="cart", rate_hz=10), world=world, **keys), 0.4
+    )
+    assert [output.sample.touching for output in outputs] == [False, True, False, False]
+
+
 @pytest.mark.parametrize(
     ("world", "fov_deg", "reading"),
     [
@@ -137,6 +147,7 @@ def test_a_compass_gives_its_heading_and_the_dip_of_its_latitude(manifest):
         (device("g", "gnss", frame="cart", rate_hz=1), "geodetic"),
         (device("c", "contact", frame="cart", rate_hz=1), "no collision shape"),
         (device("f", "force_torque", frame="world", rate_hz=1), "no parent"),
+        (device("f", "force_torque", frame="cart", rate_hz=1), "would read zero"),
     ],
 )
 def test_bad_input(manifest, sensor, message):

@@ -147,7 +147,7 @@ def test_in_each_example_clock_and_tf_come_before_what_needs_them(path):
             if message.transforms[0].header.frame_id == "odom":
                 odom_ns[namespace] = stamp_ns(message.transforms[0])
         else:
-            assert stamp_ns(message) <= clocks[-1]
+            assert not hasattr(message, "header") or stamp_ns(message) <= clocks[-1]
             if channel.topic.endswith("scan") and odom_ns:
                 assert odom_ns[namespace] >= stamp_ns(message)
     assert 0 < np.diff([0, *clocks]).min() <= np.diff([0, *clocks]).max() <= 10 * MS

@@ -60,7 +60,7 @@ def obj(folder):
     lines = ["mtllib m.mtl", *("v {} {} {}".format(*v) for v in CORNERS)]
     lines += [*("vt {} {}".format(*uv) for uv in UV), "usemtl skin", "f 1/1 2/2 3/3 4/4"]
     (folder / "m.obj").write_text("\n".join(lines))
-    (folder / "m.mtl").write_text("newmtl skin\nKd 0.8 0.8 0.8\nmap_Kd skin.png\n")
+    (folder / "m.mtl").write_text("newmtl skin\nmap_Kd -s 1 1 1 -bm 0.5 skin.png\n")
     return "m.obj"
 
 
@@ -130,6 +130,12 @@ def test_each_part_has_its_material_or_else_the_urdf_s(poster, folder, renderer)
 def test_an_obj_with_no_materials_takes_the_urdf_s(poster, folder, renderer):
     (folder / "m.obj").write_text((folder / obj(folder)).read_text().partition("\n")[2])
     assert hues(poster("m.obj"), (10, 10)) == [(1, 0, 1)]
+
+
+def test_a_urdf_s_texture_gives_an_stl_its_mean_colour(poster, folder):
+    trimesh.creation.box().export(folder / "m.stl")
+    model = load_plan(poster("m.stl", material='<texture filename="skin.png"/>')).model
+    assert model.geom_rgba[-1] == pytest.approx((0.5, 0.5, 0.25, 1), abs=0.01)
 
 
 def test_a_urdf_s_own_texture_covers_a_box(poster, gl):

@@ -24,15 +24,18 @@ def read_calibration(text: str) -> CameraInfo:
         raise BadInputError("it is not a calibration, with a camera_matrix")
     width, height = (int(_numbers(data, key, 1)[0]) for key in ("image_width", "image_height"))
     check_size(width, height)
-    k, d = _numbers(data, "camera_matrix", 9), _numbers(data, "distortion_coefficients", None, ())
+    k, d = _numbers(data, "camera_matrix", 9), _numbers(data, "distortion_coefficients", None)
     if min(k[0], k[4]) < 1 or k[1]:
         raise BadInputError("its camera_matrix needs focal lengths in pixels, and no skew")
     model = data.get("distortion_model", "plumb_bob")
-    if any(d[5:]) or (any(d) and model not in ("plumb_bob", "rational_polynomial")):
-        raise BadInputError("only the five coefficients of plumb_bob distortion are supported")
+    if any(d[8:]) or (any(d) and model not in ("plumb_bob", "rational_polynomial")):
+        raise BadInputError(
+            "its distortion must be plumb_bob, or rational_polynomial with eight coefficients; for "
+            "rectified images, set its coefficients to zero"
+        )
     r = _numbers(data, "rectification_matrix", 9, UNTURNED)
     p = _numbers(data, "projection_matrix", 12, projection(k))
-    return CameraInfo(width, height, k, (*d, *[0.0] * 5)[:5], r, p)
+    return CameraInfo(width, height, k, (*d, *[0.0] * 8)[: 8 if any(d[5:]) else 5], r, p)
 
 
 def _numbers(

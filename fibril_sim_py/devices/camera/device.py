@@ -13,19 +13,21 @@ from ...core.config import Name, NonNegative, SensorConfig
 from ...core.device import Device, DeviceContext
 from ...core.errors import BadInputError
 from ...core.names import own_bodies
-from ...core.rays import encloses
+from ...core.physics import Physics
+from ...core.rays import distances_to, encloses
 from ...core.samples import CAMERA, COLORED_POINT, CameraInfo, CameraSample
 from ...core.time import to_ns
 from ...core.world import WorldView
 from ..ranging import check_range
 from .calibration import read_calibration
 from .labels import label_table
-from .lens import check_size, ideal, lens_of
+from .lens import Lens, check_size, ideal, lens_of, resized
 from .painter import Painter
 from .view import View
 
 Image = Literal["color", "depth", "segmentation", "points"]
 _LONGEST_USUAL_LATENCY_S = 0.05
+_WINDOW_M = 0.05
 
 
 class CameraConfig(SensorConfig, frozen=True, kw_only=True):
@@ -33,13 +35,13 @@ class CameraConfig(SensorConfig, frozen=True, kw_only=True):
     height: Annotated[int, Meta(ge=1)] | None = None
     fov_horizontal_rad: Annotated[float, Meta(ge=1e-3, le=3)] | None = None
     calibration: Name | None = None
-    stereo_baseline_m: float | None = None
+    stereo_baseline_m: NonNegative | None = None
     images: Annotated[tuple[Image, ...], Meta(min_length=1)] = ("color",)
     optical: bool = False
     range_min_m: NonNegative = 0.05
     range_max_m: Annotated[float, Meta(gt=0, le=1e6)] = 100.0
     depth_noise_m: NonNegative = 0.0
-    color_noise: NonNegative = 0.0
+    color_noise: Annotated[float, Meta(ge=0, le=1)] = 0.0
     latency_s: Annotated[float, Meta(ge=0, le=1)] | None = None
     shadows: bool = False
     antialiasing: bool = False
@@ -54,6 +56,8 @@ class Camera(Device):
     @classmethod
     def declare(cls, config: CameraConfig, builder: ModelBuilder) -> CameraInfo:
         check_range(config.range_min_m, config.range_max_m)
+        if "optical" in config.frame and not (config.optical or config.pose):
+            builder.note(f'it looks along +X of "{config.frame}"; for +Z, set optical: true')
         info = _calibrated(config, builder) if config.calibration else _from_its_keys(config)
         if config.stereo_baseline_m is None:
             return info
@@ -104,18 +108,31 @@ class Camera(Device):
         return structs.replace(self._empty, **data)
 
     def _view(self, stage: Stage) -> View:
-        config, physics, (body, site) = self._config, stage.physics, self._frame
-        if self._housing is None:
-            model = physics.model
-            is_own = own_bodies(model, body) & (model.body_weldid == model.body_weldid[body])
-            near = np.flatnonzero(is_own[model.geom_bodyid] & (body != 0)).tolist()
-            self._housing = [geom for geom in near if encloses(physics, geom, site)]
+        config, physics, site = self._config, stage.physics, self._frame.site
         axes = physics.data.site_xmat[site].reshape(3, 3)
         if not config.optical:
             axes = np.column_stack([-axes[:, 1], -axes[:, 2], axes[:, 0]])
         origin, lens = physics.data.site_xpos[site], lens_of(self._empty.info)
+        if self._housing is None:
+            self._housing = self._find_housing(physics, axes, lens)
         far_m = max(config.range_max_m, View._field_defaults["far_m"])
         return View(origin, axes, lens, self._housing, far_m, config.shadows, config.antialiasing)
+
+    def _find_housing(self, physics: Physics, axes: Any, lens: Lens) -> list[int]:
+        """What is fixed to the camera, and surrounds it or is nearer than it can measure."""
+        model, (body, site), nearest_m = physics.model, self._frame, self._config.range_min_m
+        is_own = own_bodies(model, body) & (model.body_weldid == model.body_weldid[body])
+        middle = tuple(slice(size // 4, None, max(1, size // 4)) for size in lens.x.shape)
+        pairs = zip(lens.x[middle].flat, lens.y[middle].flat, strict=True)
+        rays = [x * axes[:, 0] + y * axes[:, 1] + axes[:, 2] for x, y in pairs]
+        return [
+            geom
+            for geom in np.flatnonzero(is_own[model.geom_bodyid] & (body != 0)).tolist()
+            if encloses(physics, geom, site)
+            or any(
+                0 <= m < min(nearest_m, _WINDOW_M) for m in distances_to(physics, geom, site, rays)
+            )
+        ]
 
     def _within_range(self, truth_m: Any, time_ns: int) -> Any:
         config = self._config
@@ -154,11 +171,11 @@ def _calibrated(config: CameraConfig, builder: ModelBuilder) -> CameraInfo:
         lens_of(info)
     except BadInputError as error:
         raise BadInputError(f"{config.calibration}: {error}", "calibration") from None
-    size = config.width or info.width, config.height or info.height
-    if config.fov_horizontal_rad or size != (info.width, info.height):
-        raise BadInputError(
-            f"it gives the field of view, and a size of {info.width} by {info.height}; leave those "
-            "keys out",
-            "calibration",
-        )
-    return info
+    if config.fov_horizontal_rad:
+        raise BadInputError("it gives the field of view; leave that key out", "calibration")
+    scale = (
+        config.width / info.width if config.width else (config.height or info.height) / info.height
+    )
+    size = config.width or round(info.width * scale), config.height or round(info.height * scale)
+    check_size(*size)
+    return info if size == (info.width, info.height) else resized(info, *size)

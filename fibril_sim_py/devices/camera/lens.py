@@ -38,6 +38,18 @@ def ideal(width: int, height: int, fov_horizontal_rad: float) -> CameraInfo:
     return CameraInfo(width, height, k, (0.0,) * 5, UNTURNED, projection(k))
 
 
+def resized(info: CameraInfo, width: int, height: int) -> CameraInfo:
+    """The same view, with other pixels."""
+
+    def scaled(matrix: tuple[float, ...]) -> tuple[float, ...]:
+        rows = np.reshape(matrix, (3, -1))
+        for row, scale in enumerate((width / info.width, height / info.height)):
+            rows[row] = scale * rows[row] + (scale - 1) / 2 * rows[2]
+        return tuple(rows.ravel().tolist())
+
+    return CameraInfo(width, height, scaled(info.k), info.d, info.r, scaled(info.p))
+
+
 def projection(k: tuple[float, ...]) -> tuple[float, ...]:
     return (*k[:3], 0.0, *k[3:6], 0.0, *k[6:], 0.0)
 
@@ -117,15 +129,15 @@ def lens_of(info: CameraInfo) -> Lens:
 
 
 def _undistorted(seen_x: Grid, seen_y: Grid, d: tuple[float, ...]) -> tuple[Grid, Grid]:
-    """Inverts the plumb-bob model, by Newton's method."""
-    (k1, k2, p1, p2, k3), x, y = d, seen_x, seen_y
+    """Inverts the plumb-bob or the rational model, by Newton's method."""
+    (k1, k2, p1, p2, k3, k4, k5, k6), x, y = (*d, 0, 0, 0)[:8], seen_x, seen_y
     with np.errstate(all="ignore"):
         for _ in range(_NEWTON_ROUNDS):
             r2 = x * x + y * y
-            gain, slope = (
-                1 + r2 * (k1 + r2 * (k2 + r2 * k3)),
-                2 * (k1 + r2 * (2 * k2 + 3 * r2 * k3)),
-            )
+            below = 1 + r2 * (k4 + r2 * (k5 + r2 * k6))
+            gain = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / below
+            rise, fall = k1 + r2 * (2 * k2 + 3 * r2 * k3), k4 + r2 * (2 * k5 + 3 * r2 * k6)
+            slope = 2 * (rise - gain * fall) / below
             miss_x = x * gain + 2 * p1 * x * y + p2 * (r2 + 2 * x * x) - seen_x
             miss_y = y * gain + 2 * p2 * x * y + p1 * (r2 + 2 * y * y) - seen_y
             xx = gain + slope * x * x + 2 * p1 * y + 6 * p2 * x

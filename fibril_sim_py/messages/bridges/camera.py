@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from ...core.config import Name
 from ...core.contracts import DeviceOutput
+from ...core.errors import BadInputError
 from ...core.rotations import Transform
 from ...core.samples import CAMERA, COLORED_POINT, CameraSample
 from ..bridge import OutputBridge, OutputBridgeConfig, Stream
@@ -48,7 +49,13 @@ class CameraMounting(Mounting):
         sends = tf_is_on if config.publish_tf is None else config.publish_tf
         if sends:
             tree.add_frame(mount, Place(body, offset))
-            tree.add_frame(name, Place(body, offset @ _TO_OPTICAL), mount)
+            if tree.is_taken(name, place := Place(body, offset @ _TO_OPTICAL)):
+                raise BadInputError(
+                    f'the robot has a frame "{name}" of its own; mount the camera there, with '
+                    f"frame: {name} and optical: true, or set publish_tf: false here",
+                    "frame_id",
+                )
+            tree.add_frame(name, place, mount)
         return {"frame_id": name, "publish_tf": sends}
 
 
@@ -57,6 +64,7 @@ class CameraBridge(OutputBridge):
     mounting_type = CameraMounting
     contract = CAMERA
     default_topic = ""
+    _sent_labels: tuple[str, ...] = ()
 
     def streams(self) -> list[Stream]:
         info = "sensor_msgs/msg/CameraInfo"
@@ -83,7 +91,8 @@ class CameraBridge(OutputBridge):
 
     def _info(self, sample: CameraSample, output: DeviceOutput) -> bytes:
         info = sample.info
-        cdr = self._header(output).count(info.height).count(info.width).string("plumb_bob")
+        model = "plumb_bob" if len(info.d) == 5 else "rational_polynomial"
+        cdr = self._header(output).count(info.height).count(info.width).string(model)
         cdr.count(len(info.d)).doubles(packed(*info.d, *info.k, *info.r, *info.p))
         return cdr.words(bytes(6 * 4)).octet(False).done()  # No binning, and the whole image.
 
@@ -103,7 +112,10 @@ class CameraBridge(OutputBridge):
     def _segmentation(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
         return self._image(output, "mono16", sample.segmentation_data)
 
-    def _labels(self, sample: CameraSample, output: DeviceOutput) -> bytes:
+    def _labels(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
+        if sample.labels == self._sent_labels:
+            return None
+        self._sent_labels = sample.labels
         return Cdr().octets(json.dumps(sample.labels).encode() + b"\0").done()
 
     def _jpeg(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:

@@ -99,12 +99,14 @@ class MeshReader:
             name = PurePosixPath(reference).name
             if not (with_looks or name.lower().endswith(".bin")):
                 return None
+            flaw = "it is not there"
             for place in (reference, *(folder + name for folder in _IMAGE_FOLDERS)):
                 try:
-                    return read_bytes(self._resolver.path(place, mesh.parent), MOST_ASSET_BYTES)
-                except BadInputError:
-                    continue
-            self._warn(f'{mesh.name} names "{name}", which is not there, so it shows plain colours')
+                    if (file := self._resolver.path(place, mesh.parent)).is_file():
+                        return read_bytes(file, MOST_ASSET_BYTES)
+                except (BadInputError, OSError) as error:
+                    flaw = str(error)
+            self._warn(f'{mesh.name} shows plain colours in place of "{name}": {flaw}')
             return None
 
         return read

@@ -1,12 +1,14 @@
 """STL, OBJ, PLY and glTF, through trimesh."""
 
 import io
+import re
 from typing import Any
 
 import numpy as np
 
 from .parts import Beside, Look, Part
 
+_MAP_OPTIONS = re.compile(r"^(-\w+(\s+([-+.\d]+|on|off))+\s+)+")  # As in: map_Kd -s 1 1 1 a.png
 _GAMMA = 2.2  # glTF's colours are linear, and a picture's are not.
 
 
@@ -15,9 +17,10 @@ def read_scene(data: bytes, suffix: str, beside: Beside) -> list[Part]:
 
     class Files(trimesh.resolvers.ZipResolver):
         def get(self, name: str) -> bytes:
-            if (content := beside(name.strip())) is None:
+            name = _MAP_OPTIONS.sub("", name.strip())
+            if (content := beside(name)) is None:
                 raise FileNotFoundError(name)
-            return as_ascii(content) if name.strip().lower().endswith(".mtl") else content
+            return as_ascii(content) if name.lower().endswith(".mtl") else content
 
     options = {"split_objects": True, "group_material": True} if suffix == ".obj" else {}
     scene = trimesh.load_scene(
@@ -52,11 +55,12 @@ def _look(mesh: Any) -> Look:
         alpha = alpha if getattr(material, "alphaMode", None) == "BLEND" else 1.0
         rgba = (*(channel ** (1 / _GAMMA) for channel in (red, green, blue)), alpha)
         return Look(rgba, _content(getattr(material, "baseColorTexture", None)))
-    if material is None or ("newmtl" not in material.kwargs and "kd" not in material.kwargs):
-        return Look()  # It is the parser's own.
-    if image := _content(material.image):
+    if material is None:
+        return Look()
+    if material.image and material.image.format and (image := _content(material.image)):
         return Look(image=image)
-    return Look(tuple((material.diffuse / 255).tolist()))
+    is_the_parser_s_own = "kd" not in material.kwargs
+    return Look() if is_the_parser_s_own else Look(tuple((material.diffuse / 255).tolist()))
 
 
 def _content(image: Any) -> bytes | None:

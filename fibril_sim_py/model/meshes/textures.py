@@ -26,3 +26,10 @@ def add_texture(data: bytes, assets: Assets, square: bool = False) -> str:
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         raise BadInputError("a texture is not a whole PNG, JPEG, TGA, BMP or DDS image") from None
     return assets.add(file.getvalue(), ".png")
+
+
+def mean_color(png: bytes) -> tuple[float, ...]:
+    from PIL import Image
+
+    pixel = Image.open(io.BytesIO(png)).convert("RGB").resize((1, 1), Image.Resampling.BOX)
+    return (*(channel / 255 for channel in pixel.tobytes()), 1.0)

@@ -16,6 +16,7 @@ from ..assets import Assets
 from ..description import MOST_LINKS, WORLD, Description, Inertial, Joint, Link, Shape
 from ..files import MOST_ASSET_BYTES, read_bytes
 from ..meshes.reader import MeshReader
+from ..meshes.textures import mean_color
 from ..packages import Resolver
 from .strays import strays
 
@@ -76,7 +77,7 @@ def _inertial(element: ET.Element) -> Inertial | None:
 class UrdfReader:
     def __init__(self, robot: ET.Element, path: Path, resolver: Resolver, assets: Assets) -> None:
         self._robot, self._folder = robot, path.parent
-        self._resolver, self._description = resolver, Description()
+        self._resolver, self._assets, self._description = resolver, assets, Description()
         self._meshes = MeshReader(resolver, assets, self._description.tell)
         self._fixed = {joint.get("name") for joint in robot.findall("joint[@type='fixed']")}
         self._materials = {
@@ -165,6 +166,8 @@ class UrdfReader:
         elif geometry.tag == "mesh":
             file = self._resolver.path(geometry.get("filename", ""), self._folder)
             shape.size = tuple(_numbers(geometry, "scale", "1 1 1", 3))
+            if image and (texture := self._meshes.texture(*image)):  # It has no place on a mesh.
+                shape.rgba = mean_color(self._assets.files[texture])
             return self._meshes.shapes(file, shape)
         else:
             kinds = ("box", "sphere", "cylinder", "capsule", "mesh")

@@ -50,6 +50,10 @@ BRIDGES = {
 EXPECTATIONS = {
     "reaches": "reaches:Reaches",
     "no_contact": "no_contact:NoContact",
+    "no_collision": "no_collision:NoCollision",
+    "clearance": "clearance:Clearance",
+    "upright": "upright:Upright",
+    "stays_in": "stays_in:StaysIn",
     "joint_arrives": "joint_arrives:JointArrives",
 }
 

@@ -81,13 +81,13 @@ def _bare(plan: SimulationPlan) -> Stepper:
     return advance
 
 
-def _ours(run: BatchRun) -> Stepper:
+def stepper(run: BatchRun) -> Stepper:
     """The loop of `fibril-sim run`."""
     never = threading.Event()
     return lambda seconds: run.loop.run(run.session.time_ns + round(seconds * 1e9), never.is_set)
 
 
-def _take_turns(rounds: int, turns: dict[str, tuple[Stepper, float]]) -> Figures:
+def take_turns(rounds: int, turns: dict[str, tuple[Stepper, float]]) -> Figures:
     """Wall seconds for each simulated second. A shared machine's speed changes from one second to
     the next, so the workloads take turns of some milliseconds, in one process."""
     costs = dict.fromkeys(turns, 0.0)
@@ -104,19 +104,19 @@ def _against_bare(
 ) -> dict[str, tuple[Stepper, float]]:
     return {
         f"bare{name}": (_bare(plan), seconds),
-        f"ours{name}": (_ours(BatchRun(plan, Paths())), seconds),
+        f"ours{name}": (stepper(BatchRun(plan, Paths())), seconds),
     }
 
 
 def unpaced() -> Figures:
-    return _take_turns(80, _against_bare("", load_plan(ARENA), 0.5))
+    return take_turns(80, _against_bare("", load_plan(ARENA), 0.5))
 
 
 def fleets(folder: str) -> Figures:
     turns = {}
     for robots, seconds in ((1, 0.5), (10, 0.05), (30, 0.025)):
         turns |= _against_bare(robots, fleet_plan(folder, robots), seconds)
-    return _take_turns(60, turns)
+    return take_turns(60, turns)
 
 
 def scaling() -> Figures:
@@ -125,19 +125,19 @@ def scaling() -> Figures:
         load_plan(ARENA),
         load_plan(ARENA, overrides={"devices.lidar.config.beams": 10_810}),
     )
-    short_runs = [_ours(BatchRun(plan, Paths())) for _ in range(10)]
+    short_runs = [stepper(BatchRun(plan, Paths())) for _ in range(10)]
     slices = (advance for advance in short_runs for _ in range(20))
     turns = {
         "short": (lambda seconds: next(slices)(seconds), 0.5),
-        "long": (_ours(BatchRun(plan, Paths())), 0.5),
-        "dense": (_ours(BatchRun(dense, Paths())), 0.1),
+        "long": (stepper(BatchRun(plan, Paths())), 0.5),
+        "dense": (stepper(BatchRun(dense, Paths())), 0.1),
     }
-    return _take_turns(200, turns)
+    return take_turns(200, turns)
 
 
 def tracing(trace: str) -> Figures:
     runs = {"plain": _commanded(60, None, None), "traced": _commanded(60, trace, None)}
-    return _take_turns(120, {name: (_ours(run), 0.5) for name, run in runs.items()})
+    return take_turns(120, {name: (stepper(run), 0.5) for name, run in runs.items()})
 
 
 def _figures(started_s: float, seconds: float) -> Figures:

@@ -23,6 +23,7 @@ from .harness import (
     python,
     started,
 )
+from .scenarios import scenarios
 from .sensors import sensors
 
 NOISE = 1.05  # What is meant to be equal may measure this much more.
@@ -266,6 +267,7 @@ SUITES = {
         recording,
         large_samples,
         sensors,
+        scenarios,
         latency,
     )
 }

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     )
     from .core.device import Device, DeviceContext
     from .core.errors import BadInputError, InputRefusedError, SimulationError
-    from .core.expectation import Expectation
+    from .core.expectation import Expectation, Margin
     from .core.frames import SimulationHostFrame
     from .core.instance import SimulationInstance
     from .core.plan import SimulationPlan
@@ -98,6 +98,7 @@ __all__ = [
     "JointStateSample",
     "Lidar3dSample",
     "MagnetometerSample",
+    "Margin",
     "ModelBuilder",
     "OdometrySample",
     "PeriodicConfig",
@@ -128,7 +129,7 @@ __getattr__ = exports(
         ),
         ".core.device": "Device DeviceContext",
         ".core.errors": "BadInputError InputRefusedError SimulationError",
-        ".core.expectation": "Expectation",
+        ".core.expectation": "Expectation Margin",
         ".core.frames": "SimulationHostFrame",
         ".core.instance": "SimulationInstance",
         ".core.plan": "SimulationPlan",

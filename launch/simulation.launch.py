@@ -23,6 +23,7 @@ ARGUMENTS = {
     "viewer": ("false", "Show the run in a window."),
     "replay_path": ("", "Play this trace onto the graph."),
     "live_from_s": ("0", "Fast-forward the trace to this time, and go live."),
+    "plugin_path": ("", "A Python file with devices, bridges or expectations of your own."),
 }
 
 

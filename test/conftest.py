@@ -37,7 +37,14 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """`make quick` leaves out what starts other processes, or simulates for long."""
     for item in items:
-        is_long = item.path.parent.name in ("physics", "compat", "batch", "trace", "testing")
+        is_long = item.path.parent.name in (
+            "physics",
+            "compat",
+            "batch",
+            "trace",
+            "testing",
+            "scenario",
+        )
         if is_long or {"processes", "domain", "cluster"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 

@@ -188,7 +188,7 @@ def _keys(kind):
 
     def walk(entry, label):
         if "$ref" in entry:
-            entry = schema["$defs"][entry["$ref"].rpartition("/")[2]]
+            entry = entry | schema["$defs"][entry["$ref"].rpartition("/")[2]]
         for part in (*entry.get("anyOf", ()), *filter(None, [entry.get("items")])):
             walk(part, label)
         for key, value in entry.get("properties", {}).items():

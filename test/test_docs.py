@@ -9,7 +9,7 @@ import tomllib
 
 import pytest
 
-from support import CONFIG, ROOT, cli, install
+from support import CONFIG, ROOT, cli, install, run_pytest
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -37,6 +37,9 @@ def test_the_examples_run(page, tmp_path, domain, monkeypatch):
         kind, _, name = option.partition("=")
         if kind == "title":
             (tmp_path / name).write_text(text)
+            if name.startswith("test_"):
+                assert " passed" in (printed := run_pytest(tmp_path, name)), printed
+                assert "failed" not in printed, printed
             if name == "pyproject.toml":
                 groups = tomllib.loads(text)["project"]["entry-points"].items()
                 install(tmp_path, "example", **{k.rpartition(".")[2]: v for k, v in groups})

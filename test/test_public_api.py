@@ -7,7 +7,10 @@ import re
 import pytest
 
 from fibril_sim_py._version import VERSION
+from fibril_sim_py.core.events import VERBS, Spawn
 from fibril_sim_py.manifest.registry import DEVICES, EXPECTATIONS
+from fibril_sim_py.manifest.scenario_keys import EventEntry, ObjectEntry, SpawnEntry
+from fibril_sim_py.manifest.schema import Manifest
 from fibril_sim_py.messages.config import BRIDGES, RosConfig
 from fibril_sim_py.model.solver import PhysicsConfig
 from fibril_sim_py.ros.parameters import NodeOptions
@@ -20,7 +23,7 @@ NAMES = {
         Expectation ExternalInput ExternalInputContract FORCE_TORQUE GNSS GnssSample IMU
         ImuSample InputRefusedError JOINT_COMMAND JOINT_DRIVE_STATUS JOINT_STATE JointCommand
         JointDriveStatus JointStateSample LIDAR_3D Lidar3dSample MAGNETOMETER MagnetometerSample
-        ModelBuilder OdometrySample PLANAR_LIDAR PeriodicConfig PlanarLidarSample RANGE
+        Margin ModelBuilder OdometrySample PLANAR_LIDAR PeriodicConfig PlanarLidarSample RANGE
         RangeSample RunProvenance SensorConfig SimulationError SimulationHost
         SimulationHostFrame SimulationInstance SimulationPlan SimulationRuntime TWIST_COMMAND
         TWIST_LIMITED TwistCommand TwistLimited WHEEL_ODOMETRY WorldView WrenchSample load_plan""",
@@ -55,6 +58,7 @@ def test_every_type_key_and_parameter_is_in_the_manual():
         RosConfig,
         NodeOptions,
         PhysicsConfig,
+        *(Manifest, ObjectEntry, SpawnEntry, EventEntry, *VERBS.keys() - {Spawn}),
         *(plugin.config_type for plugin in plugins.values()),
     ]
     words = {key for config in configs for key in config.__struct_fields__}

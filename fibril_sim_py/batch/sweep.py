@@ -13,8 +13,10 @@ from ..core.contracts import encode
 from ..core.errors import BadInputError
 from ..core.time import duration_to_ns
 from ..manifest.document import Document
-from ..manifest.loader import build_plan, parse_manifest, read_manifest, revision_of, with_overrides
-from ..manifest.sources import device_files, read_model
+from ..manifest.loader import build_plan, read_manifest, revision_of, with_overrides
+from ..manifest.local_plugins import PluginFile
+from ..manifest.parsing import parse_manifest
+from ..manifest.sources import device_files, object_files, read_model
 from .controllers import ControllerSource
 from .sweep_job import Job, Variant
 
@@ -41,6 +43,7 @@ def plan_sweep(
     seeds: int,
     grid: dict[str, list[Any]],
     controller: ControllerSource | None,
+    plugins: tuple[PluginFile, ...],
     warn: Callable[[str], None],
 ) -> tuple[list[Job], str]:
     """The jobs, checked before any runs, and a fingerprint of all that decides their results."""
@@ -54,13 +57,18 @@ def plan_sweep(
         )
     original, revision = read_manifest(path), revision_of(path.parent)
     variants, models, warnings = [], {}, dict[str, None]()
-    fingerprint = hashlib.sha256(encode((duration_ns, controller and controller[1:], grid)))
+    fingerprint = hashlib.sha256(
+        encode((duration_ns, controller and controller[1:], grid, *(file.text for file in plugins)))
+    )
     for combination in itertools.product(*grid.values()):
         values = dict(zip(grid, combination, strict=True))
         document = with_overrides(original, values)
         manifest = parse_manifest(document)
         files = [(robot.id, robot.path, robot.xacro_args) for robot in manifest.robots]
-        texts = list(device_files(manifest).values())
+        texts = [
+            *device_files(manifest).values(),
+            *(entry.path for entry in object_files(manifest)),
+        ]
         if (key := encode((manifest.model, files, manifest.package_paths, texts))) not in models:
             models[key] = read_model(document, manifest, path.parent)
         plan = build_plan(document, models[key], revision)
@@ -73,7 +81,7 @@ def plan_sweep(
         warn(warning)
     pairs = itertools.product(range(plan.seed, plan.seed + seeds), variants)
     jobs = [
-        Job(run, seed, variant, duration_ns, controller)
+        Job(run, seed, variant, duration_ns, controller, plugins)
         for run, (seed, variant) in enumerate(pairs)
     ]
     return jobs, fingerprint.hexdigest()

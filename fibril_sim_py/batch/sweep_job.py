@@ -12,6 +12,7 @@ from ..core.errors import BadInputError, WriteError
 from ..core.source import ModelSource
 from ..manifest.document import Document
 from ..manifest.loader import build_plan, with_overrides
+from ..manifest.local_plugins import PluginFile
 from ..runtime.recording import Paths
 from .controllers import ControllerSource
 from .run import IDLE_CONTROLLER, BatchRun
@@ -32,6 +33,7 @@ class Job(NamedTuple):
     variant: Variant
     duration_ns: int
     controller: ControllerSource | None
+    plugins: tuple[PluginFile, ...] = ()
 
 
 class Row(Struct, frozen=True):
@@ -49,6 +51,8 @@ def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> Row:
     """Raises `WriteError`, which is no result of the run."""
     variant = job.variant
     try:
+        for file in job.plugins:
+            file.load()
         manifest = with_overrides(variant.manifest, {"seed": job.seed})
         plan = build_plan(manifest, variant.model, variant.revision)
         on_progress()

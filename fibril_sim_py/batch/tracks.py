@@ -14,7 +14,8 @@ from ..core.session import Session
 from ..core.source import Finding
 from ..core.time import NS_PER_S
 from ..manifest.document import Document
-from ..manifest.loader import build_plan, parse_manifest
+from ..manifest.loader import build_plan
+from ..manifest.parsing import parse_manifest
 from ..manifest.sources import read_model
 from ..model.contract import BaseContract
 

@@ -14,6 +14,14 @@ _FILES: dict[str, tuple[type, dict[str, Registry[Any]]]] = {
     "manifest": (Manifest, {"DeviceEntry": DEVICES, "ExpectEntry": EXPECTATIONS}),
     "ros": (RosConfig, {"BridgeEntry": BRIDGES}),
 }
+_NEVER_DRAWN = {"Manifest", "ModelEntry", "Geodetic", "RuntimeSettings", "Lockstep"}
+_BOUNDS = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
+_DRAW: dict[str, Any] = {
+    "properties": {"uniform": _BOUNDS, "choice": {"type": "array", "minItems": 1}},
+    "additionalProperties": False,
+    "minProperties": 1,
+    "maxProperties": 1,
+}
 
 
 def schema_text(kind: str) -> str:
@@ -29,8 +37,26 @@ def schema_text(kind: str) -> str:
         definitions[entry].setdefault("allOf", []).append(rule)
     for definition in definitions.values():
         _allow_degrees(definition)
+    if kind == "manifest":
+        for name in definitions.keys() - _NEVER_DRAWN:
+            definitions[name] = _allow_draws(definitions[name])
+        definitions["Draw"] = _DRAW
+        definitions["Pose"]["properties"]["choice"] = _DRAW["properties"]["choice"]
     dialect = "https://json-schema.org/draft/2020-12/schema"
     return json.dumps({"$schema": dialect, **top, "$defs": definitions}, indent=1)
+
+
+def _allow_draws(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return [_allow_draws(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    inner = {
+        key: value if key == "default" else _allow_draws(value) for key, value in schema.items()
+    }
+    if schema.get("type") in ("number", "integer", "array"):
+        return inner | {"type": [schema["type"], "object"], "$ref": "#/$defs/Draw"}
+    return inner
 
 
 def _allow_degrees(definition: dict[str, Any]) -> None:

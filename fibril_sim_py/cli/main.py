@@ -27,6 +27,25 @@ RosConfig = Annotated[Path | None, Option(metavar="F", help="The bridges and the
 Bag = Annotated[Path | None, Option(metavar="DIR", help="Record a rosbag2 bag.")]
 NewTrace = Annotated[Path | None, Option(metavar="F", help="Record a trace, for replay.")]
 ChangedManifest = Annotated[Path | None, Option(metavar="F", help="Play the commands on this one.")]
+
+
+def _load_plugins(files: list[Path] | None) -> list[Path] | None:
+    if files:
+        from ..manifest.local_plugins import add_plugins
+
+        add_plugins(files)
+    return files
+
+
+Plugins = Annotated[
+    list[Path] | None,
+    Option(
+        "--plugin",
+        metavar="F.py",
+        callback=_load_plugins,
+        help="Devices or expectations of your own.",
+    ),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier recording.")]
 Viewer = Annotated[bool, Option("--viewer", help="Show the run in a window.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -77,6 +96,7 @@ def run(
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Replace the manifest's seed.")] = None,
     overwrite: Overwrite = False,
+    plugin: Plugins = None,
 ) -> None:
     """Simulate at full speed, with no DDS."""
     stop = stop_on_signal()
@@ -84,7 +104,13 @@ def run(
     from .runs import run_manifest
 
     run_manifest(
-        manifest, duration, ros_config, Paths(bag, trace, input_bag, overwrite), seed, stop
+        manifest,
+        duration,
+        ros_config,
+        Paths(bag, trace, input_bag, overwrite),
+        seed,
+        plugin or [],
+        stop,
     )
 
 
@@ -96,6 +122,10 @@ def replay(
     manifest: ChangedManifest = None,
     viewer: Viewer = False,
     overwrite: Overwrite = False,
+    skip_event: Annotated[
+        list[int] | None, Option(metavar="N", help="Leave out this one of those in trace info.")
+    ] = None,
+    plugin: Plugins = None,
 ) -> None:
     """Re-simulate a trace, and compare."""
     stop = stop_on_signal()
@@ -103,7 +133,13 @@ def replay(
     from .runs import replay_trace
 
     replay_trace(
-        trace, manifest, ros_config, Paths(bag, overwrite=overwrite, sources=(trace,)), viewer, stop
+        trace,
+        manifest,
+        skip_event or [],
+        ros_config,
+        Paths(bag, overwrite=overwrite, sources=(trace,)),
+        viewer,
+        stop,
     )
 
 
@@ -148,6 +184,7 @@ def sweep(
         Option(metavar="S", help="Fail a run that makes no step for this long, in wall time."),
     ] = 60.0,
     overwrite: Overwrite = False,
+    plugin: Plugins = None,
 ) -> None:
     """Make many runs, over seeds and a grid of values."""
     stop = stop_on_signal(INTERRUPTED)
@@ -160,6 +197,7 @@ def sweep(
         out,
         grid or [],
         controller,
+        plugin or [],
         jobs,
         scheduler,
         timeout,
@@ -232,6 +270,7 @@ def plot(
         Path | None, Option(metavar="F", help="PNG, SVG or PDF; default: TRACE.png.")
     ] = None,
     overwrite: Overwrite = False,
+    plugin: Plugins = None,
 ) -> None:
     """Draw the paths from above, with scan hits, and the commands over time."""
     from .traces import draw
@@ -254,6 +293,7 @@ def video(
     fps: Annotated[float, Option(metavar="N", min=1, max=240, help="Frames a second.")] = 25.0,
     speed: Annotated[float, Option(metavar="N", min=0.01, max=1e4, help="Times real time.")] = 1.0,
     overwrite: Overwrite = False,
+    plugin: Plugins = None,
 ) -> None:
     """Write a film of a trace."""
     from ..views.video import Shooting

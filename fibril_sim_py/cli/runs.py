@@ -1,19 +1,20 @@
 """`fibril-sim run` and `fibril-sim replay`."""
 
-import shlex
 import threading
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..batch.run import BatchRun
-from ..core.errors import SimulationError
+from ..core.errors import SimulationError, counted
 from ..core.frames import SimulationHostFrame
 from ..core.samples import JointDriveStatus, TwistLimited
 from ..core.time import NS_PER_S, duration_to_ns, format_s
 from ..manifest.loader import load_plan
 from ..messages.config import read_ros_config
 from ..runtime.recording import Paths
+from ..trace.command import replay_command
 from .terminal import loaded, progress, say, warn
 
 
@@ -23,6 +24,7 @@ def run_manifest(
     ros_config: Path | None,
     paths: Paths,
     seed: int | None,
+    plugins: Sequence[Path],
     stop: threading.Event,
 ) -> None:
     until_ns, plan = duration_to_ns(duration_s, "--duration"), load_plan(manifest, seed=seed)
@@ -52,12 +54,14 @@ def run_manifest(
         say(f"  {device}: {total} outputs{about_limits}")
     if session.door.refused:
         warn(f"{session.door.refused} inputs were refused; the last: {session.door.last_refusal}")
-    verdicts = {verdict.expectation: verdict for verdict in session.verdicts}
-    for expectation in plan.expectations:
-        so_far = "is undecided" if expectation.has_deadline else "held throughout"
-        say(f"  {verdicts.get(expectation.label, f'{expectation.label} {so_far}')}")
+    for verdict in session.standings():
+        so_far = f"{verdict.expectation} {'held throughout' if verdict.met else 'is undecided'}"
+        so_far = ": ".join(filter(None, (so_far, verdict.account)))
+        say(f"  {verdict if verdict in session.verdicts else so_far}")
+    if waiting := session.director.waiting():
+        warn(f"{counted(waiting, 'event')} still waited for a condition when the run ended")
     if paths.trace:
-        say(f"repeat it with: fibril-sim replay {shlex.quote(str(paths.trace))}")
+        say(f"repeat it with: {replay_command(paths.trace, plugins)}")
     if outcome == "failed":
         raise SimulationError(message)
 
@@ -65,6 +69,7 @@ def run_manifest(
 def replay_trace(
     path: Path,
     manifest: Path | None,
+    skip_events: Sequence[int],
     ros_config: Path | None,
     paths: Paths,
     viewer: bool,
@@ -74,7 +79,7 @@ def replay_trace(
     from ..trace.reader import Trace
     from ..trace.replayer import ReplayPlan
 
-    setup = ReplayPlan(Trace(path), manifest)
+    setup = ReplayPlan(Trace(path), manifest, skip_events)
     setup.check_deadlines()
     for warning in (*setup.warnings, *(setup.plan.warnings if manifest else ())):
         warn(warning)
@@ -86,14 +91,14 @@ def replay_trace(
         if warning not in setup.warnings:
             warn(warning)
     extent = f"{result.steps} steps ({format_s(result.session_time_ns)})"
-    if result.difference and manifest:
+    if result.difference and setup.is_changed:
         say(f"the trajectory first departs at {result.difference}")
     elif result.difference:
         say(f"played {extent}")
     elif stop.is_set():
         say(f"stopped after {extent}, with no difference found so far")
     else:
-        say(f"{'the same trajectory' if manifest else 'identical'}: {extent}")
+        say(f"{'the same trajectory' if setup.is_changed else 'identical'}: {extent}")
     if result.cut_short:
         say("the trace is cut short, with no end record; it was replayed as far as it goes")
     if result.outcome == "failed":

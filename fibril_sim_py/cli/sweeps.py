@@ -13,6 +13,7 @@ from ..batch.sweep_job import Job
 from ..batch.sweep_report import SweepFolder
 from ..batch.sweep_workers import Rows, run_locally, run_on_cluster
 from ..core.errors import BadInputError, SimulationError, WriteError
+from ..manifest.local_plugins import PluginFile
 from ..model.files import user_path
 from .terminal import FAILED, INTERRUPTED, loaded, progress, say, warn
 
@@ -26,6 +27,7 @@ def run_sweep(
     out: Path,
     grid: Sequence[str],
     controller: str | None,
+    plugins: Sequence[Path],
     workers: int | None,
     scheduler: str | None,
     timeout_s: float,
@@ -36,7 +38,13 @@ def run_sweep(
         raise BadInputError(f"--timeout must be above 0, not {timeout_s}")
     source = ControllerSource.read(controller, timeout_s) if controller else None
     jobs, fingerprint = plan_sweep(
-        user_path(manifest), duration_s, seeds, parse_grid(grid), source, warn
+        user_path(manifest),
+        duration_s,
+        seeds,
+        parse_grid(grid),
+        source,
+        tuple(map(PluginFile.read, plugins)),
+        warn,
     )
     loaded()
     if stop.is_set():  # An earlier sweep is left as it is.

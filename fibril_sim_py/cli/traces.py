@@ -49,6 +49,11 @@ def show_info(path: Path, as_json: bool) -> None:
             f"  {entry.device}: {entry.count} {'scripted' if entry.scripted else 'live'} "
             f"({entry.schema})"
         )
+    if info.events:
+        say(f"events: {info.event_count}")
+    for event in info.events:
+        keys, how = msgspec.json.encode(event.keys).decode(), "" if event.scripted else ", live"
+        say(f"  {event.number}. at {format_s(event.time_ns)}{how}: {event.verb} {keys}")
     return None
 
 

@@ -30,6 +30,10 @@ class Stage(Mirror):
         found: T = self._kept[kind]
         return found
 
+    def change_to(self, model: Any) -> None:
+        self.close()
+        super().change_to(model)
+
     def close(self) -> None:
         while self._kept:
             self._kept.popitem()[1].close()

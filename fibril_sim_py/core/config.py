@@ -10,6 +10,8 @@ from .rotations import ZERO, Quat, Transform, Vec3
 Positive = Annotated[float, Meta(gt=0)]
 NonNegative = Annotated[float, Meta(ge=0)]
 Name = Annotated[str, Meta(min_length=1, max_length=1024)]
+ID_PATTERN = r"^[^/\x00-\x1f]{1,64}$"
+Id = Annotated[str, Meta(pattern=ID_PATTERN)]
 Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 
 
@@ -44,6 +46,24 @@ class Pose(Config, frozen=True, kw_only=True):
         if self.quat_xyzw is not None:
             w_first = (self.quat_xyzw[3], *self.quat_xyzw[:3])
         return Transform(self.xyz_m, rotations.quat(rotations.unit(w_first)))
+
+
+class Region(Config, frozen=True, kw_only=True):
+    """A box along the world's axes. With two numbers for each corner, it has every height."""
+
+    min_m: Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
+    max_m: Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
+
+    def __post_init__(self) -> None:
+        if len(self.min_m) != len(self.max_m):
+            raise ValueError("min_m and max_m need the same number of values")
+        if any(least > most for least, most in zip(self.min_m, self.max_m, strict=True)):
+            raise ValueError("each value of min_m must be at most that of max_m")
+
+    def depth_m(self, point: Vec3) -> float:
+        """How far inside its nearest side a point is; negative if it is outside."""
+        sides = zip(self.min_m, point, self.max_m, strict=False)
+        return min(min(value - least, most - value) for least, value, most in sides)
 
 
 class PeriodicConfig(Config, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ import heapq
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -55,6 +56,20 @@ class InFlight:
         return due, due_bytes
 
 
+@dataclass
+class Spell:
+    """A fault of a device's outputs that are acquired after `start_ns`, and up to `end_ns`.
+
+    `spoil` takes a sample, the last one that went out, and a source of noise. None drops it.
+    """
+
+    start_ns: int
+    end_ns: int
+    spoil: Callable[[Any, Any, Callable[[str], np.random.Generator]], Any]
+    delay_ns: int = 0
+    ends_by_stamp: bool = False  # Then it also covers a scan that began within it.
+
+
 class Link:
     """One device's way out, for one episode."""
 
@@ -76,6 +91,8 @@ class Link:
         self._jitter_random = random("transport/jitter")
         self._loss_random = random("transport/loss")
         self._last_delivery_ns = 0
+        self.spells: list[Spell] = []
+        self._random, self._last_samples = random, dict[str, Any]()
 
     def send(self, given: object, nominal_ns: int, acquired_ns: int, now_ns: int) -> None:
         """`given` is a sample, for each contract of its type; or samples by their contracts."""
@@ -94,13 +111,39 @@ class Link:
     def _post(
         self, schema: str, sample: Any, nominal_ns: int, acquired_ns: int, now_ns: int
     ) -> None:
+        """A fault changes no draw of the transport's, so all is as ever once it is over."""
         delivery_ns = now_ns + self._delay_ns
         if self._jitter_ns:
             delivery_ns += int(self._jitter_random.integers(self._jitter_ns, endpoint=True))
-            delivery_ns = self._last_delivery_ns = max(delivery_ns, self._last_delivery_ns)
-        if not self._loss or self._loss_random.random() >= self._loss:
+        if self.spells:
+            sample, extra_ns = self._spoiled(schema, sample, nominal_ns, acquired_ns)
+            delivery_ns += extra_ns
+        if delivery_ns < self._last_delivery_ns:
+            delivery_ns = self._last_delivery_ns
+        self._last_delivery_ns = delivery_ns
+        if (not self._loss or self._loss_random.random() >= self._loss) and sample is not None:
+            self._last_samples[schema] = sample
             output = DeviceOutput(self._id, schema, sample, nominal_ns, acquired_ns, delivery_ns)
             self._in_flight.add(output, sizer(sample.__class__)(sample))
+
+    def _spoiled(
+        self, schema: str, sample: Any, nominal_ns: int, acquired_ns: int
+    ) -> tuple[Any, int]:
+        self.spells[:] = [
+            spell
+            for spell in self.spells
+            if (nominal_ns if spell.ends_by_stamp else acquired_ns) <= spell.end_ns
+        ]
+        extra_ns = 0
+        for index, spell in enumerate(self.spells):
+            if acquired_ns > spell.start_ns and sample is not None:
+
+                def random(field: str, index: int = index) -> np.random.Generator:
+                    return self._random(f"fault/{index}/{field}/{nominal_ns}")
+
+                sample = spell.spoil(sample, self._last_samples.get(schema, sample), random)
+                extra_ns += spell.delay_ns
+        return sample, extra_ns
 
     def _undeclared(self, what: str) -> SimulationError:
         return SimulationError(f'device "{self._id}" gave a {what}, which is not in its outputs')

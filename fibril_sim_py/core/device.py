@@ -1,6 +1,6 @@
 """The interface of a device: declare what it needs, bind to it, then actuate or measure."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -70,6 +70,8 @@ class Device:
     # Keys of its config that name a text file, which `ModelBuilder.text_of` then gives.
     file_keys: ClassVar[tuple[str, ...]] = ()
 
+    driven_actuators: Sequence[int] = ()  # Their ids. With them, a drive can go limp.
+
     @classmethod
     def declare(cls, config: Any, builder: ModelBuilder) -> Any:
         """Add elements to the model, once, at load. The result becomes `context.declared`."""
@@ -85,6 +87,9 @@ class Device:
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
         """Write the controls for the step that starts at `time_ns`."""
+
+    def after_a_jolt(self) -> None:
+        """A drive has been limp, or its robot was put somewhere. It should forget its loads."""
 
     def measure(self, world: WorldView) -> Any:
         """Give the sample that is due, or None to be asked for it again at the next boundary."""

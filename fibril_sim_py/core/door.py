@@ -9,6 +9,7 @@ import msgspec
 from .contracts import AdmittedInput, ExternalInput, ExternalInputContract, schema_of
 from .device import Device
 from .errors import BadInputError, InputRefusedError, unknown
+from .events import WORLD, read_event
 from .mailbox import Mailbox
 from .plan import SimulationPlan
 from .world import WorldView
@@ -53,6 +54,8 @@ class Door:
 
     def readmit(self, device: str, schema: str, data: bytes, scripted: bool) -> AdmittedInput:
         """A recorded input again, under the same checks and with the same bytes."""
+        if device == WORLD:
+            return read_event(schema, data, self._world.time_ns, scripted)
         try:
             payload = self._contract(device, None, schema).decode(data)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -70,6 +70,7 @@ class Episode:
         self.index = index
         self.in_flight = InFlight()
         self.receivers: dict[str, Device] = {}
+        self.links: dict[str, Link] = {}
         self._physics, self._world, self._backstage = physics, world, backstage
         self._controls = Controls(physics)
         self._actuators: list[Callable[[Controls, int], None]] = []
@@ -130,6 +131,7 @@ class Episode:
         kind, model = planned.kind, self._physics.model
         streams = functools.partial(stream, plan.seed, self.index, planned.id)
         link = plan.rules.link(planned.id, kind.outputs, planned.transport, streams, self.in_flight)
+        self.links[planned.id] = link
         context = DeviceContext(
             model=model,
             names=Scope(model, planned.robot),

@@ -1,6 +1,6 @@
 """The interface of an expectation, and its verdict."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
 
@@ -8,6 +8,14 @@ from .config import Config
 from .names import Scope
 from .time import format_s
 from .world import WorldView
+
+
+class Margin(NamedTuple):
+    """How much there was to spare; negative by how much it was missed."""
+
+    value: float
+    unit: str
+    measured: str = ""
 
 
 class Expectation:
@@ -25,6 +33,10 @@ class Expectation:
         """At each boundary: None while open, else whether it is met and what was measured."""
         raise NotImplementedError
 
+    def margin_so_far(self) -> Margin | None:
+        """Asked once it is decided, and at the end while it is open."""
+        return None
+
 
 class Verdict(Struct, frozen=True):
     """An expectation that was met or missed, at an EpisodeTime."""
@@ -33,7 +45,14 @@ class Verdict(Struct, frozen=True):
     met: bool
     episode_time_ns: int
     measured: str
+    margin: float | None = None
+    unit: str = ""
 
     def __str__(self) -> str:
         word = "met" if self.met else "missed"
-        return f"{self.expectation} {word} at {format_s(self.episode_time_ns)}: {self.measured}"
+        return f"{self.expectation} {word} at {format_s(self.episode_time_ns)}: {self.account}"
+
+    @property
+    def account(self) -> str:
+        margin = "" if self.margin is None else f"margin {self.margin:.3g} {self.unit}"
+        return "; ".join(filter(None, (self.measured, margin)))

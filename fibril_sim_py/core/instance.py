@@ -8,9 +8,10 @@ from .errors import BadInputError
 from .expectation import Verdict
 from .plan import SimulationPlan
 from .session import Session
+from .verbs import Verbs
 
 
-class SessionFace:
+class SessionFace(Verbs):
     """What an instance and a runtime both offer. Any thread may use it."""
 
     def __init__(self, plan: SimulationPlan) -> None:
@@ -73,6 +74,12 @@ class SimulationInstance(SessionFace):
     def verdicts(self) -> tuple[Verdict, ...]:
         """The expectations decided so far, in all episodes."""
         return tuple(self._session.verdicts)
+
+    @property
+    def standings(self) -> tuple[Verdict, ...]:
+        """Each expectation as it stands in this episode. One that is open is met if it has no
+        deadline."""
+        return self._session.standings()
 
     def step(self) -> None:
         """Go from boundary t to t + dt. Raises `SimulationError` if the physics blows up."""

@@ -103,25 +103,26 @@ class Journal:
         self.has_fault = False
         self._lanes = {INPUTS_LANE: Lane(), STATE_LANE: Lane()}
         self._records: list[Record] = []
-        self._data = data = physics.data
-        arrays = (data.qpos, data.qvel, data.act, data.mocap_pos, data.mocap_quat)
-        self._state = [memoryview(values) for values in arrays if values.size]
         self._state_lane = self._lanes[STATE_LANE]
         self._output_lanes: dict[str, Lane] = {}
-        self._digested = digested
-        state_bytes = sum(values.nbytes for values in arrays) or 1
+        self._physics, self._digested = physics, digested
         self._unhashed: list[bytes] = []
-        self._most_unhashed = _MOST_UNHASHED_BYTES // state_bytes
-        seconds = math.ceil(state_bytes / _STATE_BYTES_PER_S)
-        self._state_steps = self._state_step = round(seconds / physics.model.opt.timestep)
+        self._committed: list[bytes] = []  # For the coming step, whose digest they belong to.
+        self._watch_state()
+        self._state_step = self._state_steps
 
     def note_inputs(self, inputs: Sequence[AdmittedInput]) -> None:
-        for order, item in enumerate(inputs):
+        for item in inputs:
+            order = len(self._committed)
             fields = (self.step, order, item.device, item.schema, item.data, item.scripted)
             self._records.append(Commit(*fields))
-            self._lanes[INPUTS_LANE].add(encode(fields), self.step)
+            self._committed.append(encode(fields))
 
     def note_step(self, outputs: Sequence[DeviceOutput]) -> None:
+        if self._committed:
+            self._hash_inputs()
+        if self._data is not self._physics.data:
+            self._watch_state()
         self._unhashed.append(b"".join(self._state))
         if len(self._unhashed) >= self._most_unhashed:
             self._hash_states()
@@ -136,7 +137,7 @@ class Journal:
             self.note_state()
 
     def note_state(self) -> None:
-        arrays = (getattr(self._data, name).tobytes() for name in STATE_ARRAYS)
+        arrays = (getattr(self._physics.data, name).tobytes() for name in STATE_ARRAYS)
         self._records.append(State(self.step, *arrays))
 
     def note_fault(self, fault: BaseException) -> None:
@@ -148,8 +149,10 @@ class Journal:
         self._hash_states()
         self._state_lane.keep(self.step - self._sealed_step)
         if isinstance(fault, Exception) and not isinstance(fault, MachineError):
+            self._hash_inputs()
             self.step += 1
             return
+        self._committed.clear()
         for lane in (self._lanes[INPUTS_LANE], *self._output_lanes.values()):
             lane.keep(bisect.bisect_left(lane.steps, self.step))
         self._records = [record for record in self._records if record.step < self.step]
@@ -166,6 +169,20 @@ class Journal:
             lanes = {name: lane.seal(first) for name, lane in self._lanes.items() if lane.marks}
             records.append(Digest(self.step, lanes))
         return tuple(records)
+
+    def _watch_state(self) -> None:
+        data = self._data = self._physics.data
+        arrays = (data.qpos, data.qvel, data.act, data.mocap_pos, data.mocap_quat)
+        self._state = [memoryview(values) for values in arrays if values.size]
+        state_bytes = sum(values.nbytes for values in arrays) or 1
+        self._most_unhashed = _MOST_UNHASHED_BYTES // state_bytes
+        seconds = math.ceil(state_bytes / _STATE_BYTES_PER_S)
+        self._state_steps = round(seconds / self._physics.model.opt.timestep)
+
+    def _hash_inputs(self) -> None:
+        for entry in self._committed:
+            self._lanes[INPUTS_LANE].add(entry, self.step)
+        self._committed.clear()
 
     def _hash_states(self) -> None:
         """In batches, since each step would push the checksum's tables out of the CPU's cache."""

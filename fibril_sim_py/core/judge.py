@@ -17,7 +17,8 @@ class Judge:
         self, planned: Sequence[PlannedExpectation], model: Any, verdicts: list[Verdict]
     ) -> None:
         self._open = {p.label: p.kind(p.config, Scope(model, p.robot)) for p in planned}
-        self._verdicts = verdicts
+        self._verdicts, self._labels = verdicts, list(self._open)
+        self._decided: dict[str, Verdict] = {}
         self._deadlines_s = {p.label: p.config.by_s for p in planned if p.has_deadline}
 
     def undecided(self, episode_time_ns: int) -> str:
@@ -32,5 +33,19 @@ class Judge:
     def observe(self, world: WorldView) -> None:
         for label, expectation in list(self._open.items()):
             if (result := expectation.observe(world)) is not None:
-                self._verdicts.append(Verdict(label, result[0], world.episode_time_ns, result[1]))
+                verdict = self._verdict(label, result[0], world.episode_time_ns, result[1])
+                self._verdicts.append(verdict)
+                self._decided[label] = verdict
                 del self._open[label]
+
+    def standings(self, time_ns: int) -> tuple[Verdict, ...]:
+        return tuple(
+            self._decided.get(label)
+            or self._verdict(label, label not in self._deadlines_s, time_ns)
+            for label in self._labels
+        )
+
+    def _verdict(self, label: str, met: bool, time_ns: int, measured: str = "") -> Verdict:
+        if (margin := self._open[label].margin_so_far()) is None:
+            return Verdict(label, met, time_ns, measured)
+        return Verdict(label, met, time_ns, measured or margin.measured, margin.value, margin.unit)

@@ -39,7 +39,7 @@ class StepLoop:
         self.is_muted = False  # While fast-forwarding, frames keep only verdicts and records.
         self.is_spent = False  # Whether the recorded inputs have run out.
         self.fault: SimulationError | None = None  # Of a step, and not of a listener.
-        self._verdicts_framed = 0
+        self._verdicts_framed, self._last_model = 0, None
         self.set_policy(policy or FramePolicy())
 
     def set_policy(self, policy: FramePolicy) -> None:
@@ -116,6 +116,9 @@ class StepLoop:
         size = session.delivered_bytes
         if snapshot:
             size += len(snapshot.state)
+            if snapshot.model is not self._last_model:
+                self._last_model = snapshot.model
+                size += snapshot.model.nbuffer if snapshot.model else 0
         if records:
             size += sum(_RECORD_BYTES + len(getattr(r, "payload", b"")) for r in records)
         frame = SimulationHostFrame(

@@ -1,7 +1,7 @@
 """MuJoCo's state, stepped, checked and brought up to date on demand."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import mujoco
@@ -15,6 +15,17 @@ from .whip import Whip
 
 _STALE, _POSES, _VELOCITIES, _ACCELERATIONS, _EVERYTHING = range(5)
 _WHOLE_STATE = int(mujoco.mjtState.mjSTATE_INTEGRATION)  # Nothing less restores a state exactly.
+SHARED_ARRAYS = ("qpos", "qvel", "ctrl", "qfrc_applied", "xfrc_applied", "mocap_pos", "mocap_quat")
+_CARRIED = (
+    *SHARED_ARRAYS,
+    "act",
+    "qacc_warmstart",
+    "history",
+    "userdata",
+    "plugin_state",
+    "plastic",
+)
+_Slices = tuple[slice, slice]
 _CAUSES = {
     "mjWARN_BADQACC": "the acceleration of {} is huge or not a number",
     "mjWARN_BADQVEL": "the velocity of {} is huge or not a number",
@@ -43,30 +54,66 @@ def _contacts(model: Any, data: Any) -> None:
 
 
 class Physics:
-    """Owns one MjData, and a copy of the model that is its own to annotate."""
+    """Owns an MjData, and a copy of the model that is its own to annotate.
+
+    A spawn replaces both. Devices keep the arrays of the `first` data all the same, since they may
+    hold views of them; those are copied to and from the present data, around each step.
+    """
 
     def __init__(self, model: Any, initial_state: bytes) -> None:
-        self.model = copy.copy(model)
-        self.data = mujoco.MjData(self.model)
-        self._initial_state = initial_state
+        self._initial_state, self._first_source = initial_state, model
+        self._first_model = copy.copy(model)
+        self.first = mujoco.MjData(self._first_model)
         self._held: bytes | None = None
-        self._last_step = LastStep(self.model, self.data)
-        self._whip = Whip(self.model, self.data)
-        self._warnings = self.data.warning.number
-        self._no_warnings = bytes(self._warnings.nbytes)
+        self._use(model, self._first_model, self.first)
         self.reset()
 
     def reset(self) -> None:
+        if self.data is not self.first:
+            self._use(self._first_source, self._first_model, self.first)
         mujoco.mj_resetData(self.model, self.data)
         self.load(self._initial_state)
+
+    def adopt(self, model: Any, carried: Iterable[tuple[_Slices, _Slices]] = ()) -> None:
+        """Go on with a model that begins as the first does. `carried` are further parts of the
+        state, with their old and new places."""
+        old, own = self.data, copy.copy(model)
+        new = mujoco.MjData(own)
+        for name in _CARRIED:
+            count = len(getattr(self.first, name, ()))
+            if count:
+                getattr(new, name)[:count] = getattr(old, name)[:count]
+        for (old_places, old_dofs), (places, dofs) in carried:
+            new.qpos[places], new.qvel[dofs] = old.qpos[old_places], old.qvel[old_dofs]
+            new.qacc_warmstart[dofs] = old.qacc_warmstart[old_dofs]
+        new.time = old.time
+        self._use(model, own, new)
+        self.note_a_jump()
+
+    def note_a_jump(self) -> None:
+        """The state has been changed by something other than a step."""
+        self._last_step.forget()
+        self._fresh, self._has_contacts, self._held = _STALE, False, None
+        self.show_the_devices()
+
+    def show_the_devices(self) -> None:
+        for theirs, ours in self._shared:
+            theirs[:] = ours
+
+    def _use(self, source: Any, model: Any, data: Any) -> None:
+        self.source, self.model, self.data = source, model, data
+        self._last_step, self._whip = LastStep(model, data), Whip(model, data)
+        self._warnings = data.warning.number
+        self._no_warnings = bytes(self._warnings.nbytes)
+        firsts = {n: getattr(self.first, n) for n in SHARED_ARRAYS if data is not self.first}
+        self._shared = [(a, getattr(data, name)[: len(a)]) for name, a in firsts.items() if len(a)]
 
     def state(self) -> bytes:
         return state_of(self.model, self.data)
 
     def load(self, state: bytes) -> None:
         self._set_state(state)
-        self._last_step.forget()
-        self._fresh, self._has_contacts, self._held = _STALE, False, None
+        self.note_a_jump()
 
     def hold_boundary(self) -> None:
         """Until the next step, derive everything from the state as it is now.
@@ -75,8 +122,14 @@ class Physics:
         """
         self._held = self.state()
 
-    def advance(self, end_ns: int) -> None:
+    def advance(self, end_ns: int, wrenches: NDArray[np.float64] | None = None) -> None:
+        """`wrenches` act on the bodies in this step, beside those that devices apply."""
         self._fresh, self._has_contacts, self._held = _STALE, False, None
+        for theirs, ours in self._shared:
+            ours[:] = theirs
+        if wrenches is not None:
+            applied = self.data.xfrc_applied.copy()
+            self.data.xfrc_applied += wrenches
         try:
             if self._whip.dofs and (parts := self._whip.parts()) > 1:
                 self._step_in_parts(parts)
@@ -85,6 +138,10 @@ class Physics:
                 self._last_step.note()
         except mujoco.FatalError as error:
             raise SimulationError(f"MuJoCo failed at {format_s(end_ns)}: {error}") from None
+        if wrenches is not None:
+            self.data.xfrc_applied = applied
+        if self._shared:
+            self.show_the_devices()
         if self._warnings.tobytes() != self._no_warnings:
             raise SimulationError(f"the physics blew up at {format_s(end_ns)}: {self._cause()}")
 

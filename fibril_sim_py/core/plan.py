@@ -1,17 +1,19 @@
 """Everything that a run needs, resolved and immutable."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol
 
 from msgspec import Meta
 
-from .config import Config, Name, Positive
+from .config import Config, Name, Pose, Positive
 from .contracts import AdmittedInput
 from .delivery import Transport
 from .device import Device
 from .errors import BadInputError, unknown
+from .events import Cue, Event
 from .expectation import Expectation
+from .layout import Remodeler
 from .provenance import RunProvenance
 from .rules import Rules
 from .source import FinalModel, ModelSource
@@ -59,6 +61,17 @@ class PlannedExpectation:
         return getattr(self.config, "by_s", None) is not None
 
 
+class ScenarioTools(Protocol):
+    """What events need from the layers that read files and make models."""
+
+    def event(
+        self, verb: str, keys: Any, salt: str, known: Callable[[str], bool], is_trusted: bool
+    ) -> Event:
+        """`salt` tells its draws from others. It leaves out the files that are `known`."""
+
+    def remodeler(self) -> Remodeler: ...
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SimulationPlan:
     """A manifest, checked and compiled. Any number of instances can share one.
@@ -81,6 +94,12 @@ class SimulationPlan:
     model: Any = field(repr=False)
     initial_state: bytes = field(repr=False)
     rules: Rules = field(repr=False)
+    scenario: ScenarioTools = field(repr=False)
+    cues: tuple[Cue, ...] = field(repr=False)
+    members: tuple[str, ...] = field(repr=False)  # The objects that are geoms of a group.
+    absent: tuple[str, ...] = field(repr=False)  # The entities that an episode starts without.
+    named_poses: Mapping[str, Pose] = field(repr=False)
+    drawn: Mapping[str, Any] = field(repr=False)  # By dotted key.
 
     @property
     def sole_robot(self) -> str | None:

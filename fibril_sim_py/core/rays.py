@@ -91,7 +91,11 @@ def _has_kernel() -> bool:
         from . import ray_kernel
     except (ImportError, RuntimeError, OSError, StopIteration):  # RuntimeError: nowhere to cache.
         return False
-    return bool(ray_kernel) and not numba.config.DISABLE_JIT
+    # The kernel turns the directions itself, which gives other bits where MuJoCo fuses its sums.
+    rows, theirs = np.sqrt(np.arange(2.0, 92)).reshape(-1, 3), np.empty((30, 30))
+    mujoco.mju_mulMatMatT(theirs, rows, rows)
+    x, y, z = (rows[:, np.newaxis] * rows).T
+    return bool(ray_kernel and (x + y + z == theirs).all() and not numba.config.DISABLE_JIT)
 
 
 class RayFan:
@@ -104,19 +108,20 @@ class RayFan:
     ) -> None:
         self.distances_m = np.full(len(directions), -1.0)  # -1 where a ray hits nothing.
         self._physics, self._range_m = physics, range_m
-        self._origin = physics.data.site_xpos[frame.site]
-        self._axes = physics.data.site_xmat[frame.site].reshape(3, 3)
         self._directions = np.array(directions, dtype=float, order="C")
         self._in_world = np.empty_like(self._directions)
-        self._geoms = np.empty(len(directions), dtype=np.int32)
+        self._geoms, self._cosines = np.zeros(len(directions), np.int32), np.zeros(len(directions))
         self._normals: NDArray[np.float64] | None = None
-        self._groups = physics.model.geom_group
-        self._site, self._housing = frame.site, self._find_housing(frame)
+        self._site, self._shades = frame.site, np.zeros(1, np.float32)
         self._kernel: Callable[[int, int], None] | None = None
+        self._bind()
+        self._housing = self._find_housing(frame)
         self._slices: dict[tuple[int, int], tuple[Any, ...]] = {}
 
     def cast(self, start: int, stop: int) -> None:
         """Fill `distances_m[start:stop]` from the world as it is now."""
+        if self._data is not self._physics.data:
+            self._bind()
         if self._kernel:
             self._physics.update_poses()
             self._kernel(start, stop)
@@ -127,13 +132,13 @@ class RayFan:
         physics.update_poses()
         self.times_transposed(in_world, local, self._axes)
         if housing is not None:
-            self._groups[housing] = _UNSEEN
+            before, self._groups[housing] = self._groups[housing], _UNSEEN
         mujoco.mj_multiRay(
             physics.model, physics.data, self._origin, flat, _ONLY_SEEN, True, -1,
             geoms, distances, normals, stop - start, self._range_m,
         )  # fmt: skip
         if housing is not None:
-            self._groups[housing] = _SEEN
+            self._groups[housing] = before
 
     def see_through_own(self, within_m: float) -> None:
         """Count as housing whatever of its own robot it now hits within a distance: a window."""
@@ -155,31 +160,36 @@ class RayFan:
 
     def speed_up(self) -> None:
         """Where Numba is installed. Hits within the range keep their bits; others become misses."""
-        model, count = self._physics.model, len(self.distances_m)
+        model = self._physics.model
         seen = np.flatnonzero(self._groups == _SEEN)
         seen = seen if self._housing is None else np.setdiff1d(seen, self._housing)
         if not _has_kernel() or (model.geom_type[seen] == mujoco.mjtGeom.mjGEOM_SDF).any():
             return
         from .ray_kernel import caster
 
-        self._cosines = np.zeros(count)
         arrays = self._directions, self._in_world, self.distances_m, self._geoms, self._cosines
         function, arguments = caster(self._physics, self._site, seen, self._range_m, *arrays)
-        self.cast(0, some := min(count, 256))
-        wanted = self._in_world[:some].tobytes()
-        function(*arguments, 0, some)
-        if self._in_world[:some].tobytes() == wanted:  # Not where MuJoCo was built to fuse sums.
-            self._kernel = functools.partial(function, *arguments)
+        self._kernel = functools.partial(function, *arguments)
 
     def brightness(self) -> NDArray[np.float32]:
         """The share of each ray that a matt surface of its colour sends back."""
         if not self._kernel:
             x, y, z = (self._in_world * self._normals).T
             self._cosines = x + y + z
-        red, green, blue, _ = self._physics.model.geom_rgba.T
-        shares: NDArray[np.float32] = ((red + green + blue) / 3).take(self._geoms)
+        shares: NDArray[np.float32] = self._shades.take(self._geoms)
         shares *= np.abs(self._cosines, dtype=np.float32)
         return shares
+
+    def _bind(self) -> None:
+        """To the present model. What has been hit so far keeps its shade, under a new number."""
+        model, self._data = self._physics.model, self._physics.data
+        self._origin, self._groups = self._data.site_xpos[self._site], model.geom_group
+        self._axes = self._data.site_xmat[self._site].reshape(3, 3)
+        red, green, blue, _ = model.geom_rgba.T
+        self._shades = np.concatenate([(red + green + blue) / 3, self._shades.take(self._geoms)])
+        self._geoms[:] = model.ngeom + np.arange(len(self._geoms))
+        if self._kernel:
+            self.speed_up()
 
     def _slice(self, start: int, stop: int) -> tuple[Any, ...]:
         """Views are kept, because making them costs as much as casting ten rays."""

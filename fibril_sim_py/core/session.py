@@ -1,13 +1,16 @@
 """One simulation, from its first step to its last. The public classes are faces on this."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from .backstage import Backstage
 from .contracts import AdmittedInput, DeviceOutput
+from .director import Director
 from .door import Door
 from .episode import Episode
-from .errors import SimulationError
+from .errors import InputRefusedError, SimulationError
+from .events import VERBS, WORLD, Event, as_input
 from .expectation import Verdict
 from .journal import Journal
 from .mailbox import Mailbox
@@ -40,7 +43,10 @@ class Session:
         # Runs a function where it may read the session. A host replaces this with its own.
         self.between_steps: Callable[[Callable[[], Any]], Any] = lambda function: function()
         self.backstage = Backstage(plan.model, plan.initial_state)
-        self._timestep_ns = plan.timestep_ns
+        self.director = Director(plan, self.physics, self.world, self.mailbox)
+        self.is_led = False  # By a trace, which then gives all the inputs.
+        self.keeps_own_event: Callable[[AdmittedInput], bool] = lambda item: False  # Even then.
+        self._timestep_ns, self._live_events = plan.timestep_ns, itertools.count()
         self._begin_episode(0)
         self._left_undecided = self.episode.judge.undecided(0)
 
@@ -55,13 +61,13 @@ class Session:
 
         inputs = self.mailbox.commit(start_ns)
         if recorded is not None:
-            inputs = recorded
+            inputs = [*filter(self.keeps_own_event, inputs), *recorded] if inputs else recorded
         try:
-            if inputs:
-                for journal in self.journals:
-                    journal.note_inputs(inputs)
-            episode.actuate(inputs, start_ns)
-            self.physics.advance(end_ns)
+            episode.actuate(self._commit(inputs, start_ns) if inputs else inputs, start_ns)
+            if self.director.is_busy:
+                self.director.advance(end_ns)
+            else:
+                self.physics.advance(end_ns)
             self.world.time_ns = end_ns
             episode.acquire(end_ns)
             outputs = self._deliver(end_ns) if episode.in_flight.heap else ()
@@ -71,6 +77,26 @@ class Session:
             for journal in tuple(self.journals):  # A fault may close one.
                 journal.note_fault(fault)
             raise
+
+    def direct(self, verb: str, keys: Any, is_trusted: bool = True) -> None:
+        """From any thread: read an event, and have it happen at the next boundary."""
+        known, salt = self.director.cast.remodeler.has_file, str(next(self._live_events))
+        event = self.plan.scenario.event(verb, keys, salt, known, is_trusted)
+        self.between_steps(lambda: self.commit_live(event))
+
+    def commit_live(self, event: Event) -> None:
+        if self.is_led:
+            raise InputRefusedError("a trace is being played, and it decides the events")
+        self.commit_event(as_input(event, self.time_ns, scripted=False))
+
+    def commit_event(self, item: AdmittedInput) -> None:
+        """At once, also in a pause. One that is refused leaves no record."""
+        self.director.carry_out(item.payload)
+        for journal in self.journals:
+            journal.note_inputs([item])
+
+    def standings(self) -> tuple[Verdict, ...]:
+        return self.episode.judge.standings(self.world.episode_time_ns)
 
     def reset(self) -> None:
         self._left_undecided = self.undecided()
@@ -105,6 +131,23 @@ class Session:
         )
         self.door.receivers = self.episode.receivers
         self.mailbox.restart(self.plan.script, start_ns)
+        self.director.begin(self.episode)
+
+    def _commit(self, inputs: Sequence[AdmittedInput], time_ns: int) -> list[AdmittedInput]:
+        """Events come first. Gives the commands that reach their devices."""
+        commands = []
+        for item in inputs:
+            if item.device != WORLD:
+                commands.append(item)
+                continue
+            try:
+                self.commit_event(item)
+            except InputRefusedError as error:
+                what = f"{VERBS[type(item.payload)]} could not happen: {error}"
+                self.verdicts.append(Verdict("an event", False, self.world.episode_time_ns, what))
+        for journal in self.journals:
+            journal.note_inputs(commands)
+        return [item for item in commands if self.director.faults.hears(item.device, time_ns)]
 
     def _deliver(self, time_ns: int) -> list[DeviceOutput]:
         outputs, size = self.episode.in_flight.due(time_ns)

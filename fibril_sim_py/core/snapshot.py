@@ -14,10 +14,12 @@ class Snapshot(Struct, frozen=True):
     time_ns: int
     episode_start_ns: int
     state: bytes
+    model: Any = None  # That the state is of, if a scenario has replaced the plan's.
 
 
 def take_snapshot(physics: Physics, world: WorldView) -> Snapshot:
-    return Snapshot(world.time_ns, world.episode_start_ns, physics.state())
+    model = None if physics.data is physics.first else physics.source
+    return Snapshot(world.time_ns, world.episode_start_ns, physics.state(), model)
 
 
 class Mirror:
@@ -27,8 +29,15 @@ class Mirror:
         self.physics = Physics(model, initial_state)
         self.world = WorldView(self.physics)
         self.physics.update_poses()
+        self._model: Any = None
+
+    def change_to(self, model: Any) -> None:
+        self.physics.reset() if model is None else self.physics.adopt(model)
+        self._model = model
 
     def show(self, snapshot: Snapshot) -> None:
+        if snapshot.model is not self._model:
+            self.change_to(snapshot.model)
         self.physics.load(snapshot.state)
         self.physics.update_poses()
         self.world.time_ns = snapshot.time_ns

@@ -44,6 +44,7 @@ class ModelSource(Struct, frozen=True, kw_only=True):
     robots: Mapping[str, RobotSource] = {}
     assets: Mapping[str, bytes] = {}
     findings: tuple[Finding, ...] = ()  # Of the world.
+    objects: Mapping[str, RobotSource] = {}  # By the path that the manifest gives.
     device_files: Mapping[str, str] = {}  # Texts, by the name that a config gives them.
 
 

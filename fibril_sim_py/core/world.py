@@ -28,10 +28,10 @@ class WorldView:
         self.time_ns = 0
         self.episode_start_ns = 0
         self.nominal_time_ns = 0  # Of the sample that is being measured.
-        self.qpos = _read_only(physics.data.qpos)
-        self.qvel = _read_only(physics.data.qvel)
-        self._physics, self._model, self._data = physics, physics.model, physics.data
-        self._is_moving = [has_dofs(self._model, body) for body in range(self._model.nbody)]
+        self.qpos = _read_only(physics.first.qpos)
+        self.qvel = _read_only(physics.first.qvel)
+        self._physics, model = physics, physics.model
+        self._is_moving = [has_dofs(model, body) for body in range(model.nbody)]
         self._motion = np.empty(6)
 
     @property
@@ -41,23 +41,23 @@ class WorldView:
     @property
     def sensordata(self) -> NDArray[np.float64]:
         self._physics.update_everything()
-        return _read_only(self._data.sensordata)
+        return _read_only(self._physics.data.sensordata)
 
     @property
     def actuator_efforts(self) -> NDArray[np.float64]:
         """The force or torque of the actuators on each degree of freedom, over the last step."""
-        return _read_only(self._physics.efforts())
+        return _read_only(self._physics.efforts()[: len(self.qvel)])
 
     @property
     def bias_efforts(self) -> NDArray[np.float64]:
         """What each degree of freedom needs to bear gravity and the forces of its motion."""
         self._physics.update_everything()
-        return _read_only(self._data.qfrc_bias)
+        return _read_only(self._physics.data.qfrc_bias[: len(self.qvel)])
 
     def pose(self, frame: Locator) -> Transform:
         """The frame's pose in the world."""
         self._physics.update_poses()
-        data = self._data
+        data = self._physics.data
         if frame.site < 0:
             position, rotation = data.xpos[frame.body], rotations.quat(data.xquat[frame.body])
         else:
@@ -76,7 +76,7 @@ class WorldView:
         if not self._is_moving[frame.body]:
             # MuJoCo gives a welded body no acceleration, but its mount holds it against gravity.
             to_frame = rotations.invert(self.pose(frame).quat_wxyz)
-            return rotations.rotate(to_frame, 0.0 - self._model.opt.gravity)
+            return rotations.rotate(to_frame, 0.0 - self._physics.model.opt.gravity)
         self._physics.update_accelerations()
         _, _, _, ax, ay, az = self._local_motion(mujoco.mj_objectAcceleration, frame)
         return ax, ay, az
@@ -89,8 +89,8 @@ class WorldView:
     def penetration_m(self, bodies: Collection[int], others: Collection[int]) -> float | None:
         """The depth of the deepest contact between two sets of bodies, or None with no contact."""
         self._physics.update_contacts()
-        contact = self._data.contact
-        pairs = self._model.geom_bodyid[contact.geom].tolist()
+        contact = self._physics.data.contact
+        pairs = self._physics.model.geom_bodyid[contact.geom].tolist()
         depths = [
             -distance
             for (a, b), distance in zip(pairs, contact.dist.tolist(), strict=True)
@@ -105,7 +105,7 @@ class WorldView:
 
     def _local_motion(self, function: Any, frame: Locator) -> list[float]:
         kind, index = (_XBODY, frame.body) if frame.site < 0 else (_SITE, frame.site)
-        function(self._model, self._data, kind, index, self._motion, 1)
+        function(self._physics.model, self._physics.data, kind, index, self._motion, 1)
         motion: list[float] = self._motion.tolist()
         return motion
 
@@ -118,7 +118,7 @@ class Controls:
     """
 
     def __init__(self, physics: Physics) -> None:
-        data = physics.data
+        data = physics.first
         self.qpos: NDArray[np.float64] = data.qpos
         self.qvel: NDArray[np.float64] = data.qvel
         self.ctrl: NDArray[np.float64] = data.ctrl

@@ -47,7 +47,8 @@ class JointDrive(Device):
         )
 
     def __init__(self, config: JointDriveConfig, context: DeviceContext) -> None:
-        self._config, self._emit = config, context.emit
+        self._config, self._emit, self._world = config, context.emit, context.world
+        self.driven_actuators = [actuator.id for actuator in context.declared]
         self._servos = {a.joint: make_servo(config.mode, a, context) for a in context.declared}
         driven, leader_of = {s.joint.id for s in self._servos.values()}, leaders(context.model)
         # ros2_control sends a target for a mimic joint too. Its leader already decides that.
@@ -100,6 +101,10 @@ class JointDrive(Device):
             if time_ns >= self._expires_ns:
                 servo.target = 0.0
             servo.write(controls)
+
+    def after_a_jolt(self) -> None:
+        for servo in self._servos.values():
+            servo.start_afresh(self._world)
 
     def _faults(self, command: JointCommand) -> dict[str, str]:
         faults = {}

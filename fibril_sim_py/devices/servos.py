@@ -12,7 +12,7 @@ import mujoco
 from ..core.device import DeviceContext
 from ..core.source import RampLimits
 from ..core.time import NS_PER_S
-from ..core.world import Controls
+from ..core.world import Controls, WorldView
 from .actuators import Actuator, Mode, Tuning
 from .ramps import Ramp
 
@@ -34,6 +34,9 @@ class Servo:
 
     def write(self, controls: Controls) -> None:
         controls.ctrl[self._control] = self.target * self.actuator.scale
+
+    def start_afresh(self, world: WorldView) -> None:
+        """Forget what it has learnt."""
 
 
 class _LearningServo(Servo):
@@ -61,9 +64,13 @@ class _LearningServo(Servo):
             load = self._load + (load - self._load) * tuning.learning
         self._load, self._speed = clip(load, tuning.most_load), speed
 
-    def _bear_the_weight(self, context: DeviceContext) -> None:
+    def start_afresh(self, world: WorldView) -> None:
+        self._speed, self._still_steps, self._is_held = world.qvel.item(self.joint.dof), 0, False
+        self._bear_the_weight(world)
+
+    def _bear_the_weight(self, world: WorldView) -> None:
         """So that it does not sag while it first learns its load."""
-        weight = context.world.bias_efforts.item(self.joint.dof)
+        weight = world.bias_efforts.item(self.joint.dof)
         self._effort = self._load = clip(weight, self._tuning.most_load)
 
     def _note_stillness(self, speed: float, wanted_speed: float) -> None:
@@ -84,7 +91,7 @@ class _VelocityServo(_LearningServo):
     def __init__(self, actuator: Actuator, context: DeviceContext, tuning: Tuning) -> None:
         super().__init__(actuator, context, tuning)
         self._friction = float(context.model.dof_frictionloss[self.joint.dof])
-        self._bear_the_weight(context)
+        self._bear_the_weight(context.world)
         self._free_load = self._load  # As it was when the joint last followed its target.
         self._last_target = 0.0
         is_limited = context.model.jnt_limited[self.joint.id]
@@ -133,7 +140,7 @@ class _PositionServo(_LearningServo):
 
     def __init__(self, actuator: Actuator, context: DeviceContext, tuning: Tuning) -> None:
         super().__init__(actuator, context, tuning)
-        self._bear_the_weight(context)
+        self._bear_the_weight(context.world)
         is_implicit = context.model.opt.integrator == mujoco.mjtIntegrator.mjINT_DISCRETE
         self._give_per_speed = actuator.kp * self._step_s if is_implicit else 0.0
         self._saturated_for: float | None = None  # The last target for which its effort ran out.
@@ -181,6 +188,9 @@ class _RampedServo(Servo):
         self._inner.target = self._shape(self.target)
         self._inner.beyond = self.target - self._inner.target
         self._inner.write(controls)
+
+    def start_afresh(self, world: WorldView) -> None:
+        self._inner.start_afresh(world)
 
 
 _KINDS = {"position": _PositionServo, "velocity": _VelocityServo, "effort": _EffortServo}

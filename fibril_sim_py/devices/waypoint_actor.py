@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import math
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import mujoco
 from msgspec import Meta
@@ -13,11 +13,13 @@ from ..core.builder import ModelBuilder
 from ..core.config import Config, Name, NonNegative, Positive
 from ..core.device import Device, DeviceContext
 from ..core.errors import BadInputError
-from ..core.rotations import Transform
-from ..core.time import NS_PER_S
-from ..core.world import Controls
+from ..core.rotations import Quat, Transform, Vec3
+from ..core.time import NS_PER_S, to_ns
+from ..core.world import Controls, WorldView
+from .giving_way import LOOK_S, Courtesy
 
 _PERSON_RADIUS_M, _PERSON_HEIGHT_M = 0.2, 1.7
+_ASIDE_SHARE = 0.7  # Of its speed.
 _Waypoint = Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
 
 
@@ -27,6 +29,8 @@ class WaypointActorConfig(Config, frozen=True, kw_only=True):
     speed_mps: Positive
     turn_s: NonNegative = 0.3
     loop: bool = False
+    gives_way: bool = False
+    gap_m: Positive = 0.3
 
 
 class _Leg(NamedTuple):
@@ -91,17 +95,37 @@ class WaypointActor(Device):
         self._ends_s = list(itertools.accumulate(leg.duration_s for leg in self._legs))
         self._loop = config.loop
         self._offset_ns = context.timestep_ns - context.world.time_ns
+        self._step_ns, self._speed_mps = context.timestep_ns, config.speed_mps
+        self._courtesy: Courtesy | None = None
+        if config.gives_way:
+            self._courtesy = Courtesy(context.model.body(name).id, config.gap_m, self._further_on)
+            self._time_s, self._look_ns = 0.0, 0
+            context.watch(self._look)
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
-        time_s, total_s = (time_ns + self._offset_ns) / NS_PER_S, self._ends_s[-1]
+        if (courtesy := self._courtesy) and not courtesy.may_walk:
+            self._offset_ns -= self._step_ns
+        self._time_s = (time_ns + self._offset_ns) / NS_PER_S
+        controls.mocap_pos[self._mocap], controls.mocap_quat[self._mocap] = self._at(self._time_s)
+        if courtesy:
+            courtesy.step_aside(_ASIDE_SHARE * self._speed_mps * self._step_ns / NS_PER_S)
+            controls.mocap_pos[self._mocap, :2] += courtesy.offset_m
+
+    def _at(self, time_s: float) -> tuple[Any, Quat]:
+        total_s = self._ends_s[-1]
         time_s = time_s % total_s if self._loop else min(time_s, total_s)
         index = bisect.bisect_left(self._ends_s, time_s)
         (start, facing), (end, next_facing), duration_s = self._legs[index]
         share = 1 - (self._ends_s[index] - time_s) / duration_s
-        controls.mocap_pos[self._mocap] = [
-            a + (b - a) * share for a, b in zip(start, end, strict=True)
-        ]
-        is_turn = facing != next_facing
-        controls.mocap_quat[self._mocap] = (
-            rotations.slerp(facing, next_facing, share) if is_turn else facing
-        )
+        place = [a + (b - a) * share for a, b in zip(start, end, strict=True)]
+        return place, rotations.slerp(
+            facing, next_facing, share
+        ) if facing != next_facing else facing
+
+    def _further_on(self, distance_m: float) -> Vec3:
+        return rotations.vec3(self._at(self._time_s + distance_m / self._speed_mps)[0])
+
+    def _look(self, world: WorldView) -> None:
+        if self._courtesy and world.time_ns >= self._look_ns:
+            self._look_ns = world.time_ns + to_ns(min(LOOK_S, 0.1 / self._speed_mps))
+            self._courtesy.look(world)

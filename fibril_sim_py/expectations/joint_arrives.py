@@ -2,9 +2,9 @@
 
 from ..core.arrival import Arrival, ArrivalConfig
 from ..core.config import Name, Positive
-from ..core.expectation import Expectation
+from ..core.expectation import Expectation, Margin
 from ..core.names import Scope
-from ..core.time import to_ns
+from ..core.time import NS_PER_S, to_ns
 from ..core.world import WorldView
 
 
@@ -20,6 +20,7 @@ class JointArrives(Expectation):
     def __init__(self, config: JointArrivesConfig, names: Scope) -> None:
         self._joint = names.joint(config.joint, "joint")
         self._arrival, self._deadline_ns = Arrival(config, config.target), to_ns(config.by_s)
+        self._spare_s: float | None = None
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
         position, speed = world.qpos.item(self._joint.qpos), world.qvel.item(self._joint.dof)
@@ -27,7 +28,11 @@ class JointArrives(Expectation):
         arrived = self._arrival.observe(position, speed, time_ns) and time_ns <= self._deadline_ns
         if not arrived and time_ns < self._deadline_ns:
             return None
+        self._spare_s = (self._deadline_ns - time_ns) / NS_PER_S if arrived else None
         return arrived, (
             f"{self._joint.name} is at {position:.4f} with speed {speed:.4f}, "
             f"for a target of {self._arrival.target:g}"
         )
+
+    def margin_so_far(self) -> Margin | None:
+        return None if self._spare_s is None else Margin(self._spare_s, "s")

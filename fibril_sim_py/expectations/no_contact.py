@@ -1,26 +1,15 @@
 """`fibril_sim/no_contact`: two bodies, with their subtrees, never touch."""
 
 from ..core.config import Config, Name
-from ..core.errors import BadInputError
-from ..core.expectation import Expectation
-from ..core.names import Scope, has_dofs, subtree
+from ..core.expectation import Expectation, Margin
+from ..core.names import Scope
 from ..core.world import WorldView
+from .gauge import Gauge
+from .sides import sides_between
 
 
 class NoContactConfig(Config, frozen=True, kw_only=True):
     between: tuple[Name, Name]
-
-
-def contact_sides(names: Scope, between: tuple[str, str]) -> tuple[set[int], set[int]]:
-    """The bodies of each side. Where one subtree holds the other, it stands for the rest."""
-    first, second = (subtree(names.model, names.body(name, "between")) for name in between)
-    if first == second:
-        raise BadInputError("name two different bodies", "between")
-    if not any(has_dofs(names.model, body) for body in first | second):
-        raise BadInputError(
-            "neither body has a joint, and MuJoCo finds no contact between such bodies", "between"
-        )
-    return first - second or first, second - first or second
 
 
 class NoContact(Expectation):
@@ -28,10 +17,14 @@ class NoContact(Expectation):
 
     def __init__(self, config: NoContactConfig, names: Scope) -> None:
         self._between = config.between
-        self._sides = contact_sides(names, config.between)
+        self._gauge = Gauge(names, lambda scope: sides_between(scope, config.between), False)
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
-        depth_m = world.penetration_m(*self._sides)
-        if depth_m is None:
+        self._gauge.observe(world)
+        if (depth_m := self._gauge.sides.depth_m(world)) is None:
             return None
+        self._gauge.least_m = min(self._gauge.least_m, -depth_m)
         return False, f"{self._between[0]} touches {self._between[1]}, {depth_m * 1000:.2f} mm deep"
+
+    def margin_so_far(self) -> Margin | None:
+        return self._gauge.margin()

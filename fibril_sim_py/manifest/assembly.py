@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import inspect
 from collections.abc import Iterator
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,8 +37,12 @@ from ..model.final import load_final
 from . import machine
 from .convert import convert
 from .document import Document, LocatedError
+from .events import script_of
+from .objects import add_objects
+from .parsing import dice_of, parse_manifest
 from .precedent import Precedent
 from .registry import EXPECTATIONS
+from .scenario import Scenario
 from .schema import DeviceEntry, ExpectEntry, InputEntry, Manifest, RobotEntry
 
 T = TypeVar("T", DeviceEntry, ExpectEntry)
@@ -89,10 +94,12 @@ class _Built(NamedTuple):
 
 class Assembly:
     def __init__(
-        self, document: Document, manifest: Manifest, source: ModelSource, precedent: Precedent
+        self, document: Document, source: ModelSource, precedent: Precedent, folder: Path | None
     ) -> None:
-        self._document, self._manifest, self._source = document, manifest, source
-        self._precedent = precedent
+        self._document, self._source, self._precedent = document, source, precedent
+        self._dice = dice_of(document)
+        self._manifest = parse_manifest(document, self._dice)
+        self._scenario = Scenario(self._manifest, source, folder)
 
     def plan(self, revision: str | None) -> SimulationPlan:
         manifest, source = self._manifest, self._source
@@ -100,9 +107,9 @@ class Assembly:
             final = self._precedent.final
             built = self._restore(compiler, final) if final else self._build(compiler)
         expectations = [self._expectation(i, e, built.model) for i, e in enumerate(manifest.expect)]
-        resolved = self._resolved(built.devices, expectations)
+        self._scenario.final, self._scenario.model = built.final, built.model
         plan = SimulationPlan(
-            provenance=_provenance(resolved, source, revision),
+            provenance=RunProvenance(),
             seed=manifest.seed,
             timestep_ns=round(built.model.opt.timestep * NS_PER_S),
             warnings=tuple(dict.fromkeys(built.warnings + compiler.warnings)),
@@ -111,17 +118,33 @@ class Assembly:
             script=(),
             expectations=tuple(expectations),
             namespaces=MappingProxyType({r.id: r.namespace.strip("/") for r in manifest.robots}),
-            manifest=encode(resolved),
+            manifest=b"",
             source=source,
             final=built.final,
             model=built.model,
             initial_state=built.initial_state,
             rules=self._precedent.rules,
+            scenario=self._scenario,
+            cues=(),
+            members=tuple(entry.id for entry in manifest.objects if entry.group),
+            absent=manifest.absent,
+            named_poses=MappingProxyType(manifest.named_poses),
+            drawn=MappingProxyType(self._dice.drawn),
         )
         self._check_lockstep(plan)
         trial = self._try_out(plan)
         script = [self._input(index, entry, trial) for index, entry in enumerate(manifest.inputs)]
-        return dataclasses.replace(plan, script=tuple(sorted(script, key=lambda i: i.due_time_ns)))
+        timed, cues = script_of(
+            self._document, manifest.events, self._scenario.scripted, None if final else trial
+        )
+        resolved = self._resolved(built.devices, expectations)
+        return dataclasses.replace(
+            plan,
+            provenance=_provenance(resolved, source, revision),
+            manifest=encode(resolved),
+            script=tuple(sorted(timed + script, key=lambda item: item.due_time_ns)),
+            cues=cues,
+        )
 
     def _robot(self, named: str | None) -> str | None:
         robots = self._source.robots
@@ -132,6 +155,11 @@ class Assembly:
     def _build(self, compiler: Compiler) -> _Built:
         manifest, source = self._manifest, self._source
         composition = compose(compiler, manifest, source, self._precedent.composition)
+        composition.absent = set(manifest.absent)
+        objects = add_objects(
+            self._document, manifest, composition, compiler, self._scenario.thing_of
+        )
+        self._manifest = structs.replace(manifest, objects=objects)
         shared = Declarations(
             by_id(composition.spec.bodies),
             manifest.physics.friction,
@@ -170,7 +198,7 @@ class Assembly:
         with self._document.at("devices", index):
             kind, robot = self._precedent.device_kind(entry.type), self._robot(entry.robot)
         path = ("devices", index, "config")
-        config = convert(self._document, path, entry.config, kind.config_type)
+        config = convert(self._document, path, entry.config, kind.config_type, self._dice)
         return PlannedDevice(entry.id, entry.type, kind, config, robot, entry.transport, None, None)
 
     def _declare(
@@ -193,7 +221,7 @@ class Assembly:
         with self._document.at("expect", index):
             kind, robot = EXPECTATIONS.load(entry.type), self._robot(entry.robot)
         path = ("expect", index, "config")
-        config = convert(self._document, path, entry.config, kind.config_type)
+        config = convert(self._document, path, entry.config, kind.config_type, self._dice)
         with self._document.at(*path):
             kind(config, Scope(model, robot))
         return PlannedExpectation(f"expect[{index}] ({entry.type})", kind, config, robot)
@@ -201,6 +229,8 @@ class Assembly:
     def _try_out(self, plan: SimulationPlan) -> Session:
         try:
             return Session(plan)
+        except InputRefusedError as error:  # The model cannot do without what is absent.
+            raise self._document.error(("model",), str(error)) from None
         except BindError as error:
             index = [device.id for device in plan.devices].index(error.device_id)
             with self._document.at("devices", index, "config"):
@@ -215,7 +245,7 @@ class Assembly:
         for contract in contracts:
             try:
                 data = contract.encode(
-                    convert(self._document, path, entry.value, contract.payload_type)
+                    convert(self._document, path, entry.value, contract.payload_type, self._dice)
                 )
                 break
             except LocatedError:
@@ -251,6 +281,12 @@ class Assembly:
             manifest,
             devices=filled(manifest.devices, devices),
             expect=filled(manifest.expect, expectations),
+            inputs=tuple(
+                structs.replace(
+                    entry, value=self._dice.settled(("inputs", index, "value"), entry.value)
+                )
+                for index, entry in enumerate(manifest.inputs)
+            ),
         )
 
 
@@ -288,8 +324,9 @@ def _note_rate(rate_hz: float, timestep_ns: int, builder: ModelBuilder) -> None:
 def _provenance(resolved: Manifest, source: ModelSource, revision: str | None) -> RunProvenance:
     # Asset names are hashes of their content. The URDF is left out: it holds this machine's paths.
     robots = {name: structs.replace(r, urdf=None, findings=()) for name, r in source.robots.items()}
+    objects = [entry.mjcf for entry in source.objects.values()]
     return RunProvenance(
-        model_hash=hashlib.sha256(encode((source.world_mjcf, robots))).hexdigest(),
+        model_hash=hashlib.sha256(encode((source.world_mjcf, robots, *objects))).hexdigest(),
         manifest_hash=hashlib.sha256(encode(structs.replace(resolved, seed=0))).hexdigest(),
         revision=revision,
         seed=resolved.seed,

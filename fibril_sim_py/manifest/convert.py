@@ -1,5 +1,6 @@
 """Plain data to typed config, with errors that give the place, the cause and the fix."""
 
+import itertools
 import math
 import re
 from typing import Any, TypeVar
@@ -7,8 +8,10 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from ..core.config import Pose
 from ..core.errors import unknown
 from .document import Document, KeyPath
+from .draws import Dice, is_a_draw
 
 T = TypeVar("T")
 
@@ -26,10 +29,13 @@ _WORDS = {
 _type_infos: dict[Any, inspect.Type] = {}
 
 
-def convert(document: Document, path: KeyPath, data: Any, kind: type[T]) -> T:
+def convert(
+    document: Document, path: KeyPath, data: Any, kind: type[T], dice: Dice | None = None
+) -> T:
+    """With `dice`, a draw may stand wherever numbers are wanted."""
     if kind not in _type_infos:
         _type_infos[kind] = inspect.type_info(kind)
-    prepared = _prepare(document, path, data, _type_infos[kind])
+    prepared = _prepare(document, path, data, _type_infos[kind], dice)
     try:
         return msgspec.convert(prepared, kind)
     except msgspec.ValidationError as error:
@@ -66,15 +72,25 @@ def _explain(message: str, value: Any) -> str:
     return f"{expected}, got {value!r}{hints.get(expected, '')}"
 
 
-def _prepare(document: Document, path: KeyPath, data: Any, info: inspect.Type) -> Any:
-    """Check the keys, and turn degrees into radians."""
+def _prepare(
+    document: Document, path: KeyPath, data: Any, info: inspect.Type, dice: Dice | None
+) -> Any:
+    """Check the keys, draw what is to be drawn, and turn degrees into radians."""
     if isinstance(info, inspect.Metadata):
-        return _prepare(document, path, data, info.type)
+        return _prepare(document, path, data, info.type, dice)
     if isinstance(info, inspect.UnionType):
         options = [option for option in info.types if not isinstance(option, inspect.NoneType)]
+        if len(options) > 1:
+            wanted = inspect.VarTupleType if isinstance(data, list) else inspect.FloatType
+            options = [o for o in options if isinstance(getattr(o, "type", o), wanted)]
         return (
-            data if data is None or len(options) > 1 else _prepare(document, path, data, options[0])
+            data
+            if data is None or not options
+            else _prepare(document, path, data, options[0], dice)
         )
+    if dice and is_a_draw(data) and _can_be_drawn(data, info):
+        drawn = dice.draw(path, data, isinstance(info, inspect.IntType))
+        return _prepare(document, path, drawn, info, None)
     if isinstance(data, float):
         if math.isnan(data) or (math.isinf(data) and path[-1] not in _MAY_BE_INFINITE):
             raise document.error(path, f"expected a finite number, got {data}")
@@ -86,20 +102,34 @@ def _prepare(document: Document, path: KeyPath, data: Any, info: inspect.Type) -
             raise document.error(path, f'expected a number, got the text "{data}"; drop the quotes')
         raise document.error(path, unknown("value", data, map(str, info.values)))
     if isinstance(info, _STRUCTS) and (data is None or isinstance(data, dict)):
-        return _prepare_struct(document, path, data or {}, info)
+        return _prepare_struct(document, path, data or {}, info, dice)
     if isinstance(data, dict) and isinstance(info, inspect.DictType):
         if isinstance(info.value_type, inspect.AnyType):
             return data
-        return {k: _prepare(document, (*path, k), v, info.value_type) for k, v in data.items()}
+        return {
+            k: _prepare(document, (*path, k), v, info.value_type, dice) for k, v in data.items()
+        }
     if isinstance(data, list | tuple):
-        item = getattr(info, "item_type", inspect.AnyType())
-        return [_prepare(document, (*path, i), value, item) for i, value in enumerate(data)]
+        rest = itertools.repeat(getattr(info, "item_type", inspect.AnyType()))
+        pairs = zip(data, itertools.chain(getattr(info, "item_types", ()), rest), strict=False)
+        return [_prepare(document, (*path, i), *pair, dice) for i, pair in enumerate(pairs)]
     if data is None and isinstance(info, inspect.DictType | inspect.VarTupleType):
         return {} if isinstance(info, inspect.DictType) else []
     return data
 
 
-def _prepare_struct(document: Document, path: KeyPath, data: dict[str, Any], info: Any) -> Any:
+def _can_be_drawn(data: dict[str, Any], info: inspect.Type) -> bool:
+    """A plugin may have a key of its own that is called `uniform` or `choice`."""
+    if isinstance(info, inspect.FloatType | inspect.IntType):
+        return True
+    is_whole_pose = isinstance(info, inspect.StructType) and info.cls is Pose
+    lists = (inspect.TupleType, inspect.VarTupleType, inspect.BoolType)
+    return "choice" in data and (is_whole_pose or isinstance(info, lists))
+
+
+def _prepare_struct(
+    document: Document, path: KeyPath, data: dict[str, Any], info: Any, dice: Dice | None
+) -> Any:
     fields = {field.encode_name: field for field in info.fields}
     in_degrees = {name[:-4] + "_deg": name for name in fields if name.endswith("_rad")}
     prepared = {}
@@ -116,7 +146,7 @@ def _prepare_struct(document: Document, path: KeyPath, data: dict[str, Any], inf
             raise document.error(path, message, key)
         if name in prepared:
             raise document.error(path, f"give {name} or {name[:-4]}_deg, not both", key)
-        value = _prepare(document, (*path, key), value, fields[name].type)
+        value = _prepare(document, (*path, key), value, fields[name].type, dice)
         prepared[name] = value if name == key else _radians(value)
     for name, field in fields.items():
         if field.required and name not in prepared:

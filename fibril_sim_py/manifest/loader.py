@@ -4,7 +4,7 @@ import copy
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ from ..core.plan import SimulationPlan
 from ..core.source import ModelSource
 from ..model.files import user_path
 from .assembly import Assembly
-from .convert import convert
 from .document import Document
+from .local_plugins import add_plugins
+from .parsing import parse_manifest
 from .precedent import Precedent
-from .schema import MANIFEST, Manifest, check_kind, check_unique_ids
+from .schema import MANIFEST, check_kind
 from .sources import read_model
 
 
@@ -25,16 +26,19 @@ def load_plan(
     *,
     seed: int | None = None,
     overrides: Mapping[str, Any] | None = None,
+    plugins: Iterable[Any] = (),
 ) -> SimulationPlan:
     """Check and compile a manifest. Raises `BadInputError` with the file, the key and the fix.
 
     `overrides` replaces values by dotted key, such as `devices.lidar.config.rate_hz`.
+    `plugins` are Python files or classes, which the manifest may name as `local/ClassName`.
     """
+    add_plugins(plugins)
     file = user_path(path)
     changes = {**(overrides or {}), **({} if seed is None else {"seed": seed})}
     document = with_overrides(read_manifest(file), changes)
     source = read_model(document, parse_manifest(document), file.parent)
-    return build_plan(document, source, revision_of(file.parent))
+    return build_plan(document, source, revision_of(file.parent), folder=file.parent)
 
 
 def read_manifest(path: Path) -> Document:
@@ -43,23 +47,18 @@ def read_manifest(path: Path) -> Document:
     return document
 
 
-def parse_manifest(document: Document) -> Manifest:
-    manifest = convert(document, (), document.data, Manifest)
-    check_unique_ids(document, "robots", manifest.robots)
-    check_unique_ids(document, "devices", manifest.devices)
-    return manifest
-
-
 def build_plan(
     document: Document,
     source: ModelSource,
     revision: str | None,
     precedent: Precedent | None = None,
+    folder: Path | None = None,
 ) -> SimulationPlan:
-    """A plan from a manifest and its model, already read. This touches no file."""
-    return Assembly(document, parse_manifest(document), source, precedent or Precedent()).plan(
-        revision
-    )
+    """A plan from a manifest and its model, already read. This touches no file.
+
+    `folder` is where a later spawn looks for its own.
+    """
+    return Assembly(document, source, precedent or Precedent(), folder).plan(revision)
 
 
 def with_overrides(document: Document, overrides: Mapping[str, Any]) -> Document:

@@ -11,6 +11,8 @@ from ..core.expectation import Expectation
 
 T = TypeVar("T")
 _GROUP_PREFIX = "fibril_sim_py."
+LOCAL = "local/"
+local_classes: dict[str, type] = {}  # By type name, for the whole process.
 
 
 def is_ours(type_name: str) -> bool:
@@ -33,13 +35,25 @@ class Registry(Generic[T]):
         self._what, self._group, self._base = what, f"{_GROUP_PREFIX}{what}s", base
 
     def names(self) -> list[str]:
-        return sorted(_entry_points()[self._group])
+        return sorted([*_entry_points()[self._group], *self._local()])
+
+    def _local(self) -> dict[str, type[T]]:
+        """`SonarBridge` has the name of `Sonar`, and so is its default."""
+        return {
+            name.removesuffix("Bridge" if self._what == "bridge" else ""): kind
+            for name, kind in local_classes.items()
+            if issubclass(kind, self._base)
+        }
 
     def load(self, name: str) -> type[T]:
+        if name.startswith(LOCAL) and name in (local := self._local()):
+            return local[name]
         entries = _entry_points()[self._group].get(name)
         if not entries:
             message = unknown(f"{self._what} type", name, self.names())
-            if not is_ours(name):
+            if name.startswith(LOCAL):
+                message += " (name the file that defines it: --plugin F, plugins= or plugin_path)"
+            elif not is_ours(name):
                 message += f" (a plugin must be installed, with an entry point in {self._group})"
             raise BadInputError(message, "type")
         if len(entries) > 1:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from ..core.errors import BadInputError
 from ..core.source import ModelSource
 from ..model.assets import Assets
@@ -16,7 +18,10 @@ from ..model.robots import load_robot
 from ..model.xml_text import to_text
 from .assembly import at_the_model, compose
 from .document import Document
-from .loader import parse_manifest, read_manifest, with_overrides
+from .loader import read_manifest, with_overrides
+from .objects import add_objects
+from .parsing import parse_manifest
+from .scenario import Scenario
 from .sources import read_model
 
 _EMPTY_WORLD = "<mujoco/>"
@@ -61,7 +66,14 @@ def scene_of_manifest(
     manifest = parse_manifest(document)
     source = read_model(document, manifest, path.parent)
     with Compiler(source.assets) as compiler, at_the_model(document, manifest):
-        scene = _scene(compose(compiler, manifest, source), source, manifest.model.keyframe)
+        composition = compose(compiler, manifest, source)
+        # What is scattered differs from seed to seed, and so belongs on no map.
+        placed = tuple(entry for entry in manifest.objects if not (entry.region or entry.absent))
+        thing_of = Scenario(manifest, source, None).thing_of
+        add_objects(
+            document, structs.replace(manifest, objects=placed), composition, compiler, thing_of
+        )
+        scene = _scene(composition, source, manifest.model.keyframe)
     return scene._replace(document=document)
 
 

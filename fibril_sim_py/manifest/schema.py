@@ -4,17 +4,17 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from ..core.config import Config, Name, NonNegative, Pose, Positive
+from ..core.config import Config, Id, Name, NonNegative, Pose, Positive
 from ..core.delivery import Transport
 from ..core.errors import BadInputError
 from ..core.geodesy import Geodetic
 from ..core.plan import RuntimeSettings
 from ..model.solver import Friction, PhysicsConfig
 from .document import Document
+from .scenario_keys import EventEntry, ObjectEntry
 
 MOST_DEVICES = 2000
 _Spread = tuple[NonNegative, NonNegative, NonNegative]
-Id = Annotated[str, Meta(pattern=r"^[^/\x00-\x1f]{1,64}$")]
 
 
 class ModelEntry(Config, frozen=True, kw_only=True):
@@ -48,6 +48,7 @@ class RobotEntry(Config, frozen=True, kw_only=True):
     xacro_args: dict[str, str | bool | int | float] = {}
     initial_joints: dict[str, float] = {}
     friction: dict[str, Friction] = {}
+    absent: bool = False
 
 
 class DeviceEntry(Config, frozen=True, kw_only=True):
@@ -70,22 +71,33 @@ class ExpectEntry(Config, frozen=True, kw_only=True):
     robot: Id | None = None
 
 
+Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
 class Manifest(Config, frozen=True, kw_only=True):
     version: Literal[1]
-    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
+    seed: Seed = 0
     model: ModelEntry = ModelEntry()
     robots: Annotated[tuple[RobotEntry, ...], Meta(max_length=500)] = ()
     package_paths: tuple[Name, ...] = ()
     physics: PhysicsConfig = PhysicsConfig()
     runtime: RuntimeSettings = RuntimeSettings()
     devices: Annotated[tuple[DeviceEntry, ...], Meta(max_length=MOST_DEVICES)] = ()
+    objects: tuple[ObjectEntry, ...] = ()
+    events: Annotated[tuple[EventEntry, ...], Meta(max_length=100_000)] = ()
+    named_poses: dict[Name, Pose] = {}
     inputs: tuple[InputEntry, ...] = ()
     expect: tuple[ExpectEntry, ...] = ()
+
+    @property
+    def absent(self) -> tuple[str, ...]:
+        """The entities that an episode starts without."""
+        return (*(r.id for r in self.robots if r.absent), *(o.id for o in self.objects if o.absent))
 
 
 MANIFEST, ROS_CONFIG = "a manifest", "a ROS configuration"
 _SIGNS = {
-    MANIFEST: ("devices", "model", "robots", "runtime"),
+    MANIFEST: ("devices", "model", "robots", "runtime", "objects", "events"),
     ROS_CONFIG: ("bridges", "dispatch_period_s", "clock_rate_hz", "publish_tf", "default_bridges"),
     "a Nav2 map (name it in a manifest, under model.map)": ("image", "resolution"),
     "the metadata of a bag": ("rosbag2_bagfile_information",),

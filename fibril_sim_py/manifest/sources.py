@@ -9,19 +9,23 @@ from ..model.assets import Assets
 from ..model.compose import FLOOR_MJCF
 from ..model.files import decode_text, read_bytes
 from ..model.mjcf.reader import flatten
+from ..model.objects import load_object
 from ..model.packages import Resolver
+from ..model.robots import load_robot
 from ..model.xml_text import to_text
 from .convert import convert
 from .document import MOST_YAML_BYTES, Document
+from .objects import place_of
 from .registry import DEVICES
+from .scenario_keys import Shaped
 from .schema import Manifest, ModelEntry
 
 
 def read_model(document: Document, manifest: Manifest, folder: Path) -> ModelSource:
     package_paths = []
-    for index, entry in enumerate(manifest.package_paths):
+    for index, reference in enumerate(manifest.package_paths):
         with document.at("package_paths", index):
-            package_paths.append(Resolver().path(entry, folder))
+            package_paths.append(Resolver().path(reference, folder))
             if not package_paths[-1].is_dir():
                 raise BadInputError(f"{package_paths[-1]} is not a folder")
     resolver, assets = Resolver(package_paths), Assets()
@@ -30,14 +34,30 @@ def read_model(document: Document, manifest: Manifest, folder: Path) -> ModelSou
     robots = _read_robots(document, manifest, folder, resolver, assets)
     if not manifest.model.path:
         world = _with_robot_options(world, robots)
+    objects: dict[str, RobotSource] = {}
+    for entry in object_files(manifest):
+        if (name := str(entry.path)) not in objects:
+            with document.at(*place_of(document, entry), "path"):
+                objects[name] = load_object(resolver.path(name, folder), resolver, assets)
     texts = {}
     for (index, key), name in device_files(manifest).items():
         with document.at("devices", index, "config", key):
             path = resolver.path(name, folder)
             texts[name] = decode_text(read_bytes(path, MOST_YAML_BYTES), path)
     return ModelSource(
-        world_mjcf=world, robots=robots, assets=assets.files, findings=findings, device_files=texts
+        world_mjcf=world,
+        robots=robots,
+        assets=assets.files,
+        findings=findings,
+        objects=objects,
+        device_files=texts,
     )
+
+
+def object_files(manifest: Manifest) -> list[Shaped]:
+    """The objects and spawns that name a file."""
+    spawns = [event.spawn for event in manifest.events if event.spawn]
+    return [entry for entry in (*manifest.objects, *spawns) if entry.path]
 
 
 def device_files(manifest: Manifest) -> dict[tuple[int, str], str]:
@@ -76,8 +96,6 @@ def _read_robots(
 ) -> dict[str, RobotSource]:
     robots, cache = {}, {}
     for index, entry in enumerate(manifest.robots):
-        from ..model.robots import load_robot
-
         arguments = {
             name: str(value).lower() if isinstance(value, bool) else str(value)
             for name, value in entry.xacro_args.items()

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from ..core.config import Config, Name
+from ..core.config import Config, Id, Name
 from ..core.plan import PlannedDevice, SimulationPlan
 from ..manifest.convert import convert
 from ..manifest.document import Document
 from ..manifest.registry import Registry, is_ours
-from ..manifest.schema import ROS_CONFIG, Id, check_kind, check_unique_ids
+from ..manifest.schema import ROS_CONFIG, check_kind, check_unique_ids
 from ..model.files import user_path
 from .bridge import Bridge, InputBridge, OutputBridge
 

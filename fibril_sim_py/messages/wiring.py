@@ -62,9 +62,9 @@ class Wiring:
         self._converters: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
         self._transforms = Transforms(plan, config.publish_tf)
         self._last_tf_ns = -1
-        self._namespaces, self.warnings = separate_namespaces(plan, config.publish_tf)
+        self.namespaces, self.warnings = separate_namespaces(plan, config.publish_tf)
         with document.at():
-            self._transforms.add_robots(self._namespaces)
+            self._transforms.add_robots(self.namespaces)
             self._add_descriptions()
         listed = tuple(self._add(entry, index) for index, entry in enumerate(config.bridges or ()))
         self._add_defaults(listed)
@@ -107,7 +107,7 @@ class Wiring:
         return transforms + rest
 
     def _add_descriptions(self) -> None:
-        for robot_id, namespace in self._namespaces.items():
+        for robot_id, namespace in self.namespaces.items():
             if urdf := self._plan.source.robots[robot_id].urdf:
                 topic = f"{namespace}/robot_description".lstrip("/")
                 self._claim(topic, f'robot "{robot_id}"', "give each robot its own namespace")
@@ -148,7 +148,7 @@ class Wiring:
                     f'"{device.id}" is a {device.type_name}, which {entry.type} cannot serve',
                     "device",
                 )
-            namespace = self._namespaces.get(device.robot or "", "")
+            namespace = self.namespaces.get(device.robot or "", "")
             topic = given.topic or kind.default_topic or ros_name(device.id)
             _check_topic(topic, "topic")
             topic = f"{namespace}/{topic}" if namespace and topic[0] not in "/~" else topic
@@ -167,7 +167,7 @@ class Wiring:
         return structs.replace(entry, config=msgspec.to_builtins(given))
 
     def _free(self, topic: str, device: PlannedDevice) -> str:
-        namespace = self._namespaces.get(device.robot or "", "")
+        namespace = self.namespaces.get(device.robot or "", "")
         free, rest = topic, topic.removeprefix(namespace).lstrip("/~")
         while full_name(free) in self._owners:
             rest = f"{ros_name(device.id)}/{rest}"

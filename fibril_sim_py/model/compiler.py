@@ -30,6 +30,13 @@ class Compiler:
     def __exit__(self, *_: object) -> None:
         self._vfs.close()
 
+    def add(self, name: str, data: bytes) -> None:
+        self._vfs[name] = data
+
+    def drop(self, name: str) -> None:
+        with contextlib.suppress(KeyError):
+            del self._vfs[name]
+
     def parse(self, mjcf: str) -> Any:
         with self.reporting():
             return mujoco.MjSpec.from_string(mjcf, vfs=self._vfs)

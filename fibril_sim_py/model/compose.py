@@ -3,7 +3,7 @@
 import contextlib
 import math
 import xml.etree.ElementTree as ET
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -17,11 +17,13 @@ from ..core.names import FREE
 from ..core.physics import state_of
 from ..core.rotations import Transform
 from ..core.source import FinalModel, ModelSource
+from ..core.surroundings import lift_onto_floor
 from ..core.time import NS_PER_S, exact
 from .compiler import Compiler
 from .final import has_same_elements, load_final, save_final
 from .footing import stand_on_floor
 from .initial_joints import set_joints
+from .objects import Placed, add_object
 from .solver import PhysicsConfig, element_defaults, option_defaults, set_options
 from .xml_text import to_text
 
@@ -62,6 +64,19 @@ def _floats(model: Any, body: int) -> bool:
     return bool(model.body_jntnum[body] and model.jnt_type[model.body_jntadr[body]] == FREE)
 
 
+def with_defaults(mjcf: str, source: ModelSource, physics: PhysicsConfig, is_world: bool) -> str:
+    """Rigid contacts are the default where we make a part of the model; see `PhysicsConfig`."""
+    robots, root = source.robots.values(), ET.fromstring(mjcf)
+    formats = {robot.format for robot in robots}
+    is_ours = bool(formats - {"mjcf"}) or source.world_mjcf.startswith(_OUR_FLOOR)
+    is_rigid = physics.contacts == "rigid" if physics.contacts else is_ours
+    root.insert(0, element_defaults(physics, is_rigid))
+    if is_world and is_rigid:
+        has_flex = any("<flex" in text for text in (mjcf, *(robot.mjcf for robot in robots)))
+        root.insert(0, option_defaults(has_flex, lesser_friction="mjcf" not in formats))
+    return to_text(root)
+
+
 class Placement(NamedTuple):
     pose: Transform = Transform()
     base: Base | None = None
@@ -97,6 +112,8 @@ class Composition:
         physics: PhysicsConfig = PhysicsConfig(),  # noqa: B008
     ) -> None:
         self.notes: list[str] = []
+        self.absent: set[str] = set()  # The entities that an episode starts without.
+        self._loose: list[str] = []
         self._compiler, self._source, self._placements = compiler, source, placements
         self._physics = physics
         self.spec = compiler.parse(self.with_defaults(source.world_mjcf, is_world=True))
@@ -123,16 +140,14 @@ class Composition:
         self._joints = by_id(self.spec.joints)
 
     def with_defaults(self, mjcf: str, is_world: bool) -> str:
-        """Rigid contacts are the default where we make a part of the model; see `PhysicsConfig`."""
-        robots, root = self._source.robots.values(), ET.fromstring(mjcf)
-        formats = {robot.format for robot in robots}
-        is_ours = bool(formats - {"mjcf"}) or self._source.world_mjcf.startswith(_OUR_FLOOR)
-        is_rigid = self._physics.contacts == "rigid" if self._physics.contacts else is_ours
-        root.insert(0, element_defaults(self._physics, is_rigid))
-        if is_world and is_rigid:
-            has_flex = any("<flex" in text for text in (mjcf, *(robot.mjcf for robot in robots)))
-            root.insert(0, option_defaults(has_flex, lesser_friction="mjcf" not in formats))
-        return to_text(root)
+        return with_defaults(mjcf, self._source, self._physics, is_world)
+
+    def add_objects(self, objects: Sequence[Placed]) -> None:
+        for placed in objects:
+            add_object(self.spec, self._compiler, placed)
+        self._loose += [placed.id for placed in objects if placed.thing.floats]
+        self.model = self._compiler.compile(self.spec)
+        self._joints = by_id(self.spec.joints)
 
     def finish(
         self, keyframe: str | None, mocap_poses: Mapping[str, Transform]
@@ -183,7 +198,9 @@ class Composition:
                 set_joints(model, data, robot_id, placement.initial_joints)
             except BadInputError as error:
                 raise RobotError(robot_id, str(error), "initial_joints") from None
-        self.notes += stand_on_floor(model, data, self._source.robots.keys())
+        if self._loose:
+            lift_onto_floor(model, data, [[model.body(name).id] for name in self._loose])
+        self.notes += stand_on_floor(model, data, self._source.robots.keys(), self.absent)
         return data
 
     def _attach(self, robot_id: str, placement: Placement) -> NDArray[np.int64]:

@@ -20,6 +20,10 @@ _BYTE_ORDER_MARKS = (
 _read: ContextVar[set[Path] | None] = ContextVar("read", default=None)
 
 
+class MissingFileError(BadInputError):
+    """A file that is not there, or is out of bounds."""
+
+
 @contextlib.contextmanager
 def files_read() -> Iterator[set[Path]]:
     """Collects the files that are read within it, so that no output replaces one."""
@@ -39,7 +43,7 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
             siblings = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
             hint = unknown("file", path.name, siblings).partition("; ")[2]
             advice = f"; {hint}" if hint.startswith("did you mean") else ""
-            raise BadInputError(f"{path} does not exist{advice}")
+            raise MissingFileError(f"{path} does not exist{advice}")
         if path.stat().st_size > most_bytes:
             raise BadInputError(f"{path} is larger than the limit of {most_bytes >> 20} MiB")
         if (paths := _read.get()) is not None:

@@ -8,11 +8,12 @@ import mujoco
 import numpy as np
 
 from ..core.names import FREE
+from ..core.surroundings import SUNK_M
 
-_SUNK_M = 1e-3
 
-
-def stand_on_floor(model: Any, data: Any, robot_ids: Collection[str]) -> list[str]:
+def stand_on_floor(
+    model: Any, data: Any, robot_ids: Collection[str], absent: Collection[str]
+) -> list[str]:
     """Gives a note for each robot that is lifted, or that is still inside something."""
     if not robot_ids:
         return []
@@ -28,8 +29,10 @@ def stand_on_floor(model: Any, data: Any, robot_ids: Collection[str]) -> list[st
         if owners[root] in lifts_m:
             data.qpos[model.jnt_qposadr[joint] + 2] += lifts_m[owners[root]]
     sunk: dict[str, set[str]] = defaultdict(set)
-    for body, _, _ in _overlaps(model, data, owners):
-        sunk[owners[body]].add(model.body(body).name.partition("/")[2])
+    for body, other_geom, _ in _overlaps(model, data, owners):
+        other = model.body(model.body_rootid[model.geom_bodyid[other_geom]]).name.partition("/")[0]
+        if owners[body] not in absent and other not in absent:
+            sunk[owners[body]].add(model.body(body).name.partition("/")[2])
     lifted = [f'robot "{name}" is lifted {m:.3f} m, onto the floor' for name, m in lifts_m.items()]
     return lifted + [
         f'robot "{name}" starts with {", ".join(sorted(links))} inside the floor or another '
@@ -50,5 +53,5 @@ def _overlaps(model: Any, data: Any, owners: list[str]) -> Iterator[tuple[int, i
     for geoms, distance_m in zip(data.contact.geom.tolist(), data.contact.dist, strict=True):
         for own, other in (geoms, geoms[::-1]):
             body, other_body = model.geom_bodyid[own], model.geom_bodyid[other]
-            if distance_m <= -_SUNK_M and owners[body] not in ("", owners[other_body]):
+            if distance_m <= -SUNK_M and owners[body] not in ("", owners[other_body]):
                 yield int(body), other, float(-distance_m)

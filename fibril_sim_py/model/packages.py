@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..core.errors import BadInputError, unknown
-from .files import user_path
+from .files import MissingFileError, user_path
 
 _PACKAGE_SEARCH_DEPTH = 4
 
@@ -39,7 +39,7 @@ class Resolver:
                 seen.append(found)
             else:
                 hint = unknown("package", name, seen)
-                raise BadInputError(
+                raise MissingFileError(
                     (hint if hint.endswith("?") else f'unknown package "{name}".')
                     + " Add the folder that holds it to package_paths (or --package-path), "
                     "or source its workspace"
@@ -77,3 +77,23 @@ def _packages_below(folder: Path, depth: int) -> Iterator[tuple[str, Path]]:
                     yield from _packages_below(child, depth - 1)
     except PermissionError:
         return
+
+
+class ConfinedResolver(Resolver):
+    """For a caller that is not trusted: it finds nothing outside some folders, links followed."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        super().__init__([Path(os.path.realpath(folder)) for folder in folders])
+
+    def path(self, reference: str, folder: Path) -> Path:
+        found = Path(os.path.realpath(super().path(reference, folder)))
+        if not any(found.is_relative_to(root) for root in self.package_paths):
+            raise MissingFileError(
+                f'"{reference}" is outside the folder of the manifest and its package_paths'
+            )
+        return found
+
+    def _candidates(self, name: str, near: Path) -> Iterator[tuple[str, Path]]:
+        for root in self.package_paths:
+            yield from _packages_below(root, _PACKAGE_SEARCH_DEPTH)
+            yield from ((f.name, f) for f in (root, root / name) if f.is_dir())

@@ -22,7 +22,7 @@ from .mjcf.writer import write_mjcf
 from .packages import Resolver
 from .urdf import xacro_process
 from .urdf.reader import UrdfReader
-from .xml_text import parse_xml, read_xml_text, to_text
+from .xml_text import parse_xml, read_xml_text, to_text, without_declaration
 
 _USD_MAGIC = (b"#usda", b"PXR-USDC", b"PK\x03\x04")
 _ONE_AXIS = ("hinge", "slide")
@@ -30,14 +30,30 @@ _MIMIC_SLACK = 1e-4  # In rad or m. Less is the rounding of a limit.
 _LEAST_DAMPING_S = 0.002  # Damping over stiffness; below about a step, a stiff drive is unstable.
 
 
+class FormatError(BadInputError):
+    """A file in a format that is not taken."""
+
+
 def load_robot(
-    path: Path, resolver: Resolver, assets: Assets, arguments: Mapping[str, str] | None = None
+    path: Path,
+    resolver: Resolver,
+    assets: Assets,
+    arguments: Mapping[str, str] | None = None,
+    text: str | None = None,
+    is_trusted: bool = True,
 ) -> RobotSource:
-    if read_bytes(path, MOST_ASSET_BYTES).removeprefix(b"\xef\xbb\xbf").startswith(_USD_MAGIC):
+    """`text` stands in for the file's content. Only a trusted one may be xacro or USD, whose
+    readers open files of their own accord."""
+    start = text.encode() if text else read_bytes(path, MOST_ASSET_BYTES)
+    if start.removeprefix(b"\xef\xbb\xbf").startswith(_USD_MAGIC):
+        if text or not is_trusted:
+            raise FormatError("USD is read only where a manifest or a program names its file")
         return _imported(path, "usd", None, resolver, assets)
-    text = read_xml_text(path)
+    text = without_declaration(text) if text else read_xml_text(path)
     if xacro_process.is_xacro(text):
         if not xacro_process.is_already_expanded(text):
+            if not is_trusted:
+                raise FormatError("xacro is not expanded for a caller on the graph; send the URDF")
             text = xacro_process.expand(path, arguments or {}, resolver)
     elif arguments:
         raise BadInputError(f"{path} is not xacro, so it takes no xacro_args")
@@ -46,7 +62,7 @@ def load_robot(
         return _imported(path, "urdf", text, resolver, assets)
     if tag == "mujoco":
         return _from_mjcf(flatten(path, resolver, assets, text=text))
-    raise BadInputError(f"{path} starts with <{tag}>; a robot is MJCF, URDF, xacro or USD")
+    raise FormatError(f"{path} starts with <{tag}>; a robot is MJCF, URDF, xacro or USD")
 
 
 def _from_mjcf(root: ET.Element) -> RobotSource:

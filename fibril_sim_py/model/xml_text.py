@@ -14,7 +14,10 @@ DEEPEST_XML = 400
 
 
 def read_xml_text(path: Path) -> str:
-    text = decode_text(read_bytes(path, MOST_XML_BYTES), path)
+    return without_declaration(decode_text(read_bytes(path, MOST_XML_BYTES), path))
+
+
+def without_declaration(text: str) -> str:
     return re.sub(r"\A(\s*)<\?xml[^>]*\?>", r"\1", text)
 
 

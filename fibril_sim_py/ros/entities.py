@@ -1,4 +1,4 @@
-"""The entities of `simulation_interfaces`: each robot, and each top-level body of the world."""
+"""The entities of `simulation_interfaces`: robots, objects and the world's top-level bodies."""
 
 import math
 import re
@@ -9,12 +9,10 @@ import numpy as np
 from simulation_interfaces.msg import Bounds, EntityState, Result
 
 from ..core import rotations
-from ..core.errors import unknown
-from ..core.names import Locator, has_dofs, is_mocap
+from ..core.names import has_dofs, is_mocap
 from ..core.physics import Physics
 from ..core.session import Session
 from ..core.time import NS_PER_S
-from ..model.contract import bodies_by_robot
 
 _LONGEST_FILTER = 256
 _POSIX_CLASSES = {
@@ -38,15 +36,7 @@ class Entities:
     """Its methods run on the host's thread, between two steps."""
 
     def __init__(self, session: Session) -> None:
-        self._session, model = session, session.plan.model
-        self._bodies: dict[str, int] = {}
-        in_robots, owned = set[int](), bodies_by_robot(model)
-        for robot_id in session.plan.namespaces:
-            in_robots |= (bodies := set(owned[robot_id]))
-            self._bodies |= {robot_id: min(bodies)} if bodies else {}
-        for body in range(1, model.nbody):
-            if model.body_parentid[body] == 0 and body not in in_robots:
-                self._bodies.setdefault(model.body(body).name or f"body_{body}", body)
+        self._session, self._cast = session, session.director.cast
 
     def matching(self, filters: Any) -> list[str]:
         bounds = filters.bounds
@@ -62,7 +52,7 @@ class Entities:
         try:
             if len(pattern) > _LONGEST_FILTER:
                 raise re.error(f"it is longer than {_LONGEST_FILTER} characters")
-            names = [name for name in self._bodies if re.search(pattern, name)]
+            names = [name for name in self._cast.names() if re.search(pattern, name)]
         except re.error as error:
             raise RequestError(Result.RESULT_OPERATION_FAILED, f"bad filter: {error}") from None
         if bounds.type == Bounds.TYPE_EMPTY:
@@ -73,10 +63,8 @@ class Entities:
         return [n for n in names if self._distance_m(n, [centre.x, centre.y, centre.z]) <= radius_m]
 
     def state(self, name: str) -> Any:
-        if name not in self._bodies:
-            raise RequestError(Result.RESULT_NOT_FOUND, unknown("entity", name, self._bodies))
-        world, physics, body = self._session.world, self._session.physics, self._bodies[name]
-        pose, (velocity, acceleration) = world.pose(Locator(body)), self._motion(physics, body)
+        world, physics, part = self._session.world, self._session.physics, self._cast.parts(name)[0]
+        pose, (velocity, acceleration) = self._cast.pose(part), self._motion(physics, part.body)
         state = EntityState()
         state.header.frame_id = "world"
         state.header.stamp.sec, state.header.stamp.nanosec = divmod(world.time_ns, NS_PER_S)
@@ -106,10 +94,14 @@ class Entities:
 
     def _distance_m(self, name: str, point: list[float]) -> float:
         """From a point to the nearest of the boxes around an entity's shapes."""
-        physics, body = self._session.physics, self._bodies[name]
+        physics, (body, geom) = self._session.physics, self._cast.parts(name)[0]
         physics.update_poses()
         model, data = physics.model, physics.data
-        own = model.body_rootid[model.geom_bodyid] == body
+        own = (
+            model.body_rootid[model.geom_bodyid] == body
+            if geom < 0
+            else np.arange(model.ngeom) == geom
+        )
         axes, boxes = data.geom_xmat[own].reshape(-1, 3, 3), model.geom_aabb[own]
         local = np.einsum("gij,gi->gj", axes, point - data.geom_xpos[own]) - boxes[:, :3]
         outside = np.linalg.norm(np.maximum(np.abs(local) - boxes[:, 3:], 0), axis=1)

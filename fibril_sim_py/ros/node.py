@@ -16,6 +16,7 @@ from ..core.session import Session
 from ..core.time import duration_to_ns
 from ..manifest.document import Document
 from ..manifest.loader import load_plan
+from ..manifest.local_plugins import add_plugins
 from ..messages.channel import Channel
 from ..messages.config import read_ros_config
 from ..messages.wiring import Wiring
@@ -23,6 +24,7 @@ from ..runtime.host import HostThread
 from ..runtime.recording import Paths, Recording
 from ..runtime.settings import host_settings
 from .dispatcher import Dispatcher
+from .event_topics import add_event_topics
 from .handshake import Handshake
 from .ingress import CommandSubscription
 from .parameters import NodeOptions
@@ -135,6 +137,7 @@ class SimulationNode:
         self, plan: SimulationPlan | None
     ) -> tuple[SimulationPlan, Document, "ReplayPlan | None"]:
         options = self._options
+        add_plugins(filter(None, [options.plugin_path]))
         document = read_ros_config(options.ros_config_path)
         if options.replay_path:
             from ..trace.reader import Trace
@@ -230,6 +233,7 @@ class SimulationNode:
 
     def _add_services(self) -> None:
         add_trigger_services(self.node, self.host)
+        add_event_topics(self.node, self.session, self.wiring.namespaces)
         if importlib.util.find_spec("simulation_interfaces"):
             from .standard_services import StandardServices
 

@@ -23,6 +23,7 @@ class NodeOptions(Struct, frozen=True, kw_only=True):
     viewer: bool = False
     replay_path: str = ""
     live_from_s: float = 0.0
+    plugin_path: str = ""
 
     def __post_init__(self) -> None:
         if self.live_from_s and not self.replay_path:

@@ -6,14 +6,23 @@ from typing import Any
 from simulation_interfaces import srv
 from simulation_interfaces.msg import Result, SimulationState, SimulatorFeatures
 
+from ..core.cast import UnknownEntityError
+from ..core.errors import BadInputError, InputRefusedError
 from ..runtime.host import HostThread
 from .entities import Entities, RequestError
+from .entity_changes import EntityChanges
 from .services import SERVICE_QOS
 
 MOST_STEPS = 10_000_000
 _FEATURES = (
     "ENTITY_STATE_GETTING",
+    "ENTITY_STATE_SETTING",
+    "SPAWNING",
+    "SPAWNING_RESOURCE_STRING",
+    "DELETING",
+    "NAMED_POSES",
     "SIMULATION_RESET",
+    "SIMULATION_RESET_SPAWNED",
     "SIMULATION_RESET_STATE",
     "SIMULATION_STATE_GETTING",
     "SIMULATION_STATE_SETTING",
@@ -43,14 +52,21 @@ class StandardServices:
         self._add(srv.GetEntities, "get_entities", self._get_entities)
         self._add(srv.GetEntityState, "get_entity_state", self._get_entity_state)
         self._add(srv.GetEntitiesStates, "get_entities_states", self._get_entities_states)
+        changes = self._changes = EntityChanges(host.session)
+        self._add(srv.SetEntityState, "set_entity_state", changes.set_state)
+        self._add(srv.SpawnEntity, "spawn_entity", changes.spawn)
+        self._add(srv.DeleteEntity, "delete_entity", changes.delete)
+        self._add(srv.GetNamedPoses, "get_named_poses", changes.named_poses)
 
     def _add(self, kind: Any, name: str, handle: Callable[[Any, Any], None]) -> None:
         def answer(request: Any, response: Any) -> Any:
             try:
                 handle(request, response)
                 response.result.result = Result.RESULT_OK
-            except (RequestError, RuntimeError) as error:
-                response.result.result = getattr(error, "code", Result.RESULT_OPERATION_FAILED)
+            except (RequestError, RuntimeError, BadInputError, InputRefusedError) as error:
+                is_unknown = isinstance(error, UnknownEntityError)
+                usual = Result.RESULT_NOT_FOUND if is_unknown else Result.RESULT_OPERATION_FAILED
+                response.result.result = getattr(error, "code", usual)
                 response.result.error_message = str(error)
             return response
 
@@ -61,6 +77,7 @@ class StandardServices:
         if self._most_steps > 1:
             names.append("STEP_SIMULATION_MULTIPLE")
         response.features.features = [getattr(SimulatorFeatures, name) for name in names]
+        response.features.spawn_formats = ["urdf", "mjcf"]
         response.features.custom_info = f"fibril_sim_py; {_CLOCK_RUNS_ON}"
         return response
 
@@ -104,10 +121,12 @@ class StandardServices:
 
     def _reset(self, request: Any, response: Any) -> None:
         scope = request.scope or request.SCOPE_ALL
-        if not scope & request.SCOPE_STATE:
-            why = _CLOCK_RUNS_ON if scope & request.SCOPE_TIME else "nothing is ever spawned here"
-            raise RequestError(Result.RESULT_FEATURE_UNSUPPORTED, why)
-        self._host.reset()
+        if scope & request.SCOPE_STATE:
+            self._host.reset()
+        elif scope & request.SCOPE_SPAWNED:
+            self._changes.remove_spawned()
+        else:
+            raise RequestError(Result.RESULT_FEATURE_UNSUPPORTED, _CLOCK_RUNS_ON)
         if scope & request.SCOPE_TIME:
             response.result.error_message = _CLOCK_RUNS_ON
 

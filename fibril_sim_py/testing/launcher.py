@@ -3,15 +3,17 @@
 import contextlib
 import os
 import re
-import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..batch.run import Controller
+from ..core.plan import SimulationPlan
 from ..manifest.loader import load_plan
+from ..manifest.local_plugins import add_plugins
 from ..model.packages import Resolver
+from ..trace.command import replay_command
 from .simulation import HandSteppedSimulation, Simulation
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ class Launcher:
         self._folder, self._scratch, self._kept = folder, scratch, kept
         self._name = re.sub(r"[^\w.-]+", "_", test_id).strip("_")[-180:]
         self._running: list[tuple[Simulation, Path]] = []
+        self._plugin_files: dict[str, None] = {}
 
     def start(
         self,
@@ -33,10 +36,11 @@ class Launcher:
         controller: Controller | None = None,
         seed: int | None = None,
         overrides: Mapping[str, Any] | None = None,
+        plugins: Iterable[Any] = (),
     ) -> Simulation:
         """A simulation that the test steps, with no ROS. `controller(instance, output)` gets each
         output as it is delivered."""
-        plan, trace = load_plan(self._path(manifest), seed=seed, overrides=overrides), self._trace()
+        plan, trace = self._plan(manifest, seed, overrides, plugins), self._trace()
         simulation = HandSteppedSimulation(plan, trace, controller)
         self._running.append((simulation, trace))
         return simulation
@@ -48,14 +52,23 @@ class Launcher:
         ros_config: str | os.PathLike[str] | None = None,
         seed: int | None = None,
         overrides: Mapping[str, Any] | None = None,
+        plugins: Iterable[Any] = (),
     ) -> "LiveSimulation":
         """The real node, on a ROS domain of its own. It stands still until the test runs it."""
         from .live import LiveSimulation
 
-        plan, trace = load_plan(self._path(manifest), seed=seed, overrides=overrides), self._trace()
+        plan, trace = self._plan(manifest, seed, overrides, plugins), self._trace()
         simulation = LiveSimulation(plan, trace, self._path(ros_config) if ros_config else None)
         self._running.append((simulation, trace))
         return simulation
+
+    def _plan(
+        self, manifest: Any, seed: int | None, overrides: Any, plugins: Any
+    ) -> SimulationPlan:
+        given = [plugins] if isinstance(plugins, str | os.PathLike | type) else plugins
+        files = add_plugins(p if isinstance(p, type) else self._path(p) for p in given)
+        self._plugin_files |= dict.fromkeys(files)
+        return load_plan(self._path(manifest), seed=seed, overrides=overrides)
 
     def _path(self, path: str | os.PathLike[str]) -> Path:
         return Resolver().path(os.fspath(path), self._folder)
@@ -79,7 +92,7 @@ class Launcher:
             if failure:
                 self._kept.mkdir(parents=True, exist_ok=True)
                 kept = shutil.move(trace, self._kept / trace.name)
-                commands.append(f"fibril-sim replay {shlex.quote(str(kept))}")
+                commands.append(replay_command(kept, self._plugin_files))
             else:
                 trace.unlink()
         return commands

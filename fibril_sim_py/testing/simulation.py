@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from ..batch.run import IDLE_CONTROLLER, BatchRun, Controller
 from ..core.contracts import DeviceOutput
+from ..core.expectation import Verdict
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
 from ..core.names import Scope
@@ -13,13 +14,14 @@ from ..core.outcome import misses
 from ..core.plan import SimulationPlan
 from ..core.rotations import Transform
 from ..core.time import NS_PER_S, duration_to_ns, format_s
-from ..expectations.no_contact import contact_sides
+from ..core.verbs import Verbs
+from ..expectations.sides import Sides, sides_between
 from ..runtime.recording import Paths
 
 T = TypeVar("T")
 
 
-class Simulation:
+class Simulation(Verbs):
     """Names are a site's or a body's; with several robots, write `robot/name`.
 
     An expectation of the manifest that is missed fails the test, at that step. One that has a
@@ -29,9 +31,8 @@ class Simulation:
     def __init__(self, loop: StepLoop) -> None:
         session = self._session = loop.session
         self._verdicts_seen = 0
-        self._names = Scope(session.plan.model, session.plan.sole_robot)
         self._latest: dict[str, DeviceOutput] = {}
-        self._sides: dict[tuple[str, str], tuple[set[int], set[int]]] = {}
+        self._sides: dict[tuple[str, str], Sides] = {}
         loop.listeners.append(self._note)
         session.backstage.is_taken = lambda device, part: True  # The test may look at any.
 
@@ -60,10 +61,19 @@ class Simulation:
 
     def in_contact(self, body: str, other: str) -> bool:
         """Whether two bodies, with their subtrees, touch now."""
-        if (body, other) not in self._sides:
-            self._sides[body, other] = contact_sides(self._names, (body, other))
-        sides = self._sides[body, other]
-        return self._call(lambda: self._session.world.penetration_m(*sides)) is not None
+
+        def touches() -> bool:
+            sides = self._sides.get((body, other))
+            if not sides or sides.model is not self._session.physics.model:
+                sides = self._sides[body, other] = sides_between(self._names, (body, other))
+            return sides.depth_m(self._session.world) is not None
+
+        return self._call(touches)
+
+    @property
+    def standings(self) -> tuple[Verdict, ...]:
+        """Each expectation of the manifest as it stands, with its margin."""
+        return self._call(self._session.standings)
 
     def latest(self, device: str) -> DeviceOutput | None:
         """The last output that a device has delivered."""
@@ -74,6 +84,10 @@ class Simulation:
 
     def reset(self) -> None:
         raise NotImplementedError
+
+    @property
+    def _names(self) -> Scope:
+        return Scope(self._session.physics.model, self._session.plan.sole_robot)
 
     def _run_while(self, keep_going: Callable[[], bool], longest_s: float) -> bool:
         """Gives whether `keep_going` ended it, and not the time."""

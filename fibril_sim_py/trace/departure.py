@@ -37,7 +37,7 @@ def _coordinates(model: Any) -> dict[tuple[str, int], int]:
 
 
 def _positions(session: Session) -> np.ndarray:
-    data = session.physics.data
+    data = session.physics.first
     return np.concatenate([data.qpos, data.mocap_pos.ravel()])
 
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import structs
 
 from ..core.journal import INPUTS_LANE, OUTPUT_LANE, Commit, Digest, Reset
-from ..manifest.loader import parse_manifest
+from ..manifest.parsing import parse_manifest
 from .compare import Comparison, Difference, describe_lane
 from .reader import Trace
 from .restore import device_revision, step_revision
@@ -98,6 +98,6 @@ def _describe(event: Commit | Reset | None) -> str:
     if not isinstance(event, Commit):
         return "a reset" if event else "nothing"
     try:
-        return f"{event.device} {msgspec.msgpack.decode(event.payload)}"
+        return f"{event.device} {str(msgspec.msgpack.decode(event.payload))[:500]}"
     except (msgspec.DecodeError, UnicodeDecodeError):
         return f"{event.device} {event.payload[:32].hex()}"

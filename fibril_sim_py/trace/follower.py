@@ -1,10 +1,14 @@
 """Leads a session through a trace's commits and resets, step by step."""
 
+import contextlib
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from msgspec import structs
+
 from ..core.contracts import AdmittedInput
 from ..core.errors import BadInputError, InputRefusedError, SimulationError
+from ..core.events import WORLD, Spawn, read_event
 from ..core.journal import Commit, Digest, Reset, State
 from ..core.session import Session
 from .audit import Audit
@@ -17,11 +21,19 @@ MOST_RECORDS_BETWEEN_DIGESTS = 2_000_000
 class TraceFollower:
     """With no `audit` the session may have any plan, also one with another timestep."""
 
-    def __init__(self, trace: Trace, session: Session, audit: Audit | None) -> None:
+    def __init__(
+        self,
+        trace: Trace,
+        session: Session,
+        audit: Audit | None,
+        plays: Callable[[Commit], bool] = lambda event: True,
+    ) -> None:
+        """`plays` chooses among the recorded events."""
+        self._plays, session.is_led = plays, True
         self.end: End | None = None  # Stays None for a trace that is cut short.
         self.on_received: Callable[[Received], None] = lambda _: None
         self._trace, self._session, self._audit = trace, session, audit
-        self._records = trace.records()
+        self._records, self._files = trace.records(), dict(trace.archive.model.assets)
         self._pending: deque[Commit | Reset | State] = deque()
         self._digest: Digest | None = None  # The one that closes the steps now being made.
         self._digest_ns = 0
@@ -30,13 +42,16 @@ class TraceFollower:
         while self._session.world.time_ns >= self._digest_ns:
             self._check_digest(None)
             if not self._read_block():
-                self._pending = deque(r for r in self._pending if not isinstance(r, Commit))
+                self._pending = deque(
+                    r for r in self._pending if getattr(r, "device", WORLD) == WORLD
+                )
                 self._due_inputs()
                 return None
         return self._due_inputs() if self._pending else ()
 
     def leave(self, fault: SimulationError | None) -> None:
         """No more steps follow the trace. Checks those made since its last digest."""
+        self._session.is_led = False
         last_step = self._digest.step if self._digest else 0
         self._check_digest(fault)
         if fault and self._read_block() and self._audit:
@@ -60,6 +75,10 @@ class TraceFollower:
             elif isinstance(record, Received):
                 self.on_received(record)
             else:
+                if not self._audit and isinstance(record, Commit) and record.device == WORLD:
+                    with contextlib.suppress(InputRefusedError):  # It is refused again in its turn.
+                        event = read_event(record.schema, record.payload, 0, False).payload
+                        self._files |= getattr(event, "files", {})
                 self._pending.append(record)
                 if len(self._pending) > MOST_RECORDS_BETWEEN_DIGESTS:
                     raise self._trace.damaged("it has too many records between two digests")
@@ -76,20 +95,39 @@ class TraceFollower:
             elif isinstance(record, State):
                 if self._audit:
                     self._audit.check_state(record)
+            elif record.device == WORLD and not self._plays(record):
+                continue
             elif admitted := self._readmit(record):
                 inputs.append(admitted)
         return inputs
 
     def _readmit(self, commit: Commit) -> AdmittedInput | None:
+        """Gives a command. An event happens at once, as it did in the run."""
+        session, is_event = self._session, commit.device == WORLD
         try:
-            door = self._session.door
-            return door.readmit(commit.device, commit.schema, commit.payload, commit.scripted)
+            item = session.door.readmit(
+                commit.device, commit.schema, commit.payload, commit.scripted
+            )
+            if not is_event:
+                return item
+            session.commit_event(self._with_its_files(item))
         except InputRefusedError as error:
             if not self._audit:
+                what, hint = (
+                    ("event", "; leave it out with --skip-event") if is_event else ("command", "")
+                )
                 raise BadInputError(
-                    f"the command recorded at step {commit.step} does not fit this "
-                    f"manifest: {error}"
+                    f"the {what} recorded at step {commit.step} does not fit this "
+                    f"manifest: {error}{hint}"
                 ) from None
             what = f"the committed input cannot be what was recorded: {error}"
             self._audit.differ(commit.step, what)
-            return None
+        return None
+
+    def _with_its_files(self, item: AdmittedInput) -> AdmittedInput:
+        """A spawn leaves out the files that its run had, and a changed manifest may lack those."""
+        spawn = item.payload
+        if self._audit or not (isinstance(spawn, Spawn) and spawn.thing and spawn.thing.mjcf):
+            return item
+        files = {name: data for name, data in self._files.items() if name in spawn.thing.mjcf}
+        return structs.replace(item, payload=structs.replace(spawn, files=files | spawn.files))

@@ -1,20 +1,25 @@
 """Runs a trace again, and says whether it came out the same."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
 
 from msgspec import Struct
 
-from ..core.errors import BadInputError, SimulationError
+from ..core.errors import BadInputError, SimulationError, counted
+from ..core.events import WORLD
 from ..core.expectation import Verdict
 from ..core.frames import SimulationHostFrame
+from ..core.journal import Commit
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome, decide
 from ..core.plan import SimulationPlan
 from ..core.session import Session
 from ..core.time import NEVER_NS, NS_PER_S, format_s
 from ..manifest.document import Document
-from ..manifest.loader import load_plan, parse_manifest
+from ..manifest.loader import load_plan
+from ..manifest.local_plugins import add_plugins
+from ..manifest.parsing import parse_manifest
 from .audit import Audit
 from .caveats import FIRST_RELEASE_AND_BLAS, caveats
 from .compare import Difference
@@ -47,11 +52,35 @@ class ReplayResult(Struct, frozen=True, kw_only=True):
         return self.difference is None
 
 
+def _numbered_events(trace: Trace, numbers: Collection[int]) -> set[Commit]:
+    """They count from 1, as `trace info` lists them."""
+    events, found, count = (
+        (r for r in trace.records() if isinstance(r, Commit) and r.device == WORLD),
+        set(),
+        0,
+    )
+    for count, commit in enumerate(events, 1):
+        if count in numbers:
+            found.add(commit)
+    if missing := [number for number in numbers if not 1 <= number <= count]:
+        raise BadInputError(
+            f"there is no event {missing[0]}; the trace has {counted(count, 'event')}"
+        )
+    return found
+
+
 class ReplayPlan:
     """A trace with the plan that it is played on: its own, or a changed manifest's."""
 
-    def __init__(self, trace: Trace, manifest: str | os.PathLike[str] | None = None) -> None:
-        self.trace, self.is_changed = trace, manifest is not None
+    def __init__(
+        self,
+        trace: Trace,
+        manifest: str | os.PathLike[str] | None = None,
+        skip_events: Collection[int] = (),
+    ) -> None:
+        self.trace, self.has_own_events = trace, manifest is not None
+        self.is_changed = self.has_own_events or bool(skip_events)
+        self.skipped = _numbered_events(trace, skip_events) if skip_events else set()
         self.plan: SimulationPlan = (
             restore_plan(trace)
             if manifest is None
@@ -91,7 +120,10 @@ class Replay:
         self._setup, self._loop, self._live_from_ns = setup, loop, live_from_ns
         self._audit = None if setup.is_changed else Audit(trace, session)
         self._departure: Departure | None = None
-        self.follower = loop.recorded = TraceFollower(trace, session, self._audit)
+        self.follower = loop.recorded = TraceFollower(trace, session, self._audit, self._plays)
+        if setup.has_own_events:
+            skipped = {commit.payload for commit in setup.skipped if commit.scripted}
+            session.keeps_own_event = lambda item: item.device == WORLD and item.data not in skipped
         loop.is_muted = bool(live_from_ns)
 
     @property
@@ -157,6 +189,12 @@ class Replay:
             return self._loop.session.outcome(self._loop.fault, stopped)
         return decide((), stopped=stopped)
 
+    def _plays(self, event: Commit) -> bool:
+        """A changed manifest's events take the place of those that were scripted."""
+        return event not in self._setup.skipped and not (
+            event.scripted and self._setup.has_own_events
+        )
+
     def _leave(self) -> None:
         if self._loop.recorded:
             self._loop.recorded = None
@@ -168,13 +206,16 @@ def replay(
     *,
     manifest: str | os.PathLike[str] | None = None,
     on_frame: Callable[[SimulationHostFrame], object] | None = None,
+    skip_events: Collection[int] = (),
+    plugins: Iterable[Any] = (),
 ) -> ReplayResult:
     """Re-simulate a trace to its end, and check its digests.
 
     With `manifest`, the recorded commands drive that in its place, and `difference` is where the
     trajectory first departs.
     """
-    setup = ReplayPlan(Trace(trace), manifest)
+    add_plugins(plugins)
+    setup = ReplayPlan(Trace(trace), manifest, skip_events)
     setup.check_deadlines()
     loop = StepLoop(Session(setup.plan))
     run = Replay(setup, loop)

@@ -1,15 +1,18 @@
 """What a trace holds, read without simulating."""
 
 from collections import Counter
+from typing import Any
 
 from msgspec import Struct
 
+from ..core.errors import InputRefusedError
+from ..core.events import VERBS, WORLD, brief, read_event
 from ..core.journal import Commit, Digest, Reset
 from ..core.provenance import RunProvenance
 from .format import End
 from .reader import Trace
 
-MOST_EPISODES_LISTED = 10_000
+MOST_EPISODES_LISTED = MOST_EVENTS_LISTED = 10_000
 
 
 class InputCount(Struct, frozen=True):
@@ -17,6 +20,14 @@ class InputCount(Struct, frozen=True):
     schema: str
     scripted: bool
     count: int
+
+
+class EventInfo(Struct, frozen=True):
+    number: int
+    time_ns: int
+    verb: str
+    keys: dict[str, Any]
+    scripted: bool
 
 
 class TraceInfo(Struct, frozen=True):
@@ -28,13 +39,20 @@ class TraceInfo(Struct, frozen=True):
     episode_starts_ns: list[int]
     inputs: list[InputCount]
     end: End | None
+    event_count: int
+    events: list[EventInfo]
 
 
 def summarise(trace: Trace) -> TraceInfo:
     steps, episodes, starts, end = 0, 1, [0], None
     inputs: Counter[tuple[str, str, bool]] = Counter()
+    event_count, events = 0, []
     for record in trace.records():
-        if isinstance(record, Commit):
+        if isinstance(record, Commit) and record.device == WORLD:
+            event_count += 1
+            if event_count <= MOST_EVENTS_LISTED:
+                events.append(_event(trace, record, event_count))
+        elif isinstance(record, Commit):
             inputs[record.device, record.schema, record.scripted] += 1
         elif isinstance(record, Reset):
             episodes += 1
@@ -54,4 +72,15 @@ def summarise(trace: Trace) -> TraceInfo:
         starts,
         counts,
         end,
+        event_count,
+        events,
     )
+
+
+def _event(trace: Trace, commit: Commit, number: int) -> EventInfo:
+    try:
+        event = read_event(commit.schema, commit.payload, 0, commit.scripted).payload
+    except InputRefusedError as error:
+        raise trace.damaged(f"the event at step {commit.step}: {error}") from None
+    time_ns = commit.step * trace.timestep_ns
+    return EventInfo(number, time_ns, VERBS[type(event)], brief(event), commit.scripted)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.builder import mount_name
 from ..core.errors import BadInputError
+from ..core.events import WORLD
 from ..core.journal import Commit, Reset
 from ..core.loop import StepLoop
 from ..core.names import FREE, is_mocap
@@ -87,7 +88,7 @@ def _commands(trace: Trace, steps: int) -> tuple[dict[str, dict[int, float]], li
             series[name][step // stride * stride] = value
 
     for record in trace.records():
-        if isinstance(record, Commit):
+        if isinstance(record, Commit) and record.device != WORLD:
             add(record.device, msgspec.msgpack.decode(record.payload), record.step)
         elif isinstance(record, Reset):
             resets_s.append(record.step * trace.timestep_ns / NS_PER_S)

@@ -64,7 +64,11 @@ class _FromAbove:
         self._painter = Painter(self._mirror)
 
     def picture(self) -> Any:
+        model = self._mirror.physics.model
         self._mirror.show(self._session.snapshot())
+        if self._mirror.physics.model is not model:
+            self._painter.close()
+            self._painter = Painter(self._mirror)
         if self._body is not None:
             self._centre = self._mirror.physics.data.xpos[self._body]
         origin = self._centre - self._distance_m * _AXES[:, 2]

@@ -6,9 +6,11 @@ import os
 import subprocess
 import sys
 import threading
+from typing import Any
 
 import mujoco
 import numpy as np
+from msgspec import structs
 
 from ..core.builder import mount_name
 from ..core.contracts import encode
@@ -64,15 +66,30 @@ class Viewer:
             self._process.wait()
 
     def _feed(self) -> None:
-        model, pipe = self._plan.model, self._process.stdin
+        pipe, sent = self._process.stdin, None
         assert pipe
-        saved = np.empty(mujoco.mj_sizeModel(model), dtype=np.uint8)
-        mujoco.mj_saveModel(model, None, saved)
-        message = encode((saved.tobytes(), self._plan.initial_state))
+        message = encode((_saved(self._plan.model), self._plan.initial_state))
         with contextlib.suppress(BrokenPipeError), pipe:  # The user has closed the window.
             while not self._closing:
                 pipe.write(len(message).to_bytes(8, "little") + message)
                 pipe.flush()
                 self._fresh.wait()
                 self._fresh.clear()
-                message = encode((self._snapshot, self._scans.copy()))
+                if snapshot := self._snapshot:
+                    message, sent = self._message(snapshot, sent), snapshot.model
+
+    def _message(self, snapshot: Snapshot, sent: Any) -> bytes:
+        """It starts with a model, if that is not the one that was sent last."""
+        model = b"" if snapshot.model is sent else _saved(snapshot.model or self._plan.model)
+        scans = {
+            site: (structs.replace(then, model=None), scan)
+            for site, (then, scan) in self._scans.copy().items()
+            if then.model is snapshot.model
+        }
+        return encode((model, encode((structs.replace(snapshot, model=None), scans))))
+
+
+def _saved(model: Any) -> bytes:
+    saved = np.empty(mujoco.mj_sizeModel(model), dtype=np.uint8)
+    mujoco.mj_saveModel(model, None, saved)
+    return saved.tobytes()

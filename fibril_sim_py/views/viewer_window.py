@@ -1,5 +1,6 @@
 """The viewer's process: reads a model, then snapshots, from its standard input, and draws them."""
 
+import copy
 import os
 import sys
 import threading
@@ -50,18 +51,34 @@ def _draw(window: Any, mirror: Mirror, message: bytes) -> None:
     window.sync()
 
 
+def _mirror_of(saved: bytes, state: bytes) -> Mirror:
+    with mujoco.MjVfs() as vfs:
+        vfs["model.mjb"] = saved
+        return Mirror(mujoco.MjModel.from_binary_path("model.mjb", vfs=vfs), state)
+
+
+def _change_model(window: Any, saved: bytes, message: bytes) -> Mirror:
+    """After a spawn or a removal. The view stays as the user has it."""
+    snapshot, _ = msgspec.msgpack.decode(message, type=tuple[Snapshot, Scans])
+    mirror, keys = _mirror_of(saved, snapshot.state), ("azimuth", "elevation", "distance", "lookat")
+    view = [copy.copy(getattr(window.cam, key)) for key in keys]
+    window._get_sim().load(mirror.physics.model, mirror.physics.data, "")
+    with window.lock():
+        for key, value in zip(keys, view, strict=True):
+            setattr(window.cam, key, value)
+    return mirror
+
+
 def main() -> None:
     import mujoco.viewer
 
-    saved, initial_state = msgspec.msgpack.decode(_read_message())
-    with mujoco.MjVfs() as vfs:
-        vfs["model.mjb"] = saved
-        mirror = Mirror(mujoco.MjModel.from_binary_path("model.mjb", vfs=vfs), initial_state)
-    model, latest = mirror.physics.model, [b""]
+    mirror = _mirror_of(*msgspec.msgpack.decode(_read_message()))
+    model, latest, shown = mirror.physics.model, [(b"", b"")], b""
 
     def follow() -> None:
         while message := _read_message():
-            latest[0] = message
+            saved, picture = msgspec.msgpack.decode(message)
+            latest[0] = saved or latest[0][0], picture
         os._exit(0)  # Tearing a GL context down from Python can crash, and nothing needs saving.
 
     threading.Thread(target=follow, daemon=True).start()
@@ -71,8 +88,11 @@ def main() -> None:
         window.cam.elevation, window.cam.azimuth = -62, 90
         window.cam.lookat[:], window.cam.distance = model.stat.center, 0.52 * model.stat.extent + 1
     while window.is_running():
-        if latest[0]:
-            _draw(window, mirror, latest[0])
+        saved, picture = latest[0]
+        if saved and saved is not shown:
+            mirror, shown = _change_model(window, saved, picture), saved
+        if picture:
+            _draw(window, mirror, picture)
         time.sleep(_REDRAW_S)
     os._exit(0)
 

@@ -27,7 +27,7 @@ STEPS_AND_OUTCOMES = {
 }
 FORMAT_2 = [
     f"../format_2/{name}"
-    for name in ("warehouse", "bases", "joints", "blow_up", "plugin", "sensors")
+    for name in ("warehouse", "bases", "joints", "blow_up", "plugin", "sensors", "scenario")
 ]
 PINNED_MUJOCO = "4.2.0"
 REPLAY = """

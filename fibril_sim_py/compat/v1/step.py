@@ -18,8 +18,8 @@ class Physics(physics.Physics):
     def hold_boundary(self) -> None:
         """What a device saw while it actuated depended on who had looked before."""
 
-    def advance(self, end_ns: int) -> None:
-        super().advance(end_ns)
+    def advance(self, end_ns: int, wrenches: Any = None) -> None:
+        super().advance(end_ns, wrenches)
         self._last_step.forget()  # Accelerations and forces were a forecast of the next step.
 
 

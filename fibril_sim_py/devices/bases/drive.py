@@ -95,6 +95,7 @@ class Base(Wheeled):
         self.wheels = [make_servo("velocity", actuator, context) for actuator in layout.wheels]
         self.steering = [make_servo("position", actuator, context) for actuator in layout.steering]
         self._servos = [*self.wheels, *self.steering]
+        self.driven_actuators = [servo.actuator.id for servo in self._servos]
         joint = context.names.joint
         self._rollers = [(joint(r.wheel).qpos, joint(r.carrier)) for r in layout.rollers]
         self._config, self._emit, self._world = config, context.emit, context.world
@@ -140,6 +141,12 @@ class Base(Wheeled):
             controls.qvel[carrier.dof] = 0.0
         if self._twist == self._goal and not self._never_idle:
             self._wake_ns = self._expires_ns
+
+    def after_a_jolt(self) -> None:
+        """Its ramp starts again from rest."""
+        self._twist, self._stale, self._wake_ns = _STILL, True, 0
+        for servo in self._servos:
+            servo.start_afresh(self._world)
 
     def _angles(self) -> list[float]:
         return [self._world.qpos.item(servo.joint.qpos) for servo in self.steering]

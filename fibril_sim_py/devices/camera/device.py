@@ -67,10 +67,8 @@ class Camera(Device):
     def __init__(self, config: CameraConfig, context: DeviceContext) -> None:
         check_size(context.declared.width, context.declared.height)
         self._config, self._context, self._frame = config, context, context.frame
-        self._empty = CameraSample(context.declared)
-        if "segmentation" in config.images:
-            labels, self._label_of = label_table(context.model)
-            self._empty = CameraSample(context.declared, labels)
+        self._empty, self._labelled = CameraSample(context.declared), None
+        self._label(context.model)
         usual_s = min(1 / config.rate_hz, _LONGEST_USUAL_LATENCY_S)
         self._latency_ns = to_ns(usual_s if config.latency_s is None else config.latency_s)
         self._housing: list[int] | None = None
@@ -83,6 +81,7 @@ class Camera(Device):
     # What follows runs on the worker. Each image has noise of its own, whichever others are made.
 
     def _develop(self, taken: set[Image], time_ns: int, stage: Stage) -> CameraSample:
+        self._label(stage.physics.model)
         if not taken:
             return self._empty
         config, data = self._config, dict[str, bytes]()
@@ -106,6 +105,11 @@ class Camera(Device):
         if "points" in taken:
             data["points_data"] = _cloud(view, depth_m, color if wants_color else None)
         return structs.replace(self._empty, **data)
+
+    def _label(self, model: Any) -> None:
+        if model is not self._labelled and "segmentation" in self._config.images:
+            labels, self._label_of = label_table(model)
+            self._empty, self._labelled = CameraSample(self._empty.info, labels), model
 
     def _view(self, stage: Stage) -> View:
         config, physics, site = self._config, stage.physics, self._frame.site

@@ -1,0 +1,63 @@
+"""Shapes at one boundary: the boxes around them, their distances and their contacts."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from .layout import Part, free_joint
+
+SUNK_M = 1e-3
+LEVEL = 0.7  # A normal with more Z than this is that of something to stand on.
+_PLANE, _HFIELD = int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD)
+Corners = tuple[NDArray[np.float64], NDArray[np.float64]]
+
+
+def boxes(model: Any, data: Any, geoms: Any) -> Corners:
+    """The least and the most corner of each geom's box along the world's axes."""
+    axes, own = data.geom_xmat[geoms].reshape(-1, 3, 3), model.geom_aabb[geoms, np.newaxis]
+    middles = data.geom_xpos[geoms] + (axes * own[..., :3]).sum(axis=2)
+    halves = (np.abs(axes) * own[..., 3:]).sum(axis=2)
+    return middles - halves, middles + halves
+
+
+def gaps_m(first: Corners, second: Corners) -> NDArray[np.float64]:
+    """Between boxes; the arrays broadcast."""
+    apart = np.maximum(np.maximum(first[0] - second[1], second[0] - first[1]), 0)
+    return np.asarray(np.sqrt((apart * apart).sum(axis=-1)))
+
+
+def is_ground(model: Any, data: Any, geoms: Any) -> NDArray[np.bool_]:
+    """For each geom, whether it is a plane or a height field that faces up."""
+    kinds = model.geom_type[geoms]
+    return np.asarray(((kinds == _PLANE) | (kinds == _HFIELD)) & (data.geom_xmat[geoms, 8] > LEVEL))
+
+
+def is_fixed(model: Any) -> NDArray[np.bool_]:
+    """For each geom, whether neither a joint nor a device can move it."""
+    bodies = model.geom_bodyid
+    has_no_dofs = model.body_dofnum[model.body_weldid[bodies]] == 0
+    return np.asarray(has_no_dofs & (model.body_mocapid[model.body_rootid[bodies]] < 0))
+
+
+def geom_name(model: Any, geom: int) -> str:
+    """What a user would call it: a named piece of scenery by that name, and else by its body."""
+    body, own = model.body(model.geom_bodyid[geom]), model.geom(geom).name
+    return str(own if own and not body.weldid[0] else body.name or own or f"body {body.id}")
+
+
+def lift_onto_floor(model: Any, data: Any, entities: Iterable[Collection[int]]) -> None:
+    """Each entity is some top-level bodies. Those that float rise as one, out of a floor."""
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    first, second = data.contact.geom.T  # A plane comes first.
+    on_floor = (model.geom_type[first] == _PLANE) & is_ground(model, data, first)
+    depths_m = np.zeros(model.nbody)
+    sunk = model.body_rootid[model.geom_bodyid[second[on_floor]]]
+    np.maximum.at(depths_m, sunk, -data.contact.dist[on_floor])
+    for roots in entities:
+        joints = {root: j for root in roots if (j := free_joint(model, Part(root))) is not None}
+        if (depth_m := depths_m[list(joints)].max(initial=0)) >= SUNK_M:
+            data.qpos[model.jnt_qposadr[list(joints.values())] + 2] += depth_m

@@ -1,0 +1,30 @@
+"""The five verbs of a scenario, as methods."""
+
+from typing import Any
+
+from .session import Session
+
+
+class Verbs:
+    """Each takes the keys of its event in a manifest, and has happened when it returns.
+
+    It raises `BadInputError` for a bad key or file, and `InputRefusedError` if the world is not as
+    it needs, as for an entity that is not there.
+    """
+
+    _session: Session
+
+    def set_pose(self, entity: str, pose: Any, **keys: Any) -> None:
+        self._session.direct("set_pose", {"entity": entity, "pose": pose, **keys})
+
+    def push(self, entity: str, force_n: Any = (0, 0, 0), for_s: Any = None, **keys: Any) -> None:
+        self._session.direct("push", {"entity": entity, "force_n": force_n, "for_s": for_s, **keys})
+
+    def spawn(self, id: str, **keys: Any) -> None:
+        self._session.direct("spawn", {"id": id, **keys})
+
+    def remove(self, entity: str) -> None:
+        self._session.direct("remove", {"entity": entity})
+
+    def fault(self, device: str, kind: str, **keys: Any) -> None:
+        self._session.direct("fault", {"device": device, "kind": kind, **keys})

@@ -1,0 +1,35 @@
+"""`fibril_sim/clearance`: a robot keeps a distance from everything but the floor."""
+
+from ..core.config import Config, Name, Positive
+from ..core.errors import BadInputError
+from ..core.expectation import Expectation, Margin
+from ..core.names import Scope
+from ..core.rays import collides
+from ..core.world import WorldView
+from .gauge import Gauge
+from .sides import sides_around
+
+
+class ClearanceConfig(Config, frozen=True, kw_only=True):
+    least_m: Positive
+    body: Name | None = None
+    ignore: tuple[Name, ...] = ()
+
+
+class Clearance(Expectation):
+    config_type = ClearanceConfig
+
+    def __init__(self, config: ClearanceConfig, names: Scope) -> None:
+        self._least_m = config.least_m
+        self._gauge = Gauge(
+            names, lambda n: sides_around(n, config.body, config.ignore, "ignore"), True
+        )
+        if not (self._gauge.sides.first & collides(names.model)).any():
+            raise BadInputError("it has no collision shape, so this cannot fail", "body")
+
+    def observe(self, world: WorldView) -> tuple[bool, str] | None:
+        self._gauge.observe(world)
+        return (False, "") if self._gauge.least_m < self._least_m else None
+
+    def margin_so_far(self) -> Margin | None:
+        return self._gauge.margin(self._least_m)

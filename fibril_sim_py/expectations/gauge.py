@@ -1,0 +1,85 @@
+"""How near two sets of shapes have come."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from ..core.expectation import Margin
+from ..core.names import Scope
+from ..core.rays import collides
+from ..core.surroundings import boxes, gaps_m, geom_name, is_fixed, is_ground
+from ..core.world import WorldView
+from .sides import Sides
+
+_LEAST_ERROR_M, _ERROR_SHARE = 0.002, 0.02
+_FLOOR_M = 0.03  # What is fixed, and no higher than this above a body's lowest point, is floor.
+
+
+class Gauge:
+    """It measures again only once things have moved far enough to matter."""
+
+    def __init__(
+        self, names: Scope, resolve: Callable[[Scope], Sides], without_floor: bool
+    ) -> None:
+        self.least_m, self._what = math.inf, ""
+        self._robot, self._resolve, self._without_floor = names.prefix[:-1], resolve, without_floor
+        self._then: Any = None  # The poses when it last measured.
+        self._leeway_m = 0.0
+        self._take(resolve(names))
+
+    def observe(self, world: WorldView) -> None:
+        model, data = world.shapes()
+        if model is not self.sides.model:
+            self._take(self._resolve(Scope(model, self._robot)))
+        now = np.hstack([data.geom_xpos[self._moving], data.geom_xmat[self._moving] * self._radii])
+        if self._then is None or 3 * np.abs(now - self._then).max(initial=0) > self._leeway_m:
+            distance_m, geom = self._measure(model, data)
+            if distance_m < self.least_m:
+                self.least_m, self._what = distance_m, geom_name(model, geom)
+            error_m = max(_LEAST_ERROR_M, _ERROR_SHARE * self.least_m)
+            self._leeway_m = distance_m - self.least_m + error_m if geom >= 0 else _FLOOR_M
+            self._then = now
+
+    def margin(self, needed_m: float = 0.0) -> Margin | None:
+        if not self._what:
+            return None
+        words = f"it came within {max(self.least_m, 0):.3f} m of {self._what}"
+        return Margin(self.least_m - needed_m, "m", words)
+
+    def _take(self, sides: Sides) -> None:
+        self.sides, model = sides, sides.model
+        solid, self.is_fixed = collides(model), is_fixed(model)
+        self._own, self._others = (np.flatnonzero(side & solid) for side in sides[1:])
+        self._moving = np.flatnonzero((sides.first | sides.second) & solid & ~self.is_fixed)
+        self._radii = model.geom_rbound[self._moving, np.newaxis]
+        self._then = None
+
+    def _measure(self, model: Any, data: Any) -> tuple[float, int]:
+        if not len(self._own):
+            return math.inf, -1
+        own, others, theirs = (
+            boxes(model, data, self._own),
+            self._others,
+            boxes(model, data, self._others),
+        )
+        gaps = gaps_m((own[0].min(axis=0), own[1].max(axis=0)), theirs)
+        if self._without_floor:
+            is_low = self.is_fixed[others] & (theirs[1][:, 2] <= own[0][:, 2].min() + _FLOOR_M)
+            gaps[is_low | is_ground(model, data, others)] = math.inf
+        best_m, nearest = math.inf, -1
+        for index in np.argsort(gaps, kind="stable").tolist():
+            if gaps[index] >= max(best_m, 1e-9):
+                break
+            each = gaps_m(own, (theirs[0][index], theirs[1][index]))
+            for part in np.argsort(each, kind="stable").tolist():
+                if each[part] >= max(best_m, 1e-9):
+                    break
+                found_m = mujoco.mj_geomDistance(
+                    model, data, self._own[part], others[index], 1e6, None
+                )
+                if found_m < min(best_m, 1e6):
+                    best_m, nearest = found_m, int(others[index])
+        return best_m, nearest

@@ -1,0 +1,104 @@
+"""Two sets of shapes, named as a user names them, and how deep they are in each other."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.errors import BadInputError
+from ..core.names import Scope, has_dofs, own_bodies, subtree
+from ..core.world import WorldView
+
+Mask = NDArray[np.bool_]
+
+
+class Sides(NamedTuple):
+    """Each mask has an entry for each geom of the model."""
+
+    model: Any
+    first: Mask
+    second: Mask
+
+    def touching(self, data: Any) -> tuple[Mask, Mask]:
+        """For each contact: whether it goes from the first side to the second, and the reverse."""
+        (start, end), is_real = data.contact.geom.T, data.contact.dist <= 0
+        is_real &= (start >= 0) & (end >= 0)
+        forwards, backwards = (
+            self.first[start] & self.second[end],
+            self.second[start] & self.first[end],
+        )
+        return is_real & forwards, is_real & backwards
+
+    def depth_m(self, world: WorldView) -> float | None:
+        """Of the deepest contact, or None with none."""
+        _, data = world.shapes(with_contacts=True)
+        found = np.logical_or(*self.touching(data))
+        return float(-data.contact.dist[found].min()) if found.any() else None
+
+
+def geoms_of(names: Scope, name: str, key: str) -> Mask:
+    """Of a body with all below it, of a robot, of a named geom, or of all objects of one entry."""
+    model, found = names.model, np.zeros(names.model.ngeom, bool)
+    if (geom := mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, name)) >= 0 and not _is_body(
+        names, name
+    ):
+        found[geom] = True
+        return found
+    pattern = re.compile(rf"{re.escape(name)}(/.*|_\d+)")
+    tops = np.flatnonzero(model.body_parentid == 0).tolist()
+    roots = (
+        []
+        if _is_body(names, name) and not _is_group(model, name)
+        else [top for top in tops if pattern.fullmatch(model.body(top).name)]
+    )
+    if not roots or _is_body(names, name):
+        roots.append(names.body(name, key))
+    return np.isin(model.geom_bodyid, [body for root in roots for body in subtree(model, root)])
+
+
+def _is_body(names: Scope, name: str) -> bool:
+    kind = mujoco.mjtObj.mjOBJ_BODY
+    return any(mujoco.mj_name2id(names.model, kind, n) >= 0 for n in (names.prefix + name, name))
+
+
+def _is_group(model: Any, name: str) -> bool:
+    """Then a member that a config names has a body of its own, beside the group's."""
+    body = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, name)
+    first = model.body_geomadr[body] if body > 0 else -1
+    return bool(first >= 0 and re.fullmatch(rf"{re.escape(name)}_\d+", model.geom(first).name))
+
+
+def sides_between(names: Scope, between: tuple[str, str]) -> Sides:
+    """Where one side holds the other, it stands for the rest."""
+    model, (first, second) = names.model, (geoms_of(names, name, "between") for name in between)
+    if between[0] == between[1] or (first.any() and (first == second).all()):
+        raise BadInputError("name two different bodies", "between")
+    bodies = [names.body(name) for name in between if _is_body(names, name)]
+    if not any(has_dofs(model, body) for body in (*bodies, *model.geom_bodyid[first | second])):
+        raise BadInputError(
+            "neither body has a joint, and MuJoCo finds no contact between such bodies", "between"
+        )
+    only_first, only_second = first & ~second, second & ~first
+    return Sides(
+        model,
+        only_first if only_first.any() else first,
+        only_second if only_second.any() else second,
+    )
+
+
+def sides_around(names: Scope, body: str | None, left_out: Sequence[str], key: str) -> Sides:
+    """A body or else the robot, against all that is not of its robot."""
+    if not (body or names.prefix):
+        raise BadInputError("give a body, or say which robot", "body")
+    model, own = names.model, geoms_of(names, body or names.prefix[:-1], "body")
+    if not own.any():
+        raise BadInputError(f'"{body or names.prefix[:-1]}" has no shape', "body")
+    others = ~own
+    if root := int(model.geom_bodyid[own].max()):
+        others &= ~own_bodies(model, root)[model.geom_bodyid]
+    for name in left_out:
+        others &= ~geoms_of(names, name, key)
+    return Sides(model, own, others)

@@ -1,0 +1,124 @@
+"""Objects: solids and models that stand or lie in the world, with no devices and no tf."""
+
+import xml.etree.ElementTree as ET
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import mujoco
+
+from ..core.errors import BadInputError
+from ..core.events import Thing
+from ..core.rotations import Transform
+from ..core.source import RobotSource
+from . import masses
+from .assets import Assets
+from .compiler import Compiler
+from .description import Description, Joint, Link, Shape
+from .meshes.reader import SUFFIXES, MeshReader
+from .mjcf.writer import write_mjcf
+from .packages import Resolver
+from .robots import load_robot
+from .xml_text import to_text
+
+_FIXED_RGBA, _LOOSE_RGBA = (0.55, 0.6, 0.68, 1.0), (0.72, 0.53, 0.3, 1.0)
+_SOLIDS = {"box": 3, "cylinder": 2, "sphere": 1}
+
+
+class Placed(NamedTuple):
+    """Members of one `group` are geoms of one body, which costs a step far less."""
+
+    id: str
+    thing: Thing
+    pose: Transform
+    group: str | None = None
+
+
+def load_object(
+    path: Path, resolver: Resolver, assets: Assets, text: str | None = None, is_trusted: bool = True
+) -> RobotSource:
+    """A mesh, or any file that a robot may be."""
+    if text or path.suffix.lower() not in (*SUFFIXES, ".obj"):
+        return load_robot(path, resolver, assets, text=text, is_trusted=is_trusted)
+    description, link = Description(), Link("mesh", joint=Joint("", "free"))
+    meshes = MeshReader(resolver, assets, description.tell)
+    for collides in (True, False):
+        link.shapes += meshes.shapes(path, Shape("mesh", (1.0, 1.0, 1.0), Transform(), collides))
+    description.world.children.append(link)
+    masses.mend(description, assets)
+    return RobotSource(format="urdf", mjcf=write_mjcf(description), urdf="")
+
+
+def as_part(source: RobotSource) -> tuple[str, bool]:
+    """Its text with no joint to the world, and whether it floats by its own account."""
+    root, floating = ET.fromstring(source.mjcf), 0
+    root[:] = [child for child in root if child.tag not in ("option", "keyframe", "size")]
+    for body in root.iter("body"):
+        body.attrib.pop("mocap", None)
+        free = [j for j in body if j.tag == "freejoint" or j.get("type") == "free"]
+        floating += bool(free)
+        body[:] = [child for child in body if child not in free]
+    if floating > 1:
+        raise BadInputError(f"an object is one thing, and this has {floating} that float")
+    return to_text(root), bool(floating) and (source.urdf is None or "<inertial" in source.urdf)
+
+
+def add_object(spec: Any, compiler: Compiler, placed: Placed, prefix: str | None = None) -> None:
+    """After all that is there, so that no id changes."""
+    name, thing, (xyz_m, turn), group = placed
+    try:
+        with compiler.reporting():
+            if group:
+                body = spec.body(group) or spec.worldbody.add_body(name=group)
+                geom = _add_solid(body, thing)
+                geom.name, geom.pos, geom.quat = name, xyz_m, turn
+                body.add_site(name=name, pos=xyz_m, quat=turn, rgba=(0, 0, 0, 0))
+                return
+            body = spec.worldbody.add_body(name=name, pos=xyz_m, quat=turn)
+            if thing.floats:
+                body.add_freejoint()
+            if thing.solid:
+                _add_solid(body, thing)
+            else:
+                spec.attach(
+                    _model(compiler, thing), prefix=prefix or f"{name}/", frame=body.add_frame()
+                )
+    except BadInputError as error:
+        raise BadInputError(f'object "{name}": {error}') from None
+
+
+def _add_solid(body: Any, thing: Thing) -> Any:
+    if len(thing.size) != _SOLIDS[str(thing.solid)]:
+        raise BadInputError(f"a {thing.solid} has another number of sizes")
+    geom = body.add_geom(
+        type=getattr(mujoco.mjtGeom, f"mjGEOM_{str(thing.solid).upper()}"),
+        size=(*thing.size, 0, 0)[:3],
+        rgba=thing.rgba or (_LOOSE_RGBA if thing.floats else _FIXED_RGBA),
+        mass=thing.mass_kg or 1.0,
+    )
+    # It has taken the world's defaults, which may be meant for other things.
+    geom.contype, geom.conaffinity, geom.group, geom.material, geom.meshname = 1, 1, 0, "", ""
+    geom.pos, geom.quat = Transform()
+    _set_friction(geom, thing.friction)
+    return geom
+
+
+def _model(compiler: Compiler, thing: Thing) -> Any:
+    child = compiler.parse(thing.mjcf)
+    if thing.mass_kg:
+        alone = compiler.compile(child)
+        if not (total_kg := alone.body_subtreemass[0]):
+            raise BadInputError("it has no body with a shape or a mass, for mass_kg to go to")
+        for body in child.bodies[1:]:
+            own, scale = alone.body(body.id), thing.mass_kg / total_kg
+            body.explicitinertial, body.fullinertia = True, [float("nan")] * 6
+            body.mass, body.inertia = scale * own.mass[0], scale * own.inertia
+            body.ipos, body.iquat = own.ipos, own.iquat
+    for geom in child.geoms:
+        geom.rgba = thing.rgba or geom.rgba
+        _set_friction(geom, thing.friction)
+    return child
+
+
+def _set_friction(geom: Any, friction: float | None) -> None:
+    if friction is not None:
+        geom.friction[0], geom.priority, geom.condim = friction, 1, 3 if friction else 1

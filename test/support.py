@@ -323,7 +323,7 @@ class Graph:
         self.until(publisher.get_subscription_count, f"a subscriber on {topic}")
         return publisher
 
-    def call(self, name, kind=None, **fields):
+    def call(self, name, kind=None, /, **fields):
         from std_srvs.srv import Trigger
 
         if kind is None:

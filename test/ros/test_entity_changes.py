@@ -65,7 +65,7 @@ def services(graph, start_node, project, tmp_path):
     class Services:
         node = start_node(project, start_paused=True, trace_path=tmp_path / "t.mcap")
 
-        def __call__(self, name, **fields):
+        def __call__(self, name, /, **fields):
             return graph.call(name, getattr(srv, name.title().replace("_", "")), **fields)
 
         def spawn(self, z=0.0, frame="", **fields):

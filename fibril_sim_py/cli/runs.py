@@ -3,11 +3,12 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..batch.run import BatchRun
 from ..core.errors import SimulationError, counted
+from ..core.expectation import Verdict
 from ..core.frames import SimulationHostFrame
 from ..core.samples import JointDriveStatus, TwistLimited
 from ..core.time import NS_PER_S, duration_to_ns, format_s
@@ -54,16 +55,22 @@ def run_manifest(
         say(f"  {device}: {total} outputs{about_limits}")
     if session.door.refused:
         warn(f"{session.door.refused} inputs were refused; the last: {session.door.last_refusal}")
-    for verdict in session.standings():
-        so_far = f"{verdict.expectation} {'held throughout' if verdict.met else 'is undecided'}"
-        so_far = ": ".join(filter(None, (so_far, verdict.account)))
-        say(f"  {verdict if verdict in session.verdicts else so_far}")
+    for line in _standings(session.standings(), session.verdicts):
+        say(f"  {line}")
     if waiting := session.director.waiting():
         warn(f"{counted(waiting, 'event')} still waited for a condition when the run ended")
     if paths.trace:
         say(f"repeat it with: {replay_command(paths.trace, plugins)}")
     if outcome == "failed":
         raise SimulationError(message)
+
+
+def _standings(standings: Sequence[Verdict], decided: Sequence[Verdict]) -> Iterator[str]:
+    labels = {verdict.expectation for verdict in decided}
+    for verdict in standings:
+        so_far = f"{verdict.expectation} {'held throughout' if verdict.met else 'is undecided'}"
+        so_far = ": ".join(filter(None, (so_far, verdict.account)))
+        yield str(verdict) if verdict.expectation in labels else so_far
 
 
 def replay_trace(
@@ -105,6 +112,8 @@ def replay_trace(
         say(f"the recorded run failed: {result.message}")
     for event in (*result.verdicts, *filter(None, [result.fault])):
         say(f"in this replay: {event}")
+    if setup.is_changed and result.outcome == "failed" and outcome.status == "completed":
+        say("with this change, it passes")
     if outcome.status == "failed":
         raise SimulationError(
             ("the run fails under this manifest: " if manifest else "") + outcome.message

@@ -61,6 +61,7 @@ class Thing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     solid: Literal["box", "cylinder", "sphere"] | None = None
     size: tuple[Positive, ...] = ()
     mjcf: str = ""
+    path: str = ""  # As the user wrote it. Nothing opens it.
     floats: bool = False
     mass_kg: Positive | None = None
     friction: float | None = None
@@ -120,7 +121,7 @@ def read_event(schema: str, data: bytes, due_ns: int, scripted: bool) -> Admitte
 
 
 def brief(event: Event) -> dict[str, Any]:
-    """Its keys that say something, with no model text or files."""
+    """Its keys that say something, as a manifest has them."""
 
     def pruned(value: Any) -> Any:
         if not isinstance(value, dict):
@@ -129,4 +130,9 @@ def brief(event: Event) -> dict[str, Any]:
         return {key: item for key, item in kept.items() if item not in (None, {}, ZERO)}
 
     keys: dict[str, Any] = pruned(msgspec.to_builtins(event, builtin_types=[bytes]))
+    keys |= keys.pop("thing", {})
+    keys.pop("floats", None)
+    if (solid := keys.pop("solid", None)) and (size := keys.pop("size", None)):
+        whole = [2 * half for half in size]
+        keys[f"{solid}_m"] = {"box": whole, "cylinder": [size[0], *whole[1:]]}.get(solid, size[0])
     return keys

@@ -38,6 +38,16 @@ class Expectation:
         return None
 
 
+class Invariant(Expectation):
+    """It is observed after a miss too, for its worst margin."""
+
+    awaited: str | None = None  # Names its subject while that has only ever been absent.
+
+    def note_presence(self, subject: str, is_there: bool) -> None:
+        if is_there or self.awaited is None:
+            self.awaited = "" if is_there else subject
+
+
 class Verdict(Struct, frozen=True):
     """An expectation that was met or missed, at an EpisodeTime."""
 

@@ -47,6 +47,16 @@ class Scope:
             Locator(int(self.model.site_bodyid[index]), index) if kind == SITE else Locator(index)
         )
 
+    def origin(self, name: str, key: str | None = None) -> Locator:
+        """As `frame`, and a robot's id stands for its root."""
+        try:
+            return self.frame(name, key)
+        except BadInputError:
+            for top in np.flatnonzero(self.model.body_parentid == 0).tolist():
+                if self.model.body(top).name.startswith(f"{name}/"):
+                    return Locator(top)
+            raise
+
     def joint(self, name: str, key: str | None = None) -> Joint:
         model, index = self.model, self._find(name, "joint", key, JOINT)[1]
         if model.jnt_type[index] not in (HINGE, SLIDE):

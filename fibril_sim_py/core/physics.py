@@ -65,10 +65,12 @@ class Physics:
         self._first_model = copy.copy(model)
         self.first = mujoco.MjData(self._first_model)
         self._held: bytes | None = None
+        self.absent_roots, self.absent_sites = set[int](), set[int]()
         self._use(model, self._first_model, self.first)
         self.reset()
 
     def reset(self) -> None:
+        self.absent_roots, self.absent_sites = set(), set()
         if self.data is not self.first:
             self._use(self._first_source, self._first_model, self.first)
         mujoco.mj_resetData(self.model, self.data)

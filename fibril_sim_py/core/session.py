@@ -44,6 +44,7 @@ class Session:
         self.between_steps: Callable[[Callable[[], Any]], Any] = lambda function: function()
         self.backstage = Backstage(plan.model, plan.initial_state)
         self.director = Director(plan, self.physics, self.world, self.mailbox)
+        self.last_event_ns = -1
         self.is_led = False  # By a trace, which then gives all the inputs.
         self.keeps_own_event: Callable[[AdmittedInput], bool] = lambda item: False  # Even then.
         self._timestep_ns, self._live_events = plan.timestep_ns, itertools.count()
@@ -92,6 +93,7 @@ class Session:
     def commit_event(self, item: AdmittedInput) -> None:
         """At once, also in a pause. One that is refused leaves no record."""
         self.director.carry_out(item.payload)
+        self.last_event_ns = self.time_ns
         for journal in self.journals:
             journal.note_inputs([item])
 
@@ -100,6 +102,7 @@ class Session:
 
     def reset(self) -> None:
         self._left_undecided = self.undecided()
+        self.last_event_ns = -1
         self.episode.abandon()
         self.physics.reset()
         self._begin_episode(self.episode.index + 1)

@@ -1,5 +1,6 @@
 """Shapes at one boundary: the boxes around them, their distances and their contacts."""
 
+import math
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .layout import Part, free_joint
+from .matrices import product
+from .rotations import Vec3
 
 SUNK_M = 1e-3
 LEVEL = 0.7  # A normal with more Z than this is that of something to stand on.
@@ -21,6 +24,25 @@ def boxes(model: Any, data: Any, geoms: Any) -> Corners:
     middles = data.geom_xpos[geoms] + (axes * own[..., :3]).sum(axis=2)
     halves = (np.abs(axes) * own[..., 3:]).sum(axis=2)
     return middles - halves, middles + halves
+
+
+def lowest_m(model: Any, data: Any, geom: int, up: Vec3 = (0, 0, 1)) -> float:
+    """The least height of a geom's points. A box around a turned wheel reaches far lower."""
+    x, y, z = own_up = product(up, data.geom_xmat[geom].reshape(3, 3))
+    kind, size = mujoco.mjtGeom(model.geom_type[geom]).name, model.geom_size[geom]
+    if kind == "mjGEOM_MESH":
+        mesh = model.geom_dataid[geom]
+        points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+        reach_m = -product(points, own_up).min()
+    elif kind in ("mjGEOM_SPHERE", "mjGEOM_CAPSULE"):
+        reach_m = size[0] + (size[1] * abs(z) if kind == "mjGEOM_CAPSULE" else 0)
+    elif kind == "mjGEOM_CYLINDER":
+        reach_m = size[0] * math.hypot(x, y) + size[1] * abs(z)
+    elif kind == "mjGEOM_ELLIPSOID":
+        reach_m = math.hypot(*size * own_up)
+    else:
+        reach_m = product(model.geom_aabb[geom, 3:], np.abs(own_up))
+    return float(product(data.geom_xpos[geom], up) - reach_m)
 
 
 def gaps_m(first: Corners, second: Corners) -> NDArray[np.float64]:

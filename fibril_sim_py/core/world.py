@@ -54,6 +54,13 @@ class WorldView:
         self._physics.update_everything()
         return _read_only(self._physics.data.qfrc_bias[: len(self.qvel)])
 
+    def is_there(self, frame: Locator) -> bool:
+        """False while its entity is absent or removed. It then keeps its last pose."""
+        physics = self._physics
+        if physics.absent_roots and physics.model.body_rootid[frame.body] in physics.absent_roots:
+            return False
+        return frame.site not in physics.absent_sites
+
     def pose(self, frame: Locator) -> Transform:
         """The frame's pose in the world."""
         self._physics.update_poses()

@@ -2,7 +2,7 @@
 
 from ..core.config import Config, Name, Positive
 from ..core.errors import BadInputError
-from ..core.expectation import Expectation, Margin
+from ..core.expectation import Invariant, Margin
 from ..core.names import Scope
 from ..core.rays import collides
 from ..core.world import WorldView
@@ -16,11 +16,12 @@ class ClearanceConfig(Config, frozen=True, kw_only=True):
     ignore: tuple[Name, ...] = ()
 
 
-class Clearance(Expectation):
+class Clearance(Invariant):
     config_type = ClearanceConfig
 
     def __init__(self, config: ClearanceConfig, names: Scope) -> None:
         self._least_m = config.least_m
+        self._subject = config.body or names.prefix[:-1]
         self._gauge = Gauge(
             names, lambda n: sides_around(n, config.body, config.ignore, "ignore"), True
         )
@@ -29,6 +30,7 @@ class Clearance(Expectation):
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
         self._gauge.observe(world)
+        self.note_presence(self._subject, self._gauge.is_there)
         return (False, "") if self._gauge.least_m < self._least_m else None
 
     def margin_so_far(self) -> Margin | None:

@@ -6,16 +6,17 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.expectation import Margin
 from ..core.names import Scope
 from ..core.rays import collides
-from ..core.surroundings import boxes, gaps_m, geom_name, is_fixed, is_ground
+from ..core.surroundings import Corners, boxes, gaps_m, geom_name, is_fixed, is_ground, lowest_m
 from ..core.world import WorldView
+from .feet import FLOOR_M, is_mounted
 from .sides import Sides
 
 _LEAST_ERROR_M, _ERROR_SHARE = 0.002, 0.02
-_FLOOR_M = 0.03  # What is fixed, and no higher than this above a body's lowest point, is floor.
 
 
 class Gauge:
@@ -28,6 +29,7 @@ class Gauge:
         self._robot, self._resolve, self._without_floor = names.prefix[:-1], resolve, without_floor
         self._then: Any = None  # The poses when it last measured.
         self._leeway_m = 0.0
+        self._records: dict[str, float] = {}  # Of each thing that has been the nearest so far.
         self._take(resolve(names))
 
     def observe(self, world: WorldView) -> None:
@@ -39,9 +41,22 @@ class Gauge:
             distance_m, geom = self._measure(model, data)
             if distance_m < self.least_m:
                 self.least_m, self._what = distance_m, geom_name(model, geom)
+                self._records[self._what] = distance_m
             error_m = max(_LEAST_ERROR_M, _ERROR_SHARE * self.least_m)
-            self._leeway_m = distance_m - self.least_m + error_m if geom >= 0 else _FLOOR_M
+            self._leeway_m = distance_m - self.least_m + error_m if geom >= 0 else FLOOR_M
             self._then = now
+
+    @property
+    def is_there(self) -> bool:
+        return bool(len(self._own))
+
+    def note_a_floor(self, geom: int) -> None:
+        """A ramp shows itself to be one only when it is driven on."""
+        if geom in self._others:
+            self._others, self._then = self._others[self._others != geom], None
+            self._records.pop(geom_name(self.sides.model, geom), None)
+            records = ((distance_m, what) for what, distance_m in self._records.items())
+            self.least_m, self._what = min(records, default=(math.inf, ""))
 
     def margin(self, needed_m: float = 0.0) -> Margin | None:
         if not self._what:
@@ -52,10 +67,22 @@ class Gauge:
     def _take(self, sides: Sides) -> None:
         self.sides, model = sides, sides.model
         solid, self.is_fixed = collides(model), is_fixed(model)
-        self._own, self._others = (np.flatnonzero(side & solid) for side in sides[1:])
+        self._own = np.flatnonzero(sides.first & solid)
+        self._others: NDArray[np.intp] = np.flatnonzero(sides.second & solid)
+        self._has_floor = self._without_floor and not is_mounted(model, sides.first)
+        if self._without_floor and not self.is_fixed[self._own].all():
+            self._own = self._own[~self.is_fixed[self._own]]  # Not the mount.
         self._moving = np.flatnonzero((sides.first | sides.second) & solid & ~self.is_fixed)
         self._radii = model.geom_rbound[self._moving, np.newaxis]
         self._then = None
+
+    def _lowest_m(self, data: Any, corners: Corners) -> float:
+        found_m = math.inf
+        for index in np.argsort(corners[0][:, 2], kind="stable").tolist():
+            if corners[0][index, 2] >= found_m:
+                break
+            found_m = min(found_m, lowest_m(self.sides.model, data, self._own[index]))
+        return found_m
 
     def _measure(self, model: Any, data: Any) -> tuple[float, int]:
         if not len(self._own):
@@ -66,8 +93,10 @@ class Gauge:
             boxes(model, data, self._others),
         )
         gaps = gaps_m((own[0].min(axis=0), own[1].max(axis=0)), theirs)
-        if self._without_floor:
-            is_low = self.is_fixed[others] & (theirs[1][:, 2] <= own[0][:, 2].min() + _FLOOR_M)
+        if self._has_floor:
+            is_low = self.is_fixed[others] & (
+                theirs[1][:, 2] <= self._lowest_m(data, own) + FLOOR_M
+            )
             gaps[is_low | is_ground(model, data, others)] = math.inf
         best_m, nearest = math.inf, -1
         for index in np.argsort(gaps, kind="stable").tolist():

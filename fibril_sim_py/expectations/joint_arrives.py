@@ -1,9 +1,11 @@
 """`fibril_sim/joint_arrives`: a joint settles at a target in time."""
 
+import math
+
 from ..core.arrival import Arrival, ArrivalConfig
 from ..core.config import Name, Positive
 from ..core.expectation import Expectation, Margin
-from ..core.names import Scope
+from ..core.names import Locator, Scope
 from ..core.time import NS_PER_S, to_ns
 from ..core.world import WorldView
 
@@ -20,11 +22,15 @@ class JointArrives(Expectation):
     def __init__(self, config: JointArrivesConfig, names: Scope) -> None:
         self._joint = names.joint(config.joint, "joint")
         self._arrival, self._deadline_ns = Arrival(config, config.target), to_ns(config.by_s)
+        self._link = Locator(int(names.model.jnt_bodyid[self._joint.id]))
         self._spare_s: float | None = None
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
         position, speed = world.qpos.item(self._joint.qpos), world.qvel.item(self._joint.dof)
         time_ns = world.episode_time_ns
+        if not world.is_there(self._link):
+            self._arrival.observe(math.inf, speed, time_ns)
+            return None if time_ns < self._deadline_ns else (False, f"{self._joint.name} is absent")
         arrived = self._arrival.observe(position, speed, time_ns) and time_ns <= self._deadline_ns
         if not arrived and time_ns < self._deadline_ns:
             return None

@@ -1,7 +1,7 @@
 """`fibril_sim/no_contact`: two bodies, with their subtrees, never touch."""
 
 from ..core.config import Config, Name
-from ..core.expectation import Expectation, Margin
+from ..core.expectation import Invariant, Margin
 from ..core.names import Scope
 from ..core.world import WorldView
 from .gauge import Gauge
@@ -12,7 +12,7 @@ class NoContactConfig(Config, frozen=True, kw_only=True):
     between: tuple[Name, Name]
 
 
-class NoContact(Expectation):
+class NoContact(Invariant):
     config_type = NoContactConfig
 
     def __init__(self, config: NoContactConfig, names: Scope) -> None:

@@ -27,7 +27,7 @@ class Reaches(Expectation):
 
     def __init__(self, config: ReachesConfig, names: Scope) -> None:
         self._config, self._deadline_ns = config, to_ns(config.by_s)
-        self._frame = names.frame(config.frame, "frame")
+        self._frame = names.origin(config.frame, "frame")
         self._nearest_m, self._hold_ns = math.inf, to_ns(config.hold_s)
         self._since_ns: int | None = None
         self._longest_ns, self._spare_ns = -1, -1
@@ -35,7 +35,9 @@ class Reaches(Expectation):
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
         config, time_ns = self._config, world.episode_time_ns
         if time_ns <= self._deadline_ns:
-            distance_m = math.dist(world.pose(self._frame).xyz_m, config.xyz_m)
+            distance_m = math.inf
+            if world.is_there(self._frame):
+                distance_m = math.dist(world.pose(self._frame).xyz_m, config.xyz_m)
             self._nearest_m = min(self._nearest_m, distance_m)
             if distance_m > config.within_m:
                 self._since_ns = None
@@ -50,6 +52,8 @@ class Reaches(Expectation):
         if self._longest_ns >= 0:
             held = f"{self._longest_ns / NS_PER_S:g} s, and not for {config.hold_s:g} s"
             return False, f"{config.frame} stayed at the goal for {held}"
+        if self._nearest_m == math.inf:
+            return False, f"{config.frame} was never there"
         return False, (
             f"{config.frame} came no nearer than {self._nearest_m:.3f} m to the goal, "
             f"and not within {config.within_m:g} m"

@@ -1,5 +1,6 @@
 """Two sets of shapes, named as a user names them, and how deep they are in each other."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import BadInputError
-from ..core.names import Scope, has_dofs, own_bodies, subtree
+from ..core.names import SITE, Locator, Scope, has_dofs, own_bodies, subtree
 from ..core.world import WorldView
 
 Mask = NDArray[np.bool_]
@@ -37,6 +38,18 @@ class Sides(NamedTuple):
         _, data = world.shapes(with_contacts=True)
         found = np.logical_or(*self.touching(data))
         return float(-data.contact.dist[found].min()) if found.any() else None
+
+
+def frames_of(names: Scope, name: str) -> dict[str, Locator]:
+    """By name: a frame, or the origin of a robot or of each object of one entry."""
+    members: dict[str, Locator] = {}
+    if _is_group(names.model, name) or not _is_body(names, name):
+        with contextlib.suppress(BadInputError):
+            while True:
+                member = f"{name}_{len(members)}"
+                members[member] = names.frame(member)
+    is_a_site = mujoco.mj_name2id(names.model, SITE, names.prefix + name) >= 0
+    return members if members and not is_a_site else {name: names.origin(name, "frame")}
 
 
 def geoms_of(names: Scope, name: str, key: str) -> Mask:

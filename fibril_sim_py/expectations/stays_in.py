@@ -3,10 +3,11 @@
 import math
 
 from ..core.config import Config, Name, Region
-from ..core.expectation import Expectation, Margin
+from ..core.expectation import Invariant, Margin
 from ..core.names import Scope
 from ..core.rotations import ZERO
 from ..core.world import WorldView
+from .sides import frames_of
 
 
 class StaysInConfig(Config, frozen=True, kw_only=True):
@@ -14,20 +15,22 @@ class StaysInConfig(Config, frozen=True, kw_only=True):
     region: Region
 
 
-class StaysIn(Expectation):
+class StaysIn(Invariant):
     config_type = StaysInConfig
 
     def __init__(self, config: StaysInConfig, names: Scope) -> None:
-        self._config, self._frame = config, names.frame(config.frame, "frame")
-        self._depth_m, self._where = math.inf, ZERO
+        self._config, self._frames = config, frames_of(names, config.frame)
+        self._depth_m, self._who, self._where = math.inf, "", ZERO
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
-        place = world.pose(self._frame).xyz_m
-        if (depth_m := self._config.region.depth_m(place)) < self._depth_m:
-            self._depth_m, self._where = depth_m, place
-        return (False, "") if depth_m < 0 else None
+        for name, frame in self._frames.items():
+            self.note_presence(self._config.frame, is_there := world.is_there(frame))
+            place = world.pose(frame).xyz_m
+            if is_there and (depth_m := self._config.region.depth_m(place)) < self._depth_m:
+                self._depth_m, self._who, self._where = depth_m, name, place
+        return (False, "") if self._depth_m < 0 else None
 
     def margin_so_far(self) -> Margin | None:
         where = ", ".join(f"{value:.2f}" for value in self._where)
-        words = f"{self._config.frame} was furthest out at {where}"
-        return Margin(self._depth_m, "m", words) if self._depth_m < math.inf else None
+        words = f"{self._who} was furthest out at {where}"
+        return Margin(self._depth_m, "m", words) if self._who else None

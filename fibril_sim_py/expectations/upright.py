@@ -7,9 +7,10 @@ from msgspec import Meta
 
 from ..core import rotations
 from ..core.config import Config, Name
-from ..core.expectation import Expectation, Margin
+from ..core.expectation import Invariant, Margin
 from ..core.names import Scope
 from ..core.world import WorldView
+from .sides import frames_of
 
 
 class UprightConfig(Config, frozen=True, kw_only=True):
@@ -17,17 +18,22 @@ class UprightConfig(Config, frozen=True, kw_only=True):
     most_tilt_rad: Annotated[float, Meta(gt=0, lt=math.pi)] = math.radians(30)
 
 
-class Upright(Expectation):
+class Upright(Invariant):
     config_type = UprightConfig
 
     def __init__(self, config: UprightConfig, names: Scope) -> None:
-        self._config, self._frame, self._tilt_rad = config, names.frame(config.frame, "frame"), 0.0
+        self._config, self._frames = config, frames_of(names, config.frame)
+        self._tilt_rad, self._who = 0.0, config.frame
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
-        x, y, z = rotations.rotate(world.pose(self._frame).quat_wxyz, (0, 0, 1))
-        self._tilt_rad = max(self._tilt_rad, math.atan2(math.hypot(x, y), z))
+        for name, frame in self._frames.items():
+            self.note_presence(self._config.frame, is_there := world.is_there(frame))
+            x, y, z = rotations.rotate(world.pose(frame).quat_wxyz, (0, 0, 1))
+            if is_there and (tilt_rad := math.atan2(math.hypot(x, y), z)) > self._tilt_rad:
+                self._tilt_rad, self._who = tilt_rad, name
         return (False, "") if self._tilt_rad > self._config.most_tilt_rad else None
 
-    def margin_so_far(self) -> Margin:
-        words = f"{self._config.frame} leaned by {math.degrees(self._tilt_rad):.1f} deg"
-        return Margin(self._config.most_tilt_rad - self._tilt_rad, "rad", words)
+    def margin_so_far(self) -> Margin | None:
+        words = f"{self._who} leaned by {math.degrees(self._tilt_rad):.1f} deg"
+        margin_rad = self._config.most_tilt_rad - self._tilt_rad
+        return None if self.awaited else Margin(margin_rad, "rad", words)

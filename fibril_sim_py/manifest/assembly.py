@@ -34,6 +34,7 @@ from ..model.compiler import Compiler
 from ..model.compose import Composition, Placement, RobotError, by_id
 from ..model.contract import findings_of
 from ..model.final import load_final
+from ..model.objects import findings_as_part
 from . import machine
 from .convert import convert
 from .document import Document, LocatedError
@@ -173,6 +174,12 @@ class Assembly:
         model, state, final = composition.finish(manifest.model.keyframe, shared.mocap_poses)
         findings = [*source.findings, *findings_of(composition.model, source.robots)]
         warnings = [finding.message for finding in findings if finding.severity != "info"]
+        warnings += [
+            f"{path}: {finding.message}"
+            for path, part in source.objects.items()
+            for finding in findings_as_part(part)
+            if finding.severity != "info"
+        ]
         return _Built(devices, model, state, final, warnings + composition.notes + shared.notes)
 
     def _restore(self, compiler: Compiler, final: FinalModel) -> _Built:

@@ -57,9 +57,8 @@ class Scenario:
             if (path := str(entry.path)) not in self._parts:
                 self._parts[path] = self._as_part(self._source.objects[path])
             mjcf, floats = self._parts[path]
-        return structs.replace(
-            thing, mjcf=mjcf, floats=thing.floats or (floats and not entry.fixed)
-        )
+        floats = thing.floats or (floats and not entry.fixed)
+        return structs.replace(thing, mjcf=mjcf, path=str(entry.path), floats=floats)
 
     def scripted(self, happening: Happening) -> Event:
         """Its files are the plan's."""

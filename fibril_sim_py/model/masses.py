@@ -11,6 +11,7 @@ from .compiler import Compiler
 from .description import Description, Inertial, Link, Shape
 from .mjcf.writer import write_solids
 
+NO_MASS = "declares no mass"
 _TOKEN_MASS_KG = 1e-9
 _LEAST_RADIUS_M = 1e-3
 
@@ -63,11 +64,11 @@ def _give_mass(link: Link, description: Description, assets: Assets) -> None:
             continue
         part.inertial = solid
         description.warn(
-            f'link "{part.name}" declares no mass; '
+            f'link "{part.name}" {NO_MASS}; '
             f"using {part.inertial.mass_kg:.3g} kg, from its collision shapes"
         )
     if not any(part.inertial for part in link.welded()):
         link.inertial = Inertial(_TOKEN_MASS_KG, rotations.ZERO, np.eye(3) * 1e-12)
         if link.joint and not any(below.inertial for below in link.walk()[1:]):
             link.joint.armature = max(link.joint.armature, 1e-4)
-        description.warn(f'link "{link.name}" declares no mass; it gets a token one')
+        description.warn(f'link "{link.name}" {NO_MASS}; it gets a token one')

@@ -9,7 +9,7 @@ import mujoco
 from ..core.errors import BadInputError
 from ..core.events import Thing
 from ..core.rotations import Transform
-from ..core.source import RobotSource
+from ..core.source import Finding, RobotSource
 from . import masses
 from .assets import Assets
 from .compiler import Compiler
@@ -18,7 +18,7 @@ from .meshes.reader import SUFFIXES, MeshReader
 from .mjcf.writer import write_mjcf
 from .packages import Resolver
 from .robots import load_robot
-from .xml_text import to_text
+from .xml_text import parse_xml, to_text
 
 _FIXED_RGBA, _LOOSE_RGBA = (0.55, 0.6, 0.68, 1.0), (0.72, 0.53, 0.3, 1.0)
 _SOLIDS = {"box": 3, "cylinder": 2, "sphere": 1}
@@ -59,7 +59,19 @@ def as_part(source: RobotSource) -> tuple[str, bool]:
         body[:] = [child for child in body if child not in free]
     if floating > 1:
         raise BadInputError(f"an object is one thing, and this has {floating} that float")
-    return to_text(root), bool(floating) and (source.urdf is None or "<inertial" in source.urdf)
+    return to_text(root), bool(floating) and _has_masses(source)
+
+
+def findings_as_part(source: RobotSource) -> list[Finding]:
+    """One with no masses at all is meant to be fixed, and needs none."""
+    return [f for f in source.findings if _has_masses(source) or masses.NO_MASS not in f.message]
+
+
+def _has_masses(source: RobotSource) -> bool:
+    if source.urdf is None:
+        return True
+    declared = parse_xml(source.urdf or "<robot/>", "its URDF").findall("link/inertial/mass")
+    return any(float(mass.get("value", 0)) for mass in declared)
 
 
 def add_object(spec: Any, compiler: Compiler, placed: Placed, prefix: str | None = None) -> None:

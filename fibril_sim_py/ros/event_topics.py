@@ -27,7 +27,7 @@ def pose_keys(pose: Any) -> dict[str, list[float]]:
 
 
 def add_event_topics(node: Any, session: Session, namespaces: Mapping[str, str]) -> None:
-    report = Throttle(lambda text: node.get_logger().warning(text))
+    report = Throttle(lambda text: node.get_logger().warning(text), most=20)
 
     def subscribe(kind: Any, topic: str, act: Callable[[Any], None]) -> None:
         def callback(message: Any) -> None:

@@ -19,19 +19,23 @@ _MOST_AT_ONCE = 1000
 
 
 class Throttle:
-    """Lets one message through every two seconds, and counts the others."""
+    """Lets a few different messages through every two seconds, and counts the others."""
 
-    def __init__(self, log: Callable[[str], object]) -> None:
-        self._log, self._next_s, self._held = log, -math.inf, 0
+    def __init__(self, log: Callable[[str], object], most: int = 1) -> None:
+        self._log, self._most, self._next_s, self._held = log, most, -math.inf, 0
+        self._logged: set[str] = set()
 
     def __call__(self, message: str) -> None:
-        if (now_s := time.monotonic()) < self._next_s:
+        if (now_s := time.monotonic()) >= self._next_s:
+            self._next_s, self._logged = now_s + 2, set()
+        if message in self._logged or len(self._logged) >= self._most:
             self._held += 1
             return
+        self._logged.add(message)
         if self._held:
             message += f" (and {self._held} more since the last report)"
         self._log(message)
-        self._next_s, self._held = now_s + 2, 0
+        self._held = 0
 
 
 def steady_timer(node: Any, period_s: float, callback: Callable[[], None]) -> Any:

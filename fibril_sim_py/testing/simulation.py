@@ -54,7 +54,7 @@ class Simulation(Verbs):
 
     def pose(self, frame: str) -> Transform:
         """The true pose in the world: `xyz_m`, `quat_wxyz` and `yaw_rad`."""
-        return self._call(lambda: self._session.world.pose(self._names.frame(frame)))
+        return self._call(lambda: self._session.world.pose(self._names.origin(frame)))
 
     def joint_position(self, joint: str) -> float:
         return self._call(lambda: self._session.world.qpos.item(self._names.joint(joint).qpos))
@@ -116,6 +116,9 @@ class Simulation(Verbs):
     def _check_end(self) -> None:
         """Once the test has returned, and would pass."""
         __tracebackhide__ = True
+        session = self._session
+        if session.plan.expectations and session.last_event_ns == session.time_ns:
+            self.run_for(session.plan.timestep_ns / NS_PER_S)  # Only a step is judged.
         self._call(self._check_verdicts)
         if undecided := self._call(self._session.undecided):
             raise AssertionError(

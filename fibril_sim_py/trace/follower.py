@@ -36,7 +36,7 @@ class TraceFollower:
         self._records, self._files = trace.records(), dict(trace.archive.model.assets)
         self._pending: deque[Commit | Reset | State] = deque()
         self._digest: Digest | None = None  # The one that closes the steps now being made.
-        self._digest_ns = 0
+        self._digest_ns, self._event_number = 0, 0
 
     def next_inputs(self) -> Sequence[AdmittedInput] | None:
         while self._session.world.time_ns >= self._digest_ns:
@@ -89,6 +89,7 @@ class TraceFollower:
         step = self._session.world.time_ns // self._trace.timestep_ns
         while self._pending and self._pending[0].step <= step:
             record = self._pending.popleft()
+            self._event_number += isinstance(record, Commit) and record.device == WORLD
             if isinstance(record, Reset):
                 self._session.reset()
                 inputs.clear()
@@ -113,12 +114,11 @@ class TraceFollower:
             session.commit_event(self._with_its_files(item))
         except InputRefusedError as error:
             if not self._audit:
-                what, hint = (
-                    ("event", "; leave it out with --skip-event") if is_event else ("command", "")
-                )
+                what = f"event {self._event_number}" if is_event else "the command"
+                hint = f"; leave it out with --skip-event {self._event_number}" if is_event else ""
                 raise BadInputError(
-                    f"the {what} recorded at step {commit.step} does not fit this "
-                    f"manifest: {error}{hint}"
+                    f"{what} recorded at step {commit.step} does not fit this "
+                    f"{'changed run' if is_event else 'manifest'}: {error}{hint}"
                 ) from None
             what = f"the committed input cannot be what was recorded: {error}"
             self._audit.differ(commit.step, what)

@@ -45,7 +45,7 @@ def test_clearance(glide):
     assert (held.met, held.margin, held.unit) == (True, approx(0.15, abs=0.007), "m")
     assert "of post" in held.measured
     missed = glide(expect("clearance", body="cart", least_m=0.4), objects=[post(0.5)])
-    assert (missed.met, missed.margin) == (False, approx(-0.005, abs=0.005))
+    assert (missed.met, missed.margin) == (False, approx(-0.05, abs=0.007))
     assert missed.episode_time_ns / 1e9 == approx(1 - math.sqrt(0.55**2 - 0.5**2), abs=0.02)
     assert glide(
         expect("clearance", body="cart", least_m=0.4, ignore=["post"]), objects=[post(0.5)]
@@ -109,6 +109,7 @@ def test_no_collision_allows_the_floor_alone(manifest, thing, culprit):
     advance(instance, 2)
     (standing,) = instance.standings
     assert standing.met == (culprit is None)
+    assert not standing.met or standing.margin is None  # A ramp is nothing to keep clear of.
     assert standing.met or standing.measured.endswith(f" touches {culprit}")
 
 
@@ -184,3 +185,93 @@ def test_it(fibril_sim):
     assert "too fast" in text
     command = next(line for line in text.splitlines() if line.startswith("fibril-sim replay"))
     assert "in this replay: expect[0] (local/Slow) missed" in cli(*command.split()[1:])
+
+
+ARM = """<mujoco><worldbody><body name="base"><geom type="cylinder" size=".1 .05" pos="0 0 .05"/>
+  <body name="link" pos="0 0 .3"><joint axis="0 1 0"/>
+    <geom type="capsule" fromto="0 0 0 .6 0 0" size=".03"/></body></body></worldbody></mujoco>"""
+
+
+@pytest.mark.parametrize("kind", ["no_collision", "clearance"])
+def test_an_arm_that_falls_on_its_table_collides(manifest, tmp_path, kind):
+    (tmp_path / "arm.xml").write_text(ARM)
+    keys = {"least_m": 0.05} if kind == "clearance" else {}
+    table = {"id": "table", "box_m": [2, 2, 1], "pose": {"xyz_m": [0, 0, 0.5]}}
+    arm = {"id": "arm", "path": "arm.xml", "pose": {"xyz_m": [0, 0, 1]}}
+    instance = instance_of(manifest(robots=[arm], objects=[table], expect=expect(kind, **keys)))
+    advance(instance, 0.1)
+    assert instance.standings[0].met
+    advance(instance, 0.5)
+    assert not instance.standings[0].met
+    assert "table" in instance.standings[0].measured
+
+
+def test_a_robot_that_lands_on_its_back_collides(manifest):
+    robots = [ROVER[0] | {"pose": {"xyz_m": [0, 0, 0.6], "rpy_deg": [180, 0, 0]}}]
+    instance = instance_of(manifest(robots=robots, expect=expect("no_collision")))
+    advance(instance, 0.6)
+    assert instance.standings[0].measured.endswith("touches floor")
+
+
+def test_a_box_is_a_floor_under_large_wheels_at_any_angle(manifest):
+    world = """<geom type="box" size="5 5 .5" pos="0 0 -.5"/><geom name="wall" type="box" size="5 .1 1" pos="0 1 0"/>
+      <body name="wheel" pos="0 0 .3" euler="0 45 0"><freejoint/><geom type="cylinder" size=".3 .1" zaxis="0 1 0"/></body>"""
+    instance = instance_of(
+        manifest(world=world, expect=expect("clearance", body="wheel", least_m=0.1))
+    )
+    advance(instance, 0.1)
+    assert instance.standings[0].margin == approx(0.7, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "expectation",
+    [
+        expect("reaches", frame="rover", xyz_m=[0, 0, 0], within_m=1, by_s=0.1),
+        expect("joint_arrives", joint="left_wheel_joint", target=0, by_s=0.1, hold_s=0),
+        expect("upright", frame="rover"),
+        expect("stays_in", frame="rover", region={"min_m": [-1, -1], "max_m": [1, 1]}),
+        expect("no_collision"),
+        expect("clearance", least_m=0.1),
+    ],
+    ids=lambda expectation: expectation[0]["type"],
+)
+def test_what_is_never_there_meets_nothing(manifest, expectation):
+    robots = [ROVER[0] | {"absent": True}]
+    text = cli("run", manifest(robots=robots, expect=expectation), "--duration", 0.1, status=1)
+    assert "never there" in text or "is absent" in text
+    late = [{"at_s": 0.02, "spawn": {"id": "rover"}}]
+    cli("run", manifest(robots=robots, events=late, expect=expectation), "--duration", 0.1)
+
+
+def test_a_removal_ends_a_hold(manifest):
+    goal = expect("reaches", frame="rover", xyz_m=[0, 0, 0], within_m=1, hold_s=0.3, by_s=0.4)
+    gone = [{"at_s": 0.1, "remove": {"entity": "rover"}}]
+    instance = instance_of(manifest(robots=ROVER, events=gone, expect=goal))
+    advance(instance, 0.4)
+    assert instance.standings[0].margin == approx(-0.2, abs=0.005)
+
+
+@pytest.mark.parametrize("keys", [{"mass_kg": 1}, {}], ids=["loose", "grouped"])
+def test_a_rule_covers_all_objects_of_a_count(manifest, keys):
+    region = {"min_m": [-3, -3], "max_m": [3, 3]}
+    bottles = {"id": "b", "count": 3, "cylinder_m": [0.1, 0.2], "region": region} | keys
+    rules = expect("upright", frame="b") + expect("stays_in", frame="b", region=region)
+    instance = instance_of(manifest(world=FLOOR, objects=[bottles], expect=rules))
+    advance(instance, 0.01)
+    assert all(standing.met for standing in instance.standings)
+    instance.set_pose("b_2", {"xyz_m": [4, 0, 1], "rpy_deg": [90, 0, 0]})
+    advance(instance, 0.01)
+    assert [s.measured[:3] for s in instance.standings if not s.met] == ["b_2", "b_2"]
+
+
+def test_a_verb_is_judged_though_it_ends_a_test(tmp_path):
+    crate = {"id": "crate", "box_m": [1, 1, 1], "pose": {"xyz_m": [2, 0, 0.5]}}
+    keys = {"robots": ROVER, "objects": [crate], "expect": expect("clearance", least_m=0.1)}
+    write_yaml(tmp_path / "m.yaml", {"version": 1, **keys})
+    (tmp_path / "test_it.py").write_text("""
+def test_it(fibril_sim):
+    sim = fibril_sim.start("m.yaml")
+    sim.set_pose("rover", {"xyz_m": [1.4, 0, 0]})
+    assert sim.pose("rover").xyz_m[0] == 1.4
+""")
+    assert "(fibril_sim/clearance) missed" in run_pytest(tmp_path)

@@ -55,6 +55,10 @@ def test_rviz_can_teleport_a_robot_and_a_bad_event_is_logged(graph, start_node, 
         String(data="spawn: {id: a, path: ../m.stl}"),
         lambda: "is outside the folder" in node.output,
     )
+    for name in ("crat", "crut"):  # Neither hides the other.
+        events.publish(String(data=f"remove: {{entity: {name}}}"))
+    node.wait_for_output('"crat"')
+    node.wait_for_output('"crut"')
     node.finish(signal.SIGINT)
 
 

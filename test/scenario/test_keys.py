@@ -197,3 +197,15 @@ def test_a_scripted_event_that_cannot_happen_fails_the_run(manifest, tmp_path):
         "run", path, "--duration", 0.2, "--trace", trace, status=1
     )
     assert "identical" in cli("replay", trace)
+
+
+@pytest.mark.parametrize(("mass_kg", "floats"), [(0, False), (2, True)])
+def test_a_urdf_floats_only_if_it_weighs_something(manifest, tmp_path, mass_kg, floats):
+    (tmp_path / "t.urdf").write_text(f"""<robot name="t"><link name="top">
+      <inertial><mass value="{mass_kg}"/></inertial>
+      <visual><geometry><mesh filename="gone.stl"/></geometry></visual>
+      <collision><geometry><box size="1 1 .1"/></geometry></collision></link></robot>""")
+    plan = load_plan(manifest(world=FLOOR, objects=[{"id": "table", "path": "t.urdf"}]))
+    assert bool(plan.model.nv) == floats
+    assert any("t.urdf" in warning and "gone.stl" in warning for warning in plan.warnings)
+    assert not any("declares no mass" in warning for warning in plan.warnings)

@@ -120,6 +120,7 @@ def test_info_lists_the_events_and_a_replay_can_leave_some_out(tmp_path):
         advance(instance, 0.1)
     text = cli("trace", "info", trace)
     assert '1. at 0.1 s: push {"entity":"box","force_n":[30.0,0.0,0.0],"for_s":0.2}' in text
+    assert '"path":"m.stl"' in text
     assert '5. at 0.5 s, live: set_pose {"entity":"box"' in text
     assert replay(trace, manifest=path).identical
     assert replay(trace, manifest=path, skip_events=[1]).difference.step == 50
@@ -131,7 +132,7 @@ def test_info_lists_the_events_and_a_replay_can_leave_some_out(tmp_path):
         ).difference.step
         == 50
     )
-    with pytest.raises(BadInputError, match="leave it out with --skip-event"):
+    with pytest.raises(BadInputError, match="leave it out with --skip-event 5"):
         replay(trace, manifest=own_copy(tmp_path, events=[], objects=[]))
     assert "the trace has 5 events" in cli("replay", trace, "--skip-event", 6, status=2)
 

@@ -9,10 +9,17 @@ from msgspec import structs
 
 from ..batch.tracks import measure_tracks
 from ..core.errors import BadInputError, counted
-from ..manifest.scene import is_model_file, scene_of_manifest, scene_of_robot
+from ..manifest.scene import (
+    is_model_file,
+    is_world_file,
+    scene_of_manifest,
+    scene_of_robot,
+    scene_of_world,
+)
 from ..model.compose import Base
 from ..model.contract import BaseContract, JointContract, ModelContract, describe
 from ..model.files import user_path
+from .options import folders_of, pairs_of
 from .terminal import say, still_busy
 
 
@@ -23,14 +30,12 @@ def inspect_model(
     xacro_args: Sequence[str],
     as_json: bool,
 ) -> None:
-    path, folders = user_path(path), [user_path(folder) for folder in package_paths]
-    if bad := [folder for folder in folders if not folder.is_dir()]:
-        raise BadInputError(f"--package-path {bad[0]} is not a folder")
-    if malformed := [argument for argument in xacro_args if ":=" not in argument]:
-        raise BadInputError(f'--xacro-arg is NAME:=VALUE, not "{malformed[0]}"')
+    path, folders, arguments = user_path(path), folders_of(package_paths), pairs_of(xacro_args)
     with still_busy(f"loading {path.name}"):
-        if is_model_file(path):
-            scene = scene_of_robot(path, base, folders, dict(a.split(":=", 1) for a in xacro_args))
+        if is_model_file(path) and is_world_file(path):
+            scene = scene_of_world(path, folders, arguments)
+        elif is_model_file(path):
+            scene = scene_of_robot(path, base, folders, arguments)
         elif xacro_args:
             raise BadInputError("a manifest gives its arguments itself, under robots[].xacro_args")
         else:

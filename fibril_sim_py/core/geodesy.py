@@ -13,15 +13,17 @@ _E2 = _FLATTENING * (2 - _FLATTENING)
 
 
 class Geodetic(Config, frozen=True, kw_only=True):
-    """The altitude is above the ellipsoid."""
+    """The altitude is above the ellipsoid. The heading is of the world's X, to the left of east."""
 
     latitude_deg: Annotated[float, Meta(ge=-90, le=90)]
     longitude_deg: Annotated[float, Meta(ge=-360, le=360)]
     altitude_m: Annotated[float, Meta(ge=-1e6, le=1e8)] = 0.0
+    heading_rad: float = 0.0
 
     def of(self, point_m: Vec3) -> Vec3:
         """The latitude, longitude and altitude of a point of the world."""
         (east, north, up), latitude = point_m, math.radians(self.latitude_deg)
+        east, north = turned(east, north, self.heading_rad)
         sin, cos = math.sin(latitude), math.cos(latitude)
         normal_m = _normal_m(sin)
         # In axes at the Earth's centre, turned so that X is below the origin's meridian.
@@ -35,6 +37,11 @@ class Geodetic(Config, frozen=True, kw_only=True):
         altitude_m = from_axis_m * cos + z * sin - _EQUATOR_M**2 / _normal_m(sin)
         longitude_deg = math.remainder(self.longitude_deg + math.degrees(math.atan2(east, x)), 360)
         return math.degrees(latitude), longitude_deg, altitude_m
+
+
+def turned(x: float, y: float, angle_rad: float) -> tuple[float, float]:
+    sin, cos = math.sin(angle_rad), math.cos(angle_rad)
+    return (x * cos - y * sin, x * sin + y * cos) if angle_rad else (x, y)
 
 
 def _normal_m(sin_latitude: float) -> float:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from .errors import BadInputError, unknown
 
 INTERNAL = "fibril/"  # Starts the name of each element that a device adds.
+# End the names of geoms that only collide, and of those that rays meet in their place.
+SOLID, LOOK = "#solid", "#look"
 
 BODY, JOINT, SITE = mujoco.mjtObj.mjOBJ_BODY, mujoco.mjtObj.mjOBJ_JOINT, mujoco.mjtObj.mjOBJ_SITE
 HINGE, SLIDE = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)
@@ -87,6 +89,11 @@ class Scope:
         count = {BODY: self.model.nbody, JOINT: self.model.njnt, SITE: self.model.nsite}[kind]
         names = ((index, mujoco.mj_id2name(self.model, kind, index)) for index in range(count))
         return [(index, name) for index, name in names if name and not name.startswith(INTERNAL)]
+
+
+def plain_name(geom_name: str) -> str:
+    """What its file calls it, of which there may be many pieces."""
+    return geom_name.rsplit("#", 2)[0] if geom_name.endswith((SOLID, LOOK)) else geom_name
 
 
 def subtree(model: Any, body: int) -> set[int]:

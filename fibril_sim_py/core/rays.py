@@ -8,9 +8,10 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from .names import Locator, has_dofs, own_bodies
+from .names import LOOK, SOLID, Locator, has_dofs, own_bodies
 from .physics import Physics
 
+ABSENT_GROUP = 5  # Of the geoms of an entity that is not there.
 _MOST_SLICES = 10_000
 _SEEN, _UNSEEN = 0, 1
 _ONLY_SEEN = np.array([1, 0, 0, 0, 0, 0], dtype=np.uint8)
@@ -66,12 +67,16 @@ def distances_to(physics: Physics, geom: int, site: int, rays: Iterable[Any]) ->
 
 
 def ray_targets(model: Any) -> NDArray[np.bool_]:
-    """Rays hit all that collides, and also visible scenery that does not."""
+    """Rays hit all that collides, and visible scenery that does not, unless a name says which."""
     alpha = model.geom_rgba[:, 3].copy()
     has_material = model.geom_matid >= 0
     alpha[has_material] = model.mat_rgba[model.geom_matid[has_material], 3]
     scenery = np.array([not has_dofs(model, body) for body in model.geom_bodyid], dtype=bool)
     targets: NDArray[np.bool_] = collides(model) | (scenery & (alpha > 0))
+    if SOLID.encode() in model.names or LOOK.encode() in model.names:
+        names = [model.geom(geom).name for geom in range(model.ngeom)]
+        targets &= [not name.endswith(SOLID) for name in names]
+        targets |= (model.geom_group != ABSENT_GROUP) & [name.endswith(LOOK) for name in names]
     return targets
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from .geodesy import Geodetic
 from .rotations import Vec3
 
 
@@ -26,7 +27,7 @@ class RampLimits(Struct, frozen=True):
 class RobotSource(Struct, frozen=True, kw_only=True):
     """One robot as self-contained MJCF, with what MJCF has no place for."""
 
-    format: Literal["mjcf", "urdf", "usd"]
+    format: Literal["mjcf", "urdf", "usd", "sdf"]
     mjcf: str
     urdf: str | None = None
     velocity_limits: Mapping[str, float] = {}
@@ -44,6 +45,7 @@ class ModelSource(Struct, frozen=True, kw_only=True):
     robots: Mapping[str, RobotSource] = {}
     assets: Mapping[str, bytes] = {}
     findings: tuple[Finding, ...] = ()  # Of the world.
+    geodetic: Geodetic | None = None  # The world's own.
     objects: Mapping[str, RobotSource] = {}  # By the path that the manifest gives.
     device_files: Mapping[str, str] = {}  # Texts, by the name that a config gives them.
 

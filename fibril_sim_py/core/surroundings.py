@@ -6,15 +6,16 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .layout import Part, free_joint
 from .matrices import product
-from .rotations import Vec3
+from .names import plain_name
 
 SUNK_M = 1e-3
 LEVEL = 0.7  # A normal with more Z than this is that of something to stand on.
 _PLANE, _HFIELD = int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD)
+_GEOM = mujoco.mjtGeom
 Corners = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
@@ -26,23 +27,27 @@ def boxes(model: Any, data: Any, geoms: Any) -> Corners:
     return middles - halves, middles + halves
 
 
-def lowest_m(model: Any, data: Any, geom: int, up: Vec3 = (0, 0, 1)) -> float:
-    """The least height of a geom's points. A box around a turned wheel reaches far lower."""
-    x, y, z = own_up = product(up, data.geom_xmat[geom].reshape(3, 3))
-    kind, size = mujoco.mjtGeom(model.geom_type[geom]).name, model.geom_size[geom]
-    if kind == "mjGEOM_MESH":
+def extent_m(model: Any, data: Any, geom: int, direction: ArrayLike) -> float:
+    """How far along a direction the geom reaches, from the world's origin."""
+    local = product(direction, data.geom_xmat[geom].reshape(3, 3))
+    return float(product(data.geom_xpos[geom], direction) + _support(model, geom, local))
+
+
+def _support(model: Any, geom: int, direction: np.ndarray) -> Any:
+    kind, size = model.geom_type[geom], model.geom_size[geom]
+    if kind == _GEOM.mjGEOM_MESH:
         mesh = model.geom_dataid[geom]
         points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-        reach_m = -product(points, own_up).min()
-    elif kind in ("mjGEOM_SPHERE", "mjGEOM_CAPSULE"):
-        reach_m = size[0] + (size[1] * abs(z) if kind == "mjGEOM_CAPSULE" else 0)
-    elif kind == "mjGEOM_CYLINDER":
-        reach_m = size[0] * math.hypot(x, y) + size[1] * abs(z)
-    elif kind == "mjGEOM_ELLIPSOID":
-        reach_m = math.hypot(*size * own_up)
-    else:
-        reach_m = product(model.geom_aabb[geom, 3:], np.abs(own_up))
-    return float(product(data.geom_xpos[geom], up) - reach_m)
+        return product(points, direction).max()
+    if kind == _GEOM.mjGEOM_SPHERE:
+        return size[0]
+    if kind == _GEOM.mjGEOM_ELLIPSOID:
+        return math.hypot(*(size * direction))
+    if kind == _GEOM.mjGEOM_CAPSULE:
+        return size[0] + size[1] * abs(direction[2])
+    if kind == _GEOM.mjGEOM_CYLINDER:
+        return size[0] * math.hypot(*direction[:2]) + size[1] * abs(direction[2])
+    return product(size, np.abs(direction))
 
 
 def gaps_m(first: Corners, second: Corners) -> NDArray[np.float64]:
@@ -66,7 +71,7 @@ def is_fixed(model: Any) -> NDArray[np.bool_]:
 
 def geom_name(model: Any, geom: int) -> str:
     """What a user would call it: a named piece of scenery by that name, and else by its body."""
-    body, own = model.body(model.geom_bodyid[geom]), model.geom(geom).name
+    body, own = model.body(model.geom_bodyid[geom]), plain_name(model.geom(geom).name)
     return str(own if own and not body.weldid[0] else body.name or own or f"body {body.id}")
 
 

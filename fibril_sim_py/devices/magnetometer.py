@@ -10,12 +10,13 @@ from ..core import rotations
 from ..core.builder import ModelBuilder
 from ..core.config import NonNegative, SensorConfig
 from ..core.device import Device, DeviceContext
+from ..core.geodesy import turned
 from ..core.rotations import ZERO, Vec3
 from ..core.samples import MAGNETOMETER, MagnetometerSample
 from ..core.streams import with_noise
 from ..core.world import WorldView
 
-_AT_THE_EQUATOR_T = 3e-5
+_EQUATOR_T = 3e-5
 _USUAL_LATITUDE_DEG = 45.0
 _Tesla = Annotated[float, Meta(ge=-0.01, le=0.01)]  # More is meant as gauss or microtesla.
 
@@ -37,7 +38,8 @@ class Magnetometer(Device):
         place = builder.geodetic
         latitude = math.radians(place.latitude_deg if place else _USUAL_LATITUDE_DEG)
         north, up = math.cos(latitude), -2 * math.sin(latitude)
-        return config.field_t or (0.0, north * _AT_THE_EQUATOR_T, up * _AT_THE_EQUATOR_T)
+        east_t, north_t, up_t = config.field_t or (0.0, north * _EQUATOR_T, up * _EQUATOR_T)
+        return (*turned(east_t, north_t, -place.heading_rad if place else 0.0), up_t)
 
     def __init__(self, config: MagnetometerConfig, context: DeviceContext) -> None:
         self._frame, self._field_t, self._bias_t = context.frame, context.declared, config.bias_t

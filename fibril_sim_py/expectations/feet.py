@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import rotations
 from ..core.names import HINGE, subtree
 from ..core.rays import collides
-from ..core.surroundings import is_fixed, lowest_m
+from ..core.surroundings import extent_m, is_fixed
 from .sides import Mask
 
 FLOOR_M = 0.03  # Above a body's lowest point. What reaches no higher is floor, or is a foot.
@@ -25,8 +24,8 @@ def feet_of(model: Any, data: Any, own: Mask) -> Mask:
     if is_mounted(model, own) or not len(geoms):
         return feet
     root = model.body_rootid[model.geom_bodyid[geoms[0]]]
-    up = rotations.vec3(data.xmat[root, 2::3])
-    heights_m = np.array([lowest_m(model, data, geom, up) for geom in geoms.tolist()])
+    down = -data.xmat[root, 2::3]
+    heights_m = np.array([-extent_m(model, data, geom, down) for geom in geoms.tolist()])
     wheels = model.jnt_bodyid[(model.jnt_type == HINGE) & ~model.jnt_limited]
     for geom in geoms[heights_m <= heights_m.min() + FLOOR_M]:
         feet[geom], body = True, model.geom_bodyid[geom]

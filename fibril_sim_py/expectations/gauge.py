@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..core.expectation import Margin
 from ..core.names import Scope
 from ..core.rays import collides
-from ..core.surroundings import Corners, boxes, gaps_m, geom_name, is_fixed, is_ground, lowest_m
+from ..core.surroundings import Corners, boxes, extent_m, gaps_m, geom_name, is_fixed, is_ground
 from ..core.world import WorldView
 from .feet import FLOOR_M, is_mounted
 from .sides import Sides
@@ -29,6 +29,7 @@ class Gauge:
         self._robot, self._resolve, self._without_floor = names.prefix[:-1], resolve, without_floor
         self._then: Any = None  # The poses when it last measured.
         self._leeway_m = 0.0
+        self._others: NDArray[np.intp]
         self._records: dict[str, float] = {}  # Of each thing that has been the nearest so far.
         self._take(resolve(names))
 
@@ -68,7 +69,7 @@ class Gauge:
         self.sides, model = sides, sides.model
         solid, self.is_fixed = collides(model), is_fixed(model)
         self._own = np.flatnonzero(sides.first & solid)
-        self._others: NDArray[np.intp] = np.flatnonzero(sides.second & solid)
+        self._others = np.flatnonzero(sides.second & solid)
         self._has_floor = self._without_floor and not is_mounted(model, sides.first)
         if self._without_floor and not self.is_fixed[self._own].all():
             self._own = self._own[~self.is_fixed[self._own]]  # Not the mount.
@@ -77,11 +78,12 @@ class Gauge:
         self._then = None
 
     def _lowest_m(self, data: Any, corners: Corners) -> float:
+        """The box around a turned wheel reaches far lower than the wheel."""
         found_m = math.inf
         for index in np.argsort(corners[0][:, 2], kind="stable").tolist():
             if corners[0][index, 2] >= found_m:
                 break
-            found_m = min(found_m, lowest_m(self.sides.model, data, self._own[index]))
+            found_m = min(found_m, -extent_m(self.sides.model, data, self._own[index], (0, 0, -1)))
         return found_m
 
     def _measure(self, model: Any, data: Any) -> tuple[float, int]:

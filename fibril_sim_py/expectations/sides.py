@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import BadInputError
-from ..core.names import SITE, Locator, Scope, has_dofs, own_bodies, subtree
+from ..core.names import SITE, Locator, Scope, has_dofs, own_bodies, plain_name, subtree
 from ..core.world import WorldView
 
 Mask = NDArray[np.bool_]
@@ -55,11 +55,10 @@ def frames_of(names: Scope, name: str) -> dict[str, Locator]:
 def geoms_of(names: Scope, name: str, key: str) -> Mask:
     """Of a body with all below it, of a robot, of a named geom, or of all objects of one entry."""
     model, found = names.model, np.zeros(names.model.ngeom, bool)
-    if (geom := mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, name)) >= 0 and not _is_body(
-        names, name
-    ):
-        found[geom] = True
-        return found
+    if not _is_body(names, name):
+        found[:] = [plain_name(model.geom(geom).name) == name for geom in range(model.ngeom)]
+        if found.any():
+            return found
     pattern = re.compile(rf"{re.escape(name)}(/.*|_\d+)")
     tops = np.flatnonzero(model.body_parentid == 0).tolist()
     roots = (

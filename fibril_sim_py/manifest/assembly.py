@@ -164,7 +164,7 @@ class Assembly:
         shared = Declarations(
             by_id(composition.spec.bodies),
             manifest.physics.friction,
-            manifest.model.geodetic,
+            manifest.model.geodetic or source.geodetic,
             source.device_files,
         )
         devices = [

@@ -23,6 +23,7 @@ from .document import Document
 from .draws import Dice
 from .scenario_keys import Happening, Shaped, SpawnEntry
 from .schema import Manifest
+from .sources import hollowed
 
 MOST_SPAWN_BYTES = 128 << 20
 MODEL_TEXT = "\0text"  # A key of a spawn, for our own front ends: the model itself, for its path.
@@ -79,7 +80,8 @@ class Scenario:
         resolver, assets = self._resolver(is_trusted), Assets()
         try:
             path = resolver.path(found.path, self._folder or Path.cwd())
-            loaded = load_object(path, resolver, assets, text, is_trusted)
+            part = load_object(path, resolver, assets, text, is_trusted)
+            loaded = hollowed(part, self._manifest, assets)
         except OSError as error:
             raise BadInputError(f"cannot read {error.filename}: {error.strerror}") from None
         files = {name: data for name, data in assets.files.items() if not known(name)}

@@ -1,5 +1,6 @@
 """The model alone, of a manifest or of a bare model file, for looking at without running it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,11 +12,11 @@ from ..core.source import ModelSource
 from ..model.assets import Assets
 from ..model.compiler import Compiler
 from ..model.compose import Base, Composition, Placement
+from ..model.concave.rewrite import with_hollows
 from ..model.files import MOST_ASSET_BYTES, read_bytes
-from ..model.mjcf.reader import flatten
 from ..model.packages import Resolver
 from ..model.robots import load_robot
-from ..model.xml_text import to_text
+from ..model.worlds import load_world
 from .assembly import at_the_model, compose
 from .document import Document
 from .loader import read_manifest, with_overrides
@@ -93,10 +94,17 @@ def scene_of_robot(
         raise BadInputError(f"{path}: " + str(error).removeprefix('robot "robot": ')) from None
 
 
-def scene_of_world(path: Path) -> Scene:
+def is_world_file(path: Path) -> bool:
+    return bool(re.search(rb"<world[\s>]", read_bytes(path, MOST_ASSET_BYTES).replace(b"\0", b"")))
+
+
+def scene_of_world(
+    path: Path, package_paths: Sequence[Path] = (), arguments: Mapping[str, str] = {}
+) -> Scene:
     assets = Assets()
-    text = to_text(flatten(path, Resolver(), assets))
-    source = ModelSource(world_mjcf=text, assets=assets.files)
+    world = load_world(path, Resolver(package_paths), assets, arguments)
+    mjcf, hollows = with_hollows(world.mjcf, assets)
+    source = ModelSource(world_mjcf=mjcf, assets=assets.files, findings=(*world.findings, *hollows))
     try:
         with Compiler(source.assets) as compiler:
             return _scene(Composition(compiler, source, {}), source, None)

@@ -14,6 +14,7 @@ from .document import Document
 from .scenario_keys import EventEntry, ObjectEntry
 
 MOST_DEVICES = 2000
+XacroArguments = dict[str, str | bool | int | float]
 _Spread = tuple[NonNegative, NonNegative, NonNegative]
 
 
@@ -22,6 +23,8 @@ class ModelEntry(Config, frozen=True, kw_only=True):
     map: Name | None = None
     wall_height_m: Positive = 2.0
     keyframe: Name | None = None
+    xacro_args: XacroArguments = {}
+    without: tuple[Name, ...] = ()
     geodetic: Geodetic | None = None
 
     def __post_init__(self) -> None:
@@ -39,13 +42,14 @@ class PoseSpread(Config, frozen=True, kw_only=True):
 class RobotEntry(Config, frozen=True, kw_only=True):
     id: Id
     path: Name
+    model: Name | None = None
     base: Literal["fixed", "floating"] | None = None
     pose: Pose = Pose()
     pose_spread: PoseSpread = PoseSpread()
     namespace: Annotated[
         str, Meta(pattern=r"^(/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*)?$")
     ] = ""
-    xacro_args: dict[str, str | bool | int | float] = {}
+    xacro_args: XacroArguments = {}
     initial_joints: dict[str, float] = {}
     friction: dict[str, Friction] = {}
     absent: bool = False

@@ -3,22 +3,26 @@
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
+from msgspec import structs
+
 from ..core.errors import BadInputError
 from ..core.source import Finding, ModelSource, RobotSource
 from ..model.assets import Assets
 from ..model.compose import FLOOR_MJCF
+from ..model.concave.rewrite import with_hollows
 from ..model.files import decode_text, read_bytes
-from ..model.mjcf.reader import flatten
 from ..model.objects import load_object
 from ..model.packages import Resolver
 from ..model.robots import load_robot
+from ..model.sdf.reader import World
+from ..model.worlds import load_world
 from ..model.xml_text import to_text
 from .convert import convert
 from .document import MOST_YAML_BYTES, Document
 from .objects import place_of
 from .registry import DEVICES
 from .scenario_keys import Shaped
-from .schema import Manifest, ModelEntry
+from .schema import Manifest, XacroArguments
 
 
 def read_model(document: Document, manifest: Manifest, folder: Path) -> ModelSource:
@@ -30,28 +34,40 @@ def read_model(document: Document, manifest: Manifest, folder: Path) -> ModelSou
                 raise BadInputError(f"{package_paths[-1]} is not a folder")
     resolver, assets = Resolver(package_paths), Assets()
     with document.at("model", "map" if manifest.model.map else "path"):
-        world, findings = _read_world(manifest.model, folder, resolver, assets)
+        world = _read_world(manifest, folder, resolver, assets)
+        if manifest.physics.concave_meshes:
+            mjcf, findings = with_hollows(world.mjcf, assets)
+            world = world._replace(mjcf=mjcf, findings=(*world.findings, *findings))
     robots = _read_robots(document, manifest, folder, resolver, assets)
     if not manifest.model.path:
-        world = _with_robot_options(world, robots)
+        world = world._replace(mjcf=_with_robot_options(world.mjcf, robots))
     objects: dict[str, RobotSource] = {}
     for entry in object_files(manifest):
         if (name := str(entry.path)) not in objects:
             with document.at(*place_of(document, entry), "path"):
-                objects[name] = load_object(resolver.path(name, folder), resolver, assets)
+                part = load_object(resolver.path(name, folder), resolver, assets)
+                objects[name] = hollowed(part, manifest, assets)
     texts = {}
     for (index, key), name in device_files(manifest).items():
         with document.at("devices", index, "config", key):
             path = resolver.path(name, folder)
             texts[name] = decode_text(read_bytes(path, MOST_YAML_BYTES), path)
     return ModelSource(
-        world_mjcf=world,
+        world_mjcf=world.mjcf,
         robots=robots,
         assets=assets.files,
-        findings=findings,
+        findings=world.findings,
+        geodetic=world.geodetic,
         objects=objects,
         device_files=texts,
     )
+
+
+def hollowed(source: RobotSource, manifest: Manifest, assets: Assets) -> RobotSource:
+    if not manifest.physics.concave_meshes:
+        return source
+    mjcf, findings = with_hollows(source.mjcf, assets)
+    return structs.replace(source, mjcf=mjcf, findings=(*source.findings, *findings))
 
 
 def object_files(manifest: Manifest) -> list[Shaped]:
@@ -72,13 +88,15 @@ def device_files(manifest: Manifest) -> dict[tuple[int, str], str]:
     }
 
 
-def _read_world(
-    entry: ModelEntry, folder: Path, resolver: Resolver, assets: Assets
-) -> tuple[str, tuple[Finding, ...]]:
+def _read_world(manifest: Manifest, folder: Path, resolver: Resolver, assets: Assets) -> World:
+    entry = manifest.model
     if entry.path:
-        return to_text(flatten(resolver.path(entry.path, folder), resolver, assets)), ()
+        path = resolver.path(entry.path, folder)
+        taken = [r.model for r in manifest.robots if r.model and r.path == entry.path]
+        arguments = _as_texts(entry.xacro_args)
+        return load_world(path, resolver, assets, arguments, (*entry.without, *taken))
     if not entry.map:
-        return FLOOR_MJCF, ()
+        return World(FLOOR_MJCF, ())
     from ..model.maps.settings import MapFile, typed
     from ..model.maps.walls import world_mjcf
 
@@ -88,7 +106,15 @@ def _read_world(
     with document.at("image"):
         image = resolver.path(settings.image, path.parent)
         world = world_mjcf(settings, image, entry.wall_height_m)
-    return world, tuple(Finding("warning", f"{path.name}: {text}") for text in settings.doubts())
+    doubts = (Finding("warning", f"{path.name}: {text}") for text in settings.doubts())
+    return World(world, tuple(doubts))
+
+
+def _as_texts(arguments: XacroArguments) -> dict[str, str]:
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in arguments.items()
+    }
 
 
 def _read_robots(
@@ -96,16 +122,21 @@ def _read_robots(
 ) -> dict[str, RobotSource]:
     robots, cache = {}, {}
     for index, entry in enumerate(manifest.robots):
-        arguments = {
-            name: str(value).lower() if isinstance(value, bool) else str(value)
-            for name, value in entry.xacro_args.items()
-        }
+        arguments = _as_texts(entry.xacro_args)
         with document.at("robots", index, "path"):
             path = resolver.path(entry.path, folder)
-            if (key := (path, *arguments.items())) not in cache:
-                cache[key] = load_robot(path, resolver, assets, arguments)
+            if (key := (path, entry.model, entry.base, *arguments.items())) not in cache:
+                cache[key] = load_robot(path, resolver, assets, arguments, model=entry.model)
+                if _is_scenery(cache[key], entry.base):
+                    cache[key] = hollowed(cache[key], manifest, assets)
         robots[entry.id] = cache[key]
     return robots
+
+
+def _is_scenery(robot: RobotSource, base: str | None) -> bool:
+    """A building may be listed as a robot, though nothing of it moves."""
+    floats = base == "floating" or (base is None and "<freejoint" in robot.mjcf)
+    return not floats and "<joint" not in robot.mjcf
 
 
 def _with_robot_options(world: str, robots: dict[str, RobotSource]) -> str:

@@ -41,7 +41,7 @@ FLOOR_MJCF = """<mujoco model="fibril_sim floor">
     <geom name="floor" type="plane" size="0 0 1" material="floor"/>
   </worldbody>
 </mujoco>"""
-_OUR_FLOOR = '<mujoco model="fibril_sim floor">'
+_OUR_WORLDS = ('<mujoco model="fibril_sim floor">', '<mujoco model="fibril_sim world">')
 Base = Literal["fixed", "floating"]
 _INTEGRATOR_BIT = mujoco.MjSpec.from_string(
     '<mujoco><option integrator="Euler"/></mujoco>'
@@ -68,7 +68,7 @@ def with_defaults(mjcf: str, source: ModelSource, physics: PhysicsConfig, is_wor
     """Rigid contacts are the default where we make a part of the model; see `PhysicsConfig`."""
     robots, root = source.robots.values(), ET.fromstring(mjcf)
     formats = {robot.format for robot in robots}
-    is_ours = bool(formats - {"mjcf"}) or source.world_mjcf.startswith(_OUR_FLOOR)
+    is_ours = bool(formats - {"mjcf"}) or source.world_mjcf.startswith(_OUR_WORLDS)
     is_rigid = physics.contacts == "rigid" if physics.contacts else is_ours
     root.insert(0, element_defaults(physics, is_rigid))
     if is_world and is_rigid:

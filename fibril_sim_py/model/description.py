@@ -1,4 +1,4 @@
-"""A robot as a tree of links, in SI units: what the URDF and USD readers both produce."""
+"""A robot as a tree of links, in SI units: what the readers of URDF, USD and SDF produce."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -15,9 +15,12 @@ DEEPEST_CHAIN = 200
 
 @dataclass
 class Shape:
-    """`size` is as in MJCF: radii and half lengths, or for a mesh its scale."""
+    """`size` is as in MJCF: radii and half lengths, or for a mesh its scale.
 
-    kind: Literal["box", "sphere", "ellipsoid", "cylinder", "capsule", "mesh"]
+    A friction that `overrules` goes before that of the other surface, where else the lesser holds.
+    """
+
+    kind: Literal["box", "sphere", "ellipsoid", "cylinder", "capsule", "mesh", "plane", "hfield"]
     size: tuple[float, ...]
     pose: Transform
     collides: bool
@@ -25,7 +28,9 @@ class Shape:
     rgba: tuple[float, ...] | None = None
     texture: str | None = None
     friction: float | None = None
+    overrules: bool = True
     density_kgpm3: float = 1000.0
+    name: str = ""
 
 
 @dataclass
@@ -65,6 +70,8 @@ class Joint:
     armature: float = 0.0
     mimic: tuple[str, float, float] | None = None  # Leader, multiplier, offset.
     drive: Drive | None = None
+    spring: tuple[float, float] = (0.0, 0.0)  # Stiffness, and the position of rest.
+    second: "Joint | None" = None  # Another axis between the same two links.
 
 
 @dataclass
@@ -77,6 +84,8 @@ class Link:
     inertial: Inertial | None = None
     shapes: list[Shape] = field(default_factory=list)
     children: list["Link"] = field(default_factory=list)
+    is_weightless: bool = False
+    is_mocap: bool = False
 
     def walk(self) -> list["Link"]:
         links = [self]
@@ -93,13 +102,24 @@ class Link:
 
 
 @dataclass
+class Tie:
+    """Closes a loop: at a point in the first link's frame, or with none as a weld."""
+
+    first: str
+    second: str
+    point_m: Vec3 | None
+
+
+@dataclass
 class Description:
     world: Link = field(default_factory=lambda: Link(WORLD))
     findings: list[Finding] = field(default_factory=list)
     never_collide: set[tuple[str, str]] = field(default_factory=set)
+    ties: list[Tie] = field(default_factory=list)
 
     def joints(self) -> dict[str, Joint]:
-        return {link.joint.name: link.joint for link in self.world.walk() if link.joint}
+        firsts = [link.joint for link in self.world.walk() if link.joint]
+        return {joint.name: joint for first in firsts for joint in (first, first.second) if joint}
 
     def warn(self, message: str) -> None:
         self.findings.append(Finding("warning", message))

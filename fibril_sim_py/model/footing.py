@@ -7,8 +7,11 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from ..core.names import FREE
+from ..core.names import FREE, SOLID
 from ..core.surroundings import SUNK_M
+
+_MOST_LIFT_M, _LIFT_STEP_M = 0.3, 0.01
+_TERRAIN = int(mujoco.mjtGeom.mjGEOM_HFIELD)
 
 
 def stand_on_floor(
@@ -28,6 +31,10 @@ def stand_on_floor(
     for root, joint in free.items():
         if owners[root] in lifts_m:
             data.qpos[model.jnt_qposadr[joint] + 2] += lifts_m[owners[root]]
+    has_ground = SOLID.encode() in model.names or model.nhfield
+    for root, joint in free.items() if has_ground else ():
+        if owners[root] and (lift_m := _lift_onto_ground(model, data, owners, root, joint)):
+            lifts_m[owners[root]] += lift_m
     sunk: dict[str, set[str]] = defaultdict(set)
     for body, other_geom, _ in _overlaps(model, data, owners):
         other = model.body(model.body_rootid[model.geom_bodyid[other_geom]]).name.partition("/")[0]
@@ -39,6 +46,29 @@ def stand_on_floor(
         "object, and will be pushed out; check its pose"
         for name, links in sunk.items()
     ]
+
+
+def _lift_onto_ground(model: Any, data: Any, owners: list[str], root: int, joint: int) -> float:
+    """By the least that frees it from a mesh or terrain. Out of a wall, no such lift does."""
+
+    def is_sunk(lift_m: float) -> bool:
+        data.qpos[height] = start_m + lift_m
+        return any(
+            model.body_rootid[body] == root
+            and (model.geom(geom).name.endswith(SOLID) or model.geom_type[geom] == _TERRAIN)
+            for body, geom, _ in _overlaps(model, data, owners)
+        )
+
+    height = model.jnt_qposadr[joint] + 2
+    start_m, steps = float(data.qpos[height]), range(round(_MOST_LIFT_M / _LIFT_STEP_M) + 1)
+    free_m = next((m for step in steps if not is_sunk(m := step * _LIFT_STEP_M)), 0.0)
+    sunk_m = max(free_m - _LIFT_STEP_M, 0)
+    while free_m - sunk_m > SUNK_M / 10:
+        middle_m = (free_m + sunk_m) / 2
+        sunk_m, free_m = (middle_m, free_m) if is_sunk(middle_m) else (sunk_m, middle_m)
+    lift_m = free_m and free_m + SUNK_M
+    data.qpos[height] = start_m + lift_m
+    return lift_m
 
 
 def _owner(body_name: str, robot_ids: Collection[str]) -> str:

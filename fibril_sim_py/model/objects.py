@@ -38,7 +38,7 @@ def load_object(
 ) -> RobotSource:
     """A mesh, or any file that a robot may be."""
     if text or path.suffix.lower() not in (*SUFFIXES, ".obj"):
-        return load_robot(path, resolver, assets, text=text, is_trusted=is_trusted)
+        return load_robot(path, resolver, assets, text=text, is_trusted=is_trusted, is_scenery=True)
     description, link = Description(), Link("mesh", joint=Joint("", "free"))
     meshes = MeshReader(resolver, assets, description.tell)
     for collides in (True, False):

@@ -10,6 +10,7 @@ import mujoco
 from ..core.errors import BadInputError
 from ..core.layout import Layout, Part
 from ..core.names import INTERNAL, subtree
+from ..core.rays import ABSENT_GROUP
 from ..core.source import FinalModel
 from .assets import Assets
 from .compiler import Compiler
@@ -17,7 +18,6 @@ from .compose import by_id
 from .mjcf.containment import check_self_contained
 from .objects import Placed, add_object
 
-_HIDDEN_GROUP = 5
 _BETWEEN_BODIES = (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD)
 
 
@@ -89,7 +89,7 @@ class Remodeler:
         geoms += [spec.geom(model.geom(part.geom).name) for part in absent if part.geom >= 0]
         for geom in geoms:
             geom.contype = geom.conaffinity = geom.rgba[3] = 0
-            geom.group, geom.material = _HIDDEN_GROUP, ""
+            geom.group, geom.material = ABSENT_GROUP, ""
         names = {geom.name for geom in geoms}
         for pair in [p for p in spec.pairs if names & {p.geomname1, p.geomname2}]:
             spec.delete(pair)

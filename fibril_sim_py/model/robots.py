@@ -1,32 +1,33 @@
 """A robot file of any format, known by its content, as a `RobotSource`."""
 
+import contextlib
 import itertools
-import math
 import os
 import xml.etree.ElementTree as ET
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import mujoco
 
-from ..core.errors import BadInputError, unknown
+from ..core.errors import BadInputError
 from ..core.source import Finding, RobotSource
 from . import masses
 from .assets import Assets
 from .compiler import Compiler
-from .description import DEEPEST_CHAIN, Description, Joint
+from .description import Description
 from .files import MOST_ASSET_BYTES, read_bytes
+from .joint_rules import settle_joints
 from .mjcf.reader import flatten
 from .mjcf.writer import write_mjcf
 from .packages import Resolver
+from .sdf.nodes import is_sdf, parse_sdf
+from .sdf.reader import read_model
 from .urdf import xacro_process
 from .urdf.reader import UrdfReader
 from .xml_text import parse_xml, read_xml_text, to_text, without_declaration
 
 _USD_MAGIC = (b"#usda", b"PXR-USDC", b"PK\x03\x04")
-_ONE_AXIS = ("hinge", "slide")
-_MIMIC_SLACK = 1e-4  # In rad or m. Less is the rounding of a limit.
 _LEAST_DAMPING_S = 0.002  # Damping over stiffness; below about a step, a stiff drive is unstable.
 
 
@@ -41,28 +42,60 @@ def load_robot(
     arguments: Mapping[str, str] | None = None,
     text: str | None = None,
     is_trusted: bool = True,
+    model: str | None = None,
+    is_scenery: bool = False,
 ) -> RobotSource:
     """`text` stands in for the file's content. Only a trusted one may be xacro or USD, whose
-    readers open files of their own accord."""
+    readers open files of their own accord. `model` chooses among those of an SDF world."""
     start = text.encode() if text else read_bytes(path, MOST_ASSET_BYTES)
     if start.removeprefix(b"\xef\xbb\xbf").startswith(_USD_MAGIC):
         if text or not is_trusted:
             raise FormatError("USD is read only where a manifest or a program names its file")
-        return _imported(path, "usd", None, resolver, assets)
-    text = without_declaration(text) if text else read_xml_text(path)
-    if xacro_process.is_xacro(text):
-        if not xacro_process.is_already_expanded(text):
-            if not is_trusted:
-                raise FormatError("xacro is not expanded for a caller on the graph; send the URDF")
-            text = xacro_process.expand(path, arguments or {}, resolver)
-    elif arguments:
-        raise BadInputError(f"{path} is not xacro, so it takes no xacro_args")
-    tag = parse_xml(text, path).tag
-    if tag == "robot":
-        return _imported(path, "urdf", text, resolver, assets)
-    if tag == "mujoco":
+        with _in_file(path):
+            return _imported("usd", _read_usd(path, assets), None, assets)
+    text, is_as_written = expanded(path, resolver, arguments or {}, text, is_trusted)
+    if is_sdf(text):
+        root = parse_sdf(text, path, is_as_written)
+        description = read_model(root, model, resolver, assets, is_scenery)
+        with _in_file(path):
+            return _imported("sdf", description, None, assets)
+    if model:
+        raise BadInputError(f"{path} is not SDF, so it has no models to choose from")
+    robot = parse_xml(text, path)
+    if robot.tag == "robot":
+        with _in_file(path):
+            description = UrdfReader(robot, path, resolver, assets).read()
+            return _imported("urdf", description, _for_rviz(robot, path, resolver), assets)
+    if robot.tag == "mujoco":
         return _from_mjcf(flatten(path, resolver, assets, text=text))
-    raise FormatError(f"{path} starts with <{tag}>; a robot is MJCF, URDF, xacro or USD")
+    raise FormatError(f"{path} starts with <{robot.tag}>; a robot is MJCF, URDF, SDF, xacro or USD")
+
+
+def expanded(
+    path: Path,
+    resolver: Resolver,
+    arguments: Mapping[str, str],
+    text: str | None = None,
+    is_trusted: bool = True,
+) -> tuple[str, bool]:
+    """The XML that a file stands for, and whether that is as it was written."""
+    text = without_declaration(text) if text else read_xml_text(path)
+    if not xacro_process.is_xacro(text):
+        if arguments:
+            raise BadInputError(f"{path} is not xacro, so it takes no xacro_args")
+    elif not xacro_process.is_already_expanded(text):
+        if not is_trusted:
+            raise FormatError("xacro is not expanded for a caller on the graph; send the URDF")
+        return xacro_process.expand(path, arguments, resolver), False
+    return text, True
+
+
+@contextlib.contextmanager
+def _in_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BadInputError as error:
+        raise BadInputError(f"{path}: {error}") from None
 
 
 def _from_mjcf(root: ET.Element) -> RobotSource:
@@ -78,28 +111,12 @@ def _from_mjcf(root: ET.Element) -> RobotSource:
 
 
 def _imported(
-    path: Path, kind: Literal["urdf", "usd"], urdf: str | None, resolver: Resolver, assets: Assets
+    kind: Literal["urdf", "usd", "sdf"], description: Description, urdf: str | None, assets: Assets
 ) -> RobotSource:
-    try:
-        if urdf is None:
-            description = _read_usd(path, assets)
-        else:
-            robot = parse_xml(urdf, path)
-            description = UrdfReader(robot, path, resolver, assets).read()
-            urdf = _for_rviz(robot, path, resolver)
-        _check_depth(description)
-        joints = description.joints()
-        for joint in joints.values():
-            _check_joint(joint, joints, description)
-        for joint in joints.values():
-            _free_follower(joint, joints, description)
-        positions = {name: _initial_position(joint, joints) for name, joint in joints.items()}
-        positions = {n: q for n, q in positions.items() if q != joints[n].reference}
-        masses.mend(description, assets)
-        with Compiler(assets.files) as compiler:
-            model = compiler.compile(compiler.parse(write_mjcf(description)))
-    except BadInputError as error:
-        raise BadInputError(f"{path}: {error}") from None
+    positions, joints = settle_joints(description), description.joints()
+    masses.mend(description, assets)
+    with Compiler(assets.files) as compiler:
+        model = compiler.compile(compiler.parse(write_mjcf(description)))
     _exclude_overlaps(description, model, positions)
     _tune_drives(description, model)
     drives = {name: joint.drive for name, joint in joints.items() if joint.drive}
@@ -135,72 +152,6 @@ def _for_rviz(robot: ET.Element, path: Path, resolver: Resolver) -> str:
     return to_text(robot)
 
 
-def _check_depth(description: Description) -> None:
-    level = [description.world]
-    for _ in range(DEEPEST_CHAIN + 1):
-        level = [child for link in level for child in link.children]
-    if level:
-        raise BadInputError(f"a chain of links is longer than the limit of {DEEPEST_CHAIN}")
-
-
-def _check_joint(joint: Joint, joints: Mapping[str, Joint], description: Description) -> None:
-    if joint.limits:
-        lower, upper = joint.limits
-        if lower > upper:
-            raise BadInputError(f'joint "{joint.name}": its lower limit is above its upper limit')
-        if lower == math.inf or upper == -math.inf:
-            raise BadInputError(f'joint "{joint.name}": no position is within its limits')
-        if lower == upper:
-            description.warn(f'joint "{joint.name}" is locked: both its limits are {lower:g}')
-            joint.limits = (lower, upper + 1e-9)
-        elif math.isinf(lower) and math.isinf(upper):
-            joint.limits = None
-    chain = [joint]
-    while mimic := chain[-1].mimic:
-        if mimic[0] not in joints or joints[mimic[0]].kind not in _ONE_AXIS:
-            moving = [name for name, other in joints.items() if other.kind in _ONE_AXIS]
-            cause = unknown("joint", mimic[0], moving)
-            raise BadInputError(f'joint "{joint.name}" mimics an {cause}')
-        if joints[mimic[0]] in chain or len(chain) > DEEPEST_CHAIN:
-            raise BadInputError(f'joint "{joint.name}" mimics itself, through "{chain[-1].name}"')
-        chain.append(joints[mimic[0]])
-
-
-def _reach(joint: Joint, joints: Mapping[str, Joint]) -> tuple[float, float]:
-    """The positions that a joint can take, or that its mimic rule can give it."""
-    if not joint.mimic:
-        return joint.limits or (-math.inf, math.inf)
-    leader, multiplier, offset = joint.mimic
-    if not multiplier:
-        return offset, offset
-    ends = [multiplier * end + offset for end in _reach(joints[leader], joints)]
-    return min(ends), max(ends)
-
-
-def _free_follower(joint: Joint, joints: Mapping[str, Joint], description: Description) -> None:
-    """A follower's limits would otherwise stop its leader."""
-    if not (joint.mimic and joint.limits):
-        return
-    (lower, upper), (lowest, highest) = joint.limits, _reach(joint, joints)
-    if max(lower - lowest, highest - upper) > _MIMIC_SLACK:
-        description.warn(
-            f'joint "{joint.name}": its limits, {lower:g} to {upper:g}, contradict its mimic rule, '
-            f'by which "{joint.mimic[0]}" takes it from {lowest + 0:g} to {highest + 0:g}; '
-            "the rule wins"
-        )
-        is_endless = math.isinf(lowest) and math.isinf(highest)
-        joint.limits = None if is_endless else (min(lower, lowest), max(upper, highest))
-
-
-def _initial_position(joint: Joint, joints: Mapping[str, Joint]) -> float:
-    """Within its limits and obeying its mimic rule, so that nothing snaps at the first step."""
-    if joint.mimic:
-        leader, multiplier, offset = joint.mimic
-        return multiplier * _initial_position(joints[leader], joints) + offset
-    lower, upper = joint.limits or (-math.inf, math.inf)
-    return min(max(joint.reference, lower), upper)
-
-
 def _exclude_overlaps(description: Description, model: Any, positions: Mapping[str, float]) -> None:
     """Links that share a joint, or overlap as authored, do not collide."""
     for parent in description.world.walk():
@@ -222,7 +173,12 @@ def _exclude_overlaps(description: Description, model: Any, positions: Mapping[s
             description.never_collide.add((first, second))
             description.tell(f'links "{first}" and "{second}" overlap, so they never collide')
     # Excluding the world itself would let the link fall through the floor that it is put on.
-    description.never_collide = {p for p in description.never_collide if "world" not in p}
+    pairs = description.never_collide
+    description.never_collide = {
+        pair
+        for pair in pairs
+        if "world" not in pair and not (pair[::-1] in pairs and pair[::-1] < pair)
+    }
 
 
 def _tune_drives(description: Description, model: Any) -> None:

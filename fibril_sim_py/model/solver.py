@@ -33,6 +33,7 @@ class PhysicsConfig(Config, frozen=True, kw_only=True):
 
     contacts: Literal["rigid", "mujoco"] | None = None
     friction: Friction | None = None
+    concave_meshes: bool = True
     gravity_mps2: Vec3 | None = None
     integrator: Literal["discrete", "implicitfast", "implicit", "euler", "rk4"] | None = None
     solver: Literal["newton", "cg", "pgs"] | None = None

@@ -21,13 +21,18 @@ def without_declaration(text: str) -> str:
     return re.sub(r"\A(\s*)<\?xml[^>]*\?>", r"\1", text)
 
 
-def parse_xml(text: str, where: object) -> ET.Element:
+def parse_xml(text: str, where: object, lines: dict[ET.Element, int] | None = None) -> ET.Element:
+    """`lines` gets the line at which each element starts."""
     if "<!ENTITY" in text:
         raise BadInputError(f"{where}: XML entities are not supported; write their text out")
     # ROS reads names as they are written, so files have stray or undeclared namespaces.
     builder, parser = ET.TreeBuilder(), expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler, parser.buffer_text = builder.data, True
+    if lines is not None:
+        parser.StartElementHandler = lambda tag, attributes: lines.update(
+            {builder.start(tag, attributes): parser.CurrentLineNumber}
+        )
     try:
         parser.Parse(text, True)
     except expat.ExpatError as error:

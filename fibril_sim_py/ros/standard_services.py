@@ -77,7 +77,7 @@ class StandardServices:
         if self._most_steps > 1:
             names.append("STEP_SIMULATION_MULTIPLE")
         response.features.features = [getattr(SimulatorFeatures, name) for name in names]
-        response.features.spawn_formats = ["urdf", "mjcf"]
+        response.features.spawn_formats = ["urdf", "sdf", "mjcf"]
         response.features.custom_info = f"fibril_sim_py; {_CLOCK_RUNS_ON}"
         return response
 

@@ -144,6 +144,13 @@ def test_a_room_as_one_mesh_gets_a_finding_and_a_convex_mesh_does_not(manifest, 
             mjcf=f'<asset><mesh file="{name}.stl"/></asset>',
         )
         findings = inspect_json(path)["findings"]
+        assert ["convex pieces" in finding["message"] for finding in findings] == [True] * count
+        path = manifest(
+            world=f'<geom type="mesh" mesh="{name}"/>',
+            mjcf=f'<asset><mesh file="{name}.stl"/></asset>',
+            physics={"concave_meshes": False},
+        )
+        findings = inspect_json(path)["findings"]
         assert ["hull" in finding["message"] for finding in findings] == [True] * count
 
 
@@ -201,7 +208,8 @@ BAD_MODELS = {
     'joint "to_b": a planar joint': f"<robot>{link('a')}{link('b')}{joint('a', 'b', 'planar')}</robot>",
     "decimal point": f"<robot>{link('a', mass_kg='1,5')}</robot>",
     "limit of 5000": f"<robot>{''.join(link(index) for index in range(5001))}</robot>",
-    "starts with <sdf>": "<sdf/>",
+    "starts with <svg>": "<svg/>",
+    "is not one model": "<sdf/>",
     "MuJoCo refuses it": '<mujoco><worldbody><geom tipe="box"/></worldbody></mujoco>',
 }
 

@@ -1,7 +1,6 @@
 """Measures a base's wheels from its model, in the base's own frame: X forward, Z up."""
 
 import math
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -14,8 +13,8 @@ from ...core.errors import BadInputError
 from ...core.matrices import product
 from ...core.names import HINGE, Locator, subtree
 from ...core.rays import collides
+from ...core.surroundings import extent_m
 
-_GEOM = mujoco.mjtGeom
 _ALIGNED = 0.9  # The cosine within which an axis counts as level or as upright.
 _ALIGNED_BY_HAND = math.cos(math.radians(3))
 
@@ -140,25 +139,4 @@ class Chassis:
         return rotations.vec3(product(self.axes.T, point - self.origin))
 
     def extent(self, geom: int, direction: np.ndarray) -> float:
-        """How far along a direction of the world the geom reaches, from the world's origin."""
-        local = product(direction, self.data.geom_xmat[geom].reshape(3, 3))
-        return float(
-            product(self.data.geom_xpos[geom], direction) + _support(self.model, geom, local)
-        )
-
-
-def _support(model: Any, geom: int, direction: np.ndarray) -> Any:
-    kind, size = model.geom_type[geom], model.geom_size[geom]
-    if kind == _GEOM.mjGEOM_MESH:
-        mesh = model.geom_dataid[geom]
-        points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-        return product(points, direction).max()
-    if kind == _GEOM.mjGEOM_SPHERE:
-        return size[0]
-    if kind == _GEOM.mjGEOM_ELLIPSOID:
-        return math.hypot(*(size * direction))
-    if kind == _GEOM.mjGEOM_CAPSULE:
-        return size[0] + size[1] * abs(direction[2])
-    if kind == _GEOM.mjGEOM_CYLINDER:
-        return size[0] * math.hypot(*direction[:2]) + size[1] * abs(direction[2])
-    return product(size, np.abs(direction))
+        return extent_m(self.model, self.data, geom, direction)

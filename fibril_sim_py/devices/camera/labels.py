@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.errors import BadInputError
-from ...core.names import INTERNAL
+from ...core.names import INTERNAL, plain_name
 
 MOST_LABELS = 65_536
 
@@ -23,7 +23,7 @@ def label_table(model: Any) -> tuple[tuple[str, ...], NDArray[np.uint16]]:
         of_body.append(name or of_body[model.body_parentid[body]])
     labels, indices = {"": 0}, []
     for geom, body in enumerate(model.geom_bodyid.tolist()):
-        name = of_body[body] if body else model.geom(geom).name or "world"
+        name = of_body[body] if body else plain_name(model.geom(geom).name) or "world"
         indices.append(labels.setdefault(name, len(labels)))
     if len(labels) > MOST_LABELS:
         raise BadInputError(f"segmentation has room for {MOST_LABELS} labels", "images")

@@ -92,6 +92,6 @@ def _part(name: str, primitive: Any, look: Look) -> Part | None:
     if triangles.vertex is None or triangles.vertex_index.shape[1:] != (3,) or not len(triangles):
         return None  # Lines, or nothing.
     part = Part(name, triangles.vertex.astype(float), triangles.vertex_index.astype(np.int64), look)
-    if look.image and triangles.texcoordset:
+    if triangles.texcoordset:
         return part._replace(uv=triangles.texcoordset[0][triangles.texcoord_indexset[0]][..., :2])
     return part

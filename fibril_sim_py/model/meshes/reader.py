@@ -53,7 +53,7 @@ class MeshReader:
         """One shape for each look."""
         groups: dict[tuple[Look, bool], list[Part]] = defaultdict(list)
         for part in parts:
-            key = part.look, part.uv is None
+            key = part.look, part.uv is None or not part.look.image
             groups[key if key in groups or len(groups) < MOST_LOOKS else (Look(), True)].append(
                 part
             )

@@ -34,7 +34,7 @@ def read_scene(data: bytes, suffix: str, beside: Beside) -> list[Part]:
         matrix, name = scene.graph[node]
         if len(getattr(mesh := scene.geometry[name], "faces", ())):
             part = Part(str(node), np.asarray(mesh.vertices), np.asarray(mesh.faces), _look(mesh))
-            if part.look.image and mesh.visual.uv is not None:
+            if getattr(mesh.visual, "uv", None) is not None:
                 part = part._replace(uv=np.asarray(mesh.visual.uv, np.float32)[part.faces])
             parts.append(part.moved(matrix))
     return parts

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core import rotations
 from ...core.matrices import principal_axes
+from ...core.names import SOLID
 from ..description import Description, Drive, Inertial, Joint, Link, Shape
 from ..xml_text import numbers, to_text
 
@@ -31,6 +32,13 @@ class _Assets:
             ET.SubElement(self._element, "mesh", keys)
         return self._names[file, scale]
 
+    def hfield(self, file: str, size: tuple[float, ...]) -> str:
+        if (file, size) not in self._names:
+            name = self._names[file, size] = f"hfield{len(self._names)}"
+            keys = {"name": name, "file": file, "size": numbers(size)}
+            ET.SubElement(self._element, "hfield", keys, content_type="image/vnd.mujoco.hfield")
+        return self._names[file, size]
+
     def material(self, file: str, kind: str) -> str:
         if (file, kind) not in self._names:
             name = self._names[file, kind] = f"texture{len(self._names)}"
@@ -49,6 +57,10 @@ def write_mjcf(description: Description) -> str:
     for first, second in sorted(description.never_collide):
         ET.SubElement(contact, "exclude", body1=first, body2=second)
     equalities, actuators = ET.SubElement(root, "equality"), ET.SubElement(root, "actuator")
+    for tie in description.ties:
+        keys = {"body1": tie.first, "body2": tie.second, **_STIFF}
+        keys |= {} if tie.point_m is None else {"anchor": numbers(tie.point_m)}
+        ET.SubElement(equalities, "weld" if tie.point_m is None else "connect", keys)
     joints = description.joints()
     for joint in joints.values():
         if joint.mimic:
@@ -75,15 +87,19 @@ def write_solids(shapes: Iterable[Shape]) -> str:
 def _fill(body: ET.Element, link: Link, assets: _Assets) -> None:
     has_visual = any(not shape.collides for shape in link.shapes)
     for shape in link.shapes:
-        hidden = shape.collides and has_visual
+        hidden = shape.collides and (has_visual or shape.name.endswith(SOLID))
         _geom(body, shape, assets).set("group", str(COLLISION_GROUP if hidden else VISUAL_GROUP))
     for child in link.children:
         xyz, quat = child.pose_in_parent
         element = ET.SubElement(body, "body", name=child.name, pos=numbers(xyz), quat=numbers(quat))
         if child.inertial:
             _inertial(element, child.inertial)
-        if child.joint:
-            _joint(element, child.joint)
+        if child.is_weightless:
+            element.set("gravcomp", "1")
+        if child.is_mocap:
+            element.set("mocap", "true")
+        for joint in filter(None, (child.joint, child.joint and child.joint.second)):
+            _joint(element, joint)
         _fill(element, child, assets)
 
 
@@ -92,7 +108,11 @@ def _geom(body: ET.Element, shape: Shape, assets: _Assets) -> ET.Element:
     geom = ET.SubElement(
         body, "geom", type=shape.kind, pos=numbers(xyz), quat=numbers(quat), density="0"
     )
-    if shape.mesh:
+    if shape.name:
+        geom.set("name", shape.name)
+    if shape.mesh and shape.kind == "hfield":
+        geom.set("hfield", assets.hfield(shape.mesh, shape.size))
+    elif shape.mesh:
         geom.set("mesh", assets.mesh(shape.mesh, shape.size))
     else:
         geom.set("size", numbers(shape.size))
@@ -101,9 +121,12 @@ def _geom(body: ET.Element, shape: Shape, assets: _Assets) -> ET.Element:
     if shape.rgba:
         geom.set("rgba", numbers(shape.rgba))
     if shape.texture:
-        geom.set("material", assets.material(shape.texture, "2d" if shape.mesh else "cube"))
+        is_flat = shape.mesh or shape.kind == "plane"
+        geom.set("material", assets.material(shape.texture, "2d" if is_flat else "cube"))
     if shape.friction is not None:
-        geom.attrib |= {"friction": repr(shape.friction), "priority": "1"}
+        geom.set("friction", repr(shape.friction))
+        if shape.overrules or not shape.friction:
+            geom.set("priority", "1")
         geom.set("condim", "3" if shape.friction else "1")
     return geom
 
@@ -127,6 +150,7 @@ def _joint(body: ET.Element, joint: Joint) -> None:
         return
     scalars = {"damping": joint.damping, "frictionloss": joint.friction}
     scalars |= {"armature": joint.armature, "ref": joint.reference}
+    scalars |= {"stiffness": joint.spring[0], "springref": joint.spring[1]}
     element = ET.SubElement(body, "joint", {k: numbers([v]) for k, v in scalars.items() if v})
     element.attrib |= {"name": joint.name, "type": joint.kind}
     element.attrib |= {"pos": numbers(joint.anchor_m), "axis": numbers(joint.axis)}

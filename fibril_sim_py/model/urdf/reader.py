@@ -18,6 +18,8 @@ from ..files import MOST_ASSET_BYTES, read_bytes
 from ..meshes.reader import MeshReader
 from ..meshes.textures import mean_color
 from ..packages import Resolver
+from ..sdf.attachments import of_urdf
+from ..sdf.nodes import File, Node
 from .strays import strays
 
 _XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
@@ -94,6 +96,8 @@ class UrdfReader:
                 raise BadInputError(f'joint "{name}": {error}') from None
         self._plant(links, parents)
         others = Counter(e.tag for e in self._robot if e.tag not in ("link", "joint", "material"))
+        extensions = Node(self._robot, File(self._folder))
+        self._description.findings += of_urdf(extensions).findings()
         for tag, count in others.items():
             self._description.tell(f"left out: {counted(count, f'<{tag}> element')}")
         for message in strays(self._robot):

@@ -34,7 +34,7 @@ def _cause(error: Exception) -> str:
     return cause
 
 
-def _expand(request: dict[str, Any]) -> dict[str, str]:
+def _expand(request: dict[str, Any]) -> dict[str, Any]:
     import xacro
     from xacro import substitution_args
 
@@ -63,7 +63,7 @@ def _expand(request: dict[str, Any]) -> dict[str, str]:
     except Exception as error:
         file = xacro.filestack[-1] if xacro.filestack else path
         return {"error": f"{file}: xacro: {_cause(error)}"}
-    return {"urdf": document.documentElement.toxml()}
+    return {"urdf": document.documentElement.toxml(), "borrowed": [*map(str, resolver.borrowed)]}
 
 
 def is_xacro(text: str) -> bool:
@@ -94,12 +94,13 @@ def expand(path: Path, arguments: Mapping[str, str], resolver: Resolver) -> str:
     if worker.returncode:
         last_line = worker.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise BadInputError(f"{path}: xacro failed: {last_line}")
-    reply: dict[str, str] = json.loads(worker.stdout)
+    reply: dict[str, Any] = json.loads(worker.stdout)
     if len(reply.get("urdf", "")) > MOST_XML_BYTES:
         raise BadInputError(f"{path} expands to more than {MOST_XML_BYTES >> 20} MiB")
     if "error" in reply:
         raise BadInputError(reply["error"])
-    return reply["urdf"]
+    resolver.borrowed |= dict.fromkeys(map(Path, reply["borrowed"]))
+    return str(reply["urdf"])
 
 
 def main() -> None:

@@ -1,0 +1,22 @@
+"""The options that say how a model's files are found and expanded."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.errors import BadInputError
+from ..model.files import user_path
+
+
+def folders_of(package_paths: Sequence[Path]) -> list[Path]:
+    folders = [user_path(folder) for folder in package_paths]
+    if bad := [folder for folder in folders if not folder.is_dir()]:
+        raise BadInputError(f"--package-path {bad[0]} is not a folder")
+    return folders
+
+
+def pairs_of(xacro_args: Sequence[str]) -> dict[str, str]:
+    """Each is NAME:=VALUE, as xacro has it, or NAME=VALUE."""
+    if malformed := [argument for argument in xacro_args if "=" not in argument]:
+        raise BadInputError(f'--xacro-arg is NAME:=VALUE, not "{malformed[0]}"')
+    pairs = (argument.split("=", 1) for argument in xacro_args)
+    return {name.removesuffix(":"): value for name, value in pairs}

@@ -1,0 +1,48 @@
+"""Keeps the pieces of large meshes between runs. A damaged or unwritable cache costs only time."""
+
+import contextlib
+import hashlib
+import logging
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from .pieces import Accuracy, Pieces, cut_up
+from .surface import Points
+
+_REVISION = 1  # Of the way of cutting.
+_LEAST_FACES = 100  # Fewer are cut sooner than they are looked up.
+_QUIET_S = 3.0
+_Stored = tuple[list[bytes], float]
+
+
+def pieces_of(corners: Points, accuracy: Accuracy, label: str) -> Pieces:
+    key = hashlib.sha256(repr((_REVISION, *accuracy)).encode() + corners.tobytes()).hexdigest()
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    path = Path(home, "fibril_sim_py", "concave", key)
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        if (data := path.read_bytes())[:32] == hashlib.sha256(data[32:]).digest():
+            arrays, error_m = msgspec.msgpack.decode(data[32:], type=_Stored)
+            return Pieces([np.frombuffer(array).reshape(-1, 3) for array in arrays], error_m)
+    next_s = time.monotonic() + _QUIET_S
+
+    def tell(share: float) -> None:
+        nonlocal next_s
+        if (now_s := time.monotonic()) > next_s:
+            next_s = now_s + _QUIET_S
+            text = "cutting the %d triangles of %s into convex pieces, once: %.0f%%"
+            logging.getLogger("fibril_sim_py").warning(text, len(corners), label, 100 * share)
+
+    pieces = cut_up(corners, accuracy, tell)
+    if len(corners) >= _LEAST_FACES:
+        data = msgspec.msgpack.encode(([p.tobytes() for p in pieces.points], pieces.error_m))
+        with contextlib.suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+                file.write(hashlib.sha256(data).digest() + data)
+            os.replace(file.name, path)
+    return pieces

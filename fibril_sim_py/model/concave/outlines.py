@@ -1,0 +1,111 @@
+"""Flat outlines, cut into convex cells."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+Point = tuple[float, float]
+Cell = list[Point]  # Convex, and anticlockwise.
+
+
+class Side(NamedTuple):
+    """A stretch of an outline. A cell may reach across it by `slack`."""
+
+    start: Point
+    end: Point
+    slack: float
+
+
+def convex_cells(sides: Sequence[Side]) -> Iterator[Cell]:
+    """They tile the hull of the sides, and each is wholly inside the outline or outside it."""
+    waiting = [(_hull(point for side in sides for point in side[:2]), list(sides))]
+    while waiting:
+        cell, crossing = waiting.pop()
+        if len(cell) < 3:
+            continue
+        lines = _lines(cell)
+        if not (inner := [side for side in crossing if _reach(lines, side) > side.slack]):
+            yield cell
+            continue
+        knife = max(inner, key=lambda side: math.dist(side.start, side.end))
+        inner.remove(knife)
+        for line in (_line(knife.start, knife.end), _line(knife.end, knife.start)):
+            parts = (_clipped(side, line) for side in inner)
+            waiting.append((_cut(cell, line), [part for part in parts if part]))
+
+
+def depth(cell: Cell, point: Point) -> float:
+    """How far inside its nearest side a point is."""
+    return min((_left_of(line, point) for line in _lines(cell)), default=0.0)
+
+
+def middle(cell: Sequence[Point]) -> Point:
+    return math.fsum(x for x, _ in cell) / len(cell), math.fsum(y for _, y in cell) / len(cell)
+
+
+_Line = tuple[float, float, float]
+
+
+def _line(start: Point, end: Point) -> _Line:
+    length = math.dist(start, end)
+    x, y = (start[1] - end[1]) / length, (end[0] - start[0]) / length
+    return x, y, -x * start[0] - y * start[1]
+
+
+def _lines(cell: Cell) -> list[_Line]:
+    pairs = zip(cell, [*cell[1:], cell[0]], strict=True)
+    return [_line(start, end) for start, end in pairs if math.dist(start, end) > 1e-7]
+
+
+def _left_of(line: _Line, point: Point) -> float:
+    return line[0] * point[0] + line[1] * point[1] + line[2]
+
+
+def _reach(lines: list[_Line], side: Side) -> float:
+    if math.dist(side.start, side.end) < 1e-7:
+        return 0.0
+    points = side.start, side.end, middle(side[:2])
+    return max(min((_left_of(line, p) for line in lines), default=0.0) for p in points)
+
+
+def _crossing(start: Point, end: Point, before: float, after: float) -> Point:
+    share = before / (before - after)
+    return start[0] + share * (end[0] - start[0]), start[1] + share * (end[1] - start[1])
+
+
+def _cut(cell: Cell, line: _Line) -> Cell:
+    """What is left of the line."""
+    kept = []
+    for start, end in zip(cell, [*cell[1:], cell[0]], strict=True):
+        before, after = _left_of(line, start), _left_of(line, end)
+        if before >= 0:
+            kept.append(start)
+        if before * after < 0:
+            kept.append(_crossing(start, end, before, after))
+    return kept
+
+
+def _clipped(side: Side, line: _Line) -> Side | None:
+    before, after = _left_of(line, side.start), _left_of(line, side.end)
+    if before <= 0 and after <= 0:
+        return None
+    if before >= 0 and after >= 0:
+        return side
+    point = _crossing(side.start, side.end, before, after)
+    return side._replace(end=point) if before > 0 else side._replace(start=point)
+
+
+def _hull(points: Iterable[Point]) -> Cell:
+    def half(ordered: Iterable[Point]) -> Cell:
+        chain: Cell = []
+        for x, y in ordered:
+            while len(chain) > 1:
+                (ax, ay), (bx, by) = chain[-2:]
+                if (bx - ax) * (y - ay) - (by - ay) * (x - ax) > 1e-12:
+                    break
+                chain.pop()
+            chain.append((x, y))
+        return chain[:-1]
+
+    ordered = sorted(set(points))
+    return half(ordered) + half(reversed(ordered))

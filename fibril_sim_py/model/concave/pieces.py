@@ -1,0 +1,168 @@
+"""A surface as convex pieces: each part that is convex as it is, and the rest as flat plates."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from . import outlines
+from .outlines import Cell, Side
+from .surface import Points, Surface, dot, size_of
+
+_SHEET_M, _PLATE_M = 0.001, 0.02  # The depth of a plate of an open surface, and most of a solid's.
+_ROOM_M = 2.0  # What is larger than this in every direction may have a robot inside.
+_MOST_COARSENINGS = 4
+
+
+class Accuracy(NamedTuple):
+    """A piece may be off by a share of the mesh's size. More pieces make it try a coarser one."""
+
+    share: float
+    most_m: float
+    pieces: int
+
+
+FIXED, MOVING = Accuracy(0.004, 0.005, 2000), Accuracy(0.01, 0.01, 300)
+
+
+class Pieces(NamedTuple):
+    """With no pieces, the mesh is as good as convex."""
+
+    points: list[Points]
+    error_m: float
+
+
+def cut_up(corners: Points, accuracy: Accuracy, on_progress: Callable[[float], None]) -> Pieces:
+    surface = Surface(corners)
+    error_m = min(accuracy.share * size_of(corners), accuracy.most_m)
+    shells = [_Shell(surface, faces) for faces in surface.shells()]
+    if not shells or (len(shells) == 1 and shells[0].is_convex(error_m)):
+        return Pieces([], 0.0)
+    for coarsenings in range(_MOST_COARSENINGS + 1):
+        points: list[Points] = []
+        done = 0
+        for faces, pieces in (step for shell in shells for step in shell.pieces(error_m)):
+            points += pieces
+            on_progress((done := done + faces) / len(surface.faces))
+            if len(points) > accuracy.pieces and coarsenings < _MOST_COARSENINGS:
+                error_m *= 2
+                break
+        else:
+            break
+    return Pieces(points, error_m)
+
+
+class _Shell:
+    def __init__(self, surface: Surface, faces: list[int]) -> None:
+        self._surface, self._faces, self._is_solid = surface, faces, surface.is_solid(faces)
+        self._points = surface.points(faces)
+        is_room = np.ptp(self._points, axis=0).min() > _ROOM_M
+        self._hollow_m = surface.hollow_m(faces) if self._is_solid and not is_room else math.inf
+        self._corners = surface.corners[faces]
+        self._box = self._corners.min(axis=1), self._corners.max(axis=1)
+
+    def is_convex(self, error_m: float) -> bool:
+        return self._hollow_m <= 2 * error_m
+
+    def pieces(self, error_m: float) -> Iterator[tuple[int, list[Points]]]:
+        """Step by step, with the number of faces that each step has dealt with."""
+        surface, left = self._surface, set(self._faces)
+        if self.is_convex(error_m):
+            yield len(left), [self._points] if _has_bulk(self._points, self._corners) else []
+            return
+        for seed in sorted(left, key=lambda face: (-surface.areas[face], face)):
+            if seed in left:
+                patch = _Patch(surface, seed, left, error_m)
+                yield len(patch.faces), [self._plate(top, patch.normal) for top in patch.tops()]
+
+    def _plate(self, top: Points, normal: Points) -> Points:
+        """A pyramid, since a prism would stick out at a sharp edge, such as the foot of a ramp."""
+        middle, depth_m = top.mean(axis=0), _SHEET_M
+        if self._is_solid:
+            depth_m = max(_SHEET_M, min(_PLATE_M, self._thickness_m(middle, -normal) / 2))
+        return np.vstack([top, middle - depth_m * normal])
+
+    def _thickness_m(self, start: Points, inwards: Points) -> float:
+        ends = np.array([start, start + 2 * _PLATE_M * inwards])
+        (least, most), normals = self._box, self._surface.normals
+        near = np.flatnonzero(
+            ((least <= ends.max(axis=0)) & (most >= ends.min(axis=0))).all(axis=1)
+        )
+        far_sides = normals[[self._faces[index] for index in near.tolist()]]
+        facing = dot(far_sides, inwards)
+        near, far_sides, facing = (array[facing > 0.1] for array in (near, far_sides, facing))
+        distances_m = dot(self._corners[near, 0] - start, far_sides) / facing
+        return float(distances_m[distances_m > 0].min(initial=math.inf))
+
+
+def _has_bulk(points: Points, corners: Points) -> bool:
+    """A closed sheet has no hull."""
+    a, b, c = (corners - points[0]).transpose(1, 0, 2)
+    return bool(dot(a, np.cross(b, c)).sum() / 6 > 1e-6 * size_of(points) ** 3)
+
+
+class _Patch:
+    """The faces around a seed that lie in its plane, within an error."""
+
+    def __init__(self, surface: Surface, seed: int, left: set[int], error_m: float) -> None:
+        self._surface, self._error_m = surface, error_m
+        self.normal, self._origin = surface.normals[seed], surface.corners[seed, 0]
+        nx, ny, nz = self.normal.tolist()
+        level = float(dot(self._origin, self.normal))
+
+        def takes(face: int) -> bool:
+            x, y, z = surface.normals[face].tolist()
+            return x * nx + y * ny + z * nz > 0.5 and all(
+                abs(x * nx + y * ny + z * nz - level) <= error_m
+                for x, y, z in surface.corners[face].tolist()
+            )
+
+        self.faces = surface.spread(seed, left, takes)
+        along = surface.corners[seed, 1] - self._origin
+        along /= np.sqrt(dot(along, along))
+        self._axes = np.array([along, np.cross(self.normal, along), self.normal])
+        self._triangles = dot(
+            (surface.corners[self.faces] - self._origin)[..., None, :], self._axes
+        )
+
+    def tops(self) -> Iterator[Points]:
+        """The corners of its convex cells, on the surface."""
+        is_flat = np.abs(self._triangles[..., 2]).max() < self._error_m / 50
+        cells = list(outlines.convex_cells(self._sides()))
+        for cell in cells:
+            is_a_sliver = outlines.depth(cell, outlines.middle(cell)) < self._error_m / 20
+            if not is_a_sliver and (len(cells) == 1 or self._covers(cell)):
+                places = np.array([(*p, 0 if is_flat else self._nearest(p)[1]) for p in cell])
+                yield self._origin + dot(places[:, np.newaxis], self._axes.T)
+
+    def _sides(self) -> list[Side]:
+        """Where the surface goes on at a slight angle, a cell may reach far over the edge."""
+        surface, own, sides = self._surface, set(self.faces), []
+        for face, triangle in zip(self.faces, self._triangles.tolist(), strict=True):
+            for index, (*_, owners) in enumerate(surface.edges[face]):
+                others = [other for other in owners if other != face]
+                if own.isdisjoint(others):
+                    cos = float(dot(surface.normals[others[0]], self.normal)) if others else 0.0
+                    sin = math.sqrt(max(1 - max(cos, 0) ** 2, 0.01))
+                    start, end = triangle[index], triangle[(index + 1) % 3]
+                    sides.append(Side((start[0], start[1]), (end[0], end[1]), self._error_m / sin))
+        return sides
+
+    def _covers(self, cell: Cell) -> bool:
+        if self._nearest(outlines.middle(cell))[0] >= -1e-9:
+            return True
+        middles = self._triangles[..., :2].mean(axis=1)
+        is_near = (middles > np.min(cell, axis=0)) & (middles < np.max(cell, axis=0))
+        near = middles[is_near.all(axis=1)].tolist()
+        return any(outlines.depth(cell, (x, y)) > self._error_m for x, y in near)
+
+    def _nearest(self, point: outlines.Point) -> tuple[float, float]:
+        """Of the triangle that a point is most inside: its least weight there, and the height."""
+        x, y, heights = (self._triangles - (*point, 0)).transpose(2, 0, 1)
+        after, before = [1, 2, 0], [2, 0, 1]
+        weights = x[:, after] * y[:, before] - y[:, after] * x[:, before]
+        weights /= weights.sum(axis=1, keepdims=True)
+        best = int(weights.min(axis=1).argmax())
+        inside = weights[best].clip(0)
+        return float(weights[best].min()), float(dot(inside, heights[best]) / inside.sum())

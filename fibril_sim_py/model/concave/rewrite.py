@@ -1,0 +1,146 @@
+"""Gives the concave collision meshes of an MJCF text their hollows."""
+
+import xml.etree.ElementTree as ET
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+from ...core import rotations
+from ...core.names import FREE, LOOK, SOLID, plain_name
+from ...core.source import Finding
+from ..assets import Assets
+from ..compiler import Compiler
+from ..mjcf.writer import COLLISION_GROUP
+from ..xml_text import to_text
+from .cache import pieces_of
+from .pieces import FIXED, MOVING, Pieces
+from .surface import Points, dot
+
+MOST_TRIANGLES, MOST_PIECES = 500_000, 20_000  # Of one mesh. With more, it stays a hull.
+_AS_IT_IS = {"scale": "1 1 1", "refpos": "0 0 0", "refquat": "1 0 0 0", "inertia": "shell"}
+
+
+class _Candidate(NamedTuple):
+    element: ET.Element
+    mesh: str
+    moves: bool
+    label: str
+
+
+def with_hollows(mjcf: str, assets: Assets) -> tuple[str, list[Finding]]:
+    """The mesh stays, for its looks, its mass and rays; its pieces collide in its place."""
+    if "<mesh" not in mjcf:
+        return mjcf, []
+    root, findings = ET.fromstring(mjcf), list[Finding]()
+    with Compiler(assets.files) as compiler:
+        spec, elements = _parsed(root, compiler)
+        chosen = list(_candidates(spec, elements))
+        surfaces = _surfaces(spec, {candidate.mesh for candidate in chosen}, compiler)
+    parents = {child: parent for parent in root.iter() for child in parent}
+    asset, meshes = ET.Element("asset"), dict[tuple[str, bool], list[str]]()
+    for number, (element, mesh, moves, label) in enumerate(chosen):
+        if (mesh, moves) not in meshes:
+            pieces = _pieces(surfaces[mesh], moves, label, findings)
+            meshes[mesh, moves] = [_add_mesh(asset, points) for points in pieces.points]
+        if meshes[mesh, moves]:
+            parents[element].extend(_replace(element, meshes[mesh, moves], number))
+    if not len(asset):
+        return mjcf, findings
+    root.append(asset)
+    return to_text(root), findings
+
+
+def _parsed(root: ET.Element, compiler: Compiler) -> tuple[Any, dict[str, ET.Element]]:
+    """A spec, whose geoms have their defaults, and their elements by the names that they got."""
+    named = {v for e in root.iter() if e.tag != "geom" for k, v in e.items() if k != "name"
+             if "geom" in k or k in ("objname", "refname")}  # fmt: skip
+    geoms = [geom for world in root.iter("worldbody") for geom in world.iter("geom")]
+    repeated = {geom for group in root.iter("replicate") for geom in group.iter("geom")}
+    geoms = [geom for geom in geoms if geom.get("name") not in named and geom not in repeated]
+    before = [dict(geom.attrib) for geom in geoms]
+    for index, geom in enumerate(geoms):
+        geom.set("name", f"#{index}")
+    text = ET.tostring(root, encoding="unicode")
+    for geom, attributes in zip(geoms, before, strict=True):
+        geom.attrib = attributes
+    return compiler.parse(text), {f"#{index}": geom for index, geom in enumerate(geoms)}
+
+
+def _candidates(spec: Any, elements: dict[str, ET.Element]) -> Iterator[_Candidate]:
+    """Scenery and loose things. A mechanism in MJCF has been tuned with its hulls."""
+    for top in (spec.worldbody, *spec.worldbody.bodies):
+        is_world = top is spec.worldbody or top.name == "world"
+        bodies = [(top, bool(top.joints))]
+        for body, moves in bodies if not is_world else ():
+            bodies += [(child, moves or bool(child.joints)) for child in body.bodies]
+        is_mechanism = any(int(j.type) != FREE for body, _ in bodies for j in body.joints)
+        for body, moves in bodies:
+            for geom in body.geoms:
+                element = elements.get(geom.name)
+                if element is None or geom.type != mujoco.mjtGeom.mjGEOM_MESH:
+                    continue
+                name = element.get("name", "")
+                if (geom.contype or geom.conaffinity) and (
+                    name.endswith(SOLID) or not is_mechanism
+                ):
+                    label = plain_name(name) or ("" if is_world else body.name) or geom.meshname
+                    yield _Candidate(element, geom.meshname, moves, f'"{label}"')
+
+
+def _surfaces(spec: Any, names: set[str], compiler: Compiler) -> dict[str, Points]:
+    """The corners of each mesh's faces, scaled, in the frame of its geom as that is written."""
+    alone, found = mujoco.MjSpec(), dict.fromkeys(names, np.empty((0, 3, 3)))
+    keys = ("name", "file", "content_type", "scale", "refpos", "refquat", "uservert", "userface")
+    for mesh in spec.meshes:
+        if mesh.name in names and (mesh.file or len(mesh.userface)):
+            copy = alone.add_mesh(inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL)
+            for key in keys:
+                setattr(copy, key, getattr(mesh, key))
+    model = compiler.compile(alone)
+    for index in range(model.nmesh):
+        points = model.mesh_vert[model.mesh_vertadr[index] :][: model.mesh_vertnum[index]]
+        faces = model.mesh_face[model.mesh_faceadr[index] :][: model.mesh_facenum[index]]
+        axes = rotations.to_matrix(rotations.quat(model.mesh_quat[index]))
+        placed = dot(points[:, np.newaxis].astype(float), axes) + model.mesh_pos[index]
+        found[model.mesh(index).name] = placed[faces]
+    return found
+
+
+def _pieces(corners: Points, moves: bool, label: str, findings: list[Finding]) -> Pieces:
+    accuracy, none = MOVING if moves else FIXED, Pieces([], 0.0)
+    if not len(corners):
+        return none
+    if len(corners) <= MOST_TRIANGLES:
+        pieces = pieces_of(corners, accuracy, label)
+        if len(pieces.points) <= MOST_PIECES:
+            text = (
+                f"{label} is concave, and collides as {len(pieces.points)} convex pieces, "
+                f"within {1000 * pieces.error_m:.2g} mm"
+            )
+            if pieces.points:
+                is_coarse = pieces.error_m > 4 * accuracy.most_m
+                findings.append(Finding("warning" if is_coarse else "info", text))
+            return pieces
+    text = f"{label} is too detailed to be cut up, and collides as its hull; give a simpler mesh"
+    findings.append(Finding("warning", text))
+    return none
+
+
+def _add_mesh(asset: ET.Element, points: Points) -> str:
+    name, vertices = f"#{len(asset)}", " ".join(f"{value:.8g}" for value in points.ravel().tolist())
+    ET.SubElement(asset, "mesh", _AS_IT_IS, name=name, vertex=vertices)
+    return name
+
+
+def _replace(element: ET.Element, meshes: list[str], number: int) -> list[ET.Element]:
+    name = element.get("name", "")
+    keys = element.attrib | {"mass": "0", "group": str(COLLISION_GROUP)}
+    stem = f"{plain_name(name)}#{number}"
+    element.attrib |= {"contype": "0", "conaffinity": "0"}
+    element.set("name", name if name.endswith(SOLID) else stem + LOOK)
+    return [
+        ET.Element("geom", keys, name=f"{stem}.{index}{SOLID}", mesh=mesh)
+        for index, mesh in enumerate(meshes)
+    ]

@@ -1,0 +1,87 @@
+"""Triangles that know their neighbours. Nothing here uses BLAS, so all CPUs give the same bits."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Points = NDArray[np.float64]
+_WELD_M = 1e-5
+_MOST_DIRECTIONS = 256
+
+
+def dot(first: Any, second: Any) -> Any:
+    x, y, z = (first[..., axis] * second[..., axis] for axis in range(3))
+    return x + y + z
+
+
+def size_of(points: Points) -> float:
+    span = np.ptp(points.reshape(-1, 3), axis=0)
+    return float(np.sqrt(dot(span, span)))
+
+
+class Surface:
+    """`corners` has three points for each face. Faces with no area, and copies, are left out."""
+
+    def __init__(self, corners: Points) -> None:
+        grid = np.round(corners.reshape(-1, 3) / _WELD_M).astype(np.int64)
+        _, first, faces = np.unique(grid, axis=0, return_index=True, return_inverse=True)
+        self.vertices, faces = corners.reshape(-1, 3)[first], faces.reshape(-1, 3)
+        faces = faces[np.sort(np.unique(np.sort(faces, axis=1), axis=0, return_index=True)[1])]
+        a, b, c = self.vertices[faces].transpose(1, 0, 2)
+        normals = np.cross(b - a, c - a)
+        areas = np.sqrt(dot(normals, normals)) / 2
+        has_area = areas > 1e-14
+        self.faces, self.areas = faces[has_area], areas[has_area]
+        self.normals = normals[has_area] / (2 * self.areas[:, np.newaxis])
+        self.corners = self.vertices[self.faces]
+        # For each face, its edges: their ends, and all the faces that have that edge.
+        self.edges: list[list[tuple[int, int, list[int]]]] = []
+        sharing: dict[tuple[int, int], list[int]] = defaultdict(list)
+        for face, (i, j, k) in enumerate(self.faces.tolist()):
+            ends = (i, j), (j, k), (k, i)
+            self.edges.append([(m, n, sharing[min(m, n), max(m, n)]) for m, n in ends])
+            for *_, owners in self.edges[-1]:
+                owners.append(face)
+
+    def spread(self, seed: int, left: set[int], takes: Callable[[int], bool]) -> list[int]:
+        """The faces that can be reached from one. They are taken out of `left`."""
+        found = [seed]
+        left.remove(seed)
+        for face in found:
+            for *_, owners in self.edges[face]:
+                for other in owners:
+                    if other in left and takes(other):
+                        left.remove(other)
+                        found.append(other)
+        return found
+
+    def shells(self) -> Iterator[list[int]]:
+        """The parts that share no edge."""
+        left = set(range(len(self.faces)))
+        for face in range(len(self.faces)):
+            if face in left:
+                yield self.spread(face, left, lambda _: True)
+
+    def is_solid(self, shell: list[int]) -> bool:
+        """Whether it is closed, and faces outwards."""
+        if any(len(owners) == 1 for face in shell for *_, owners in self.edges[face]):
+            return False
+        return bool(
+            (dot(self.corners[shell, 0], self.normals[shell]) * self.areas[shell]).sum() > 0
+        )
+
+    def points(self, shell: list[int]) -> Points:
+        return np.asarray(self.vertices[np.unique(self.faces[shell])])
+
+    def hollow_m(self, shell: list[int]) -> float:
+        """How deep its deepest face is inside its hull, or a little more."""
+        points, middles = self.points(shell), self.corners[shell].mean(axis=1)
+        by_area = np.array(shell)[np.argsort(-self.areas[shell], kind="stable")]
+        spaced = by_area[:: len(shell) // _MOST_DIRECTIONS + 1]
+        depths_m = np.full(len(shell), np.inf)
+        for normal in self.normals[np.union1d(by_area[:_MOST_DIRECTIONS], spaced)]:
+            depths_m = np.minimum(depths_m, dot(points, normal).max() - dot(middles, normal))
+        return float(depths_m.max())

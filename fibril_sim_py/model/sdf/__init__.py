@@ -1,0 +1,1 @@
+"""SDFormat, Gazebo's format of worlds and models."""

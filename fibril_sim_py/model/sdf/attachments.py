@@ -1,0 +1,72 @@
+"""The sensors and plugins of a Gazebo project. They become devices only by `fibril-sim import`."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ...core.rotations import Transform
+from ...core.source import Finding
+from .contents import Contents
+from .frames import Scope
+from .nodes import Node
+
+
+class Sensor(NamedTuple):
+    """`pose` is in `link`. One on a joint is on that joint's child."""
+
+    node: Node
+    link: str
+    pose: Transform
+    joint: str = ""
+
+
+class Attachments(NamedTuple):
+    """Each plugin comes with what the names in it lack."""
+
+    sensors: list[Sensor]
+    plugins: list[tuple[Node, str]]
+
+    def findings(self) -> Iterator[Finding]:
+        hint = "left out, until `fibril-sim import` makes devices:"
+        for sensor in self.sensors:
+            node = sensor.node
+            yield Finding("info", f'{hint} sensor "{node.name}" ({node.attribute("type")})')
+            yield from (Finding("info", f"{hint} {label(p)}") for p in node.children("plugin"))
+        yield from (Finding("info", f"{hint} {label(plugin)}") for plugin, _ in self.plugins)
+
+
+def label(plugin: Node) -> str:
+    return f'plugin "{plugin.name}" ({plugin.attribute("filename")})'
+
+
+def of_sdf(contents: Contents, models: Iterable[Scope], prefix: str = "") -> Attachments:
+    """Names lose `prefix`. The world's own scope may be among the models."""
+    graph, chosen, found = contents.graph, set(models), Attachments([], [])
+    for frame in (*graph.links.values(), *graph.joints.values()):
+        for node in frame.node.children("sensor") if frame.scope.top in chosen else ():
+            if link := graph.link_of(frame):
+                pose = graph.in_link(node, frame)
+                if link is not frame:
+                    pose = graph.in_world(link).inverse() @ graph.in_world(frame) @ pose
+                joint = "" if link is frame else frame.name.removeprefix(prefix)
+                found.sensors.append(Sensor(node, link.name.removeprefix(prefix), pose, joint))
+    for scope in contents.scopes:
+        if scope.top in chosen:
+            found.plugins.extend(
+                (node, scope.prefix.removeprefix(prefix)) for node in scope.plugins
+            )
+    return found
+
+
+def of_urdf(robot: Node) -> Attachments:
+    found = Attachments([], [])
+    children = {j.name: j.part("child").attribute("link") for j in robot.children("joint")}
+    links = {link.name for link in robot.children("link")}
+    for extension in robot.children("gazebo"):
+        name = extension.attribute("reference")
+        joint = name if name not in links and name in children else ""
+        for node in extension.children("sensor"):
+            found.sensors.append(
+                Sensor(node, children[joint] if joint else name, node.pose()[0], joint)
+            )
+        found.plugins.extend((node, "") for node in extension.children("plugin"))
+    return found

@@ -1,0 +1,189 @@
+"""All that an SDF file holds, with its includes read and its models opened up."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from ...core.errors import BadInputError, counted, unknown
+from ...core.source import Finding
+from ..files import MissingFileError
+from ..packages import Resolver
+from .frames import Frame, FrameGraph, Scope
+from .includes import Includes, last_name
+from .nodes import NEWEST, OLDEST, Node
+
+MOST_FRAMES, DEEPEST_MODEL = 50_000, 32
+_MOST_LISTED = 20
+# What is read here or later, or says nothing about the simulation.
+_KNOWN = """link joint frame model include light actor plugin pose static self_collide
+    allow_auto_disable enable_wind physics gravity magnetic_field spherical_coordinates scene
+    state gui atmosphere audio wind""".split()  # noqa: SIM905
+
+
+class Contents:
+    """`world` is the `<world>`, or for a file of models its top element."""
+
+    def __init__(self, root: Node, resolver: Resolver) -> None:
+        self.graph, self.findings = FrameGraph(), list[Finding]()
+        self.world, self.scope = root.child("world") or root, Scope()
+        self.models: dict[str, Scope] = {}  # Those directly in the world.
+        self.scopes = [self.scope]
+        self.lights: list[Frame] = []
+        self.actors: dict[str, Frame] = {}
+        self.scales: dict[Scope, tuple[float, float, float]] = {}
+        self._missing: list[tuple[set[str], str, str]] = []
+        self._includes, self._count = Includes(resolver, self.warn), 0
+        if not OLDEST <= root.file.version <= NEWEST:
+            self.warn(f"SDF {root.attribute('version')} is read as if it were 1.4 to 1.12")
+        for other in root.children("world")[1:]:
+            self.warn(f'left out: the second world, "{other.name}"')
+        self._fill(self.scope, self.world, (Path(os.path.realpath(root.file.path)),))
+        self._take_the_saved_state()
+
+    @property
+    def is_a_world(self) -> bool:
+        return self.world.tag == "world"
+
+    def warn(self, message: str) -> None:
+        self.findings.append(Finding("warning", message))
+
+    def tell(self, message: str) -> None:
+        self.findings.append(Finding("info", message))
+
+    def all_but(self, without: Collection[str]) -> list[Scope]:
+        """The models of a world. Raises for each that is missing, unless it is left out too."""
+        known = {*self.models, *self.actors}.union(*(names for names, _, _ in self._missing))
+        for name in sorted(set(without) - known):
+            raise BadInputError(unknown("model", name, known), "without")
+        self._check_missing([m for m in self._missing if m[0].isdisjoint(without)], True)
+        self.actors = {name: actor for name, actor in self.actors.items() if name not in without}
+        return [scope for name, scope in self.models.items() if name not in without]
+
+    def one(self, name: str | None) -> Scope:
+        """The model that is to be a robot or an object."""
+        self._check_missing([m for m in self._missing if not name or name in m[0]], False)
+        if name is None and (self.is_a_world or len(self.models) != 1):
+            hint = f"; for a robot in it, add model: {', or '.join(list(self.models)[:5])}"
+            kind = (
+                "is a world, which goes under model.path" if self.is_a_world else "is not one model"
+            )
+            raise self.world.error(f"this {kind}{hint if self.models else ''}")
+        if name is not None and name not in self.models:
+            raise BadInputError(unknown("model", name, self.models), "model")
+        return self.models[name or next(iter(self.models))]
+
+    def _check_missing(self, missing: list[tuple[set[str], str, str]], may_go: bool) -> None:
+        if not missing:
+            return
+        uris = list(dict.fromkeys(uri for _, uri, _ in missing))
+        text = missing[0][2].rstrip("?")
+        if others := uris[1:]:
+            more = ", ..." if len(others) > _MOST_LISTED else ""
+            text += f". Missing too, {counted(len(others), 'model')}: "
+            text += ", ".join(others[:_MOST_LISTED]) + more
+        if may_go:
+            text += (
+                f'. To do without it, name "{last_name(uris[0])}" in model.without (or --without)'
+            )
+        raise MissingFileError(text)
+
+    def _fill(self, scope: Scope, node: Node, files: tuple[Path, ...]) -> None:
+        for child in node.children():
+            if child.tag == "link" and child.name != "world":
+                self._add(self.graph.links, scope, child, "")
+            elif child.tag == "joint":
+                self._add(self.graph.joints, scope, child, child.text("child"))
+            elif child.tag == "frame":
+                self._add(self.graph.others, scope, child, child.attribute("attached_to"))
+            elif child.tag == "plugin":
+                scope.plugins.append(child)
+            elif child.tag in ("model", "light", "actor"):
+                self._place(scope, child, child, files)
+            elif child.tag == "include":
+                self._include(scope, child, files)
+            elif child.tag not in _KNOWN and ":" not in child.tag:
+                self.warn(f"left out: <{child.tag}>, at {child.place}")
+
+    def _add(self, table: dict[str, Frame], scope: Scope, node: Node, usual: str) -> None:
+        if not node.name:
+            raise node.error(f"a <{node.tag}> has no name")
+        if (name := scope.prefix + node.name) in table:
+            raise node.error(f'two {node.tag}s are named "{name}"')
+        pose, relative_to = node.pose()
+        table[name] = Frame(name, node, scope, pose, relative_to or usual)
+        self._count_one(node)
+
+    def _count_one(self, node: Node) -> None:
+        self._count += 1
+        if self._count > MOST_FRAMES:
+            raise node.error(f"there are more than {MOST_FRAMES} models, links, joints and frames")
+
+    def _include(self, scope: Scope, include: Node, files: tuple[Path, ...]) -> None:
+        self._count_one(include)
+        try:
+            node = self._includes.read(include)
+        except MissingFileError as error:
+            uri = include.text("uri")
+            names = {last_name(uri), include.text("name"), scope.prefix.partition("::")[0]}
+            self._missing.append((names - {""}, uri, f"{include.place}: {error}"))
+            return
+        chain = (*files, Path(os.path.realpath(node.file.path)))
+        if chain[-1] in files:
+            names_of = (f"{file.parent.name}/{file.name}" for file in chain)
+            raise include.error("include cycle: " + " -> ".join(names_of))
+        self._place(scope, node, include, chain)
+
+    def _place(self, outer: Scope, node: Node, user: Node, files: tuple[Path, ...]) -> None:
+        """`user` is the element itself, or the `<include>` whose values go before its own."""
+        self._count_one(node)
+        pose, relative_to = (user if user.child("pose") else node).pose()
+        name = outer.prefix + (user.text("name") or node.name or node.tag)
+        frame = Frame(name, node, outer, pose, relative_to)
+        if node.tag == "light":
+            self.lights.append(frame)
+        elif node.tag == "actor":
+            frame.name = self._free(name)
+            self.actors[frame.name] = frame
+            self.scope.plugins += [
+                *node.children("plugin"),
+                *(user is not node) * user.children("plugin"),
+            ]
+        else:
+            self._open(frame, user, files)
+
+    def _open(self, frame: Frame, user: Node, files: tuple[Path, ...]) -> None:
+        node, outer = frame.node, frame.scope
+        is_merged = user.attribute("merge").lower() in ("true", "1")
+        if not is_merged:
+            frame.name = self._free(frame.name)
+            self.graph.others[frame.name] = frame
+        if frame.name.count("::") > DEEPEST_MODEL or len(files) > DEEPEST_MODEL:
+            raise user.error(f"models are nested more than {DEEPEST_MODEL} deep")
+        frame.placement = user.text("placement_frame") or node.attribute("placement_frame")
+        frame.inner = scope = Scope(
+            outer.prefix if is_merged else f"{frame.name}::",
+            frame,
+            outer.is_static or user.flag("static", node.flag("static")),
+            outer.self_collides or node.flag("self_collide"),
+            user.children("plugin") if user is not node else [],
+        )
+        self.scopes.append(scope)
+        if not (is_merged or outer.prefix):
+            self.models[frame.name] = scope
+        self._fill(scope, node, files)
+
+    def _free(self, name: str) -> str:
+        free, number = name, 0
+        while free in self.graph.others or free in self.actors or free == "world":
+            free, number = f"{name}_{self._count + number}", number + 1
+        if free != name:
+            self.tell(f'the name "{name}" is taken, so a model gets "{free}"')
+        return free
+
+    def _take_the_saved_state(self) -> None:
+        """Gazebo Classic saves where things were moved to, and how they were scaled, apart."""
+        for saved in self.world.children("state/model"):
+            scope = self.models.get(saved.name)
+            if scope and scope.frame and saved.child("pose"):
+                scope.frame.placed = saved.pose()[0]
+                self.scales[scope] = saved.vector("scale", 1, 1, 1)

@@ -1,0 +1,74 @@
+"""A URDF that an SDF file includes, as SDF, with what its `<gazebo>` tags add."""
+
+import xml.etree.ElementTree as ET
+
+from .nodes import NEWEST, Node
+
+_VALUES = {
+    "mass": {"value": "mass"},
+    "inertia": {key: f"inertia/{key}" for key in ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")},
+    "geometry/box": {"size": "geometry/box/size"},
+    "geometry/sphere": {"radius": "geometry/sphere/radius"},
+    "geometry/cylinder": {key: f"geometry/cylinder/{key}" for key in ("radius", "length")},
+    "geometry/capsule": {key: f"geometry/capsule/{key}" for key in ("radius", "length")},
+    "geometry/mesh": {"filename": "geometry/mesh/uri", "scale": "geometry/mesh/scale"},
+    "material/color": {"rgba": "material/diffuse"},
+    "parent": {"link": "parent"},
+    "child": {"link": "child"},
+    "axis": {"xyz": "axis/xyz"},
+    "limit": {key: f"axis/limit/{key}" for key in ("lower", "upper", "effort", "velocity")},
+    "dynamics": {key: f"axis/dynamics/{key}" for key in ("damping", "friction")},
+}
+
+
+def as_sdf(robot: Node) -> Node:
+    root = ET.Element("sdf")
+    model = ET.SubElement(root, "model", name=robot.name)
+    named: dict[str, ET.Element] = {}
+    for link in robot.children("link"):
+        named[link.name] = own = ET.SubElement(model, "link", name=link.name)
+        for part in (*link.children("collision"), *link.children("visual")):
+            own.append(_converted(part))
+        own.append(_converted(link.part("inertial"), mass="0"))
+    for joint in robot.children("joint"):
+        if (kind := joint.attribute("type")) != "floating":
+            own = _converted(joint, **{"axis/xyz": "1 0 0"})
+            own.attrib |= {"type": kind}
+            parent, child = own.findtext("parent", ""), own.findtext("child", "")
+            _below(own, "pose").set("relative_to", "" if parent == "world" else parent)
+            if child in named:  # A joint may have a link's name, so this goes the other way round.
+                named[child].append(pose := _below(own, "pose"))
+                own.remove(pose)
+            for mimic in joint.children("mimic"):
+                _below(own, "axis/mimic").set("joint", mimic.attribute("joint"))
+                for key in ("multiplier", "offset"):
+                    _below(own, f"axis/mimic/{key}").text = mimic.attribute(key)
+            model.append(own)
+            named.setdefault(joint.name, own)
+    for extension in robot.children("gazebo"):
+        owner = named.get(extension.attribute("reference"), model)
+        owner.extend(e for e in extension.element if e.tag in ("sensor", "plugin", "static"))
+        if friction := extension.text("mu1"):
+            for collision in owner.findall("collision"):
+                _below(collision, "surface/friction/ode/mu").text = friction
+    return Node(root, robot.file._replace(version=NEWEST))
+
+
+def _converted(node: Node, **defaults: str) -> ET.Element:
+    element, origin = ET.Element(node.tag, name=node.name), node.part("origin")
+    values = defaults | {
+        "pose": " ".join(origin.attribute(key) or "0 0 0" for key in ("xyz", "rpy"))
+    }
+    for path, keys in _VALUES.items():
+        given = node.part(path).element.attrib
+        values |= {place: given[key] for key, place in keys.items() if key in given}
+    for path, text in values.items():
+        _below(element, path).text = text
+    return element
+
+
+def _below(element: ET.Element, path: str) -> ET.Element:
+    for tag in path.split("/"):
+        child = element.find(tag)
+        element = ET.SubElement(element, tag) if child is None else child
+    return element

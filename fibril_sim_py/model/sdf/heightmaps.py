@@ -1,0 +1,42 @@
+"""A `<heightmap>`'s image as one of MuJoCo's height fields."""
+
+import io
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import BadInputError
+from ..assets import Assets
+
+MOST_SAMPLES = 4097 * 4097
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM")
+
+
+def add_heights(data: bytes, assets: Assets) -> tuple[str, float]:
+    """Gives its name among the assets, and its lowest height as a share of its highest."""
+    from PIL import Image
+
+    limit = f"a heightmap has at most {MOST_SAMPLES} samples; shrink it"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image: Any = Image.open(io.BytesIO(data), formats=_FORMATS)
+            if image.width * image.height > MOST_SAMPLES:
+                raise BadInputError(f"it is {image.width} by {image.height}, and {limit}")
+            is_deep = image.mode.startswith(("I", "F"))
+            heights = np.asarray(image if is_deep else image.convert("RGB").getchannel(0), "<f4")
+    except Image.DecompressionBombError:
+        raise BadInputError(limit) from None
+    except BadInputError:
+        raise
+    except (OSError, ValueError, SyntaxError):
+        raise BadInputError(
+            "it is not a whole PNG, JPEG or TIFF image; convert it to one"
+        ) from None
+    if min(heights.shape) < 2:
+        raise BadInputError("a heightmap has at least 2 samples each way")
+    known = heights[np.isfinite(heights) & (heights > -1e4)]  # Elevation models have gaps.
+    lowest, highest = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
+    heights = np.nan_to_num(heights, nan=lowest).clip(lowest, highest)[::-1]
+    name = assets.add(np.array(heights.shape, "<i4").tobytes() + heights.tobytes(), ".hfield")
+    return name, lowest / highest if highest > 0 and image.mode != "F" else 0.0

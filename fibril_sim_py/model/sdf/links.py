@@ -1,0 +1,82 @@
+"""An SDF link with its mass and its shapes."""
+
+import numpy as np
+
+from ...core import rotations
+from ...core.errors import BadInputError
+from ...core.matrices import product
+from ...core.names import LOOK, SOLID
+from .. import masses
+from ..assets import Assets
+from ..description import Description, Inertial, Link
+from ..packages import Resolver
+from .contents import Contents
+from .frames import Frame
+from .shapes import ShapeReader
+
+_KNOWN = """pose inertial collision visual sensor light gravity self_collide kinematic enable_wind
+    must_be_base_link velocity_decay""".split()  # noqa: SIM905
+_MOMENTS = (("ixx", "ixy", "ixz"), ("ixy", "iyy", "iyz"), ("ixz", "iyz", "izz"))
+
+
+class LinkReader:
+    """Rays meet the visuals of scenery, and the collisions of a robot."""
+
+    def __init__(
+        self,
+        contents: Contents,
+        description: Description,
+        resolver: Resolver,
+        assets: Assets,
+        is_scenery: bool,
+    ) -> None:
+        self._contents, self._description, self._assets = contents, description, assets
+        self._shapes, self._is_scenery = ShapeReader(description, resolver, assets), is_scenery
+        self._count = 0
+
+    def link(self, frame: Frame, name: str, is_fixed: bool) -> Link:
+        node, link = frame.node, Link(name)
+        scale = self._contents.scales.get(frame.scope.top, (1.0, 1.0, 1.0))
+        for part in (*node.children("collision"), *node.children("visual")):
+            pose = self._contents.graph.in_link(part, frame)
+            try:
+                shapes = self._shapes.shapes(part, pose, scale, is_fixed)
+            except BadInputError as error:
+                if part.tag == "collision" or part.child("geometry/heightmap"):
+                    raise
+                self._description.warn(f'link "{name}": a visual is left out: {error}')
+                continue
+            for shape in shapes if self._is_scenery else ():
+                self._count += 1
+                shape.name = f"{name}#{self._count}{SOLID if shape.collides else LOOK}"
+            link.shapes += shapes
+        for tag in dict.fromkeys(child.tag for child in node.children()):
+            if tag not in _KNOWN and ":" not in tag:
+                self._description.warn(f'left out: the <{tag}> of link "{name}"')
+        if not is_fixed:
+            link.inertial = self._inertial(frame, link)
+            link.is_weightless = not node.flag("gravity", True)
+            if node.flag("kinematic"):
+                self._description.warn(f'link "{name}" is <kinematic>, but forces move it here')
+        return link
+
+    def _inertial(self, frame: Frame, link: Link) -> Inertial | None:
+        node, solids = frame.node.part("inertial"), [s for s in link.shapes if s.collides]
+        if node.attribute("auto").lower() in ("true", "1") and solids:
+            for shape in solids if node.child("density") else ():
+                shape.density_kgpm3 = node.number("density")
+            found = masses.of_shapes(solids, self._assets)
+            share = node.number("mass", found.mass_kg) / max(found.mass_kg, 1e-12)
+            return Inertial(share * found.mass_kg, found.centre_m, share * found.tensor_kgm2)
+        if not node.child("mass", "inertia"):
+            self._description.tell(f'link "{link.name}" has SDF\'s default of 1 kg and 1 kg m^2')
+        if (mass_kg := node.number("mass", 1.0)) < 0:
+            raise node.error(f'the mass of link "{link.name}" is {mass_kg:g} kg')
+        tensor = [[node.number(f"inertia/{key}", key[1] == key[2]) for key in r] for r in _MOMENTS]
+        centre_m, turn = node.pose()[0]
+        axes = rotations.to_matrix(turn)
+        return (
+            Inertial(mass_kg, centre_m, product(axes, np.array(tensor), axes.T))
+            if mass_kg
+            else None
+        )

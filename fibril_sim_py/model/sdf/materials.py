@@ -1,0 +1,79 @@
+"""The look that a `<material>` gives: its own colours, a PBR map, or a script of Gazebo Classic."""
+
+import contextlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from ...core.errors import BadInputError
+from ..files import MOST_ASSET_BYTES, read_bytes
+from ..meshes.parts import Look
+from ..packages import Resolver
+from .nodes import Node
+
+# For Gazebo's own scripts, by a word of their name.
+_COLORS = {
+    "darkgrey": (0.18, 0.18, 0.18),
+    "black": (0.08, 0.08, 0.08),
+    "white": (1.0, 1.0, 1.0),
+    "brick": (0.6, 0.3, 0.22),
+    "wood": (0.62, 0.45, 0.26),
+    "grass": (0.25, 0.45, 0.15),
+    "red": (1.0, 0.0, 0.0),
+    "green": (0.0, 1.0, 0.0),
+    "blue": (0.0, 0.0, 1.0),
+    "yellow": (1.0, 1.0, 0.0),
+    "gold": (0.8, 0.65, 0.12),
+    "orange": (1.0, 0.5, 0.05),
+    "purple": (1.0, 0.0, 1.0),
+    "turquoise": (0.0, 1.0, 1.0),
+    "indigo": (0.33, 0.0, 0.5),
+}
+_GREY = (0.7, 0.7, 0.7)
+
+
+class Materials:
+    def __init__(self, resolver: Resolver, tell: Callable[[str], None]) -> None:
+        self._resolver, self._tell = resolver, tell
+
+    def look(self, material: Node) -> Look:
+        rgba = material.color("diffuse")
+        rgba = rgba if rgba and any(rgba[:3]) else material.color("ambient") or rgba
+        if name := material.text("pbr/metal/albedo_map", "pbr/specular/albedo_map"):
+            return Look(rgba, self.image(name, material))
+        if not rgba and (name := material.text("script/name")) not in ("", "__default__"):
+            return self._scripted(name, material)
+        return Look(rgba)
+
+    def image(self, name: str, user: Node) -> bytes | None:
+        try:
+            return read_bytes(self._resolver.path(name, user.file.path.parent), MOST_ASSET_BYTES)
+        except BadInputError as error:
+            self._tell(f"left out: a texture: {error}")
+            return None
+
+    def _scripted(self, name: str, material: Node) -> Look:
+        places: list[Path] = []
+        for uri in material.children("script/uri"):
+            with contextlib.suppress(BadInputError):
+                places.append(self._resolver.path(uri.text("."), material.file.path.parent))
+        for script in (
+            s for p in places for s in (p, *sorted(p.glob("*.material"))) if s.is_file()
+        ):
+            with contextlib.suppress(BadInputError):
+                text = read_bytes(self._resolver.path(str(script), script.parent), 1 << 20)
+                for block in re.split(r"(?m)^\s*material\s+", text.decode(errors="replace"))[1:]:
+                    if block.split()[:1] == [name]:
+                        return self._of_block(block, [*places, script.parent], material)
+        if not name.startswith("Gazebo/"):
+            self._tell(f'left out: the material "{name}", whose script is not there')
+        return Look((*next((c for word, c in _COLORS.items() if word in name.lower()), _GREY), 1.0))
+
+    def _of_block(self, block: str, folders: list[Path], material: Node) -> Look:
+        if texture := re.search(r"\btexture[ \t]+(\S+)", block):
+            files = [folder / texture[1] for folder in (*folders, folders[-1].parent / "textures")]
+            return Look(
+                None, self.image(str(next(filter(Path.is_file, files), files[0])), material)
+            )
+        color = re.search(r"\b(?:diffuse|ambient)((?:[ \t]+\d*\.?\d+){3})", block)
+        return Look((*(map(float, color[1].split()) if color else _GREY), 1.0))

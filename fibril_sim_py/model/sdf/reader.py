@@ -1,0 +1,166 @@
+"""SDF as a robot's or an object's description, or as the MJCF of a world."""
+
+import math
+import xml.etree.ElementTree as ET
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ...core import rotations
+from ...core.geodesy import Geodetic
+from ...core.rotations import Transform
+from ...core.source import Finding
+from .. import masses
+from ..assets import Assets
+from ..description import Description, Link, Shape
+from ..joint_rules import settle_joints
+from ..mjcf.writer import write_mjcf
+from ..packages import Resolver
+from ..xml_text import numbers, to_text
+from .attachments import of_sdf
+from .contents import Contents
+from .frames import Frame, Scope
+from .links import LinkReader
+from .nodes import Node
+from .tree import Trees
+
+MOST_LIGHTS = 7  # OpenGL has eight, and one is the viewer's own.
+_PERSON = Shape("cylinder", (0.2, 0.85), Transform((0, 0, 0.85)), True, rgba=(0.9, 0.5, 0.1, 1))
+_HIP_M = 1.0  # The height at which Gazebo's walking skins have their origin.
+
+
+class World(NamedTuple):
+    mjcf: str
+    findings: tuple[Finding, ...]
+    geodetic: Geodetic | None = None
+
+
+def read_model(
+    root: Node, name: str | None, resolver: Resolver, assets: Assets, is_scenery: bool
+) -> Description:
+    contents, description = Contents(root, resolver), Description()
+    model = contents.one(name)
+    reader = LinkReader(contents, description, resolver, assets, is_scenery)
+    Trees(contents, description, reader, model.prefix).plant([model])
+    if not description.world.children:
+        raise root.error("its model has no <link>")
+    description.findings += [] if contents.is_a_world else contents.findings
+    description.findings += of_sdf(contents, [model]).findings()
+    return description
+
+
+def read_world(root: Node, without: Collection[str], resolver: Resolver, assets: Assets) -> World:
+    contents, description = Contents(root, resolver), Description()
+    models, world = contents.all_but(without), contents.world
+    reader = LinkReader(contents, description, resolver, assets, is_scenery=True)
+    Trees(contents, description, reader).plant(models)
+    for actor in contents.actors.values():
+        description.world.children.append(_actor(actor, contents, reader))
+        description.tell(f'actor "{actor.name}" stands still, until `fibril-sim import` moves it')
+    with root.blamed():
+        settle_joints(description)
+        masses.mend(description, assets)
+    mjcf = ET.fromstring(write_mjcf(description))
+    mjcf.set("model", "fibril_sim world")
+    gravity = world.part("gravity", "physics/gravity").numbers(".", 0, 0, -9.8)
+    ET.SubElement(mjcf, "option", timestep=repr(timestep_s(world)), gravity=numbers(gravity))
+    _light(mjcf, contents, description)
+    if any(world.vector("wind/linear_velocity")):
+        description.warn("left out: the <wind>")
+    geodetic = geodetic_of(world, description)
+    attached = of_sdf(contents, [contents.scope, *models]).findings()
+    findings = dict.fromkeys([*contents.findings, *description.findings, *attached])
+    return World(to_text(mjcf), tuple(findings), geodetic)
+
+
+def physics_of(world: Node) -> Node:
+    profiles = world.children("physics")
+    chosen = [node for node in profiles if node.attribute("default").lower() in ("1", "true")]
+    return (chosen or profiles or [world.part("physics")])[0]
+
+
+def timestep_s(world: Node) -> float:
+    if not 1e-6 <= (step_s := physics_of(world).number("max_step_size", 0.001)) <= 1:
+        raise physics_of(world).error("<max_step_size> must be between 1e-6 and 1 s")
+    return step_s
+
+
+def geodetic_of(world: Node, description: Description) -> Geodetic | None:
+    if not (node := world.child("spherical_coordinates")):
+        return None
+    for tag, usual in (("surface_model", "EARTH_WGS84"), ("world_frame_orientation", "ENU")):
+        if node.text(tag) not in ("", usual):
+            description.warn(f"left out: <{tag}> {node.text(tag)}; it is {usual} here")
+    latitude, longitude, altitude_m = map(
+        node.number, ("latitude_deg", "longitude_deg", "elevation")
+    )
+    if abs(latitude) > 90 or abs(longitude) > 360 or abs(altitude_m) > 1e6:
+        raise node.error("that is no place on the Earth")
+    return Geodetic(
+        latitude_deg=latitude,
+        longitude_deg=longitude,
+        altitude_m=altitude_m,
+        heading_rad=math.radians(node.number("heading_deg")),
+    )
+
+
+def standing(actor: Node, pose: Transform) -> Transform:
+    """The pose of an actor's body: for a person, upright and at their feet."""
+    if actor.child("link"):
+        return pose
+    x, y, z = pose.xyz_m
+    return Transform(
+        (x, y, z if z < _HIP_M / 2 else max(0.0, z - 1.25 * _HIP_M)),
+        rotations.from_yaw(pose.yaw_rad),
+    )
+
+
+def _actor(frame: Frame, contents: Contents, reader: LinkReader) -> Link:
+    body = Link(frame.name, standing(frame.node, contents.graph.in_world(frame)), is_mocap=True)
+    for node in frame.node.children("link"):
+        own = Frame(node.name, node, Scope(), node.pose()[0], "")
+        body.children.append(link := reader.link(own, f"{frame.name}::{node.name}", False))
+        link.pose_in_parent = own.pose
+    if not body.children:
+        body.shapes.append(_PERSON)
+    return body
+
+
+def _light(mjcf: ET.Element, contents: Contents, description: Description) -> None:
+    scene, graph = contents.world.part("scene"), contents.graph
+    ambient = [min(v, 0.6) for v in (scene.color("ambient") or (0.4, 0.4, 0.4))[:3]]
+    lights = [(frame.node, graph.in_world(frame)) for frame in contents.lights]
+    lights += [
+        (node, graph.in_world(link) @ graph.in_link(node, link))
+        for link in graph.links.values()
+        for node in link.node.children("light")
+    ]
+    lights = [(node, pose) for node, pose in lights if node.flag("light_on", True)]
+    lights.sort(key=lambda light: light[0].attribute("type") != "directional")
+    headlight = {"ambient": numbers(ambient), "diffuse": numbers([0.15 if lights else 0.4] * 3)}
+    ET.SubElement(ET.SubElement(mjcf, "visual"), "headlight", headlight)
+    sky = numbers((scene.color("background") or (0.7, 0.7, 0.7))[:3])
+    keys = {"type": "skybox", "builtin": "flat", "width": "8", "height": "8"}
+    ET.SubElement(ET.SubElement(mjcf, "asset"), "texture", keys, rgb1=sky, rgb2=sky)
+    body = ET.SubElement(mjcf, "worldbody")
+    for node, pose in lights[:MOST_LIGHTS]:
+        ET.SubElement(body, "light", _lamp(node, pose))
+    for node, _ in lights[MOST_LIGHTS:]:
+        description.tell(f'left out: light "{node.name}", since {MOST_LIGHTS} are the limit')
+
+
+def _lamp(node: Node, pose: Transform) -> dict[str, str]:
+    kind, strength = node.attribute("type"), 0.7 * node.number("intensity", 1.0)
+    way = node.vector("direction", 0, 0, -1)
+    keys = {
+        "pos": numbers(pose.xyz_m),
+        "dir": numbers(rotations.rotate(pose.quat_wxyz, way if any(way) else (0, 0, -1))),
+        "diffuse": numbers(v * strength for v in (node.color("diffuse") or (1, 1, 1))[:3]),
+        "specular": "0 0 0",
+        "castshadow": str(kind != "point" and node.flag("cast_shadows")).lower(),
+    }
+    if kind == "directional":
+        return keys | {"directional": "true"}
+    terms = [node.number(f"attenuation/{tag}") for tag in ("constant", "linear", "quadratic")]
+    half_angle_deg = min(math.degrees(node.number("spot/outer_angle", 1.0)) / 2, 90)
+    keys |= {"attenuation": numbers([max(terms[0], 1.0), *terms[1:]]), "exponent": "0"}
+    return keys | {"cutoff": repr(half_angle_deg) if kind == "spot" else "180"}

@@ -1,0 +1,204 @@
+"""A `<collision>` or a `<visual>` as shapes."""
+
+import dataclasses
+from collections.abc import Callable
+
+import mujoco
+import numpy as np
+
+from ...core import rotations
+from ...core.errors import BadInputError, unknown
+from ...core.rotations import Transform, Vec3
+from ..assets import Assets
+from ..description import Description, Shape
+from ..files import MOST_ASSET_BYTES, read_bytes
+from ..meshes.parts import Look, Part, joined
+from ..meshes.reader import MeshReader
+from ..meshes.storing import add_triangles, make_usable
+from ..meshes.textures import mean_color
+from ..packages import Resolver
+from . import made_meshes
+from .heightmaps import add_heights
+from .materials import Materials
+from .nodes import Node
+
+MOST_FRICTION = 2.0  # Files give hundreds for "never slips", which only upsets the solver.
+MOST_POLYLINE_POINTS = 2000
+_LEAST_M, _BEDROCK_M = 1e-6, 1.0
+_SOLIDS = ("box", "sphere", "cylinder", "capsule", "ellipsoid")
+
+
+def friction_of(collision: Node, tell: Callable[[str], None]) -> float | None:
+    friction = collision.part("surface/friction")
+    paths = (
+        ("ode/mu", "ode/mu2")
+        if friction.child("ode/*")
+        else ("bullet/friction", "bullet/friction2")
+    )
+    values = [friction.number(path, is_bounded=False) for path in paths if friction.text(path)]
+    return usable_friction(values, tell)
+
+
+def usable_friction(values: list[float], tell: Callable[[str], None]) -> float | None:
+    """Of the coefficients for one direction or two."""
+    values = [min(value, MOST_FRICTION) if value >= 0 else MOST_FRICTION for value in values]
+    if len(set(values)) > 1:
+        tell("friction is alike in all directions, so the greater of mu and mu2 holds")
+    return max(values, default=None)
+
+
+class ShapeReader:
+    def __init__(self, description: Description, resolver: Resolver, assets: Assets) -> None:
+        self._description, self._resolver, self._assets = description, resolver, assets
+        self._meshes = MeshReader(resolver, assets, description.tell)
+        self._materials = Materials(resolver, description.tell)
+        self._known: dict[tuple[object, ...], list[Shape]] = {}
+
+    def shapes(self, part: Node, pose: Transform, scale: Vec3, is_fixed: bool) -> list[Shape]:
+        """A model that is included many times is read once."""
+        if (key := (part.element, scale, is_fixed)) not in self._known:
+            self._known[key] = self._read(part, scale, is_fixed)
+        pose = pose._replace(xyz_m=rotations.vec3(np.multiply(pose.xyz_m, scale)))
+        return [dataclasses.replace(shape, pose=pose @ shape.pose) for shape in self._known[key]]
+
+    def _read(self, part: Node, scale: Vec3, is_fixed: bool) -> list[Shape]:
+        shape, look = Shape("mesh", scale, Transform(), part.tag == "collision"), Look()
+        transparency = part.number("transparency")
+        if shape.collides:
+            if not self._read_surface(part, shape):
+                return []
+        elif transparency >= 1:
+            return []
+        else:
+            look = self._materials.look(part.part("material"))
+        geometry = part.child("geometry/*")
+        if not geometry or geometry.tag == "empty":
+            return []
+        if geometry.tag in ("cone", "polyline"):
+            shape.rgba = look.rgba
+            shapes = self._made(geometry, part.children("geometry/polyline"), shape)
+        else:
+            shapes = self._geometry(geometry, shape, look, is_fixed)
+        for each in shapes if transparency > 0 else ():
+            each.rgba = (*(each.rgba or (1, 1, 1))[:3], 1 - transparency)
+        return shapes
+
+    def _read_surface(self, part: Node, shape: Shape) -> bool:
+        """Gives whether it collides with anything."""
+        contact, tell = part.part("surface/contact"), self._description.tell
+        shape.friction, shape.overrules = friction_of(part, tell), False
+        shape.density_kgpm3 = part.number("density", 1000.0)
+        if part.number("surface/bounce/restitution_coefficient"):
+            tell(f'left out: the bounce of collision "{part.name}"')
+        mask = contact.text("collide_bitmask").lower()
+        is_off = bool(mask) and not mask.removeprefix("0x").strip("0")
+        if mask and not is_off and mask not in ("1", "0x01", "0xff", "0xffff", "255", "65535"):
+            self._description.warn(f'left out: the <collide_bitmask> of collision "{part.name}"')
+        return not (is_off or contact.flag("collide_without_contact"))
+
+    def _geometry(self, node: Node, shape: Shape, look: Look, is_fixed: bool) -> list[Shape]:
+        if node.tag == "mesh":
+            return self._mesh(node, shape, look)
+        shape.rgba = look.rgba
+        if node.tag in _SOLIDS:
+            shape.kind, shape.size = node.tag, _size(node, shape.size)  # type: ignore[assignment]
+        elif node.tag == "plane":
+            self._plane(node, shape, is_fixed)
+        elif node.tag == "heightmap" and is_fixed:
+            self._heightmap(node, shape)
+        else:
+            self._description.warn(f"left out: a shape, the <{node.tag}> at {node.place}")
+            return []
+        if look.image:
+            flat = shape.kind in ("plane", "hfield")
+            shape.texture = self._meshes.texture(look.image, node.file.path, square=not flat)
+            shape.rgba = look.rgba or (1.0, 1.0, 1.0, 1.0)
+        return [shape]
+
+    def _plane(self, node: Node, shape: Shape, is_fixed: bool) -> None:
+        """As in Gazebo, one that collides has no edge."""
+        turn = np.empty(4)
+        mujoco.mju_quatZ2Vec(turn, node.direction("normal", 0, 0, 1))
+        x_m, y_m = (max(abs(side) / 2, _LEAST_M) for side in node.numbers("size", 1, 1))
+        shape.kind, shape.pose = "plane", Transform(quat_wxyz=rotations.quat(turn))
+        shape.size = (0, 0, 1) if shape.collides else (x_m, y_m, max(x_m, y_m) / 25)
+        if not is_fixed:
+            shape.kind, shape.size = "box", (x_m, y_m, 5e-4)
+
+    def _heightmap(self, node: Node, shape: Shape) -> None:
+        try:
+            path = self._resolver.path(node.text("uri"), node.file.path.parent)
+            shape.mesh, lowest = add_heights(read_bytes(path, MOST_ASSET_BYTES), self._assets)
+        except BadInputError as error:
+            raise node.error(f"the heightmap {node.text('uri')}: {error}") from None
+        (x_m, y_m, z_m), (x, y, z) = node.vector("size", 1, 1, 1), node.vector("pos")
+        if min(x_m, y_m) <= 0 or z_m < 0:
+            raise node.error("the <size> of a heightmap must be positive")
+        shape.kind, shape.pose = "hfield", Transform((x, y, z + lowest * z_m))
+        shape.size = (x_m / 2, y_m / 2, max((1 - lowest) * z_m, _LEAST_M), _BEDROCK_M)
+        name = "" if shape.collides else node.text("texture/diffuse")
+        image = self._materials.image(name, node) if name else None
+        if image and (texture := self._meshes.texture(image, node.file.path)):
+            shape.rgba = mean_color(self._assets.files[texture])
+
+    def _made(self, node: Node, polylines: list[Node], shape: Shape) -> list[Shape]:
+        if node.tag == "cone":
+            triangles = made_meshes.cone(node.number("radius", 1), node.number("length", 1))
+        else:
+            loops = [
+                [(x, y) for x, y in (point.numbers(".", 0, 0) for point in line.children("point"))]
+                for line in polylines
+            ]
+            if not 3 <= min(map(len, loops)) <= sum(map(len, loops)) <= MOST_POLYLINE_POINTS:
+                raise node.error(f"a <polyline> has from 3 to {MOST_POLYLINE_POINTS} points")
+            triangles = made_meshes.extruded(loops, node.number("height", 1))
+        faces = np.arange(3 * len(triangles)).reshape(-1, 3)
+        with node.blamed():
+            shape.mesh = add_triangles(np.reshape(triangles, (-1, 3)), faces, self._assets)
+            make_usable(shape, self._assets)
+        return [shape]
+
+    def _mesh(self, node: Node, shape: Shape, look: Look) -> list[Shape]:
+        shape.size = tuple(np.multiply(shape.size, node.vector("scale", 1, 1, 1)).tolist())
+        name, is_centred = node.text("submesh/name"), node.flag("submesh/center")
+        with node.blamed():
+            path = self._resolver.path(node.text("uri", "filename"), node.file.path.parent)
+            if not (name or look.image or look.rgba):
+                return self._meshes.shapes(path, shape)
+            parts = self._meshes.parts(path, not shape.collides)
+            if name:
+                parts = _submesh(parts, name, is_centred)
+            if not shape.collides:
+                return self._meshes.shown([_dressed(part, look) for part in parts], shape, path)
+            whole = joined(parts)
+            shape.mesh = add_triangles(whole.vertices, whole.faces, self._assets)
+            make_usable(shape, self._assets)
+        return [shape]
+
+
+def _size(node: Node, scale: tuple[float, ...]) -> tuple[float, ...]:
+    if node.tag in ("box", "ellipsoid"):
+        sides = node.vector("size" if node.tag == "box" else "radii", 1, 1, 1)
+        size = np.multiply(sides, scale) / (2 if node.tag == "box" else 1)
+    else:
+        size = np.array(
+            [node.number("radius", 0.5 if node.tag == "capsule" else 1) * max(scale[:2])]
+        )
+        if node.tag != "sphere":
+            size = np.append(size, node.number("length", 1) * scale[2] / 2)
+    if size.min() < 0:
+        raise node.error(f"a <{node.tag}> has a negative size")
+    return tuple(np.maximum(size, _LEAST_M).tolist())
+
+
+def _submesh(parts: list[Part], name: str, is_centred: bool) -> list[Part]:
+    if not (chosen := [part for part in parts if part.name == name]):
+        raise BadInputError(unknown("submesh", name, (part.name for part in parts)))
+    points = joined(chosen).vertices
+    middle = (points.min(axis=0) + points.max(axis=0)) / 2 if is_centred else 0
+    return [part._replace(vertices=part.vertices - middle) for part in chosen]
+
+
+def _dressed(part: Part, look: Look) -> Part:
+    """The material of a visual goes before that of its mesh."""
+    return part._replace(look=look) if look.image or look.rgba else part

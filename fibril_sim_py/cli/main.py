@@ -48,6 +48,10 @@ Plugins = Annotated[
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier recording.")]
 Viewer = Annotated[bool, Option("--viewer", help="Show the run in a window.")]
+PackagePaths = Annotated[
+    list[Path] | None, Option(metavar="DIR", help="Look here for packages and models.")
+]
+XacroArguments = Annotated[list[str] | None, Option(metavar="NAME:=VALUE", help="For xacro.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -146,21 +150,48 @@ def replay(
 @app.command()
 def inspect(
     model: Annotated[
-        Path, Argument(metavar="MODEL_OR_MANIFEST", help="MJCF, URDF, xacro, USD or YAML.")
+        Path, Argument(metavar="MODEL_OR_MANIFEST", help="MJCF, URDF, SDF, xacro, USD or YAML.")
     ],
     base: Annotated[
         Literal["fixed", "floating"] | None, Option(help="Replace the file's own.")
     ] = None,
-    package_path: Annotated[
-        list[Path] | None, Option(metavar="DIR", help="Look here for packages.")
-    ] = None,
-    xacro_arg: Annotated[list[str] | None, Option(metavar="NAME:=VALUE", help="For xacro.")] = None,
+    package_path: PackagePaths = None,
+    xacro_arg: XacroArguments = None,
     json: Json = False,
 ) -> None:
     """Show what a model is understood to be: its joints, axes, limits and findings."""
     from .inspection import inspect_model
 
     inspect_model(model, base, package_path or [], xacro_arg or [], json)
+
+
+@app.command("import")
+def import_project(
+    out: Annotated[Path, Option(metavar="DIR", help="For simulation.yaml and ros.yaml.")],
+    world: Annotated[Path | None, Argument(metavar="[WORLD]", help="SDF, also as xacro.")] = None,
+    robot: Annotated[Path | None, Option(metavar="F", help="SDF, URDF or xacro.")] = None,
+    pose: Annotated[
+        tuple[float, float, float, float] | None,
+        Option(metavar="X Y Z YAW", help="Of the robot, in metres and radians."),
+    ] = None,
+    bridge: Annotated[Path | None, Option(metavar="F", help="The YAML of ros_gz_bridge.")] = None,
+    package_path: PackagePaths = None,
+    xacro_arg: XacroArguments = None,
+    without: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Leave this model out of the world.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the files there.")] = False,
+) -> None:
+    """Turn a Gazebo project into a simulation with the same topics."""
+    from ..migrate.project import Sources
+    from ..model.files import user_path
+    from .imports import write_project
+    from .options import folders_of, pairs_of
+
+    world, robot, bridge = (path and user_path(path) for path in (world, robot, bridge))
+    folders, arguments = folders_of(package_path or []), pairs_of(xacro_arg or [])
+    sources = Sources(world, robot, pose, bridge, folders, arguments, without or [])
+    write_project(sources, out, overwrite)
 
 
 @app.command()
@@ -208,7 +239,7 @@ def sweep(
 
 @app.command("map")
 def write_map(
-    world: Annotated[Path, Argument(metavar="WORLD_OR_MANIFEST", help="MJCF or YAML.")],
+    world: Annotated[Path, Argument(metavar="WORLD_OR_MANIFEST", help="MJCF, SDF or YAML.")],
     out: Annotated[Path, Option(metavar="F", help="The map's YAML; its PGM goes beside it.")],
     height: Annotated[float, Option(metavar="M", help="Where to cut: the lidar's height.")] = 0.2,
     resolution: Annotated[float, Option(metavar="M", help="The side of a cell.")] = 0.05,

@@ -3,6 +3,7 @@
 import mujoco
 import numpy as np
 
+from ..core import rotations
 from ..core.builder import ModelBuilder, mount_name
 from ..core.config import NonNegative, SensorConfig
 from ..core.device import Device, DeviceContext
@@ -17,6 +18,7 @@ from ..core.world import WorldView
 class ForceTorqueConfig(SensorConfig, frozen=True, kw_only=True):
     force_noise_n: NonNegative = 0.0
     torque_noise_nm: NonNegative = 0.0
+    reaction: bool = False
 
 
 class ForceTorque(Device):
@@ -45,9 +47,12 @@ class ForceTorque(Device):
 
     def __init__(self, config: ForceTorqueConfig, context: DeviceContext) -> None:
         self._channels = [int(context.model.sensor(name).adr[0]) for name in context.declared]
+        self._is_reaction = config.reaction
         self._force = with_noise(context.random("force"), config.force_noise_n)
         self._torque = with_noise(context.random("torque"), config.torque_noise_nm)
 
     def measure(self, world: WorldView) -> WrenchSample:
         force, torque = map(world.sensed_force, self._channels)
+        if self._is_reaction:
+            force, torque = (rotations.vec3(np.negative(v)) for v in (force, torque))
         return WrenchSample(self._force(force), self._torque(torque))

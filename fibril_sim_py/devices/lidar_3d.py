@@ -32,6 +32,8 @@ class Lidar3dConfig(SensorConfig, frozen=True, kw_only=True):
     rings: Annotated[int, Meta(ge=1, le=4096)] | None = None
     elevation_min_rad: _Elevation | None = None
     elevation_max_rad: _Elevation | None = None
+    azimuth_min_rad: float = 0.0
+    azimuth_max_rad: float | None = None
     range_min_m: NonNegative | None = None
     range_max_m: Positive | None = None
     range_noise_m: NonNegative = 0.0
@@ -60,7 +62,20 @@ def _radians(lowest_deg: float, highest_deg: float) -> tuple[float, float]:
     return math.radians(lowest_deg), math.radians(highest_deg)
 
 
-def _directions(layout: Layout) -> NDArray[np.float64]:
+def _share_of_a_turn(config: Lidar3dConfig, columns: int) -> float:
+    """That the columns take up, each with its width."""
+    if config.azimuth_max_rad is None:
+        return 1.0
+    span_rad = config.azimuth_max_rad - config.azimuth_min_rad
+    if not 0 <= span_rad < math.tau:
+        raise BadInputError(
+            "it must be above azimuth_min_rad, by less than a turn; for a whole turn, leave it out",
+            "azimuth_max_rad",
+        )
+    return span_rad / math.tau * columns / max(1, columns - 1)
+
+
+def _directions(layout: Layout, first_rad: float, share: float) -> NDArray[np.float64]:
     """Column by column, and within one from the lowest ring up."""
     columns, rings = layout.columns, layout.rings
     span_rad = layout.elevation_max_rad - layout.elevation_min_rad
@@ -72,7 +87,7 @@ def _directions(layout: Layout) -> NDArray[np.float64]:
         heights, times = (nods[:, np.newaxis] + np.arange(rings)) / rings, times * _SPINS
     cos, sin = np.vectorize(math.cos), np.vectorize(math.sin)
     elevations = layout.elevation_min_rad + span_rad * heights
-    azimuths, level = math.tau * times[:, np.newaxis], cos(elevations)
+    azimuths, level = first_rad + share * math.tau * times[:, np.newaxis], cos(elevations)
     parts = np.broadcast_arrays(level * cos(azimuths), level * sin(azimuths), sin(elevations))
     return np.stack(parts, axis=-1).reshape(-1, 3)
 
@@ -96,15 +111,18 @@ class Lidar3d(Device):
             raise BadInputError(f"a scan has from 1 to {MOST_POINTS} points", "columns")
         if layout.elevation_min_rad > layout.elevation_max_rad:
             raise BadInputError("the highest ring is below the lowest", "elevation_max_rad")
+        if config.azimuth_max_rad is not None and not layout.repeats:
+            raise BadInputError("this pattern always covers a whole turn", "azimuth_max_rad")
         check_range(layout.range_min_m, layout.range_max_m)
         return layout
 
     def __init__(self, config: Lidar3dConfig, context: DeviceContext) -> None:
         layout: Layout = context.declared
         self._layout, self._noise_m = layout, config.range_noise_m
-        increment_s = 1 / (config.rate_hz * layout.columns) if config.rolling else 0.0
+        share = _share_of_a_turn(config, layout.columns)
+        increment_s = min(share, 1) / (config.rate_hz * layout.columns) if config.rolling else 0.0
         self._increment_ns, self._cast, self._scans = increment_s * NS_PER_S, 0, 0
-        self._first = _directions(layout)
+        self._first = _directions(layout, config.azimuth_min_rad, share)
         self._rays = context.rays(self._first, layout.range_max_m)
         self._rays.keep_surfaces()
         if len(self._first) * config.rate_hz >= _WORTH_COMPILING:

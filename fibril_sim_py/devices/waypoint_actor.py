@@ -26,11 +26,24 @@ _Waypoint = Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
 class WaypointActorConfig(Config, frozen=True, kw_only=True):
     body: Name | None = None
     waypoints_m: Annotated[tuple[_Waypoint, ...], Meta(min_length=1)]
-    speed_mps: Positive
+    speed_mps: Positive | None = None
+    times_s: tuple[NonNegative, ...] | None = None
+    headings_rad: tuple[float, ...] | None = None
     turn_s: NonNegative = 0.3
     loop: bool = False
     gives_way: bool = False
     gap_m: Positive = 0.3
+
+    def __post_init__(self) -> None:
+        if (self.speed_mps is None) == (self.times_s is None):
+            raise ValueError("give either speed_mps or times_s")
+        if self.headings_rad is not None and self.times_s is None:
+            raise ValueError("headings go together with times_s")
+        lists = [values for values in (self.times_s, self.headings_rad) if values is not None]
+        if any(len(values) != len(self.waypoints_m) for values in lists):
+            raise ValueError("times_s and the headings need one value for each waypoint")
+        if any(later < earlier for earlier, later in itertools.pairwise(self.times_s or ())):
+            raise ValueError("times_s must not go back")
 
 
 class _Leg(NamedTuple):
@@ -41,8 +54,27 @@ class _Leg(NamedTuple):
     duration_s: float
 
 
+def _timetable(config: WaypointActorConfig, points: list[Vec3], rest: Transform) -> list[_Leg]:
+    """It waits at the first waypoint for that one's time, and a loop jumps back to there."""
+    times_s, headings = config.times_s or (), config.headings_rad
+    legs, facing = [], rest.quat_wxyz
+    for start, end in [(0, 0), *itertools.pairwise(range(len(points)))]:
+        (x, y, _), (next_x, next_y, _) = points[start], points[end]
+        if (x, y) != (next_x, next_y):
+            facing = rotations.from_yaw(math.atan2(next_y - y, next_x - x))
+        first, last = (
+            Transform(points[i], rotations.from_yaw(headings[i]) if headings else facing)
+            for i in (start, end)
+        )
+        if duration_s := times_s[end] - (times_s[start] if end else 0):
+            legs.append(_Leg(first, last, duration_s))
+    return legs or [_Leg(last, last, 1.0)]
+
+
 def _route(config: WaypointActorConfig, rest: Transform) -> list[_Leg]:
     points = [rotations.vec3((*point, rest.xyz_m[2])[:3]) for point in config.waypoints_m]
+    if config.speed_mps is None:
+        return _timetable(config, points, rest)
     if config.loop:
         points.append(points[0])
     walks, heading = [], rest.quat_wxyz
@@ -95,7 +127,8 @@ class WaypointActor(Device):
         self._ends_s = list(itertools.accumulate(leg.duration_s for leg in self._legs))
         self._loop = config.loop
         self._offset_ns = context.timestep_ns - context.world.time_ns
-        self._step_ns, self._speed_mps = context.timestep_ns, config.speed_mps
+        speeds = (math.dist(a.xyz_m, b.xyz_m) / duration_s for a, b, duration_s in self._legs)
+        self._step_ns, self._speed_mps = context.timestep_ns, config.speed_mps or max(speeds) or 1.0
         self._courtesy: Courtesy | None = None
         if config.gives_way:
             self._courtesy = Courtesy(context.model.body(name).id, config.gap_m, self._further_on)

@@ -22,7 +22,10 @@ _TAG = "tag:yaml.org,2002:"
 
 
 class LocatedError(BadInputError):
-    """Bad input whose message already says where it is."""
+    """Bad input whose message already says where it is. `reason` is that message without it."""
+
+    path: KeyPath = ()
+    reason = ""
 
 
 class Document:
@@ -70,7 +73,9 @@ class Document:
             place = place[:-1]
         line = f":{self.lines[place]}" if place in self.lines else ""
         keys = "".join(f"[{k}]" if isinstance(k, int) else f".{k}" for k in path).lstrip(".")
-        return LocatedError(f"{self.name}{line}: {keys + ': ' if keys else ''}{message}")
+        error = LocatedError(f"{self.name}{line}: {keys + ': ' if keys else ''}{message}")
+        error.path, error.reason = path, message
+        return error
 
     @contextlib.contextmanager
     def at(self, *path: str | int) -> Iterator[None]:

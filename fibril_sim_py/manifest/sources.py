@@ -25,14 +25,20 @@ from .scenario_keys import Shaped
 from .schema import Manifest, XacroArguments
 
 
-def read_model(document: Document, manifest: Manifest, folder: Path) -> ModelSource:
+def _resolver_of(document: Document, manifest: Manifest, folder: Path) -> Resolver:
     package_paths = []
     for index, reference in enumerate(manifest.package_paths):
         with document.at("package_paths", index):
             package_paths.append(Resolver().path(reference, folder))
             if not package_paths[-1].is_dir():
                 raise BadInputError(f"{package_paths[-1]} is not a folder")
-    resolver, assets = Resolver(package_paths), Assets()
+    return Resolver(package_paths)
+
+
+def read_model(
+    document: Document, manifest: Manifest, folder: Path, resolver: Resolver | None = None
+) -> ModelSource:
+    resolver, assets = resolver or _resolver_of(document, manifest, folder), Assets()
     with document.at("model", "map" if manifest.model.map else "path"):
         world = _read_world(manifest, folder, resolver, assets)
         if manifest.physics.concave_meshes:

@@ -77,6 +77,7 @@ class Stream(NamedTuple):
     """One topic of a bridge that has several. `convert` may give None, for no message.
 
     `needs` is the part of the device's samples that is made only while somebody takes this topic.
+    A greeting is in the robot's namespace. It is sent once in each episode, and to each newcomer.
     """
 
     topic: str
@@ -84,6 +85,7 @@ class Stream(NamedTuple):
     convert: Callable[[Any, DeviceOutput], Any]
     needs: str = ""
     is_latched: bool = False
+    is_greeting: bool = False
 
 
 class InputBridge(Bridge):

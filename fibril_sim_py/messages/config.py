@@ -12,7 +12,7 @@ from ..manifest.document import Document
 from ..manifest.registry import Registry, is_ours
 from ..manifest.schema import ROS_CONFIG, check_kind, check_unique_ids
 from ..model.files import user_path
-from .bridge import Bridge, InputBridge, OutputBridge
+from .bridge import Bridge, InputBridge
 
 BRIDGES = Registry("bridge", Bridge)
 
@@ -28,6 +28,7 @@ class RosConfig(Config, frozen=True, kw_only=True):
     dispatch_period_s: Annotated[float, Meta(ge=0, le=10)] = 0.0
     clock_rate_hz: Annotated[float, Meta(ge=0.001)] = 100.0
     publish_tf: bool = True
+    publish_description: bool = True
     bridges: tuple[BridgeEntry, ...] | None = None
     default_bridges: bool | None = None
 
@@ -46,14 +47,11 @@ def parse_ros_config(document: Document) -> RosConfig:
 
 
 def default_bridges(plan: SimulationPlan) -> list[BridgeEntry]:
-    entries = []
-    for device in plan.devices:
-        for name in _default_types(device):
-            kind, config = BRIDGES.load(name), {"device": device.id}
-            if issubclass(kind, OutputBridge):
-                config |= kind.mounting_type(plan, device).defaults()
-            entries.append(BridgeEntry(id=device.id, type=name, config=config))
-    return entries
+    return [
+        BridgeEntry(id=device.id, type=name, config={"device": device.id})
+        for device in plan.devices
+        for name in _default_types(device)
+    ]
 
 
 def _default_types(device: PlannedDevice) -> list[str]:

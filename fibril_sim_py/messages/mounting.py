@@ -1,12 +1,22 @@
 """Where a bridge's messages stand in tf."""
 
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from ..core.builder import mount_name
 from ..core.config import SensorConfig
+from ..core.contracts import DeviceOutput
 from ..core.plan import PlannedDevice, SimulationPlan
 from ..core.rotations import Transform
 from .tf_tree import Place, TfTree, place_of_site
+
+
+class TfSource(NamedTuple):
+    """Makes of each output of a device a parent, a child and the child's pose; or else None."""
+
+    device: str
+    schema: str
+    transform: Callable[[DeviceOutput], tuple[str, str, Transform] | None]
 
 
 class Mounting:
@@ -15,8 +25,8 @@ class Mounting:
     def __init__(self, plan: SimulationPlan, device: PlannedDevice) -> None:
         self.plan, self.device = plan, device
 
-    def defaults(self) -> dict[str, Any]:
-        """Keys for the bridge's config, where the ROS configuration lists no bridges."""
+    def defaults(self, given: Any, topics: Mapping[str, object]) -> dict[str, Any]:
+        """For keys that `given` leaves out. `topics` has each bridged device's, if it is given."""
         return {}
 
     def add_to(self, tree: TfTree, config: Any, tf_is_on: bool) -> dict[str, Any]:
@@ -29,13 +39,9 @@ class Mounting:
             tree.add_frame(name, place)
         return {"frame_id": name, "publish_tf": sends}
 
-    def sends_with_each_sample(self, config: Any) -> bool:
-        """Whether each sample also gives a `transform`."""
-        return False
-
-    def transform(self, config: Any, sample: Any) -> tuple[str, str, Transform]:
-        """A parent, a child, and the child's pose in the parent."""
-        raise NotImplementedError
+    def tf_sources(self, config: Any) -> list[TfSource]:
+        """The transforms that come from samples, and not from the model."""
+        return []
 
     def named_place(
         self, tree: TfTree, mounted: PlannedDevice, given: str | None

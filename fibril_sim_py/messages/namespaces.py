@@ -6,18 +6,22 @@ from collections import defaultdict
 from ..core.names import INTERNAL
 from ..core.plan import SimulationPlan
 from ..model.contract import bodies_by_robot
+from .config import RosConfig
 
 _DESCRIPTION = "/robot_description"  # No link has this name.
 
 
-def separate_namespaces(plan: SimulationPlan, with_tf: bool) -> tuple[dict[str, str], list[str]]:
+def separate_namespaces(
+    plan: SimulationPlan, config: RosConfig
+) -> tuple[dict[str, str], list[str]]:
     """Gives each robot's namespace, and a warning if one is not the manifest's."""
     namespaces = dict(plan.namespaces)
     taken: dict[str, set[str]] = defaultdict(set)
     bodies = bodies_by_robot(plan.model)
     for robot_id in plan.namespaces:
-        names = {_DESCRIPTION} if plan.source.robots[robot_id].urdf else set()
-        if with_tf:
+        is_described = config.publish_description and plan.source.robots[robot_id].urdf
+        names = {_DESCRIPTION} if is_described else set()
+        if config.publish_tf:
             links = (plan.model.body(body).name for body in bodies[robot_id])
             names |= {link.partition("/")[2] for link in links if not link.startswith(INTERNAL)}
         while names & taken[namespaces[robot_id].strip("/")]:

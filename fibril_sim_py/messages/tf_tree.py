@@ -33,6 +33,7 @@ class TfTree:
         self._places: dict[str, Place] = {}
         self._links: dict[str, list[str]] = defaultdict(list)
         self._tops: list[str] = []
+        self._spare: dict[str, Place] = {}
         self._roots: dict[str, str | None] = {}  # With the parent that we send, if any.
 
     def body_name(self, body: int) -> str:
@@ -65,6 +66,10 @@ class TfTree:
         if self._add(name, place):
             self._link(parent or self.body_name(place.body), name)
 
+    def add_spare_frame(self, name: str, place: Place) -> None:
+        """It is tied to the robot's links only if something else puts one of those into tf."""
+        self._spare[name] = place
+
     def root_at(self, child: str, parent: str | None) -> None:
         """Hang the tree from `child`, whose own parent is sent by a bridge or by another node."""
         if parent and self._roots.get(child):
@@ -75,6 +80,10 @@ class TfTree:
 
     def edges(self) -> tuple[list[Edge], list[Edge]]:
         """The static edges, and those across a joint."""
+        trees = {self._model.body_rootid[place.body] for place in self._places.values()}
+        for name, place in self._spare.items():
+            if self._model.body_rootid[place.body] in trees:
+                self.add_frame(name, place)
         sent = {child: parent for child, parent in self._roots.items() if parent}
         edges, reached = [], set[str]()
         others = [name for name in (*self._roots, *self._tops) if name in self._places]

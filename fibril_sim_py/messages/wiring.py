@@ -22,7 +22,8 @@ from .cdr import Cdr, clock_message, tf_message
 from .channel import Channel, Message
 from .config import BRIDGES, BridgeEntry, default_bridges, parse_ros_config
 from .definitions import serialize
-from .mounting import Mounting
+from .greetings import Greeting
+from .mounting import Mounting, TfSource
 from .namespaces import ros_name, separate_namespaces
 from .transforms import Transforms, tf_channel
 
@@ -56,16 +57,26 @@ class Wiring:
         # The topics that cost something to make, each with its device and what it needs of that.
         self.needs: dict[Channel, tuple[str, str]] = {}
         self.is_taken: Callable[[Channel], bool] = lambda channel: True
-        self._plan, self._document = plan, document
+        self.subscribers: Callable[[Channel], int] = lambda channel: 0
+        self._plan, self._document, self._episode = plan, document, 0
+        self._greetings: dict[Channel, Greeting] = {}
+        self._has_defaults = config.default_bridges or (
+            config.default_bridges is None and config.bridges is None
+        )
+        self._topics = {device.id: None for device in plan.devices if self._has_defaults} | {
+            str(entry.config.get("device")): entry.config.get("topic")
+            for entry in config.bridges or ()
+        }
         self._owners = dict.fromkeys(("/clock", "/diagnostics", "/tf", "/tf_static"), "the node")
         self._tf: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
         self._converters: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
         self._transforms = Transforms(plan, config.publish_tf)
         self._last_tf_ns = -1
-        self.namespaces, self.warnings = separate_namespaces(plan, config.publish_tf)
+        self.namespaces, self.warnings = separate_namespaces(plan, config)
         with document.at():
             self._transforms.add_robots(self.namespaces)
-            self._add_descriptions()
+            if config.publish_description:
+                self._add_descriptions()
         listed = tuple(self._add(entry, index) for index, entry in enumerate(config.bridges or ()))
         self._add_defaults(listed)
         resolved = config if config.bridges is None else structs.replace(config, bridges=listed)
@@ -87,7 +98,7 @@ class Wiring:
 
     def frame_messages(self, frame: SimulationHostFrame) -> list[Message]:
         """`/clock`, then tf, then the rest."""
-        clock = CLOCK, clock_message(frame.session_time_ns)
+        clock, self._episode = (CLOCK, clock_message(frame.session_time_ns)), frame.episode
         return [clock, *self.messages(frame.outputs, frame.snapshot)]
 
     def messages(self, outputs: Iterable[DeviceOutput], snapshot: Snapshot | None) -> list[Message]:
@@ -98,13 +109,20 @@ class Wiring:
         for output in outputs:
             address = output.device, output.schema
             for channel, to_message in self._tf.get(address, ()):
-                transforms.append((channel, to_message(output.sample, output)))
+                if (message := to_message(output.sample, output)) is not None:
+                    transforms.append((channel, message))
             for channel, to_message in self._converters.get(address, ()):
                 if channel in self.needs and not self.is_taken(channel):
+                    continue
+                if self._greetings and not self._is_due(channel, output):
                     continue
                 if (message := to_message(output.sample, output)) is not None:
                     rest.append((channel, serialize(message)))
         return transforms + rest
+
+    def _is_due(self, channel: Channel, output: DeviceOutput) -> bool:
+        greeting, time_ns = self._greetings.get(channel), output.nominal_time_ns
+        return not greeting or greeting.is_due(time_ns, self._episode, self.subscribers(channel))
 
     def _add_descriptions(self) -> None:
         for robot_id, namespace in self.namespaces.items():
@@ -122,7 +140,7 @@ class Wiring:
             for entry in default_bridges(self._plan)
             if (entry.id, BRIDGES.load(entry.type).contract) not in served
         ]
-        if config.default_bridges or (config.default_bridges is None and config.bridges is None):
+        if self._has_defaults:
             for entry in left:
                 self._add(entry, None)
         elif left and config.default_bridges is None:
@@ -149,12 +167,13 @@ class Wiring:
                     "device",
                 )
             namespace = self.namespaces.get(device.robot or "", "")
-            topic = given.topic or kind.default_topic or ros_name(device.id)
+            config = self._with_defaults(kind, device, given)
+            topic = config.topic or kind.default_topic or ros_name(device.id)
             _check_topic(topic, "topic")
             topic = f"{namespace}/{topic}" if namespace and topic[0] not in "/~" else topic
             if not is_listed and kind.default_topic:
                 topic = self._free(topic, device)
-            config = structs.replace(given, topic=topic)
+            config = structs.replace(config, topic=topic)
             if issubclass(kind, InputBridge):
                 self._add_input(entry, device, kind(config, device.config))
             elif issubclass(kind, OutputBridge):
@@ -162,9 +181,15 @@ class Wiring:
                 config = self._mount(mounting, config, namespace, is_listed)
                 bridge = kind(config, device.config)
                 self._add_output(entry, device, bridge)
-                if mounting.sends_with_each_sample(config):
-                    self._add_transform(mounting, bridge, namespace)
+                for source in mounting.tf_sources(config):
+                    self._add_transform(source, bridge, namespace)
         return structs.replace(entry, config=msgspec.to_builtins(given))
+
+    def _with_defaults(self, kind: type, device: PlannedDevice, given: Any) -> Any:
+        if not issubclass(kind, OutputBridge):
+            return given
+        defaults = kind.mounting_type(self._plan, device).defaults(given, self._topics)
+        return structs.replace(given, **{k: getattr(given, k) or v for k, v in defaults.items()})
 
     def _free(self, topic: str, device: PlannedDevice) -> str:
         namespace = self.namespaces.get(device.robot or "", "")
@@ -201,26 +226,29 @@ class Wiring:
             answer = kind(OutputBridgeConfig(device=device.id, topic=topic, qos=qos), device.config)
             self._add_output(entry, device, answer)
 
-    def _add_transform(self, mounting: Mounting, bridge: OutputBridge, namespace: str) -> None:
-        def to_message(sample: Any, output: DeviceOutput) -> bytes:
-            return tf_message(bridge.stamp_ns(output), [mounting.transform(bridge.config, sample)])
+    def _add_transform(self, source: TfSource, bridge: OutputBridge, namespace: str) -> None:
+        def to_message(sample: Any, output: DeviceOutput) -> bytes | None:
+            transform = source.transform(output)
+            return transform and tf_message(bridge.stamp_ns(output), [transform])
 
-        address = mounting.device.id, bridge.contract.schema
-        self._tf[address].append((tf_channel(namespace), to_message))
+        self._tf[source.device, source.schema].append((tf_channel(namespace), to_message))
 
     def _add_output(self, entry: BridgeEntry, device: PlannedDevice, bridge: OutputBridge) -> None:
         for stream in bridge.streams():
             config = bridge.config
             if stream.topic:
                 _check_topic(stream.topic, "topics")
-                below = (
-                    stream.topic if stream.topic[0] in "/~" else f"{config.topic}/{stream.topic}"
-                )
-                config = structs.replace(config, topic=below)
+                namespace = self.namespaces.get(device.robot or "", "")
+                above = namespace if stream.is_greeting else config.topic
+                is_below = above and stream.topic[0] not in "/~"
+                topic = f"{above}/{stream.topic}" if is_below else stream.topic
+                config = structs.replace(config, topic=topic)
             if stream.is_latched:
                 config = structs.replace(config, qos=Qos(durability="transient_local", depth=1))
             channel = self._channel(entry, config, stream.message_type, True)
             self.sources[channel] = device.id
+            if stream.is_greeting:
+                self._greetings[channel] = Greeting()
             if stream.needs:
                 self.needs[channel] = device.id, stream.needs
             self._converters[device.id, bridge.contract.schema].append((channel, stream.convert))

@@ -186,6 +186,7 @@ class SimulationNode:
         self._stack.callback(self.host.stop)
         self.dispatcher = Dispatcher(node, self.host, wiring, recording)
         wiring.is_taken, session.backstage.is_taken = self._is_taken, self._takes
+        wiring.subscribers = self.dispatcher.publishers.subscribers
         record = self._note_command if recording.is_wanted else None
         self._subscriptions = [
             (i.device, CommandSubscription(node, session, i, record)) for i in wiring.ingress

@@ -67,6 +67,9 @@ class Publishers:
                     publisher = self._shorten_history(channel, len(data))
                 publisher.publish(data)
 
+    def subscribers(self, channel: Channel) -> int:
+        return int(self.by_channel[channel].get_subscription_count())
+
     def has_subscriber(self, channel: Channel) -> bool:
         """From any thread. A topic that keeps its history has subscribers to come."""
         from rclpy.exceptions import InvalidHandle

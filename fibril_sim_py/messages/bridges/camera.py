@@ -4,6 +4,7 @@ import io
 import json
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from msgspec import Meta
 
 from ...core.config import Name
@@ -32,9 +33,13 @@ _IMAGE = "sensor_msgs/msg/Image"
 
 
 class CameraBridgeConfig(OutputBridgeConfig, frozen=True, kw_only=True):
-    """`topics` gives single ones another name, or with null leaves them out."""
+    """`topics` gives single ones another name, or with null leaves them out.
+
+    With `points_frame_id` the cloud is in that frame, which has X forwards and Z up.
+    """
 
     topics: dict[Topic, Name | None] = {}
+    points_frame_id: Name | None = None
     jpeg_quality: Annotated[int, Meta(ge=1, le=100)] = 90
 
 
@@ -130,6 +135,11 @@ class CameraBridge(OutputBridge):
     def _points(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
         if not sample.points_data:
             return None
-        return cloud(
-            self._header(output), COLORED_POINT, sample.points_data, sample.info.height, False
-        )
+        header, data = self._header(output), sample.points_data
+        if frame_id := self.config.points_frame_id:
+            header = Cdr().header(self.stamp_ns(output), frame_id)
+            optical = np.frombuffer(data, COLORED_POINT)
+            points = optical.copy()
+            points["x"], points["y"], points["z"] = optical["z"], -optical["x"], -optical["y"]
+            data = points.tobytes()
+        return cloud(header, COLORED_POINT, data, sample.info.height, False)

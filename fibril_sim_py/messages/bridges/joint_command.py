@@ -1,11 +1,11 @@
-"""`sensor_msgs/JointState` as a `JointCommand`, and the drive's answers as diagnostics."""
+"""`sensor_msgs/JointState` or numbers as a `JointCommand`, and the answers as diagnostics."""
 
-from typing import Any
+from typing import Any, Literal
 
 from ...core.contracts import DeviceOutput
 from ...core.errors import InputRefusedError
 from ...core.samples import JOINT_COMMAND, JOINT_DRIVE_STATUS, JointCommand, JointDriveStatus
-from ..bridge import InputBridge, OutputBridge
+from ..bridge import BridgeConfig, InputBridge, OutputBridge
 from ..cdr import Cdr
 
 _LEVELS = {"accepted": 0, "arrived": 0, "clamped": 1, "stalled": 1, "rejected": 2}
@@ -24,13 +24,33 @@ class JointStatusBridge(OutputBridge):
         return cdr.string("reason").string(sample.reason).done()
 
 
+class JointCommandConfig(BridgeConfig, frozen=True, kw_only=True):
+    """A `Float64` goes to every joint. An array has a value for each, in the drive's order."""
+
+    message: Literal["JointState", "Float64", "Float64MultiArray"] = "JointState"
+
+
 class JointCommandBridge(InputBridge):
+    config_type = JointCommandConfig
     contract = JOINT_COMMAND
-    message_types = ("sensor_msgs/msg/JointState",)
     default_topic = "joint_commands"
     answer = JointStatusBridge
 
+    def __init__(self, config: JointCommandConfig, device_config: Any) -> None:
+        super().__init__(config, device_config)
+        package = "sensor_msgs" if config.message == "JointState" else "std_msgs"
+        self.message_types = (f"{package}/msg/{config.message}",)
+
     def convert(self, message: Any) -> JointCommand:
+        if self.config.message == "JointState":
+            return self._by_name(message)
+        joints = self.device_config.joints
+        values = [message.data] * len(joints) if self.config.message == "Float64" else message.data
+        if len(values) != len(joints):
+            raise InputRefusedError(f"there are {len(values)} values for {len(joints)} joints")
+        return JointCommand(dict(zip(joints, values, strict=True)))
+
+    def _by_name(self, message: Any) -> JointCommand:
         mode, names = self.device_config.mode, list(message.name)
         values, named = getattr(message, mode), len(names)
         if len(values) < named:  # ros2_control names every joint, and has values for some.

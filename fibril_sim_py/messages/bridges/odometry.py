@@ -1,22 +1,59 @@
 """True and wheel odometry as `nav_msgs/Odometry`, and as the `odom` transform."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ...core.builder import mount_name
 from ...core.config import Name, Positive
 from ...core.contracts import DeviceOutput, DeviceOutputContract
+from ...core.errors import BadInputError
 from ...core.plan import PlannedDevice
 from ...core.rotations import Transform
 from ...core.samples import BODY_ODOMETRY, WHEEL_ODOMETRY, OdometrySample
-from ..bridge import UNKNOWN_VARIANCE, OutputBridge, OutputBridgeConfig
+from ..bridge import UNKNOWN_VARIANCE, OutputBridge, OutputBridgeConfig, Stream
 from ..cdr import Cdr, diagonal, packed, xyzw
-from ..mounting import Mounting
-from ..tf_tree import TfTree
+from ..mounting import Mounting, TfSource
+from ..tf_tree import TfTree, place_of_site
+
+_MOST_WAITING = 1000  # Samples of one device, while those of the other are delayed or lost.
+_INITIAL_COVARIANCE = diagonal(*[0.05**2] * 6)
 
 
 class OdometryConfig(OutputBridgeConfig, frozen=True, kw_only=True):
     child_frame_id: Name | None = None
     variance: Positive | None = None
+    initial_pose_topic: Name | None = None
+
+
+class WheelOdometryConfig(OdometryConfig, frozen=True, kw_only=True):
+    """With `truth`, a `body_odometry` device, it sends what a perfect localizer would."""
+
+    truth: Name | None = None
+    map_frame_id: Name = "map"
+
+
+class _Localizer:
+    """The transform from the map to `odom`, at each time for which it has both samples."""
+
+    def __init__(self, config: WheelOdometryConfig, base_in_truth: Transform) -> None:
+        self._config, self._base_in_truth = config, base_in_truth
+        self._waiting: dict[tuple[str, int], Transform] = {}
+
+    def transform(self, output: DeviceOutput) -> tuple[str, str, Transform] | None:
+        config, time_ns, waiting = self._config, output.nominal_time_ns, self._waiting
+        waiting[output.device, time_ns] = _pose(output.sample)
+        if len(waiting) > _MOST_WAITING:
+            del waiting[next(iter(waiting))]
+        pair = (str(config.truth), time_ns), (config.device, time_ns)
+        if not all(key in waiting for key in pair):
+            return None
+        true, believed = map(waiting.pop, pair)
+        correction = true @ self._base_in_truth @ believed.inverse()
+        return config.map_frame_id, str(config.frame_id), correction
+
+
+def _pose(sample: OdometrySample) -> Transform:
+    return Transform(sample.position_m, sample.orientation_wxyz)
 
 
 class OdometryMounting(Mounting):
@@ -25,29 +62,51 @@ class OdometryMounting(Mounting):
     Where a robot has both kinds, its wheels have `odom`, and the truth gives way.
     """
 
-    def defaults(self) -> dict[str, Any]:
-        return {"topic": "ground_truth/odom", "frame_id": "world"} if self._gives_way() else {}
+    def defaults(self, given: OdometryConfig, topics: Mapping[str, object]) -> dict[str, Any]:
+        theirs = [topics[wheels.id] or "odom" for wheels in self._rivals() if wheels.id in topics]
+        topic = given.topic or ("ground_truth/odom" if "odom" in theirs else "odom")
+        stands_in = not theirs or given.publish_tf or topic == "odom"
+        return {"topic": topic, "frame_id": "odom" if stands_in else "world"}
 
     def add_to(self, tree: TfTree, config: OdometryConfig, tf_is_on: bool) -> dict[str, Any]:
         child, place = self.named_place(tree, self._mounted(self.device), config.child_frame_id)
         parent, sends = config.frame_id or "odom", config.publish_tf
         if sends is None:
-            sends = tf_is_on and not self._gives_way()
+            sends = tf_is_on and not self._rivals()
         if sends or (tf_is_on and not tree.is_taken(child, place)):
-            tree.add_frame(child, place)
+            is_spare = config.child_frame_id and not tf_is_on
+            (tree.add_spare_frame if is_spare else tree.add_frame)(child, place)
             tree.root_at(child, parent if sends else None)
         return {"frame_id": parent, "child_frame_id": child, "publish_tf": sends}
 
-    def sends_with_each_sample(self, config: OdometryConfig) -> bool:
-        return bool(config.publish_tf)
+    def tf_sources(self, config: Any) -> list[TfSource]:
+        def own(output: DeviceOutput) -> tuple[str, str, Transform]:
+            return config.frame_id, config.child_frame_id, _pose(output.sample)
 
-    def transform(self, config: Any, sample: OdometrySample) -> tuple[str, str, Transform]:
-        pose = Transform(sample.position_m, sample.orientation_wxyz)
-        return config.frame_id, config.child_frame_id, pose
+        contract = WHEEL_ODOMETRY if _counts_wheels(self.device) else BODY_ODOMETRY
+        sources = [TfSource(self.device.id, contract.schema, own)] if config.publish_tf else []
+        if isinstance(config, WheelOdometryConfig) and config.truth:
+            both = _Localizer(config, self._base_in(self.plan.device(config.truth, "truth")))
+            sources.append(TfSource(self.device.id, contract.schema, both.transform))
+            sources.append(TfSource(config.truth, BODY_ODOMETRY.schema, both.transform))
+        return sources
 
-    def _gives_way(self) -> bool:
-        wheeled = [self._root(d) for d in self.plan.devices if _counts_wheels(d)]
-        return not _counts_wheels(self.device) and self._root(self.device) in wheeled
+    def _base_in(self, truth: PlannedDevice) -> Transform:
+        rate_hz = self.device.config.rate_hz
+        if BODY_ODOMETRY in truth.kind.outputs and truth.config.rate_hz == rate_hz:
+            mounts = (mount_name(device.id) for device in (truth, self._mounted(self.device)))
+            theirs, own = (place_of_site(self.plan.model, name) for name in mounts)
+            if theirs.body == own.body:
+                return theirs.offset.inverse() @ own.offset
+        raise BadInputError(
+            f'"{truth.id}" must be a body_odometry on the base\'s own frame, at {rate_hz:g} Hz',
+            "truth",
+        )
+
+    def _rivals(self) -> list[PlannedDevice]:
+        """The wheel odometry of the same robot, if this is the truth."""
+        wheeled = [] if _counts_wheels(self.device) else filter(_counts_wheels, self.plan.devices)
+        return [device for device in wheeled if self._root(device) == self._root(self.device)]
 
     def _mounted(self, device: PlannedDevice) -> PlannedDevice:
         """Wheel odometry has no mount of its own: it speaks of its base's frame."""
@@ -75,6 +134,17 @@ class OdometryBridge(OutputBridge):
         self.child_frame_id = config.child_frame_id or ""
         self._covariance = diagonal(*[config.variance or self.default_variance] * 6)
 
+    def streams(self) -> list[Stream]:
+        if not (topic := self.config.initial_pose_topic):
+            return super().streams()
+        kind = "geometry_msgs/msg/PoseWithCovarianceStamped"
+        return [*super().streams(), Stream(topic, kind, self._initial_pose, is_greeting=True)]
+
+    def _initial_pose(self, sample: OdometrySample, output: DeviceOutput) -> bytes:
+        pose = packed(*sample.position_m, *xyzw(sample.orientation_wxyz))
+        cdr = Cdr().header(self.stamp_ns(output), self.frame_id)
+        return cdr.doubles(pose + _INITIAL_COVARIANCE).done()
+
     def convert(self, sample: OdometrySample, output: DeviceOutput) -> bytes:
         pose = packed(*sample.position_m, *xyzw(sample.orientation_wxyz))
         twist = packed(*sample.linear_velocity_mps, *sample.angular_velocity_radps)
@@ -83,5 +153,6 @@ class OdometryBridge(OutputBridge):
 
 
 class WheelOdometryBridge(OdometryBridge):
+    config_type = WheelOdometryConfig
     contract = WHEEL_ODOMETRY
     default_variance = 1e-3

@@ -1,0 +1,44 @@
+"""`fibril-sim import`."""
+
+import contextlib
+import os
+import shlex
+from pathlib import Path
+
+from ..core.errors import BadInputError
+from ..core.outputs import Claim, check_is_no_input, check_writable, make_way
+from ..migrate.importer import MANIFEST_NAME, ROS_NAME, import_project
+from ..migrate.project import Sources
+from ..migrate.texts import report
+from ..model.files import files_read, user_path
+from .terminal import say, still_busy, warn
+
+
+def write_project(sources: Sources, out: Path, overwrite: bool) -> None:
+    out = user_path(out)
+    for name in (MANIFEST_NAME, ROS_NAME):
+        _check_is_free(out / name, overwrite)
+    with files_read() as inputs, still_busy("importing"):
+        imported = import_project(sources, out)
+    for name in imported.files:
+        _check_is_free(out / name, overwrite)
+        check_is_no_input(out / name, inputs)
+    try:
+        with contextlib.closing(Claim(out / MANIFEST_NAME)):
+            for name, text in imported.files.items():
+                make_way(out / name).write_bytes(os.fsencode(text))
+    except OSError as error:
+        raise BadInputError(f"cannot write {out}: {error.strerror}") from None
+    for warning in imported.warnings:
+        warn(warning)
+    say(report(imported.entries))
+    manifest, ros = (shlex.quote(str(out / name)) for name in (MANIFEST_NAME, ROS_NAME))
+    parameters = f"-p manifest_path:={manifest} -p ros_config_path:={ros}"
+    say(f"wrote {', '.join(imported.files)} in {out}; to start it, type:")
+    say(f"  fibril_simulation_node --ros-args {parameters}")
+
+
+def _check_is_free(path: Path, overwrite: bool) -> None:
+    check_writable(path)
+    if os.path.lexists(path) and not (overwrite and path.is_file()):
+        raise BadInputError(f"{path} exists; choose another --out, or pass --overwrite")

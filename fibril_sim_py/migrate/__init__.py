@@ -1,0 +1,1 @@
+"""A Gazebo project as our YAML files."""

@@ -1,0 +1,73 @@
+"""The configuration of `ros_gz_bridge`: which of Gazebo's topics reach ROS, and under what name."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..manifest.document import Document
+from .draft import Entry
+
+_KEYS = ("topic_name", "ros_topic_name", "gz_topic_name", "ign_topic_name", "service_name")
+
+
+@dataclass(eq=False)
+class Route:
+    ros: str
+    gz: str
+    ros_type: str
+    frame_id: str
+    is_service: bool
+    users: list[Entry] = field(default_factory=list)
+
+    def outcome(self) -> Entry:
+        entry = Entry(f'bridge entry "{self.ros}"')
+        entry.became = list(dict.fromkeys(name for user in self.users for name in user.became))
+        if self.is_service:
+            entry.lost = "Gazebo's services are not offered; the node has its own"
+        elif self.ros_type.endswith("/Clock"):
+            entry.became = ["/clock"]
+        elif not entry.became:
+            entry.lost = f'nothing that was carried over has the Gazebo topic "{self.gz}"'
+        return entry
+
+
+class BridgeFile:
+    """`namespaces` are those that a launch file may have started the bridge in."""
+
+    def __init__(self, path: Path | None, namespaces: Collection[str] = ()) -> None:
+        self.is_given, self.routes = path is not None, _read(path) if path else []
+        self._namespaces = [name.strip("/") for name in namespaces if name.strip("/")]
+
+    def find(self, pattern: str) -> tuple[Route, str] | None:
+        """The entry for a Gazebo topic, with its full name in ROS. No name starts with a slash."""
+        for namespace in ("", *self._namespaces):
+            for route in sorted(self.routes, key=lambda route: bool(route.users)):
+                gz, ros = (_within(namespace, name) for name in (route.gz, route.ros))
+                if not route.is_service and re.fullmatch(pattern, gz):
+                    return route, ros
+        return None
+
+
+def _within(namespace: str, name: str) -> str:
+    return (name if name.startswith("/") else f"{namespace}/{name}").strip("/")
+
+
+def _read(path: Path) -> list[Route]:
+    document = Document.read(path, as_text=True)
+    if not isinstance(document.data, list):
+        raise document.error((), "a bridge file is a list of topics, as ros_gz_bridge reads it")
+    return [_route(document, index, item) for index, item in enumerate(document.data)]
+
+
+def _route(document: Document, index: int, item: Any) -> Route:
+    if not isinstance(item, dict) or not any(item.get(key) for key in _KEYS):
+        raise document.error((index,), "it needs topic_name, or ros_topic_name and gz_topic_name")
+    for key in (*_KEYS, "ros_type_name", "frame_id"):
+        if not isinstance(item.get(key) or "", str):
+            raise document.error((index, key), "this must be text")
+    both, ros, gz, old, service = (str(item.get(key) or "").strip() for key in _KEYS)
+    kind, frame_id = (item.get(key) or "" for key in ("ros_type_name", "frame_id"))
+    gz = gz or old or both or ros or service
+    return Route(ros or both or gz, gz, kind.strip(), frame_id.strip(), bool(service))

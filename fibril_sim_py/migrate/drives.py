@@ -1,0 +1,153 @@
+"""The plugins that drive a base."""
+
+import math
+
+from .draft import Keys, Lost, Part
+from .item import Item
+from .odometry import add_classic_odometry, add_gz_wheel_odometry
+from .tags import Tags
+
+_TURNS_DEG = (180, 90, -90)
+_CORNERS = ("front_left", "front_right", "back_left", "back_right")
+
+
+def _joints(item: Item, tags: Tags, *names: str) -> list[str]:
+    if not (joints := [item.named(joint) for name in names for joint in tags.texts(name)]):
+        raise Lost(f"it has no <{names[0]}>")
+    return joints
+
+
+def _limit(value: float) -> float | None:
+    return value if 0 < value < 1e9 else None
+
+
+def _add_base(item: Item, kind: str, config: Keys, topic: str) -> Part:
+    """Gazebo keeps a command until the next, and takes forwards to be where the wheels roll."""
+    part = item.add("base", kind, config, "twist_command", topic=topic)
+    part.config["command_timeout_s"] = None
+    part.retries = [
+        ({"pose": {"rpy_deg": [0, 0, yaw]}}, f"it drives at {yaw} deg to its own X axis")
+        for yaw in _TURNS_DEG
+    ]
+    return part
+
+
+def _add_gz_base(item: Item, tags: Tags, kind: str, config: Keys) -> None:
+    config["wheel_radius_m"] = tags.number("wheel_radius") or None
+    for key, axis, order in (
+        ("max_speed_mps", "linear", "velocity"),
+        ("max_turn_radps", "angular", "velocity"),
+        ("max_accel_mps2", "linear", "acceleration"),
+        ("max_turn_accel_radps2", "angular", "acceleration"),
+    ):
+        most, least = (tags.number(f"{e}_{axis}_{order}", f"{e}_{order}") for e in ("max", "min"))
+        config[key] = _limit(most)
+        if config[key] and not math.isclose(least, -most):
+            item.note(f"{key} holds in both directions")
+    topic = item.gz_topic(
+        tags.text("topic"), f"model/{item.model_pattern}/cmd_vel", "Twist|TwistStamped"
+    )
+    base = _add_base(item, kind, config, topic.name or item.usual_topic("cmd_vel", "cmd_vel"))
+    add_gz_wheel_odometry(item, tags, base)
+
+
+def _sides(left: list[str], right: list[str], separation_m: float) -> Keys:
+    config = {"left": left, "right": right, "wheel_separation_m": separation_m or None}
+    return config | {"open_loop": len(left) > 1 or None}
+
+
+def convert_gz_diff_drive(item: Item, tags: Tags) -> None:
+    left, right = (_joints(item, tags, f"{side}_joint") for side in ("left", "right"))
+    _add_gz_base(item, tags, "diff_drive", _sides(left, right, tags.number("wheel_separation")))
+
+
+def convert_gz_mecanum_drive(item: Item, tags: Tags) -> None:
+    tags.all("wheelbase", "wheel_separation")  # They are measured.
+    wheels = _joints(item, tags, *(f"{corner}_joint" for corner in _CORNERS))
+    _add_gz_base(item, tags, "mecanum_drive", {"wheels": wheels})
+
+
+def convert_gz_ackermann(item: Item, tags: Tags) -> None:
+    if tags.flag("steering_only"):
+        raise Lost("it only steers; give its joints a fibril_sim/joint_drive")
+    tags.all("wheel_base", "wheel_separation", "kingpin_width")  # They are measured.
+    config = {
+        "steering": _joints(item, tags, "left_steering_joint", "right_steering_joint"),
+        "wheels": _joints(item, tags, "left_joint", "right_joint"),
+        "max_steering_rad": min(tags.number("steering_limit", default=0.5), 1.5),
+    }
+    _add_gz_base(item, tags, "ackermann_drive", config)
+
+
+def _add_classic_base(item: Item, tags: Tags, kind: str, config: Keys, by_encoders: bool) -> None:
+    base = _add_base(item, kind, config, item.classic_topic(tags, "cmd_vel", "command_topic"))
+    add_classic_odometry(
+        item, tags, base if by_encoders else None, tags.kind.endswith("planarmove")
+    )
+
+
+def _uses_encoders(tags: Tags) -> bool:
+    return tags.text("odometry_source").lower() in ("0", "encoder")
+
+
+def convert_classic_diff_drive(item: Item, tags: Tags) -> None:
+    left, right = (
+        _joints(item, tags, f"{side}_joint", f"{side}_front_joint", f"{side}_rear_joint")
+        for side in ("left", "right")
+    )
+    tags.all("num_wheel_pairs")
+    separation_m = tags.number("wheel_separation")
+    rim_mps2 = _limit(tags.number("max_wheel_acceleration", "wheel_acceleration"))
+    torque_nm = _limit(tags.number("max_wheel_torque", "wheel_torque", "torque", default=5))
+    config = _sides(left, right, separation_m) | {
+        "wheel_radius_m": tags.number("wheel_diameter") / 2 or None,
+        "max_accel_mps2": rim_mps2,
+        "max_turn_accel_radps2": 2 * rim_mps2 / separation_m if rim_mps2 and separation_m else None,
+        "gains": {"max_effort": torque_nm} if torque_nm else None,
+    }
+    _add_classic_base(item, tags, "diff_drive", config, _uses_encoders(tags))
+    if tags.flag("publish_wheel_joint_state"):
+        config = {"joints": left + right, "rate_hz": item.rate(tags.number("update_rate"), 100)}
+        item.add("joints", "joint_state", config, topic=item.classic_topic(tags, "joint_states"))
+
+
+def convert_classic_ackermann(item: Item, tags: Tags) -> None:
+    def named(*names: str) -> list[str]:
+        return [item.named(tags.text(name) or name) for name in names]
+
+    tags.all("front_left_joint", "front_right_joint")  # They roll freely.
+    config = {
+        "steering": named("left_steering_joint", "right_steering_joint"),
+        "wheels": named("rear_left_joint", "rear_right_joint"),
+        "max_steering_rad": min(tags.number("max_steer", default=0.6), 1.5),
+        "max_speed_mps": _limit(tags.number("max_speed")),
+    }
+    item.note("angular.z is a rate of turn here, where this plugin took it for a steering angle")
+    _add_classic_base(item, tags, "ackermann_drive", config, by_encoders=False)
+
+
+def convert_classic_tricycle(item: Item, tags: Tags) -> None:
+    config = {
+        "steering": [item.named(tags.text("steering_joint") or "front_steering_joint")],
+        "wheels": [item.named(tags.text("actuated_wheel_joint") or "front_wheel_joint")],
+        "wheel_radius_m": tags.number("actuated_wheel_diameter") / 2 or None,
+        "max_steering_rad": 1.5,
+    }
+    item.note("angular.z is a rate of turn here, where this plugin took it for a steering angle")
+    _add_classic_base(item, tags, "ackermann_drive", config, _uses_encoders(tags))
+
+
+def convert_free_mover(item: Item, tags: Tags) -> None:
+    """Gazebo sets the body's speed outright. We can only drive it by its wheels."""
+    wheels = [joint for joint in item.holder.wheels if "caster" not in joint.lower()]
+    if len(wheels) < 3:
+        raise Lost("it sets the body's speed outright, and here a base moves by its wheels")
+    item.note("it sets the body's speed outright; here its wheels get rollers, and move it")
+    kind = "mecanum_drive" if len(wheels) > 3 else "omni_drive"
+    if tags.kind.startswith("classic/"):
+        _add_classic_base(item, tags, kind, {"wheels": wheels}, by_encoders=False)
+        return
+    topic = item.gz_topic(
+        tags.text("topic"), f"model/{item.model_pattern}/cmd_vel", "Twist|TwistStamped"
+    )
+    _add_base(item, kind, {"wheels": wheels}, topic.name or item.usual_topic("cmd_vel", "cmd_vel"))

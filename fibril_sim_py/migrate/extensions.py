@@ -1,0 +1,51 @@
+"""What a URDF's `<gazebo>` elements say besides sensors and plugins."""
+
+from collections import defaultdict
+
+from ..model.sdf.nodes import Node
+from ..model.sdf.shapes import usable_friction
+from .draft import Draft, Holder
+
+_FRICTION = (
+    "mu1",
+    "mu2",
+    "mu",
+    *(f"collision/surface/friction/ode/{tag}" for tag in ("mu", "mu2")),
+)
+_NO_CHANGE = "links are never merged here, and every joint reports its forces"
+_RIGID = "contacts are rigid here; physics in the manifest has the solver's settings"
+_REASONS = {
+    **dict.fromkeys(
+        ("preserveFixedJoint", "disableFixedJointLumping", "provideFeedback"), _NO_CHANGE
+    ),
+    **dict.fromkeys(("kp", "kd", "minDepth", "maxVel", "maxContacts"), _RIGID),
+    **dict.fromkeys(("material", "visual"), "colours come from the URDF and its meshes"),
+    "fdir1": "friction is alike in all directions",
+}
+
+
+def convert_extensions(draft: Draft, holder: Holder, robot: Node) -> None:
+    solid = {link.name for link in robot.children("link") if link.child("collision")}
+    found, friction = defaultdict[str, int](int), dict[str, float]()
+    entry = draft.entry("the friction in <gazebo reference>")
+    for extension in robot.children("gazebo"):
+        link = extension.attribute("reference")
+        values = [extension.number(p, is_bounded=False) for p in _FRICTION if extension.text(p)]
+        if link in solid and (value := usable_friction(values, entry.note)) is not None:
+            friction[link] = value
+        if not link and extension.flag("static"):
+            holder.keys["base"] = "fixed"
+        for child in extension.children():
+            is_friction = child.tag in _FRICTION or (child.tag == "collision" and values)
+            if not (is_friction or child.tag in ("sensor", "plugin", "static")):
+                found[child.tag] += 1
+    if friction:
+        holder.keys["friction"], entry.became = friction, ["robots[].friction"]
+    else:
+        draft.entries.remove(entry)
+    for tag, count in found.items():
+        entry = draft.entry(f"<{tag}> in <gazebo>" + f", {count} times" * (count > 1))
+        if (reason := _REASONS.get(tag, "we have no counterpart")) == _NO_CHANGE:
+            entry.became.append("built in")
+        else:
+            entry.lost = reason

@@ -1,0 +1,203 @@
+"""Turns a project into a manifest and a ROS configuration, and loads those to see that they run."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import structs
+
+from ..core.errors import BadInputError
+from ..core.names import HINGE, Scope
+from ..core.plan import SimulationPlan
+from ..core.rotations import Transform
+from ..core.time import NS_PER_S
+from ..manifest.document import Document, LocatedError
+from ..manifest.loader import build_plan
+from ..manifest.parsing import parse_manifest
+from ..manifest.sources import read_model
+from ..messages.wiring import Wiring
+from ..model.packages import Resolver
+from ..model.sdf.attachments import label
+from ..model.sdf.nodes import parse_sdf
+from ..model.sdf.reader import physics_of
+from .actors import convert_actor
+from .bridge_file import BridgeFile
+from .draft import Draft, Entry, Holder, Keys, Lost, Part
+from .extensions import convert_extensions
+from .item import Item
+from .plugins import convert_plugin
+from .project import Model, Project, Sources
+from .sensors import convert_sensor
+from .tags import Tags
+from .texts import manifest_text, ros_text
+
+MANIFEST_NAME, ROS_NAME = "simulation.yaml", "ros.yaml"
+
+
+class Imported(NamedTuple):
+    files: dict[str, str]
+    entries: list[Entry]
+    warnings: list[str]
+
+
+def import_project(sources: Sources, folder: Path) -> Imported:
+    """`folder` is where the files will be. This writes nothing."""
+    return _Importer(sources, Path(os.path.realpath(folder))).run()
+
+
+class _Importer:
+    def __init__(self, sources: Sources, folder: Path) -> None:
+        self._sources, self._folder = sources, folder
+        self._resolver = Resolver(sources.package_paths)
+        self._bridges = BridgeFile(sources.bridge, sources.xacro_args.values())
+        self._project = Project(sources, self._resolver)
+        contents = self._project.contents
+        self._world = contents.world if contents else parse_sdf("<world/>", folder)
+        self._draft = Draft(0.0, self._file_keys(sources.world) if sources.world else {})
+        self._draft.model |= {"without": list(sources.without)} if sources.without else {}
+
+    def run(self) -> Imported:
+        draft, bare = self._draft, self._load_the_model()
+        draft.physics_hz = NS_PER_S / bare.timestep_ns
+        for model in self._project.models:
+            _find_joints(model.holder, bare)
+            self._convert(model, bare)
+        self._convert_actors()
+        wiring = self._try_out(bare)
+        used = {part.config.get("calibration") for part in draft.parts}
+        files = {name: text for name, text in draft.files.items() if name in used}
+        files = {MANIFEST_NAME: self._manifest_text(), ROS_NAME: self._ros_text(), **files}
+        return Imported(files, self._entries(), [*bare.warnings, *wiring.warnings])
+
+    def _relative(self, path: Path) -> str:
+        """The last link is kept: colcon's --symlink-install makes one of each file."""
+        return os.path.relpath(Path(os.path.realpath(path.parent), path.name), self._folder)
+
+    def _file_keys(self, path: Path) -> Keys:
+        arguments = dict(self._project.arguments_for(path))
+        return {"path": self._relative(path)} | ({"xacro_args": arguments} if arguments else {})
+
+    def _entries(self) -> list[Entry]:
+        return [*self._draft.entries, *(route.outcome() for route in self._bridges.routes)]
+
+    def _manifest_text(self) -> str:
+        robots = [
+            {"id": holder.id, **self._file_keys(path), **holder.keys, "namespace": holder.namespace}
+            for holder, _, path, _ in self._project.models
+            if path
+        ]
+        folders = dict.fromkeys((*self._sources.package_paths, *self._resolver.borrowed))
+        factor = physics_of(self._world).number("real_time_factor", 1.0)
+        head = {
+            "version": 1,
+            "package_paths": [self._relative(folder.absolute()) for folder in folders],
+            "model": self._draft.model,
+            "runtime": {"realtime_factor": factor} if factor > 0 and factor != 1 else None,
+            "robots": [{key: value for key, value in robot.items() if value} for robot in robots],
+        }
+        lost = [entry for entry in self._entries() if entry.lost]
+        return manifest_text({k: v for k, v in head.items() if v}, self._draft.parts, lost)
+
+    def _bridged(self) -> list[Part]:
+        return [part for part in self._draft.parts if part.bridge_kind]
+
+    def _ros_text(self) -> str:
+        return ros_text(self._bridged())
+
+    def _load_the_model(self) -> SimulationPlan:
+        """With no devices yet, so that an error is the model's. The folder may not exist yet."""
+        document = Document.parse(self._manifest_text(), MANIFEST_NAME)
+        for keys in (document.data.get("model", {}), *document.data.get("robots", ())):
+            keys |= {"path": os.path.normpath(self._folder / keys["path"])} if keys else {}
+        try:
+            source = read_model(document, parse_manifest(document), self._folder, self._resolver)
+            return build_plan(document, source, None)
+        except LocatedError as error:
+            raise BadInputError(error.reason) from None
+
+    @contextlib.contextmanager
+    def _item(self, holder: Holder, what: str, prefix: str = "") -> Iterator[Item]:
+        is_one_of_many = holder.name and len(self._project.models) > 2
+        entry = self._draft.entry(f'{what} of "{holder.name}"' if is_one_of_many else what)
+        try:
+            yield Item(self._draft, self._bridges, holder, entry, prefix)
+        except (Lost, BadInputError) as reason:
+            for part in [part for part in self._draft.parts if part.entry is entry]:
+                self._draft.drop(part, str(reason))
+            entry.lost = str(reason)
+
+    def _convert(self, model: Model, bare: SimulationPlan) -> None:
+        for plugin, prefix in model.attachments.plugins:
+            with self._item(model.holder, label(plugin), prefix) as item:
+                convert_plugin(item, Tags(plugin))
+        for sensor in model.attachments.sensors:
+            what = f'sensor "{sensor.node.name}" ({sensor.node.attribute("type")})'
+            with self._item(model.holder, what) as item:
+                convert_sensor(item, sensor, self._world, bare.source.geodetic)
+        if model.urdf:
+            convert_extensions(self._draft, model.holder, model.urdf)
+
+    def _convert_actors(self) -> None:
+        """Classic takes waypoints to be in the world; new Gazebo, from where the actor starts."""
+        contents = self._project.contents
+        is_new = any(Tags(node).kind.startswith("gz/") for node in self._world.children("plugin"))
+        for actor in contents.actors.values() if contents else ():
+            origin = contents.graph.in_world(actor) if contents and is_new else Transform()
+            with self._item(Holder(None, ""), f'actor "{actor.name}"') as item:
+                convert_actor(item, actor, origin)
+
+    def _try_out(self, bare: SimulationPlan) -> Wiring:
+        """What the loader refuses is tried another way, or else listed as lost, with its reason."""
+        draft, first_reasons = self._draft, dict[Part, str]()
+        source = structs.replace(bare.source, device_files=draft.files)
+        while True:
+            try:
+                plan = build_plan(
+                    Document.parse(self._manifest_text(), MANIFEST_NAME), source, None
+                )
+                return Wiring(plan, Document.parse(self._ros_text(), ROS_NAME))
+            except LocatedError as error:
+                scripted = [part for part in draft.parts if part.first_input]
+                lists = {"devices": draft.parts, "bridges": self._bridged(), "inputs": scripted}
+                if len(error.path) < 2 or error.path[0] not in lists:
+                    raise BadInputError(error.reason) from None
+                part = lists[str(error.path[0])][int(error.path[1])]
+                if error.path[0] == "bridges":
+                    _mend_bridge(draft, part, error.reason)
+                else:
+                    _mend_device(draft, part, first_reasons.setdefault(part, error.reason))
+
+
+def _mend_device(draft: Draft, part: Part, reason: str) -> None:
+    if part.tried:
+        part.entry.notes.remove(part.tried)
+    if not part.retries:
+        draft.drop(part, reason)
+        for other in [other for other in draft.parts if other.config.get("base") == part.id]:
+            draft.drop(other, reason)
+        return
+    changes, part.tried = part.retries.pop(0)
+    part.config |= changes
+    part.entry.note(part.tried)
+
+
+def _mend_bridge(draft: Draft, part: Part, reason: str) -> None:
+    """Gazebo lets two things share a topic, and we do not."""
+    above, _, last = part.bridge["topic"].rpartition("/")
+    if "both use" not in reason or above.endswith(part.id):
+        return draft.drop(part, reason)
+    part.bridge["topic"] = f"{above}/{part.id}/{last}".lstrip("/")
+    part.bridge.pop("topics", None)
+    part.entry.note(f"{reason.partition(';')[0]}, so it gets /{part.bridge['topic']}")
+
+
+def _find_joints(holder: Holder, plan: SimulationPlan) -> None:
+    model, joints = plan.model, Scope(plan.model, holder.id).joints()
+    holder.joints = {joint.name for joint in joints}
+    holder.wheels = [
+        joint.name
+        for joint in joints
+        if model.jnt_type[joint.id] == HINGE and not model.jnt_limited[joint.id]
+    ]

@@ -1,0 +1,42 @@
+"""SDF's `<noise>` as our keys."""
+
+import math
+
+from ..model.sdf.nodes import Node
+from .draft import Keys
+from .item import Item
+
+
+def deviation(item: Item, noise: Node) -> float | None:
+    """For a sensor that has white noise alone."""
+    for tag in ("mean", "bias_mean", "bias_stddev", "dynamic_bias_stddev", "precision"):
+        if _number(noise, tag):
+            item.note(f"left out: the <{tag}> of its noise")
+    return abs(_number(noise, "stddev")) or None
+
+
+def _number(noise: Node, tag: str) -> float:
+    return 0.0 if (noise.attribute("type") or noise.text("type")) == "none" else noise.number(tag)
+
+
+def of_axes(item: Item, axes: list[Node], noise: str, bias: str = "", walk: str = "") -> Keys:
+    """The last three are our keys. Gazebo draws a bias anew for each run; we take its mean."""
+    deviations = [abs(_number(axis, "stddev")) for axis in axes]
+    biases = [_number(axis, "mean") + _number(axis, "bias_mean") for axis in axes]
+    walks = [
+        _number(axis, "dynamic_bias_stddev") * math.sqrt(2 / time_s)
+        for axis in axes
+        if (time_s := _number(axis, "dynamic_bias_correlation_time")) > 0
+    ]
+    if len(set(deviations)) > 1:
+        item.note(f"{noise} is one for all axes, so it is the greatest")
+    lacking = ["bias_stddev", "precision", *(not bias) * ["mean", "bias_mean"]]
+    for tag in lacking + (not walk) * ["dynamic_bias_stddev"]:
+        if any(_number(axis, tag) for axis in axes):
+            item.note(f"left out: the <{tag}> of its noise")
+    keys = {noise: max(deviations), bias: any(biases) and biases, walk: max(walks, default=0)}
+    return {key: value for key, value in keys.items() if key and value}
+
+
+def three_axes(parent: Node) -> list[Node]:
+    return [parent.part(f"{axis}/noise") for axis in "xyz"]

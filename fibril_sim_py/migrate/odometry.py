@@ -1,0 +1,109 @@
+"""The odometry that a plugin sends, with its transform."""
+
+from ..core import rotations
+from ..core.rotations import Transform
+from .draft import Keys, Lost, Part, pose_keys
+from .item import Item, Topic
+from .tags import Tags
+
+
+def add_odometry(
+    item: Item, base: Part | None, rate_hz: float, bridge: Keys, tf: str, pose: Keys | None = None
+) -> None:
+    """From the wheels of `base`, or else the truth. `tf` is the topic of its transform, if any."""
+    child, holder = bridge["child_frame_id"], item.holder
+    link = item.link_called(child) or holder.root
+    if any(p.bridge.get("publish_tf") and p.holder is holder for p in item.draft.parts) and tf:
+        item.note("it sends no transform, since another plugin of this robot does")
+    elif tf:
+        bridge["publish_tf"], (namespace, _, last) = True, tf.rpartition("/")
+        holder.namespace = namespace if last == "tf" and holder.id else ""
+        if last != "tf":
+            item.note(f"its transform is on /tf here, not on /{tf}")
+    config: Keys = {"rate_hz": item.rate(rate_hz, 50)}
+    if base:
+        base.config |= {} if link == holder.root else {"frame": link}
+        item.add("odom", "wheel_odometry", {"base": base.id} | config, **bridge)
+    else:
+        item.add("odom", "body_odometry", {"frame": link, "pose": pose} | config, **bridge)
+
+
+def _gz_tf(item: Item, tags: Tags, usual: str) -> str:
+    topic = item.gz_topic(tags.text("tf_topic"), f"model/{item.model_pattern}/{usual}", "TFMessage")
+    if topic.is_bridged or item.bridges.is_given:
+        return topic.name if topic.is_bridged else ""
+    return topic.name if topic.name.rpartition("/")[2] == "tf" else "tf"
+
+
+def _gz_bridge(item: Item, topic: Topic, frame_id: str, child: str) -> Keys:
+    model = f"{item.holder.name}/" if item.holder.name else ""
+    if not (model or (frame_id and child)):
+        item.note("its default frames lack the model's name, which only a launch file gives")
+    return {
+        "topic": topic.name or item.usual_topic("odometry", "odom"),
+        "frame_id": topic.frame_id or frame_id or f"{model}odom",
+        "child_frame_id": child or model + item.holder.root.removeprefix(item.holder.prefix),
+    }
+
+
+def add_gz_wheel_odometry(item: Item, tags: Tags, base: Part) -> None:
+    usual = f"model/{item.model_pattern}/odometry"
+    topic = item.gz_topic(tags.text("odom_topic"), usual, "Odometry")
+    bridge = _gz_bridge(item, topic, tags.text("frame_id"), tags.text("child_frame_id"))
+    rate_hz = tags.number("odom_publish_frequency", default=50)
+    add_odometry(item, base, rate_hz, bridge, _gz_tf(item, tags, "tf"))
+
+
+def convert_odometry_publisher(item: Item, tags: Tags) -> None:
+    usual = f"model/{item.model_pattern}/odometry"
+    topic = item.gz_topic(tags.text("odom_topic"), usual, "Odometry")
+    if not topic.is_bridged:
+        other = item.gz_topic(tags.text("odom_covariance_topic"), f"{usual}_with_covariance")
+        topic = other if other.is_bridged else topic
+    if tags.number("dimensions", default=2) == 2:
+        item.note("it gives all three dimensions")
+    child = tags.text("robot_base_frame") or f"{item.holder.name}/base_footprint".lstrip("/")
+    bridge = _gz_bridge(item, topic, tags.text("odom_frame"), child)
+    rate_hz = tags.number("odom_publish_frequency", default=50)
+    add_odometry(item, None, rate_hz, bridge, _gz_tf(item, tags, "pose"), _offset(tags))
+
+
+def _offset(tags: Tags) -> Keys | None:
+    xyz, rpy = (
+        next((node.vector(".") for node in tags.all(f"{k}_offset", f"{k}_offsets")), (0, 0, 0))
+        for k in ("xyz", "rpy")
+    )
+    return pose_keys(Transform(rotations.vec3(xyz), rotations.from_rpy(rpy)))
+
+
+def add_classic_odometry(item: Item, tags: Tags, base: Part | None, sends: bool) -> None:
+    """`sends` is whether this kind of plugin does so by default."""
+    sends = sends or tags.is_ros1
+    has_topic = tags.flag("publish_odom", default=sends)
+    has_tf = tags.flag("publish_odom_tf", "broadcast_tf", default=sends)
+    tags.all("publish_tf")
+    bridge = {
+        "topic": item.classic_topic(tags, "odom", "odometry_topic"),
+        "frame_id": tags.text("odometry_frame") or "odom",
+        "child_frame_id": tags.text("robot_base_frame") or "base_footprint",
+        "variance": tags.number("covariance_x") or None,
+    }
+    rate_hz = tags.number("publish_rate", "odometry_rate", "update_rate", default=100)
+    if tags.flag("publish_wheel_tf"):
+        item.note("it sends no transforms of the wheels; robot_state_publisher does")
+    if has_topic or has_tf:
+        tf = item.classic_topic(tags, "/tf") if has_tf else ""
+        add_odometry(item, base, rate_hz, bridge, tf)
+
+
+def convert_p3d(item: Item, tags: Tags) -> None:
+    name, frame_id = tags.text("body_name"), tags.text("frame_name").lstrip("/") or "world"
+    if not (link := item.link_called(name)):
+        raise Lost(f'the robot has no link "{name}"')
+    if frame_id not in ("world", "map"):
+        raise Lost(f'it is relative to "{frame_id}", and true odometry is in the world')
+    item.note("its twist is in the link's axes here, as nav_msgs/Odometry says")
+    config = {"frame": link, "rate_hz": item.rate(tags.number("update_rate"), 100)}
+    topic = item.classic_topic(tags, "odom", "topic_name")
+    bridge = {"topic": topic, "frame_id": frame_id, "child_frame_id": name}
+    item.add(tags.node.name, "body_odometry", config, **bridge)

@@ -1,0 +1,100 @@
+"""Each kind of `<plugin>`, and those among them that are about joints."""
+
+from collections.abc import Callable
+
+from . import drives, odometry
+from .draft import Lost
+from .item import Item, exact
+from .tags import Tags
+
+_BUILT_IN = """physics sensors scenebroadcaster usercommands imu navsat contact forcetorque
+    magnetometer rendering""".split()  # noqa: SIM905
+_REASONS = {
+    "gz/posepublisher": "robot_state_publisher sends the links, or publish_tf: true in ros.yaml",
+    "gz/wheelslip": "a tyre grips until it slides here",
+    "classic/wheelslip": "a tyre grips until it slides here",
+    "classic/state": "the node has services of its own for entities",
+}
+
+
+def convert_plugin(item: Item, tags: Tags) -> None:
+    if tags.kind.removeprefix("gz/") in _BUILT_IN:
+        item.entry.became.append("built in")
+        return
+    if tags.kind not in CONVERTERS:
+        usual = "we have no counterpart" if tags.kind else "a plugin in C++ cannot run here"
+        raise Lost(_REASONS.get(tags.kind, usual))
+    CONVERTERS[tags.kind](item, tags)
+    if unread := tags.unread():
+        item.note(f"left out: {', '.join(f'<{tag}>' for tag in unread)}")
+
+
+def _convert_joint_states(item: Item, tags: Tags) -> None:
+    names = [name.strip() for text in tags.texts("joint_name") for name in text.split(",")]
+    if tags.kind.startswith("classic/"):
+        topic = item.classic_topic(tags, "joint_states")
+        rate_hz = tags.number("update_rate", default=100)
+    else:
+        usual = f"world/[^/]+/model/{item.model_pattern}/joint_state"
+        topic = item.gz_topic(tags.text("topic"), usual, "JointState").name or "joint_states"
+        rate_hz = tags.number("update_rate")
+    joints = [item.named(name) for name in names if item.named(name) in item.holder.joints]
+    for name in names:
+        if name and item.named(name) not in joints:
+            item.note(f'left out: joint "{name}", which is fixed or not there')
+    if names and not joints:
+        raise Lost("none of its joints moves")
+    config = {"joints": joints or None, "rate_hz": item.rate(rate_hz, 100)}
+    item.add("joints", "joint_state", config, topic=topic)
+
+
+def _convert_joint_controller(item: Item, tags: Tags) -> None:
+    mode = (
+        "position" if "position" in tags.kind else "effort" if "force" in tags.kind else "velocity"
+    )
+    if not (names := tags.texts("joint_name")):
+        raise Lost("it has no <joint_name>")
+    last = {"position": "0/cmd_pos", "velocity": "cmd_vel", "effort": "cmd_force"}[mode]
+    ending = tags.text("sub_topic") or f"joint/{names[0]}/{last}"
+    pattern = f"model/{item.model_pattern}/{exact(ending)}"
+    topic = item.gz_topic(tags.text("topic"), pattern, "Float64").name
+    joints, start = [item.named(name) for name in names], tags.number(f"initial_{mode}")
+    config = {"joints": joints, "mode": mode, "out_of_range": "clamp"}
+    topic = topic or item.usual_topic(ending, "")
+    part = item.add(
+        names[0], "joint_drive", config, "joint_command", topic=topic, message="Float64"
+    )
+    if start:
+        part.first_input = {"targets": dict.fromkeys(joints, start)}
+
+
+def _convert_force_torque(item: Item, tags: Tags) -> None:
+    joint, body = tags.text("joint_name"), tags.text("body_name")
+    if not (link := item.holder.children.get(item.named(joint)) or item.link_called(body)):
+        raise Lost(f'the robot has no joint or link "{joint or body}"')
+    noise = tags.number("gaussian_noise") or None
+    config = {"frame": link, "rate_hz": item.rate(tags.number("update_rate"), 100)}
+    config |= {"force_noise_n": noise, "torque_noise_nm": noise}
+    topic, frame_id = item.classic_topic(tags, "wrench", "topic_name"), tags.text("frame_name")
+    item.add(tags.node.name, "force_torque", config, topic=topic, frame_id=frame_id or link)
+
+
+CONVERTERS: dict[str, Callable[[Item, Tags], None]] = {
+    "gz/diffdrive": drives.convert_gz_diff_drive,
+    "gz/mecanumdrive": drives.convert_gz_mecanum_drive,
+    "gz/ackermannsteering": drives.convert_gz_ackermann,
+    "gz/velocitycontrol": drives.convert_free_mover,
+    "gz/odometrypublisher": odometry.convert_odometry_publisher,
+    "gz/jointstatepublisher": _convert_joint_states,
+    "gz/jointcontroller": _convert_joint_controller,
+    "gz/jointpositioncontroller": _convert_joint_controller,
+    "gz/applyjointforce": _convert_joint_controller,
+    "classic/diffdrive": drives.convert_classic_diff_drive,
+    "classic/skidsteerdrive": drives.convert_classic_diff_drive,
+    "classic/ackermanndrive": drives.convert_classic_ackermann,
+    "classic/tricycledrive": drives.convert_classic_tricycle,
+    "classic/planarmove": drives.convert_free_mover,
+    "classic/p3d": odometry.convert_p3d,
+    "classic/jointstatepublisher": _convert_joint_states,
+    "classic/ftsensor": _convert_force_torque,
+}

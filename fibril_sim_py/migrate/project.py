@@ -1,0 +1,136 @@
+"""The files of a Gazebo project, read for what hangs on their models."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..core import rotations
+from ..core.errors import BadInputError
+from ..core.rotations import Transform
+from ..model.packages import Resolver
+from ..model.robots import expanded
+from ..model.sdf.attachments import Attachments, of_sdf, of_urdf
+from ..model.sdf.contents import Contents
+from ..model.sdf.frames import Scope
+from ..model.sdf.nodes import Node, is_sdf, parse_sdf
+from ..model.urdf.xacro_process import is_already_expanded, is_xacro
+from ..model.xml_text import read_xml_text
+from .draft import Holder, free_name, pose_keys
+from .plugins import CONVERTERS
+from .tags import Tags
+
+
+@dataclasses.dataclass(frozen=True)
+class Sources:
+    """`pose` is x, y, z and yaw."""
+
+    world: Path | None = None
+    robot: Path | None = None
+    pose: tuple[float, float, float, float] | None = None
+    bridge: Path | None = None
+    package_paths: Sequence[Path] = ()
+    xacro_args: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    without: Sequence[str] = ()
+
+
+class Model(NamedTuple):
+    """`path` is its file, if it is to be a robot. `urdf` is the top element of a URDF."""
+
+    holder: Holder
+    attachments: Attachments
+    path: Path | None = None
+    urdf: Node | None = None
+
+
+class Project:
+    def __init__(self, sources: Sources, resolver: Resolver) -> None:
+        self._sources, self._resolver = sources, resolver
+        self.models: list[Model] = []
+        self.contents: Contents | None = None
+        if not (sources.world or sources.robot):
+            raise BadInputError("give a world, or --robot, or both")
+        if sources.pose and not (sources.robot and all(abs(v) < 1e6 for v in sources.pose)):
+            raise BadInputError("--pose is X Y Z YAW, in metres and radians, and needs --robot")
+        if sources.without and not sources.world:
+            raise BadInputError("--without names a model of the world, and there is no world")
+        if sources.robot:
+            self._read_robot(sources.robot)
+        if sources.world:
+            self._read_world(sources.world)
+
+    def arguments_for(self, path: Path) -> Mapping[str, str]:
+        """Those that it mentions; or all, if it includes files, which may want them."""
+        text = read_xml_text(path)
+        if not is_xacro(text) or is_already_expanded(text):
+            return {}
+        return {
+            k: v
+            for k, v in self._sources.xacro_args.items()
+            if k in text or "xacro:include" in text
+        }
+
+    def _root(self, path: Path) -> tuple[Node, bool]:
+        text, is_as_written = expanded(path, self._resolver, self.arguments_for(path))
+        return parse_sdf(text, path, is_as_written), is_sdf(text)
+
+    def _robot_id(self, name: str) -> str:
+        return free_name(name, {model.holder.id or "" for model in self.models})
+
+    def _read_robot(self, path: Path) -> None:
+        (root, is_an_sdf), own = self._root(path), Transform()
+        if is_an_sdf:
+            contents = Contents(root, self._resolver)
+            scope = contents.one(None)
+            holder = _holder(contents, scope, self._robot_id(scope.prefix), "")
+            self.models.append(Model(holder, of_sdf(contents, [scope], scope.prefix), path))
+            own = contents.graph.in_world(scope.frame)
+        elif root.tag == "robot":
+            children = {j.name: j.part("child").attribute("link") for j in root.children("joint")}
+            links = [link.name for link in root.children("link") if link.name != "world"]
+            tops = [link for link in links if link not in children.values()] or links or [""]
+            holder = Holder(self._robot_id(root.name or "robot"), "", "", links, tops[0])
+            holder.children = children
+            self.models.append(Model(holder, of_urdf(root), path, root))
+        else:
+            raise BadInputError(f"{path} starts with <{root.tag}>; --robot is SDF, URDF or xacro")
+        if self._sources.pose:  # As when it is spawned, this replaces the model's own pose.
+            *xyz_m, yaw_rad = self._sources.pose
+            wanted = Transform(
+                rotations.vec3(xyz_m), rotations.from_yaw(math.remainder(yaw_rad, math.tau))
+            )
+            holder.keys["pose"] = pose_keys(wanted @ own.inverse())
+
+    def _read_world(self, path: Path) -> None:
+        root, is_an_sdf = self._root(path)
+        if not is_an_sdf:
+            hint = "; a robot goes after --robot" if root.tag == "robot" else ""
+            raise BadInputError(f"{path} starts with <{root.tag}>, and a world is SDF{hint}")
+        contents = self.contents = Contents(root, self._resolver)
+        if not contents.is_a_world:
+            raise BadInputError(f"{path} has no <world>; a model goes after --robot")
+        for scope in contents.all_but(self._sources.without):
+            found, name = of_sdf(contents, [scope], scope.prefix), scope.prefix.removesuffix("::")
+            is_driven = any(Tags(node).kind in CONVERTERS for node, _ in found.plugins)
+            if is_driven or (found.sensors and not scope.is_static):
+                holder = _holder(contents, scope, self._robot_id(name), name)
+                holder.keys["model"] = name
+                self.models.append(Model(holder, found, path))
+            elif found.sensors or found.plugins:
+                self.models.append(Model(_holder(contents, scope, None, name), found))
+        self.models.append(Model(Holder(None, ""), of_sdf(contents, [contents.scope])))
+
+
+def _holder(contents: Contents, scope: Scope, robot_id: str | None, name: str) -> Holder:
+    graph, dropped = contents.graph, scope.prefix if robot_id else ""
+    links = [n.removeprefix(dropped) for n, link in graph.links.items() if link.scope.top is scope]
+    root = graph.link_of(scope.frame)
+    holder = Holder(robot_id, name, "" if robot_id else scope.prefix, links)
+    holder.root = root.name.removeprefix(dropped) if root else ""
+    holder.children = {
+        joint.name.removeprefix(dropped): child.name.removeprefix(dropped)
+        for joint in graph.joints.values()
+        if joint.scope.top is scope and (child := graph.link_of(joint))
+    }
+    return holder

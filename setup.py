@@ -82,7 +82,7 @@ setup(
     package_data={PACKAGE: ["py.typed"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
-        (f"lib/{PACKAGE}", ["resource/fibril_simulation_node"]),
+        (f"lib/{PACKAGE}", ["resource/fibril_simulation_node", "resource/fibril-sim"]),
         (SHARE, ["package.xml"]),
         *shared("launch"),
         *shared("config"),

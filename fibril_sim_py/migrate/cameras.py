@@ -6,7 +6,7 @@ import posixpath
 
 from ..model.sdf.nodes import Node
 from .draft import Keys, Lost
-from .item import Topic
+from .item import Topic, valid
 from .mounted import Mounted
 from .noise import deviation
 from .tags import Tags
@@ -56,7 +56,15 @@ def _gz_topics(mounted: Mounted, kind: str, camera: Node) -> dict[str, Topic]:
     pattern = mounted.scoped(f"{usual * is_a_folder}/camera_info")
     if kind == "segmentation":
         mounted.item.note("its labels are ours, in a mono16 image, with their names beside it")
-    return topics | {"camera_info": mounted.item.gz_topic(info, pattern, "CameraInfo")}
+    topic, taken = (
+        mounted.item.gz_topic(info, pattern, "CameraInfo"),
+        mounted.item.draft.camera_infos,
+    )
+    if topic.name and topic.name in taken:
+        topic = topic._replace(name=valid(f"{mounted.given_topic}/camera_info"))
+        mounted.item.note(f"it shared its camera_info with another camera, and gets /{topic.name}")
+    taken.add(topic.name)
+    return topics | {"camera_info": topic}
 
 
 def _classic_topics(mounted: Mounted, tags: Tags, kind: str, side: str) -> dict[str, Topic]:

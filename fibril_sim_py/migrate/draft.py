@@ -68,6 +68,7 @@ class Draft:
     model: Keys
     entries: list[Entry] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
+    camera_infos: set[str] = field(default_factory=set)  # Their topics.
     files: dict[str, str] = field(default_factory=dict)  # To be written beside the manifest.
 
     def entry(self, what: str, lost: str = "") -> Entry:

@@ -58,6 +58,10 @@ class Item:
         self.entry.became.append(part.id)
         return part
 
+    def note_unread(self, tags: Tags) -> None:
+        if unread := tags.unread():
+            self.note(f"left out: {', '.join(f'<{tag}>' for tag in unread)}")
+
     def rate(self, given_hz: float, usual_hz: float) -> float:
         most_hz = math.floor(self.draft.physics_hz * 1000 + 1e-6) / 1000
         if not given_hz > 0:

@@ -25,8 +25,7 @@ def convert_plugin(item: Item, tags: Tags) -> None:
         usual = "we have no counterpart" if tags.kind else "a plugin in C++ cannot run here"
         raise Lost(_REASONS.get(tags.kind, usual))
     CONVERTERS[tags.kind](item, tags)
-    if unread := tags.unread():
-        item.note(f"left out: {', '.join(f'<{tag}>' for tag in unread)}")
+    item.note_unread(tags)
 
 
 def _convert_joint_states(item: Item, tags: Tags) -> None:

@@ -20,24 +20,25 @@ _SURELY_METRES = 1e-3  # Gazebo takes this noise as degrees. More is 100 m, whic
 
 
 def convert_sensor(item: Item, sensor: Sensor, world: Node, geodetic: Geodetic | None) -> None:
-    ros_tags = None
-    for plugin in sensor.node.children("plugin"):
-        tags = Tags(plugin)
-        if not ros_tags and (tags.kind.startswith("classic/") or tags.text("topic_name")):
-            ros_tags = tags
+    """In Classic each of its ROS plugins has topics of its own, so each gives a device."""
+    senders: list[Tags | None] = []
+    for tags in map(Tags, sensor.node.children("plugin")):
+        if tags.kind.startswith("classic/") or tags.text("topic_name"):
+            senders.append(tags)
         else:
-            item.draft.entry(label(plugin), "it is not one of Gazebo's own for this sensor")
-    kind, mounted = sensor.node.attribute("type"), Mounted(item, sensor, ros_tags)
-    if kind in ("gps", "navsat"):
-        _convert_gnss(mounted, geodetic)
-    elif kind == "magnetometer":
-        _convert_magnetometer(mounted, world)
-    elif kind in _CONVERTERS:
-        _CONVERTERS[kind](mounted)
-    else:
-        raise Lost("we have no such sensor")
-    if ros_tags and (unread := ros_tags.unread()):
-        item.note(f"left out: {', '.join(f'<{tag}>' for tag in unread)}")
+            item.draft.entry(label(tags.node), "a plugin in C++ cannot run here")
+    kind = sensor.node.attribute("type")
+    for mounted in (Mounted(item, sensor, sender) for sender in senders or [None]):
+        if kind in ("gps", "navsat"):
+            _convert_gnss(mounted, geodetic)
+        elif kind == "magnetometer":
+            _convert_magnetometer(mounted, world)
+        elif kind in _CONVERTERS:
+            _CONVERTERS[kind](mounted)
+        else:
+            raise Lost("we have no such sensor")
+        if mounted.tags:
+            item.note_unread(mounted.tags)
 
 
 def _convert_imu(mounted: Mounted) -> None:

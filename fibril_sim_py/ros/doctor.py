@@ -1,5 +1,6 @@
 """Looks at a running ROS graph for what usually goes wrong in simulation."""
 
+import itertools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from ..messages.transforms import TF_TYPE
 from .publishers import qos_profile, ros_class
 
 _NEED_NO_CLOCK = ("_", "launch_ros_", "transform_listener_impl_", "ros2cli", "rqt_")
+_LOADS_COMPONENTS = "/_container/load_node"  # A container itself keeps no time.
 _UNCHECKED_TOPICS = ("/parameter_events", "/rosout")
 
 
@@ -48,9 +50,7 @@ class GraphCheck:
             found += self._wall_clock_nodes({_full(c.node_name, c.node_namespace) for c in clocks})
         else:
             self.notes.append("nothing publishes /clock: no simulation runs in this ROS_DOMAIN_ID")
-        return found + list(
-            self._two_parents([t for t, kinds in topics.items() if TF_TYPE in kinds])
-        )
+        return found + list(self._tf_faults([t for t, kinds in topics.items() if TF_TYPE in kinds]))
 
     def _spin(self, longest_s: float, done: Callable[[], bool]) -> None:
         deadline_s = time.monotonic() + longest_s
@@ -81,9 +81,10 @@ class GraphCheck:
 
     def _wall_clock_nodes(self, simulators: set[str]) -> Iterator[str]:
         pairs = self._node.get_node_names_and_namespaces()
-        names = {
-            _full(*pair) for pair in pairs if not pair[0].startswith(_NEED_NO_CLOCK)
-        } - simulators
+        names = {_full(*pair) for pair in pairs if not pair[0].startswith(_NEED_NO_CLOCK)}
+        services = [name for name, _ in self._node.get_service_names_and_types()]
+        containers = {name.removesuffix(_LOADS_COMPONENTS) for name in services}
+        names -= simulators | containers
         clients = {n: self._node.create_client(GetParameters, f"{n}/get_parameters") for n in names}
         self._spin(self._wait_s, lambda: all(c.service_is_ready() for c in clients.values()))
         request = GetParameters.Request(names=["use_sim_time"])
@@ -97,17 +98,19 @@ class GraphCheck:
             if not (values[0].bool_value if values else name in on_clock):
                 yield f"{name} runs on the wall clock; start it with -p use_sim_time:=true"
 
-    def _two_parents(self, topics: list[str]) -> Iterator[str]:
+    def _tf_faults(self, topics: list[str]) -> Iterator[str]:
         parents: dict[tuple[str, str], set[str]] = defaultdict(set)
+        numbers: dict[tuple[str, str], list[int]] = defaultdict(list)
 
         def listen(topic: str) -> None:
             tree, is_static = topic.removesuffix("_static"), topic.endswith("_static")
 
-            def note(message: Any) -> None:
+            def note(message: Any, info: dict[str, Any]) -> None:
                 for edge in message.transforms:
-                    parents[tree, edge.child_frame_id.lstrip("/")].add(
-                        edge.header.frame_id.lstrip("/")
-                    )
+                    key = tree, edge.child_frame_id.lstrip("/")
+                    parents[key].add(edge.header.frame_id.lstrip("/"))
+                    if not is_static and (number := info.get("publication_sequence_number")):
+                        numbers[key].append(number)
 
             qos = qos_profile(
                 Channel(topic, TF_TYPE, reliable=is_static, transient_local=is_static)
@@ -128,3 +131,25 @@ class GraphCheck:
                     f'frame "{child}" has two parents on {tree}: {" and ".join(sorted(names))}; '
                     "turn one source off, for ours with publish_tf: false"
                 )
+            # One publisher's numbers only rise. rclpy does not say whose a message is.
+            elif sum(b < a for a, b in itertools.pairwise(numbers[tree, child])) > 1:
+                yield (
+                    f'the transform from "{min(names)}" to "{child}" is sent twice on {tree}, by '
+                    f"{self._senders(tree, min(names))}; turn one off, ours with publish_tf: false"
+                )
+
+    def _senders(self, topic: str, parent: str) -> str:
+        """Whoever sends the transform from `odom` nearly always sends odometry too."""
+        nodes = {
+            (e.node_name, e.node_namespace) for e in self._node.get_publishers_info_by_topic(topic)
+        }
+        with_odometry = {
+            node
+            for node in nodes
+            for _, kinds in self._node.get_publisher_names_and_types_by_node(*node)
+            if "nav_msgs/msg/Odometry" in kinds and parent.endswith("odom")
+        }
+        names = sorted(
+            _full(*node) for node in (with_odometry if len(with_odometry) > 1 else nodes)
+        )
+        return " and ".join(names) if len(names) <= 2 else f"two of {', '.join(names)}"

@@ -42,3 +42,38 @@ def test_it_finds_each_of_the_four_faults(graph, start_node, processes):
         "5 problems found",
     ):
         assert finding in report
+
+
+FILTER_AND_CONTAINER = """
+import rclpy
+from geometry_msgs.msg import TransformStamped
+from nav_msgs.msg import Odometry
+from rclpy.parameter import Parameter
+from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
+
+rclpy.init()
+executor, on_the_clock = rclpy.get_global_executor(), [Parameter("use_sim_time", value=True)]
+for name, parent, child in (("ekf", "odom", "base_footprint"), ("amcl", "map", "odom")):
+    node = rclpy.create_node(name, parameter_overrides=on_the_clock)
+    edge, tf = TransformStamped(child_frame_id=child), node.create_publisher(TFMessage, "tf", 9)
+    edge.header.frame_id = parent
+    node.create_timer(0.03, lambda tf=tf, edge=edge: tf.publish(TFMessage(transforms=[edge])))
+    if name == "ekf":
+        node.create_publisher(Odometry, "odometry/filtered", 1)
+    executor.add_node(node)
+executor.add_node(container := rclpy.create_node("container"))
+container.create_service(Trigger, "~/_container/load_node", print)
+print("ready")
+executor.spin()
+"""
+
+
+def test_it_names_both_senders_of_a_transform_and_spares_a_container(start_node, processes):
+    start_node(CONFIG / "demo/simulation.yaml")
+    processes.python(FILTER_AND_CONTAINER).wait_for_output("ready")
+    report = cli("doctor", "--wait", 6, status=1)
+    assert (
+        '"odom" to "base_footprint" is sent twice on /tf, by /ekf and /fibril_simulation' in report
+    )
+    assert "1 problem found" in report

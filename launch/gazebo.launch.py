@@ -1,0 +1,87 @@
+"""Imports a Gazebo project and starts the node: in place of Gazebo, the spawn and the bridge.
+
+It also takes each argument of `simulation.launch.py`.
+"""
+
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+from launch.actions import (
+    DeclareLaunchArgument,
+    ExecuteProcess,
+    GroupAction,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    RegisterEventHandler,
+)
+from launch.event_handlers import OnShutdown
+from launch.events.process import ProcessExited
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch_ros.substitutions import ExecutableInPackage
+
+from launch import Action, LaunchContext, LaunchDescription
+
+POSE = ("x", "y", "z", "yaw")
+ARGUMENTS = {
+    "world": "The world: SDF, also as xacro.",
+    "robot": "The robot: SDF, URDF or xacro.",
+    "bridge": "The YAML file of ros_gz_bridge.",
+    **dict.fromkeys(POSE, "Where the robot starts, in metres and radians."),
+    "package_paths": "Folders with packages or models, with colons between them.",
+    "xacro_args": "NAME:=VALUE pairs, with spaces between them.",
+    "without": "Models to leave out of the world, with spaces between them.",
+    "out": "Keep the imported files in this folder, in place of those there.",
+}
+
+
+def import_arguments(given: dict[str, str]) -> list[str]:
+    words = [f"--{name}={given[name]}" for name in ("robot", "bridge") if given[name]]
+    if any(given[name] for name in POSE):
+        words += ["--pose", *(given[name] or "0" for name in POSE)]
+    words += [f"--package-path={folder}" for folder in given["package_paths"].split(":") if folder]
+    words += [f"--xacro-arg={pair}" for pair in shlex.split(given["xacro_args"])]
+    words += [f"--without={name}" for name in shlex.split(given["without"])]
+    return [*words, "--", given["world"]] if given["world"] else words
+
+
+def import_and_start(context: LaunchContext) -> list[Action]:
+    given = {name: context.launch_configurations[name] for name in ARGUMENTS}
+    out = Path(given["out"] or tempfile.mkdtemp(prefix="fibril_sim_")).expanduser().absolute()
+    # A process ends outside any group, so the namespace and the arguments of now are kept for then.
+    configurations = dict(context.launch_configurations)
+
+    def start(event: ProcessExited, context: LaunchContext) -> list[Action]:
+        if context.is_shutdown:
+            return []
+        if event.returncode:
+            raise RuntimeError(f"the import ended with status {event.returncode}")
+        simulation = IncludeLaunchDescription(
+            PythonLaunchDescriptionSource(str(Path(__file__).with_name("simulation.launch.py"))),
+            launch_arguments=[
+                ("manifest_path", str(out / "simulation.yaml")),
+                ("ros_config_path", str(out / "ros.yaml")),
+            ],
+        )
+        restore = OpaqueFunction(function=lambda c: c.launch_configurations.update(configurations))
+        return [GroupAction([restore, simulation])]
+
+    def tidy_up(*_: object) -> None:
+        if not given["out"]:
+            shutil.rmtree(out, ignore_errors=True)
+
+    program = ExecutableInPackage("fibril-sim", "fibril_sim_py")
+    command = [program, "import", f"--out={out}", "--overwrite", *import_arguments(given)]
+    return [
+        RegisterEventHandler(OnShutdown(on_shutdown=tidy_up)),
+        ExecuteProcess(cmd=command, name="import", output="screen", on_exit=start),
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    declarations = [
+        DeclareLaunchArgument(name, default_value="", description=description)
+        for name, description in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=import_and_start)])

@@ -6,7 +6,7 @@
     <plugin filename="gz-sim-diff-drive-system" name="gz::sim::systems::DiffDrive">
       <left_joint>left_wheel_joint</left_joint>
       <right_joint>right_wheel_joint</right_joint>
-      <wheel_separation>0.3</wheel_separation>
+      <wheel_separation>0.29</wheel_separation>
       <wheel_radius>0.06</wheel_radius>
       <topic>cmd_vel</topic>
       <odom_topic>odom</odom_topic>

@@ -38,6 +38,7 @@ class Lidar3dConfig(SensorConfig, frozen=True, kw_only=True):
     range_max_m: Positive | None = None
     range_noise_m: NonNegative = 0.0
     rolling: bool = True
+    housing_m: NonNegative = 0.0
 
 
 class Layout(Struct, frozen=True):
@@ -124,6 +125,8 @@ class Lidar3d(Device):
         self._increment_ns, self._cast, self._scans = increment_s * NS_PER_S, 0, 0
         self._first = _directions(layout, config.azimuth_min_rad, share)
         self._rays = context.rays(self._first, layout.range_max_m)
+        if config.housing_m:
+            self._rays.see_through_own(config.housing_m)
         self._rays.keep_surfaces()
         if len(self._first) * config.rate_hz >= _WORTH_COMPILING:
             self._rays.speed_up()

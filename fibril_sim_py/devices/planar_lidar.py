@@ -23,6 +23,7 @@ class PlanarLidarConfig(SensorConfig, frozen=True, kw_only=True):
     range_max_m: Positive
     range_noise_m: NonNegative = 0.0
     rolling: bool = True
+    housing_m: NonNegative = 0.0
 
 
 def _check(config: PlanarLidarConfig) -> None:
@@ -55,6 +56,8 @@ class PlanarLidar(Device):
         self._increments = (increment_rad, increment_s)
         self._increment_ns = increment_s * NS_PER_S
         self._rays = context.rays(directions, config.range_max_m)
+        if config.housing_m:
+            self._rays.see_through_own(config.housing_m)
         self._random = context.random("range")
 
     def measure(self, world: WorldView) -> PlanarLidarSample | None:

@@ -73,6 +73,10 @@ class _Lidar:
             "range_noise_m": deviation(self._item, ray.part("noise")) or noise_m or None,
         }
 
+        # Gazebo's beams start at the least range, and so pass through what is nearer.
+        least_m = ray.number("range/min")
+        self._instant: Keys = {"rolling": False, "housing_m": least_m if least_m > 0.01 else None}
+
     def add_scan(self, topic: Topic) -> None:
         beams, first_rad, last_rad = columns = self._columns
         if topic.ros_type.endswith("Range") or beams == 1:
@@ -86,7 +90,7 @@ class _Lidar:
         if self.rings.beams > 1:
             self._item.note("its LaserScan is level, where Gazebo gives the middle ring")
         angles = {"beams": beams, "angle_min_rad": first_rad, "angle_max_rad": last_rad}
-        self._add("planar_lidar", angles | self._ranges | {"rolling": False}, topic)
+        self._add("planar_lidar", angles | self._ranges | self._instant, topic)
 
     def add_cloud(self, topic: Topic) -> None:
         columns, rings = self._columns, self.rings
@@ -101,15 +105,18 @@ class _Lidar:
             "elevation_min_rad": max(rings.first_rad, -1.5707963) * (rings.beams > 1),
             "elevation_max_rad": min(rings.last_rad, 1.5707963) * (rings.beams > 1),
         }
-        self._add("lidar_3d", layout | self._ranges | {"rolling": False}, topic)
+        self._add("lidar_3d", layout | self._ranges | self._instant, topic)
 
     def _add_range(self, topic: Topic) -> None:
         tags = self._mounted.tags
         if not topic.ros_type.endswith("Range"):
             self._item.note("it has one beam, so its topic is a sensor_msgs/Range here")
         radiation = tags.text("radiation_type", "radiation").lower() if tags else ""
+        fans = self._columns, self.rings
+        level_rad, upright_rad = (min(abs(f.span_rad), 3.14159) * (f.beams > 1) for f in fans)
         keys = {
-            "fov_rad": min(max(self._columns.span_rad, self.rings.span_rad, 0), 3.14159),
+            "fov_rad": level_rad,
+            "fov_vertical_rad": None if upright_rad == level_rad else upright_rad,
             "radiation": None if radiation == "ultrasound" else "infrared",
         }
         self._add("range", keys | self._ranges, topic)

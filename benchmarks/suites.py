@@ -23,6 +23,7 @@ from .harness import (
     python,
     started,
 )
+from .projects import projects
 from .scenarios import scenarios
 from .sensors import sensors
 
@@ -268,6 +269,7 @@ SUITES = {
         large_samples,
         sensors,
         scenarios,
+        projects,
         latency,
     )
 }

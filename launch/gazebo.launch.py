@@ -31,7 +31,8 @@ ARGUMENTS = {
     **dict.fromkeys(POSE, "Where the robot starts, in metres and radians."),
     "package_paths": "Folders with packages or models, with colons between them.",
     "xacro_args": "NAME:=VALUE pairs, with spaces between them.",
-    "without": "Models to leave out of the world, with spaces between them.",
+    "without": "Models to leave out of the world, as words are written in a shell.",
+    "without_missing": "If true, leave out each model whose files are absent.",
     "out": "Keep the imported files in this folder, in place of those there.",
 }
 
@@ -43,6 +44,7 @@ def import_arguments(given: dict[str, str]) -> list[str]:
     words += [f"--package-path={folder}" for folder in given["package_paths"].split(":") if folder]
     words += [f"--xacro-arg={pair}" for pair in shlex.split(given["xacro_args"])]
     words += [f"--without={name}" for name in shlex.split(given["without"])]
+    words += ["--without-missing"] if given["without_missing"].lower() in ("true", "1") else []
     return [*words, "--", given["world"]] if given["world"] else words
 
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..core.errors import BadInputError
@@ -29,13 +31,21 @@ def write_project(sources: Sources, out: Path, overwrite: bool) -> None:
                 make_way(out / name).write_bytes(os.fsencode(text))
     except OSError as error:
         raise BadInputError(f"cannot write {out}: {error.strerror}") from None
-    for warning in imported.warnings:
+    for warning in (*imported.warnings, *_unused_arguments(sources, inputs)):
         warn(warning)
     say(report(imported.entries))
     manifest, ros = (shlex.quote(str(out / name)) for name in (MANIFEST_NAME, ROS_NAME))
     parameters = f"-p manifest_path:={manifest} -p ros_config_path:={ros}"
     say(f"wrote {', '.join(imported.files)} in {out}; to start it, type:")
     say(f"  fibril_simulation_node --ros-args {parameters}")
+
+
+def _unused_arguments(sources: Sources, inputs: set[Path]) -> Iterator[str]:
+    texts = [path.read_bytes() for path in inputs] if sources.xacro_args else []
+    for name in sources.xacro_args:
+        mention = re.compile(rb"""(arg\W+(name\W+)?)%s\b""" % re.escape(os.fsencode(name)))
+        if not any(map(mention.search, texts)):
+            yield f'no xacro file has an argument "{name}"'
 
 
 def _check_is_free(path: Path, overwrite: bool) -> None:

@@ -169,7 +169,7 @@ def inspect(
 def import_project(
     out: Annotated[Path, Option(metavar="DIR", help="For simulation.yaml and ros.yaml.")],
     world: Annotated[Path | None, Argument(metavar="[WORLD]", help="SDF, also as xacro.")] = None,
-    robot: Annotated[Path | None, Option(metavar="F", help="SDF, URDF or xacro.")] = None,
+    robot: Annotated[list[Path] | None, Option(metavar="F", help="SDF, URDF or xacro.")] = None,
     pose: Annotated[
         tuple[float, float, float, float] | None,
         Option(metavar="X Y Z YAW", help="Of the robot, in metres and radians."),
@@ -180,17 +180,23 @@ def import_project(
     without: Annotated[
         list[str] | None, Option(metavar="NAME", help="Leave this model out of the world.")
     ] = None,
+    without_missing: Annotated[
+        bool, Option("--without-missing", help="Leave out each model whose files are absent.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the files there.")] = False,
 ) -> None:
     """Turn a Gazebo project into a simulation with the same topics."""
+    from ..core.errors import BadInputError
     from ..migrate.project import Sources
     from ..model.files import user_path
     from .imports import write_project
     from .options import folders_of, pairs_of
 
-    world, robot, bridge = (path and user_path(path) for path in (world, robot, bridge))
+    if robot and robot[1:]:
+        raise BadInputError("give one --robot; for more, <include> them in the world")
+    world, one, bridge = (p and user_path(p) for p in (world, robot[0] if robot else None, bridge))
     folders, arguments = folders_of(package_path or []), pairs_of(xacro_arg or [])
-    sources = Sources(world, robot, pose, bridge, folders, arguments, without or [])
+    sources = Sources(world, one, pose, bridge, folders, arguments, without or [], without_missing)
     write_project(sources, out, overwrite)
 
 

@@ -6,10 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..core.errors import unknown
 from ..manifest.document import Document
-from .draft import Entry
+from .draft import Entry, Part
 
 _KEYS = ("topic_name", "ros_topic_name", "gz_topic_name", "ign_topic_name", "service_name")
+_OTHER_KEYS = """ros_type_name gz_type_name ign_type_name gz_req_type_name gz_rep_type_name frame_id
+    direction lazy subscriber_queue publisher_queue qos_profile""".split()  # noqa: SIM905
+_DIRECTIONS = ("BIDIRECTIONAL", "GZ_TO_ROS", "ROS_TO_GZ", "IGN_TO_ROS", "ROS_TO_IGN")
 
 
 @dataclass(eq=False)
@@ -19,11 +23,14 @@ class Route:
     ros_type: str
     frame_id: str
     is_service: bool
-    users: list[Entry] = field(default_factory=list)
+    unknown_keys: list[str]
+    users: list[Part] = field(default_factory=list)
 
-    def outcome(self) -> Entry:
-        entry = Entry(f'bridge entry "{self.ros}"')
-        entry.became = list(dict.fromkeys(name for user in self.users for name in user.became))
+    def outcome(self, kept: Collection[Part]) -> Entry:
+        entry = Entry(
+            f'bridge entry "{self.ros}"', [part.id for part in self.users if part in kept]
+        )
+        entry.notes = [f'left out: the key "{key}"' for key in self.unknown_keys]
         if self.is_service:
             entry.lost = "Gazebo's services are not offered; the node has its own"
         elif self.ros_type.endswith("/Clock"):
@@ -67,7 +74,10 @@ def _route(document: Document, index: int, item: Any) -> Route:
     for key in (*_KEYS, "ros_type_name", "frame_id"):
         if not isinstance(item.get(key) or "", str):
             raise document.error((index, key), "this must be text")
+    if (direction := item.get("direction", _DIRECTIONS[0])) not in _DIRECTIONS:
+        raise document.error((index, "direction"), unknown("direction", direction, _DIRECTIONS[:3]))
+    others = [key for key in item if key not in (*_KEYS, *_OTHER_KEYS)]
     both, ros, gz, old, service = (str(item.get(key) or "").strip() for key in _KEYS)
     kind, frame_id = (item.get(key) or "" for key in ("ros_type_name", "frame_id"))
     gz = gz or old or both or ros or service
-    return Route(ros or both or gz, gz, kind.strip(), frame_id.strip(), bool(service))
+    return Route(ros or both or gz, gz, kind.strip(), frame_id.strip(), bool(service), others)

@@ -39,6 +39,7 @@ class Holder:
     prefix: str = ""
     links: Collection[str] = ()
     root: str = ""
+    origin: Transform = field(default_factory=Transform)  # Of the model, in its root link.
     joints: Collection[str] = ()  # Hinges and slides.
     wheels: Collection[str] = ()  # The hinges that have no limits.
     children: Mapping[str, str] = field(default_factory=dict)  # The link below each joint.
@@ -57,6 +58,7 @@ class Part:
     entry: Entry
     bridge_kind: str = ""
     bridge: Keys = field(default_factory=dict)
+    is_topic_ours: bool = False
     first_input: Keys | None = None
     retries: list[tuple[Keys, str]] = field(default_factory=list)
     tried: str = ""  # The note of the last of them.

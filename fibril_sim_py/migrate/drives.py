@@ -14,7 +14,9 @@ _CORNERS = ("front_left", "front_right", "back_left", "back_right")
 def _joints(item: Item, tags: Tags, *names: str) -> list[str]:
     if not (joints := [item.named(joint) for name in names for joint in tags.texts(name)]):
         raise Lost(f"it has no <{names[0]}>")
-    return joints
+    if len(set(joints)) < len(joints):
+        item.note("it names a joint twice; is one of them a slip of the pen?")
+    return list(dict.fromkeys(joints))
 
 
 def _limit(value: float) -> float | None:
@@ -25,6 +27,8 @@ def _add_base(item: Item, kind: str, config: Keys, topic: str) -> Part:
     """Gazebo keeps a command until the next, and takes forwards to be where the wheels roll."""
     part = item.add("base", kind, config, "twist_command", topic=topic)
     part.config["command_timeout_s"] = None
+    if config.get("open_loop"):
+        item.note("it skids, so it turns less than it is told; `inspect` gives the effective track")
     part.retries = [
         ({"pose": {"rpy_deg": [0, 0, yaw]}}, f"it drives at {yaw} deg to its own X axis")
         for yaw in _TURNS_DEG

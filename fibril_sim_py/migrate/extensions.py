@@ -20,6 +20,10 @@ _REASONS = {
     ),
     **dict.fromkeys(("kp", "kd", "minDepth", "maxVel", "maxContacts"), _RIGID),
     **dict.fromkeys(("material", "visual"), "colours come from the URDF and its meshes"),
+    **dict.fromkeys(("slip1", "slip2"), "a tyre grips until it slides here"),
+    **dict.fromkeys(
+        ("friction", "friction2", "rolling_friction"), "it is for Bullet; mu1 holds here"
+    ),
     "fdir1": "friction is alike in all directions",
 }
 
@@ -35,9 +39,9 @@ def convert_extensions(draft: Draft, holder: Holder, robot: Node) -> None:
             friction[link] = value
         if not link and extension.flag("static"):
             holder.keys["base"] = "fixed"
-        for child in extension.children():
-            is_friction = child.tag in _FRICTION or (child.tag == "collision" and values)
-            if not (is_friction or child.tag in ("sensor", "plugin", "static")):
+        settings = [node for node in extension.children("collision//*") if not node.children()]
+        for child in (*extension.children(), *settings):
+            if child.tag not in (*_FRICTION, "collision", "sensor", "plugin", "static"):
                 found[child.tag] += 1
     if friction:
         holder.keys["friction"], entry.became = friction, ["robots[].friction"]

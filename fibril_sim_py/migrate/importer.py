@@ -56,7 +56,10 @@ class _Importer:
         contents = self._project.contents
         self._world = contents.world if contents else parse_sdf("<world/>", folder)
         self._draft = Draft(0.0, self._file_keys(sources.world) if sources.world else {})
-        self._draft.model |= {"without": list(sources.without)} if sources.without else {}
+        if without := list(dict.fromkeys((*sources.without, *self._project.missing))):
+            self._draft.model["without"] = without
+        for name in self._project.missing:
+            self._draft.entry(f'model "{name}"', "its files are not there")
 
     def run(self) -> Imported:
         draft, bare = self._draft, self._load_the_model()
@@ -80,7 +83,7 @@ class _Importer:
         return {"path": self._relative(path)} | ({"xacro_args": arguments} if arguments else {})
 
     def _entries(self) -> list[Entry]:
-        return [*self._draft.entries, *(route.outcome() for route in self._bridges.routes)]
+        return [*self._draft.entries, *(r.outcome(self._draft.parts) for r in self._bridges.routes)]
 
     def _manifest_text(self) -> str:
         robots = [
@@ -101,7 +104,9 @@ class _Importer:
         return manifest_text({k: v for k, v in head.items() if v}, self._draft.parts, lost)
 
     def _bridged(self) -> list[Part]:
-        return [part for part in self._draft.parts if part.bridge_kind]
+        """Where two want one topic the later gives way, so those that we chose come last."""
+        parts = (part for part in self._draft.parts if part.bridge_kind)
+        return sorted(parts, key=lambda part: part.is_topic_ours)
 
     def _ros_text(self) -> str:
         return ros_text(self._bridged())

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from ..messages.namespaces import ros_name
-from .bridge_file import BridgeFile
+from .bridge_file import BridgeFile, Route
 from .draft import Draft, Entry, Holder, Keys, Part
 from .tags import Tags
 
@@ -37,6 +37,8 @@ class Item:
     ) -> None:
         self.draft, self.bridges, self.holder, self.entry = draft, bridges, holder, entry
         self.note, self._prefix = entry.note, holder.prefix + prefix
+        # Of the topics that have been looked up for the next device.
+        self._routes, self._is_topic_ours = list[Route](), False
         self.model_pattern = exact(holder.name) or "[^/]+"
 
     def named(self, link_or_joint: str) -> str:
@@ -54,6 +56,9 @@ class Item:
         if "topic" in bridge:
             part.bridge_kind, part.bridge = via or kind, given[1]
             part.bridge["topic"] = bridge["topic"] or part.id
+        for route in self._routes:
+            route.users.append(part)
+        part.is_topic_ours, self._routes, self._is_topic_ours = self._is_topic_ours, [], False
         self.draft.parts.append(part)
         self.entry.became.append(part.id)
         return part
@@ -81,14 +86,17 @@ class Item:
         if not (found := self.bridges.find(exact(given) if given else usual)):
             return Topic(valid(given))
         route, name = found
-        route.users.append(self.entry)
+        self._routes.append(route)
         if ours and route.ros_type and not re.search(f"/(?:{ours})$", route.ros_type):
             self.note(f"/{name} was a {route.ros_type}, and is a {ours.partition('|')[0]} here")
         return Topic(valid(name), route.ros_type, route.frame_id, True)
 
     def usual_topic(self, gazebos: str, ours: str) -> str:
-        """For a plugin that names none. Gazebo's has the model's name, where that is known."""
-        return valid(f"model/{self.holder.name}/{gazebos}") if self.holder.name else ours
+        """For a plugin that names none. Gazebo's has the model's name, which a spawn may change."""
+        self._is_topic_ours = True
+        if self.holder.name or self.bridges.is_given:
+            return valid(f"model/{self.holder.name or self.holder.id}/{gazebos}")
+        return ours
 
     def classic_topic(self, tags: Tags, usual: str, *ros1_tags: str) -> str:
         """With the plugin's namespace and remappings. Since ROS 2, no tag names a topic."""

@@ -6,13 +6,21 @@ from .draft import Keys, Lost, Part, pose_keys
 from .item import Item, Topic
 from .tags import Tags
 
+_UNMEASURED = 1e12
+
 
 def add_odometry(
-    item: Item, base: Part | None, rate_hz: float, bridge: Keys, tf: str, pose: Keys | None = None
+    item: Item,
+    base: Part | None,
+    rate_hz: float,
+    bridge: Keys,
+    tf: str,
+    offset: Transform | None = None,
 ) -> None:
     """From the wheels of `base`, or else the truth. `tf` is the topic of its transform, if any."""
     child, holder = bridge["child_frame_id"], item.holder
     link = item.link_called(child) or holder.root
+    pose = (Transform() if item.link_called(child) else holder.origin) @ (offset or Transform())
     if any(p.bridge.get("publish_tf") and p.holder is holder for p in item.draft.parts) and tf:
         item.note("it sends no transform, since another plugin of this robot does")
     elif tf:
@@ -25,7 +33,9 @@ def add_odometry(
         base.config |= {} if link == holder.root else {"frame": link}
         item.add("odom", "wheel_odometry", {"base": base.id} | config, **bridge)
     else:
-        item.add("odom", "body_odometry", {"frame": link, "pose": pose} | config, **bridge)
+        item.add(
+            "odom", "body_odometry", {"frame": link, "pose": pose_keys(pose)} | config, **bridge
+        )
 
 
 def _gz_tf(item: Item, tags: Tags, usual: str) -> str:
@@ -68,12 +78,12 @@ def convert_odometry_publisher(item: Item, tags: Tags) -> None:
     add_odometry(item, None, rate_hz, bridge, _gz_tf(item, tags, "pose"), _offset(tags))
 
 
-def _offset(tags: Tags) -> Keys | None:
+def _offset(tags: Tags) -> Transform:
     xyz, rpy = (
         next((node.vector(".") for node in tags.all(f"{k}_offset", f"{k}_offsets")), (0, 0, 0))
         for k in ("xyz", "rpy")
     )
-    return pose_keys(Transform(rotations.vec3(xyz), rotations.from_rpy(rpy)))
+    return Transform(rotations.vec3(xyz), rotations.from_rpy(rpy))
 
 
 def add_classic_odometry(item: Item, tags: Tags, base: Part | None, sends: bool) -> None:
@@ -82,11 +92,14 @@ def add_classic_odometry(item: Item, tags: Tags, base: Part | None, sends: bool)
     has_topic = tags.flag("publish_odom", default=sends)
     has_tf = tags.flag("publish_odom_tf", "broadcast_tf", default=sends)
     tags.all("publish_tf")
+    x, y, yaw = (
+        tags.number(f"covariance_{k}") or v for k, v in (("x", 1e-5), ("y", 1e-5), ("yaw", 1e-3))
+    )
     bridge = {
         "topic": item.classic_topic(tags, "odom", "odometry_topic"),
         "frame_id": tags.text("odometry_frame") or "odom",
         "child_frame_id": tags.text("robot_base_frame") or "base_footprint",
-        "variance": tags.number("covariance_x") or None,
+        "variance": [x, y, _UNMEASURED, _UNMEASURED, _UNMEASURED, yaw],
     }
     rate_hz = tags.number("publish_rate", "odometry_rate", "update_rate", default=100)
     if tags.flag("publish_wheel_tf"):

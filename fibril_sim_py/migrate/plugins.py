@@ -10,7 +10,8 @@ from .tags import Tags
 _BUILT_IN = """physics sensors scenebroadcaster usercommands imu navsat contact forcetorque
     magnetometer rendering""".split()  # noqa: SIM905
 _REASONS = {
-    "gz/posepublisher": "robot_state_publisher sends the links, or publish_tf: true in ros.yaml",
+    "gz/posepublisher": "its poses of links are not sent; publish_tf: true sends a tree of them, "
+    "with no model's name in front",
     "gz/wheelslip": "a tyre grips until it slides here",
     "classic/wheelslip": "a tyre grips until it slides here",
     "classic/state": "the node has services of its own for entities",

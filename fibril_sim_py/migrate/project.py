@@ -14,6 +14,7 @@ from ..model.robots import expanded
 from ..model.sdf.attachments import Attachments, of_sdf, of_urdf
 from ..model.sdf.contents import Contents
 from ..model.sdf.frames import Scope
+from ..model.sdf.includes import model_file
 from ..model.sdf.nodes import Node, is_sdf, parse_sdf
 from ..model.urdf.xacro_process import is_already_expanded, is_xacro
 from ..model.xml_text import read_xml_text
@@ -33,6 +34,7 @@ class Sources:
     package_paths: Sequence[Path] = ()
     xacro_args: Mapping[str, str] = dataclasses.field(default_factory=dict)
     without: Sequence[str] = ()
+    without_missing: bool = False
 
 
 class Model(NamedTuple):
@@ -49,6 +51,7 @@ class Project:
         self._sources, self._resolver = sources, resolver
         self.models: list[Model] = []
         self.contents: Contents | None = None
+        self.missing: list[str] = []
         if not (sources.world or sources.robot):
             raise BadInputError("give a world, or --robot, or both")
         if sources.pose and not (sources.robot and all(abs(v) < 1e6 for v in sources.pose)):
@@ -56,7 +59,8 @@ class Project:
         if sources.without and not sources.world:
             raise BadInputError("--without names a model of the world, and there is no world")
         if sources.robot:
-            self._read_robot(sources.robot)
+            is_a_folder = (sources.robot / "model.config").is_file()
+            self._read_robot(model_file(sources.robot, resolver) if is_a_folder else sources.robot)
         if sources.world:
             self._read_world(sources.world)
 
@@ -82,6 +86,8 @@ class Project:
         (root, is_an_sdf), own = self._root(path), Transform()
         if is_an_sdf:
             contents = Contents(root, self._resolver)
+            if contents.is_a_world:
+                raise BadInputError(f"{path} is a world; give it first, with no --robot before it")
             scope = contents.one(None)
             holder = _holder(contents, scope, self._robot_id(scope.prefix), "")
             self.models.append(Model(holder, of_sdf(contents, [scope], scope.prefix), path))
@@ -110,7 +116,9 @@ class Project:
         contents = self.contents = Contents(root, self._resolver)
         if not contents.is_a_world:
             raise BadInputError(f"{path} has no <world>; a model goes after --robot")
-        for scope in contents.all_but(self._sources.without):
+        if self._sources.without_missing:
+            self.missing = list(dict.fromkeys(gap.names[0] for gap in contents.missing()))
+        for scope in contents.all_but([*self._sources.without, *self.missing]):
             found, name = of_sdf(contents, [scope], scope.prefix), scope.prefix.removesuffix("::")
             is_driven = any(Tags(node).kind in CONVERTERS for node, _ in found.plugins)
             if is_driven or (found.sensors and not scope.is_static):
@@ -128,6 +136,7 @@ def _holder(contents: Contents, scope: Scope, robot_id: str | None, name: str) -
     root = graph.link_of(scope.frame)
     holder = Holder(robot_id, name, "" if robot_id else scope.prefix, links)
     holder.root = root.name.removeprefix(dropped) if root else ""
+    holder.origin = graph.in_world(root).inverse() @ graph.in_world(scope.frame)
     holder.children = {
         joint.name.removeprefix(dropped): child.name.removeprefix(dropped)
         for joint in graph.joints.values()

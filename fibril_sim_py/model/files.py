@@ -4,7 +4,7 @@ import codecs
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -35,6 +35,11 @@ def files_read() -> Iterator[set[Path]]:
         _read.reset(token)
 
 
+def note_read(files: Iterable[Path]) -> None:
+    if (paths := _read.get()) is not None:
+        paths.update(files)
+
+
 def read_bytes(path: Path, most_bytes: int) -> bytes:
     try:
         if not path.is_file():
@@ -46,8 +51,7 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
             raise MissingFileError(f"{path} does not exist{advice}")
         if path.stat().st_size > most_bytes:
             raise BadInputError(f"{path} is larger than the limit of {most_bytes >> 20} MiB")
-        if (paths := _read.get()) is not None:
-            paths.add(path)
+        note_read([path])
         data = path.read_bytes()
         if data.startswith(b"version https://git-lfs"):
             raise BadInputError(f"{path} is only a pointer of Git LFS; run git lfs pull")

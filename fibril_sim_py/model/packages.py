@@ -42,7 +42,8 @@ class Resolver:
             raise MissingFileError(f"{reference} is never downloaded; name a copy of your own")
         plain = user_path(reference.removeprefix("file://"))
         if reference.startswith("file://") and not os.path.exists(folder / plain):
-            return self._on_a_shelf(str(plain), folder) or folder / plain
+            above = self._on_a_shelf(str(plain.parent), folder) or folder / plain.parent
+            return self._on_a_shelf(str(plain), folder) or above / plain.name
         return folder / plain
 
     def _in_package(self, name: str, rest: str, near: Path, is_a_model: bool) -> Path:

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sdf import box, include, joint, link, model, tag, tags, write_sdf, write_world
 
+from fibril_sim_py import load_plan
 from fibril_sim_py.manifest.document import Document
 from fibril_sim_py.migrate.draft import Entry, Holder, Part
 from fibril_sim_py.migrate.texts import manifest_text
@@ -287,7 +288,7 @@ def test_each_vehicle_in_a_world_obeys_its_own_topic(project):
         vehicle("puck", classic("planar_move"), y_m=10),
     )
     project.imported(world=vehicles, robot=False)
-    assert project.command_topics() == ["model/car/cmd_vel", "model/crab/cmd_vel", "cmd_vel"]
+    assert project.command_topics() == ["cmd_vel", "model/car/cmd_vel", "model/crab/cmd_vel"]
     twists = {"car": (0.5, 0, 0.3), "crab": (0, 0.3, 0), "puck": (0.2, -0.2, 0)}
     keys = [
         dict(zip(("vx_mps", "vy_mps", "wz_radps"), twist, strict=True)) for twist in twists.values()
@@ -369,6 +370,7 @@ def test_the_files_run_from_anywhere_with_no_variable_and_can_be_moved(tmp_path,
         ((), "give a world, or --robot"),
         ((EXAMPLE / "rover.urdf.xacro",), "a robot goes after --robot"),
         (("--robot", EXAMPLE / "yard.sdf"), "is a world"),
+        (("--robot", "a.urdf", "--robot", "b.urdf"), "give one --robot"),
         ((EXAMPLE / "yard.sdf", "--pose", 0, 0, 0, 0), "needs --robot"),
         ((EXAMPLE / "yard.sdf", "--bridge", CONFIG / "demo/ros.yaml"), "a list of topics"),
         ((EXAMPLE / "yard.sdf", "--without", "shad"), 'did you mean "shed"'),
@@ -377,6 +379,41 @@ def test_the_files_run_from_anywhere_with_no_variable_and_can_be_moved(tmp_path,
 def test_a_mistake_gets_a_clear_error_and_writes_nothing(tmp_path, arguments, message):
     assert message in cli("import", *arguments, "--out", tmp_path / "sim", status=2)
     assert not (tmp_path / "sim").exists()
+
+
+def test_all_that_is_missing_is_named_at_once_and_can_be_left_out(project):
+    def saved(name, source):
+        return model(name, link("l", tags(mesh={"uri": f"model://{source}/a.dae"})), static=True)
+
+    things = (
+        saved("Cone", "cone"),
+        saved("Cone_0", "cone"),
+        saved("Bin", "bin"),
+        include("model://cafe"),
+    )
+    world = write_world(project.folder / "w.sdf", WALL, *things)
+    printed = cli("import", world, "--without", "cafe", "--out", project.out, status=2)
+    assert 'no model "cone"' in printed
+    assert "Missing too, 1 model: bin." in printed
+    assert 'model "bin": its files' in cli(
+        "import", world, "--without-missing", "--out", project.out
+    )
+    assert read_yaml(project.out / "simulation.yaml")["model"]["without"] == ["cafe", "cone", "bin"]
+    assert load_plan(project.out / "simulation.yaml").model.body("wall::l").geomnum == 2
+
+
+def test_a_named_topic_goes_before_a_default_and_the_truth_is_the_models(project):
+    drive = gz("diff-drive", left_joint="bl", right_joint="br")
+    robot = write_sdf(
+        project.folder / "m.sdf",
+        vehicle("car", drive + gz("odometry-publisher", odom_topic="odom")),
+    )
+    report = project.imported(
+        robot=False, options=("--robot", robot, "--pose", 1, 0, 0, 0, "--xacro-arg", "a=b")
+    )
+    assert 'no xacro file has an argument "a"' in report
+    place = project.messages()["/odom"][-1].pose.pose.position
+    assert (place.x, place.z) == pytest.approx((1, 0), abs=2e-3)
 
 
 def test_it_replaces_the_users_files_only_when_told_to(tmp_path):

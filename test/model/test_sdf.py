@@ -160,6 +160,13 @@ def test_rays_see_the_visuals_and_bodies_meet_the_collisions(world):
     assert last.position_m[2] == pytest.approx(1.6, abs=2e-3)
 
 
+def test_a_wall_whose_visual_is_missing_is_still_seen(world):
+    solid = tag("collision", tag("geometry", box()), name="c")
+    visual = tag("visual", tag("geometry", tags(mesh={"uri": "gone.dae"})), name="v")
+    thing = model("m", tag("link", solid, visual, name="l"), static=True, pose="3 0 0.5 0 0 0")
+    assert range_ahead_m(world, thing) == pytest.approx(2.5)
+
+
 def test_a_heightmap_has_north_at_its_top_and_bears_a_load(world, tmp_path):
     heights = np.zeros((33, 33), np.uint8)
     heights[:16, 17:], heights[17:, 17:] = 255, 51

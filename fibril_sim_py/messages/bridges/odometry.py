@@ -1,7 +1,9 @@
 """True and wheel odometry as `nav_msgs/Odometry`, and as the `odom` transform."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
+
+from msgspec import Meta
 
 from ...core.builder import mount_name
 from ...core.config import Name, Positive
@@ -21,7 +23,9 @@ _INITIAL_COVARIANCE = diagonal(*[0.05**2] * 6)
 
 class OdometryConfig(OutputBridgeConfig, frozen=True, kw_only=True):
     child_frame_id: Name | None = None
-    variance: Positive | None = None
+    variance: (
+        Positive | Annotated[tuple[Positive, ...], Meta(min_length=6, max_length=6)] | None
+    ) = None
     initial_pose_topic: Name | None = None
 
 
@@ -132,7 +136,8 @@ class OdometryBridge(OutputBridge):
     def __init__(self, config: OdometryConfig, device_config: Any) -> None:
         super().__init__(config, device_config)
         self.child_frame_id = config.child_frame_id or ""
-        self._covariance = diagonal(*[config.variance or self.default_variance] * 6)
+        given = config.variance or self.default_variance
+        self._covariance = diagonal(*given if isinstance(given, tuple) else [given] * 6)
 
     def streams(self) -> list[Stream]:
         if not (topic := self.config.initial_pose_topic):

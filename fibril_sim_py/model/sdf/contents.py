@@ -1,12 +1,14 @@
 """All that an SDF file holds, with its includes read and its models opened up."""
 
 import os
+import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from ...core.errors import BadInputError, counted, unknown
 from ...core.source import Finding
-from ..files import MissingFileError
+from ..files import MissingFileError, read_bytes
 from ..packages import Resolver
 from .frames import Frame, FrameGraph, Scope
 from .includes import Includes, last_name
@@ -20,6 +22,29 @@ _KNOWN = """link joint frame model include light actor plugin pose static self_c
     state gui atmosphere audio wind""".split()  # noqa: SIM905
 
 
+class Missing(NamedTuple):
+    """Any of `names` leaves it out, and the first is its source's. If it `is_its_own` shape that
+    is missing, the model goes with it."""
+
+    names: tuple[str, ...]
+    reason: str
+    is_its_own: bool = False
+
+
+def _check_missing(missing: list[Missing], may_go: bool) -> None:
+    if not missing:
+        return
+    first, *others = dict.fromkeys("".join(gap.names[:1]) for gap in missing)
+    text = missing[0].reason
+    text += "" if text.endswith("?") else "."
+    if others:
+        listed = ", ".join(others[:_MOST_LISTED]) + ", ..." * (len(others) > _MOST_LISTED)
+        text += f" Missing too, {counted(len(others), 'model')}: {listed}."
+    if may_go:
+        text += f' To do without, name "{first}" in model.without, or import with --without-missing'
+    raise MissingFileError(text)
+
+
 class Contents:
     """`world` is the `<world>`, or for a file of models its top element."""
 
@@ -31,8 +56,8 @@ class Contents:
         self.lights: list[Frame] = []
         self.actors: dict[str, Frame] = {}
         self.scales: dict[Scope, tuple[float, float, float]] = {}
-        self._missing: list[tuple[set[str], str, str]] = []
-        self._includes, self._count = Includes(resolver, self.warn), 0
+        self._missing: list[Missing] = []
+        self._resolver, self._includes, self._count = resolver, Includes(resolver, self.warn), 0
         if not OLDEST <= root.file.version <= NEWEST:
             self.warn(f"SDF {root.attribute('version')} is read as if it were 1.4 to 1.12")
         for other in root.children("world")[1:]:
@@ -52,16 +77,41 @@ class Contents:
 
     def all_but(self, without: Collection[str]) -> list[Scope]:
         """The models of a world. Raises for each that is missing, unless it is left out too."""
-        known = {*self.models, *self.actors}.union(*(names for names, _, _ in self._missing))
+        missing = self.missing()
+        known = {*self.models, *self.actors}.union(*(gap.names for gap in missing))
         for name in sorted(set(without) - known):
             raise BadInputError(unknown("model", name, known), "without")
-        self._check_missing([m for m in self._missing if m[0].isdisjoint(without)], True)
+        _check_missing([gap for gap in missing if set(without).isdisjoint(gap.names)], True)
+        gone = set(without).union(*(gap.names for gap in missing if gap.is_its_own))
         self.actors = {name: actor for name, actor in self.actors.items() if name not in without}
-        return [scope for name, scope in self.models.items() if name not in without]
+        return [scope for name, scope in self.models.items() if name not in gone]
+
+    def missing(self) -> list["Missing"]:
+        """The includes that are nowhere, and the models whose collisions are."""
+        found, errors = list(self._missing), dict[tuple[str, Path], str]()
+        for link in self.graph.links.values():
+            paths = (f"collision/geometry/{shape}/uri" for shape in ("mesh", "heightmap"))
+            for node in (node for path in paths for node in link.node.children(path)):
+                if (key := (node.text("."), node.file.path.parent)) not in errors:
+                    errors[key] = self._why_missing(*key)
+                if errors[key]:
+                    own = link.scope.top.prefix.removesuffix("::")
+                    source = re.match(r"model://([^/]+)|https?://.*?/models/([^/]+)", key[0])
+                    shared = source[1] or source[2] if source else own
+                    found.append(Missing((shared, own), f"{node.place}: {errors[key]}", True))
+        return found
+
+    def _why_missing(self, uri: str, folder: Path) -> str:
+        try:
+            if not os.path.isfile(path := self._resolver.path(uri, folder)):
+                read_bytes(path, 0)
+        except BadInputError as error:
+            return str(error)
+        return ""
 
     def one(self, name: str | None) -> Scope:
         """The model that is to be a robot or an object."""
-        self._check_missing([m for m in self._missing if not name or name in m[0]], False)
+        _check_missing([gap for gap in self._missing if not name or name in gap.names], False)
         if name is None and (self.is_a_world or len(self.models) != 1):
             hint = f"; for a robot in it, add model: {', or '.join(list(self.models)[:5])}"
             kind = (
@@ -71,21 +121,6 @@ class Contents:
         if name is not None and name not in self.models:
             raise BadInputError(unknown("model", name, self.models), "model")
         return self.models[name or next(iter(self.models))]
-
-    def _check_missing(self, missing: list[tuple[set[str], str, str]], may_go: bool) -> None:
-        if not missing:
-            return
-        uris = list(dict.fromkeys(uri for _, uri, _ in missing))
-        text = missing[0][2].rstrip("?")
-        if others := uris[1:]:
-            more = ", ..." if len(others) > _MOST_LISTED else ""
-            text += f". Missing too, {counted(len(others), 'model')}: "
-            text += ", ".join(others[:_MOST_LISTED]) + more
-        if may_go:
-            text += (
-                f'. To do without it, name "{last_name(uris[0])}" in model.without (or --without)'
-            )
-        raise MissingFileError(text)
 
     def _fill(self, scope: Scope, node: Node, files: tuple[Path, ...]) -> None:
         for child in node.children():
@@ -124,8 +159,8 @@ class Contents:
             node = self._includes.read(include)
         except MissingFileError as error:
             uri = include.text("uri")
-            names = {last_name(uri), include.text("name"), scope.prefix.partition("::")[0]}
-            self._missing.append((names - {""}, uri, f"{include.place}: {error}"))
+            names = last_name(uri), include.text("name"), scope.prefix.partition("::")[0]
+            self._missing.append(Missing(tuple(filter(None, names)), f"{include.place}: {error}"))
             return
         chain = (*files, Path(os.path.realpath(node.file.path)))
         if chain[-1] in files:

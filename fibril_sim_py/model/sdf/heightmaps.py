@@ -15,8 +15,11 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM")
 
 def add_heights(data: bytes, assets: Assets) -> tuple[str, float]:
     """Gives its name among the assets, and its lowest height as a share of its highest."""
-    from PIL import Image
+    from PIL import Image, TiffImagePlugin
 
+    # Elevation models often have 64-bit floats, which Pillow can unpack but does not look for.
+    for order, raw in ((TiffImagePlugin.II, "F;64F"), (TiffImagePlugin.MM, "F;64BF")):
+        TiffImagePlugin.OPEN_INFO.setdefault((order, 1, (3,), 1, (64,), ()), ("F", raw))
     limit = f"a heightmap has at most {MOST_SAMPLES} samples; shrink it"
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -26,6 +26,21 @@ def last_name(uri: str) -> str:
     return uri.rstrip("/").rpartition("/")[2]
 
 
+def model_file(folder: Path, resolver: Resolver) -> Path:
+    """The newest version that `model.config` lists."""
+    names = [name for name in ("model.config", "manifest.xml") if (folder / name).is_file()]
+    listed: list[tuple[tuple[int, ...], str]] = []
+    if names:
+        # Authors' names and descriptions are often not XML.
+        text = read_xml_text(resolver.path(names[0], folder))
+        text = re.sub(r"<!--.*?-->", "", text, flags=re.DOTALL)
+        for attributes, name in re.findall(r"<sdf\b([^<>]*)>\s*([^<>]*?)\s*</sdf>", text):
+            listed.append((tuple(map(int, re.findall(r"\d{1,3}", attributes))), name))
+    usable = [entry for entry in listed if entry[0] <= NEWEST] or listed
+    name = max(usable, key=lambda entry: entry[0])[1] if usable else "model.sdf"
+    return resolver.path(name, folder)
+
+
 class Includes:
     def __init__(self, resolver: Resolver, warn: Callable[[str], None]) -> None:
         self._resolver, self._warn = resolver, warn
@@ -39,7 +54,7 @@ class Includes:
             path = self._resolver.path(uri, folder := include.file.path.parent)
             if "://" not in uri and not path.exists():  # Gazebo also tries its resource paths.
                 path = self._resolver.path(f"file://{uri}", folder)
-            path = self._model_file(path) if path.is_dir() else path
+            path = model_file(path, self._resolver) if path.is_dir() else path
             changes = [node for node in include.children() if node.tag == "experimental:params"]
             if changes or path not in self._roots:
                 root = _root(path)
@@ -56,20 +71,6 @@ class Includes:
         for change in (change for group in changes for change in group.children()):
             self._change(top.element, change)
         return top
-
-    def _model_file(self, folder: Path) -> Path:
-        """The newest version that `model.config` lists."""
-        names = [name for name in ("model.config", "manifest.xml") if (folder / name).is_file()]
-        listed: list[tuple[tuple[int, ...], str]] = []
-        if names:
-            # Authors' names and descriptions are often not XML.
-            text = read_xml_text(self._resolver.path(names[0], folder))
-            text = re.sub(r"<!--.*?-->", "", text, flags=re.DOTALL)
-            for attributes, name in re.findall(r"<sdf\b([^<>]*)>\s*([^<>]*?)\s*</sdf>", text):
-                listed.append((tuple(map(int, re.findall(r"\d{1,3}", attributes))), name))
-        usable = [entry for entry in listed if entry[0] <= NEWEST] or listed
-        name = max(usable, key=lambda entry: entry[0])[1] if usable else "model.sdf"
-        return self._resolver.path(name, folder)
 
     def _change(self, model: ET.Element, change: Node) -> None:
         """One entry of `<experimental:params>`."""

@@ -1,5 +1,7 @@
 """An SDF link with its mass and its shapes."""
 
+import dataclasses
+
 import numpy as np
 
 from ...core import rotations
@@ -32,10 +34,10 @@ class LinkReader:
     ) -> None:
         self._contents, self._description, self._assets = contents, description, assets
         self._shapes, self._is_scenery = ShapeReader(description, resolver, assets), is_scenery
-        self._count = 0
+        self._count, self._told = 0, set[str]()
 
     def link(self, frame: Frame, name: str, is_fixed: bool) -> Link:
-        node, link = frame.node, Link(name)
+        node, link, lacks_a_visual = frame.node, Link(name), False
         scale = self._contents.scales.get(frame.scope.top, (1.0, 1.0, 1.0))
         for part in (*node.children("collision"), *node.children("visual")):
             pose = self._contents.graph.in_link(part, frame)
@@ -44,12 +46,16 @@ class LinkReader:
             except BadInputError as error:
                 if part.tag == "collision" or part.child("geometry/heightmap"):
                     raise
-                self._description.warn(f'link "{name}": a visual is left out: {error}')
-                continue
-            for shape in shapes if self._is_scenery else ():
-                self._count += 1
-                shape.name = f"{name}#{self._count}{SOLID if shape.collides else LOOK}"
+                self._tell_of_lost_visual(name, error)
+                shapes, lacks_a_visual = [], True
             link.shapes += shapes
+        if lacks_a_visual:
+            link.shapes += [
+                dataclasses.replace(s, collides=False) for s in link.shapes if s.collides
+            ]
+        for shape in link.shapes if self._is_scenery else ():
+            self._count += 1
+            shape.name = f"{name}#{self._count}{SOLID if shape.collides else LOOK}"
         for tag in dict.fromkeys(child.tag for child in node.children()):
             if tag not in _KNOWN and ":" not in tag:
                 self._description.warn(f'left out: the <{tag}> of link "{name}"')
@@ -59,6 +65,13 @@ class LinkReader:
             if node.flag("kinematic"):
                 self._description.warn(f'link "{name}" is <kinematic>, but forces move it here')
         return link
+
+    def _tell_of_lost_visual(self, name: str, error: BadInputError) -> None:
+        if (reason := str(error).partition(": ")[2]) not in self._told:
+            self._told.add(reason)
+            self._description.warn(
+                f'link "{name}", and any like it, shows its collisions, not a visual: {error}'
+            )
 
     def _inertial(self, frame: Frame, link: Link) -> Inertial | None:
         node, solids = frame.node.part("inertial"), [s for s in link.shapes if s.collides]

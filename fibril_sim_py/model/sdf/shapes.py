@@ -90,6 +90,8 @@ class ShapeReader:
         shape.density_kgpm3 = part.number("density", 1000.0)
         if part.number("surface/bounce/restitution_coefficient"):
             tell(f'left out: the bounce of collision "{part.name}"')
+        if part.number("surface/friction/ode/slip1") or part.number("surface/friction/ode/slip2"):
+            tell(f'left out: the slip of collision "{part.name}"')
         mask = contact.text("collide_bitmask").lower()
         is_off = bool(mask) and not mask.removeprefix("0x").strip("0")
         if mask and not is_off and mask not in ("1", "0x01", "0xff", "0xffff", "255", "65535"):

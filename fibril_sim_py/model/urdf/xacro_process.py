@@ -14,6 +14,7 @@ from typing import Any
 
 from ...core.children import die_with, python_command
 from ...core.errors import BadInputError
+from ..files import files_read, note_read
 from ..packages import Resolver
 from ..xml_text import MOST_XML_BYTES, read_xml_text
 from . import expressions
@@ -59,11 +60,13 @@ def _expand(request: dict[str, Any]) -> dict[str, Any]:
     xacro._global_symbols["python"].update(type=expressions.plain_type, vars=expressions.own_names)
     substitution_args._eval_find = substitution_args._eval_dict["find"] = find
     try:
-        document = xacro.process_file(str(path), mappings=request["arguments"])
+        with files_read() as files:
+            document = xacro.process_file(str(path), mappings=request["arguments"])
     except Exception as error:
         file = xacro.filestack[-1] if xacro.filestack else path
         return {"error": f"{file}: xacro: {_cause(error)}"}
-    return {"urdf": document.documentElement.toxml(), "borrowed": [*map(str, resolver.borrowed)]}
+    paths = {"borrowed": [*map(str, resolver.borrowed)], "files": [*map(str, files)]}
+    return {"urdf": document.documentElement.toxml(), **paths}
 
 
 def is_xacro(text: str) -> bool:
@@ -100,6 +103,7 @@ def expand(path: Path, arguments: Mapping[str, str], resolver: Resolver) -> str:
     if "error" in reply:
         raise BadInputError(reply["error"])
     resolver.borrowed |= dict.fromkeys(map(Path, reply["borrowed"]))
+    note_read(map(Path, reply["files"]))
     return str(reply["urdf"])
 
 

@@ -42,7 +42,10 @@ def arena(folder: Path, sensor: str | None = None, paced: bool = False) -> Path:
 
 
 def measure_gazebo(world: Path, seconds: float, *topics: str) -> Figures:
-    """Each topic gets a subscriber, since Gazebo's sensors rest without one."""
+    """Each topic gets a subscriber, since Gazebo's sensors rest without one.
+
+    Its clock runs while it still loads the models, so timing starts once each topic is heard.
+    """
     isolate = ["unshare", "--net", *["--map-root-user"] * (os.getuid() != 0)]
     with started([*isolate, *python("gazebo.inside", world, seconds, topics)]) as process:
         figures = result_of(process)

@@ -88,7 +88,7 @@ def projects(folder: Path, repeats: int) -> Iterator[Row]:
         if gazebo.is_installed():
             with_lidar, without = (_for_gazebo(world, place, folder, r) for r in (True, False))
             workloads.append(partial(gazebo.measure_gazebo, with_lidar, 5, "/scan"))
-            workloads.append(partial(gazebo.measure_gazebo, without, 10))
+            workloads.append(partial(gazebo.measure_gazebo, without, 10, "/odom"))
         ours, *peers = medians(repeats, *workloads)
         yield gazebo.beside(f"{name}, over DDS / Gazebo with lidar", ours, peers[:1], 10)
         yield gazebo.beside(f"{name}, over DDS / Gazebo without lidar", ours, peers[1:], 1)

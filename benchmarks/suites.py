@@ -59,7 +59,7 @@ def flat_out(folder: Path, repeats: int) -> Iterator[Row]:
     if gazebo.is_installed():
         workloads += [
             partial(gazebo.measure_gazebo, gazebo.arena(folder), 5, "/scan"),
-            partial(gazebo.measure_gazebo, gazebo.arena(folder, ""), 15),
+            partial(gazebo.measure_gazebo, gazebo.arena(folder, ""), 15, "/odom"),
         ]
     ours, by_hand, *peers = medians(repeats, *workloads)
     yield gazebo.beside("full speed over DDS / Gazebo with lidar", ours, peers[:1], 10)

@@ -226,7 +226,7 @@ def breaks(released, now):
         found += [
             f"{label}: {key} was {value}, and is {new.get(key, 'gone')}"
             for key, value in old.items()
-            if new.get(key) != value
+            if new.get(key) != value and not (value == REQUIRED and key in new)
         ]
         found += [
             f"{label}: {key} is new, and required"

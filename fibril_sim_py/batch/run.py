@@ -76,7 +76,7 @@ class BatchRun:
         except BaseException as error:
             self.close(error)
             raise
-        return self.close(stopped=self.session.time_ns < until_ns)
+        return self.close(stopped=self.session.time_ns < until_ns and not self.loop.is_spent)
 
     def close(self, fault: BaseException | str | None = None, stopped: bool = False) -> Outcome:
         try:

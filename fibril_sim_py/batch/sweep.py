@@ -3,47 +3,63 @@
 import hashlib
 import itertools
 import math
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import structs
+from ruamel.yaml import YAML
 
 from ..core.contracts import encode
 from ..core.errors import BadInputError
 from ..core.time import duration_to_ns
 from ..manifest.document import Document
 from ..manifest.loader import build_plan, read_manifest, revision_of, with_overrides
-from ..manifest.local_plugins import PluginFile
 from ..manifest.parsing import parse_manifest
+from ..manifest.schema import Manifest
 from ..manifest.sources import device_files, object_files, read_model
-from .controllers import ControllerSource
-from .sweep_job import Job, Variant
+from ..messages.config import read_ros_config
+from ..messages.wiring import Wiring
+from .sweep_job import Job, Setup, Variant
 
 MOST_RUNS, MOST_GRID_POINTS = 1_000_000, 10_000
 
 
-def parse_grid(settings: Sequence[str]) -> dict[str, list[Any]]:
+class Value(NamedTuple):
+    parsed: Any
+    text: str
+
+
+def parse_grid(settings: Sequence[str]) -> dict[str, list[Value]]:
     """Each setting is `KEY=V1,V2,...`, with the values in YAML."""
     grid = {}
     for setting in settings:
         key, _, text = setting.partition("=")
-        values = Document.parse(f"[{text}]", f"--grid {setting}").data
+        values = Document.parse(listed := f"[{text}]", f"--grid {setting}").data
         if not key or not values:
             raise BadInputError(f'--grid is KEY=V1,V2,..., not "{setting}"')
         if key in grid or key == "seed":
             raise BadInputError(f"--grid {key} is given twice (seeds come from --seeds)")
-        grid[key] = values
+        nodes = YAML(typ="safe", pure=True).compose(listed).value
+        texts = [listed[node.start_mark.index : node.end_mark.index] for node in nodes]
+        grid[key] = [
+            Value(v, v if isinstance(v, str) else t) for v, t in zip(values, texts, strict=True)
+        ]
     return grid
+
+
+def _is_the_commands_alone(key: str, setup: Setup) -> bool:
+    is_mentioned = bool(setup.launch and setup.launch.mentions(key))
+    return is_mentioned and re.split(r"[.\[]", key)[0] not in Manifest.__struct_fields__
 
 
 def plan_sweep(
     path: Path,
     duration_s: float,
     seeds: int,
-    grid: dict[str, list[Any]],
-    controller: ControllerSource | None,
-    plugins: tuple[PluginFile, ...],
+    grid: dict[str, list[Value]],
+    setup: Setup,
     warn: Callable[[str], None],
 ) -> tuple[list[Job], str]:
     """The jobs, checked before any runs, and a fingerprint of all that decides their results."""
@@ -57,12 +73,16 @@ def plan_sweep(
         )
     original, revision = read_manifest(path), revision_of(path.parent)
     variants, models, warnings = [], {}, dict[str, None]()
-    fingerprint = hashlib.sha256(
-        encode((duration_ns, controller and controller[1:], grid, *(file.text for file in plugins)))
-    )
+    code = setup.controller and setup.controller[1:], [file.text for file in setup.plugins]
+    stack = setup.launch and setup.launch.words, setup.ros_config and setup.ros_config.data
+    fingerprint = hashlib.sha256(encode((duration_ns, grid, code, stack, setup.until_met)))
     for combination in itertools.product(*grid.values()):
-        values = dict(zip(grid, combination, strict=True))
-        document = with_overrides(original, values)
+        chosen = dict(zip(grid, combination, strict=True))
+        values = {
+            k: v.text if _is_the_commands_alone(k, setup) else v.parsed for k, v in chosen.items()
+        }
+        changes = {k: v for k, v in values.items() if not _is_the_commands_alone(k, setup)}
+        document = with_overrides(original, changes)
         manifest = parse_manifest(document)
         files = [(robot.id, robot.path, robot.xacro_args) for robot in manifest.robots]
         texts = [
@@ -73,15 +93,21 @@ def plan_sweep(
             models[key] = read_model(document, manifest, path.parent)
         plan = build_plan(document, models[key], revision)
         plan.check_duration(duration_s)
+        if setup.until_met:
+            plan.check_has_goals()
         warnings |= dict.fromkeys(plan.warnings)
+        if setup.launch or setup.ros_config:
+            warnings |= dict.fromkeys(
+                Wiring(plan, setup.ros_config or read_ros_config(None)).warnings
+            )
         fingerprint.update(encode(structs.replace(plan.provenance, revision=None)))
         fingerprint.update(encode(plan.source.device_files))
-        variants.append(Variant(values, document, models[key], revision))
+        typed = {name: value.text for name, value in chosen.items()}
+        variants.append(Variant(values, document, models[key], revision, typed))
     for warning in warnings:
         warn(warning)
     pairs = itertools.product(range(plan.seed, plan.seed + seeds), variants)
     jobs = [
-        Job(run, seed, variant, duration_ns, controller, plugins)
-        for run, (seed, variant) in enumerate(pairs)
+        Job(run, seed, variant, duration_ns, setup) for run, (seed, variant) in enumerate(pairs)
     ]
     return jobs, fingerprint.hexdigest()

@@ -1,20 +1,27 @@
 """One run of a sweep. A job holds all that it needs, so its worker needs no shared files."""
 
+import contextlib
 import hashlib
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from ..core.errors import BadInputError, WriteError
+from ..core.expectation import Verdict
+from ..core.outcome import Outcome
+from ..core.plan import SimulationPlan
 from ..core.source import ModelSource
 from ..manifest.document import Document
 from ..manifest.loader import build_plan, with_overrides
 from ..manifest.local_plugins import PluginFile
 from ..runtime.recording import Paths
 from .controllers import ControllerSource
+from .launched import Launch, LaunchedRun, launched
+from .odometer import Odometer
 from .run import IDLE_CONTROLLER, BatchRun
 
 
@@ -25,6 +32,17 @@ class Variant(NamedTuple):
     manifest: Document
     model: ModelSource
     revision: str | None
+    texts: Mapping[str, str] = {}  # The values as they were typed, for the command.
+
+
+class Setup(NamedTuple):
+    """What all the runs of a sweep share."""
+
+    controller: ControllerSource | None = None
+    plugins: tuple[PluginFile, ...] = ()
+    launch: Launch | None = None
+    ros_config: Document | None = None
+    until_met: bool = False
 
 
 class Job(NamedTuple):
@@ -32,12 +50,14 @@ class Job(NamedTuple):
     seed: int
     variant: Variant
     duration_ns: int
-    controller: ControllerSource | None
-    plugins: tuple[PluginFile, ...] = ()
+    setup: Setup
 
 
 class Row(Struct, frozen=True):
-    """`error` means that the run itself could not be made or finished."""
+    """`error` means that the run itself could not be made or finished.
+
+    `not_repeatable` has the reasons, and is None for a live run that nothing watched.
+    """
 
     run: int
     outcome: Literal["passed", "failed", "error"]
@@ -45,22 +65,38 @@ class Row(Struct, frozen=True):
     session_time_ns: int = 0
     state_digest: str = ""
     trace: bytes = b""
+    drawn: dict[str, Any] = {}
+    standings: tuple[Verdict, ...] = ()
+    missed: tuple[Verdict, ...] = ()
+    paths_m: dict[str, float] = {}
+    not_repeatable: str | None = ""
+
+    @property
+    def cause(self) -> str:
+        """The same for runs that failed in the same way."""
+        if self.missed and self.message.startswith(str(self.missed[0])):
+            return f"{self.missed[0].expectation} missed"
+        return re.sub(r"(?<![\w\[])-?\d[\d.e+-]*", "N", self.message)
 
 
 def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> Row:
     """Raises `WriteError`, which is no result of the run."""
     variant = job.variant
     try:
-        for file in job.plugins:
+        for file in job.setup.plugins:
             file.load()
         manifest = with_overrides(variant.manifest, {"seed": job.seed})
         plan = build_plan(manifest, variant.model, variant.revision)
         on_progress()
-        run = BatchRun(plan, Paths(trace=trace))
-        run.loop.listeners.append(lambda _: on_progress())
-        if job.controller:
-            run.control_with(job.controller.make())
-        outcome, message = run.run_to_end(job.duration_ns, threading.Event())
+        with contextlib.ExitStack() as stack:
+            run = _start(job, plan, Paths(trace=trace), stack, on_progress)
+            run.loop.listeners.append((odometer := Odometer(run.session)).note)
+            if job.setup.until_met:
+                run.loop.end_once_met()
+            if isinstance(run, BatchRun):
+                outcome = run.run_to_end(job.duration_ns, threading.Event())
+            else:
+                outcome = run.run_to_end()
     except WriteError:
         raise
     except BaseException as error:  # A controller may raise anything, `CancelledError` too.
@@ -69,8 +105,47 @@ def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> Row:
         )
     if isinstance(run.fault, WriteError):
         raise run.fault
-    if run.has_idle_controller and outcome == "completed":
+    if isinstance(run, BatchRun) and run.has_idle_controller and outcome.status == "completed":
         return Row(job.run, "error", IDLE_CONTROLLER)
-    world, time_ns = run.session.world, run.session.time_ns
-    digest = hashlib.sha256(world.qpos.tobytes() + world.qvel.tobytes()).hexdigest()[:16]
-    return Row(job.run, "passed" if outcome == "completed" else "failed", message, time_ns, digest)
+    return _row(job, run, outcome, odometer)
+
+
+def _start(
+    job: Job,
+    plan: SimulationPlan,
+    paths: Paths,
+    stack: contextlib.ExitStack,
+    on_progress: Callable[[], None],
+) -> BatchRun | LaunchedRun:
+    setup = job.setup
+    if setup.launch:
+        launch = setup.launch.filled({"seed": str(job.seed), **job.variant.texts})
+        stop = threading.Event()
+        live = launched(plan, launch, paths, setup.ros_config, job.duration_ns, stop, echoes=False)
+        (launched_run := stack.enter_context(live)).on_check = on_progress
+        return launched_run
+    run = BatchRun(plan, paths, setup.ros_config)
+    run.loop.listeners.append(lambda _: on_progress())
+    if setup.controller:
+        run.control_with(setup.controller.make())
+    return run
+
+
+def _row(job: Job, run: BatchRun | LaunchedRun, outcome: Outcome, odometer: Odometer) -> Row:
+    session, world, reasons = run.session, run.session.world, None
+    if isinstance(run, BatchRun):
+        reasons = ""
+    elif run.stack.settler:
+        reasons = "; ".join(run.stack.settler.reasons)
+    return Row(
+        job.run,
+        "passed" if outcome.status == "completed" else "failed",
+        outcome.message,
+        session.time_ns,
+        hashlib.sha256(world.qpos.tobytes() + world.qvel.tobytes()).hexdigest()[:16],
+        drawn=dict(session.plan.drawn),
+        standings=session.standings(),
+        missed=tuple(verdict for verdict in session.verdicts if not verdict.met),
+        paths_m=odometer.paths_m,
+        not_repeatable=reasons,
+    )

@@ -14,11 +14,14 @@ from msgspec import structs
 from ..core.errors import BadInputError, WriteError
 from ..core.outputs import Claim, check_writable
 from ..core.time import NS_PER_S
+from .results import Done, measures
 from .sweep_job import Job, Row
 
 _PROGRESS = "progress.jsonl"
 _NOT_MADE = Row(-1, "error", "not run: the sweep was cut short")
-_OURS = re.compile(r"progress\.jsonl|results\.csv|junit\.xml|run_\d+_seed_\d+\.mcap")
+_OURS = re.compile(
+    r"progress\.jsonl|results\.csv|junit\.xml|index\.html|(run_\d+_seed_\d+|minimal)\.(mcap|html)|minimal\.yaml"
+)
 
 
 def _cell(value: object) -> object:
@@ -94,7 +97,7 @@ class SweepFolder:
     def add(self, job: Job, row: Row) -> None:
         try:
             if row.trace:
-                self._replace(trace_name(job), row.trace)
+                self.replace(trace_name(job), row.trace)
             message = row.message.encode(errors="backslashreplace").decode()
             row = structs.replace(row, trace=b"", message=message)
             with self._progress.open("ab") as progress:
@@ -103,36 +106,40 @@ class SweepFolder:
             raise self._failure(error) from None
         self.rows[row.run] = row
 
+    def done(self, jobs: Sequence[Job]) -> Done:
+        return [(job, self.rows[job.run]) for job in jobs if job.run in self.rows]
+
     def write_reports(self, jobs: Sequence[Job], suite_name: str) -> None:
-        done = [(job, self.rows[job.run]) for job in jobs if job.run in self.rows]
-        try:
-            self._replace("results.csv", self._table(jobs, done).encode())
-            self._replace("junit.xml", self._junit(jobs, _xml_text(suite_name)))
-        except OSError as error:
-            raise self._failure(error) from None
+        done = self.done(jobs)
+        self.replace("results.csv", self._table(jobs, done).encode())
+        self.replace("junit.xml", self._junit(jobs, _xml_text(suite_name)))
 
     def _failure(self, error: OSError) -> WriteError:
         return WriteError(f"cannot write to {self.folder}: {error.strerror}")
 
-    def _replace(self, name: str, data: bytes) -> None:
+    def replace(self, name: str, data: bytes) -> None:
         """Whole or not at all."""
         draft = self.folder / f".{name}.part"
         try:
             draft.write_bytes(data)
             draft.replace(self.folder / name)
+        except OSError as error:
+            raise self._failure(error) from None
         finally:
             draft.unlink(missing_ok=True)
 
-    def _table(self, jobs: Sequence[Job], done: Sequence[tuple[Job, Row]]) -> str:
+    def _table(self, jobs: Sequence[Job], done: Done) -> str:
         with io.StringIO(newline="") as file:
             table, keys = csv.writer(file), map(_cell, jobs[0].variant.values)
-            table.writerow(
-                ["run", "seed", *keys, "outcome", "time_s", "state_digest", "trace", "message"]
-            )
+            columns = list(dict.fromkeys(name for _, row in done for name in measures(row)))
+            usual = ["run", "seed", *keys, "outcome", "time_s", "state_digest", "trace", "message"]
+            table.writerow([*usual, *map(_cell, columns)])
             for job, row in done:
                 facts = (row.outcome, row.session_time_ns / NS_PER_S, row.state_digest)
                 cells = (job.run, job.seed, *job.variant.values.values(), *facts)
-                table.writerow(map(_cell, (*cells, self._trace_of(job), row.message)))
+                own = measures(row)
+                more = (own.get(name, "") for name in columns)
+                table.writerow(map(_cell, (*cells, self._trace_of(job), row.message, *more)))
             return file.getvalue()
 
     def _trace_of(self, job: Job) -> str:

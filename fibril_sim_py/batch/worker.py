@@ -25,6 +25,7 @@ from .sweep_job import Job, Row, run_job
 MOST_ATTEMPTS = 3
 _POLL_S = 0.1
 _START_S = 120.0  # For Python's imports, on a machine that is starting many workers at once.
+_GOODBYE_S = 30.0
 _OUR_FOLDER = str(Path(__file__).parents[1])
 
 
@@ -65,6 +66,7 @@ class Worker:
         return row
 
     def _attempt(self, job: Job, scratch: Path, timeout_s: float) -> Row | None:
+        timeout_s += _GOODBYE_S if job.setup.launch else 0  # Such a run keeps its own time.
         patience_s = timeout_s
         if not self._process:
             self._start()

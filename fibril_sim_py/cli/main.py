@@ -52,6 +52,13 @@ PackagePaths = Annotated[
     list[Path] | None, Option(metavar="DIR", help="Look here for packages and models.")
 ]
 XacroArguments = Annotated[list[str] | None, Option(metavar="NAME:=VALUE", help="For xacro.")]
+LaunchCommand = Annotated[
+    str | None, Option(metavar="COMMAND", help="Start your own nodes, beside the real node.")
+]
+UntilMet = Annotated[bool, Option("--until-met", help="End a run once its deadlines are all met.")]
+Timeout = Annotated[
+    float, Option(metavar="S", help="Fail a run that makes no step for this long, in wall time.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -101,18 +108,22 @@ def run(
     seed: Annotated[int | None, Option(metavar="N", help="Replace the manifest's seed.")] = None,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
+    launch: LaunchCommand = None,
+    until_met: UntilMet = False,
+    timeout: Timeout = 60.0,
 ) -> None:
-    """Simulate at full speed, with no DDS."""
+    """Simulate at full speed, with no DDS; or with --launch, live beside your own nodes."""
     stop = stop_on_signal()
+    from ..batch.launched import Launch
     from ..runtime.recording import Paths
-    from .runs import run_manifest
+    from .runs import Running, run_manifest
 
+    command = None if launch is None else Launch.read(launch, timeout)
     run_manifest(
         manifest,
-        duration,
+        Running(duration, seed, until_met, command),
         ros_config,
         Paths(bag, trace, input_bag, overwrite),
-        seed,
         plugin or [],
         stop,
     )
@@ -216,31 +227,34 @@ def sweep(
         int | None, Option(metavar="N", min=1, max=1024, help="Local processes.")
     ] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use a Dask cluster.")] = None,
-    timeout: Annotated[
-        float,
-        Option(metavar="S", help="Fail a run that makes no step for this long, in wall time."),
-    ] = 60.0,
+    timeout: Timeout = 60.0,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
+    launch: LaunchCommand = None,
+    ros_config: RosConfig = None,
+    until_met: UntilMet = False,
+    shrink: Annotated[bool, Option("--shrink", help="Make the first failure minimal.")] = False,
+    shrink_runs: Annotated[int, Option(metavar="N", min=1, help="The most runs for that.")] = 100,
 ) -> None:
     """Make many runs, over seeds and a grid of values."""
     stop = stop_on_signal(INTERRUPTED)
-    from .sweeps import run_sweep
+    from .sweeps import Sweeping, run_sweep
 
-    run_sweep(
-        manifest,
-        duration,
-        seeds,
-        out,
-        grid or [],
-        controller,
-        plugin or [],
-        jobs,
-        scheduler,
-        timeout,
-        overwrite,
-        stop,
+    how = Sweeping(
+        duration_s=duration,
+        seeds=seeds,
+        grid=grid or [],
+        controller=controller,
+        plugins=plugin or [],
+        launch=launch,
+        ros_config=ros_config,
+        until_met=until_met,
+        workers=jobs,
+        scheduler=scheduler,
+        timeout_s=timeout,
+        shrink_runs=shrink_runs if shrink else 0,
     )
+    run_sweep(manifest, how, out, overwrite, stop)
 
 
 @app.command("map")
@@ -313,6 +327,19 @@ def plot(
     from .traces import draw
 
     draw(trace, out, overwrite)
+
+
+@trace_app.command()
+def report(
+    trace: Trace,
+    out: Annotated[Path | None, Option(metavar="F", help="Default: TRACE.html.")] = None,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Write one page that shows a run, and opens at its failure."""
+    from .traces import write_report
+
+    write_report(trace, out, plugin or [], overwrite)
 
 
 @trace_app.command()

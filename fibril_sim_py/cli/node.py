@@ -29,8 +29,13 @@ def run_node(
 
         with SimulationNode(node, declare_options(node, defaults), stop, plan) as simulation:
             loaded()
+            simulation.stack.family.adopt_our_launcher()
             on_ready(simulation)
-            simulation.run()
+            try:
+                simulation.run()
+            finally:
+                if verdict := simulation.stack.verdict():
+                    say(verdict)
 
 
 def _run() -> None:

@@ -1,11 +1,14 @@
 """`fibril-sim run` and `fibril-sim replay`."""
 
+import contextlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from ..batch.launched import Launch, LaunchedRun, launched
 from ..batch.run import BatchRun
 from ..core.errors import SimulationError, counted
 from ..core.expectation import Verdict
@@ -19,50 +22,87 @@ from ..trace.command import replay_command
 from .terminal import loaded, progress, say, warn
 
 
+class Running(NamedTuple):
+    duration_s: float
+    seed: int | None
+    until_met: bool
+    launch: Launch | None
+
+
 def run_manifest(
     manifest: Path,
-    duration_s: float,
+    running: Running,
     ros_config: Path | None,
     paths: Paths,
-    seed: int | None,
     plugins: Sequence[Path],
     stop: threading.Event,
 ) -> None:
-    until_ns, plan = duration_to_ns(duration_s, "--duration"), load_plan(manifest, seed=seed)
-    plan.check_duration(duration_s)
-    run = BatchRun(plan, paths, read_ros_config(ros_config) if ros_config else None, warn, stop)
-    loaded()
-    counts, limited = Counter[str](), Counter[str]()
-    started_s = time.perf_counter()
-    with progress("simulating") as show:
-
-        def count(frame: SimulationHostFrame) -> None:
-            for output in frame.outputs:
-                counts[output.device] += 1
-                if type(output.sample) in (TwistLimited, JointDriveStatus) and output.sample.reason:
-                    if not limited[output.device]:
-                        warn(f'"{output.device}" did not follow a command: {output.sample.reason}')
-                    limited[output.device] += 1
-            show(frame.session_time_ns / until_ns)
-
-        run.loop.listeners.append(count)
-        outcome, message = run.run_to_end(until_ns, stop)
-    session, wall_s = run.session, time.perf_counter() - started_s
-    speed = session.time_ns / NS_PER_S / wall_s
+    until_ns = duration_to_ns(running.duration_s, "--duration")
+    plan = load_plan(manifest, seed=running.seed)
+    plan.check_duration(running.duration_s)
+    if running.until_met:
+        plan.check_has_goals()
+    document, verdict = read_ros_config(ros_config) if ros_config else None, ""
+    with contextlib.ExitStack() as stack:
+        run: BatchRun | LaunchedRun
+        if running.launch:
+            launch = running.launch.filled({"seed": str(plan.seed)})
+            run = stack.enter_context(launched(plan, launch, paths, document, until_ns, stop))
+        else:
+            run = BatchRun(plan, paths, document, warn, stop)
+        if running.until_met:
+            run.loop.end_once_met()
+        loaded()
+        tally = _Tally(stack.enter_context(progress("simulating")), until_ns, not running.launch)
+        run.loop.listeners.append(tally.note)
+        if isinstance(run, BatchRun):
+            outcome, message = run.run_to_end(until_ns, stop)
+        else:
+            (outcome, message), verdict = run.run_to_end(), run.stack.verdict()
+    session = run.session
+    speed = session.time_ns / NS_PER_S / tally.wall_s
     say(f"{outcome} at {format_s(session.time_ns)}, at {speed:.1f} times real time")
-    for device, total in counts.items():
-        about_limits = f", {limited[device]} of them about limits" if device in limited else ""
-        say(f"  {device}: {total} outputs{about_limits}")
+    for line in tally.lines():
+        say(f"  {line}")
     if session.door.refused:
         warn(f"{session.door.refused} inputs were refused; the last: {session.door.last_refusal}")
     for line in _standings(session.standings(), session.verdicts):
         say(f"  {line}")
     if waiting := session.director.waiting():
         warn(f"{counted(waiting, 'event')} still waited for a condition when the run ended")
+    if verdict:
+        say(verdict)
     if paths.trace:
         say(f"repeat it with: {replay_command(paths.trace, plugins)}")
     if outcome == "failed":
         raise SimulationError(message)
+
+
+class _Tally:
+    """Counts each device's outputs, and times the run from its first step."""
+
+    def __init__(self, show: Callable[[float], None], until_ns: int, warns: bool) -> None:
+        self._show, self._until_ns, self._warns = show, until_ns, warns
+        self._counts, self._limited = Counter[str](), Counter[str]()
+        self._start_s, self.wall_s = time.perf_counter(), 1.0
+
+    def note(self, frame: SimulationHostFrame) -> None:
+        if not frame.session_time_ns:
+            self._start_s = time.perf_counter()
+            return
+        self.wall_s = time.perf_counter() - self._start_s
+        for output in frame.outputs:
+            self._counts[output.device] += 1
+            if type(output.sample) in (TwistLimited, JointDriveStatus) and output.sample.reason:
+                if self._warns and not self._limited[output.device]:
+                    warn(f'"{output.device}" did not follow a command: {output.sample.reason}')
+                self._limited[output.device] += 1
+        self._show(frame.session_time_ns / self._until_ns)
+
+    def lines(self) -> Iterator[str]:
+        for device, total in self._counts.items():
+            limited = self._limited[device]
+            yield f"{device}: {total} outputs" + f", {limited} of them about limits" * bool(limited)
 
 
 def _standings(standings: Sequence[Verdict], decided: Sequence[Verdict]) -> Iterator[str]:

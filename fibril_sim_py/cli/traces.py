@@ -1,4 +1,4 @@
-"""`fibril-sim trace info`, `diff`, `plot` and `video`."""
+"""`fibril-sim trace info`, `diff`, `plot`, `report` and `video`."""
 
 import contextlib
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ..core.errors import BadInputError
-from ..core.outputs import Claim, check_is_no_input, check_writable
+from ..core.outputs import Claim, check_is_no_input, check_writable, make_way
 from ..core.time import format_s
 from ..model.files import user_path
 from ..trace.diff import can_compare_outputs, first_difference, setup_differences
@@ -16,6 +16,7 @@ from ..trace.reader import Trace
 from ..trace.summary import summarise
 from ..views.film import SUFFIXES, usual_suffix
 from ..views.plot import plot
+from ..views.report import report_page
 from ..views.video import Shooting, film
 from .terminal import FAILED, progress, say, warn
 
@@ -97,6 +98,16 @@ def draw(path: Path, out: Path | None, overwrite: bool) -> None:
             divergence = plot(trace, picture, show)
         if divergence:
             warn(f"the picture is of the replay, and {divergence}")
+
+
+def write_report(path: Path, out: Path | None, plugins: Sequence[Path], overwrite: bool) -> None:
+    trace = Trace(path)
+    with _output(trace, out, (".html",), overwrite) as file:
+        with progress("replaying") as show:
+            page = report_page(trace, plugins, show)
+        make_way(file).write_bytes(page.html.encode())
+        if page.divergence:
+            warn(f"the report is of the replay, and {page.divergence}")
 
 
 def shoot(

@@ -37,7 +37,7 @@ class StepLoop:
         self.recorded: RecordedInputs | None = None  # While set, it stands in for the mailbox.
         self.records: RecordSource | None = None
         self.is_muted = False  # While fast-forwarding, frames keep only verdicts and records.
-        self.is_spent = False  # Whether the recorded inputs have run out.
+        self.is_spent = False  # Whether the recorded inputs have run out, or its goal is met.
         self.fault: SimulationError | None = None  # Of a step, and not of a listener.
         self._verdicts_framed, self._last_model = 0, None
         self.set_policy(policy or FramePolicy())
@@ -48,8 +48,23 @@ class StepLoop:
             return max(1, period_ns(rate_hz) // timestep_ns) * timestep_ns
 
         self.policy, self._wants_snapshots = policy, policy.for_tf or policy.for_viewer
-        self._tick_ns = whole_steps_ns(policy.rate_hz)
+        self.tick_ns = whole_steps_ns(policy.rate_hz)
         self._snapshot_ns = whole_steps_ns(SNAPSHOT_RATE_HZ) if self._wants_snapshots else NEVER_NS
+
+    def end_once_met(self) -> None:
+        """At the step in which the last expectation with a deadline is met."""
+        session = self.session
+        goals = {
+            expectation.label
+            for expectation in session.plan.expectations
+            if expectation.has_deadline
+        }
+
+        def watch() -> None:
+            goals.difference_update(v.expectation for v in session.verdicts if v.met)
+            self.is_spent = self.is_spent or not goals
+
+        self.step_watchers.append(watch)
 
     def begin(self) -> None:
         self._hand_out((), is_scheduled=True, with_snapshot=self._wants_snapshots)
@@ -57,7 +72,7 @@ class StepLoop:
     def advance(self, until_ns: int) -> None:
         """Step towards a time, but no further than the next frame. Raises any fault of a step."""
         session, world, recorded = self.session, self.session.world, self.recorded
-        tick_ns, snapshot_ns = self._tick_ns, self._snapshot_ns
+        tick_ns, snapshot_ns = self.tick_ns, self._snapshot_ns
         is_due = with_snapshot = False
         for _ in range(_MOST_STEPS_AT_ONCE):
             inputs = recorded.next_inputs() if recorded else None
@@ -76,7 +91,7 @@ class StepLoop:
             time_ns = world.time_ns
             with_snapshot = time_ns % snapshot_ns == 0
             is_due = bool(session.delivered) or time_ns % tick_ns == 0
-            if is_due or with_snapshot or time_ns >= until_ns:
+            if is_due or with_snapshot or time_ns >= until_ns or self.is_spent:
                 break
         records = self.records.take(at_once=False) if self.records else ()
         if is_due or with_snapshot or records:

@@ -54,6 +54,19 @@ class Mailbox:
     def drop_live(self, device: str) -> None:
         self._keep(lambda item, feed: feed is not None or item.device != device)
 
+    def sort_by_device(self) -> None:
+        """Live inputs from several topics have raced each other here."""
+        with self._lock:
+            live = sorted(
+                (e for e in self._heap if e[3] is None), key=lambda e: (e[2].device, e[1])
+            )
+            if len(live) > 1:
+                orders = sorted(entry[1] for entry in live)
+                renumbered = [
+                    (e[0], order, e[2], None) for e, order in zip(live, orders, strict=True)
+                ]
+                self._heap[:] = sorted([*renumbered, *(e for e in self._heap if e[3] is not None)])
+
     def commit(self, time_ns: int) -> Sequence[AdmittedInput]:
         """Take the inputs due by `time_ns`, in order of due time, then of arrival."""
         if time_ns < self._next_due_ns:

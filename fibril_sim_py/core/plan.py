@@ -35,6 +35,8 @@ class RuntimeSettings(Config, frozen=True, kw_only=True):
     realtime_factor: Positive = 1.0
     server_name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]{1,64}$")] | None = None
     lockstep: tuple[Lockstep, ...] = ()
+    settle: bool = False
+    settle_timeout_s: Annotated[float, Meta(ge=0.001, le=3600)] = 2.0
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,10 @@ class SimulationPlan:
             if device.id == device_id:
                 return device
         raise BadInputError(unknown("device", device_id, (d.id for d in self.devices)), key)
+
+    def check_has_goals(self) -> None:
+        if not any(expectation.has_deadline for expectation in self.expectations):
+            raise BadInputError("--until-met needs an expectation with a deadline, such as reaches")
 
     def check_duration(self, duration_s: float) -> None:
         for expectation in self.expectations:

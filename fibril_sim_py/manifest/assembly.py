@@ -56,7 +56,7 @@ def compose(
     kind: type[Composition] = Composition,
 ) -> Composition:
     placements = {
-        r.id: Placement(_pose(r, manifest.seed), r.base, r.initial_joints, r.friction)
+        r.id: Placement(start_pose(r, manifest.seed), r.base, r.initial_joints, r.friction)
         for r in manifest.robots
     }
     if placements.keys() != source.robots.keys():
@@ -76,7 +76,7 @@ def at_the_model(document: Document, manifest: Manifest) -> Iterator[None]:
                 raise
 
 
-def _pose(robot: RobotEntry, seed: int) -> Transform:
+def start_pose(robot: RobotEntry, seed: int) -> Transform:
     pose, spread = robot.pose.transform(), [*robot.pose_spread.xyz_m, *robot.pose_spread.rpy_rad]
     if not any(spread):
         return pose

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from ..core.events import VERBS
@@ -64,6 +65,16 @@ class Dice:
             return {key: self.settled((*path, key), value) for key, value in data.items()}
         if isinstance(data, list):
             return [self.settled((*path, index), value) for index, value in enumerate(data)]
+        return data
+
+    def recalled(self, path: KeyPath, data: Any, drawn: Mapping[str, Any]) -> Any:
+        """As `settled`, with what other dice have drawn from the same document."""
+        if is_a_draw(data) and (key := self._key(path)) in drawn:
+            return drawn[key]
+        if isinstance(data, dict):
+            return {key: self.recalled((*path, key), item, drawn) for key, item in data.items()}
+        if isinstance(data, list):
+            return [self.recalled((*path, index), item, drawn) for index, item in enumerate(data)]
         return data
 
     def _key(self, path: KeyPath) -> str:

@@ -1,59 +1,19 @@
 """The files and the report of an import, as text for people."""
 
-import json
-import re
-import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..core.errors import counted
+from ..manifest.yaml_text import comment, item, section
 from .draft import Entry, Keys, Part
 
-_WIDTH = 100
-_WORDS = ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
 
-
-def _flow(value: Any) -> str:
+def _rounded(value: Any) -> Any:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_flow(k)}: {_flow(v)}" for k, v in value.items()) + "}"
+        return {key: _rounded(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_flow, value)) + "]"
-    if isinstance(value, float):
-        return re.sub(r"^(-?\d+)e", r"\1.0e", f"{value + 0:.12g}")
-    is_plain = isinstance(value, str) and re.fullmatch(
-        r"(\.\./|/)?[A-Za-z_./][\w./-]*", value, re.A
-    )
-    if is_plain and value.lower() not in _WORDS and not re.match(r"\.\w", value):
-        return str(value)
-    return json.dumps(value, ensure_ascii=not str(value).isprintable())
-
-
-def _block(keys: Keys, indent: str) -> Iterator[str]:
-    for key, value in keys.items():
-        line = f"{indent}{_flow(key)}: {_flow(value)}"
-        if len(line) <= _WIDTH or not isinstance(value, dict | list):
-            yield line
-        elif isinstance(value, dict):
-            yield f"{indent}{_flow(key)}:"
-            yield from _block(value, f"{indent}  ")
-        elif all(isinstance(item, dict | list | str) for item in value):
-            yield f"{indent}{_flow(key)}:"
-            yield from (f"{indent}  - {_flow(item)}" for item in value)
-        else:
-            yield line
-
-
-def _item(keys: Keys) -> list[str]:
-    if len(line := f"  - {_flow(keys)}") <= _WIDTH:
-        return [line]
-    first, *rest = _block(keys, "    ")
-    return [f"  - {first.lstrip()}", *rest]
-
-
-def _comment(text: str, indent: str = "", hanging: str = "") -> list[str]:
-    printable = "".join(c if c.isprintable() else " " for c in text)
-    start = f"{indent}# "
-    return textwrap.wrap(printable, _WIDTH, initial_indent=start, subsequent_indent=start + hanging)
+        return list(map(_rounded, value))
+    return float(f"{value:.12g}") if isinstance(value, float) else value
 
 
 def _sentence(text: str) -> str:
@@ -61,39 +21,41 @@ def _sentence(text: str) -> str:
 
 
 def manifest_text(head: Keys, parts: Sequence[Part], lost: Sequence[Entry]) -> str:
-    lines = _comment("Written by `fibril-sim import`. It is yours to edit.")
+    lines = comment("Written by `fibril-sim import`. It is yours to edit.")
     for key, value in head.items():
-        if key == "robots":
-            lines += ["robots:", *(line for robot in value for line in _item(robot))]
-        else:
-            lines += _block({key: value}, "")
+        lines += section(key, _rounded(value))
     lines += ["devices:"] if parts else []
     for index, part in enumerate(parts):
         if not index or parts[index - 1].entry is not part.entry:
             notes = (_sentence(note) for note in part.entry.notes)
-            lines += _comment(" ".join([f"From {part.entry.what}.", *notes]), "  ")
+            lines += comment(" ".join([f"From {part.entry.what}.", *notes]), "  ")
         is_needed = part.holder.id and len(head["robots"]) > 1
         robot = {"robot": part.holder.id} if is_needed else {}
-        lines += _item(
-            {"id": part.id, **robot, "type": f"fibril_sim/{part.kind}", "config": part.config}
+        lines += item(
+            {
+                "id": part.id,
+                **robot,
+                "type": f"fibril_sim/{part.kind}",
+                "config": _rounded(part.config),
+            }
         )
     if scripted := [part for part in parts if part.first_input]:
         lines.append("inputs:")
         for part in scripted:
-            lines += _item({"at_s": 0, "device": part.id, "value": part.first_input})
+            lines += item({"at_s": 0, "device": part.id, "value": part.first_input})
     lines += ["", "# Not carried over:"] if lost else []
     for entry in lost:
-        lines += _comment(f"- {entry.what}: {entry.lost}", "", "  ")
+        lines += comment(f"- {entry.what}: {entry.lost}", "", "  ")
     return "\n".join(lines) + "\n"
 
 
 def ros_text(bridged: Sequence[Part]) -> str:
     lines = [
-        *_comment(
+        *comment(
             "Written by `fibril-sim import`, with the topics and frames that the project had."
         ),
         "version: 1",
-        *_comment(
+        *comment(
             "As with Gazebo, robot_state_publisher sends these. Without one, set them to true."
         ),
         "publish_tf: false",
@@ -106,7 +68,7 @@ def ros_text(bridged: Sequence[Part]) -> str:
         above, topic = f"{part.holder.namespace}/", config["topic"]
         if part.holder.namespace and topic != part.id:
             config["topic"] = topic.removeprefix(above) if topic.startswith(above) else f"/{topic}"
-        lines += _item({"id": part.id, "type": f"fibril_sim/{part.bridge_kind}", "config": config})
+        lines += item({"id": part.id, "type": f"fibril_sim/{part.bridge_kind}", "config": config})
     return "\n".join(lines) + "\n"
 
 

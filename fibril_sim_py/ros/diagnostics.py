@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -13,6 +14,7 @@ from ..runtime.host import HostStatus, HostThread
 from .ingress import Throttle
 
 PERIOD_S = 1.0
+NOT_REPEATABLE = "not_repeatable"
 
 
 class Health(NamedTuple):
@@ -28,6 +30,7 @@ class Diagnostics:
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._report_limit = Throttle(lambda text: node.get_logger().warning(text))
         self._limited = self._limited_before = self._missed = self._lost = self._time_ns = 0
+        self.why_it_may_not_repeat: Callable[[], list[str]] | None = None
         self._before = (time.monotonic(), 0, host.status())
 
     def note(self, frame: SimulationHostFrame) -> None:
@@ -72,6 +75,8 @@ class Diagnostics:
             "limited_commands": self._limited,
             "missed_expectations": self._missed,
         }
+        if self.why_it_may_not_repeat:
+            values[NOT_REPEATABLE] = "; ".join(self.why_it_may_not_repeat())
         status = DiagnosticStatus(
             level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
             name=f"{self._node.get_name()}: simulation",

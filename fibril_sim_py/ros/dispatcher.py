@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.frames import SimulationHostFrame
+from ..messages.channel import Message
 from ..messages.wiring import CLOCK, Wiring
 from ..runtime.host import HostThread
 from ..runtime.recording import Recording
@@ -23,19 +24,30 @@ class Dispatcher:
         self.on_frame: list[Callable[[SimulationHostFrame], None]] = []
         self.on_health: Callable[[Health], None] = lambda _: None
         self._host, self._wiring, self._recording = host, wiring, recording
-        self._diagnostics = Diagnostics(node, host)
+        self.diagnostics = Diagnostics(node, host)
         self._period_s = wiring.config.dispatch_period_s
         self._due_s = time.monotonic() + self._period_s
         self._held: list[SimulationHostFrame] = []
         self._held_bytes = 0
-        self._in_lockstep = bool(host.session.plan.runtime.lockstep)
+        self._in_lockstep = bool(host.session.plan.runtime.lockstep or host.barrier)
+        self.publish: Callable[[SimulationHostFrame, list[Message]], None] = (
+            lambda frame, messages: self.publishers.publish(messages)
+        )
         self.publishers.publish(wiring.latched)
 
-    def run(self, stop: threading.Event, may_start: Callable[[], bool]) -> None:
-        """Until the host ends or `stop` is set. A fault of the host follows its last frame."""
-        host = self._host
+    def run(
+        self, stop: threading.Event, may_start: Callable[[], bool], check: Callable[[], None]
+    ) -> None:
+        """Until the host ends or `stop` is set. A fault of the host follows its last frame.
+
+        `check` is called now and then, and may raise a fault.
+        """
+        host, check_s = self._host, 0.0
         try:
             while not host.finished:
+                if time.monotonic() > check_s and not stop.is_set():
+                    check_s = time.monotonic() + _POLL_S
+                    check()
                 if stop.is_set():
                     host.stop()
                 elif not host.is_started and may_start():
@@ -43,7 +55,7 @@ class Dispatcher:
                 self._take()
                 if not self._period_s or self._batch_is_due():
                     self._send()
-                if health := self._diagnostics.publish_if_due():
+                if health := self.diagnostics.publish_if_due():
                     self.on_health(health)
         finally:
             host.stop()
@@ -72,8 +84,8 @@ class Dispatcher:
         frames, self._held, self._held_bytes = self._held, [], 0
         for frame in frames:
             messages = self._wiring.frame_messages(frame)
-            self.publishers.publish(messages)
+            self.publish(frame, messages)
             self._recording.write_bag(frame, messages)
-            self._diagnostics.note(frame)
+            self.diagnostics.note(frame)
             for listener in self.on_frame:
                 listener(frame)

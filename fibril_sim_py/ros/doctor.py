@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSCompatibility, qos_check_compatible
@@ -13,9 +14,11 @@ from rclpy.qos import QoSCompatibility, qos_check_compatible
 from ..core.errors import BadInputError
 from ..messages.channel import Channel
 from ..messages.transforms import TF_TYPE
+from .diagnostics import NOT_REPEATABLE
 from .publishers import qos_profile, ros_class
 
 _NEED_NO_CLOCK = ("_", "launch_ros_", "transform_listener_impl_", "ros2cli", "rqt_")
+_DIAGNOSTICS = Channel("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", reliable=False)
 _LOADS_COMPONENTS = "/_container/load_node"  # A container itself keeps no time.
 _UNCHECKED_TOPICS = ("/parameter_events", "/rosout")
 
@@ -36,10 +39,12 @@ class GraphCheck:
         self.notes: list[str] = []
 
     def problems(self) -> list[str]:
+        reasons = self._listen_to_diagnostics()
         # A node that misses our first greeting announces itself again within three seconds.
         self._spin(self._wait_s, lambda: False)
         topics = dict(self._node.get_topic_names_and_types())
-        found = list(self._endpoints(topics))
+        found = [f"the run cannot repeat: {text}" for text in reasons.values() if text]
+        found += self._endpoints(topics)
         clocks = self._node.get_publishers_info_by_topic("/clock")
         if len(clocks) > 1:
             found.append(
@@ -51,6 +56,19 @@ class GraphCheck:
         else:
             self.notes.append("nothing publishes /clock: no simulation runs in this ROS_DOMAIN_ID")
         return found + list(self._tf_faults([t for t, kinds in topics.items() if TF_TYPE in kinds]))
+
+    def _listen_to_diagnostics(self) -> dict[str, str]:
+        reasons = {}
+
+        def note(message: Any) -> None:
+            for status in message.status:
+                values = {pair.key: pair.value for pair in status.values}
+                reasons[status.name] = values.get(NOT_REPEATABLE, "")
+
+        self._node.create_subscription(
+            DiagnosticArray, "/diagnostics", note, qos_profile(_DIAGNOSTICS)
+        )
+        return reasons
 
     def _spin(self, longest_s: float, done: Callable[[], bool]) -> None:
         deadline_s = time.monotonic() + longest_s

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib.util
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import structs
@@ -11,6 +12,7 @@ from rclpy.executors import SingleThreadedExecutor
 
 from ..core.errors import BadInputError, SimulationError, counted, unknown
 from ..core.loop import StepLoop
+from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
 from ..core.session import Session
 from ..core.time import duration_to_ns
@@ -23,12 +25,14 @@ from ..messages.wiring import Wiring
 from ..runtime.host import HostThread
 from ..runtime.recording import Paths, Recording
 from ..runtime.settings import host_settings
+from ..runtime.sleepers import check_platform
 from .dispatcher import Dispatcher
 from .event_topics import add_event_topics
 from .handshake import Handshake
 from .ingress import CommandSubscription
 from .parameters import NodeOptions
 from .services import add_trigger_services
+from .stack import Stack
 
 if TYPE_CHECKING:
     from ..trace.replayer import Replay, ReplayPlan, ReplayResult
@@ -45,25 +49,29 @@ class SimulationNode:
         options: NodeOptions,
         stop: threading.Event,
         plan: SimulationPlan | None = None,
+        ros_config: Document | None = None,
     ) -> None:
         self.node, self._options, self._stop = node, options, stop
         self._executor = SingleThreadedExecutor(context=node.context)
-        self._stack = contextlib.ExitStack()
+        self._exits = contextlib.ExitStack()
         self._executor_fault: BaseException | None = None
         self._handshake: Handshake | None = None
-        self._spinning = True
+        self._spinning, self._stack_is_up = True, False
         self.failure = ""  # Why the run counts as failed, where nothing here can tell.
+        self.outcome: Outcome | None = None
+        self.may_start: Callable[[], bool] = lambda: True
+        self.check: Callable[[], None] = lambda: None  # Now and then, and at the end. It may raise.
         try:
-            self._open(plan)
+            self._open(plan, ros_config)
         except BaseException:
-            self._stack.close()
+            self._exits.close()
             raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        self._exits.close()
 
     def run(self) -> None:
         """Until the run ends or is stopped. Raises `SimulationError` if it failed."""
@@ -91,7 +99,11 @@ class SimulationNode:
     def _dispatch(self) -> Exception | None:
         """Gives the fault that ended the run, if one did."""
         try:
-            self.dispatcher.run(self._stop, self._may_start)
+            self.dispatcher.run(self._stop, self._may_start, self.check)
+            if self.stack.settler:
+                self.stack.settler.finish()
+            if not self._stop.is_set():
+                self.check()
         except Exception as fault:
             with contextlib.suppress(Exception):  # The first fault is the one to report.
                 for frame in self.host.take_frames(0):
@@ -105,13 +117,15 @@ class SimulationNode:
         stopped, door = self._stop.is_set(), self.session.door
         if door.refused or door.lost:
             self._warn(f"in all, {counted(door.refused, 'input')} refused and {door.lost} lost")
+        if verdict := self.stack.verdict():
+            self._recording.note_log("info", "fibril_sim", verdict)
         if self._replay and fault in (None, self.host.loop.fault):
             result = self._report_replay(self._replay)
             recorded_failure = result.message if result.outcome == "failed" else None
             self._recording.close(fault or recorded_failure, stopped or result.outcome == "stopped")
             outcome = self._replay.outcome(stopped)
         else:
-            outcome = self._recording.close(fault or self.failure, stopped)
+            outcome = self.outcome = self._recording.close(fault or self.failure, stopped)
             if fault:
                 raise fault
         if outcome.status == "failed":
@@ -134,11 +148,11 @@ class SimulationNode:
         self.node.get_logger().warning(message)
 
     def _load(
-        self, plan: SimulationPlan | None
+        self, plan: SimulationPlan | None, given: Document | None
     ) -> tuple[SimulationPlan, Document, "ReplayPlan | None"]:
         options = self._options
         add_plugins(filter(None, [options.plugin_path]))
-        document = read_ros_config(options.ros_config_path)
+        document = given or read_ros_config(options.ros_config_path)
         if options.replay_path:
             from ..trace.reader import Trace
             from ..trace.replayer import ReplayPlan
@@ -159,9 +173,9 @@ class SimulationNode:
                 )
         return plan, document, None
 
-    def _open(self, given_plan: SimulationPlan | None) -> None:
+    def _open(self, given_plan: SimulationPlan | None, ros_config: Document | None) -> None:
         node, options = self.node, self._options
-        plan, document, replay_plan = self._load(given_plan)
+        plan, document, replay_plan = self._load(given_plan, ros_config)
         wiring = self.wiring = Wiring(plan, document)
         for warning in (*plan.warnings, *wiring.warnings):
             self._warn(warning)
@@ -178,12 +192,14 @@ class SimulationNode:
         self._recording = recording
         factor = options.realtime_factor or plan.runtime.realtime_factor
         settings = host_settings(plan, factor, options.duration_s or None)
-        settings = settings._replace(start_paused=options.start_paused)
+        settings = settings._replace(start_paused=options.start_paused, settles=plan.runtime.settle)
+        if settings.settles:
+            check_platform()
         self._replay = self._follow(replay_plan, loop) if replay_plan else None
         if options.live_from_s:
             settings = settings._replace(fast_forward=self._fast_forward)
         self.host = HostThread(loop, settings)
-        self._stack.callback(self.host.stop)
+        self._exits.callback(self.host.stop)
         self.dispatcher = Dispatcher(node, self.host, wiring, recording)
         wiring.is_taken, session.backstage.is_taken = self._is_taken, self._takes
         wiring.subscribers = self.dispatcher.publishers.subscribers
@@ -192,15 +208,21 @@ class SimulationNode:
             (i.device, CommandSubscription(node, session, i, record)) for i in wiring.ingress
         ]
         self._lockstep = () if replay_plan and not options.live_from_s else plan.runtime.lockstep
+        logged = recording if options.trace_path else None
+        self.stack = Stack(node, self.host, self.dispatcher, logged, self._commands, self._stop)
+        self._exits.callback(self.stack.close)
         self._announce_lockstep()
         self._add_services()
         if options.viewer:
             from ..views.viewer import Viewer
 
             viewer = Viewer(plan)
-            self._stack.callback(viewer.close)
+            self._exits.callback(viewer.close)
             self.dispatcher.on_frame.append(viewer.show)
         recording.open(self._stop)
+
+    def _commands(self) -> list[str]:
+        return [subscription.topic for _, subscription in self._subscriptions]
 
     def _is_taken(self, channel: Channel) -> bool:
         return bool(self._options.bag_path) or self.dispatcher.publishers.has_subscriber(channel)
@@ -270,6 +292,9 @@ class SimulationNode:
         return any(publishers[channel].get_subscription_count() for channel in channels)
 
     def _may_start(self) -> bool:
+        self._stack_is_up = self._stack_is_up or (self.may_start() and self.stack.is_up())
+        if not self._stack_is_up:
+            return False
         if not self._lockstep:
             return True
         if not all(

@@ -30,6 +30,7 @@ class UserNodes:
         self._executor, self._closing = SingleThreadedExecutor(context=self.context), False
         self._thread = threading.Thread(target=self._spin, daemon=True)
         self._thread.start()
+        self.thread_id = self._thread.native_id or 0
 
     def add(self, node: Any) -> None:
         from rclpy.parameter import Parameter

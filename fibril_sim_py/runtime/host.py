@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from ..core.errors import SimulationError
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
+from .barrier import TickBarrier
 from .frame_queue import MOST_FRAMES, FrameQueue
 from .lockstep import LockstepGate
 from .pacing import Pacer, short_switch_interval
@@ -24,6 +25,7 @@ T = TypeVar("T")
 
 _IDLE_S = 0.05  # While idle, the host repeats its frame this often, so that /clock goes on.
 _ANNOUNCE_S = 0.004
+_MOST_CATCHING_UP_NS = 50_000_000
 
 
 class HostStatus(NamedTuple):
@@ -74,6 +76,7 @@ class HostThread:
         self._queue = FrameQueue(self._wake.set)
         self._pacer = Pacer(settings.realtime_factor)
         self._gate = LockstepGate(self.session.plan.runtime.lockstep, self.session.mailbox)
+        self.barrier = TickBarrier(loop.tick_ns, self._wake.set) if settings.settles else None
         self._thread = threading.Thread(target=self._run, name="fibril_sim_host", daemon=True)
         self._requests = Requests(self._thread, self._wake.set, self._why_it_ended)
         self._fast_forward = settings.fast_forward
@@ -253,6 +256,8 @@ class HostThread:
         elif self._fast_forward and not self._queue.is_full():
             if not self._fast_forward():
                 self._fast_forward = None
+                if self.barrier:
+                    self.barrier.open(self.session.time_ns)
                 self._pacer.anchor(self.session.time_ns)
         elif isinstance(mode, _Paused) or (isinstance(mode, _Playing) and not self.is_started):
             self._idle()
@@ -263,6 +268,9 @@ class HostThread:
         elif self._gate.is_waiting(time_ns):
             self._idle()
             self._pacer.forgive(time_ns)
+        elif self.barrier and self.barrier.is_closed(time_ns):
+            self._idle()
+            self._pacer.forgive(time_ns + _MOST_CATCHING_UP_NS)
         elif isinstance(mode, _Errand):
             if mode.by_hand or not self._pacer.is_paced or self._wait_for_next_step(time_ns):
                 self._step_errand(mode)

@@ -3,12 +3,16 @@
 import contextlib
 import os
 import re
+import secrets
 import select
 import signal
 import subprocess
+import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+from . import guardian
 
 _GOODBYE_S = 5.0
 _POLL_S = 0.05
@@ -22,19 +26,43 @@ _ASKED_TO_END = re.compile(r"sending signal 'SIG\w+' to process\[(?P<name>[^\]]+
 
 
 class Program:
-    """It has a process group of its own. What it prints goes on to our standard output."""
+    """It has a session of its own. `on_line` gets what it prints, and with `echoes` so do we."""
 
-    def __init__(self, command: Sequence[str | os.PathLike[str]]) -> None:
+    def __init__(
+        self,
+        command: Sequence[str | os.PathLike[str]],
+        on_line: Callable[[str], None] = lambda line: None,
+        echoes: bool = True,
+        folder: str | None = None,
+    ) -> None:
+        self.mark, self._on_line, self._echoes = secrets.token_hex(8), on_line, echoes
+        self._guardian = subprocess.Popen(
+            [sys.executable, "-I", "-S", guardian.__file__, self.mark],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
         self._output, its_end = os.pipe()
         try:
             self.process = subprocess.Popen(
-                command, stdout=its_end, stderr=its_end, start_new_session=True
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=its_end,
+                stderr=its_end,
+                cwd=folder,
+                env={"PYTHONUNBUFFERED": "1", **os.environ, guardian.MARK: self.mark},
+                start_new_session=True,
             )
         except BaseException:
             os.close(self._output)
+            self._guardian.communicate()
             raise
         finally:
             os.close(its_end)
+        assert self._guardian.stdin
+        self._guardian.stdin.write(b"%d" % self.process.pid)
+        self._guardian.stdin.flush()
         os.set_blocking(self._output, False)
         self.start_s = time.monotonic()
         self._death, self._rest = "", b""
@@ -58,6 +86,7 @@ class Program:
                 os.killpg(self.process.pid, number)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(_GOODBYE_S)
+        self._guardian.communicate()
         self._has_ended = True
         self._thread.join()
         self._read()
@@ -76,8 +105,9 @@ class Program:
                 data = os.read(self._output, 1 << 20)
             except BlockingIOError:
                 return True
-            with contextlib.suppress(OSError), open(1, "wb", closefd=False) as ours:
-                ours.write(data)
+            if self._echoes:
+                with contextlib.suppress(OSError), open(1, "wb", closefd=False) as ours:
+                    ours.write(data)
             *lines, rest = (self._rest + data).split(b"\n")
             self._rest = rest[:_LONGEST_LINE]
             for line in lines:
@@ -85,6 +115,7 @@ class Program:
             return bool(data)
 
     def _note(self, line: str) -> None:
+        self._on_line(line)
         if asked := _ASKED_TO_END.search(line):
             self._asked_to_end.add(asked["name"])
         elif death := _DEATH.search(line):

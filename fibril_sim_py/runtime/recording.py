@@ -17,6 +17,7 @@ from ..messages.wiring import CLOCK, Wiring, full_name
 from ..model.files import user_path
 from ..trace.format import Received
 from .command_queue import Command, CommandQueue
+from .log_queue import LogQueue
 
 if TYPE_CHECKING:
     from ..bag.recorder import Rosbag2Recorder
@@ -79,7 +80,7 @@ class Recording:
         self._trace: TraceWriter | None = None
         self._names: dict[Channel, str] = {}
         self._for_bag, self._for_trace = CommandQueue(), CommandQueue()
-        self._last_clock_ns = -1
+        self._last_clock_ns, self._logs = -1, LogQueue()
         if paths.trace:
             from ..trace.tap import JournalTap
 
@@ -133,6 +134,13 @@ class Recording:
         self._for_trace.check_room()
         self._keep(Command(time_ns, channel, data))
 
+    def note_log(self, level: str, name: str, text: str) -> None:
+        """From any thread."""
+        self._logs.put(self._step(), level, name, text)
+
+    def _step(self) -> int:
+        return self._session.time_ns // self._session.plan.timestep_ns
+
     def note_recorded_command(self, record: Received) -> None:
         """One from a trace that is being played. It is left out if no bridge has its topic."""
         for _, _, channel in self._wiring.ingress if self._wiring else ():
@@ -141,7 +149,8 @@ class Recording:
 
     def write_trace(self, frame: SimulationHostFrame) -> None:
         if self._trace and (frame.trace_records or not frame.is_scheduled):
-            self._trace.write([*self._received(frame.session_time_ns), *frame.trace_records])
+            received = self._received(frame.session_time_ns)
+            self._trace.write([*received, *frame.trace_records, *self._logs.take()])
 
     def write_bag(self, frame: SimulationHostFrame, messages: Sequence[Message]) -> None:
         """`messages` start with `/clock`. Only scheduled frames count, so pauses change no byte."""
@@ -164,6 +173,7 @@ class Recording:
                 stack.enter_context(contextlib.suppress(SimulationError))
             if self._trace:
                 stack.callback(self._trace.close, outcome)
+                stack.callback(self._trace.write, self._logs.take_the_last(self._step()))
                 stack.callback(self._trace.write, self._received(time_ns))
             if self._bag:
                 stack.callback(self._bag.close)

@@ -17,6 +17,7 @@ class HostSettings(NamedTuple):
     start_paused: bool = False
     keep_frames: bool = True
     fast_forward: Callable[[], bool] | None = None
+    settles: bool = False
 
 
 def host_settings(

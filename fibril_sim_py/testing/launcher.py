@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..batch.run import Controller
+from ..core.errors import BadInputError, SimulationError
 from ..core.plan import SimulationPlan
 from ..manifest.loader import load_plan
 from ..manifest.local_plugins import add_plugins
 from ..model.packages import Resolver
 from ..trace.command import replay_command
+from ..trace.reader import Trace
+from ..views.report import report_page
 from .simulation import HandSteppedSimulation, Simulation
 
 if TYPE_CHECKING:
@@ -53,10 +56,12 @@ class Launcher:
         seed: int | None = None,
         overrides: Mapping[str, Any] | None = None,
         plugins: Iterable[Any] = (),
+        settle: bool | None = None,
     ) -> "LiveSimulation":
         """The real node, on a ROS domain of its own. It stands still until the test runs it."""
         from .live import LiveSimulation
 
+        overrides = {**(overrides or {}), **({} if settle is None else {"runtime.settle": settle})}
         plan, trace = self._plan(manifest, seed, overrides, plugins), self._trace()
         simulation = LiveSimulation(plan, trace, self._path(ros_config) if ros_config else None)
         self._running.append((simulation, trace))
@@ -77,6 +82,14 @@ class Launcher:
         number = f"-{len(self._running) + 1}" if self._running else ""
         return self._scratch / f"{self._name}{number}.mcap"
 
+    def _report(self, trace: Path) -> str:
+        try:
+            page = report_page(Trace(trace), list(self._plugin_files), lambda share: None)
+            (file := trace.with_suffix(".html")).write_bytes(page.html.encode())
+        except (BadInputError, SimulationError, OSError) as error:
+            return f"# no report: {error}"
+        return f"# report: {file}"
+
     def _check_end(self) -> None:
         __tracebackhide__ = True
         for simulation, _ in self._running:
@@ -93,6 +106,7 @@ class Launcher:
                 self._kept.mkdir(parents=True, exist_ok=True)
                 kept = shutil.move(trace, self._kept / trace.name)
                 commands.append(replay_command(kept, self._plugin_files))
+                commands.append(self._report(Path(kept)))
             else:
                 trace.unlink()
         return commands

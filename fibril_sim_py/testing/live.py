@@ -47,6 +47,8 @@ class LiveSimulation(Simulation):
 
             self._node = stack.enter_context(SimulationNode(node, options, self._stop, plan))
             super().__init__(self._node.host.loop)
+            self._has_run = not plan.runtime.settle  # Else it waits for all that the test launches.
+            self._node.may_start = lambda: self._has_run
             self._user_nodes = stack.enter_context(contextlib.closing(UserNodes(self.domain_id)))
             self.context = self._user_nodes.context
             self._thread = threading.Thread(target=self._dispatch, daemon=True)
@@ -57,14 +59,14 @@ class LiveSimulation(Simulation):
 
     def launch(self, command: Sequence[str | os.PathLike[str]]) -> "subprocess.Popen[bytes]":
         """Start a program, such as `ros2 launch ...`, on this domain. It ends with the test."""
-        self._programs.append(program := Program(command))
-        self._stack.callback(program.end)
+        self._programs.append(program := self._node.stack.launch(command))
         return program.process
 
     def add_node(self, node: Any) -> Any:
         """Spin an rclpy node of this process, with `use_sim_time`, until the test ends."""
         self._user_nodes.add(node)
         self._own_names.add(node.get_name())
+        self._node.stack.family.own_threads[self._user_nodes.thread_id] = "a node of the test"
         return node
 
     def wait_for_peers(self, *topics: str, timeout_s: float = _START_S) -> None:
@@ -79,6 +81,11 @@ class LiveSimulation(Simulation):
         with contextlib.closing(Handshake(node, map(node.resolve_topic_name, topics))) as handshake:
             self._wait(handshake.is_done, f"an answer from the peers on {topics}", _START_S)
 
+    @property
+    def not_repeatable(self) -> list[str]:
+        """Under `runtime.settle`, the reasons so far that the run may not repeat."""
+        return settler.reasons if (settler := self._node.stack.settler) else []
+
     def reset(self) -> None:
         self._node.host.reset()
 
@@ -87,9 +94,9 @@ class LiveSimulation(Simulation):
 
     def _step_until(self, is_over: Callable[[], bool]) -> None:
         __tracebackhide__ = True
-        self._wait(
-            lambda: self._node.host.is_started, "the controller of runtime.lockstep", _START_S
-        )
+        self._has_run, settles = True, self._node.stack.settler
+        what = "the nodes to come up" if settles else "the controller of runtime.lockstep"
+        self._wait(lambda: self._node.host.is_started, what, _START_S)
         try:
             self._node.host.run_until(lambda: self._check() or is_over())
         except SimulationError:
@@ -122,6 +129,8 @@ class LiveSimulation(Simulation):
         self._check()
         if not self._has_raised_its_fault:
             super()._check_end()
+        if self.not_repeatable:
+            warnings.warn(self._node.stack.verdict(), stacklevel=1)
 
     def _wait_for_programs_to_start(self) -> None:
         """A fast test can end before its program has come far enough to crash."""

@@ -40,6 +40,16 @@ class Received(Struct, frozen=True):
     data: bytes
 
 
+class Log(Struct, frozen=True):
+    """What a node logged or printed, as it came after `step` steps. No replay needs it."""
+
+    step: int
+    level: str
+    name: str
+    message: str
+
+
+LOG_TOPIC = "/log"
 TraceRecord = Commit | Reset | Digest | State | Received | End
 TOPICS: dict[type[TraceRecord], str] = {
     Commit: "/commit",

@@ -13,7 +13,17 @@ from ..core.provenance import RunProvenance
 from ..manifest.document import Document
 from ..model.files import read_bytes, user_path
 from . import mcap_file
-from .format import ARCHIVE_NAME, FORMAT_VERSION, METADATA_NAME, TOPICS, Archive, End, TraceRecord
+from .format import (
+    ARCHIVE_NAME,
+    FORMAT_VERSION,
+    LOG_TOPIC,
+    METADATA_NAME,
+    TOPICS,
+    Archive,
+    End,
+    Log,
+    TraceRecord,
+)
 
 _DECODERS = {topic: msgspec.json.Decoder(kind) for kind, topic in TOPICS.items()}
 
@@ -78,6 +88,17 @@ class Trace:
                     raise self.damaged(f"it has no digest after step {sealed}, of {decoded.step}")
                 step = decoded.step
                 yield decoded
+
+    def logs(self) -> Iterator[Log]:
+        channel = None
+        for record in self._mcap_records():
+            if isinstance(record, Channel) and record.topic == LOG_TOPIC:
+                channel = record.id
+            elif isinstance(record, Message) and record.channel_id == channel:
+                try:
+                    yield msgspec.json.decode(record.data, type=Log)
+                except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                    raise self.damaged(f"a log: {error}") from None
 
     def _document(self, text: str, name: str) -> Document:
         if self.format_version == 1:

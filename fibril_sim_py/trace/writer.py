@@ -20,15 +20,19 @@ from .digests import digested_fields
 from .format import (
     ARCHIVE_NAME,
     FORMAT_VERSION,
+    LOG_TOPIC,
     METADATA_NAME,
     TOPICS,
     Archive,
     Decisions,
     End,
+    Log,
     TraceRecord,
     to_yaml,
 )
 from .mcap_file import MAGIC
+
+_TOPICS: dict[Any, str] = {**TOPICS, Log: LOG_TOPIC}
 
 
 def check_trace_path(path: Path, overwrite: bool) -> None:
@@ -92,10 +96,10 @@ class TraceWriter:
             facts = {"format_version": str(FORMAT_VERSION), "timestep_ns": str(plan.timestep_ns)}
             self._mcap.add_metadata(METADATA_NAME, facts | provenance.to_strings(plan.provenance))
             self._mcap.add_attachment(0, 0, ARCHIVE_NAME, "application/zip", archive.pack())
-            self._channels = {kind: self._channel(kind) for kind in TOPICS}
+            self._channels = {kind: self._channel(kind, name) for kind, name in _TOPICS.items()}
             self._mcap.flush()
 
-    def write(self, records: Sequence[TraceRecord]) -> None:
+    def write(self, records: Sequence[TraceRecord | Log]) -> None:
         """After a failed write, which has been reported, this does nothing."""
         if not records or self._file.closed:
             return
@@ -115,7 +119,7 @@ class TraceWriter:
                 self._file.close()
             self._claim.close()
 
-    def _channel(self, kind: type[TraceRecord]) -> int:
+    def _channel(self, kind: type, topic: str) -> int:
         schema = msgspec.json.schema(kind)
         definitions = schema["$defs"]
         inline = definitions.pop(kind.__name__)
@@ -123,7 +127,7 @@ class TraceWriter:
             inline["properties"]["lanes"]["additionalProperties"] = definitions["LaneDigest"]
         name = f"fibril_sim.{kind.__name__}"
         schema_id = self._mcap.register_schema(name, "jsonschema", msgspec.json.encode(inline))
-        return self._mcap.register_channel(TOPICS[kind], "json", schema_id)
+        return self._mcap.register_channel(topic, "json", schema_id)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ from ..core.loop import StepLoop
 from ..core.names import FREE, Scope, subtree
 from ..core.samples import CAMERA
 from ..core.session import Session
-from ..core.snapshot import Mirror
+from ..core.snapshot import Mirror, Snapshot
 from ..core.time import NS_PER_S
 from ..devices.camera.lens import Lens, ideal
 from ..devices.camera.painter import Painter
@@ -42,7 +42,7 @@ class Shooting(NamedTuple):
     speed: float = 1.0
 
 
-class _FromAbove:
+class FromAbove:
     """Looks north and down, at the whole scene or at one body."""
 
     def __init__(self, session: Session, shooting: Shooting) -> None:
@@ -63,9 +63,9 @@ class _FromAbove:
         self._distance_m = 1.1 * size_m
         self._painter = Painter(self._mirror)
 
-    def picture(self) -> Any:
+    def picture(self, snapshot: Snapshot | None = None) -> Any:
         model = self._mirror.physics.model
-        self._mirror.show(self._session.snapshot())
+        self._mirror.show(snapshot or self._session.snapshot())
         if self._mirror.physics.model is not model:
             self._painter.close()
             self._painter = Painter(self._mirror)
@@ -132,9 +132,7 @@ def film(
     session.backstage.is_taken = lambda device, part: False
     loop = StepLoop(session)
     replay = Replay(setup, loop)
-    eye = (
-        _ThroughCamera(loop, shooting.camera) if shooting.camera else _FromAbove(session, shooting)
-    )
+    eye = _ThroughCamera(loop, shooting.camera) if shooting.camera else FromAbove(session, shooting)
     gap_ns = NS_PER_S * shooting.speed / shooting.fps
     count = int(length_ns / gap_ns) + 1
 

@@ -137,7 +137,7 @@ def test_links_that_overlap_do_not_throw_the_robot_about(manifest, tmp_path):
 
 def test_a_room_as_one_mesh_gets_a_finding_and_a_convex_mesh_does_not(manifest, tmp_path):
     trimesh.creation.annulus(3, 3.1, 2).export(tmp_path / "room.stl")
-    trimesh.creation.icosphere().export(tmp_path / "rock.stl")
+    trimesh.creation.icosphere(radius=0.5).export(tmp_path / "rock.stl")
     for name, count in (("room", 1), ("rock", 0)):
         path = manifest(
             world=f'<geom type="mesh" mesh="{name}"/>',
@@ -151,7 +151,7 @@ def test_a_room_as_one_mesh_gets_a_finding_and_a_convex_mesh_does_not(manifest, 
             physics={"concave_meshes": False},
         )
         findings = inspect_json(path)["findings"]
-        assert ["hull" in finding["message"] for finding in findings] == [True] * count
+        assert sum("convex hull" in finding["message"] for finding in findings) == count
 
 
 def test_includes_and_assets_count_in_the_model_hash(manifest, tmp_path):

@@ -18,7 +18,7 @@ class Side(NamedTuple):
 
 def convex_cells(sides: Sequence[Side]) -> Iterator[Cell]:
     """They tile the hull of the sides, and each is wholly inside the outline or outside it."""
-    waiting = [(_hull(point for side in sides for point in side[:2]), list(sides))]
+    waiting = [(hull(point for side in sides for point in side[:2]), list(sides))]
     while waiting:
         cell, crossing = waiting.pop()
         if len(cell) < 3:
@@ -95,7 +95,7 @@ def _clipped(side: Side, line: _Line) -> Side | None:
     return side._replace(end=point) if before > 0 else side._replace(start=point)
 
 
-def _hull(points: Iterable[Point]) -> Cell:
+def hull(points: Iterable[Point]) -> Cell:
     def half(ordered: Iterable[Point]) -> Cell:
         chain: Cell = []
         for x, y in ordered:

@@ -53,7 +53,7 @@ def slice_world(model: Any, data: Any, height_m: float, resolution_m: float) -> 
 def _draw(grid: Grid, model: Any, data: Any, geom: int, box: np.ndarray, height_m: float) -> None:
     position, axes = data.geom_xpos[geom], data.geom_xmat[geom].reshape(3, 3)
     if model.geom_type[geom] == _GEOM.mjGEOM_MESH:
-        for start, end in _cut_mesh(model, model.geom_dataid[geom], position, axes, height_m):
+        for start, end in cut_mesh(model, model.geom_dataid[geom], position, axes, height_m):
             count = math.ceil(2 * math.dist(start, end) / grid.resolution_m) + 1
             cells = (np.linspace(start, end, count) - grid.origin_m) // grid.resolution_m
             grid.occupied[cells[:, 1].astype(int), cells[:, 0].astype(int)] = True
@@ -91,7 +91,7 @@ def _is_inside(kind: int, size: np.ndarray, least_m: np.ndarray, local: np.ndarr
     return (np.abs(local) <= np.maximum(size, least_m) + 1e-9).all(axis=-1)
 
 
-def _cut_mesh(
+def cut_mesh(
     model: Any, mesh: int, position: np.ndarray, axes: np.ndarray, height_m: float
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The segments in which the faces cross the plane: the outline that a lidar sees."""

@@ -1,0 +1,43 @@
+"""A sweep's rows as a table, and in sum."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..core.time import NS_PER_S
+from .sweep_job import Job, Row
+
+_Z = 1.959964  # For 95%.
+Done = Sequence[tuple[Job, Row]]
+
+
+def pass_rate(passed: int, runs: int) -> str:
+    """With Wilson's interval, which also holds where none or all have passed."""
+    middle, spread = passed + _Z**2 / 2, _Z * math.sqrt(passed * (1 - passed / runs) + _Z**2 / 4)
+    least, most = (abs(middle + sign * spread) / (runs + _Z**2) for sign in (-1, 1))
+    return f"{passed / runs:.1%}, between {least:.1%} and {most:.1%} with 95% confidence"
+
+
+def failures_by_cause(done: Done) -> dict[str, list[tuple[Job, Row]]]:
+    """The commonest first."""
+    groups = defaultdict(list)
+    for job, row in done:
+        if row.outcome != "passed":
+            groups[row.cause].append((job, row))
+    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
+
+def measures(row: Row) -> dict[str, object]:
+    """By the name of their column."""
+    repeats = {None: "unknown", "": "yes"}.get(row.not_repeatable, "no")
+    cells: dict[str, object] = {"repeatable": repeats}
+    cells |= {f"{robot} path_m": round(length_m, 4) for robot, length_m in row.paths_m.items()}
+    for verdict in row.standings:
+        own = {
+            "met": "yes" if verdict.met else "no",
+            "time_s": verdict.episode_time_ns / NS_PER_S,
+            "margin": "" if verdict.margin is None else round(verdict.margin, 6),
+            "unit": verdict.unit,
+        }
+        cells |= {f"{verdict.expectation} {key}": value for key, value in own.items()}
+    return cells | {f"drawn {key}": value for key, value in row.drawn.items()}

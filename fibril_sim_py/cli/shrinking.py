@@ -1,0 +1,58 @@
+"""`fibril-sim sweep --shrink`."""
+
+import shlex
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from ..batch.results import Done
+from ..batch.shrink import Shrinker, Shrunk
+from ..batch.sweep_job import Job, Row
+from ..batch.sweep_report import SweepFolder
+from ..core.errors import counted
+from ..core.time import NS_PER_S, format_s
+from ..manifest.pinned import moved
+from ..manifest.yaml_text import comment, section
+from .terminal import say, still_busy
+
+
+def shrink_the_first(
+    done: Done,
+    folder: SweepFolder,
+    manifest: Path,
+    run: Callable[[list[Job]], Iterable[Row]],
+    budget: int,
+    width: int,
+) -> None:
+    if not (failed := [(job, row) for job, row in done if row.outcome == "failed"]):
+        return say("no run failed, so there is nothing to shrink")
+    job, row = failed[0]
+    say(f"shrinking run {job.run}, within {counted(budget, 'run')}")
+    with still_busy("shrinking"):
+        shrunk = Shrinker(job, row, run, budget, width).shrink()
+    if not shrunk:
+        return say("it did not fail again, so it is not shrunk")
+    lines = comment(f"Shrunk from run {job.run} of {manifest.name}: {shrunk.row.message}")
+    lines += comment(f"It fails within {format_s(shrunk.duration_ns)}.")
+    for key, value in moved(shrunk.manifest, manifest.parent, folder.folder).items():
+        lines += section(key, value)
+    folder.replace("minimal.yaml", "".join(f"{line}\n" for line in lines).encode())
+    folder.replace("minimal.mcap", shrunk.row.trace)
+    return _tell(shrunk, job, folder.folder)
+
+
+def _tell(shrunk: Shrunk, job: Job, folder: Path) -> None:
+    left = (counted(len(shrunk.manifest.get(f"{kind}s", ())), kind) for kind in ("event", "object"))
+    say(
+        f"it needs {' and '.join(left)}, of {shrunk.pieces_before}, and "
+        f"{format_s(shrunk.duration_ns)}; that took {counted(shrunk.runs, 'run')}"
+    )
+    if not shrunk.is_least:
+        say("it may get smaller with more --shrink-runs")
+    if shrunk.tries != 1 or shrunk.row.not_repeatable != "":
+        say(f"the stack does not repeat: it failed {shrunk.failures} times of {shrunk.tries}")
+    say(f"wrote {folder / 'minimal.yaml'} and {folder / 'minimal.mcap'}: {shrunk.row.message}")
+    if launch := job.setup.launch:
+        command = shlex.join(launch.filled({"seed": str(job.seed), **job.variant.texts}).words)
+        words = ["fibril-sim", "run", str(folder / "minimal.yaml"), "--launch", command]
+        words += ["--ros-config", job.setup.ros_config.name] if job.setup.ros_config else []
+        say(f"run it with: {shlex.join(words)} --duration {shrunk.duration_ns / NS_PER_S:g}")

@@ -1,0 +1,152 @@
+"""`runtime.settle`: the stack gets one message at a time, and all the time that it needs for it."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..core.errors import counted
+from ..core.frames import SimulationHostFrame
+from ..core.time import format_s
+from ..messages.channel import Message
+from ..runtime.family import Family, has_a_node, name_of
+from ..runtime.host import HostThread
+from ..runtime.sleepers import Sleepers
+from .muster import Muster
+from .publishers import Publishers
+
+_SHORTEST_LIMIT_S = 0.001
+_GOOD_WAITS = 200  # In a row, after which the limit is whole again.
+_LEAST_WAKINGS = 3  # Fewer may be somebody's call to a service.
+_LAST_LOOK_S, _REGROUP_S = 0.4, 0.3
+_MOST_REASONS = 5
+
+
+class Settler:
+    """Sends the frames in the dispatcher's place. `commands` gives the topics that we take."""
+
+    def __init__(
+        self,
+        node: Any,
+        host: HostThread,
+        publishers: Publishers,
+        family: Family,
+        commands: Callable[[], list[str]],
+        is_stopping: Callable[[], bool],
+    ) -> None:
+        self._node, self._host, self._publishers, self._family = node, host, publishers, family
+        self._commands, self._is_stopping, self._session = commands, is_stopping, host.session
+        self._sleepers = Sleepers(family)
+        self._limit_s = self._whole_limit_s = self._session.plan.runtime.settle_timeout_s
+        self._held: list[Message] = []
+        self._clock: Message | None = None
+        self._peers: object = None
+        self._nodes: set[int] = set()
+        self._arrivals: int | None = None  # When the stack was last at rest, if nothing woke it.
+        self._good_waits = 0
+        self._overruns, self._wakings = Counter[str](), Counter[str]()
+        self._others: dict[str, None] = {}
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the run may not repeat."""
+        found = [
+            f"{name} runs on the wall clock: it woke {count} times while /clock stood still"
+            for name, count in self._wakings.most_common()
+            if count >= _LEAST_WAKINGS
+        ]
+        found += [
+            f"{name} was still at work at the limit of {counted(count, 'wait')}"
+            for name, count in self._overruns.most_common()
+        ]
+        return [*found, *self._others][:_MOST_REASONS]
+
+    def note(self, reason: str) -> None:
+        if len(self._others) < _MOST_REASONS:
+            self._others[reason] = None
+
+    def send(self, frame: SimulationHostFrame, messages: Sequence[Message]) -> None:
+        """`messages` start with /clock."""
+        barrier, time_ns = self._host.barrier, frame.session_time_ns
+        self._held += messages[1:]
+        self._clock = self._clock or messages[0]
+        if barrier and barrier.is_closed(time_ns) and not self._is_stopping():
+            self._clock = messages[0]
+            self._take_a_turn(time_ns)
+            barrier.open(time_ns)
+        elif not frame.is_scheduled and (self._host.paused or not self._host.is_started):
+            self._arrivals = None
+            self._publishers.publish([self._clock])
+
+    def finish(self) -> None:
+        """A short run may have passed between two turns of a timer."""
+        if not self._is_stopping() and self._arrivals is not None:
+            end_s = time.monotonic() + _LAST_LOOK_S
+            while time.monotonic() < end_s and not self.reasons:
+                time.sleep(0.01)
+                self._look_for_stirrings()
+        self._publishers.publish(self._held)
+
+    def _take_a_turn(self, time_ns: int) -> None:
+        if self._peers is None:
+            self._begin()
+        self._look_for_stirrings()
+        assert self._clock
+        held, self._held = [*self._held, self._clock], []
+        for channel, data in held:
+            self._publishers.publish([(channel, data)])
+            if channel in self._publishers.by_channel and self._publishers.subscribers(channel):
+                self._wait()
+        self._await_newcomers(time_ns)
+        self._session.mailbox.sort_by_device()
+        self._arrivals = self._session.mailbox.arrivals.total()
+
+    def _begin(self) -> None:
+        if self._family.is_empty:
+            self.note("no process is watched; start the stack with --launch, or in one launch file")
+        self._wait()
+        self._peers = self._count_peers()
+        self._nodes = set(filter(has_a_node, self._sleepers.pids))
+
+    def _wait(self) -> None:
+        """Each wait that reaches its limit shortens the next, so that a busy stack keeps moving."""
+        if awake := self._sleepers.wait(self._limit_s):
+            self._overruns[self._sleepers.name_of(awake)] += 1
+            self._limit_s, self._good_waits = max(self._limit_s / 4, _SHORTEST_LIMIT_S), 0
+        elif (good_waits := self._good_waits + 1) < _GOOD_WAITS:
+            self._good_waits = good_waits
+        else:
+            self._limit_s = self._whole_limit_s
+
+    def _look_for_stirrings(self) -> None:
+        woken, arrivals = self._sleepers.woken(), self._session.mailbox.arrivals.total()
+        if self._arrivals is None:
+            return
+        self._wakings.update({self._sleepers.name_of(thread) for thread in woken})
+        if arrivals != self._arrivals:
+            ends = (e for t in self._commands() for e in self._node.get_publishers_info_by_topic(t))
+            senders = sorted({f"{e.node_namespace.rstrip('/')}/{e.node_name}" for e in ends})
+            self.note(f"a command came out of turn, from {' or '.join(senders) or 'a driver'}")
+            self._arrivals = arrivals
+
+    def _count_peers(self) -> object:
+        publishers = self._publishers
+        taken = [self._node.count_publishers(topic) for topic in self._commands()]
+        return taken, list(map(publishers.subscribers, publishers.by_channel)), self._sleepers.pids
+
+    def _await_newcomers(self, time_ns: int) -> None:
+        """A node may make its topics only once the clock runs. Time stands until they are found."""
+        if self._count_peers() == self._peers:
+            return
+        if not self.reasons:
+            muster = Muster(self._node, self._family, self._topics, _REGROUP_S)
+            while not (muster.is_done() or muster.is_alone or self._is_stopping()):
+                time.sleep(0.005)
+            self._wait()
+        self._peers, nodes = self._count_peers(), set(filter(has_a_node, self._sleepers.pids))
+        for pid in nodes - self._nodes:
+            self.note(f"{name_of(pid)} started late, at {format_s(time_ns)}")
+        self._nodes = nodes
+
+    def _topics(self) -> list[str]:
+        return [*self._commands(), *(p.topic_name for p in self._publishers.by_channel.values())]

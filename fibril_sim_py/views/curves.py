@@ -1,0 +1,72 @@
+"""Each command over time, beside the motion that it asked for."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from msgspec import Struct, to_builtins
+
+from ..core.builder import mount_name
+from ..core.contracts import AdmittedInput
+from ..core.errors import BadInputError
+from ..core.names import Scope
+from ..core.samples import JointCommand, TwistCommand
+from ..core.session import Session
+
+MOST_CURVES = 12
+_TWIST_AXES = {"vx_mps": (0, 0), "vy_mps": (0, 1), "wz_radps": (1, 2)}
+
+
+class Curve(Struct):
+    """Each list has a time and a value, in turn. A command holds until the next."""
+
+    name: str
+    commands: list[float]
+    motion: list[float]
+
+
+class Curves:
+    def __init__(self, session: Session, gap_s: float) -> None:
+        self._session, self._gap_s = session, gap_s
+        self.by_name: dict[str, Curve] = {}
+        self._probes: dict[str, Callable[[], float]] = {}
+
+    def note_input(self, item: AdmittedInput, time_s: float) -> None:
+        payload = item.payload
+        keys = payload.targets if isinstance(payload, JointCommand) else to_builtins(payload)
+        for key, value in keys.items():
+            name = f"{item.device} {key}"
+            if type(value) not in (int, float):
+                continue
+            if name not in self.by_name and value and len(self.by_name) < MOST_CURVES:
+                self.by_name[name] = Curve(name, [], [])
+                self._probes |= self._probe(name, item, key)
+            if curve := self.by_name.get(name):
+                if curve.commands and curve.commands[-2] // self._gap_s == time_s // self._gap_s:
+                    del curve.commands[-2:]
+                curve.commands += time_s, float(f"{value:.4g}")
+
+    def note_motion(self, time_s: float) -> None:
+        for name, probe in self._probes.items():
+            self.by_name[name].motion += time_s, round(probe(), 4)
+
+    def _probe(self, name: str, item: AdmittedInput, key: str) -> dict[str, Callable[[], float]]:
+        session, world = self._session, self._session.world
+        device = session.plan.device(item.device)
+        names = Scope(session.plan.model, device.robot)
+        try:
+            if isinstance(item.payload, TwistCommand):
+                frame, (part, axis) = names.frame(mount_name(device.id)), _TWIST_AXES[key]
+                return {name: lambda: world.velocity(frame)[part][axis]}
+            if isinstance(item.payload, JointCommand):
+                joint, mode = names.joint(key), getattr(device.config, "mode", "position")
+                values: Any = {
+                    "position": (world.qpos, joint.qpos),
+                    "velocity": (world.qvel, joint.dof),
+                }
+                if mode in values:
+                    return {name: partial(values[mode][0].item, values[mode][1])}
+                return {name: lambda: world.actuator_efforts.item(joint.dof)}
+        except BadInputError:  # A third party's device need not be mounted anywhere.
+            return {}
+        return {}

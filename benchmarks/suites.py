@@ -26,6 +26,7 @@ from .harness import (
 from .projects import projects
 from .scenarios import scenarios
 from .sensors import sensors
+from .stack import stack
 
 NOISE = 1.05  # What is meant to be equal may measure this much more.
 
@@ -270,6 +271,7 @@ SUITES = {
         sensors,
         scenarios,
         projects,
+        stack,
         latency,
     )
 }

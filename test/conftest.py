@@ -119,3 +119,24 @@ def renderer(request, monkeypatch):
         request.getfixturevalue("gl")
     monkeypatch.setenv("FIBRIL_SIM_RENDERER", request.param)
     return request.param
+
+
+@pytest.fixture
+def cluster(processes, tmp_path):
+    """Starts a Dask scheduler and its workers. Gives its address, and those processes."""
+
+    def start(count):
+        pytest.importorskip("distributed")
+        (elsewhere := tmp_path / "elsewhere").mkdir()
+        dask = [sys.executable, "-m", "dask"]
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        scheduler = processes.start(*dask, "scheduler", "--port", 0, *local, cwd=elsewhere)
+        scheduler.wait_for_output("Scheduler at:")
+        address = scheduler.output.partition("Scheduler at:")[2].split()[0]
+        worker = [*dask, "worker", address, "--nthreads", 1, "--no-nanny", *local]
+        workers = [processes.start(*worker, cwd=elsewhere) for _ in range(count)]
+        for worker in workers:
+            worker.wait_for_output("Registered to")
+        return address, scheduler, workers
+
+    return start

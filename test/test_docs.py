@@ -33,6 +33,7 @@ def test_the_examples_run(page, tmp_path, domain, monkeypatch):
     (tmp_path / "config").symlink_to(CONFIG)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     for language, option, text in blocks(page):
         kind, _, name = option.partition("=")
         if kind == "title":

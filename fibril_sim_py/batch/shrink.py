@@ -52,9 +52,8 @@ class Shrinker:
     def shrink(self) -> Shrunk | None:
         """None if the run does not fail again."""
         before = len(self._pieces)
-        if not self._take_the_first([self._pieces], self._duration_ns):
+        if not (self._shorten() or self._take_the_first([self._pieces], self._duration_ns)):
             return None
-        self._shorten()
         self._drop_pieces()
         self._shorten()
         failures = tries = 1
@@ -68,15 +67,13 @@ class Shrinker:
             manifest, self._duration_ns, self._row, before, self._runs, is_least, failures, tries
         )
 
-    def _shorten(self) -> None:
+    def _shorten(self) -> bool:
         row = self._row
         failed_ns = row.missed[0].episode_time_ns if row.missed else row.session_time_ns
         duration_ns = to_ns(math.ceil(10 * (failed_ns / NS_PER_S + _AFTERMATH_S)) / 10)
-        if duration_ns < self._duration_ns:
-            in_time = [
-                p for p in self._pieces if to_ns(self._entry(p).get("at_s") or 0) < duration_ns
-            ]
-            self._take_the_first([in_time], duration_ns)
+        starts_ns = {piece: to_ns(self._entry(piece).get("at_s") or 0) for piece in self._pieces}
+        in_time = [piece for piece, start_ns in starts_ns.items() if start_ns < duration_ns]
+        return duration_ns < self._duration_ns and self._take_the_first([in_time], duration_ns)
 
     def _drop_pieces(self) -> None:
         """Tries to do without all of them, each half, each quarter, and so on to each one."""

@@ -1,7 +1,8 @@
 """`fibril-sim sweep --shrink`."""
 
+import itertools
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ..batch.results import Done
@@ -12,7 +13,7 @@ from ..core.errors import counted
 from ..core.time import NS_PER_S, format_s
 from ..manifest.pinned import moved
 from ..manifest.yaml_text import comment, section
-from .terminal import say, still_busy
+from .terminal import progress, say
 
 
 def shrink_the_first(
@@ -27,8 +28,15 @@ def shrink_the_first(
         return say("no run failed, so there is nothing to shrink")
     job, row = failed[0]
     say(f"shrinking run {job.run}, within {counted(budget, 'run')}")
-    with still_busy("shrinking"):
-        shrunk = Shrinker(job, row, run, budget, width).shrink()
+    with progress("shrinking, of its budget") as show:
+        counter = itertools.count(1)
+
+        def counted_run(jobs: list[Job]) -> Iterator[Row]:
+            for each in run(jobs):
+                show(next(counter) / budget)
+                yield each
+
+        shrunk = Shrinker(job, row, counted_run, budget, width).shrink()
     if not shrunk:
         return say("it did not fail again, so it is not shrunk")
     lines = comment(f"Shrunk from run {job.run} of {manifest.name}: {shrunk.row.message}")

@@ -1,5 +1,6 @@
 """`runtime.settle`: the stack gets one message at a time, and all the time that it needs for it."""
 
+import functools
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from ..runtime.host import HostThread
 from ..runtime.sleepers import Sleepers
 from .muster import Muster
 from .publishers import Publishers
+from .turns import Turns
 
 _SHORTEST_LIMIT_S = 0.001
 _GOOD_WAITS = 200  # In a row, after which the limit is whole again.
@@ -42,6 +44,7 @@ class Settler:
         self._clock: Message | None = None
         self._peers: object = None
         self._nodes: set[int] = set()
+        self._turns: Turns | None = None
         self._arrivals: int | None = None  # When the stack was last at rest, if nothing woke it.
         self._good_waits = 0
         self._overruns, self._wakings = Counter[str](), Counter[str]()
@@ -93,20 +96,38 @@ class Settler:
         self._look_for_stirrings()
         assert self._clock
         held, self._held = [*self._held, self._clock], []
-        for channel, data in held:
-            self._publishers.publish([(channel, data)])
-            if channel in self._publishers.by_channel and self._publishers.subscribers(channel):
-                self._wait()
+        for message in held:
+            self._deliver(message)
         self._await_newcomers(time_ns)
         self._session.mailbox.sort_by_device()
         self._arrivals = self._session.mailbox.arrivals.total()
+
+    def _deliver(self, message: Message) -> None:
+        publish = functools.partial(self._publishers.publish, [message])
+        publisher = self._publishers.by_channel.get(message[0])
+        if not (publisher and publisher.get_subscription_count()):
+            publish()
+        elif self._turns and not (self._overruns or self._is_on_the_wall_clock):
+            self._turns.deliver(publisher.topic_name, publish, self._wait)
+        else:
+            publish()
+            self._wait()
+
+    @property
+    def _is_on_the_wall_clock(self) -> bool:
+        return max(self._wakings.values(), default=0) >= _LEAST_WAKINGS
+
+    def _take_stock(self) -> None:
+        self._peers, self._nodes = self._count_peers(), set(filter(has_a_node, self._sleepers.pids))
+        self._turns = Turns(self._node, self._nodes)
+        if self._turns.doubt:
+            self.note(self._turns.doubt)
 
     def _begin(self) -> None:
         if self._family.is_empty:
             self.note("no process is watched; start the stack with --launch, or in one launch file")
         self._wait()
-        self._peers = self._count_peers()
-        self._nodes = set(filter(has_a_node, self._sleepers.pids))
+        self._take_stock()
 
     def _wait(self) -> None:
         """Each wait that reaches its limit shortens the next, so that a busy stack keeps moving."""
@@ -143,10 +164,10 @@ class Settler:
             while not (muster.is_done() or muster.is_alone or self._is_stopping()):
                 time.sleep(0.005)
             self._wait()
-        self._peers, nodes = self._count_peers(), set(filter(has_a_node, self._sleepers.pids))
-        for pid in nodes - self._nodes:
+        before = self._nodes
+        self._take_stock()
+        for pid in self._nodes - before:
             self.note(f"{name_of(pid)} started late, at {format_s(time_ns)}")
-        self._nodes = nodes
 
     def _topics(self) -> list[str]:
         return [*self._commands(), *(p.topic_name for p in self._publishers.by_channel.values())]

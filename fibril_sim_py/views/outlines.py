@@ -20,7 +20,7 @@ _CUBE = np.array([(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
 
 
 def _points(model: Any, data: Any, geom: int) -> Any:
-    kind, size = model.geom_type[geom], model.geom_size[geom]
+    kind, size = _GEOM(model.geom_type[geom]), model.geom_size[geom]
     if kind == _GEOM.mjGEOM_MESH:
         mesh = model.geom_dataid[geom]
         local = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]

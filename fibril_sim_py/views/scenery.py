@@ -16,7 +16,7 @@ from .outlines import Outline, footprint, outlines
 MOST_OUTLINE_POINTS, MOST_MOVERS = 120_000, 150
 _KERB_M, _HEADROOM_M, _USUAL_CUT_M = 0.03, 0.1, 0.15
 _FASTEST_MPS = 50
-_GROUNDS = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD)
+_GROUNDS = (int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD))
 
 
 class Fixture(Struct):
@@ -48,7 +48,7 @@ class Scenery:
 
     def survey(self, time_s: float) -> None:
         """At the start, and after each event or reset."""
-        model, data = self._session.world.shapes()
+        model, data = self._session.physics.source, self._session.world.shapes()[1]
         is_there = model.geom_group != ABSENT_GROUP
         is_there &= (collides(model) | ray_targets(model)) & ~np.isin(model.geom_type, _GROUNDS)
         fixed = is_fixed(model)

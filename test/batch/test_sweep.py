@@ -1,7 +1,6 @@
 import csv
 import resource
 import signal
-import sys
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -59,27 +58,6 @@ def sweep(manifest, tmp_path):
         "--controller",
         f"{tmp_path / 'push.py'}:Push",
     ]
-
-
-@pytest.fixture
-def cluster(processes, tmp_path):
-    """Starts a Dask scheduler and its workers. Gives its address, and those processes."""
-
-    def start(count):
-        pytest.importorskip("distributed")
-        (elsewhere := tmp_path / "elsewhere").mkdir()
-        dask = [sys.executable, "-m", "dask"]
-        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        scheduler = processes.start(*dask, "scheduler", "--port", 0, *local, cwd=elsewhere)
-        scheduler.wait_for_output("Scheduler at:")
-        address = scheduler.output.partition("Scheduler at:")[2].split()[0]
-        worker = [*dask, "worker", address, "--nthreads", 1, "--no-nanny", *local]
-        workers = [processes.start(*worker, cwd=elsewhere) for _ in range(count)]
-        for worker in workers:
-            worker.wait_for_output("Registered to")
-        return address, scheduler, workers
-
-    return start
 
 
 def rows(folder):

@@ -65,4 +65,5 @@ def build(folder):
         "AMENT_PREFIX_PATH": str(ros),
         "ROS_DISTRO": "jazzy",
         "ROS_VERSION": "2",
+        "PIP_NO_COMPILE": "0",  # To pip, this means --no-compile. Most of it is never imported.
     }

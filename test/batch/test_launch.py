@@ -1,0 +1,221 @@
+"""The user's own nodes beside ours: `--launch` and `runtime.settle`, with real processes."""
+
+import csv
+import json
+import os
+import shlex
+import signal
+import sys
+
+import pytest
+from mcap.reader import make_reader
+
+from support import (
+    CLI,
+    CONFIG,
+    ROOT,
+    cli,
+    device,
+    is_running,
+    lidar,
+    run_pytest,
+    wait_until,
+    wall,
+)
+
+pytest.importorskip("rclpy")
+NODE = shlex.join([sys.executable, str(ROOT / "test/stack_node.py")])
+ALONE = f"{NODE} driver scan cmd_vel"
+CHAIN = shlex.join(
+    ["bash", "-c", f"{NODE} a scan ab delays & {NODE} b ab bc delays & {NODE} c bc cmd_vel delays"]
+)
+RUNS = int(os.environ.get("FIBRIL_SIM_TEST_RUNS", 3))
+
+
+@pytest.fixture
+def yard(manifest):
+    def write(settle=True, factor=float("inf"), **keys):
+        return manifest(
+            device("base", "diff_drive", left=["left_wheel_joint"], right=["right_wheel_joint"]),
+            device("odom", "body_odometry", frame="base_footprint", rate_hz=50),
+            lidar("laser", beams=36),
+            world='<geom type="plane" size="0 0 1"/>' + wall(2),
+            robots=[{"id": "rover", "path": str(CONFIG / "demo/rover.urdf")}],
+            timestep_s=0.002,
+            runtime={"settle": settle, "realtime_factor": factor},
+            **keys,
+        )
+
+    return write
+
+
+def rows(folder):
+    return list(csv.DictReader((folder / "results.csv").open()))
+
+
+def logs(trace):
+    with trace.open("rb") as file:
+        return [json.loads(m.data) for _, _, m in make_reader(file).iter_messages(["/log"])]
+
+
+@pytest.mark.timeout(60 * RUNS)
+@pytest.mark.parametrize("command", [f"{ALONE} delays", CHAIN], ids=["one", "chain"])
+def test_a_stack_with_timers_and_delays_repeats_beside_busy_processes(
+    yard, processes, tmp_path, command
+):
+    for _ in range(2 * (RUNS > 3)):  # In an ordinary run, the other tests are the load.
+        processes.python("while True: pass")
+    options = "--duration", 1, "--seeds", RUNS, "--jobs", 1, "--out", tmp_path / "out"
+    sweep = processes.start(*CLI, "sweep", yard(), "--launch", command, *options)
+    assert sweep.wait(55 * RUNS) == 0, sweep.output
+    results = rows(tmp_path / "out")  # Nothing in the manifest depends on the seed.
+    assert {(row["state_digest"], row["repeatable"]) for row in results} == {
+        (results[0]["state_digest"], "yes")
+    }
+    assert float(results[0]["rover path_m"]) == pytest.approx(0.29, abs=0.03)
+
+
+def test_a_node_that_needs_a_running_clock_comes_up_and_repeats(yard, tmp_path):
+    for name in "ab":
+        options = "--duration", 0.6, "--trace", tmp_path / f"{name}.mcap"
+        assert "is repeatable" in cli("run", yard(), "--launch", f"{ALONE} late delays", *options)
+    assert "identical" in cli("trace", "diff", tmp_path / "a.mcap", tmp_path / "b.mcap")
+    assert "base: 13 live" in cli("trace", "info", tmp_path / "a.mcap")
+    (line,) = [log for log in logs(tmp_path / "a.mcap") if log["name"] == "driver"]
+    assert (line["step"], line["level"]) == (100, "info")
+
+
+def test_a_wall_timer_is_named_by_the_run_and_by_doctor(yard, processes):
+    run = processes.start(
+        *CLI, "run", yard(factor=1), "--launch", f"{ALONE} wall", "--duration", 100
+    )
+    run.wait_for_output("in domain")
+    domain = {"ROS_DOMAIN_ID": run.output.partition("in domain ")[2].partition(",")[0]}
+    report = cli("doctor", "--wait", 7, env=os.environ | domain, status=1)
+    for text in (report, run.finish(signal.SIGINT)):
+        assert "repeat: stack_node.py (pid" in text
+        assert "runs on the wall clock" in text
+
+
+def test_a_node_that_never_sleeps_is_named_and_the_run_goes_on(yard):
+    printed = cli("run", yard(), "--launch", f"{ALONE} busy", "--duration", 1)
+    assert "completed at 1 s" in printed
+    assert "was still at work at the limit" in printed
+
+
+def test_a_node_that_dies_fails_the_run_and_its_last_words_are_kept(yard, processes, tmp_path):
+    options = "--duration", 100, "--trace", tmp_path / "run.mcap"
+    run = processes.start(
+        *CLI, "run", yard(settle=False, factor=1), "--launch", f"{ALONE} dies", *options
+    )
+    assert run.wait(100) == 1
+    assert "ended with status 1" in run.output
+    assert "RuntimeError: </script> planted" in [
+        log["message"] for log in logs(tmp_path / "run.mcap")
+    ]
+    assert "the recorded run failed" in cli("replay", tmp_path / "run.mcap")
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("sleep 100", 1, "no node of sleep 100 appeared within 1 s"),
+        ("true", 1, "ended before any node"),
+        ("no_such_program", 2, 'no program "no_such_program"'),
+        ("true && true", 2, "no shell for &&"),
+    ],
+)
+def test_a_command_that_gives_no_node_never_passes(yard, command, status, message):
+    assert message in cli(
+        "run", yard(), "--launch", command, "--duration", 1, "--timeout", 1, status=status
+    )
+
+
+@pytest.mark.parametrize("verb", ["run", "sweep"])
+def test_nothing_is_left_after_a_sigkill(yard, processes, tmp_path, verb):
+    script = (
+        f"(setsid sleep 500 & echo $! >> pids); env -i sleep 500 & echo $! $$ >> pids; exec {ALONE}"
+    )
+    options = ("--seeds", 1, "--out", "out") if verb == "sweep" else ()
+    command = "--launch", shlex.join(["bash", "-c", script]), "--duration", 500
+    run = processes.start(*CLI, verb, yard(factor=1), *command, *options, cwd=tmp_path)
+    pids = wait_until(
+        lambda: (f := tmp_path / "pids").exists() and len(p := f.read_text().split()) == 3 and p
+    )
+    assert all(map(is_running, pids))
+    run.kill()
+    wait_until(lambda: not any(map(is_running, pids)), "the stack to go")
+
+
+def test_parallel_runs_have_their_own_domains_and_get_grid_values_as_text(yard, cluster, tmp_path):
+    goal = {"frame": "base_footprint", "xyz_m": [5, 0, 0], "within_m": 0.1, "by_s": 0.2}
+    path = yard(expect=[{"type": "fibril_sim/reaches", "config": goal}])
+    grid = "--grid", "word=0.10,'a b; touch $(x) {seed}'", "--launch", ALONE + " {word} {other}"
+    address, *_ = cluster(2)
+    cli(
+        "sweep",
+        path,
+        *grid,
+        "--duration",
+        0.2,
+        "--seeds",
+        1,
+        "--out",
+        tmp_path / "out",
+        "--scheduler",
+        address,
+        status=1,
+    )
+    said = [
+        next(
+            log["message"]
+            for log in logs(tmp_path / "out" / row["trace"])
+            if log["name"] == "driver"
+        )
+        for row in rows(tmp_path / "out")
+    ]
+    domains, words = zip(*(text.split(", with ") for text in said), strict=True)
+    assert words == ("['0.10', '{other}']", "['a b; touch $(x) {seed}', '{other}']")
+    assert len(set(domains)) == 2
+
+
+def test_the_example_ends_once_its_goal_is_met(tmp_path):
+    driver = shlex.join([sys.executable, str(CONFIG / "stack/driver.py")])
+    options = "--duration", 15, "--until-met", "--seed", 2, "--bag", tmp_path / "bag"
+    printed = cli(
+        "run",
+        CONFIG / "stack/simulation.yaml",
+        "--launch",
+        f"{driver} --ros-args -p use_sim_time:=true",
+        *options,
+    )
+    end = printed.partition("completed at ")[2].partition(",")[0]
+    assert f"(fibril_sim/reaches) met at {end}" in printed
+    assert "the run is repeatable" in printed
+
+
+TEST = """
+import shlex
+
+def test_twice(fibril_sim):
+    ends = []
+    for _ in range(2):
+        sim = fibril_sim.start_live({manifest!r}, settle=True)
+        sim.launch(shlex.split({command!r}))
+        sim.run_for(0.333)
+        sim.pose("base_footprint")
+        sim.run_for(0.3)
+        ends.append(sim.pose("base_footprint"))
+        assert sim.not_repeatable == []
+    assert ends[0] == ends[1] and ends[0].xyz_m[0] > 0.1
+    assert False, "on purpose"
+"""
+
+
+def test_pytest_settles_and_a_failure_has_its_report(yard, tmp_path):
+    text = TEST.format(manifest=str(yard(settle=False)), command=f"{ALONE} delays")
+    (tmp_path / "test_mine.py").write_text(text)
+    printed = run_pytest(tmp_path, "test_mine.py")
+    assert "AssertionError: on purpose" in printed, printed
+    report = printed.partition("# report: ")[2].split()[0]
+    assert "on purpose" in (tmp_path / report).read_text()

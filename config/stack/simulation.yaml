@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../manifest.schema.json
 # A rover must cross a yard of posts, driven by the ordinary ROS node in driver.py.
 version: 1
+seed: 2
 robots:
   - {id: rover, path: ../demo/rover.urdf}
 runtime: {settle: true, realtime_factor: .inf}

@@ -12,7 +12,7 @@ from ..core.time import format_s
 from ..messages.channel import Message
 from ..runtime.family import Family, has_a_node, name_of
 from ..runtime.host import HostThread
-from ..runtime.sleepers import Sleepers
+from ..runtime.sleepers import OURSELVES, Sleepers
 from .muster import Muster
 from .publishers import Publishers
 from .turns import Turns
@@ -21,7 +21,7 @@ _SHORTEST_LIMIT_S = 0.001
 _GOOD_WAITS = 200  # In a row, after which the limit is whole again.
 _LEAST_WAKINGS = 3  # Fewer may be somebody's call to a service.
 _LAST_LOOK_S, _REGROUP_S = 0.4, 0.3
-_MOST_REASONS = 5
+_MOST_REASONS = 3
 
 
 class Settler:
@@ -47,22 +47,27 @@ class Settler:
         self._turns: Turns | None = None
         self._arrivals: int | None = None  # When the stack was last at rest, if nothing woke it.
         self._good_waits = 0
-        self._overruns, self._wakings = Counter[str](), Counter[str]()
+        self._overruns, self._wakings = Counter[str](), Counter[tuple[int, str]]()
         self._others: dict[str, None] = {}
 
     @property
     def reasons(self) -> list[str]:
         """Why the run may not repeat."""
-        found = [
-            f"{name} runs on the wall clock: it woke {count} times while /clock stood still"
-            for name, count in self._wakings.most_common()
-            if count >= _LEAST_WAKINGS
-        ]
-        found += [
-            f"{name} was still at work at the limit of {counted(count, 'wait')}"
-            for name, count in self._overruns.most_common()
-        ]
-        return [*found, *self._others][:_MOST_REASONS]
+        found, most = [], max(self._wakings.values(), default=0)
+        if most >= _LEAST_WAKINGS:
+            # What a timer sends wakes others too, so it is the one furthest upstream.
+            order = self._turns.order if self._turns and not self._turns.doubt else []
+            often = [key for key, count in self._wakings.most_common() if 2 * count >= most]
+            key = max(often, key=lambda key: order.index(key[0]) if key[0] in order else -1)
+            found.append(
+                f"{key[1]} runs on the wall clock: it woke {self._wakings[key]} times while "
+                "/clock stood still"
+            )
+        if overruns := self._overruns.most_common():
+            name = next((name for name, _ in overruns if name != OURSELVES), OURSELVES)
+            waits = counted(self._overruns.total(), "wait")
+            found.append(f"{name} was still at work at the limit, which {waits} reached")
+        return [*found, *self._others]
 
     def note(self, reason: str) -> None:
         if len(self._others) < _MOST_REASONS:
@@ -143,7 +148,7 @@ class Settler:
         woken, arrivals = self._sleepers.woken(), self._session.mailbox.arrivals.total()
         if self._arrivals is None:
             return
-        self._wakings.update({self._sleepers.name_of(thread) for thread in woken})
+        self._wakings.update({(thread.pid, self._sleepers.name_of(thread)) for thread in woken})
         if arrivals != self._arrivals:
             ends = (e for t in self._commands() for e in self._node.get_publishers_info_by_topic(t))
             senders = sorted({f"{e.node_namespace.rstrip('/')}/{e.node_name}" for e in ends})

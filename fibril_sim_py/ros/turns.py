@@ -35,6 +35,7 @@ class Turns:
             self.doubt = f"{names} feed each other, so their callbacks may race"
         if len(pids) > 1 and not self._names:
             self.doubt = "only under Fast DDS can several processes be made to take turns"
+        self.order = order
         self._later = {topic: sorted(some, key=order.index)[1:] for topic, some in takers.items()}
 
     def deliver(self, topic: str, publish: Callable[[], None], wait: Callable[[], None]) -> None:

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from . import guardian
+from .family import is_launcher
 
 _GOODBYE_S = 5.0
 _POLL_S = 0.05
@@ -81,9 +82,13 @@ class Program:
 
     def end(self) -> None:
         """Whatever it has started goes too, even where it has gone first."""
-        for number in (signal.SIGINT, signal.SIGKILL):
+        # A launcher passes a signal on, and a second one would cut its nodes' goodbye short.
+        ask = (
+            os.kill if self.process.poll() is None and is_launcher(self.process.pid) else os.killpg
+        )
+        for send, number in ((ask, signal.SIGINT), (os.killpg, signal.SIGKILL)):
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.process.pid, number)
+                send(self.process.pid, number)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(_GOODBYE_S)
         self._guardian.communicate()

@@ -14,6 +14,7 @@ from collections import Counter
 from ..core.errors import BadInputError
 from .family import Family, has_a_node, is_middleware, name_of, threads_of
 
+OURSELVES = "the simulator"
 _YIELDS, _POLL_S = 200, 0.0002
 _LIVELY_LOOKS = 30
 _MOST_OPEN_FILES = 600  # Those of further threads are opened for each look.
@@ -86,7 +87,9 @@ class Sleepers:
         self.pids: list[int] = []
 
     def name_of(self, thread: Thread) -> str:
-        return self._family.own_threads.get(thread.tid) or name_of(thread.pid)
+        if thread.pid == os.getpid():
+            return self._family.own_threads.get(thread.tid, OURSELVES)
+        return name_of(thread.pid)
 
     def wait(self, limit_s: float) -> Thread | None:
         """Gives a thread that was still awake at the limit."""

@@ -18,6 +18,7 @@ from support import (
     device,
     is_running,
     lidar,
+    read_bag,
     run_pytest,
     wait_until,
     wall,
@@ -179,19 +180,15 @@ def test_parallel_runs_have_their_own_domains_and_get_grid_values_as_text(yard, 
     assert len(set(domains)) == 2
 
 
-def test_the_example_ends_once_its_goal_is_met(tmp_path):
-    driver = shlex.join([sys.executable, str(CONFIG / "stack/driver.py")])
-    options = "--duration", 15, "--until-met", "--seed", 2, "--bag", tmp_path / "bag"
-    printed = cli(
-        "run",
-        CONFIG / "stack/simulation.yaml",
-        "--launch",
-        f"{driver} --ros-args -p use_sim_time:=true",
-        *options,
-    )
-    end = printed.partition("completed at ")[2].partition(",")[0]
-    assert f"(fibril_sim/reaches) met at {end}" in printed
-    assert "the run is repeatable" in printed
+def test_a_run_ends_once_its_goal_is_met(yard, tmp_path):
+    goal = {"frame": "base_footprint", "xyz_m": [0.2, 0, 0], "within_m": 0.1, "by_s": 50}
+    path = yard(expect=[{"type": "fibril_sim/reaches", "config": goal}])
+    options = "--duration", 50, "--until-met", "--bag", tmp_path / "bag"
+    printed = cli("run", path, "--launch", ALONE, *options)
+    end_s = float(printed.partition("completed at ")[2].split()[0])
+    assert f"(fibril_sim/reaches) met at {end_s} s" in printed
+    assert len(read_bag(tmp_path / "bag")["/cmd_vel"]) == pytest.approx(end_s / 0.03, abs=1)
+    assert "needs an expectation" in cli("run", yard(), *options, status=2)
 
 
 TEST = """

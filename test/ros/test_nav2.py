@@ -5,10 +5,11 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 
-from support import CONFIG, CORPUS, cli, needs_corpus
+from support import CONFIG, CORPUS, cli, needs_corpus, read_yaml, write_yaml
 
 pytest.importorskip("launch_ros")
 from geometry_msgs.msg import PoseWithCovarianceStamped, Twist
@@ -168,3 +169,33 @@ def test_stock_nav2_drives_the_imported_turtlebot_to_three_goals(graph, processe
     interrupt(stack)
     interrupt(simulation)
     assert "identical" in cli("replay", tmp_path / "run.mcap")
+
+
+def test_a_driver_on_robot_localization_repeats_under_settle(tmp_path):
+    share_of("robot_localization")
+    (tmp_path / "stack.launch.xml").write_text(
+        '<launch><node pkg="robot_localization" exec="ekf_node" name="ekf_filter_node">'
+        f'<param from="{CONFIG}/nav2/ekf.yaml"/></node><executable cmd="{sys.executable} '
+        f'{CONFIG}/stack/driver.py --ros-args -p use_sim_time:=true -r odom:=odometry/filtered"/></launch>'
+    )
+    keys = read_yaml(CONFIG / "nav2/simulation.yaml") | {"model": {}}
+    keys["robots"] = [
+        {"id": "rover", "path": str(CONFIG / "demo/rover.urdf"), "pose": {"rpy_deg": [0, 0, 0]}}
+    ]
+    keys["runtime"] = {"settle": True, "realtime_factor": math.inf}
+    keys["objects"] = [{"id": "post", "cylinder_m": [0.1, 1], "pose": {"xyz_m": [1, 0.1, 0.5]}}]
+    path, traces = write_yaml(tmp_path / "s.yaml", keys), [tmp_path / f"{n}.mcap" for n in range(5)]
+    options = "--duration", 4, "--ros-config", CONFIG / "nav2/ekf.ros.yaml"
+    for trace in traces:
+        printed = cli(
+            "run",
+            path,
+            *options,
+            "--launch",
+            f"ros2 launch {tmp_path}/stack.launch.xml",
+            "--trace",
+            trace,
+        )
+        print(printed)
+        assert "the run is repeatable" in printed
+        assert "identical" in cli("trace", "diff", traces[0], trace)

@@ -6,6 +6,7 @@ import trimesh
 from sdf import link, model, tags, write_sdf, write_world
 
 from fibril_sim_py import load_plan
+from fibril_sim_py.model.concave.pieces import FIXED, cut_up
 
 from support import CONFIG, cli, device, run, samples
 
@@ -95,3 +96,13 @@ def test_the_cache_changes_nothing_and_a_trace_needs_none(manifest, tmp_path, ca
     (tmp_path / "building.stl").unlink()
     assert "identical" in cli("replay", tmp_path / "run.mcap")
     assert not file.exists()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_fine_convex_mesh_stays_whole_until_it_is_dented(seed):
+    random = np.random.default_rng(seed)
+    points, faces = (ball := trimesh.creation.icosphere(3 + seed % 2)).vertices, ball.faces
+    points = np.array(points) * random.uniform(0.3, 0.9, 3)
+    assert not cut_up(points[faces], FIXED, lambda _: None).points
+    points[random.integers(len(points))] *= 0.8
+    assert len(cut_up(points[faces], FIXED, lambda _: None).points) > 1

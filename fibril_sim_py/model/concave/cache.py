@@ -14,7 +14,7 @@ import numpy as np
 from .pieces import Accuracy, Pieces, cut_up
 from .surface import Points
 
-_REVISION = 1  # Of the way of cutting.
+_REVISION = 2  # Of the way of cutting.
 _LEAST_FACES = 100  # Fewer are cut sooner than they are looked up.
 _QUIET_S = 3.0
 _Stored = tuple[list[bytes], float]

@@ -36,7 +36,7 @@ class Pieces(NamedTuple):
 def cut_up(corners: Points, accuracy: Accuracy, on_progress: Callable[[float], None]) -> Pieces:
     surface = Surface(corners)
     error_m = min(accuracy.share * size_of(corners), accuracy.most_m)
-    shells = [_Shell(surface, faces) for faces in surface.shells()]
+    shells = [_Shell(surface, faces, error_m) for faces in surface.shells()]
     if not shells or (len(shells) == 1 and shells[0].is_convex(error_m)):
         return Pieces([], 0.0)
     for coarsenings in range(_MOST_COARSENINGS + 1):
@@ -54,11 +54,12 @@ def cut_up(corners: Points, accuracy: Accuracy, on_progress: Callable[[float], N
 
 
 class _Shell:
-    def __init__(self, surface: Surface, faces: list[int]) -> None:
+    def __init__(self, surface: Surface, faces: list[int], error_m: float) -> None:
         self._surface, self._faces, self._is_solid = surface, faces, surface.is_solid(faces)
         self._points = surface.points(faces)
         is_room = np.ptp(self._points, axis=0).min() > _ROOM_M
-        self._hollow_m = surface.hollow_m(faces) if self._is_solid and not is_room else math.inf
+        may_be_convex = self._is_solid and not is_room
+        self._hollow_m = surface.hollow_m(faces, 2 * error_m) if may_be_convex else math.inf
         self._corners = surface.corners[faces]
         self._box = self._corners.min(axis=1), self._corners.max(axis=1)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Points = NDArray[np.float64]
 _WELD_M = 1e-5
-_MOST_DIRECTIONS = 256
+_FIRST_DIRECTIONS = 256
 
 
 def dot(first: Any, second: Any) -> Any:
@@ -76,12 +76,21 @@ class Surface:
     def points(self, shell: list[int]) -> Points:
         return np.asarray(self.vertices[np.unique(self.faces[shell])])
 
-    def hollow_m(self, shell: list[int]) -> float:
-        """How deep its deepest face is inside its hull, or a little more."""
+    def hollow_m(self, shell: list[int], enough_m: float) -> float:
+        """How deep its deepest face is in its hull, or more. If convex, at most `enough_m`."""
         points, middles = self.points(shell), self.corners[shell].mean(axis=1)
+
+        def depths_along(face: int) -> Points:
+            normal = self.normals[face]
+            return np.asarray(dot(points, normal).max() - dot(middles, normal))
+
         by_area = np.array(shell)[np.argsort(-self.areas[shell], kind="stable")]
-        spaced = by_area[:: len(shell) // _MOST_DIRECTIONS + 1]
-        depths_m = np.full(len(shell), np.inf)
-        for normal in self.normals[np.union1d(by_area[:_MOST_DIRECTIONS], spaced)]:
-            depths_m = np.minimum(depths_m, dot(points, normal).max() - dot(middles, normal))
+        spaced = by_area[:: len(shell) // _FIRST_DIRECTIONS + 1]
+        depths_m, tried = np.full(len(shell), np.inf), set()
+        for face in np.union1d(by_area[:_FIRST_DIRECTIONS], spaced).tolist():
+            depths_m = np.minimum(depths_m, depths_along(face))
+        # A face may seem deep only because no direction so far was near its own.
+        while depths_m[deepest := int(depths_m.argmax())] > enough_m and deepest not in tried:
+            tried.add(deepest)
+            depths_m = np.minimum(depths_m, depths_along(shell[deepest]))
         return float(depths_m.max())

@@ -50,7 +50,7 @@ class Judge:
             return _verdict(label, self._open[label], holds, time_ns)
         verdict = self._decided[label]
         worst = self._missed[label].margin_so_far() if label in self._missed else None
-        return structs.replace(verdict, margin=worst.value) if worst else verdict
+        return structs.replace(verdict, margin=float(worst.value)) if worst else verdict
 
     def _why_undecided(self, label: str, time_ns: int) -> str:
         if label in self._deadlines_s:
@@ -65,6 +65,8 @@ class Judge:
 def _verdict(
     label: str, expectation: Expectation, met: bool, time_ns: int, measured: str = ""
 ) -> Verdict:
+    met = bool(met)  # A user's expectation may give NumPy's scalars, which cannot be stored.
     if (margin := expectation.margin_so_far()) is None:
         return Verdict(label, met, time_ns, measured)
-    return Verdict(label, met, time_ns, measured or margin.measured, margin.value, margin.unit)
+    value = float(margin.value)
+    return Verdict(label, met, time_ns, measured or margin.measured, value, margin.unit)

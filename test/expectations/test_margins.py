@@ -141,7 +141,7 @@ class Slow(Expectation):
 
     def observe(self, world):
         self.most = max(self.most, abs(world.qvel[0]))
-        return (False, "too fast") if self.most > 0.3 else None
+        return (self.most <= 0.3, "too fast") if self.most > 0.3 else None
 
     def margin_so_far(self):
         return Margin(0.3 - self.most, "m/s")

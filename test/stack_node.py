@@ -10,6 +10,7 @@ import os
 import random
 import sys
 import time
+import traceback
 
 import rclpy
 from geometry_msgs.msg import Twist
@@ -61,6 +62,11 @@ node.create_timer(
     0.03, send, clock=Clock(clock_type=ClockType.STEADY_TIME) if "wall" in options else None
 )
 node.get_logger().info(f"in domain {os.environ['ROS_DOMAIN_ID']}, with {options}")
+if "logs" in options:
+    try:
+        float("handled")
+    except ValueError:
+        traceback.print_exc()
 with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
     while "busy" in options:
         rclpy.spin_once(node, timeout_sec=0)

@@ -8,7 +8,7 @@ import shlex
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..core.errors import BadInputError, SimulationError, WriteError
@@ -49,11 +49,22 @@ class Launch(NamedTuple):
                 f"--launch has no shell for {min(operators)}; put it in bash -c '...'"
             )
         if runs_here and "{" not in words[0] and not shutil.which(words[0]):
-            raise BadInputError(f'--launch: there is no program "{words[0]}"; is ROS sourced?')
+            hint = "is ROS sourced?"
+            if "=" in words[0]:
+                hint = "to set a variable, start with env"
+            elif os.path.isfile(words[0]):
+                hint = "make that file executable, and start with ./"
+            raise BadInputError(f'--launch: there is no program "{words[0]}"; {hint}')
         return cls(words, os.getcwd(), timeout_s)
 
     def mentions(self, key: str) -> bool:
         return any(f"{{{key}}}" in word for word in self.words)
+
+    def check_filled_by(self, keys: Collection[str]) -> None:
+        """For a parameter or an argument whose whole value is a placeholder."""
+        for word in self.words:
+            if (match := re.search(r":=\{([\w.]+)\}$", word)) and match[1] not in ("seed", *keys):
+                raise BadInputError(f"--launch has {{{match[1]}}}, and no --grid has that key")
 
     def filled(self, texts: Mapping[str, str]) -> "Launch":
         """With each `{KEY}` replaced. Other braces stay, and so do any in a value."""
@@ -69,6 +80,7 @@ class LaunchedRun:
         self._simulation, self._launch, self._echoes = simulation, launch, echoes
         self.session, self.loop = simulation.session, simulation.host.loop
         self.fault: SimulationError | None = None
+        self.warning = ""  # About how the stack is connected.
         self.on_check: Callable[[], None] = lambda: None
         self._time_ns, self._moved_s = 0, time.monotonic()
 
@@ -92,12 +104,15 @@ class LaunchedRun:
             if isinstance(error, WriteError) or not simulation.outcome:
                 raise
         assert simulation.outcome
+        self.warning = self.stack.loose_ends() if self.session.time_ns else ""
         return simulation.outcome
 
     def _check(self) -> None:
         self.on_check()
         (program,), now_s, limit_s = self.stack.programs, time.monotonic(), self._launch.timeout_s
         if crash := program.crash():
+            if self.stack.settler:
+                self.stack.settler.note("a crash is noticed by the wall clock")
             raise SimulationError(crash)
         if self.session.time_ns != self._time_ns:
             self._time_ns, self._moved_s = self.session.time_ns, now_s

@@ -31,6 +31,7 @@ def measures(row: Row) -> dict[str, object]:
     """By the name of their column."""
     repeats = {None: "unknown", "": "yes"}.get(row.not_repeatable, "no")
     cells: dict[str, object] = {"repeatable": repeats}
+    cells |= {"warning": row.warning} if row.warning else {}
     cells |= {f"{robot} path_m": round(length_m, 4) for robot, length_m in row.paths_m.items()}
     for verdict in row.standings:
         own = {

@@ -71,6 +71,8 @@ def plan_sweep(
         raise BadInputError(
             f"a sweep has 1 to {MOST_RUNS} runs, on at most {MOST_GRID_POINTS} grid points"
         )
+    if setup.launch:
+        setup.launch.check_filled_by(grid)
     original, revision = read_manifest(path), revision_of(path.parent)
     variants, models, warnings = [], {}, dict[str, None]()
     code = setup.controller and setup.controller[1:], [file.text for file in setup.plugins]

@@ -28,7 +28,11 @@ def write_pages(
     """Each cause gets a report before any gets a second."""
     done = folder.done(jobs)
     in_turn = itertools.chain(*itertools.zip_longest(*failures_by_cause(done).values()))
-    traces = [trace_name(job) for job, row in filter(None, in_turn) if row.outcome == "failed"]
+    traces = [
+        trace_name(job)
+        for job, row in filter(None, in_turn)
+        if row.outcome == "failed" and row.session_time_ns
+    ]
     for trace in (folder.folder / file for file in ("minimal.mcap", *traces[:MOST_REPORTS])):
         if trace.is_file() and not stop.is_set():
             try:

@@ -70,13 +70,14 @@ class Row(Struct, frozen=True):
     missed: tuple[Verdict, ...] = ()
     paths_m: dict[str, float] = {}
     not_repeatable: str | None = ""
+    warning: str = ""
 
     @property
     def cause(self) -> str:
         """The same for runs that failed in the same way."""
         if self.missed and self.message.startswith(str(self.missed[0])):
             return f"{self.missed[0].expectation} missed"
-        return re.sub(r"(?<![\w\[])-?\d[\d.e+-]*", "N", self.message)
+        return re.sub(r"(?<![\w\[])(?<!status )-?\d[\d.e+-]*", "N", self.message)
 
 
 def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> Row:
@@ -148,4 +149,5 @@ def _row(job: Job, run: BatchRun | LaunchedRun, outcome: Outcome, odometer: Odom
         missed=tuple(verdict for verdict in session.verdicts if not verdict.met),
         paths_m=odometer.paths_m,
         not_repeatable=reasons,
+        warning="" if isinstance(run, BatchRun) else run.warning,
     )

@@ -46,6 +46,7 @@ def run_manifest(
     with contextlib.ExitStack() as stack:
         run: BatchRun | LaunchedRun
         if running.launch:
+            running.launch.check_filled_by(())
             launch = running.launch.filled({"seed": str(plan.seed)})
             run = stack.enter_context(launched(plan, launch, paths, document, until_ns, stop))
         else:
@@ -59,6 +60,8 @@ def run_manifest(
             outcome, message = run.run_to_end(until_ns, stop)
         else:
             (outcome, message), verdict = run.run_to_end(), run.stack.verdict()
+            if run.warning:
+                warn(run.warning)
     session = run.session
     speed = session.time_ns / NS_PER_S / tally.wall_s
     say(f"{outcome} at {format_s(session.time_ns)}, at {speed:.1f} times real time")
@@ -66,14 +69,15 @@ def run_manifest(
         say(f"  {line}")
     if session.door.refused:
         warn(f"{session.door.refused} inputs were refused; the last: {session.door.last_refusal}")
-    for line in _standings(session.standings(), session.verdicts):
+    for line in _standings(session.standings(), session.verdicts) if session.time_ns else ():
         say(f"  {line}")
     if waiting := session.director.waiting():
         warn(f"{counted(waiting, 'event')} still waited for a condition when the run ended")
     if verdict:
         say(verdict)
     if paths.trace:
-        say(f"repeat it with: {replay_command(paths.trace, plugins)}")
+        verb = "replay" if running.launch else "repeat"
+        say(f"{verb} it with: {replay_command(paths.trace, plugins)}")
     if outcome == "failed":
         raise SimulationError(message)
 

@@ -128,5 +128,7 @@ def _report(done: Done, planned: int, out: Path) -> None:
     say(f"{passed} of {planned} runs passed, and {failed} failed; see {out / 'index.html'}")
     if done:
         say(f"pass rate: {pass_rate(passed, len(done))}")
+    if warned := [row for _, row in done if row.warning]:
+        warn(f"in {counted(len(warned), 'run')}, such as run {warned[0].run}: {warned[0].warning}")
     if unsure := [row for _, row in done if row.not_repeatable]:
         say(f"{counted(len(unsure), 'run')} may not repeat; in one, {unsure[0].not_repeatable}")

@@ -61,7 +61,7 @@ class Settler:
             key = max(often, key=lambda key: order.index(key[0]) if key[0] in order else -1)
             found.append(
                 f"{key[1]} runs on the wall clock: it woke {self._wakings[key]} times while "
-                "/clock stood still"
+                "/clock stood still, so it may lack use_sim_time"
             )
         if overruns := self._overruns.most_common():
             name = next((name for name, _ in overruns if name != OURSELVES), OURSELVES)

@@ -13,11 +13,18 @@ from ..runtime.programs import Program
 from ..runtime.recording import Recording
 from .dispatcher import Dispatcher
 from .logs import Logs
-from .muster import Muster
+from .muster import Muster, nodes_beside
 from .settle import Settler
 
 _STILL_S = 1.0
 _LONGEST_ALONE_S = 20.0  # Under a launch file, which may hold no other node.
+_MOST_NAMED = 5
+_BY_THE_WAY = ("/rosout", "/parameter_events", "/diagnostics")
+
+
+def _is_ours(node: Any, topic: str) -> bool:
+    takers = {end.node_name for end in node.get_subscriptions_info_by_topic(topic)}
+    return takers == {node.get_name()}
 
 
 class Stack:
@@ -35,7 +42,8 @@ class Stack:
         self.is_awaited = bool(host.barrier)  # Whether time stands until it has come up.
         self._logs = Logs(node, recording.note_log) if recording else None
         self._exits, self._start_s = contextlib.ExitStack(), time.monotonic()
-        publishers = dispatcher.publishers
+        publishers, self._node, self._commands = dispatcher.publishers, node, commands
+        self._session = host.session
 
         def topics() -> list[str]:
             return [*commands(), *(p.topic_name for p in publishers.by_channel.values())]
@@ -75,10 +83,28 @@ class Stack:
 
     def verdict(self) -> str:
         """For a run under `runtime.settle`."""
-        if not self.settler:
+        if not (self.settler and self._session.time_ns):
             return ""
         reasons = "; ".join(self.settler.reasons)
         return f"the run may not repeat: {reasons}" if reasons else "the run is repeatable"
+
+    def loose_ends(self) -> str:
+        """What a stack that gave no command, or that has no clock, may have wrong."""
+        node, found = self._node, []
+        if self._commands() and not self._session.mailbox.arrivals.total():
+            found.append(
+                f"the stack sent no command on {', '.join(self._commands()[:_MOST_NAMED])}"
+            )
+            for topic, _ in sorted(node.get_topic_names_and_types()):
+                senders = {end.node_name for end in node.get_publishers_info_by_topic(topic)}
+                takers = node.count_subscribers(topic)
+                if takers and not senders and not _is_ours(node, topic):
+                    found.append(f"it waits for {topic}, which nobody sends")
+                elif senders - {node.get_name()} and not takers and topic not in _BY_THE_WAY:
+                    found.append(f"it sends {topic}, which nobody takes")
+        if nodes_beside(node) and not node.count_subscribers("/clock"):
+            found.insert(0, "no node of the stack has use_sim_time")
+        return "; ".join(found[:_MOST_NAMED])
 
     def close(self) -> None:
         self._exits.close()

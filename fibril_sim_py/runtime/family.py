@@ -21,6 +21,10 @@ def is_launcher(pid: int) -> bool:
     return "ros2 launch" in " ".join(os.path.basename(word) for word in _words(pid)[:4])
 
 
+def is_shell(pid: int) -> bool:
+    return any(re.fullmatch(r"(ba|da|z)?sh", os.path.basename(word)) for word in _words(pid)[:1])
+
+
 def name_of(pid: int) -> str:
     """What its user knows it by: the node's name, or else its script or program."""
     words = [word for word in _words(pid) if word]

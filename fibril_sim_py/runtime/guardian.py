@@ -30,7 +30,7 @@ def all_pids() -> list[int]:
     return sorted(int(name) for name in os.listdir("/proc") if name.isdecimal())
 
 
-def _survivors(session: str, mark: str) -> list[int]:
+def survivors(session: str, mark: str) -> list[int]:
     living = {pid: stat for pid in all_pids() if (stat := stat_of(pid)) and stat[0] != "Z"}
     found = [pid for pid, stat in living.items() if stat[3] == session or is_marked(pid, mark)]
     for parent in found:
@@ -43,7 +43,7 @@ def _survivors(session: str, mark: str) -> list[int]:
 def _main() -> None:
     session = sys.stdin.read().strip()
     for _ in range(500):
-        if not (pids := _survivors(session, sys.argv[1])):
+        if not (pids := survivors(session, sys.argv[1])):
             break
         for pid in pids:
             with contextlib.suppress(OSError):

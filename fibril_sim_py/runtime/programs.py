@@ -2,9 +2,9 @@
 
 import contextlib
 import os
-import re
 import secrets
 import select
+import shlex
 import signal
 import subprocess
 import sys
@@ -13,17 +13,12 @@ import time
 from collections.abc import Callable, Sequence
 
 from . import guardian
-from .family import is_launcher
+from .family import is_launcher, is_shell
+from .last_words import LastWords
 
 _GOODBYE_S = 5.0
 _POLL_S = 0.05
 _LONGEST_LINE = 1 << 16
-# `ros2 launch` outlives a node that dies, and ends with status 0. Only its log tells.
-_DEATH = re.compile(
-    r"(\[(?P<name>[^\]]+)\]: )?"  # The log's format may leave the name out.
-    r"(process has died \[pid|exception occurred while executing process:|Failed to load node ')"
-)
-_ASKED_TO_END = re.compile(r"sending signal 'SIG\w+' to process\[(?P<name>[^\]]+)\]")
 
 
 class Program:
@@ -36,6 +31,7 @@ class Program:
         echoes: bool = True,
         folder: str | None = None,
     ) -> None:
+        self.name = shlex.join(os.fspath(word) for word in command)
         self.mark, self._on_line, self._echoes = secrets.token_hex(8), on_line, echoes
         self._guardian = subprocess.Popen(
             [sys.executable, "-I", "-S", guardian.__file__, self.mark],
@@ -66,8 +62,11 @@ class Program:
         self._guardian.stdin.flush()
         os.set_blocking(self._output, False)
         self.start_s = time.monotonic()
-        self._death, self._rest = "", b""
-        self._asked_to_end: set[str] = set()
+        pid = self.process.pid
+        self._words = LastWords(
+            lambda: guardian.survivors(str(pid), self.mark), lambda: is_shell(pid)
+        )
+        self._rest = b""
         self._lock, self._has_ended = threading.Lock(), False
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._thread.start()
@@ -76,12 +75,16 @@ class Program:
         """Empty unless it has failed, or has reported that a node of its own did."""
         status = self.process.poll()
         self._read()
-        if self._death:
-            return f"under {self.process.args!r}: {self._death}"
-        return f"{self.process.args!r} ended with status {status}" if status else ""
+        with self._lock:
+            death, last_line = self._words.death(), self._words.last_line
+        if status := self.process.poll() if death else status:
+            ending = f"{self.name} ended with status {status}"
+            return f"{ending}: {words}" if (words := death or last_line) else ending
+        return f"under {self.name}: {death}" if death else ""
 
     def end(self) -> None:
         """Whatever it has started goes too, even where it has gone first."""
+        self._echoes = False  # A plain node answers with a traceback, which looks like a crash.
         # A launcher passes a signal on, and a second one would cut its nodes' goodbye short.
         ask = (
             os.kill if self.process.poll() is None and is_launcher(self.process.pid) else os.killpg
@@ -116,13 +119,6 @@ class Program:
             *lines, rest = (self._rest + data).split(b"\n")
             self._rest = rest[:_LONGEST_LINE]
             for line in lines:
-                self._note(line.decode(errors="replace"))
+                self._on_line(text := line.decode(errors="replace"))
+                self._words.note(text)
             return bool(data)
-
-    def _note(self, line: str) -> None:
-        self._on_line(line)
-        if asked := _ASKED_TO_END.search(line):
-            self._asked_to_end.add(asked["name"])
-        elif death := _DEATH.search(line):
-            was_asked = death["name"] in self._asked_to_end if death["name"] else self._asked_to_end
-            self._death = self._death or ("" if was_asked else line[death.start() :])

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import subprocess
 import threading
 import time
@@ -57,9 +58,10 @@ class LiveSimulation(Simulation):
             stack.callback(self._stop.set)
             self._stack = stack.pop_all()
 
-    def launch(self, command: Sequence[str | os.PathLike[str]]) -> "subprocess.Popen[bytes]":
+    def launch(self, command: str | Sequence[str | os.PathLike[str]]) -> "subprocess.Popen[bytes]":
         """Start a program, such as `ros2 launch ...`, on this domain. It ends with the test."""
-        self._programs.append(program := self._node.stack.launch(command))
+        words = shlex.split(command) if isinstance(command, str) else command
+        self._programs.append(program := self._node.stack.launch(words))
         return program.process
 
     def add_node(self, node: Any) -> Any:
@@ -138,7 +140,7 @@ class LiveSimulation(Simulation):
         for program in list(self._programs):
             while not (self._check() or self._has_seen_a_node()) and program.process.poll() is None:
                 if time.monotonic() > program.start_s + _COMING_UP_S:
-                    message = f"no node of {program.process.args!r} has appeared in this test"
+                    message = f"no node of {program.name} has appeared in this test"
                     warnings.warn(message, stacklevel=1)
                     break
                 time.sleep(0.02)

@@ -110,11 +110,39 @@ def test_a_node_that_dies_fails_the_run_and_its_last_words_are_kept(yard, proces
         *CLI, "run", yard(settle=False, factor=1), "--launch", f"{ALONE} dies", *options
     )
     assert run.wait(100) == 1
-    assert "ended with status 1" in run.output
+    assert "ended with status 1: RuntimeError: </script> planted" in run.output
     assert "RuntimeError: </script> planted" in [
         log["message"] for log in logs(tmp_path / "run.mcap")
     ]
     assert "the recorded run failed" in cli("replay", tmp_path / "run.mcap")
+
+
+@pytest.mark.parametrize(
+    ("other", "words"),
+    [
+        (f"{NODE} other scan unused dies", "RuntimeError: </script> planted"),
+        (f"{sys.executable} misspelt.py", "can't open file"),
+    ],
+    ids=["crash", "typo"],
+)
+def test_a_node_that_dies_under_a_script_fails_the_run(yard, processes, other, words):
+    script = shlex.join(["bash", "-c", f"{other} & {ALONE} & wait"])
+    run = processes.start(*CLI, "run", yard(), "--launch", script, "--duration", 1000)
+    assert run.wait(100) == 1
+    assert words in run.output.rpartition("error: under bash")[2]
+    assert "is repeatable" not in run.output
+
+
+def test_a_stack_on_the_wrong_topics_is_told_and_a_logged_traceback_is_no_crash(yard, tmp_path):
+    command = f"{NODE} driver laser cmdvel logs"
+    options = "--duration", 0.5, "--seeds", 1, "--out", tmp_path / "out"
+    printed = cli("sweep", yard(), "--launch", command, *options)
+    assert "1 of 1 runs passed" in printed
+    assert rows(tmp_path / "out")[0]["warning"] in printed
+    assert rows(tmp_path / "out")[0]["warning"] == (
+        "the stack sent no command on /cmd_vel; it sends /cmdvel, which nobody takes; "
+        "it waits for /laser, which nobody sends"
+    )
 
 
 @pytest.mark.parametrize(
@@ -123,6 +151,8 @@ def test_a_node_that_dies_fails_the_run_and_its_last_words_are_kept(yard, proces
         ("sleep 100", 1, "no node of sleep 100 appeared within 1 s"),
         ("true", 1, "ended before any node"),
         ("no_such_program", 2, 'no program "no_such_program"'),
+        ("A=1 true", 2, "start with env"),
+        ("true speed:={speed}", 2, "{speed}, and no --grid"),
         ("true && true", 2, "no shell for &&"),
     ],
 )

@@ -1,0 +1,58 @@
+"""Reads what a user's command prints, for signs that something under it has died."""
+
+import re
+import time
+from collections.abc import Callable
+
+# `ros2 launch` outlives a node that dies, and ends with status 0. Only its log tells.
+_DEATH = re.compile(
+    r"(\[(?P<name>[^\]]+)\]: )?"  # The log's format may leave the name out.
+    r"(process has died \[pid|exception occurred while executing process:|Failed to load node ')"
+)
+_ASKED_TO_END = re.compile(r"sending signal 'SIG\w+' to process\[(?P<name>[^\]]+)\]")
+# A shell script does the same. These are from the shell, Python, C++ and `ros2 run`.
+_FATAL = re.compile(
+    r"\S+: (line )?\d+: (.*: (command not found|not found|Permission denied)$"
+    r"| *\d+ (Segmentation fault|Aborted|Bus error|Floating point exception|Illegal instruction))"
+    r"|\S*python[\d.]*: can't open file |(ModuleNotFound|Import|Syntax|Indentation)Error: "
+    r"|terminate called |\[ros2run\]: (Process exited with failure|Segmentation fault|Aborted)"
+)
+_TRACEBACK = "Traceback (most recent call last):"
+_LONGEST = 300
+_LOOK_S, _DYING_S = 0.04, 5.0
+
+
+class LastWords:
+    """`living` gives the ids of the command's processes. One that is no script fails by itself."""
+
+    def __init__(self, living: Callable[[], list[int]], is_script: Callable[[], bool]) -> None:
+        self.last_line = ""
+        self._living, self._is_script, self._death = living, is_script, ""
+        self._asked_to_end: set[str] = set()
+        self._exception: str | None = None  # Empty while its traceback is being printed.
+        self._suspects: set[int] = set()
+        self._look_s = self._give_up_s = 0.0
+
+    def death(self) -> str:
+        """A traceback may only have been logged, so it counts if a process then ends."""
+        if self._exception and self._look_s < min(time.monotonic(), self._give_up_s):
+            self._look_s = time.monotonic() + _LOOK_S
+            if self._suspects - set(self._living()):
+                self._death = self._death or self._exception
+        return self._death
+
+    def note(self, line: str) -> None:
+        line = line.rstrip()
+        self.last_line = line.strip()[:_LONGEST] or self.last_line
+        if line == _TRACEBACK and self._is_script():
+            self._exception, self._suspects = "", set(self._living())
+            self._give_up_s = time.monotonic() + _DYING_S
+        elif self._exception == "" and line[:1].strip():
+            self._exception = self.last_line
+        if asked := _ASKED_TO_END.search(line):
+            self._asked_to_end.add(asked["name"])
+        elif death := _DEATH.search(line):
+            was_asked = death["name"] in self._asked_to_end if death["name"] else self._asked_to_end
+            self._death = self._death or ("" if was_asked else line[death.start() :])
+        elif _FATAL.match(line) and self._is_script():
+            self._death = self._death or self.last_line

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -164,15 +165,25 @@ def samples(outputs, device_id):
     return [output.sample for output in only(outputs, device_id)]
 
 
-def cli(*arguments, status=0, **options):
+def cli(*arguments, status=0, timeout=150, **options):
     """Runs `fibril-sim`, checks its exit status, and gives all that it printed."""
     result = subprocess.run(
-        [*CLI, *map(str, arguments)], capture_output=True, text=True, timeout=150, **options
+        [*CLI, *map(str, arguments)], capture_output=True, text=True, timeout=timeout, **options
     )
     text = result.stdout + result.stderr
     assert result.returncode == status, text
     assert "Traceback" not in text, text
     return text
+
+
+def share_of(package):
+    command = ["ros2", "pkg", "prefix", "--share", package]
+    if (
+        not shutil.which("ros2")
+        or (found := subprocess.run(command, capture_output=True, text=True)).returncode
+    ):
+        pytest.skip(f"{package} is not in a sourced workspace")
+    return found.stdout.strip()
 
 
 def run_pytest(folder, *arguments):

@@ -19,7 +19,6 @@ from .settle import Settler
 _STILL_S = 1.0
 _LONGEST_ALONE_S = 20.0  # Under a launch file, which may hold no other node.
 _MOST_NAMED = 5
-_BY_THE_WAY = ("/rosout", "/parameter_events", "/diagnostics")
 
 
 def _is_ours(node: Any, topic: str) -> bool:
@@ -48,6 +47,7 @@ class Stack:
         def topics() -> list[str]:
             return [*commands(), *(p.topic_name for p in publishers.by_channel.values())]
 
+        self._topics = topics
         self._muster = Muster(node, self.family, topics, _STILL_S)
         self.settler: Settler | None = None
         if host.barrier:
@@ -95,12 +95,13 @@ class Stack:
             found.append(
                 f"the stack sent no command on {', '.join(self._commands()[:_MOST_NAMED])}"
             )
-            for topic, _ in sorted(node.get_topic_names_and_types()):
-                senders = {end.node_name for end in node.get_publishers_info_by_topic(topic)}
-                takers = node.count_subscribers(topic)
-                if takers and not senders and not _is_ours(node, topic):
+            kinds = dict(sorted(node.get_topic_names_and_types()))
+            ours = {kind for topic in self._topics() for kind in kinds.get(topic, ())}
+            # Only a topic with the type of one of ours can have been meant for it.
+            for topic in [t for t in kinds if ours & {*kinds[t]} and t not in self._topics()]:
+                if not node.count_publishers(topic) and not _is_ours(node, topic):
                     found.append(f"it waits for {topic}, which nobody sends")
-                elif senders - {node.get_name()} and not takers and topic not in _BY_THE_WAY:
+                elif not node.count_subscribers(topic):
                     found.append(f"it sends {topic}, which nobody takes")
         if nodes_beside(node) and not node.count_subscribers("/clock"):
             found.insert(0, "no node of the stack has use_sim_time")

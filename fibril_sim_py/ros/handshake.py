@@ -36,14 +36,16 @@ class Handshake:
         if not silent or waited_s > (_LONGEST_S if awaited or is_unnamed else _GUESS_S):
             return True
         if now_s >= self._ask_s:
-            self._ask_s = now_s + _ASK_AGAIN_S
+            self._ask_s = now_s + max(_ASK_AGAIN_S, waited_s / 2)
             for name in awaited:
                 self._ask(name)
         return False
 
     def close(self) -> None:
-        for client in self._clients.values():
-            self._node.destroy_client(client)
+        """A client that is still owed an answer stays: DDS blocks a node that answers nobody."""
+        for name, client in self._clients.items():
+            if all(answer.done() for answer in self._answers[name]):
+                self._node.destroy_client(client)
         self._clients.clear()
 
     def _peers(self) -> set[str]:

@@ -1,5 +1,6 @@
 import signal
 import threading
+import time
 
 import pytest
 
@@ -132,3 +133,34 @@ def test_a_controller_that_is_slow_to_discover_us_loses_nothing(domain, processe
             simulation.run()
         thaw.join()
     assert simulation.session.mailbox.arrivals["base"] == 7
+
+
+DEAF_AT_FIRST = """
+import os, sys, time, rclpy
+from std_msgs.msg import Empty
+rclpy.init()
+node = rclpy.create_node("deaf")
+node.create_subscription(Empty, "ping", lambda _: None, 10)
+while not os.path.exists(sys.argv[1]):
+    time.sleep(0.01)
+for _ in range(20):
+    rclpy.spin_once(node, timeout_sec=0.01)
+print("caught up")
+"""
+
+
+def test_a_node_that_answers_the_handshake_late_still_has_somebody_to_answer(
+    graph, processes, tmp_path
+):
+    """Else DDS blocks it for a tenth of a second at each answer."""
+    from std_msgs.msg import Empty
+
+    from fibril_sim_py.ros.handshake import Handshake
+
+    peer = processes.python(DEAF_AT_FIRST, tmp_path / "go")
+    graph.publisher(Empty, "ping")
+    handshake, end_s = Handshake(graph.node, ["/ping"]), time.monotonic() + 2
+    graph.until(lambda: handshake.is_done() or time.monotonic() > end_s)
+    handshake.close()
+    (tmp_path / "go").touch()
+    assert peer.finish().split() == ["caught", "up"]

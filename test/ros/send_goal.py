@@ -1,9 +1,10 @@
-"""Sends Nav2 to the place on the command line, as soon as it takes a goal."""
+"""Sends Nav2 to the place on the command line, again and again until it gets there."""
 
 import sys
 import time
 
 import rclpy
+from action_msgs.msg import GoalStatus
 from nav2_msgs.action import NavigateToPose
 from rclpy.action import ActionClient
 
@@ -16,5 +17,7 @@ client.wait_for_server()
 while True:
     rclpy.spin_until_future_complete(node, sent := client.send_goal_async(goal), timeout_sec=5)
     if sent.done() and sent.result().accepted:
-        break
+        rclpy.spin_until_future_complete(node, end := sent.result().get_result_async())
+        if end.result().status == GoalStatus.STATUS_SUCCEEDED:
+            break
     time.sleep(0.5)

@@ -23,6 +23,10 @@ DEVICES = {
     "wheel_odometry": "wheel_odometry:WheelOdometry",
     "joint_state": "joint_state:JointState",
     "joint_drive": "joint_drive:JointDrive",
+    "joint_trajectory": "controllers.joint_trajectory:JointTrajectoryController",
+    "gripper": "controllers.gripper:Gripper",
+    "suction_cup": "controllers.suction_cup:SuctionCup",
+    "actuator_drive": "controllers.actuator_drive:ActuatorDrive",
     "waypoint_actor": "waypoint_actor:WaypointActor",
     "diff_drive": "bases.diff_drive:DiffDrive",
     "omni_drive": "bases.roller_drives:OmniDrive",
@@ -46,6 +50,11 @@ BRIDGES = {
     "joint_state": "joint_state:JointStateBridge",
     "twist_command": "twist_command:TwistCommandBridge",
     "joint_command": "joint_command:JointCommandBridge",
+    "joint_trajectory": "joint_trajectory:JointTrajectoryBridge",
+    "gripper": "gripper:GripperBridge",
+    "suction_cup": "suction:HoldingBridge",
+    "suction_command": "suction:SuctionCommandBridge",
+    "actuator_drive": "actuator_command:ActuatorCommandBridge",
 }
 EXPECTATIONS = {
     "reaches": "reaches:Reaches",

@@ -6,6 +6,24 @@ from ._lazy import exports
 
 if TYPE_CHECKING:
     from .core.builder import ModelBuilder
+    from .core.commands import (
+        ACTUATOR_COMMAND,
+        CANCEL_GOAL,
+        GOAL_STATUS,
+        GRIPPER_COMMAND,
+        JOINT_TRAJECTORY,
+        SUCTION_COMMAND,
+        TRAJECTORY_STATE,
+        ActuatorCommand,
+        CancelGoal,
+        GoalStatus,
+        GripperCommand,
+        JointTolerance,
+        JointTrajectory,
+        SuctionCommand,
+        TrajectoryPoint,
+        TrajectoryState,
+    )
     from .core.config import Config, PeriodicConfig, SensorConfig
     from .core.contracts import (
         DeviceOutput,
@@ -60,26 +78,35 @@ if TYPE_CHECKING:
     from .runtime.runtime import SimulationHost, SimulationRuntime
 
 __all__ = [
+    "ACTUATOR_COMMAND",
     "AHRS",
     "BODY_ODOMETRY",
     "CAMERA",
+    "CANCEL_GOAL",
     "CONTACT",
     "FORCE_TORQUE",
     "GNSS",
+    "GOAL_STATUS",
+    "GRIPPER_COMMAND",
     "IMU",
     "JOINT_COMMAND",
     "JOINT_DRIVE_STATUS",
     "JOINT_STATE",
+    "JOINT_TRAJECTORY",
     "LIDAR_3D",
     "MAGNETOMETER",
     "PLANAR_LIDAR",
     "RANGE",
+    "SUCTION_COMMAND",
+    "TRAJECTORY_STATE",
     "TWIST_COMMAND",
     "TWIST_LIMITED",
     "WHEEL_ODOMETRY",
+    "ActuatorCommand",
     "AhrsSample",
     "BadInputError",
     "CameraSample",
+    "CancelGoal",
     "Config",
     "ContactSample",
     "Controls",
@@ -91,11 +118,15 @@ __all__ = [
     "ExternalInput",
     "ExternalInputContract",
     "GnssSample",
+    "GoalStatus",
+    "GripperCommand",
     "ImuSample",
     "InputRefusedError",
     "JointCommand",
     "JointDriveStatus",
     "JointStateSample",
+    "JointTolerance",
+    "JointTrajectory",
     "Lidar3dSample",
     "MagnetometerSample",
     "Margin",
@@ -112,6 +143,9 @@ __all__ = [
     "SimulationInstance",
     "SimulationPlan",
     "SimulationRuntime",
+    "SuctionCommand",
+    "TrajectoryPoint",
+    "TrajectoryState",
     "TwistCommand",
     "TwistLimited",
     "WorldView",
@@ -123,6 +157,12 @@ __getattr__ = exports(
     __name__,
     {
         ".core.builder": "ModelBuilder",
+        ".core.commands": (
+            "ACTUATOR_COMMAND CANCEL_GOAL GOAL_STATUS GRIPPER_COMMAND "
+            "JOINT_TRAJECTORY SUCTION_COMMAND TRAJECTORY_STATE ActuatorCommand "
+            "CancelGoal GoalStatus GripperCommand JointTolerance "
+            "JointTrajectory SuctionCommand TrajectoryPoint TrajectoryState "
+        ),
         ".core.config": "Config PeriodicConfig SensorConfig",
         ".core.contracts": (
             "DeviceOutput DeviceOutputContract ExternalInput ExternalInputContract "

@@ -18,15 +18,19 @@ from fibril_sim_py.ros.parameters import NodeOptions
 from support import FIRST_RELEASE, ROOT, arena
 
 NAMES = {
-    "": """AHRS AhrsSample BODY_ODOMETRY BadInputError CAMERA CONTACT CameraSample Config
-        ContactSample Controls Device DeviceContext DeviceOutput DeviceOutputContract
-        Expectation ExternalInput ExternalInputContract FORCE_TORQUE GNSS GnssSample IMU
-        ImuSample InputRefusedError JOINT_COMMAND JOINT_DRIVE_STATUS JOINT_STATE JointCommand
-        JointDriveStatus JointStateSample LIDAR_3D Lidar3dSample MAGNETOMETER MagnetometerSample
-        Margin ModelBuilder OdometrySample PLANAR_LIDAR PeriodicConfig PlanarLidarSample RANGE
-        RangeSample RunProvenance SensorConfig SimulationError SimulationHost
-        SimulationHostFrame SimulationInstance SimulationPlan SimulationRuntime TWIST_COMMAND
-        TWIST_LIMITED TwistCommand TwistLimited WHEEL_ODOMETRY WorldView WrenchSample load_plan""",
+    "": """ACTUATOR_COMMAND AHRS ActuatorCommand AhrsSample BODY_ODOMETRY BadInputError CAMERA
+        CANCEL_GOAL CONTACT CameraSample CancelGoal Config ContactSample Controls Device
+        DeviceContext DeviceOutput DeviceOutputContract Expectation ExternalInput
+        ExternalInputContract FORCE_TORQUE GNSS GOAL_STATUS GRIPPER_COMMAND GnssSample
+        GoalStatus GripperCommand IMU ImuSample InputRefusedError JOINT_COMMAND
+        JOINT_DRIVE_STATUS JOINT_STATE JOINT_TRAJECTORY JointCommand JointDriveStatus
+        JointStateSample JointTolerance JointTrajectory LIDAR_3D Lidar3dSample MAGNETOMETER
+        MagnetometerSample Margin ModelBuilder OdometrySample PLANAR_LIDAR PeriodicConfig
+        PlanarLidarSample RANGE RangeSample RunProvenance SUCTION_COMMAND SensorConfig
+        SimulationError SimulationHost SimulationHostFrame SimulationInstance SimulationPlan
+        SimulationRuntime SuctionCommand TRAJECTORY_STATE TWIST_COMMAND TWIST_LIMITED
+        TrajectoryPoint TrajectoryState TwistCommand TwistLimited WHEEL_ODOMETRY WorldView
+        WrenchSample load_plan""",
     ".ros": """DeviceOutputPublisher InputBridge OutputBridge SessionClockPublisher
         create_external_input_subscription register_standard_ros_bridges""",
     ".bag": "Rosbag2Recorder enqueue_rosbag2_external_inputs read_rosbag2_run_provenance",

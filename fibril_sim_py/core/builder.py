@@ -26,6 +26,7 @@ class Declarations:
     geodetic: Geodetic | None = None
     files: Mapping[str, str] = field(default_factory=dict)  # Those that configs name.
     drivers: dict[int, str] = field(default_factory=dict)  # Device ids, by joint.
+    actuators: dict[int, str] = field(default_factory=dict)  # Device ids, by the model's own.
     mocap_poses: dict[str, Transform] = field(default_factory=dict)  # By body name.
     notes: list[str] = field(default_factory=list)
 
@@ -92,6 +93,14 @@ class ModelBuilder:
         if index in drivers:
             raise BadInputError(f'joint "{joint}" is already driven by "{drivers[index]}"', key)
         drivers[index] = self.device_id
+
+    def claim_actuator(self, index: int, key: str | None = None) -> None:
+        """Become the one device that commands an actuator of the model's own."""
+        if (
+            owner := self._declarations.actuators.setdefault(index, self.device_id)
+        ) != self.device_id:
+            name = self.model.actuator(index).name.removeprefix(self.names.prefix)
+            raise BadInputError(f'actuator "{name}" is already commanded by "{owner}"', key)
 
     def place_mocap(self, body: str, pose: Transform) -> None:
         """Become the one device that moves a mocap body, and give its initial pose."""

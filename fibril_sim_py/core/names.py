@@ -13,6 +13,7 @@ INTERNAL = "fibril/"  # Starts the name of each element that a device adds.
 SOLID, LOOK = "#solid", "#look"
 
 BODY, JOINT, SITE = mujoco.mjtObj.mjOBJ_BODY, mujoco.mjtObj.mjOBJ_JOINT, mujoco.mjtObj.mjOBJ_SITE
+ACTUATOR = mujoco.mjtObj.mjOBJ_ACTUATOR
 HINGE, SLIDE = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)
 FREE, BALL = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_BALL)
 
@@ -65,6 +66,9 @@ class Scope:
             raise BadInputError(f'joint "{name}" is neither a hinge nor a slide', key)
         return Joint(name, index, int(model.jnt_qposadr[index]), int(model.jnt_dofadr[index]))
 
+    def actuator(self, name: str, key: str | None = None) -> int:
+        return self._find(name, "actuator", key, ACTUATOR)[1]
+
     def joints(self) -> list[Joint]:
         """The robot's named hinges and slides; with no robot, the whole model's."""
         return [
@@ -86,7 +90,8 @@ class Scope:
         raise BadInputError(unknown(what, name, names), key)
 
     def _named(self, kind: Any) -> list[tuple[int, str]]:
-        count = {BODY: self.model.nbody, JOINT: self.model.njnt, SITE: self.model.nsite}[kind]
+        sizes = {BODY: "nbody", JOINT: "njnt", SITE: "nsite", ACTUATOR: "nactuator"}
+        count = getattr(self.model, sizes[kind])
         names = ((index, mujoco.mj_id2name(self.model, kind, index)) for index in range(count))
         return [(index, name) for index, name in names if name and not name.startswith(INTERNAL)]
 

@@ -178,10 +178,17 @@ class TwistLimited(Struct, frozen=True):
     reason: str
 
 
-class JointCommand(Struct, frozen=True, forbid_unknown_fields=True):
-    """Targets by joint name, in the SI unit of the drive's mode."""
+class JointCommand(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Targets by joint name, in the SI unit of the drive's mode.
+
+    In impedance mode they are positions, and the rest may be given for any of those joints.
+    """
 
     targets: Mapping[str, float]
+    velocities: Mapping[str, float] = {}
+    efforts: Mapping[str, float] = {}
+    kp: Mapping[str, float] = {}
+    kd: Mapping[str, float] = {}
 
 
 class JointDriveStatus(Struct, frozen=True):

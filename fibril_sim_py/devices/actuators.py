@@ -10,12 +10,14 @@ from msgspec import Struct, structs
 from ..core.actuation import actuators_on, control_kind
 from ..core.builder import ModelBuilder
 from ..core.config import Config, NonNegative, Positive
-from ..core.errors import BadInputError
+from ..core.errors import BadInputError, unknown
 from ..core.names import HINGE, Joint, leaders
 from ..core.source import RampLimits
 from .inertia import geared_joints, moved_inertia
+from .own_actuators import check_tendons, label, switch_off
 
 Mode = Literal["position", "velocity", "effort"]
+Limits = dict[str, tuple[float, float]]  # The least and the most that a joint may be told.
 
 _RESPONSE_S = 0.02  # The time constant of an added servo, where the step allows it.
 _LEARNING_RESPONSES = 5  # How long an added servo takes to learn its load, in its time constants.
@@ -75,21 +77,59 @@ class Actuator(Struct, frozen=True):
     kv: float = 0.0
     tuning: Tuning | None = None
     ramp: RampLimits | None = None
+    damper: int = -1  # The first of two further actuators, for impedance.
+
+
+def declare_actuators(
+    builder: ModelBuilder, config: Any, mode: Mode, follows: bool = False
+) -> tuple[Actuator, ...]:
+    """For a config with `joints`, `gains`, `take_over` and `limits`."""
+    options = {"take_over": config.take_over, "follows": follows}
+    declared = (
+        declare_actuator(builder, name, mode, config.gains, "joints", **options)
+        for name in config.joints
+    )
+    return within(tuple(declared), config.limits)
+
+
+def within(actuators: tuple[Actuator, ...], limits: Limits) -> tuple[Actuator, ...]:
+    by_joint = {actuator.joint: actuator for actuator in actuators}
+    for name, (least, most) in limits.items():
+        if not (own := by_joint.get(name)):
+            raise BadInputError(unknown("joint", name, by_joint), "limits")
+        if (least := max(least, own.lowest)) > (most := min(most, own.highest)):
+            raise BadInputError(f'they leave "{name}" nothing within its own limits', "limits")
+        by_joint[name] = structs.replace(own, lowest=least, highest=most)
+    return tuple(by_joint.values())
 
 
 def declare_actuator(
-    builder: ModelBuilder, name: str, mode: Mode, gains: Gains, key: str | None, load: float = 0.0
+    builder: ModelBuilder,
+    name: str,
+    mode: Mode,
+    gains: Gains,
+    key: str | None,
+    load: float = 0.0,
+    take_over: bool = False,
+    follows: bool = False,
 ) -> Actuator:
-    """`load` is inertia that the joint moves without carrying it, as a wheel moves its robot."""
+    """`load` is inertia that the joint moves without carrying it, as a wheel moves its robot.
+
+    `follows` is for `make_follower`.
+    """
     model, joint = builder.model, builder.names.joint(name, key)
     builder.claim(name, key)
-    if not (own := actuators_on(model, joint.id)):
-        _check_tendons(builder, joint, key)
+    own = [] if take_over else actuators_on(model, joint.id)
+    for index in own:
+        builder.claim_actuator(index, key)
+    if not (own or take_over):
+        check_tendons(builder, joint, key)
     if (leader := leaders(model).get(joint.id)) is not None:
         leader_name = model.joint(leader).name.removeprefix(builder.names.prefix)
         raise BadInputError(f'joint "{name}" mimics "{leader_name}"; drive that one', key)
     effort = model.jnt_actfrcrange[joint.id, 1] if model.jnt_actfrclimited[joint.id] else math.inf
     effort = float(min(effort, gains.max_effort or math.inf))
+    effort = min(effort, switch_off(builder, joint, key)) if take_over else effort
     speed = builder.velocity_limit(name) or math.inf
     travel = model.jnt_range[joint.id] if model.jnt_limited[joint.id] else (-math.inf, math.inf)
     bounds = {"position": travel, "velocity": (-speed, speed), "effort": (-effort, effort)}[mode]
@@ -107,9 +147,11 @@ def declare_actuator(
         return _add(builder, joint, mode, gains, actuator, load)
     if gains != Gains():
         raise BadInputError(
-            f'joint "{name}" has an actuator of its own; set its gains in the model', "gains"
+            f'joint "{name}" has an actuator of its own; set its gains in the model, or '
+            "replace it with take_over: true",
+            "gains",
         )
-    return _governed(model, joint, mode, _adopt(builder, own, mode, actuator, key))
+    return _governed(model, joint, mode, _adopt(builder, own, mode, actuator, key), follows)
 
 
 def _check_placeholder(builder: ModelBuilder, joint: Joint, effort: float) -> None:
@@ -122,30 +164,6 @@ def _check_placeholder(builder: ModelBuilder, joint: Joint, effort: float) -> No
             "an effort limit is far above that of any motor in so light a robot, so a blocked "
             "joint will crush what it meets, and be slow to stall; set gains.max_effort"
         )
-
-
-def _check_tendons(builder: ModelBuilder, joint: Joint, key: str | None) -> None:
-    """A servo on a tendon holds its joints and their leader, and would fight one that is added."""
-    model, leader_of, leader = builder.model, leaders(builder.model), joint.id
-    for _ in leader_of:
-        leader = leader_of.get(leader, leader)
-    geared = geared_joints(model, leader).keys()
-    on_tendon = model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON
-    for index in np.flatnonzero(on_tendon & model.actuator_biasprm[:, 1:3].any(axis=1)).tolist():
-        tendon = model.actuator_trnid[index, 0]
-        path = model.tendon_adr[tendon] + np.arange(model.tendon_num[tendon])
-        held = model.wrap_objid[path[model.wrap_type[path] == mujoco.mjtWrap.mjWRAP_JOINT]]
-        if geared & set(held.tolist()):
-            name = model.joint(leader).name.removeprefix(builder.names.prefix)
-            raise BadInputError(
-                f'joint "{joint.name}" is held through a tendon by {_label(model, index)}, which '
-                f'a drive cannot command; remove that actuator from the model, and drive "{name}"',
-                key,
-            )
-
-
-def _label(model: Any, index: int) -> str:
-    return f'its actuator "{name}"' if (name := model.actuator(index).name) else "its actuator"
 
 
 def _weight_on(model: Any, joint: Joint) -> float:
@@ -167,14 +185,10 @@ def _adopt(
     if index is None:
         takes = {"effort": "an effort (a motor)", "other": "something else"}
         kind = kinds[own[0]][0]
-        element = "motor" if mode == "effort" else mode
-        fix = f"make it a <{element}> actuator, or remove it"
-        if builder.is_imported:
-            fix = "set the stiffness and damping of its USD drive to zero,"
         raise BadInputError(
             f'joint "{actuator.joint}" needs a {mode} drive, but '
-            f"{_label(model, own[0])} takes {takes.get(kind, f'a {kind}')}; "
-            f"{fix} and one will be added",
+            f"{label(model, own[0])} takes {takes.get(kind, f'a {kind}')}; "
+            "set take_over: true, and one with the same effort limit takes its place",
             key,
         )
     scale, control = kinds[index][1], model.actuator_ctrladr[index]
@@ -212,7 +226,9 @@ def _is_plain_servo(model: Any, index: int) -> bool:
     )
 
 
-def _governed(model: Any, joint: Joint, mode: Mode, actuator: Actuator) -> Actuator:
+def _governed(
+    model: Any, joint: Joint, mode: Mode, actuator: Actuator, follows: bool = False
+) -> Actuator:
     """For a motor, or a model's own servo, that has a limit to keep to.
 
     Its speed is governed from outside the integrator, so the gain must suit the least inertia.
@@ -221,7 +237,7 @@ def _governed(model: Any, joint: Joint, mode: Mode, actuator: Actuator) -> Actua
         math.isfinite, (actuator.speed_limit, actuator.effort_limit)
     )
     needs_it = {
-        "position": actuator.kp > 0 and (has_speed_limit or can_saturate),
+        "position": actuator.kp > 0 and (has_speed_limit or can_saturate or follows),
         "velocity": False,
         "effort": has_speed_limit,
     }
@@ -234,6 +250,18 @@ def _governed(model: Any, joint: Joint, mode: Mode, actuator: Actuator) -> Actua
     return structs.replace(actuator, tuning=tuning)
 
 
+def add_bare_actuator(
+    builder: ModelBuilder, name: str, target: str, kind: Any = mujoco.mjtTrn.mjTRN_JOINT
+) -> Any:
+    """A motor with no limits."""
+    added = builder.spec.add_actuator(name=builder.name(name), target=target, trntype=kind)
+    # An element that is added takes the model's defaults, which were meant for other actuators.
+    added.gear, added.ctrllimited, added.forcelimited = [1, 0, 0, 0, 0, 0], 0, 0
+    added.dyntype, added.actlimited = mujoco.mjtDyn.mjDYN_NONE, 0
+    added.set_to_motor()
+    return added
+
+
 def _add(
     builder: ModelBuilder, joint: Joint, mode: Mode, gains: Gains, actuator: Actuator, load: float
 ) -> Actuator:
@@ -242,17 +270,11 @@ def _add(
     response_s = max(_RESPONSE_S, 10 * step_s)
     inertia = moved_inertia(model, joint.id, stretched=mode == "position") + load
     target = spec.joint(model.joint(joint.id).name)
-    added = spec.add_actuator(
-        name=builder.name(joint.name), target=target.name, trntype=mujoco.mjtTrn.mjTRN_JOINT
-    )
-    # An element that is added takes the model's defaults, which were meant for other actuators.
-    added.gear, added.ctrllimited, added.forcelimited = [1, 0, 0, 0, 0, 0], 0, math.isfinite(effort)
-    added.dyntype, added.actlimited = mujoco.mjtDyn.mjDYN_NONE, 0
+    added = add_bare_actuator(builder, joint.name, target.name)
     if math.isfinite(effort):
-        added.forcerange = (-effort, effort)
+        added.forcelimited, added.forcerange = 1, (-effort, effort)
     actuator = structs.replace(actuator, id=len(spec.actuators) - 1, added=True)
     if mode == "effort":
-        added.set_to_motor()
         return _governed(model, joint, mode, actuator)
     if mode == "position":
         is_hinge, tuned_for = bool(model.jnt_type[joint.id] == HINGE), inertia

@@ -1,19 +1,20 @@
-"""`fibril_sim/joint_drive`: position, velocity or effort targets, each answered with a status."""
+"""`fibril_sim/joint_drive`: position, velocity, effort or impedance targets for some joints."""
 
 import math
 from typing import Any, Literal
 
 from ..core.arrival import Arrival, ArrivalConfig
 from ..core.builder import ModelBuilder
-from ..core.config import Config, Names, Positive
+from ..core.config import Config, Names, NonNegative, Positive
 from ..core.device import Device, DeviceContext
 from ..core.errors import BadInputError, InputRefusedError, unknown
 from ..core.names import leaders
 from ..core.samples import JOINT_COMMAND, JOINT_DRIVE_STATUS, JointCommand, JointDriveStatus
 from ..core.time import NEVER_NS, to_ns
 from ..core.world import Controls, WorldView
-from .actuators import Actuator, Gains, Mode, declare_actuator
-from .servos import make_servo
+from .actuators import Actuator, Gains, Limits, declare_actuators
+from .impedance import ImpedanceServo, check_impedance, with_damper
+from .servos import Servo, make_servo
 from .stall import Stall, StallConfig
 
 _ROUNDING = 1e-7  # USD keeps limits as 32-bit floats, and a target at the limit is in range.
@@ -21,12 +22,16 @@ _ROUNDING = 1e-7  # USD keeps limits as 32-bit floats, and a target at the limit
 
 class JointDriveConfig(Config, frozen=True, kw_only=True):
     joints: Names
-    mode: Mode
+    mode: Literal["position", "velocity", "effort", "impedance"]
     out_of_range: Literal["reject", "clamp"] = "reject"
     command_timeout_s: Positive | None = None
     gains: Gains = Gains()
     arrival: ArrivalConfig = ArrivalConfig()
     stall: StallConfig = StallConfig()
+    kp: NonNegative = 0.0
+    kd: NonNegative = 0.0
+    limits: Limits = {}
+    take_over: bool = False
 
 
 class JointDrive(Device):
@@ -41,15 +46,26 @@ class JointDrive(Device):
     def declare(cls, config: JointDriveConfig, builder: ModelBuilder) -> tuple[Actuator, ...]:
         if config.command_timeout_s and config.mode == "position":
             raise BadInputError("a position drive holds its target for good", "command_timeout_s")
-        return tuple(
-            declare_actuator(builder, name, config.mode, config.gains, "joints")
-            for name in config.joints
-        )
+        if config.mode != "impedance":
+            if config.kp or config.kd:
+                raise BadInputError("kp and kd are for impedance mode; this one has gains", "mode")
+            return declare_actuators(builder, config, config.mode)
+        if config.gains.kp or config.gains.kv:
+            raise BadInputError("in impedance mode, write kp and kd beside mode", "gains")
+        return tuple(with_damper(builder, a) for a in declare_actuators(builder, config, "effort"))
 
     def __init__(self, config: JointDriveConfig, context: DeviceContext) -> None:
         self._config, self._emit, self._world = config, context.emit, context.world
         self.driven_actuators = [actuator.id for actuator in context.declared]
-        self._servos = {a.joint: make_servo(config.mode, a, context) for a in context.declared}
+        self._springs: dict[str, ImpedanceServo] = {}
+        self._servos: dict[str, Servo] = {}
+        for actuator in context.declared:
+            if config.mode == "impedance":
+                spring = ImpedanceServo(actuator, context, config.kp, config.kd)
+                self._servos[actuator.joint] = self._springs[actuator.joint] = spring
+                self.driven_actuators += [actuator.damper, actuator.damper + 1]
+            else:
+                self._servos[actuator.joint] = make_servo(config.mode, actuator, context)
         driven, leader_of = {s.joint.id for s in self._servos.values()}, leaders(context.model)
         # ros2_control sends a target for a mimic joint too. Its leader already decides that.
         self._followers = {j.name for j in context.names.joints() if leader_of.get(j.id) in driven}
@@ -59,7 +75,7 @@ class JointDrive(Device):
         self._unanswered: dict[str, float] = {}  # The requested value, until the joint arrives.
         self._stalls = {name: Stall(config.stall) for name in self._servos}
         self._not_stalled: dict[str, float] = {}  # The requested value, until the joint stalls.
-        if config.mode != "effort":
+        if config.mode in ("position", "velocity"):
             context.watch(self._watch_stalls)
         context.watch(self._watch_arrivals)
 
@@ -69,10 +85,22 @@ class JointDrive(Device):
                 raise InputRefusedError(unknown("joint", name, self._servos))
             if not math.isfinite(value):
                 raise InputRefusedError(f'the target of "{name}" is {value}')
+        if self._springs:
+            return check_impedance(payload)
+        if payload.velocities or payload.efforts or payload.kp or payload.kd:
+            raise InputRefusedError("only a drive in impedance mode takes more than targets")
         if scripted and self._config.out_of_range == "reject" and (faults := self._faults(payload)):
             raise InputRefusedError("; ".join(faults.values()))
 
     def receive(self, payload: JointCommand, time_ns: int, scripted: bool) -> None:
+        for name, spring in self._springs.items():
+            if name in payload.targets:
+                spring.take(payload, name)
+        if self._springs or self._accept(payload):
+            held = scripted or not self._timeout_ns
+            self._expires_ns = NEVER_NS if held else time_ns + self._timeout_ns
+
+    def _accept(self, payload: JointCommand) -> bool:
         faults = self._faults(payload)
         rejected = bool(faults) and self._config.out_of_range == "reject"
         for name, value in payload.targets.items():
@@ -92,14 +120,12 @@ class JointDrive(Device):
                 self._unanswered[name] = value
                 if name not in self._arrivals or self._arrivals[name].target != servo.target:
                     self._arrivals[name] = Arrival(self._config.arrival, servo.target)
-        if not rejected:
-            held = scripted or not self._timeout_ns
-            self._expires_ns = NEVER_NS if held else time_ns + self._timeout_ns
+        return not rejected
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
         for servo in self._servos.values():
             if time_ns >= self._expires_ns:
-                servo.target = 0.0
+                servo.relax()
             servo.write(controls)
 
     def after_a_jolt(self) -> None:

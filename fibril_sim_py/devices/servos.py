@@ -30,10 +30,21 @@ class Servo:
         self.actuator, self.joint = actuator, context.names.joint(actuator.joint)
         self.target = 0.0
         self.beyond = 0.0  # How much further a ramp will move the target.
+        self.most_effort, self.most_speed = math.inf, actuator.speed_limit  # A follower's.
+        self._rates = 0.0, 0.0
         self._control = int(context.model.actuator_ctrladr[actuator.id])
+
+    def aim(self, position: float, speed: float = 0.0, acceleration: float = 0.0) -> None:
+        """For a follower. A setpoint beyond the joint's travel stands still at its end."""
+        self.target = min(max(position, self.actuator.lowest), self.actuator.highest)
+        self._rates = (speed, acceleration) if self.target == position else (0.0, 0.0)
 
     def write(self, controls: Controls) -> None:
         controls.ctrl[self._control] = self.target * self.actuator.scale
+
+    def relax(self) -> None:
+        """Its commands have stopped coming."""
+        self.target = 0.0
 
     def start_afresh(self, world: WorldView) -> None:
         """Forget what it has learnt."""
@@ -172,6 +183,31 @@ class _PositionServo(_LearningServo):
         return math.sqrt(2 * self._tuning.braking * spare * distance)
 
 
+class _Follower(_PositionServo):
+    """Is told how its target moves, and so does not lag. It governs its speed relative to that."""
+
+    def write(self, controls: Controls) -> None:
+        actuator, tuning, (pace, acceleration) = self.actuator, self._tuning, self._rates
+        position, speed = controls.qpos.item(self.joint.qpos), controls.qvel.item(self.joint.dof)
+        self._learn(speed, give := self._give_per_speed * speed)
+        error, direction = self.target - position, math.copysign(1, self.target - position)
+        pace = clip(pace, self.most_speed)
+        spring = actuator.kp * error - actuator.kv * speed
+        wanted = spring + (actuator.kv + self._give_per_speed + self._damping) * pace - give
+        if actuator.added:
+            wanted += self._load
+        catching_up = self._stopping_speed(abs(error), direction) + pace * direction
+        self._note_stillness(speed, most_speed := clip(catching_up, self.most_speed))
+        effort = self._governed(wanted, speed, direction, most_speed)
+        effort += (tuning.inertia + actuator.kv * self._step_s) * acceleration
+        if self.most_speed < math.inf:
+            for way in (1, -1):
+                effort = self._governed(effort, speed, way, self.most_speed)
+        self._effort = clip(effort, self.most_effort) + give
+        setpoint = self.target + (self._effort - spring) / actuator.kp
+        controls.ctrl[self._control] = setpoint * actuator.scale
+
+
 class _RampedServo(Servo):
     varies = True
 
@@ -204,3 +240,11 @@ def make_servo(mode: Mode, actuator: Actuator, context: DeviceContext) -> Servo:
     if mode == "position":
         servo.target = context.world.qpos.item(servo.joint.qpos)
     return _RampedServo(servo, mode, actuator.ramp, context) if actuator.ramp else servo
+
+
+def make_follower(actuator: Actuator, context: DeviceContext) -> Servo:
+    """A position servo that takes `aim`. Whoever plans its path keeps to the joint's ramps."""
+    tuning = actuator.tuning
+    servo = _Follower(actuator, context, tuning) if tuning else Servo(actuator, context)
+    servo.target = context.world.qpos.item(servo.joint.qpos)
+    return servo

@@ -39,7 +39,7 @@ class OutputBridgeConfig(BridgeConfig, frozen=True, kw_only=True):
 class Bridge:
     config_type: ClassVar[type[BridgeConfig]] = BridgeConfig
     contract: ClassVar[Contract[Any]]
-    default_topic: ClassVar[str]  # Empty for the id of its device.
+    default_topic: ClassVar[str]  # `{id}`, or nothing at all, is the id of its device.
 
     def __init__(self, config: Any, device_config: Any) -> None:
         self.config, self.device_config = config, device_config
@@ -93,6 +93,7 @@ class InputBridge(Bridge):
 
     contract: ClassVar[ExternalInputContract[Any]]
     message_types: tuple[str, ...]  # With several, the subscription follows the publisher's.
+    is_reliable: ClassVar[bool] = False  # By default. For a command that is sent only once.
     answer: ClassVar[type[OutputBridge] | None] = None  # Published under the command's topic.
 
     def convert(self, message: Any) -> Any:

@@ -6,7 +6,7 @@ and zeroes its padding, so that equal messages are equal bytes.
 
 import functools
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 from ..core.rotations import Quat, Transform, Vec3
@@ -87,6 +87,17 @@ class Cdr:
 
 def clock_message(time_ns: int) -> bytes:
     return _ENCAPSULATION + _TIME.pack(*divmod(time_ns, NS_PER_S))
+
+
+def status_message(
+    time_ns: int, level: int, words: tuple[str, str, str], values: Mapping[str, str]
+) -> bytes:
+    """A DiagnosticArray of one status. `words` are its name, message and hardware id."""
+    cdr = Cdr().header(time_ns, "").count(1).octet(level)
+    cdr.string(words[0]).string(words[1]).string(words[2]).count(len(values))
+    for key, value in values.items():
+        cdr.string(key).string(value)
+    return cdr.done()
 
 
 def tf_message(time_ns: int, transforms: Sequence[tuple[str, str, Transform]]) -> bytes:

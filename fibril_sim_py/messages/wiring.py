@@ -168,7 +168,9 @@ class Wiring:
                 )
             namespace = self.namespaces.get(device.robot or "", "")
             config = self._with_defaults(kind, device, given)
-            topic = config.topic or kind.default_topic or ros_name(device.id)
+            topic = config.topic or (kind.default_topic or "{id}").replace(
+                "{id}", ros_name(device.id)
+            )
             _check_topic(topic, "topic")
             topic = f"{namespace}/{topic}" if namespace and topic[0] not in "/~" else topic
             if not is_listed and kind.default_topic:
@@ -215,7 +217,7 @@ class Wiring:
 
     def _add_input(self, entry: BridgeEntry, device: PlannedDevice, bridge: InputBridge) -> None:
         in_lockstep = any(step.wait_for == device.id for step in self._plan.runtime.lockstep)
-        channel = self._channel(entry, bridge.config, bridge.message_types[0], in_lockstep)
+        channel = self._channel(entry, bridge.config, bridge.message_types[0], bridge.is_reliable)
         channel = channel._replace(reliable=channel.reliable or in_lockstep)
         self.ingress.append(Ingress(device.id, bridge, channel))
         if (kind := bridge.answer) and kind.contract in device.kind.outputs:

@@ -10,6 +10,7 @@ from ..messages.channel import Message
 from ..messages.wiring import CLOCK, Wiring
 from ..runtime.host import HostThread
 from ..runtime.recording import Recording
+from .actions import Actions
 from .diagnostics import Diagnostics, Health
 from .publishers import Publishers
 
@@ -20,6 +21,7 @@ _POLL_S = 0.05
 
 class Dispatcher:
     def __init__(self, node: Any, host: HostThread, wiring: Wiring, recording: Recording) -> None:
+        self.actions = Actions(node, host.session, wiring.ingress)
         self.publishers = Publishers(node, [CLOCK, *wiring.channels])
         self.on_frame: list[Callable[[SimulationHostFrame], None]] = []
         self.on_health: Callable[[Health], None] = lambda _: None
@@ -30,9 +32,7 @@ class Dispatcher:
         self._held: list[SimulationHostFrame] = []
         self._held_bytes = 0
         self._in_lockstep = bool(host.session.plan.runtime.lockstep or host.barrier)
-        self.publish: Callable[[SimulationHostFrame, list[Message]], None] = (
-            lambda frame, messages: self.publishers.publish(messages)
-        )
+        self.publish: Callable[[SimulationHostFrame, list[Message]], None] = self._publish
         self.publishers.publish(wiring.latched)
 
     def run(
@@ -61,6 +61,10 @@ class Dispatcher:
             host.stop()
             self._send()
 
+    def _publish(self, frame: SimulationHostFrame, messages: list[Message]) -> None:
+        self.publishers.publish(messages)
+        self.actions.flush()
+
     def _take(self) -> None:
         """Trace records are written at once, whatever the dispatch period."""
         timeout_s = _POLL_S
@@ -84,6 +88,7 @@ class Dispatcher:
         frames, self._held, self._held_bytes = self._held, [], 0
         for frame in frames:
             messages = self._wiring.frame_messages(frame)
+            self.actions.note(frame.outputs, frame.episode)
             self.publish(frame, messages)
             self._recording.write_bag(frame, messages)
             self.diagnostics.note(frame)

@@ -14,7 +14,7 @@ from ..messages.wiring import Ingress
 from .gaps import Gaps
 from .publishers import qos_profile, ros_class
 
-_TYPE_CHECK_S = 0.1
+TYPE_CHECK_S = 0.1
 _MOST_AT_ONCE = 1000
 
 
@@ -114,7 +114,7 @@ class CommandSubscription:
         self._warned_of: set[str] = set()
         self._subscribe(ingress.channel.type)
         if len(ingress.bridge.message_types) > 1:
-            steady_timer(node, _TYPE_CHECK_S, self._follow_publishers)
+            steady_timer(node, TYPE_CHECK_S, self._follow_publishers)
 
     def has_peer(self) -> bool:
         publishers = self._node.get_publishers_info_by_topic(self.topic)

@@ -14,6 +14,7 @@ from ..messages.cdr import clock_message
 from ..messages.config import read_ros_config
 from ..messages.wiring import CLOCK, Wiring
 from ..runtime.runtime import SimulationRuntime, loop_of
+from .actions import Actions
 from .ingress import CommandSubscription
 from .publishers import Publishers
 
@@ -59,15 +60,19 @@ class StandardBridges:
         self._session, self._wiring, self._snapshot_due_ns = session, wiring, 0
         self._publishers = Publishers(node, wiring.channels)
         self._subscriptions = [CommandSubscription(node, session, i) for i in wiring.ingress]
+        self._actions = Actions(node, session, wiring.ingress)
         self._publishers.publish(wiring.latched)
 
     def publish(self, outputs: Iterable[DeviceOutput] | SimulationHostFrame) -> None:
         """Publish a runtime's frame; or outputs, with the links' tf as it is now."""
         if isinstance(outputs, SimulationHostFrame):
-            messages = self._wiring.messages(outputs.outputs, outputs.snapshot)
+            given, snapshot, episode = outputs.outputs, outputs.snapshot, outputs.episode
         else:
-            messages = self._wiring.messages(outputs, self._snapshot_if_due())
-        self._publishers.publish(messages)
+            given, snapshot = tuple(outputs), self._snapshot_if_due()
+            episode = self._session.episode.index
+        self._publishers.publish(self._wiring.messages(given, snapshot))
+        self._actions.note(given, episode)
+        self._actions.flush()
 
     def _snapshot_if_due(self) -> Snapshot | None:
         if not self._wiring.policy.for_tf or self._session.time_ns < self._snapshot_due_ns:

@@ -31,13 +31,14 @@ from .event_topics import add_event_topics
 from .handshake import Handshake
 from .ingress import CommandSubscription
 from .parameters import NodeOptions
-from .services import add_trigger_services
+from .services import Stepper, add_trigger_services
 from .stack import Stack
 
 if TYPE_CHECKING:
     from ..trace.replayer import Replay, ReplayPlan, ReplayResult
 
 _FAREWELL_S = 1.0
+_LAST_TURNS = 50
 
 
 class SimulationNode:
@@ -81,6 +82,7 @@ class SimulationNode:
         try:
             self._conclude(self._dispatch())
         finally:
+            self.dispatcher.actions.flush(is_over=True)
             self._spinning = False
             self._executor.create_task(lambda: None)  # A mere wake() does not end spin_once().
             thread.join()
@@ -255,17 +257,19 @@ class SimulationNode:
             self._recording.note_command(channel, data, time_ns)
 
     def _add_services(self) -> None:
-        add_trigger_services(self.node, self.host)
+        add_trigger_services(self.node, self.host, stepper := Stepper(self.node, self.host))
         add_event_topics(self.node, self.session, self.wiring.namespaces)
         if importlib.util.find_spec("simulation_interfaces"):
             from .standard_services import StandardServices
 
-            StandardServices(self.node, self.host, self._stop.set)
+            StandardServices(self.node, self.host, stepper, self._stop.set)
 
     def _spin(self) -> None:
         try:
             while self._spinning:
                 self._executor.spin_once()
+            for _ in range(_LAST_TURNS):  # For the answers that the end has made due.
+                self._executor.spin_once(0)
         except BaseException as fault:
             self._executor_fault = fault
             self._stop.set()

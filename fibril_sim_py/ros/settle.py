@@ -40,6 +40,7 @@ class Settler:
         self._commands, self._is_stopping, self._session = commands, is_stopping, host.session
         self._sleepers = Sleepers(family)
         self._limit_s = self._whole_limit_s = self._session.plan.runtime.settle_timeout_s
+        self.flush_actions: Callable[[], bool] = lambda: False
         self._held: list[Message] = []
         self._clock: Message | None = None
         self._peers: object = None
@@ -85,6 +86,7 @@ class Settler:
         elif not frame.is_scheduled and (self._host.paused or not self._host.is_started):
             self._arrivals = None
             self._publishers.publish([self._clock])
+            self.flush_actions()
 
     def finish(self) -> None:
         """A short run may have passed between two turns of a timer."""
@@ -103,6 +105,8 @@ class Settler:
         held, self._held = [*self._held, self._clock], []
         for message in held:
             self._deliver(message)
+        if self.flush_actions():
+            self._wait()
         self._await_newcomers(time_ns)
         self._session.mailbox.sort_by_device()
         self._arrivals = self._session.mailbox.arrivals.total()

@@ -53,6 +53,7 @@ class Stack:
         if host.barrier:
             settler = Settler(node, host, publishers, self.family, commands, stop.is_set)
             self.settler, dispatcher.publish = settler, settler.send
+            settler.flush_actions = dispatcher.actions.flush
             dispatcher.diagnostics.why_it_may_not_repeat = lambda: settler.reasons
 
     @property

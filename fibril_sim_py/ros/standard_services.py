@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from rclpy.executors import await_or_execute
 from simulation_interfaces import srv
 from simulation_interfaces.msg import Result, SimulationState, SimulatorFeatures
 
@@ -11,7 +12,7 @@ from ..core.errors import BadInputError, InputRefusedError
 from ..runtime.host import HostThread
 from .entities import Entities, RequestError
 from .entity_changes import EntityChanges
-from .services import SERVICE_QOS
+from .services import SERVICE_QOS, Stepper
 
 MOST_STEPS = 10_000_000
 _FEATURES = (
@@ -28,16 +29,17 @@ _FEATURES = (
     "SIMULATION_STATE_SETTING",
     "SIMULATION_STATE_PAUSE",
     "STEP_SIMULATION_SINGLE",
+    "STEP_SIMULATION_MULTIPLE",
 )
 _CLOCK_RUNS_ON = "time never goes back here: a reset restarts the episode, and /clock runs on"
 
 
 class StandardServices:
-    def __init__(self, node: Any, host: HostThread, quit_node: Callable[[], None]) -> None:
-        self._node, self._host = node, host
+    def __init__(
+        self, node: Any, host: HostThread, stepper: Stepper, quit_node: Callable[[], None]
+    ) -> None:
+        self._node, self._host, self._stepper = node, host, stepper
         self._entities, self._quit = Entities(host.session), quit_node
-        # While a service runs, no subscription does, so a controller's reply could not get in.
-        self._most_steps = 1 if host.session.plan.runtime.lockstep else MOST_STEPS
         self._stopped_at_ns: int | None = None
         node.create_service(
             srv.GetSimulatorFeatures,
@@ -47,7 +49,7 @@ class StandardServices:
         )
         self._add(srv.GetSimulationState, "get_simulation_state", self._get_state)
         self._add(srv.SetSimulationState, "set_simulation_state", self._set_state)
-        self._add(srv.StepSimulation, "step_simulation", self._step)
+        self._add(srv.StepSimulation, "step_simulation", self._step, stepper.group)
         self._add(srv.ResetSimulation, "reset_simulation", self._reset)
         self._add(srv.GetEntities, "get_entities", self._get_entities)
         self._add(srv.GetEntityState, "get_entity_state", self._get_entity_state)
@@ -58,10 +60,12 @@ class StandardServices:
         self._add(srv.DeleteEntity, "delete_entity", changes.delete)
         self._add(srv.GetNamedPoses, "get_named_poses", changes.named_poses)
 
-    def _add(self, kind: Any, name: str, handle: Callable[[Any, Any], None]) -> None:
-        def answer(request: Any, response: Any) -> Any:
+    def _add(
+        self, kind: Any, name: str, handle: Callable[[Any, Any], Any], group: Any = None
+    ) -> None:
+        async def answer(request: Any, response: Any) -> Any:
             try:
-                handle(request, response)
+                await await_or_execute(handle, request, response)
                 response.result.result = Result.RESULT_OK
             except (RequestError, RuntimeError, BadInputError, InputRefusedError) as error:
                 is_unknown = isinstance(error, UnknownEntityError)
@@ -70,13 +74,10 @@ class StandardServices:
                 response.result.error_message = str(error)
             return response
 
-        self._node.create_service(kind, name, answer, qos_profile=SERVICE_QOS)
+        self._node.create_service(kind, name, answer, qos_profile=SERVICE_QOS, callback_group=group)
 
     def _features(self, _: Any, response: Any) -> Any:
-        names = list(_FEATURES)
-        if self._most_steps > 1:
-            names.append("STEP_SIMULATION_MULTIPLE")
-        response.features.features = [getattr(SimulatorFeatures, name) for name in names]
+        response.features.features = [getattr(SimulatorFeatures, name) for name in _FEATURES]
         response.features.spawn_formats = ["urdf", "sdf", "mjcf"]
         response.features.custom_info = f"fibril_sim_py; {_CLOCK_RUNS_ON}"
         return response
@@ -112,12 +113,12 @@ class StandardServices:
         else:
             raise RequestError(codes.INCORRECT_TRANSITION, f"state {wanted} cannot be set")
 
-    def _step(self, request: Any, _: Any) -> None:
+    async def _step(self, request: Any, _: Any) -> None:
         if not self._host.paused:
             raise RuntimeError("the simulation is running; pause it first")
-        if request.steps > self._most_steps:
-            raise RuntimeError(f"one call makes at most {self._most_steps} steps here")
-        self._host.step(request.steps)
+        if request.steps > MOST_STEPS:
+            raise RuntimeError(f"one call makes at most {MOST_STEPS} steps")
+        await self._stepper.step(request.steps)
 
     def _reset(self, request: Any, response: Any) -> None:
         scope = request.scope or request.SCOPE_ALL

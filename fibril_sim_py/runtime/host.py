@@ -125,6 +125,12 @@ class HostThread:
         self.call(lambda: self._enter(_Playing()))
 
     def step(self, count: int = 1) -> None:
+        if count > 0:
+            self._requests.result(self.begin_steps(count))
+
+    def begin_steps(self, count: int) -> Future[None]:
+        """Gives their end, and does not wait for it."""
+
         def make_errand() -> _Errand:
             if not isinstance(self._mode, _Paused):
                 raise RuntimeError("the simulation is running; pause it first")
@@ -132,8 +138,7 @@ class HostThread:
             end_ns = self.session.time_ns + count * self.session.plan.timestep_ns
             return _Errand(lambda: self.session.time_ns >= end_ns, True, Future())
 
-        if count > 0:
-            self._do_errand(make_errand)
+        return self._begin_errand(make_errand)
 
     def run_until(self, condition: Callable[[], bool]) -> None:
         """Play until a condition, tried on the host's thread after each step, holds; then pause."""
@@ -143,7 +148,7 @@ class HostThread:
                 raise RuntimeError("the simulation is running; pause it first")
             return _Errand(condition, False, Future())
 
-        self._do_errand(make_errand)
+        self._requests.result(self._begin_errand(make_errand))
 
     def reset(self) -> None:
         self.call(self._reset)
@@ -191,13 +196,13 @@ class HostThread:
     def _why_it_ended(self) -> SimulationError:
         return SimulationError(str(self.fault or "the simulation has stopped"))
 
-    def _do_errand(self, make_errand: Callable[[], _Errand]) -> None:
+    def _begin_errand(self, make_errand: Callable[[], _Errand]) -> Future[None]:
         def begin() -> Future[None]:
             errand = make_errand()
             self._enter(errand)
             return errand.ended
 
-        self._requests.result(self.call(begin))
+        return self.call(begin)
 
     # All that follows runs on the host's thread.
 
@@ -239,6 +244,8 @@ class HostThread:
             if not self.settings.keep_frames:  # Then nobody is waiting to be told.
                 logging.getLogger("fibril_sim_py").error("the simulation stopped: %s", fault)
         finally:
+            if isinstance(self._mode, _Errand):
+                self._mode.ended.set_exception(self._why_it_ended())
             self._queue.close()
 
     def _is_over(self) -> bool:

@@ -89,3 +89,16 @@ def test_entities(graph, start_node):
         "get_entities_states", srv.GetEntitiesStates, filters=EntityFilters(filter="sofa")
     )
     assert (answer.entities, answer.states[0].pose.position.y) == (["sofa"], 2.25)
+
+
+def test_a_long_step_request_blocks_no_other_service(graph, start_node):
+    start_node(CONFIG / "demo/simulation.yaml", start_paused=True)
+    client = graph.node.create_client(srv.StepSimulation, "step_simulation")
+    graph.until(client.service_is_ready)
+    steps = client.call_async(srv.StepSimulation.Request(steps=10_000_000))
+    graph.until(lambda: stamp_ns(rover(graph)) > 0)
+    assert not steps.done()
+    assert graph.call("pause").success
+    graph.until(steps.done)
+    assert "interrupted" in steps.result().result.error_message
+    assert graph.call("step").success

@@ -6,16 +6,23 @@ from typing import Any
 from ...core.arrival import Arrival
 from ...core.builder import ModelBuilder
 from ...core.device import Device, DeviceContext
-from ...core.errors import InputRefusedError, unknown
+from ...core.errors import BadInputError, InputRefusedError, unknown
 from ...core.names import leaders
 from ...core.samples import JOINT_COMMAND, JOINT_DRIVE_STATUS, JointCommand, JointDriveStatus
 from ...core.time import NEVER_NS, to_ns
 from ...core.world import Controls, WorldView
+from ...devices.actuators import Mode
 from ...devices.joint_drive import JointDriveConfig
 from .actuators import Actuator, declare_actuator
 from .servos import make_servo
 
 _ROUNDING = 1e-7  # USD keeps limits as 32-bit floats, and a target at the limit is in range.
+
+
+def _mode(config: JointDriveConfig) -> Mode:
+    if config.mode == "impedance":
+        raise BadInputError("the first release's drive has no such mode", "mode")
+    return config.mode
 
 
 class JointDrive(Device):
@@ -27,13 +34,13 @@ class JointDrive(Device):
     @classmethod
     def declare(cls, config: JointDriveConfig, builder: ModelBuilder) -> tuple[Actuator, ...]:
         return tuple(
-            declare_actuator(builder, name, config.mode, config.gains, "joints")
+            declare_actuator(builder, name, _mode(config), config.gains, "joints")
             for name in config.joints
         )
 
     def __init__(self, config: JointDriveConfig, context: DeviceContext) -> None:
         self._config, self._emit = config, context.emit
-        self._servos = {a.joint: make_servo(config.mode, a, context) for a in context.declared}
+        self._servos = {a.joint: make_servo(_mode(config), a, context) for a in context.declared}
         driven, leader_of = {s.joint.id for s in self._servos.values()}, leaders(context.model)
         # ros2_control sends a target for a mimic joint too. Its leader already decides that.
         self._followers = {j.name for j in context.names.joints() if leader_of.get(j.id) in driven}

@@ -1,5 +1,6 @@
 """The drive that every base shares: timeout, limits, ramps and servos."""
 
+import functools
 import math
 from typing import Any, Generic, TypeVar
 
@@ -12,7 +13,7 @@ from ...core.errors import InputRefusedError
 from ...core.samples import TWIST_COMMAND, TWIST_LIMITED, TwistCommand, TwistLimited
 from ...core.time import NEVER_NS, NS_PER_S, to_ns
 from ...core.world import Controls, WorldView
-from ..actuators import Actuator, Gains, declare_actuator
+from ..actuators import Actuator, Gains, Limits, declare_actuator, within
 from ..servos import make_servo
 from . import contact
 from .chassis import BaseFrame, Chassis
@@ -33,6 +34,8 @@ class BaseConfig(BaseFrame, frozen=True, kw_only=True):
     max_accel_mps2: Positive | None = None
     max_turn_accel_radps2: Positive | None = None
     gains: Gains = Gains()
+    limits: Limits = {}
+    take_over: bool = False
 
 
 class BaseLayout(Struct, Generic[K], frozen=True):
@@ -59,17 +62,15 @@ class Base(Wheeled):
     def declare(cls, config: BaseConfig, builder: ModelBuilder) -> BaseLayout[Kinematics]:
         chassis, kinematics = cls.lay_out(config, builder)
         wheels, share_kg = kinematics.wheels, chassis.mass_kg / len(kinematics.wheels)
+        declare = functools.partial(declare_actuator, builder, take_over=config.take_over)
         drives = tuple(
-            declare_actuator(
-                builder, w.joint, "velocity", config.gains, None, share_kg * w.radius_m**2
-            )
+            declare(w.joint, "velocity", config.gains, None, share_kg * w.radius_m**2)
             for w in wheels
         )
         # Steering works against the tyre's grip, which grows with the weight on it.
         scrub = share_kg * wheels[0].radius_m ** 2
         steering = tuple(
-            declare_actuator(builder, pivot.joint, "position", Gains(), None, scrub)
-            for pivot in kinematics.pivots
+            declare(pivot.joint, "position", Gains(), None, scrub) for pivot in kinematics.pivots
         )
         rollers = tuple(
             contact.add_roller(chassis, wheel, heading_rad)
@@ -87,7 +88,8 @@ class Base(Wheeled):
                 "it skids, and makes up for that by reading its true motion, which no real base "
                 "can do; for a real controller's behaviour, set open_loop: true"
             )
-        return BaseLayout(kinematics, drives, steering, rollers, skid)
+        limited = within(drives + steering, config.limits)
+        return BaseLayout(kinematics, limited[: len(drives)], limited[len(drives) :], rollers, skid)
 
     def __init__(self, config: BaseConfig, context: DeviceContext) -> None:
         layout: BaseLayout[Kinematics] = context.declared

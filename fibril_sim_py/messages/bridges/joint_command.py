@@ -1,12 +1,15 @@
 """`sensor_msgs/JointState` or numbers as a `JointCommand`, and the answers as diagnostics."""
 
+import math
 from typing import Any, Literal
+
+from msgspec import structs
 
 from ...core.contracts import DeviceOutput
 from ...core.errors import InputRefusedError
 from ...core.samples import JOINT_COMMAND, JOINT_DRIVE_STATUS, JointCommand, JointDriveStatus
 from ..bridge import BridgeConfig, InputBridge, OutputBridge
-from ..cdr import Cdr
+from ..cdr import status_message
 
 _LEVELS = {"accepted": 0, "arrived": 0, "clamped": 1, "stalled": 1, "rejected": 2}
 
@@ -17,17 +20,21 @@ class JointStatusBridge(OutputBridge):
     default_topic = "status"
 
     def convert(self, sample: JointDriveStatus, output: DeviceOutput) -> bytes:
-        cdr = Cdr().header(self.stamp_ns(output), "").count(1).octet(_LEVELS[sample.state])
-        cdr.string(sample.joint).string(sample.state).string(output.device).count(3)
-        cdr.string("requested").string(repr(sample.requested))
-        cdr.string("target").string(repr(sample.target))
-        return cdr.string("reason").string(sample.reason).done()
+        values = {"requested": repr(sample.requested), "target": repr(sample.target)}
+        words, level = (sample.joint, sample.state, output.device), _LEVELS[sample.state]
+        return status_message(
+            self.stamp_ns(output), level, words, values | {"reason": sample.reason}
+        )
 
 
 class JointCommandConfig(BridgeConfig, frozen=True, kw_only=True):
-    """A `Float64` goes to every joint. An array has a value for each, in the drive's order."""
+    """A `Float64` goes to every joint. An array has a value for each, in the drive's order.
+
+    In impedance mode an array has five for each: position, velocity, kp, kd and effort.
+    """
 
     message: Literal["JointState", "Float64", "Float64MultiArray"] = "JointState"
+    skip_nan: bool = False
 
 
 class JointCommandBridge(InputBridge):
@@ -42,24 +49,46 @@ class JointCommandBridge(InputBridge):
         self.message_types = (f"{package}/msg/{config.message}",)
 
     def convert(self, message: Any) -> JointCommand:
-        if self.config.message == "JointState":
-            return self._by_name(message)
+        command = (
+            self._by_name(message)
+            if self.config.message == "JointState"
+            else self._in_order(message)
+        )
+        if not self.config.skip_nan:
+            return command
+        joints = [name for name, value in command.targets.items() if not math.isnan(value)]
+        return JointCommand(
+            *(
+                {name: row[name] for name in joints if not math.isnan(row.get(name, math.nan))}
+                for row in structs.astuple(command)
+            )
+        )
+
+    def _in_order(self, message: Any) -> JointCommand:
         joints = self.device_config.joints
         values = [message.data] * len(joints) if self.config.message == "Float64" else message.data
+        if self.device_config.mode == "impedance" and len(values) == 5 * len(joints):
+            rows = (dict(zip(joints, values[first::5], strict=True)) for first in (0, 1, 4, 2, 3))
+            return JointCommand(*rows)
         if len(values) != len(joints):
             raise InputRefusedError(f"there are {len(values)} values for {len(joints)} joints")
         return JointCommand(dict(zip(joints, values, strict=True)))
 
     def _by_name(self, message: Any) -> JointCommand:
         mode, names = self.device_config.mode, list(message.name)
-        values, named = getattr(message, mode), len(names)
+        is_impedance = mode == "impedance"
+        field = "position" if is_impedance else mode
+        values, named = getattr(message, field), len(names)
         if len(values) < named:  # ros2_control names every joint, and has values for some.
             names = [name for name in names if name in self.device_config.joints]
         if len(values) != len(names) or (named and not names):
             raise InputRefusedError(
-                f"a {mode} drive needs one {mode} for each name, or for each joint that it drives, "
-                f"but there are {len(values)} for {named}"
+                f"a {mode} drive needs one {field} for each name, or for each joint that it "
+                f"drives, but there are {len(values)} for {named}"
             )
         if len(targets := dict(zip(names, values, strict=True))) != len(names):
             raise InputRefusedError("a joint is named twice")
-        return JointCommand(targets)
+        rows = (message.velocity, message.effort) if is_impedance else ()
+        if any(len(row) not in (0, len(names)) for row in rows):
+            raise InputRefusedError("its velocities or efforts are not as many as its positions")
+        return JointCommand(targets, *(dict(zip(names, row, strict=False)) for row in rows))

@@ -1,0 +1,106 @@
+"""The payloads of trajectories, grippers, suction cups and actuators.
+
+A command with a `goal` number is answered under that number, which is how an action is traced.
+"""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from .contracts import DeviceOutputContract, ExternalInputContract
+from .time import NS_PER_S
+
+Values = tuple[float, ...]
+GoalState = Literal["accepted", "rejected", "succeeded", "aborted", "canceled"]
+# The result codes of control_msgs/FollowJointTrajectory.
+SUCCESSFUL, INVALID_GOAL, OLD_HEADER_TIMESTAMP = 0, -1, -3
+PATH_TOLERANCE_VIOLATED, GOAL_TOLERANCE_VIOLATED = -4, -5
+
+
+class TrajectoryPoint(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    time_from_start_s: float
+    positions: Values = ()
+    velocities: Values = ()
+    accelerations: Values = ()
+    efforts: Values = ()
+
+    @property
+    def time_from_start_ns(self) -> int:
+        return round(self.time_from_start_s * NS_PER_S)
+
+
+class JointTolerance(Struct, frozen=True, forbid_unknown_fields=True):
+    """0 keeps the controller's own, and -1 is none."""
+
+    position: float = 0.0
+    velocity: float = 0.0
+
+
+class JointTrajectory(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """`start_ns` is a SessionTime, or 0 for at once. With no `joints`, they are the device's."""
+
+    points: tuple[TrajectoryPoint, ...]
+    joints: tuple[str, ...] | None = None
+    start_ns: int = 0
+    path_tolerance: Mapping[str, JointTolerance] = {}
+    goal_tolerance: Mapping[str, JointTolerance] = {}
+    goal_time_tolerance_s: float = 0.0
+    goal: int = 0
+
+
+class GripperCommand(Struct, frozen=True, forbid_unknown_fields=True):
+    """An effort or a speed of 0 is the most that the gripper has."""
+
+    position: float
+    max_effort: float = 0.0
+    max_speed: float = 0.0
+    goal: int = 0
+
+
+class CancelGoal(Struct, frozen=True, forbid_unknown_fields=True):
+    """With 0, whichever goal is running."""
+
+    cancel: int = 0
+
+
+class GoalStatus(Struct, frozen=True):
+    """What became of a goal. `code` is a trajectory's, and the rest of the numbers a gripper's."""
+
+    goal: int
+    state: GoalState
+    reason: str = ""
+    code: int = SUCCESSFUL
+    position: float = 0.0
+    effort: float = 0.0
+    stalled: bool = False
+    reached_goal: bool = False
+
+
+class TrajectoryState(Struct, frozen=True):
+    """The setpoint of one instant, where the joints are then, and the first less the second."""
+
+    names: tuple[str, ...]
+    desired: TrajectoryPoint
+    actual: TrajectoryPoint
+    error: TrajectoryPoint
+    goal: int
+
+
+class SuctionCommand(Struct, frozen=True, forbid_unknown_fields=True):
+    on: bool
+
+
+class ActuatorCommand(Struct, frozen=True, forbid_unknown_fields=True):
+    """By actuator, in the model's own units."""
+
+    controls: Mapping[str, float]
+
+
+GOAL_STATUS = DeviceOutputContract("fibril_sim/goal_status/v1", GoalStatus)
+TRAJECTORY_STATE = DeviceOutputContract("fibril_sim/trajectory_state/v1", TrajectoryState)
+JOINT_TRAJECTORY = ExternalInputContract("fibril_sim/joint_trajectory/v1", JointTrajectory)
+GRIPPER_COMMAND = ExternalInputContract("fibril_sim/gripper_command/v1", GripperCommand)
+CANCEL_GOAL = ExternalInputContract("fibril_sim/cancel_goal/v1", CancelGoal)
+SUCTION_COMMAND = ExternalInputContract("fibril_sim/suction_command/v1", SuctionCommand)
+ACTUATOR_COMMAND = ExternalInputContract("fibril_sim/actuator_command/v1", ActuatorCommand)

@@ -1,0 +1,1 @@
+"""Devices that stand in for the controllers of ros2_control."""

@@ -1,0 +1,108 @@
+"""`fibril_sim/gripper`: takes one joint to a position, with no more than an effort."""
+
+import math
+
+from msgspec import structs
+
+from ...core import commands
+from ...core.actuation import actuators_on
+from ...core.builder import ModelBuilder
+from ...core.commands import CancelGoal, GripperCommand
+from ...core.config import Config, Name, Positive
+from ...core.device import Device, DeviceContext
+from ...core.errors import InputRefusedError
+from ...core.world import Controls, WorldView
+from ..actuators import Actuator, Gains, declare_actuator
+from ..servos import make_follower
+from ..stall import Stall, StallConfig
+from .goals import Goals
+
+
+class GripperConfig(Config, frozen=True, kw_only=True):
+    joint: Name
+    max_effort: Positive | None = None
+    max_speed: Positive | None = None
+    goal_tolerance: Positive = 0.01
+    allow_stalling: bool = False
+    stall: StallConfig = StallConfig(after_s=1.0)
+    gains: Gains = Gains()
+    take_over: bool = False
+
+
+class Gripper(Device):
+    config_type = GripperConfig
+    declared_type = Actuator
+    inputs = (commands.CANCEL_GOAL, commands.GRIPPER_COMMAND)
+    outputs = (commands.GOAL_STATUS,)
+    looks_while_actuating = False
+
+    @classmethod
+    def declare(cls, config: GripperConfig, builder: ModelBuilder) -> Actuator:
+        gains, joint = config.gains, builder.names.joint(config.joint, "joint")
+        if config.take_over or not actuators_on(builder.model, joint.id):
+            gains = structs.replace(gains, max_effort=gains.max_effort or config.max_effort)
+        return declare_actuator(
+            builder,
+            joint.name,
+            "position",
+            gains,
+            "joint",
+            take_over=config.take_over,
+            follows=True,
+        )
+
+    def __init__(self, config: GripperConfig, context: DeviceContext) -> None:
+        self._config, self._world = config, context.world
+        self._servo = make_follower(context.declared, context)
+        self.driven_actuators = [context.declared.id]
+        self._goals = Goals(context.emit, lambda: {"position": self._position})
+        self._pursue(GripperCommand(self._position))
+        context.watch(self._judge)
+
+    @property
+    def _position(self) -> float:
+        return self._world.qpos.item(self._servo.joint.qpos)
+
+    def check(self, payload: GripperCommand | CancelGoal, scripted: bool) -> None:
+        if isinstance(payload, GripperCommand) and (
+            not math.isfinite(payload.position)
+            or math.isnan(payload.max_effort + payload.max_speed)
+        ):
+            raise InputRefusedError(f"{payload} is not finite")
+
+    def receive(self, payload: GripperCommand | CancelGoal, time_ns: int, scripted: bool) -> None:
+        if isinstance(payload, GripperCommand):
+            self._goals.begin(payload.goal)
+            self._pursue(payload)
+        elif self._goals.cancel(payload):
+            self._pursue(GripperCommand(self._position))
+
+    def actuate(self, controls: Controls, time_ns: int) -> None:
+        self._servo.write(controls)
+
+    def after_a_jolt(self) -> None:
+        self._servo.start_afresh(self._world)
+
+    def _pursue(self, command: GripperCommand) -> None:
+        def least(*limits: float | None) -> float:
+            return min((limit for limit in limits if limit and limit > 0), default=math.inf)
+
+        config, servo = self._config, self._servo
+        servo.aim(command.position)
+        servo.most_effort = least(command.max_effort, config.max_effort)
+        servo.most_speed = least(command.max_speed, config.max_speed, servo.actuator.speed_limit)
+        self._wanted, self._stall = command.position, Stall(config.stall)
+
+    def _judge(self, world: WorldView) -> None:
+        if self._goals.running is None:
+            return
+        config, position = self._config, self._position
+        is_there = abs(self._wanted - position) < config.goal_tolerance
+        if is_there or self._stall.observe(position, True, world.time_ns):
+            self._goals.end(
+                "succeeded" if is_there or config.allow_stalling else "aborted",
+                "" if is_there else f"it stands at {position:.4g}, short of {self._wanted:g}",
+                effort=world.actuator_efforts.item(self._servo.joint.dof),
+                stalled=not is_there,
+                reached_goal=is_there,
+            )

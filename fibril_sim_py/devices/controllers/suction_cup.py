@@ -1,0 +1,59 @@
+"""`fibril_sim/suction_cup`: a link that pulls on whatever it touches, with a fixed force."""
+
+import mujoco
+import numpy as np
+
+from ...core.builder import ModelBuilder
+from ...core.commands import SUCTION_COMMAND, SuctionCommand
+from ...core.config import Name, NonNegative, PeriodicConfig, Positive
+from ...core.device import Device, DeviceContext
+from ...core.errors import BadInputError
+from ...core.rays import collides
+from ...core.samples import CONTACT, ContactSample
+from ...core.world import Controls, WorldView
+from ..actuators import add_bare_actuator
+
+
+class SuctionCupConfig(PeriodicConfig, frozen=True, kw_only=True):
+    body: Name
+    max_force_n: Positive
+    reach_m: NonNegative = 0.005
+    rate_hz: Positive = 10.0
+
+
+class SuctionCup(Device):
+    """Its sample says whether it holds something."""
+
+    config_type = SuctionCupConfig
+    declared_type = int
+    inputs = (SUCTION_COMMAND,)
+    outputs = (CONTACT,)
+    looks_while_actuating = False
+
+    @classmethod
+    def declare(cls, config: SuctionCupConfig, builder: ModelBuilder) -> int:
+        model, body = builder.model, builder.names.body(config.body, "body")
+        if not (geoms := np.flatnonzero(collides(model) & (model.geom_bodyid == body)).tolist()):
+            raise BadInputError(f'"{config.body}" has no collision shape to suck with', "body")
+        for geom in geoms:
+            builder.spec_geom(geom).gap = config.reach_m
+        pump = add_bare_actuator(builder, "pump", model.body(body).name, mujoco.mjtTrn.mjTRN_BODY)
+        pump.gainprm[0] = config.max_force_n
+        return len(builder.spec.actuators) - 1
+
+    def __init__(self, config: SuctionCupConfig, context: DeviceContext) -> None:
+        self.driven_actuators = [context.declared]
+        self._control = int(context.model.actuator_ctrladr[context.declared])
+        self._body, self._is_on = context.names.body(config.body), False
+
+    def receive(self, payload: SuctionCommand, time_ns: int, scripted: bool) -> None:
+        self._is_on = payload.on
+
+    def actuate(self, controls: Controls, time_ns: int) -> None:
+        controls.ctrl[self._control] = self._is_on
+
+    def measure(self, world: WorldView) -> ContactSample:
+        if not self._is_on:
+            return ContactSample(False)
+        model, data = world.shapes(with_contacts=True)
+        return ContactSample(bool((model.geom_bodyid[data.contact.geom] == self._body).any()))

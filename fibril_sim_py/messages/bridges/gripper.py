@@ -1,0 +1,48 @@
+"""A gripper's position as `std_msgs/Float64`, and both gripper actions of `control_msgs`."""
+
+from typing import Any, Literal
+
+from ...core.commands import GRIPPER_COMMAND, GoalStatus, GripperCommand
+from ...core.errors import InputRefusedError
+from ..action_bridge import ActionBridge
+from ..bridge import BridgeConfig
+
+_ACTIONS = ("GripperCommand", "ParallelGripperCommand")
+
+
+class GripperBridgeConfig(BridgeConfig, frozen=True, kw_only=True):
+    action: Literal["auto", "GripperCommand", "ParallelGripperCommand"] = "auto"
+
+
+class GripperBridge(ActionBridge):
+    config_type = GripperBridgeConfig
+    contract = GRIPPER_COMMAND
+    default_topic = "{id}/command"
+    message_types = ("std_msgs/msg/Float64",)
+    is_reliable = True
+    action_name = "gripper_cmd"
+
+    def __init__(self, config: GripperBridgeConfig, device_config: Any) -> None:
+        super().__init__(config, device_config)
+        names = _ACTIONS if config.action == "auto" else (config.action,)
+        self.action_types = tuple(f"control_msgs/action/{name}" for name in names)
+
+    def convert(self, message: Any) -> GripperCommand:
+        return GripperCommand(message.data)
+
+    def goal(self, request: Any, time_ns: int) -> GripperCommand:
+        command = request.command
+        if hasattr(command, "max_effort"):
+            return GripperCommand(command.position, command.max_effort)
+        if len(command.position) != 1:
+            raise InputRefusedError(f"it has {len(command.position)} positions, for one joint")
+        effort, speed = (next(iter(row), 0.0) for row in (command.effort, command.velocity))
+        return GripperCommand(command.position[0], effort, speed)
+
+    def fill_result(self, result: Any, status: GoalStatus) -> None:
+        result.stalled, result.reached_goal = status.stalled, status.reached_goal
+        if state := getattr(result, "state", None):
+            state.name = [self.device_config.joint]
+            state.position, state.effort = [status.position], [status.effort]
+        else:
+            result.position, result.effort = status.position, status.effort

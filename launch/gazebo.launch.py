@@ -28,17 +28,20 @@ ARGUMENTS = {
     "world": "The world: SDF, also as xacro.",
     "robot": "The robot: SDF, URDF or xacro.",
     "bridge": "The YAML file of ros_gz_bridge.",
+    "controllers": "The YAML file of the robot's controller_manager.",
     **dict.fromkeys(POSE, "Where the robot starts, in metres and radians."),
     "package_paths": "Folders with packages or models, with colons between them.",
     "xacro_args": "NAME:=VALUE pairs, with spaces between them.",
-    "without": "Models to leave out of the world, as words are written in a shell.",
+    "without": "Models or controllers to leave out, as words are written in a shell.",
     "without_missing": "If true, leave out each model whose files are absent.",
     "out": "Keep the imported files in this folder, in place of those there.",
 }
 
 
 def import_arguments(given: dict[str, str]) -> list[str]:
-    words = [f"--{name}={given[name]}" for name in ("robot", "bridge") if given[name]]
+    words = [
+        f"--{name}={given[name]}" for name in ("robot", "bridge", "controllers") if given[name]
+    ]
     if any(given[name] for name in POSE):
         words += ["--pose", *(given[name] or "0" for name in POSE)]
     words += [f"--package-path={folder}" for folder in given["package_paths"].split(":") if folder]

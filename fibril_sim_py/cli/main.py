@@ -186,17 +186,20 @@ def import_project(
         Option(metavar="X Y Z YAW", help="Of the robot, in metres and radians."),
     ] = None,
     bridge: Annotated[Path | None, Option(metavar="F", help="The YAML of ros_gz_bridge.")] = None,
+    controllers: Annotated[
+        list[Path] | None, Option(metavar="F", help="The YAML of the robot's controller_manager.")
+    ] = None,
     package_path: PackagePaths = None,
     xacro_arg: XacroArguments = None,
     without: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Leave this model out of the world.")
+        list[str] | None, Option(metavar="NAME", help="Leave out this model, or this controller.")
     ] = None,
     without_missing: Annotated[
         bool, Option("--without-missing", help="Leave out each model whose files are absent.")
     ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the files there.")] = False,
 ) -> None:
-    """Turn a Gazebo project into a simulation with the same topics."""
+    """Turn a Gazebo or ros2_control project into a simulation with the same topics."""
     from ..core.errors import BadInputError
     from ..migrate.project import Sources
     from ..model.files import user_path
@@ -207,7 +210,17 @@ def import_project(
         raise BadInputError("give one --robot; for more, <include> them in the world")
     world, one, bridge = (p and user_path(p) for p in (world, robot[0] if robot else None, bridge))
     folders, arguments = folders_of(package_path or []), pairs_of(xacro_arg or [])
-    sources = Sources(world, one, pose, bridge, folders, arguments, without or [], without_missing)
+    sources = Sources(
+        world,
+        one,
+        pose,
+        bridge,
+        folders,
+        arguments,
+        without or [],
+        without_missing,
+        [user_path(path) for path in controllers or []],
+    )
     write_project(sources, out, overwrite)
 
 

@@ -71,7 +71,8 @@ class Draft:
     entries: list[Entry] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     camera_infos: set[str] = field(default_factory=set)  # Their topics.
-    files: dict[str, str] = field(default_factory=dict)  # To be written beside the manifest.
+    files: dict[str, str] = field(default_factory=dict)  # Those that devices name.
+    extras: dict[str, str] = field(default_factory=dict)  # Others, to write beside the manifest.
 
     def entry(self, what: str, lost: str = "") -> Entry:
         self.entries.append(Entry(what, lost=lost))

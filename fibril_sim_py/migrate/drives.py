@@ -23,9 +23,9 @@ def _limit(value: float) -> float | None:
     return value if 0 < value < 1e9 else None
 
 
-def _add_base(item: Item, kind: str, config: Keys, topic: str) -> Part:
+def add_base(item: Item, kind: str, config: Keys, topic: str, name: str = "base") -> Part:
     """Gazebo keeps a command until the next, and takes forwards to be where the wheels roll."""
-    part = item.add("base", kind, config, "twist_command", topic=topic)
+    part = item.add(name, kind, config, "twist_command", topic=topic)
     part.config["command_timeout_s"] = None
     if config.get("open_loop"):
         item.note("it skids, so it turns less than it is told; `inspect` gives the effective track")
@@ -51,18 +51,18 @@ def _add_gz_base(item: Item, tags: Tags, kind: str, config: Keys) -> None:
     topic = item.gz_topic(
         tags.text("topic"), f"model/{item.model_pattern}/cmd_vel", "Twist|TwistStamped"
     )
-    base = _add_base(item, kind, config, topic.name or item.usual_topic("cmd_vel", "cmd_vel"))
+    base = add_base(item, kind, config, topic.name or item.usual_topic("cmd_vel", "cmd_vel"))
     add_gz_wheel_odometry(item, tags, base)
 
 
-def _sides(left: list[str], right: list[str], separation_m: float) -> Keys:
+def sides(left: list[str], right: list[str], separation_m: float) -> Keys:
     config = {"left": left, "right": right, "wheel_separation_m": separation_m or None}
     return config | {"open_loop": len(left) > 1 or None}
 
 
 def convert_gz_diff_drive(item: Item, tags: Tags) -> None:
     left, right = (_joints(item, tags, f"{side}_joint") for side in ("left", "right"))
-    _add_gz_base(item, tags, "diff_drive", _sides(left, right, tags.number("wheel_separation")))
+    _add_gz_base(item, tags, "diff_drive", sides(left, right, tags.number("wheel_separation")))
 
 
 def convert_gz_mecanum_drive(item: Item, tags: Tags) -> None:
@@ -84,7 +84,7 @@ def convert_gz_ackermann(item: Item, tags: Tags) -> None:
 
 
 def _add_classic_base(item: Item, tags: Tags, kind: str, config: Keys, by_encoders: bool) -> None:
-    base = _add_base(item, kind, config, item.classic_topic(tags, "cmd_vel", "command_topic"))
+    base = add_base(item, kind, config, item.classic_topic(tags, "cmd_vel", "command_topic"))
     add_classic_odometry(
         item, tags, base if by_encoders else None, tags.kind.endswith("planarmove")
     )
@@ -103,7 +103,7 @@ def convert_classic_diff_drive(item: Item, tags: Tags) -> None:
     separation_m = tags.number("wheel_separation")
     rim_mps2 = _limit(tags.number("max_wheel_acceleration", "wheel_acceleration"))
     torque_nm = _limit(tags.number("max_wheel_torque", "wheel_torque", "torque", default=5))
-    config = _sides(left, right, separation_m) | {
+    config = sides(left, right, separation_m) | {
         "wheel_radius_m": tags.number("wheel_diameter") / 2 or None,
         "max_accel_mps2": rim_mps2,
         "max_turn_accel_radps2": 2 * rim_mps2 / separation_m if rim_mps2 and separation_m else None,
@@ -154,4 +154,4 @@ def convert_free_mover(item: Item, tags: Tags) -> None:
     topic = item.gz_topic(
         tags.text("topic"), f"model/{item.model_pattern}/cmd_vel", "Twist|TwistStamped"
     )
-    _add_base(item, kind, {"wheels": wheels}, topic.name or item.usual_topic("cmd_vel", "cmd_vel"))
+    add_base(item, kind, {"wheels": wheels}, topic.name or item.usual_topic("cmd_vel", "cmd_vel"))

@@ -1,6 +1,7 @@
 """Turns a project into a manifest and a ROS configuration, and loads those to see that they run."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,6 +25,7 @@ from ..model.sdf.nodes import parse_sdf
 from ..model.sdf.reader import physics_of
 from .actors import convert_actor
 from .bridge_file import BridgeFile
+from .control.controllers import is_manager
 from .draft import Draft, Entry, Holder, Keys, Lost, Part
 from .extensions import convert_extensions
 from .item import Item
@@ -56,7 +58,7 @@ class _Importer:
         contents = self._project.contents
         self._world = contents.world if contents else parse_sdf("<world/>", folder)
         self._draft = Draft(0.0, self._file_keys(sources.world) if sources.world else {})
-        if without := list(dict.fromkeys((*sources.without, *self._project.missing))):
+        if without := list(dict.fromkeys((*self._project.left_out, *self._project.missing))):
             self._draft.model["without"] = without
         for name in self._project.missing:
             self._draft.entry(f'model "{name}"', "its files are not there")
@@ -71,7 +73,12 @@ class _Importer:
         wiring = self._try_out(bare)
         used = {part.config.get("calibration") for part in draft.parts}
         files = {name: text for name, text in draft.files.items() if name in used}
-        files = {MANIFEST_NAME: self._manifest_text(), ROS_NAME: self._ros_text(), **files}
+        files = {
+            MANIFEST_NAME: self._manifest_text(),
+            ROS_NAME: self._ros_text(),
+            **files,
+            **draft.extras,
+        }
         return Imported(files, self._entries(), [*bare.warnings, *wiring.warnings])
 
     def _relative(self, path: Path) -> str:
@@ -88,7 +95,7 @@ class _Importer:
     def _manifest_text(self) -> str:
         robots = [
             {"id": holder.id, **self._file_keys(path), **holder.keys, "namespace": holder.namespace}
-            for holder, _, path, _ in self._project.models
+            for holder, _, path, *_ in self._project.models
             if path
         ]
         folders = dict.fromkeys((*self._sources.package_paths, *self._resolver.borrowed))
@@ -135,12 +142,17 @@ class _Importer:
 
     def _convert(self, model: Model, bare: SimulationPlan) -> None:
         for plugin, prefix in model.attachments.plugins:
-            with self._item(model.holder, label(plugin), prefix) as item:
-                convert_plugin(item, Tags(plugin))
+            if not (model.control and is_manager(plugin)):
+                with self._item(model.holder, label(plugin), prefix) as item:
+                    convert_plugin(item, Tags(plugin))
         for sensor in model.attachments.sensors:
             what = f'sensor "{sensor.node.name}" ({sensor.node.attribute("type")})'
             with self._item(model.holder, what) as item:
                 convert_sensor(item, sensor, self._world, bare.source.geodetic)
+        if model.control:
+            model.control.convert(
+                functools.partial(self._item, model.holder), self._sources.without
+            )
         if model.urdf:
             convert_extensions(self._draft, model.holder, model.urdf)
 

@@ -1,5 +1,6 @@
 """One sensor or plugin while it is converted: its devices, their rates and their ROS topics."""
 
+import itertools
 import math
 import re
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from ..messages.namespaces import ros_name
 from .bridge_file import BridgeFile, Route
 from .draft import Draft, Entry, Holder, Keys, Part
 from .tags import Tags
+
+_JOINT_LISTS = ("joints", "left", "right", "wheels", "steering")
 
 
 class Topic(NamedTuple):
@@ -62,6 +65,17 @@ class Item:
         self.draft.parts.append(part)
         self.entry.became.append(part.id)
         return part
+
+    def driven_joints(self, entry: Entry | None = None) -> dict[str, str]:
+        """Each with its device, among those of this robot, or of one entry."""
+        found: dict[str, str] = {}
+        for part in self.draft.parts:
+            is_a_drive = part.kind.endswith(("_drive", "_trajectory", "gripper"))
+            if is_a_drive and part.holder is self.holder and entry in (None, part.entry):
+                lists = (part.config.get(key, ()) for key in _JOINT_LISTS)
+                names = [*itertools.chain(*lists), *filter(None, [part.config.get("joint")])]
+                found |= dict.fromkeys(names, part.id)
+        return found
 
     def note_unread(self, tags: Tags) -> None:
         if unread := tags.unread():

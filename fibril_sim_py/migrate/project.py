@@ -18,6 +18,7 @@ from ..model.sdf.includes import model_file
 from ..model.sdf.nodes import Node, is_sdf, parse_sdf
 from ..model.urdf.xacro_process import is_already_expanded, is_xacro
 from ..model.xml_text import read_xml_text
+from .control.controllers import Control, is_manager
 from .draft import Holder, free_name, pose_keys
 from .plugins import CONVERTERS
 from .tags import Tags
@@ -35,6 +36,7 @@ class Sources:
     xacro_args: Mapping[str, str] = dataclasses.field(default_factory=dict)
     without: Sequence[str] = ()
     without_missing: bool = False
+    controllers: Sequence[Path] = ()
 
 
 class Model(NamedTuple):
@@ -44,6 +46,7 @@ class Model(NamedTuple):
     attachments: Attachments
     path: Path | None = None
     urdf: Node | None = None
+    control: Control | None = None
 
 
 class Project:
@@ -56,13 +59,24 @@ class Project:
             raise BadInputError("give a world, or --robot, or both")
         if sources.pose and not (sources.robot and all(abs(v) < 1e6 for v in sources.pose)):
             raise BadInputError("--pose is X Y Z YAW, in metres and radians, and needs --robot")
-        if sources.without and not sources.world:
-            raise BadInputError("--without names a model of the world, and there is no world")
+        if sources.controllers and not sources.robot:
+            raise BadInputError("--controllers are those of the --robot, and there is none")
+        self.left_out: list[str] = []  # Of the names after --without, those of models.
         if sources.robot:
             is_a_folder = (sources.robot / "model.config").is_file()
             self._read_robot(model_file(sources.robot, resolver) if is_a_folder else sources.robot)
+            model = self.models[0]
+            self.models[0] = model._replace(control=self._control(model, sources.controllers))
         if sources.world:
             self._read_world(sources.world)
+        elif strays := set(sources.without) - self._controller_names():
+            raise BadInputError(f'--without: there is no world, and no controller "{min(strays)}"')
+
+    def _control(self, model: Model, given: Sequence[Path] = ()) -> Control | None:
+        plugin = next((node for node, _ in model.attachments.plugins if is_manager(node)), None)
+        if not (plugin or given or (model.urdf and model.urdf.child("ros2_control"))):
+            return None
+        return Control(model.urdf, plugin, given, self._resolver)
 
     def arguments_for(self, path: Path) -> Mapping[str, str]:
         """Those that it mentions; or all, if it includes files, which may want them."""
@@ -74,6 +88,9 @@ class Project:
             for k, v in self._sources.xacro_args.items()
             if k in text or "xacro:include" in text
         }
+
+    def _controller_names(self) -> set[str]:
+        return set().union(*(model.control.names for model in self.models if model.control))
 
     def _root(self, path: Path) -> tuple[Node, bool]:
         text, is_as_written = expanded(path, self._resolver, self.arguments_for(path))
@@ -118,13 +135,17 @@ class Project:
             raise BadInputError(f"{path} has no <world>; a model goes after --robot")
         if self._sources.without_missing:
             self.missing = list(dict.fromkeys(gap.names[0] for gap in contents.missing()))
-        for scope in contents.all_but([*self._sources.without, *self.missing]):
+        self.left_out = [n for n in self._sources.without if n not in self._controller_names()]
+        for scope in contents.all_but([*self.left_out, *self.missing]):
             found, name = of_sdf(contents, [scope], scope.prefix), scope.prefix.removesuffix("::")
-            is_driven = any(Tags(node).kind in CONVERTERS for node, _ in found.plugins)
+            is_driven = any(
+                Tags(node).kind in CONVERTERS or is_manager(node) for node, _ in found.plugins
+            )
             if is_driven or (found.sensors and not scope.is_static):
                 holder = _holder(contents, scope, self._robot_id(name), name)
                 holder.keys["model"] = name
-                self.models.append(Model(holder, found, path))
+                model = Model(holder, found, path)
+                self.models.append(model._replace(control=self._control(model)))
             elif found.sensors or found.plugins:
                 self.models.append(Model(_holder(contents, scope, None, name), found))
         self.models.append(Model(Holder(None, ""), of_sdf(contents, [contents.scope])))

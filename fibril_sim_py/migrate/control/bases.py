@@ -1,0 +1,123 @@
+"""The controllers that drive a base."""
+
+from ..draft import Keys
+from ..drives import add_base, sides
+from ..item import Item
+from ..odometry import add_odometry
+from .hardware import Manager
+from .parameters import Controller
+
+_CORNERS = ("front_left", "front_right", "rear_left", "rear_right")
+_DIFF_TOPICS, _OTHER_TOPICS = ("~/cmd_vel", "~/odom", "/tf"), ("~/reference", "~/odometry", "")
+
+
+def _speed_limits(item: Item, controller: Controller) -> Keys:
+    config = {}
+    for key, axis, order in (
+        ("max_speed_mps", "linear.x", "velocity"),
+        ("max_turn_radps", "angular.z", "velocity"),
+        ("max_accel_mps2", "linear.x", "acceleration"),
+        ("max_turn_accel_radps2", "angular.z", "acceleration"),
+    ):
+        most = controller.limit(f"{axis}.max_{order}")
+        least = controller.get(f"{axis}.min_{order}", default=-(most or 0.0))
+        if controller.get(f"{axis}.has_{order}_limits", default=True) and most:
+            config[key] = most
+            if least != -most:
+                item.note(f"{key} holds in both directions")
+    return config
+
+
+def _add(
+    item: Item,
+    controller: Controller,
+    manager: Manager,
+    kind: str,
+    config: Keys,
+    timeout_s: float,
+    topics: tuple[str, str, str],
+) -> None:
+    """`topics` are those of its commands, its odometry and its transform."""
+    name, get = controller.name, controller.get
+    wheels = [joint for key in ("left", "right", "wheels") for joint in config.get(key, ())]
+    limits = manager.limits(item, wheels, "velocity")
+    limits |= manager.limits(item, config.get("steering", ()), "position")
+    commands = topics[0] if get("use_stamped_vel", default=True) else f"{topics[0]}_unstamped"
+    config |= _speed_limits(item, controller) | {"limits": limits or None}
+    base = add_base(item, kind, config, manager.topic(name, commands), name)
+    base.config["command_timeout_s"] = timeout_s if timeout_s > 0 else None
+    if get("open_loop", default=False):
+        item.note("its odometry comes from the wheels, and not from the commands")
+    prefix = get("tf_frame_prefix", default=manager.namespace).strip("/")
+    has_prefix = kind != "ackermann_drive" and get("tf_frame_prefix_enable", default=True)
+    prefix = f"{prefix}/" if prefix and has_prefix else ""
+    variance = get("pose_covariance_diagonal", default=[])
+    is_usable = len(variance) == 6 and all(type(v) in (int, float) and v > 0 for v in variance)
+    controller.skip("twist_covariance_diagonal")
+    bridge = {
+        "topic": manager.topic(name, topics[1]),
+        "frame_id": prefix + get("odom_frame_id", default="odom"),
+        "child_frame_id": prefix + get("base_frame_id", default="base_link"),
+        "variance": variance if is_usable else None,
+    }
+    tf = ""
+    if get("enable_odom_tf", default=not controller.kind.startswith("tricycle_controller")):
+        tf = manager.topic(name, topics[2] or "~/tf_odometry")
+    add_odometry(item, base, min(get("publish_rate", default=50.0), manager.rate_hz), bridge, tf)
+
+
+def convert_differential(item: Item, controller: Controller, manager: Manager) -> None:
+    def scaled(name: str, multiplier: str) -> float:
+        return float(controller.get(name, default=0.0) * controller.get(multiplier, default=1.0))
+
+    left, right = (controller.names(f"{side}_wheel_names") for side in ("left", "right"))
+    radii_m = {scaled("wheel_radius", f"{s}_wheel_radius_multiplier") for s in ("left", "right")}
+    if len(radii_m) > 1:
+        item.note("both sides get the mean of their radii")
+    controller.skip("wheels_per_side")
+    config = sides(left, right, scaled("wheel_separation", "wheel_separation_multiplier"))
+    config["wheel_radius_m"] = sum(radii_m) / len(radii_m) or None
+    timeout_s = controller.get("cmd_vel_timeout", default=0.5)
+    _add(item, controller, manager, "diff_drive", config, timeout_s, _DIFF_TOPICS)
+
+
+def convert_mecanum(item: Item, controller: Controller, manager: Manager) -> None:
+    wheels = [controller.text(f"{corner}_wheel_command_joint_name") for corner in _CORNERS]
+    controller.skip(r".*_state_joint_name|kinematics\.sum_of.*")  # It is measured.
+    config = {"wheels": wheels, "wheel_radius_m": controller.limit("kinematics.wheels_radius")}
+    # With no timeout it obeys a command for one cycle, and so needs a stream of them.
+    timeout_s = controller.limit("reference_timeout") or 0.5
+    _add(item, controller, manager, "mecanum_drive", config, timeout_s, _OTHER_TOPICS)
+
+
+def convert_steering(item: Item, controller: Controller, manager: Manager) -> None:
+    steered, driven = ("front", "rear")[
+        :: 1 if controller.get("front_steering", default=True) else -1
+    ]
+    radii = (f"{end}_wheel{s}_radius" for end in ("traction", driven) for s in ("s", ""))
+    config = {
+        "steering": controller.names("steering_joints_names", f"{steered}_wheels_names"),
+        "wheels": controller.names("traction_joints_names", f"{driven}_wheels_names"),
+        "wheel_radius_m": controller.limit(*radii),
+        "max_steering_rad": 1.5,
+    }
+    controller.skip(r"wheelbase|.*track.*|.*_state_names|.*_radius")  # They are measured.
+    timeout_s = controller.get("reference_timeout", default=1.0) or 0.5
+    _add(item, controller, manager, "ackermann_drive", config, timeout_s, _OTHER_TOPICS)
+
+
+def convert_tricycle(item: Item, controller: Controller, manager: Manager) -> None:
+    radius_m, spin = controller.limit("wheel_radius"), controller.limit("traction.max_velocity")
+    spin_up = controller.limit("traction.max_acceleration")
+    config = {
+        "steering": [controller.text("steering_joint_name")],
+        "wheels": [controller.text("traction_joint_name")],
+        "wheel_radius_m": radius_m,
+        "max_steering_rad": min(controller.limit("steering.max_position") or 1.5, 1.5),
+        "max_speed_mps": radius_m and spin and radius_m * spin,
+        "max_accel_mps2": radius_m and spin_up and radius_m * spin_up,
+    }
+    controller.skip(r"wheelbase|steering\.min_position")
+    item.note("it cannot turn on the spot here")
+    timeout_s = controller.get("cmd_vel_timeout", default=500.0) / 1000
+    _add(item, controller, manager, "ackermann_drive", config, timeout_s, _DIFF_TOPICS)

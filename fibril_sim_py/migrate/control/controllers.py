@@ -1,0 +1,128 @@
+"""Finds a robot's controllers, and gives each to its converter."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from ...core.errors import BadInputError
+from ...model.packages import Resolver
+from ...model.sdf.nodes import Node
+from ..draft import Lost
+from ..item import Item, valid
+from . import bases, broadcasters, joints
+from .hardware import HardwareJoint, Manager, read_joints
+from .own import OwnControllers
+from .parameters import Controller, ControllerFiles
+
+_Converter = Callable[[Item, Controller, Manager], None]
+# By type. Where two want one joint only one can be active, and the earlier here is taken.
+_CONVERTERS: dict[str, _Converter] = {
+    r"(joint_trajectory_controller/|ur_controllers/Scaled)JointTrajectoryController": (
+        joints.convert_trajectory
+    ),
+    r"(position_controllers|effort_controllers|parallel_gripper_action_controller)/Gripper\w+": (
+        joints.convert_gripper
+    ),
+    r"diff_drive_controller/\w+": bases.convert_differential,
+    r"mecanum_drive_controller/\w+": bases.convert_mecanum,
+    r"(ackermann|bicycle|tricycle)_steering_controller/\w+": bases.convert_steering,
+    r"tricycle_controller/\w+": bases.convert_tricycle,
+    r"forward_command_controller/ForwardCommandController"
+    r"|(position|velocity|effort)_controllers/JointGroup\w+": joints.convert_forward,
+    r"joint_state_broadcaster/\w+": broadcasters.convert_joint_states,
+    r"(imu|force_torque|range|gps)_sensor_broadcaster/\w+": broadcasters.convert_sensor,
+}
+
+
+def is_manager(plugin: Node) -> bool:
+    return "ros2_control" in plugin.attribute("filename")
+
+
+def _rank(controller: Controller) -> int:
+    matches = (i for i, kind in enumerate(_CONVERTERS) if re.fullmatch(kind, controller.kind))
+    return next(matches, len(_CONVERTERS))
+
+
+def _named_files(plugin: Node, resolver: Resolver) -> list[Path]:
+    names = [node.text(".") for node in plugin.children("parameters")]
+    return [resolver.path(name, plugin.file.path.parent) for name in names if name]
+
+
+def _start_as_told(item: Item, told: dict[str, HardwareJoint], urdf: Node | None) -> None:
+    mimics = {j.name for j in (urdf.children("joint") if urdf else ()) if j.child("mimic")}
+    start = {
+        name: joint.initial_position
+        for name, joint in told.items()
+        if joint.initial_position and name in item.holder.joints and name not in mimics
+    }
+    if start:
+        item.holder.keys["initial_joints"] = start
+        item.entry.became.append("robots[].initial_joints")
+    for name in [name for name, joint in told.items() if joint.mimics and name not in mimics]:
+        item.note(f'joint "{name}" follows another only if the URDF gives it a <mimic>')
+
+
+class Control:
+    """`given` files take the place of the plugin's. One of those that is bad is only lost."""
+
+    def __init__(
+        self, urdf: Node | None, plugin: Node | None, given: Sequence[Path], resolver: Resolver
+    ) -> None:
+        self._urdf, self._plugin = urdf, plugin
+        self._files = ControllerFiles(list(given)) if given else None
+        self._why_none = "it names no file of controllers"
+        try:
+            if plugin and not given and (paths := _named_files(plugin, resolver)):
+                self._files = ControllerFiles(paths)
+        except BadInputError as error:
+            self._why_none = str(error)
+        self.names = {c.name for c in self._files.controllers} if self._files else set()
+
+    def convert(
+        self, item_for: Callable[[str], AbstractContextManager[Item]], without: Collection[str]
+    ) -> None:
+        manager = None
+        with item_for("ros2_control") as item:
+            manager = self._manager(item)
+        if not (manager and self._files):
+            return
+        own = OwnControllers(manager, self._urdf)
+        for controller in sorted(self._files.controllers, key=_rank):
+            with item_for(f'controller "{controller.name}" ({controller.kind})') as item:
+                if controller.name in without:
+                    raise Lost("--without leaves it out")
+                if _rank(controller) < len(_CONVERTERS):
+                    _convert(item, controller, manager)
+                else:
+                    own.add(item, controller)
+        item.draft.extras |= own.files()
+
+    def _manager(self, item: Item) -> Manager:
+        _start_as_told(item, told := read_joints(self._urdf), self._urdf)
+        if not (files := self._files):
+            raise Lost(f"{self._why_none}; give the file with --controllers")
+        item.entry.became.append("its controllers")
+        ros = self._plugin.part("ros") if self._plugin else None
+        rules = (
+            [node.text(".").partition(":=") for node in ros.children("remapping")] if ros else []
+        )
+        return Manager(
+            told,
+            valid((ros and ros.text("namespace")) or files.namespace),
+            {old: new for old, _, new in rules if new},
+            files.manager.limit("update_rate") or 100,
+            files.manager.get("enforce_command_limits", default=True),
+        )
+
+
+def _convert(item: Item, controller: Controller, manager: Manager) -> None:
+    taken = item.driven_joints()
+    list(_CONVERTERS.values())[_rank(controller)](item, controller, manager)
+    if shared := [name for name in item.driven_joints(item.entry) if name in taken]:
+        raise Lost(
+            f'"{taken[shared[0]]}" has joint "{shared[0]}", and we do not switch controllers; '
+            "to have this one, leave that out with --without"
+        )
+    if unread := controller.unread():
+        item.note(f"left out: {', '.join(unread)}")

@@ -1,0 +1,72 @@
+"""What `<ros2_control>` says of a robot's joints."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...model.sdf.nodes import Node
+from ..draft import Keys
+from ..item import Item
+
+MODES = ("position", "velocity", "effort")
+
+
+class HardwareJoint(NamedTuple):
+    commands: dict[str, tuple[float, float]]  # Its command interfaces, with their limits.
+    initial_position: float | None
+    mimics: str
+
+
+def _parameter(element: Node, name: str, default: float) -> float:
+    return element.number(f"param[@name='{name}']", default, is_bounded=False)
+
+
+def read_joints(urdf: Node | None) -> dict[str, HardwareJoint]:
+    joints = {}
+    for joint in urdf.children("ros2_control/joint") if urdf else ():
+        commands = {
+            c.name: (_parameter(c, "min", -math.inf), _parameter(c, "max", math.inf))
+            for c in joint.children("command_interface")
+        }
+        start = _parameter(
+            joint.part("state_interface[@name='position']"), "initial_value", math.nan
+        )
+        start = _parameter(joint, "initial_position", start)
+        mimics = joint.text("param[@name='mimic']")
+        joints[joint.name] = HardwareJoint(
+            commands, start if math.isfinite(start) else None, mimics
+        )
+    return joints
+
+
+class Manager(NamedTuple):
+    """What all the controllers of one robot share."""
+
+    joints: dict[str, HardwareJoint]
+    namespace: str
+    remappings: dict[str, str]
+    rate_hz: float
+    enforces_limits: bool
+
+    def topic(self, controller: str, name: str) -> str:
+        """`name` is as the controller has it, such as `~/odom`."""
+
+        def full(text: str) -> str:
+            text = controller + text[1:] if text.startswith("~") else text
+            return (text if text.startswith("/") else f"{self.namespace}/{text}").strip("/")
+
+        renamed = {full(old): full(new) for old, new in self.remappings.items()}
+        return renamed.get(full(name), full(name))
+
+    def limits(self, item: Item, joints: Iterable[str], mode: str) -> Keys:
+        found = {}
+        for name in joints if self.enforces_limits else ():
+            given = self.joints[name].commands.get(mode, ()) if name in self.joints else ()
+            if any(map(math.isfinite, given)):
+                found[name] = [min(max(bound, -1e9), 1e9) for bound in given]
+        if found:
+            item.note(
+                "its limits are those of <command_interface>; up to Jazzy, ros2_control keeps to "
+                "them only with enforce_command_limits"
+            )
+        return found

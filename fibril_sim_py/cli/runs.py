@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..batch.launched import Launch, LaunchedRun, launched
 from ..batch.run import BatchRun
+from ..core.commands import GoalStatus
 from ..core.errors import SimulationError, counted
 from ..core.expectation import Verdict
 from ..core.frames import SimulationHostFrame
@@ -82,6 +83,12 @@ def run_manifest(
         raise SimulationError(message)
 
 
+def _falls_short(sample: object) -> bool:
+    if isinstance(sample, GoalStatus):
+        return sample.has_failed
+    return isinstance(sample, TwistLimited | JointDriveStatus) and bool(sample.reason)
+
+
 class _Tally:
     """Counts each device's outputs, and times the run from its first step."""
 
@@ -97,7 +104,7 @@ class _Tally:
         self.wall_s = time.perf_counter() - self._start_s
         for output in frame.outputs:
             self._counts[output.device] += 1
-            if type(output.sample) in (TwistLimited, JointDriveStatus) and output.sample.reason:
+            if _falls_short(output.sample):
                 if self._warns and not self._limited[output.device]:
                     warn(f'"{output.device}" did not follow a command: {output.sample.reason}')
                 self._limited[output.device] += 1

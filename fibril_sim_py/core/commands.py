@@ -76,6 +76,10 @@ class GoalStatus(Struct, frozen=True):
     stalled: bool = False
     reached_goal: bool = False
 
+    @property
+    def has_failed(self) -> bool:
+        return self.state in ("rejected", "aborted")
+
 
 class TrajectoryState(Struct, frozen=True):
     """The setpoint of one instant, where the joints are then, and the first less the second."""

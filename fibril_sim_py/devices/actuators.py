@@ -185,10 +185,13 @@ def _adopt(
     if index is None:
         takes = {"effort": "an effort (a motor)", "other": "something else"}
         kind = kinds[own[0]][0]
+        edit = f"make it a <{'motor' if mode == 'effort' else mode}> actuator, or remove it"
+        if builder.is_imported:
+            edit = "set the stiffness and damping of its USD drive to zero"
         raise BadInputError(
             f'joint "{actuator.joint}" needs a {mode} drive, but '
             f"{label(model, own[0])} takes {takes.get(kind, f'a {kind}')}; "
-            "set take_over: true, and one with the same effort limit takes its place",
+            f"set take_over: true, and one as strong takes its place; or {edit}",
             key,
         )
     scale, control = kinds[index][1], model.actuator_ctrladr[index]

@@ -48,10 +48,11 @@ def check_tendons(builder: ModelBuilder, joint: Joint, key: str | None) -> None:
 
 
 def switch_off(builder: ModelBuilder, joint: Joint, key: str | None) -> float:
-    """All that drive the joint. Gives the effort that the strongest had, in either direction."""
+    """All that drive the joint or its followers. Gives the effort of the strongest, either way."""
     model, efforts = builder.model, []
-    own = dict.fromkeys(actuators_on(model, joint.id), 1.0) | tendon_servos(model, joint.id)
-    for index, ratio in own.items():
+    geared = geared_joints(model, joint.id).items()
+    own = {index: ratio for other, ratio in geared for index in actuators_on(model, other)}
+    for index, ratio in (own | tendon_servos(model, joint.id)).items():
         builder.claim_actuator(index, key)
         gear, most = float(model.actuator_gear[model.actuator_outadr[index], 0]), math.inf
         if model.actuator_forcelimited[index]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
+from ..core.commands import GoalStatus
 from ..core.frames import SimulationHostFrame
 from ..core.samples import JointDriveStatus, TwistLimited
 from ..core.time import NS_PER_S
@@ -44,6 +45,9 @@ class Diagnostics:
                 self._limited += 1
                 verb = "stalled short of" if sample.state == "stalled" else sample.state
                 self._report_limit(f'"{output.device}" {verb} a target: {sample.reason}')
+            elif type(sample) is GoalStatus and sample.has_failed:
+                self._limited += 1
+                self._report_limit(f'"{output.device}" {sample.state} a goal: {sample.reason}')
         for verdict in frame.verdicts:
             self._missed += not verdict.met
             if verdict.met:

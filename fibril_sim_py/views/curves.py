@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, to_builtins
 
 from ..core.builder import mount_name
+from ..core.commands import ActuatorCommand, CancelGoal, GripperCommand, JointTrajectory
 from ..core.contracts import AdmittedInput
 from ..core.errors import BadInputError
 from ..core.names import Scope
@@ -25,16 +26,28 @@ class Curve(Struct):
     motion: list[float]
 
 
+def _numbers(payload: Any, config: Any) -> Any:
+    if isinstance(payload, JointCommand):
+        return payload.targets
+    if isinstance(payload, GripperCommand):
+        return {config.joint: payload.position}
+    if isinstance(payload, ActuatorCommand):
+        return payload.controls
+    return {} if isinstance(payload, CancelGoal) else to_builtins(payload)
+
+
 class Curves:
     def __init__(self, session: Session, gap_s: float) -> None:
         self._session, self._gap_s = session, gap_s
         self.by_name: dict[str, Curve] = {}
         self._probes: dict[str, Callable[[], float]] = {}
+        self._followed: set[str] = set()
 
     def note_input(self, item: AdmittedInput, time_s: float) -> None:
         payload = item.payload
-        keys = payload.targets if isinstance(payload, JointCommand) else to_builtins(payload)
-        for key, value in keys.items():
+        if isinstance(payload, JointTrajectory):
+            return self._follow(item)
+        for key, value in _numbers(payload, self._session.plan.device(item.device).config).items():
             name = f"{item.device} {key}"
             if type(value) not in (int, float):
                 continue
@@ -46,7 +59,22 @@ class Curves:
                     del curve.commands[-2:]
                 curve.commands += time_s, float(f"{value:.4g}")
 
+    def _follow(self, item: AdmittedInput) -> None:
+        """A trajectory's commands are its setpoints."""
+        for joint in self._session.plan.device(item.device).config.joints:
+            if (name := f"{item.device} {joint}") not in self.by_name and len(
+                self.by_name
+            ) < MOST_CURVES:
+                self.by_name[name] = Curve(name, [], [])
+                self._probes |= self._probe(name, item, joint)
+                self._followed.add(item.device)
+
     def note_motion(self, time_s: float) -> None:
+        for device in self._followed:
+            state = self._session.episode.receivers[device].measure(self._session.world)
+            for joint, position in zip(state.names, state.desired.positions, strict=True):
+                if curve := self.by_name.get(f"{device} {joint}"):
+                    curve.commands += time_s, round(position, 4)
         for name, probe in self._probes.items():
             self.by_name[name].motion += time_s, round(probe(), 4)
 
@@ -58,10 +86,11 @@ class Curves:
             if isinstance(item.payload, TwistCommand):
                 frame, (part, axis) = names.frame(mount_name(device.id)), _TWIST_AXES[key]
                 return {name: lambda: world.velocity(frame)[part][axis]}
-            if isinstance(item.payload, JointCommand):
+            if isinstance(item.payload, JointCommand | JointTrajectory | GripperCommand):
                 joint, mode = names.joint(key), getattr(device.config, "mode", "position")
                 values: Any = {
                     "position": (world.qpos, joint.qpos),
+                    "impedance": (world.qpos, joint.qpos),
                     "velocity": (world.qvel, joint.dof),
                 }
                 if mode in values:

@@ -28,7 +28,7 @@ STEPS_AND_OUTCOMES = {
 FORMAT_2 = [
     f"../format_2/{name}"
     for name in ("warehouse", "bases", "joints", "blow_up", "plugin", "sensors", "scenario")
-]
+] + [f"../format_2/{name}" for name in ("arm", "quadruped", "suction", "drone")]
 PINNED_MUJOCO = "4.2.0"
 REPLAY = """
 import json, sys

@@ -85,6 +85,12 @@ def test_it_takes_over_from_a_tendon_and_keeps_its_strength(hand):
     assert (end.state, end.stalled, end.effort) == ("succeeded", True, approx(-25, rel=0.01))
 
 
+def test_it_takes_over_the_servo_of_each_finger(hand):
+    instance = hand(OWN + OWN.replace("left", "right"), take_over=True, max_effort=5)
+    instance.enqueue("hand", GripperCommand(0.03))
+    assert samples(advance(instance, 1), "joints")[-1].positions == approx((0.03, 0.03), abs=1e-4)
+
+
 @pytest.mark.parametrize("is_spawned", [False, True])
 @pytest.mark.parametrize(("share", "holds"), [(0.9, True), (1.05, False)])
 def test_a_cup_holds_up_to_its_force(share, holds, is_spawned):

@@ -221,6 +221,21 @@ def test_a_continuous_joint_goes_the_short_way(arm):
         )
 
 
+def test_a_continuous_joint_that_lags_by_turns_stops_where_it_is_cancelled(arm):
+    urdf = (
+        WORLD
+        + link("wheel", 1, 0.1)
+        + joint("wheel", "continuous", "world", (0, 0, 1), effort=9, velocity=1)
+    )
+    instance = arm(urdf, ["wheel"])
+    instance.enqueue("arm", trajectory((0, [0]), (1, [20])))
+    advance(instance, 0.5)
+    instance.enqueue("arm", CancelGoal())
+    assert of_kind(advance(instance, 1), TrajectoryState)[-1].actual.positions[0] == approx(
+        0.5, abs=0.02
+    )
+
+
 def test_goals_and_cancels_replay(arm, tmp_path):
     instance, random = arm(), np.random.default_rng(1)
     with TraceRecorder(tmp_path / "t.mcap", instance):
@@ -238,3 +253,17 @@ def test_each_example_meets_its_expectations(name):
     printed = cli("run", CONFIG / name / "simulation.yaml", "--duration", 8)
     assert "completed at 8 s" in printed
     assert "warning" not in printed
+
+
+def test_a_run_says_why_a_goal_was_aborted(manifest, tmp_path):
+    (tmp_path / "r.urdf").write_text(f'<robot name="r">{goals.URDF}</robot>')
+    controller = device(
+        "arm", "joint_trajectory", joints=["hinge"], constraints={"hinge": {"trajectory": 0.1}}
+    )
+    goal = {
+        "at_s": 0,
+        "device": "arm",
+        "value": {"points": [{"time_from_start_s": 0.1, "positions": [2]}]},
+    }
+    path = manifest(controller, robots=[{"id": "r", "path": "r.urdf"}], inputs=[goal])
+    assert 'on its path, the position of "hinge" is off' in cli("run", path, "--duration", 1)

@@ -228,3 +228,14 @@ def test_ten_minutes_make_a_page_of_under_ten_megabytes(tmp_path):
     assert len(run["scans"]) > 500
     assert len(run["movers"][0]["poses"]) > 5000
     assert (tmp_path / "run.html").stat().st_size < 10e6
+
+
+def test_an_arm_s_setpoints_are_plotted_beside_its_motion(tmp_path):
+    cli("run", CONFIG / "arm/simulation.yaml", "--duration", 8, "--trace", tmp_path / "t.mcap")
+    cli("trace", "report", tmp_path / "t.mcap", "--out", tmp_path / "t.html")
+    curves = {curve["name"]: curve for curve in data_of(tmp_path / "t.html")["curves"]}
+    assert curves["arm waist"]["commands"][-1] == 1.571
+    assert curves["arm waist"]["motion"] == pytest.approx(
+        curves["arm waist"]["commands"], abs=0.005
+    )
+    assert min(curves["hand left_finger_joint"]["motion"][1::2]) == pytest.approx(0.02, abs=0.001)

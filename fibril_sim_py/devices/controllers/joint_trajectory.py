@@ -87,15 +87,13 @@ class JointTrajectoryController(Device):
 
     def _hold(self, time_ns: int) -> None:
         self._spline, self._start_ns = Spline([Knot(time_ns, self._state()[0])]), time_ns
+        # What a continuous joint's own position is beyond the trajectory's.
+        self._turns = [0.0] * len(self._servos)
         self._aim(self._spline.at(time_ns))
 
     def _aim(self, setpoints: Sequence[Setpoint]) -> None:
-        for servo, wraps, (position, *rates) in zip(
-            self._servos, self._wraps, setpoints, strict=True
-        ):
-            if wraps:  # To the turn that is nearest to the last setpoint.
-                position += math.tau * round((servo.target - position) / math.tau)
-            servo.aim(position, *rates)
+        for servo, turns, (at, *rates) in zip(self._servos, self._turns, setpoints, strict=True):
+            servo.aim(at + turns, *rates)
 
     def _follow(self, trajectory: JointTrajectory, time_ns: int) -> None:
         config, desired = self._config, Knot(time_ns, *zip(*self._spline.at(time_ns), strict=True))
@@ -120,6 +118,10 @@ class JointTrajectoryController(Device):
             knots.append(integrated(knots[-1], knot))
         ways = zip(self._wraps, knots[0].positions, knots[1].positions, strict=True)
         starts = [end - _shortest_turn(end - now) if wraps else now for wraps, now, end in ways]
+        before = self._turns if config.interpolate_from_desired_state else zeros
+        self._turns = [
+            a + b - c for a, b, c in zip(before, knots[0].positions, starts, strict=True)
+        ]
         # A first point that is due already leaves no way to it.
         knots[0] = knots[0]._replace(positions=starts, time_ns=min(time_ns, knots[1].time_ns))
         self._spline = Spline(knots, config.interpolation_method == "none")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..core.errors import BadInputError
 from ..core.outputs import Claim, check_is_no_input, check_writable, make_way
+from ..migrate.control.own import LAUNCH_NAME
 from ..migrate.importer import MANIFEST_NAME, ROS_NAME, import_project
 from ..migrate.project import Sources
 from ..migrate.texts import report
@@ -38,12 +39,14 @@ def write_project(sources: Sources, out: Path, overwrite: bool) -> None:
     parameters = f"-p manifest_path:={manifest} -p ros_config_path:={ros}"
     say(f"wrote {', '.join(imported.files)} in {out}; to start it, type:")
     say(f"  fibril_simulation_node --ros-args {parameters}")
+    if LAUNCH_NAME in imported.files:
+        say(f"  ros2 launch {shlex.quote(str(out / LAUNCH_NAME))}")
 
 
 def _unused_arguments(sources: Sources, inputs: set[Path]) -> Iterator[str]:
     texts = [path.read_bytes() for path in inputs] if sources.xacro_args else []
     for name in sources.xacro_args:
-        mention = re.compile(rb"""(arg\W+(name\W+)?)%s\b""" % re.escape(os.fsencode(name)))
+        mention = re.compile(rb"""((arg|var)\W+(name\W+)?)%s\b""" % re.escape(os.fsencode(name)))
         if not any(map(mention.search, texts)):
             yield f'no xacro file has an argument "{name}"'
 

@@ -19,6 +19,7 @@ from .own_actuators import check_tendons, label, switch_off
 Mode = Literal["position", "velocity", "effort"]
 Limits = dict[str, tuple[float, float]]  # The least and the most that a joint may be told.
 
+_A_DRIVE = {"position": "a position", "velocity": "a velocity", "effort": "an effort"}
 _RESPONSE_S = 0.02  # The time constant of an added servo, where the step allows it.
 _LEARNING_RESPONSES = 5  # How long an added servo takes to learn its load, in its time constants.
 _QUICK_LEARNING = 0.15
@@ -189,7 +190,7 @@ def _adopt(
         if builder.is_imported:
             edit = "set the stiffness and damping of its USD drive to zero"
         raise BadInputError(
-            f'joint "{actuator.joint}" needs a {mode} drive, but '
+            f'joint "{actuator.joint}" needs {_A_DRIVE[mode]} drive, but '
             f"{label(model, own[0])} takes {takes.get(kind, f'a {kind}')}; "
             f"set take_over: true, and one as strong takes its place; or {edit}",
             key,

@@ -33,17 +33,22 @@ class Document:
         self.name, self.data, self.lines = name, data, lines or {}
 
     @classmethod
-    def read(cls, path: Path, as_text: bool = False) -> "Document":
+    def read(cls, path: Path, as_text: bool = False, repeats: bool = False) -> "Document":
         data = read_bytes(path, MOST_YAML_BYTES)
         if data.startswith(b"\x89MCAP"):
             raise BadInputError(
                 f"{path} looks like a trace or a bag, not YAML; try fibril-sim replay"
             )
-        return cls.parse(decode_text(data, path), str(path), as_text)
+        return cls.parse(decode_text(data, path), str(path), as_text, repeats)
 
     @classmethod
-    def parse(cls, text: str, name: str, as_text: bool = False) -> "Document":
-        """With `as_text`, a number stays as it was written: a hash may look like one."""
+    def parse(
+        cls, text: str, name: str, as_text: bool = False, repeats: bool = False
+    ) -> "Document":
+        """With `as_text`, a number stays as it was written: a hash may look like one.
+
+        With `repeats`, a key may come again and add to its mapping, as in ROS's parameter files.
+        """
         if text.lstrip().startswith(("<", "#usda")):
             raise BadInputError(
                 f"{name} looks like a model, not YAML; name it in a manifest, "
@@ -60,7 +65,7 @@ class Document:
         except (RecursionError, AssertionError, ValueError, OverflowError):
             raise BadInputError(f"{name}: not valid YAML, or nested too deeply") from None
         if root is not None:
-            document.data = _Builder(document, yaml, as_text).build(root, ())
+            document.data = _Builder(document, yaml, as_text, repeats).build(root, ())
         return document
 
     def error(self, path: KeyPath, message: str, at: str | None = None) -> LocatedError:
@@ -111,10 +116,17 @@ def _syntax_error(error: Any, text: str, name: str) -> str:
     return f"{name}:{line + 1}: {problem}"
 
 
+def _joined(first: Any, second: Any) -> Any:
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return second
+    return first | {key: _joined(first.get(key), value) for key, value in second.items()}
+
+
 class _Builder:
     """Builds only maps, lists and scalars, so that no tag can make it run code."""
 
-    def __init__(self, document: Document, yaml: Any, as_text: bool) -> None:
+    def __init__(self, document: Document, yaml: Any, as_text: bool, repeats: bool) -> None:
+        self._repeats = repeats
         self._texts = ["str", "timestamp", "value"]
         if as_text:
             self._texts += ["int", "float"]
@@ -147,19 +159,19 @@ class _Builder:
             raise self._document.error(path, f"{text!a} has half of a character") from None
 
     def _mapping(self, node: Any, path: KeyPath) -> dict[str, Any]:
-        lines, merged, own = self._document.lines, {}, {}
+        lines, merged, own = self._document.lines, {}, dict[str, Any]()
         for key_node, value_node in node.value:
             if not isinstance(key_node, ScalarNode):
                 raise self._document.error(path, "a key must be plain text")
             key = self._text(key_node.value, path)
             first_line = lines.get((*path, key))
             lines[(*path, key)] = key_node.start_mark.line + 1
-            if key in own:
+            if key in own and not self._repeats:
                 message = f'key "{key}" is repeated; it is first on line {first_line}'
                 raise self._document.error(path, message, key)
             value = self.build(value_node, (*path, key))
             if str(key_node.tag) != _TAG + "merge":
-                own[key] = value
+                own[key] = _joined(own.get(key), value)
                 continue
             for source in reversed(value) if isinstance(value, list) else [value]:
                 if not isinstance(source, dict):

@@ -42,6 +42,7 @@ class Holder:
     origin: Transform = field(default_factory=Transform)  # Of the model, in its root link.
     joints: Collection[str] = ()  # Hinges and slides.
     wheels: Collection[str] = ()  # The hinges that have no limits.
+    forwards: Collection[str] = ()  # Those of them whose positive turn rolls along the root's X.
     children: Mapping[str, str] = field(default_factory=dict)  # The link below each joint.
     namespace: str = ""
     keys: Keys = field(default_factory=dict)  # Its entry under `robots`.

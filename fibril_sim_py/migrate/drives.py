@@ -33,6 +33,9 @@ def add_base(item: Item, kind: str, config: Keys, topic: str, name: str = "base"
         ({"pose": {"rpy_deg": [0, 0, yaw]}}, f"it drives at {yaw} deg to its own X axis")
         for yaw in _TURNS_DEG
     ]
+    if kind == "diff_drive" and config["left"][0] in item.holder.forwards:
+        swapped = {"left": config["right"], "right": config["left"]}
+        part.retries[0] = swapped, "its left wheels are on its right, so the sides are swapped here"
     return part
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import mujoco
 from msgspec import structs
 
 from ..core.errors import BadInputError
@@ -217,4 +218,13 @@ def _find_joints(holder: Holder, plan: SimulationPlan) -> None:
         joint.name
         for joint in joints
         if model.jnt_type[joint.id] == HINGE and not model.jnt_limited[joint.id]
+    ]
+    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    roots = {
+        j: model.body_rootid[model.jnt_bodyid[j.id]] for j in joints if j.name in holder.wheels
+    }
+    holder.forwards = [
+        joint.name
+        for joint, root in roots.items()
+        if (data.xaxis[joint.id] * data.xmat[root][1::3]).sum() > 0.9
     ]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core import rotations
-from ..core.errors import BadInputError
+from ..core.errors import BadInputError, unknown
 from ..core.rotations import Transform
 from ..model.packages import Resolver
 from ..model.robots import expanded
@@ -70,13 +70,14 @@ class Project:
         if sources.world:
             self._read_world(sources.world)
         elif strays := set(sources.without) - self._controller_names():
-            raise BadInputError(f'--without: there is no world, and no controller "{min(strays)}"')
+            fault = unknown("controller", min(strays), sorted(self._controller_names()))
+            raise BadInputError(f"--without: there is no world; {fault}")
 
     def _control(self, model: Model, given: Sequence[Path] = ()) -> Control | None:
         plugin = next((node for node, _ in model.attachments.plugins if is_manager(node)), None)
         if not (plugin or given or (model.urdf and model.urdf.child("ros2_control"))):
             return None
-        return Control(model.urdf, plugin, given, self._resolver)
+        return Control(model.urdf, plugin, given, self._resolver, self._sources.xacro_args)
 
     def arguments_for(self, path: Path) -> Mapping[str, str]:
         """Those that it mentions; or all, if it includes files, which may want them."""

@@ -248,3 +248,39 @@ def test_any_values_give_a_report_or_one_clear_line(tmp_path):
             assert "\n" not in str(error)
     options = "--robot", ARM, "--out", tmp_path / "sim", "--controllers"
     assert "no ros__parameters" in cli("import", *options, CONFIG / "arm/simulation.yaml", status=2)
+
+
+def test_a_file_may_repeat_its_wildcard_and_use_its_launch_file_s_variables(tmp_path):
+    (path := tmp_path / "c.yaml").write_text(
+        """
+/**:
+  controller_manager:
+    ros__parameters:
+      turn: {type: position_controllers/JointGroupPositionController}
+      chained: {type: position_controllers/JointGroupPositionController}
+      forgotten: {type: position_controllers/JointGroupPositionController}
+      io: {type: vendor/PinBroadcaster}
+/**:
+  turn: {ros__parameters: {joints: [$(var prefix)st]}}
+  chained: {ros__parameters: {joints: [pid/elbow]}}
+"""
+    )
+    assert "pass --xacro-arg prefix:=" in imported(tmp_path, ARM, "--controllers", path).printed
+    sim = imported(tmp_path, ARM, "--controllers", path, "--xacro-arg", "prefix:=wai")
+    assert (sim.configs["turn"]["joints"], [*sim.configs]) == (["waist"], ["turn"])
+    for reason in ("do not chain", "no file has parameters", "names no joint"):
+        assert reason in sim.printed
+    assert "warning" not in sim.printed
+
+
+def test_a_base_whose_sides_are_misnamed_still_drives_forwards(tmp_path):
+    base = {"left_wheel_names": ["right_wheel_joint"], "right_wheel_names": ["left_wheel_joint"]}
+    base["type"] = "diff_drive_controller/DiffDriveController"
+    states = {"type": "joint_state_broadcaster/JointStateBroadcaster"}
+    sim = imported(
+        tmp_path, CONFIG / "demo/rover.urdf", *controllers(tmp_path, base=base, states=states)
+    )
+    assert "sides are swapped" in sim.printed
+    sim.instance.enqueue("base", TwistCommand(0.2))
+    last = joints_after(sim, 0.4)[-1]
+    assert last.velocities[last.names.index("left_wheel_joint")] > 1

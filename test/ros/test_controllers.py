@@ -98,7 +98,7 @@ def test_thrusters_and_a_cup_obey_their_topics(graph, start_node, tmp_path):
         lambda: places and places[-1].pose.pose.position.z > 0.5,
     )
     graph.keep_sending(
-        rotors, Float64MultiArray(data=[4.0]), lambda: "1 values for 4" in node.output
+        rotors, Float64MultiArray(data=[4.0]), lambda: "1 value for 4" in node.output
     )
     node.finish(2)
     start_node(example(tmp_path, "suction"))

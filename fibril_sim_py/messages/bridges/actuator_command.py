@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...core.commands import ACTUATOR_COMMAND, ActuatorCommand
-from ...core.errors import InputRefusedError
+from ...core.errors import InputRefusedError, counted
 from ..bridge import InputBridge
 
 
@@ -14,5 +14,7 @@ class ActuatorCommandBridge(InputBridge):
 
     def convert(self, message: Any) -> ActuatorCommand:
         if len(values := message.data) != len(names := self.device_config.actuators):
-            raise InputRefusedError(f"there are {len(values)} values for {len(names)} actuators")
+            raise InputRefusedError(
+                f"it has {counted(len(values), 'value')} for {counted(len(names), 'actuator')}"
+            )
         return ActuatorCommand(dict(zip(names, values, strict=True)))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import structs
 
 from ...core.contracts import DeviceOutput
-from ...core.errors import InputRefusedError
+from ...core.errors import InputRefusedError, counted
 from ...core.samples import JOINT_COMMAND, JOINT_DRIVE_STATUS, JointCommand, JointDriveStatus
 from ..bridge import BridgeConfig, InputBridge, OutputBridge
 from ..cdr import status_message
@@ -71,7 +71,9 @@ class JointCommandBridge(InputBridge):
             rows = (dict(zip(joints, values[first::5], strict=True)) for first in (0, 1, 4, 2, 3))
             return JointCommand(*rows)
         if len(values) != len(joints):
-            raise InputRefusedError(f"there are {len(values)} values for {len(joints)} joints")
+            raise InputRefusedError(
+                f"it has {counted(len(values), 'value')} for {counted(len(joints), 'joint')}"
+            )
         return JointCommand(dict(zip(joints, values, strict=True)))
 
     def _by_name(self, message: Any) -> JointCommand:
@@ -83,7 +85,7 @@ class JointCommandBridge(InputBridge):
             names = [name for name in names if name in self.device_config.joints]
         if len(values) != len(names) or (named and not names):
             raise InputRefusedError(
-                f"a {mode} drive needs one {field} for each name, or for each joint that it "
+                f"in {mode} mode it needs one {field} for each name, or for each joint that it "
                 f"drives, but there are {len(values)} for {named}"
             )
         if len(targets := dict(zip(names, values, strict=True))) != len(names):

@@ -1,7 +1,7 @@
 """Finds a robot's controllers, and gives each to its converter."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from ..item import Item, valid
 from . import bases, broadcasters, joints
 from .hardware import HardwareJoint, Manager, read_joints
 from .own import OwnControllers
-from .parameters import Controller, ControllerFiles
+from .parameters import VARIABLE, Controller, ControllerFiles
 
 _Converter = Callable[[Item, Controller, Manager], None]
 # By type. Where two want one joint only one can be active, and the earlier here is taken.
@@ -67,14 +67,19 @@ class Control:
     """`given` files take the place of the plugin's. One of those that is bad is only lost."""
 
     def __init__(
-        self, urdf: Node | None, plugin: Node | None, given: Sequence[Path], resolver: Resolver
+        self,
+        urdf: Node | None,
+        plugin: Node | None,
+        given: Sequence[Path],
+        resolver: Resolver,
+        variables: Mapping[str, str],
     ) -> None:
         self._urdf, self._plugin = urdf, plugin
-        self._files = ControllerFiles(list(given)) if given else None
+        self._files = ControllerFiles(list(given), variables) if given else None
         self._why_none = "it names no file of controllers"
         try:
             if plugin and not given and (paths := _named_files(plugin, resolver)):
-                self._files = ControllerFiles(paths)
+                self._files = ControllerFiles(paths, variables)
         except BadInputError as error:
             self._why_none = str(error)
         self.names = {c.name for c in self._files.controllers} if self._files else set()
@@ -92,10 +97,16 @@ class Control:
             with item_for(f'controller "{controller.name}" ({controller.kind})') as item:
                 if controller.name in without:
                     raise Lost("--without leaves it out")
+                if unset := VARIABLE.search(" ".join(sorted(controller.mentions()))):
+                    raise Lost(
+                        f"its launch file sets {unset[0]}; pass --xacro-arg {unset[1]}:=VALUE"
+                    )
                 if _rank(controller) < len(_CONVERTERS):
                     _convert(item, controller, manager)
                 else:
                     own.add(item, controller)
+                    if f"{controller.kind.partition('/')[0]}/" in "".join(_CONVERTERS):
+                        item.note("we know its package; is its type misspelt?")
         item.draft.extras |= own.files()
 
     def _manager(self, item: Item) -> Manager:
@@ -118,7 +129,15 @@ class Control:
 
 def _convert(item: Item, controller: Controller, manager: Manager) -> None:
     taken = item.driven_joints()
-    list(_CONVERTERS.values())[_rank(controller)](item, controller, manager)
+    try:
+        list(_CONVERTERS.values())[_rank(controller)](item, controller, manager)
+    except Lost:
+        if controller.values.keys() - {"type"}:
+            raise
+        raise Lost("no file has parameters under its name") from None
+    for name in item.driven_joints(item.entry):
+        if "/" in name and name not in item.holder.joints:
+            raise Lost(f'it commands "{name}", of another controller, and we do not chain them')
     if shared := [name for name in item.driven_joints(item.entry) if name in taken]:
         raise Lost(
             f'"{taken[shared[0]]}" has joint "{shared[0]}", and we do not switch controllers; '

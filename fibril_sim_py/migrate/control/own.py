@@ -44,7 +44,9 @@ class OwnControllers:
         named = [name for name in commanded if name in controller.mentions()]
         is_watching = "broadcaster" in controller.kind.lower()
         free = [name for name in named or commanded if name not in item.driven_joints()]
-        if not (is_watching or (free and len(free) >= len(named))):
+        if not named and (is_watching or not free):
+            raise Lost("we have no such controller, and it names no joint; topics carry only those")
+        if not is_watching and len(free) < len(named):
             raise Lost("another controller has its joints")
         for name in () if is_watching else free:
             commands = manager.joints[name].commands

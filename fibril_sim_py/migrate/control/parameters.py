@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..draft import Keys, Lost
 
 MOST_CONTROLLERS = 500
 MANAGER = "controller_manager"
+VARIABLE = re.compile(r"\$\(var (\w+)\)")
 # They tune what a controller computes, or only matter to its node.
 _UNIMPORTANT = re.compile(
     r"type|use_sim_time|update_rate|state_interfaces|action_monitor_rate|state_publish_rate"
@@ -26,6 +27,17 @@ def _flat(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield from _flat(item, f"{prefix}{key}.")
         elif item is not None:
             yield prefix + key, item
+
+
+def _filled(value: Any, variables: Mapping[str, str]) -> Any:
+    """A launch file may have `$(var NAME)` replaced."""
+    if isinstance(value, dict):
+        return {_filled(key, variables): _filled(item, variables) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_filled(item, variables) for item in value]
+    if isinstance(value, str):
+        return VARIABLE.sub(lambda match: variables.get(match[1], match[0]), value)
+    return value
 
 
 def _nodes(data: Any, name: str = "") -> Iterator[tuple[str, Keys]]:
@@ -90,11 +102,13 @@ class Controller:
 class ControllerFiles:
     """A later file's values replace an earlier one's."""
 
-    def __init__(self, paths: list[Path]) -> None:
+    def __init__(self, paths: list[Path], variables: Mapping[str, str]) -> None:
         nodes: dict[str, Keys] = {}
         self.namespace = ""
         for path in paths:
-            if not (found := list(_nodes(Document.read(path).data))):
+            if not (
+                found := list(_nodes(_filled(Document.read(path, repeats=True).data, variables)))
+            ):
                 raise BadInputError(f"{path} has no ros__parameters, so it holds no controllers")
             for full_name, values in found:
                 above, _, name = full_name.rpartition("/")

@@ -14,6 +14,8 @@ from ..core.time import NS_PER_S
 from ..core.world import WorldView
 from .ranging import beams_due, check_range, noisy_ranges
 
+_WORTH_COMPILING = 200  # Geoms. Each cast goes over them all, which the kernel does faster.
+
 
 class PlanarLidarConfig(SensorConfig, frozen=True, kw_only=True):
     beams: Annotated[int, Meta(ge=2, le=100_000)]
@@ -58,6 +60,8 @@ class PlanarLidar(Device):
         self._rays = context.rays(directions, config.range_max_m)
         if config.housing_m:
             self._rays.see_through_own(config.housing_m)
+        if context.model.ngeom >= _WORTH_COMPILING:
+            self._rays.speed_up()
         self._random = context.random("range")
 
     def measure(self, world: WorldView) -> PlanarLidarSample | None:

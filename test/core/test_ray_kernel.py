@@ -71,3 +71,18 @@ def test_a_run_is_the_same_without_numba(monkeypatch):
     quick = run(path, 0.4, overrides=overrides)
     monkeypatch.setattr(rays, "_has_kernel", lambda: False)
     assert run(path, 0.4, overrides=overrides) == quick
+
+
+def test_a_planar_lidar_among_many_shapes_is_the_same_without_numba(monkeypatch):
+    hall = {"min_m": [-9, -6], "max_m": [9, 6]}
+    posts = {"id": "post", "cylinder_m": [0.05, 1], "count": 200, "region": hall}
+    arguments, options = (
+        (CONFIG / "warehouse/simulation.yaml", 1),
+        {"overrides": {"objects": [posts]}},
+    )
+    asked, has_kernel = [], rays._has_kernel
+    monkeypatch.setattr(rays, "_has_kernel", lambda: asked.append(True) or has_kernel())
+    quick = run(*arguments, **options)
+    monkeypatch.setattr(rays, "_has_kernel", lambda: False)
+    assert asked
+    assert run(*arguments, **options) == quick

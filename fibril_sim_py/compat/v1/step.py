@@ -28,6 +28,9 @@ class RayFan(rays.RayFan):
     def times_transposed(result: Any, first: Any, second: Any) -> None:
         first.dot(second.T, result)
 
+    def speed_up(self) -> None:
+        """The kernel does not turn its rays as BLAS does."""
+
 
 class Link(delivery.Link):
     def __init__(

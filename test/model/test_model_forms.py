@@ -314,15 +314,15 @@ def test_the_advice_on_a_gripper_s_tendon_works(tmp_path, joint):
       <tendon><fixed name="split"><joint joint="right" coef="1"/></fixed></tendon>
       <equality><joint joint1="right" joint2="left"/></equality>{servo}</mujoco>"""
 
-    def drive(name):
-        config = {"joints": [name], "mode": "position"}
+    def drive(name, **more):
+        config = {"joints": [name], "mode": "position", **more}
         return [{"id": "d", "type": "fibril_sim/joint_drive", "config": config}]
 
-    with pytest.raises(
-        BadInputError, match='remove that actuator from the model, and drive "left"'
-    ):
+    with pytest.raises(BadInputError, match='actuator_drive, or drive "left" with take_over'):
         load(tmp_path, hand, devices=drive(joint))
-    assert load(tmp_path, hand.replace(servo, ""), devices=drive("left")).model.nu == 1
+    assert load(tmp_path, hand, devices=drive("left", take_over=True)).model.nu == 2
+    raw = {"id": "d", "type": "fibril_sim/actuator_drive", "config": {"actuators": ["grip"]}}
+    assert load(tmp_path, hand, devices=[raw]).model.nu == 1
 
 
 @pytest.mark.parametrize("form", ["stl", "stl_ascii"])

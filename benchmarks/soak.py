@@ -22,15 +22,18 @@ from fibril_sim_py.ros.sandbox import private_domain
 from fibril_sim_py.trace.reader import Trace
 from fibril_sim_py.trace.summary import summarise
 
-from .harness import ARENA, ARENA_ROS, memory_mib, node_command, python, started
+from .harness import ARENA, ARENA_ROS, FLAT, memory_mib, node_command, python, started
 from .live import RATES_HZ, Subscriber
-from .suites import FLAT
 
 _TROUBLE_PERIOD_S = 2.0
 
 
 def flood() -> None:
-    """Sends commands as fast as it can for a second, then rests for two."""
+    """Sends commands as fast as it can for a second, then rests for about two.
+
+    DDS drops a request that comes in a flood, and offers it again every three seconds. Floods of
+    just that period would meet it each time.
+    """
     from geometry_msgs.msg import Twist
 
     from fibril_sim_py.messages.cdr import Cdr, packed
@@ -43,7 +46,7 @@ def flood() -> None:
                 publisher.publish(
                     Cdr().doubles(packed(0.45, 0, 0, 0, 0, random.uniform(0, 0.8))).done()
                 )
-            time.sleep(2)
+            time.sleep(random.uniform(1, 3))
 
 
 def watch() -> None:

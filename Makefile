@@ -18,6 +18,9 @@ VERSIONS = requirements/pins.txt
 PEERS := peers,
 endif
 
+# Python images often set this, and then each process that a test starts compiles all it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c $(VERSIONS)
 

@@ -9,7 +9,7 @@ import pytest
 try:
     from hypothesis import HealthCheck, settings
 
-    from support import Graph, Processes, has_gl, node_process, write_yaml
+    from support import QUICK_START, Graph, Processes, has_gl, node_process, write_yaml
 except ModuleNotFoundError as error:
     print(
         f"error: {error.name} is missing; `make test` installs all that the tests need",
@@ -18,6 +18,7 @@ except ModuleNotFoundError as error:
     sys.exit(2)
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ.update(QUICK_START)
 # A shell's background job ignores SIGINT, and every process that a test starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Likewise, under nohup.

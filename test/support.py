@@ -32,6 +32,9 @@ SHIPPED_MANIFESTS = [
 CORPUS = Path(os.environ.get("FIBRIL_SIM_CORPUS", ROOT.parent / "shared/corpus"))
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the public test files are absent")
 CLI = [sys.executable, "-m", "fibril_sim_py.cli.main"]
+# A quarter of a short process's time goes to BLAS's threads and to looking for GLFW. The manual's
+# examples and the install are tested without these settings.
+QUICK_START = {"OPENBLAS_NUM_THREADS": "1", "MUJOCO_GL": "disable"}
 G = 9.81
 MS = 1_000_000
 PATIENCE_S = float(

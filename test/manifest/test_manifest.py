@@ -214,13 +214,15 @@ def test_provenance_follows_the_model_the_manifest_and_the_commit(tmp_path):
 def test_the_shipped_schema_is_current_and_tells_good_from_bad(kind, example):
     schema = json.loads((CONFIG / f"{kind}.schema.json").read_text())
     assert schema == json.loads(cli("schema", kind)), "run: make schemas"
+    (dialect := jsonschema.validators.validator_for(schema)).check_schema(schema)
+    validator = dialect(schema)
     for path in (example, *CONFIG.rglob("ros.yaml" if kind == "ros" else "simulation.yaml")):
-        jsonschema.validate(read_yaml(path), schema)
+        validator.validate(read_yaml(path))
     misspelt = json.loads(
         json.dumps(read_yaml(example)).replace("rate_hz", "rate").replace("topic", "topik")
     )
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(misspelt, schema)
+        validator.validate(misspelt)
 
 
 def test_a_blow_up_stops_the_run_with_time_and_cause(manifest, tmp_path):

@@ -232,16 +232,18 @@ def test_a_controller_of_one_s_own_gets_the_real_manager_s_set_up(tmp_path):
 
 
 def test_any_values_give_a_report_or_one_clear_line(tmp_path):
-
+    (arm := tmp_path / "arm.urdf").write_text(expanded(ARM, Resolver(), {})[0])
     random, odd = (
         np.random.default_rng(0),
         [None, "", "x", -1, 1e400, 10**400, True, [], [[1]], [{"a": 1}], {"a": {}}],
     )
+    good = Sources(robot=arm, controllers=[CONFIG / "arm/controllers.yaml"])
+    assert "simulation.yaml" in import_project(good, tmp_path).files
     for _ in range(40):
         data = read_yaml(CONFIG / "arm/controllers.yaml")
         values = data[random.choice([*data])]["ros__parameters"]
         values[str(random.choice([*values]))] = odd[random.integers(len(odd))]
-        sources = Sources(robot=ARM, controllers=[write_yaml(tmp_path / "c.yaml", data)])
+        sources = Sources(robot=arm, controllers=[write_yaml(tmp_path / "c.yaml", data)])
         try:
             assert "simulation.yaml" in import_project(sources, tmp_path).files
         except BadInputError as error:

@@ -66,7 +66,7 @@ def machines():
     if not {"avx2", "fma"} <= set(flags):
         pytest.skip("the same bits are promised with AVX2 and FMA")
     found = [
-        {"OPENBLAS_CORETYPE": "Haswell"},
+        {"OPENBLAS_CORETYPE": "Haswell", "OPENBLAS_NUM_THREADS": "2"},
         {"OPENBLAS_CORETYPE": "Sandybridge", "NPY_DISABLE_CPU_FEATURES": " ".join(chosen)},
     ]
     if "avx512vl" in flags:

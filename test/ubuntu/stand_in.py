@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support import ROOT
+from support import QUICK_START, ROOT
 
 UBUNTU = {
     "numpy": "1.26.4",
@@ -57,7 +57,7 @@ def build(folder):
     subprocess.check_call([*pip, "--prefix", ros, *wheels])
     (packages,) = ros.glob("**/python3.12/*-packages")
     shutil.rmtree(packages / "ros_wheels_bootstrapper")  # A sourced ROS has no such thing.
-    ours = ("PYTHONPATH", "VIRTUAL_ENV", "PYTEST_ADDOPTS", "MAKEFLAGS", "MAKELEVEL")
+    ours = ("PYTHONPATH", "VIRTUAL_ENV", "PYTEST_ADDOPTS", "MAKEFLAGS", "MAKELEVEL", *QUICK_START)
     return {name: value for name, value in os.environ.items() if name not in ours} | {
         "PATH": os.pathsep.join([str(system / "bin"), os.defpath]),
         "PYTHONPATH": str(packages),

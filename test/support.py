@@ -35,6 +35,12 @@ CLI = [sys.executable, "-m", "fibril_sim_py.cli.main"]
 # A quarter of a short process's time goes to BLAS's threads and to looking for GLFW. The manual's
 # examples and the install are tested without these settings.
 QUICK_START = {"OPENBLAS_NUM_THREADS": "1", "MUJOCO_GL": "disable"}
+# Another fifth goes to collecting garbage as it exits.
+_BRISK_CLI = [
+    sys.executable,
+    "-c",
+    "import atexit, gc; atexit.register(gc.freeze); from fibril_sim_py.cli.main import main; main()",
+]
 G = 9.81
 MS = 1_000_000
 PATIENCE_S = float(
@@ -170,8 +176,9 @@ def samples(outputs, device_id):
 
 def cli(*arguments, status=0, timeout=150, **options):
     """Runs `fibril-sim`, checks its exit status, and gives all that it printed."""
+    command = [*(_BRISK_CLI if QUICK_START.keys() <= os.environ.keys() else CLI), *arguments]
     result = subprocess.run(
-        [*CLI, *map(str, arguments)], capture_output=True, text=True, timeout=timeout, **options
+        [*map(str, command)], capture_output=True, text=True, timeout=timeout, **options
     )
     text = result.stdout + result.stderr
     assert result.returncode == status, text

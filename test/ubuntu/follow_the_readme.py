@@ -73,7 +73,10 @@ def test_the_steps_for_a_workspace(shell):
 
 
 def test_make_keeps_the_system_s_packages(shell):
-    some = "test/compat test/model/test_model_forms.py test/trace/test_traces.py::test_info_diff_and_plot"
+    some = (
+        "test/compat/test_fixtures.py::test_each_fixture_is_identical "
+        "test/model/test_model_forms.py test/trace/test_traces.py::test_info_diff_and_plot"
+    )
     output = shell(
         "make -C src/fibril_sim_py demo ARGS='--duration 0.5'",
         f"make -C src/fibril_sim_py test ARGS='-q -n 0 {some}'",

@@ -24,12 +24,14 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c $(VERSIONS)
 
-.PHONY: demo setup test quick test-install lint validate bench soak schemas clean
+.PHONY: demo setup setup-tests test quick test-install lint validate bench soak schemas clean
 
 demo: setup
 	@$(BIN)/fibril-sim demo $(ARGS)
 
 setup: $(VENV)/.installed
+
+setup-tests: $(VENV)/.developer
 
 test: $(VENV)/.developer
 	$(BIN)/python -m pytest -n 4 $(ARGS)

@@ -1,6 +1,7 @@
 """`runtime.settle`: the stack gets one message at a time, and all the time that it needs for it."""
 
 import functools
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from ..core.time import format_s
 from ..messages.channel import Message
 from ..runtime.family import Family, has_a_node, name_of
 from ..runtime.host import HostThread
-from ..runtime.sleepers import OURSELVES, Sleepers
+from ..runtime.sleepers import OURSELVES, Sleepers, Thread
 from .muster import Muster
 from .publishers import Publishers
 from .turns import Turns
@@ -20,6 +21,7 @@ from .turns import Turns
 _SHORTEST_LIMIT_S = 0.001
 _GOOD_WAITS = 200  # In a row, after which the limit is whole again.
 _LEAST_WAKINGS = 3  # Fewer may be somebody's call to a service.
+_CHORE_GAP_S = 4.0  # In every node, a thread of ROS's own flushes the log each 5 s.
 _LAST_LOOK_S, _REGROUP_S = 0.4, 0.3
 _MOST_REASONS = 3
 
@@ -49,6 +51,7 @@ class Settler:
         self._arrivals: int | None = None  # When the stack was last at rest, if nothing woke it.
         self._good_waits = 0
         self._overruns, self._wakings = Counter[str](), Counter[tuple[int, str]]()
+        self._woke_s: dict[int, float] = {}  # When each thread last woke out of turn.
         self._others: dict[str, None] = {}
 
     @property
@@ -152,12 +155,21 @@ class Settler:
         woken, arrivals = self._sleepers.woken(), self._session.mailbox.arrivals.total()
         if self._arrivals is None:
             return
-        self._wakings.update({(thread.pid, self._sleepers.name_of(thread)) for thread in woken})
+        now_s = time.monotonic()
+        timers = [thread for thread in woken if not self._is_at_a_chore(thread, now_s)]
+        self._woke_s |= {thread.tid: now_s for thread in woken}
+        self._wakings.update({(thread.pid, self._sleepers.name_of(thread)) for thread in timers})
         if arrivals != self._arrivals:
             ends = (e for t in self._commands() for e in self._node.get_publishers_info_by_topic(t))
             senders = sorted({f"{e.node_namespace.rstrip('/')}/{e.node_name}" for e in ends})
             self.note(f"a command came out of turn, from {' or '.join(senders) or 'a driver'}")
             self._arrivals = arrivals
+
+    def _is_at_a_chore(self, thread: Thread, now_s: float) -> bool:
+        """A side thread that wakes seldom. If it sends a command, that is still out of turn."""
+        if thread.tid == thread.pid or thread.tid in self._family.own_threads:
+            return False
+        return now_s - self._woke_s.get(thread.tid, math.inf) > _CHORE_GAP_S
 
     def _count_peers(self) -> object:
         publishers = self._publishers

@@ -98,6 +98,12 @@ def test_a_wall_timer_is_named_by_the_run_and_by_doctor(yard, processes):
         assert "runs on the wall clock" in text
 
 
+def test_the_flushing_of_ros_s_log_is_no_wall_timer(yard):
+    """It comes every 5 s. At this pace the stack is nearly always at rest then."""
+    options = "--launch", ALONE, "--duration", 1
+    assert "the run is repeatable" in cli("run", yard(factor=0.05), *options)
+
+
 def test_a_node_that_never_sleeps_is_named_and_the_run_goes_on(yard):
     printed = cli("run", yard(), "--launch", f"{ALONE} busy", "--duration", 1)
     assert "completed at 1 s" in printed

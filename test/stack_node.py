@@ -43,6 +43,8 @@ def take(value):
 def send():
     dawdle()
     now_s = node.get_clock().now().nanoseconds / 1e9
+    if "stalls=1" in options and 0.1 < now_s < 0.13:
+        time.sleep(2.5)
     if "dies" in options and now_s > 0.2:
         raise RuntimeError("</script> planted")
     (command := Twist()).linear.x, command.angular.z = 0.3, state + now_s

@@ -121,6 +121,7 @@ class Settler:
             publish()
         elif self._turns and not (self._overruns or self._is_on_the_wall_clock):
             self._turns.deliver(publisher.topic_name, publish, self._wait)
+            self._note_doubt()
         else:
             publish()
             self._wait()
@@ -131,8 +132,11 @@ class Settler:
 
     def _take_stock(self) -> None:
         self._peers, self._nodes = self._count_peers(), set(filter(has_a_node, self._sleepers.pids))
-        self._turns = Turns(self._node, self._nodes)
-        if self._turns.doubt:
+        self._turns = Turns(self._node, self._nodes, self._sleepers.users_threads)
+        self._note_doubt()
+
+    def _note_doubt(self) -> None:
+        if self._turns and self._turns.doubt:
             self.note(self._turns.doubt)
 
     def _begin(self) -> None:

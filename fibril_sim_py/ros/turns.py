@@ -1,25 +1,32 @@
 """The order in which the processes of a stack get a message that several of them take.
 
-If all got it at once, what one sends on would race the others' own callbacks. So they are stopped,
+If all got it at once, what one sends on would race the others' own callbacks. So they are held,
 and let go one at a time: each before those that feed it, so that none finds two things waiting.
 """
 
-import contextlib
 import graphlib
-import os
-import signal
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
+from ..runtime.holding import Hold
+
 _FAST_DDS = b"\x01\x0f"  # Its ids start so. Their third pair of bytes is of the process's id.
 _FEED_NOBODY = ("/clock", "/rosout", "/parameter_events", "/diagnostics", "/tf_static", "/bond")
+_LONGEST_STOP_S = (
+    0.6  # Its check of a peer comes each second, and a sign of life each third of one.
+)
 
 
 class Turns:
     """`doubt` says why the order may not be enough."""
 
-    def __init__(self, node: Any, pids: Collection[int]) -> None:
+    def __init__(
+        self, node: Any, pids: Collection[int], threads_of: Callable[[int], list[int]]
+    ) -> None:
+        """`threads_of` gives those of a process that are not its middleware's."""
+        self._threads_of = threads_of
         self._by_low_half, self._names = {pid & 0xFFFF: pid for pid in pids}, dict[int, str]()
         takers, fed = dict[str, set[int]](), defaultdict[int, set[int]](set)
         for topic, _ in node.get_topic_names_and_types():
@@ -39,18 +46,24 @@ class Turns:
         self._later = {topic: sorted(some, key=order.index)[1:] for topic, some in takers.items()}
 
     def deliver(self, topic: str, publish: Callable[[], None], wait: Callable[[], None]) -> None:
-        stopped = list(self._later.get(topic, ()))
+        holds, start_s = list[Hold](), time.monotonic()
         try:
-            if stopped:
-                _signal(stopped, signal.SIGSTOP)
+            holds += (Hold(pid, self._threads_of(pid)) for pid in self._later.get(topic, ()))
+            if any(hold.is_whole for hold in holds):  # A signal takes a while to stop them all.
                 wait()
             publish()
             wait()
-            while stopped:
-                _signal([stopped.pop(0)], signal.SIGCONT)
+            while holds:
+                (hold := holds.pop(0)).release()
+                if hold.is_whole and time.monotonic() - start_s > _LONGEST_STOP_S:
+                    self.doubt = self.doubt or (
+                        f"{self._names[hold.pid]} was stopped for so long that DDS may have "
+                        "dropped a message; start the stack with --launch, or allow ptrace"
+                    )
                 wait()
         finally:
-            _signal(stopped, signal.SIGCONT)
+            for hold in holds:
+                hold.release()
 
     def _owners(self, endpoints: Iterable[Any]) -> set[int]:
         found = set()
@@ -61,9 +74,3 @@ class Turns:
                 self._names[pid] = min(name, self._names.get(pid, name))
                 found.add(pid)
         return found
-
-
-def _signal(pids: Iterable[int], number: int) -> None:
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            os.kill(pid, number)

@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 
 from . import guardian
 from .family import is_launcher, is_shell
+from .holding import Child
 from .last_words import LastWords
 
 _GOODBYE_S = 5.0
@@ -42,7 +43,7 @@ class Program:
         )
         self._output, its_end = os.pipe()
         try:
-            self.process = subprocess.Popen(
+            self.process = Child(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=its_end,

@@ -95,17 +95,15 @@ class Sleepers:
         """Gives a thread that was still awake at the limit."""
         deadline_s, naps = time.monotonic() + limit_s, Counter[Thread]()
         while True:
-            last_id = self._last_id_file.read().rpartition(b" ")[2]
-            if last_id != self._last_id:  # Somewhere, a thread or a process has been made.
-                self.look_for_threads()
-            if not (awake := self._one_awake()):
-                if last_id == self._last_id_file.read().rpartition(b" ")[2]:
-                    self._last_id = last_id
-                    return None
-            elif not self._wait_for(awake, deadline_s, naps):
+            awake = self._one_awake()
+            if not awake and not (self._look_for_threads() and (awake := self._one_changed())):
+                return None
+            if not self._wait_for(awake, deadline_s, naps) or time.monotonic() > deadline_s:
+                self._look_for_threads()
                 return awake
-            if time.monotonic() > deadline_s:
-                return awake
+
+    def users_threads(self, pid: int) -> list[int]:
+        return [t.tid for t in self._threads.values() if t.pid == pid and t.is_users]
 
     def woken(self) -> list[Thread]:
         """The threads of users' nodes that have run since the last wait, or the last call."""
@@ -122,7 +120,11 @@ class Sleepers:
             if thread.tid in self._family.own_threads or has_a_node(thread.pid)
         ]
 
-    def look_for_threads(self) -> None:
+    def _look_for_threads(self) -> bool:
+        """Only if a thread or a process has been made, anywhere, since the last time."""
+        before, self._last_id = self._last_id, self._last_id_file.read().rpartition(b" ")[2]
+        if self._last_id == before:
+            return False
         known, own, threads = self._threads, os.getpid(), dict[int, Thread]()
         self.pids = self._family.pids()
         for pid in (*self.pids, own):
@@ -133,6 +135,7 @@ class Sleepers:
                 thread.is_users = not (is_ours or is_middleware(pid, tid))
         threads.pop(threading.get_native_id(), None)
         self._threads = threads
+        return True
 
     def _one_awake(self) -> Thread | None:
         """Those that have run lately are counted anew, and then all are held to their counts."""
@@ -144,6 +147,9 @@ class Sleepers:
             if self._lively[thread] > _LIVELY_LOOKS:
                 del self._lively[thread]
             thread.idle_counts = thread.last_counts = counts
+        return self._one_changed()
+
+    def _one_changed(self) -> Thread | None:
         changed = [
             thread
             for thread in self._threads.values()

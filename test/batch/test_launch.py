@@ -27,15 +27,15 @@ from support import (
 pytest.importorskip("rclpy")
 NODE = shlex.join([sys.executable, str(ROOT / "test/stack_node.py")])
 ALONE = f"{NODE} driver scan cmd_vel"
-CHAIN = shlex.join(
-    ["bash", "-c", f"{NODE} a scan ab delays & {NODE} b ab bc delays & {NODE} c bc cmd_vel delays"]
-)
+# Under one seed the last stalls, while the others wait their turn, for longer than DDS's patience.
+LINKS = "a scan ab delays", "b ab bc delays", "c bc cmd_vel delays stalls={seed}"
+CHAIN = shlex.join(["bash", "-c", " & ".join(f"{NODE} {link}" for link in LINKS)])
 RUNS = int(os.environ.get("FIBRIL_SIM_TEST_RUNS", 3))
 
 
 @pytest.fixture
 def yard(manifest):
-    def write(settle=True, factor=float("inf"), **keys):
+    def write(settle=True, factor=float("inf"), patience_s=20, **keys):
         return manifest(
             device("base", "diff_drive", left=["left_wheel_joint"], right=["right_wheel_joint"]),
             device("odom", "body_odometry", frame="base_footprint", rate_hz=50),
@@ -43,7 +43,7 @@ def yard(manifest):
             world='<geom type="plane" size="0 0 1"/>' + wall(2),
             robots=[{"id": "rover", "path": str(CONFIG / "demo/rover.urdf")}],
             timestep_s=0.002,
-            runtime={"settle": settle, "realtime_factor": factor},
+            runtime={"settle": settle, "settle_timeout_s": patience_s, "realtime_factor": factor},
             **keys,
         )
 
@@ -105,7 +105,7 @@ def test_the_flushing_of_ros_s_log_is_no_wall_timer(yard):
 
 
 def test_a_node_that_never_sleeps_is_named_and_the_run_goes_on(yard):
-    printed = cli("run", yard(), "--launch", f"{ALONE} busy", "--duration", 1)
+    printed = cli("run", yard(patience_s=1), "--launch", f"{ALONE} busy", "--duration", 1)
     assert "completed at 1 s" in printed
     assert "was still at work at the limit" in printed
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..runtime.family import Family, has_a_node
 from ..runtime.sleepers import Sleepers
+from .acquaintance import have_all_met
 from .handshake import Handshake
 
 _LONGEST_S = 20.0  # For a stack that keeps changing, or keeps busy.
@@ -20,7 +21,7 @@ def nodes_beside(node: Any) -> list[str]:
 
 
 class Muster:
-    """Ask `is_done` until it is: the graph has stood for `still_s`, and its nodes know ours."""
+    """Ask `is_done` until it is: the graph has stood for `still_s`, and all know each other."""
 
     def __init__(
         self, node: Any, family: Family, topics: Callable[[], list[str]], still_s: float
@@ -29,6 +30,7 @@ class Muster:
         self._sleepers = Sleepers(family)
         self._handshake: Handshake | None = None
         self._census: object = None
+        self._acquainted: list[int] = []
         self._since_s, self._give_up_s, self._look_s = 0.0, math.inf, 0.0
         self.gave_up = self.is_alone = False
 
@@ -53,13 +55,16 @@ class Muster:
         return False
 
     def _take_census(self, nodes: list[str]) -> object:
-        """None while a process is at work with no node yet, or has one that we have not found."""
+        """None while a process is at work with no node yet, or has one that is not known to all."""
         node, awake = self._node, self._sleepers.wait(_LOOK_S)
         with_nodes = list(filter(has_a_node, self._sleepers.pids))
         if len(nodes) < len(with_nodes) or (
             awake and awake.pid not in with_nodes and awake.is_users
         ):
             return None
+        if with_nodes != self._acquainted and not have_all_met(with_nodes):
+            return None
+        self._acquainted = with_nodes
         topics = [name for name, _ in node.get_topic_names_and_types()]
         counts = [(t, node.count_publishers(t), node.count_subscribers(t)) for t in sorted(topics)]
         return self._sleepers.pids, sorted(nodes), counts, len(node.get_service_names_and_types())

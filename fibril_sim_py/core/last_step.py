@@ -21,6 +21,14 @@ _ACCELERATION_SENSORS = [
 _WRENCH_SENSORS = [int(mujoco.mjtSensor.mjSENS_FORCE), int(mujoco.mjtSensor.mjSENS_TORQUE)]
 
 
+class _Speeds:
+    """A view copies faster than its array does."""
+
+    def __init__(self, count: int) -> None:
+        self.array = np.zeros(count)
+        self.view = self.array.data
+
+
 class LastStep:
     """Call `note` after each step. `efforts` and `sensed_forces` read what the step left in the
     data, so they come before any `mj_forward`."""
@@ -29,9 +37,11 @@ class LastStep:
         self.is_made = False
         self._model, self._data = model, data
         self._qvel = memoryview(data.qvel)
-        self._before, self._after = np.zeros(model.nv).data, np.zeros(model.nv).data
+        self._before, self._after = _Speeds(model.nv), _Speeds(model.nv)
+        self._step_s = np.full(model.nv, model.opt.timestep)
         self._means: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
         self._servo_dofs = _servo_dofs(model)
+        self._is_discrete = model.opt.integrator == _INTEGRATOR.mjINT_DISCRETE
         is_force = model.sensor_needstage == mujoco.mjtStage.mjSTAGE_ACC
         is_force &= ~np.isin(model.sensor_type, _ACCELERATION_SENSORS)
         self._has_forecast_wrenches = bool(
@@ -42,31 +52,30 @@ class LastStep:
 
     def forget(self) -> None:
         self.is_made, self._means = False, None
-        self._after[:] = self._qvel
+        self._after.view[:] = self._qvel
 
     def note(self) -> None:
         self._before, self._after = self._after, self._before
-        self._after[:] = self._qvel
+        self._after.view[:] = self._qvel
         self.is_made, self._means = True, None
         if self._has_forecast_wrenches:
             self._redo_wrenches()
 
     def _redo_wrenches(self) -> None:
         """The data still holds the poses and contacts with which the step began."""
-        self._data.qacc[:], self._qvel[:] = self.accelerations(), self._before
+        self._data.qacc[:], self._qvel[:] = self.accelerations(), self._before.view
         mujoco.mj_rnePostConstraint(self._model, self._data)
         mujoco.mj_sensorAcc(self._model, self._data)
-        self._qvel[:] = self._after
+        self._qvel[:] = self._after.view
 
     def note_parts(
         self, start: NDArray[np.float64], efforts: NDArray[np.float64], forces: NDArray[np.float64]
     ) -> None:
         """The step was made in parts, from the velocities `start`, and these are their means."""
-        self._before[:], self._means = start.data, (efforts, forces)
+        self._before.array[:], self._means = start, (efforts, forces)
 
     def accelerations(self) -> NDArray[np.float64]:
-        change: NDArray[np.float64] = np.subtract(self._after, self._before)
-        return change / float(self._model.opt.timestep)
+        return (self._after.array - self._before.array) / self._step_s
 
     def sensed_forces(self) -> NDArray[np.float64]:
         if self._means:
@@ -88,9 +97,9 @@ class LastStep:
         accelerations, added = self.accelerations(), np.empty(model.nv)
         mujoco.mj_mulM(model, data, added, accelerations)
         added -= data.qfrc_smooth + data.qfrc_constraint
-        added += model.dof_damping * accelerations * model.opt.timestep
-        if model.opt.integrator == _INTEGRATOR.mjINT_DISCRETE:
-            added += model.jnt_stiffness[model.dof_jntid] * self._after * model.opt.timestep
+        added += model.dof_damping * accelerations * self._step_s
+        if self._is_discrete:
+            added += model.jnt_stiffness[model.dof_jntid] * self._after.array * self._step_s
         efforts[dofs] += added[dofs]
         return efforts
 

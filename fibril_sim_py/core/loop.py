@@ -13,6 +13,7 @@ from .time import NEVER_NS, format_s, period_ns
 
 _MOST_STEPS_AT_ONCE = 50  # So that whoever runs the loop soon gets to look at the wall clock.
 _RECORD_BYTES = 256
+LONG_RUN_NS = 30_000_000_000
 
 
 class RecordedInputs(Protocol):
@@ -100,8 +101,14 @@ class StepLoop:
     def run(self, until_ns: int = NEVER_NS, is_stopped: Callable[[], bool] = lambda: False) -> None:
         """Up to a time, or to the end of the recorded inputs. `is_stopped` is tried at frames."""
         world = self.session.world
+        if until_ns != NEVER_NS:
+            self.hurry_to(until_ns)
         while world.time_ns < until_ns and not self.is_spent and not is_stopped():
             self.advance(until_ns)
+
+    def hurry_to(self, until_ns: int) -> None:
+        """Say that it will go at full speed, so that a long run may take time to get faster."""
+        self.session.physics.is_in_a_hurry |= until_ns >= LONG_RUN_NS
 
     def step(self) -> None:
         self.advance(self.session.world.time_ns + 1)

@@ -65,6 +65,9 @@ class Physics:
         self._first_model = copy.copy(model)
         self.first = mujoco.MjData(self._first_model)
         self._held: bytes | None = None
+        self._efforts: NDArray[np.float64] | None = None  # Of the last step, once asked for.
+        self.pose_stamp = 0  # Goes up whenever the poses are derived anew.
+        self.is_in_a_hurry = False  # Whether a long run at full speed lies ahead.
         self.absent_roots, self.absent_sites = set[int](), set[int]()
         self._use(model, self._first_model, self.first)
         self.reset()
@@ -95,7 +98,7 @@ class Physics:
     def note_a_jump(self) -> None:
         """The state has been changed by something other than a step."""
         self._last_step.forget()
-        self._fresh, self._has_contacts, self._held = _STALE, False, None
+        self._fresh, self._has_contacts, self._held, self._efforts = _STALE, False, None, None
         self.show_the_devices()
 
     def show_the_devices(self) -> None:
@@ -105,7 +108,7 @@ class Physics:
     def _use(self, source: Any, model: Any, data: Any) -> None:
         self.source, self.model, self.data = source, model, data
         self._last_step, self._whip = LastStep(model, data), Whip(model, data)
-        self._warnings = data.warning.number
+        self._warnings, self._qacc = memoryview(data.warning.number), data.qacc
         self._no_warnings = bytes(self._warnings.nbytes)
         firsts = {n: getattr(self.first, n) for n in SHARED_ARRAYS if data is not self.first}
         self._shared = [(a, getattr(data, name)[: len(a)]) for name, a in firsts.items() if len(a)]
@@ -126,7 +129,7 @@ class Physics:
 
     def advance(self, end_ns: int, wrenches: NDArray[np.float64] | None = None) -> None:
         """`wrenches` act on the bodies in this step, beside those that devices apply."""
-        self._fresh, self._has_contacts, self._held = _STALE, False, None
+        self._fresh, self._has_contacts, self._held, self._efforts = _STALE, False, None, None
         for theirs, ours in self._shared:
             ours[:] = theirs
         if wrenches is not None:
@@ -169,6 +172,7 @@ class Physics:
             else:
                 self._derive(mujoco.mj_kinematics)
             self._fresh = _POSES
+            self.pose_stamp += 1
 
     def update_velocities(self) -> None:
         if self._fresh < _VELOCITIES:
@@ -182,7 +186,7 @@ class Physics:
             self.update_everything()
         elif self._fresh < _ACCELERATIONS:
             self.update_velocities()
-            self.data.qacc[:] = self._last_step.accelerations()
+            self._qacc[:] = self._last_step.accelerations()
             self._derive(mujoco.mj_rnePostConstraint)
             self._fresh = _ACCELERATIONS
 
@@ -195,9 +199,11 @@ class Physics:
     def efforts(self) -> NDArray[np.float64]:
         if not self._last_step.is_made:
             self.update_everything()
-        if self._fresh < _EVERYTHING:
-            return self._last_step.efforts()
-        return np.array(self.data.qfrc_actuator)
+        if self._fresh == _EVERYTHING:
+            return np.array(self.data.qfrc_actuator)
+        if self._efforts is None:
+            self._efforts = self._last_step.efforts()
+        return self._efforts
 
     def sensed_force(self, channel: int) -> list[float]:
         """Three values of `sensordata`, of a force or torque sensor. They need no new solution."""
@@ -212,6 +218,7 @@ class Physics:
         if self._fresh < _EVERYTHING:
             self._derive(self._forward)
             self._fresh = _EVERYTHING
+            self.pose_stamp += 1
 
     def _forward(self, model: Any, data: Any) -> None:
         """`mj_forward`, with the last step's accelerations and forces in place of its forecast."""

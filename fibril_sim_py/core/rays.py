@@ -118,7 +118,8 @@ class RayFan:
         self._geoms, self._cosines = np.zeros(len(directions), np.int32), np.zeros(len(directions))
         self._normals: NDArray[np.float64] | None = None
         self._site, self._shades = frame.site, np.zeros(1, np.float32)
-        self._kernel: Callable[[int, int], None] | None = None
+        self._kernel: Callable[[int, int, int], None] | None = None
+        self._was_hurried = False
         self._bind()
         self._housing = self._find_housing(frame)
         self._slices: dict[tuple[int, int], tuple[Any, ...]] = {}
@@ -129,7 +130,7 @@ class RayFan:
             self._bind()
         if self._kernel:
             self._physics.update_poses()
-            self._kernel(start, stop)
+            self._kernel(self._physics.pose_stamp, start, stop)
             return
         views = self._slices.get((start, stop)) or self._slice(start, stop)
         local, in_world, flat, geoms, distances, normals = views
@@ -167,14 +168,24 @@ class RayFan:
         """Where Numba is installed. Hits within the range keep their bits; others become misses."""
         model = self._physics.model
         seen = np.flatnonzero(self._groups == _SEEN)
-        seen = seen if self._housing is None else np.setdiff1d(seen, self._housing)
         if not _has_kernel() or (model.geom_type[seen] == mujoco.mjtGeom.mjGEOM_SDF).any():
             return
-        from .ray_kernel import caster
+        from .ray_scene import CompiledFan
 
-        arrays = self._directions, self._in_world, self.distances_m, self._geoms, self._cosines
-        function, arguments = caster(self._physics, self._site, seen, self._range_m, *arrays)
-        self._kernel = functools.partial(function, *arguments)
+        housing = np.array(() if self._housing is None else self._housing, np.int32)
+        self._kernel = CompiledFan(
+            self._physics, seen, origin=self._origin, axes=self._axes, range_m=self._range_m,
+            count=len(self._geoms), local=self._directions, rays=self._in_world,
+            distances=self.distances_m, hits=self._geoms, housing=housing,
+            housing_count=len(housing), cosines=0 if self._normals is None else self._cosines,
+        ).cast  # fmt: skip
+
+    def speed_up_in_a_hurry(self) -> None:
+        """Numba takes half a second and 100 MiB to load, which only a long, fast run wins back."""
+        if self._physics.is_in_a_hurry and not self._was_hurried:
+            self._was_hurried = True
+            if not self._kernel:
+                self.speed_up()
 
     def brightness(self) -> NDArray[np.float32]:
         """The share of each ray that a matt surface of its colour sends back."""

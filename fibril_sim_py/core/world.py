@@ -32,7 +32,7 @@ class WorldView:
         self.qvel = _read_only(physics.first.qvel)
         self._physics, model = physics, physics.model
         self._is_moving = [has_dofs(model, body) for body in range(model.nbody)]
-        self._motion = np.empty(6)
+        self._motion, self._quat = np.empty(6), np.empty(4)
 
     @property
     def episode_time_ns(self) -> int:
@@ -64,13 +64,13 @@ class WorldView:
     def pose(self, frame: Locator) -> Transform:
         """The frame's pose in the world."""
         self._physics.update_poses()
-        data = self._physics.data
-        if frame.site < 0:
-            position, rotation = data.xpos[frame.body], rotations.quat(data.xquat[frame.body])
+        data, (body, site) = self._physics.data, frame
+        if site < 0:
+            position, rotation = data.xpos[body], data.xquat[body]
         else:
-            position = data.site_xpos[frame.site]
-            rotation = rotations.from_matrix(data.site_xmat[frame.site])
-        return Transform(rotations.vec3(position), rotation)
+            position, rotation = data.site_xpos[site], self._quat
+            mujoco.mju_mat2Quat(rotation, data.site_xmat[site])
+        return Transform(tuple(position.tolist()), tuple(rotation.tolist()))
 
     def velocity(self, frame: Locator) -> tuple[Vec3, Vec3]:
         """The frame's linear and angular velocity, in its own axes."""

@@ -73,6 +73,7 @@ class PlanarLidar(Device):
 
     def _scan(self) -> PlanarLidarSample:
         config = self._config
+        self._rays.speed_up_in_a_hurry()
         limits_m = config.range_min_m, config.range_max_m
         ranges32 = noisy_ranges(
             self._rays.distances_m, limits_m, config.range_noise_m, self._random

@@ -27,7 +27,8 @@ def noisy_ranges(
     """By REP 117, from the distances of a `RayFan`. Noise never takes one out of range."""
     (least_m, most_m), ranges = limits_m, truth_m
     if noise_m:
-        ranges = random.normal(0, noise_m, len(truth_m))
+        ranges = random.standard_normal(len(truth_m))
+        ranges *= noise_m
         ranges += truth_m
         np.minimum(np.maximum(ranges, least_m, out=ranges), most_m, out=ranges)
     ranges32 = ranges.astype("<f4")

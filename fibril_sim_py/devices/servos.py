@@ -58,6 +58,8 @@ class _LearningServo(Servo):
         self._tuning, self._step_s = tuning, context.timestep_ns / NS_PER_S
         self._damping = float(context.model.dof_damping[self.joint.dof])
         self._speed = context.world.qvel.item(self.joint.dof)
+        limits = actuator.effort_limit, actuator.speed_limit
+        self._constants = *limits, actuator.kv, tuning.inertia, tuning.learning, tuning.most_load
         self._effort = 0.0  # As the last step began.
         self._load = 0.0
         self._still_steps = 0
@@ -65,15 +67,18 @@ class _LearningServo(Servo):
 
     def _learn(self, speed: float, give: float = 0.0) -> None:
         """`give` is the effort that the spring lost within the last step."""
-        actuator, tuning, change = self.actuator, self._tuning, speed - self._speed
-        effort = clip(self._effort, actuator.effort_limit)
-        if effort == self._effort:  # Below its limit, the integrator lets it yield within the step.
-            effort -= actuator.kv * change + give
-        load = effort - tuning.inertia * change / self._step_s - self._damping * speed
-        has_given_way = abs(speed) > actuator.speed_limit and (self._load - load) * speed > 0
+        effort_limit, speed_limit, kv, inertia, learning, most_load = self._constants
+        effort, change, known = self._effort, speed - self._speed, self._load
+        if -effort_limit <= effort <= effort_limit:  # Then it yields within the step.
+            effort -= kv * change + give
+        else:
+            effort = clip(effort, effort_limit)
+        load = effort - inertia * change / self._step_s - self._damping * speed
+        has_given_way = abs(speed) > speed_limit and (known - load) * speed > 0
         if not has_given_way:
-            load = self._load + (load - self._load) * tuning.learning
-        self._load, self._speed = clip(load, tuning.most_load), speed
+            load = known + (load - known) * learning
+        self._load = load if -most_load <= load <= most_load else clip(load, most_load)
+        self._speed = speed
 
     def start_afresh(self, world: WorldView) -> None:
         self._speed, self._still_steps, self._is_held = world.qvel.item(self.joint.dof), 0, False
@@ -108,27 +113,34 @@ class _VelocityServo(_LearningServo):
         is_limited = context.model.jnt_limited[self.joint.id]
         self._stops = context.model.jnt_range[self.joint.id].tolist() if is_limited else None
         self._approach_s = 2 * tuning.inertia / actuator.kv
+        self._dof, self._kv, self._blocked_share = self.joint.dof, actuator.kv, tuning.blocked_share
+        self._is_unlimited = actuator.effort_limit == math.inf
 
     def write(self, controls: Controls) -> None:
-        speed, kv, target = controls.qvel.item(self.joint.dof), self.actuator.kv, self.target
+        speed, kv, target = controls.qvel.item(self._dof), self._kv, self.target
         self._learn(speed)
         if self._stops:
             target = self._short_of_stops(target, controls.qpos.item(self.joint.qpos), self._stops)
-        if self._is_held and target * self._last_target <= 0:  # It is told to stop pushing.
-            self._load, self._still_steps = self._free_load, 0
-        self._note_stillness(speed, abs(target))
-        self._last_target = target
+        if self._still_steps or abs(speed) < self._blocked_share * abs(target):
+            self._push(speed, target)
         if not self._still_steps:
             self._free_load = self._load
-        elif self._is_held and abs(self._load) < self._tuning.hardest_push * self._tuning.inertia:
-            more = self._tuning.growth * self._tuning.learning * self._load
-            self._load += math.copysign(more, target)
-        if self.actuator.effort_limit == math.inf:
+        self._last_target = target
+        if self._is_unlimited:
             self._load = clip(
                 self._load, kv * (abs(target) + self._tuning.unlimited_slip) + self._friction
             )
         control = target + (self._load + self._damping * target) / kv
         controls.ctrl[self._control], self._effort = control, kv * (control - speed)
+
+    def _push(self, speed: float, target: float) -> None:
+        """Against what may be holding it."""
+        if self._is_held and target * self._last_target <= 0:  # It is told to stop pushing.
+            self._load, self._still_steps = self._free_load, 0
+        self._note_stillness(speed, abs(target))
+        if self._is_held and abs(self._load) < self._tuning.hardest_push * self._tuning.inertia:
+            more = self._tuning.growth * self._tuning.learning * self._load
+            self._load += math.copysign(more, target)
 
     def _short_of_stops(self, target: float, position: float, stops: list[float]) -> float:
         """It slows down as it comes to the end of its travel, and does not push there."""

@@ -86,6 +86,8 @@ class HostThread:
         if self.session.plan.runtime.lockstep:
             self.session.mailbox.on_arrival = self._wake.set
             loop.listeners.append(self._expect_replies)
+        elif not (self._pacer.is_paced or settings.settles):
+            loop.hurry_to(settings.stop_ns)
         self.server = self._open_server()
         loop.listeners.append(self._enqueue)
         self.session.between_steps = self._requests.call_even_after_the_end

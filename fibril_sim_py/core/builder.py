@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import mujoco
+
 from . import rotations
 from .errors import BadInputError
 from .geodesy import Geodetic
@@ -29,6 +31,7 @@ class Declarations:
     actuators: dict[int, str] = field(default_factory=dict)  # Device ids, by the model's own.
     mocap_poses: dict[str, Transform] = field(default_factory=dict)  # By body name.
     notes: list[str] = field(default_factory=list)
+    posed: Any = None
 
 
 class ModelBuilder:
@@ -52,6 +55,16 @@ class ModelBuilder:
     def is_imported(self) -> bool:
         """Whether the robot comes from URDF or USD, and so was not tuned for MuJoCo."""
         return self._robot is not None and self._robot.format != "mjcf"
+
+    @property
+    def _posed(self) -> Any:
+        """Data with the poses that the model is drawn in. It is shared, so only read it."""
+        shared = self._declarations
+        if shared.posed is None:
+            shared.posed = mujoco.MjData(self.model)
+            mujoco.mj_kinematics(self.model, shared.posed)
+            mujoco.mj_comPos(self.model, shared.posed)
+        return shared.posed
 
     @property
     def given_friction(self) -> float | None:

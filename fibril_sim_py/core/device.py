@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,22 @@ from .errors import BadInputError, unknown
 from .names import Locator, Scope
 from .rays import RayFan
 from .world import Controls, WorldView
+
+
+class Batch:
+    """Does at once what each of many devices would do at every step, and changes no result."""
+
+    def close_ranks(self) -> None:
+        """All its devices have been made."""
+
+    def actuate(self, controls: Controls, time_ns: int) -> None:
+        """After every device has."""
+
+    def observe(self, world: WorldView) -> None:
+        """At every boundary, before any device measures."""
+
+
+B = TypeVar("B", bound=Batch)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -33,6 +49,13 @@ class DeviceContext:
     peers: Mapping[str, "Device"]
     # Whether anybody takes this part of its samples. Nothing else may depend on the answer.
     is_taken: Callable[[str], bool] = lambda part: True
+    batches: dict[type[Batch], Batch] | None = None  # None where it must work alone.
+
+    def batch(self, kind: type[B]) -> B | None:
+        """The episode's one of its kind, if there are enough such devices for that to pay."""
+        if self.batches is None:
+            return None
+        return cast(B, self.batches.get(kind) or self.batches.setdefault(kind, kind()))
 
     @property
     def frame(self) -> Locator:

@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from .backstage import Backstage, Deferred
 from .config import PeriodicConfig
 from .contracts import AdmittedInput
 from .delivery import InFlight, Link
-from .device import Device, DeviceContext
+from .device import Batch, Device, DeviceContext
 from .errors import BadInputError
 from .expectation import Verdict
 from .judge import Judge
@@ -21,6 +22,8 @@ from .snapshot import take_snapshot
 from .streams import stream
 from .time import period_ns
 from .world import Controls, WorldView
+
+LEAST_FOR_A_BATCH = 8  # Devices of one type.
 
 
 class BindError(BadInputError):
@@ -55,6 +58,15 @@ class _Awaited(NamedTuple):
     acquired_ns: int
 
 
+def _batched_kinds(plan: SimulationPlan) -> set[type[Device]]:
+    """None beside a third party's device that actuates, since it could see the change of order."""
+    kinds = Counter(planned.kind for planned in plan.devices)
+    theirs = [kind for kind in kinds if not kind.__module__.startswith("fibril_sim_py.")]
+    if any(kind.actuate is not Device.actuate for kind in theirs):
+        return set()
+    return {kind for kind, count in kinds.items() if count >= LEAST_FOR_A_BATCH}
+
+
 class Episode:
     """All that a reset throws away."""
 
@@ -80,8 +92,13 @@ class Episode:
         self._awaited: list[_Awaited] = []
         self._may_look = False
         with_inputs_first = sorted(plan.devices, key=lambda device: not device.kind.inputs)
+        batched, batches = _batched_kinds(plan), dict[type[Batch], Batch]()
         for planned in with_inputs_first:
-            self._bind(plan, planned)
+            self._bind(plan, planned, batches if planned.kind in batched else None)
+        for batch in batches.values():
+            batch.close_ranks()
+            self._actuators.append(batch.actuate)
+            self._watchers.append(batch.observe)
         self.judge = Judge(plan.expectations, physics.model, verdicts)
         if plan.expectations:
             self._watchers.append(self.judge.observe)
@@ -127,7 +144,9 @@ class Episode:
         awaited = _Awaited(ready_ns, future, schedule, schedule.nominal_ns, time_ns)
         bisect.insort(self._awaited, awaited, key=lambda entry: entry.ready_ns)
 
-    def _bind(self, plan: SimulationPlan, planned: PlannedDevice) -> None:
+    def _bind(
+        self, plan: SimulationPlan, planned: PlannedDevice, batches: dict[type[Batch], Batch] | None
+    ) -> None:
         kind, model = planned.kind, self._physics.model
         streams = functools.partial(stream, plan.seed, self.index, planned.id)
         link = plan.rules.link(planned.id, kind.outputs, planned.transport, streams, self.in_flight)
@@ -145,6 +164,7 @@ class Episode:
             make_rays=functools.partial(plan.rules.rays, self._physics),
             peers=self.receivers,
             is_taken=lambda part: self._backstage.is_taken(planned.id, part),
+            batches=batches,
         )
         try:
             device = kind(planned.config, context)

@@ -42,7 +42,7 @@ class LastStep:
         self._means: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
         self._servo_dofs = _servo_dofs(model)
         self._is_discrete = model.opt.integrator == _INTEGRATOR.mjINT_DISCRETE
-        is_force = model.sensor_needstage == mujoco.mjtStage.mjSTAGE_ACC
+        is_force = model.sensor_needstage == int(mujoco.mjtStage.mjSTAGE_ACC)
         is_force &= ~np.isin(model.sensor_type, _ACCELERATION_SENSORS)
         self._has_forecast_wrenches = bool(
             model.opt.integrator not in (_INTEGRATOR.mjINT_DISCRETE, _INTEGRATOR.mjINT_RK4)
@@ -108,7 +108,7 @@ def _servo_dofs(model: Any) -> NDArray[np.intp]:
     """Of the hinges and slides with an actuator that the integrator treats implicitly."""
     if model.opt.integrator in (_INTEGRATOR.mjINT_EULER, _INTEGRATOR.mjINT_RK4):
         return np.array([], dtype=np.intp)
-    is_servo = model.actuator_biastype != mujoco.mjtBias.mjBIAS_NONE
-    is_servo |= model.actuator_gaintype != mujoco.mjtGain.mjGAIN_FIXED
+    is_servo = model.actuator_biastype != int(mujoco.mjtBias.mjBIAS_NONE)
+    is_servo |= model.actuator_gaintype != int(mujoco.mjtGain.mjGAIN_FIXED)
     joints = model.actuator_trnid[is_servo & np.isin(model.actuator_trntype, ON_A_JOINT), 0]
     return np.unique(model.jnt_dofadr[joints]).astype(np.intp)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .errors import SimulationError
 from .last_step import LastStep
+from .spare_cores import SpareCores
 from .time import format_s
 from .whip import Whip
 
@@ -108,6 +109,7 @@ class Physics:
     def _use(self, source: Any, model: Any, data: Any) -> None:
         self.source, self.model, self.data = source, model, data
         self._last_step, self._whip = LastStep(model, data), Whip(model, data)
+        self._cores = SpareCores(model, data)
         self._warnings, self._qacc = memoryview(data.warning.number), data.qacc
         self._no_warnings = bytes(self._warnings.nbytes)
         firsts = {n: getattr(self.first, n) for n in SHARED_ARRAYS if data is not self.first}
@@ -135,6 +137,8 @@ class Physics:
         if wrenches is not None:
             applied = self.data.xfrc_applied.copy()
             self.data.xfrc_applied += wrenches
+        if self._cores.count:
+            self._cores.share_out(self._last_step.is_made)
         try:
             if self._whip.dofs and (parts := self._whip.parts()) > 1:
                 self._step_in_parts(parts)

@@ -52,7 +52,7 @@ _ray_hfield = _from_mujoco("mj_rayHfield", _AT, _AT, types.int32, _AT, _AT, _AT)
 
 
 def caster() -> Any:
-    """Takes the address of a `FAN`, the stamp of the poses, and the first and last ray as a slice."""
+    """Takes the address of a `FAN`, the stamp of the poses, and the two ends of a slice."""
     return _cast.compile((_AT,) * 4)  # This entry point skips the choice among types.
 
 
@@ -222,3 +222,10 @@ def _cast(address: int, stamp: int, start: int, stop: int) -> None:
                         level = order[spare, 0] * rays[ray, 0] + order[spare, 1] * rays[ray, 1]
                         cosines[ray, 0] = level + order[spare, 2] * rays[ray, 2]
             distances[ray, 0], hits[ray] = best if hit >= 0 else -1.0, hit
+
+
+@_compiled
+def cast_all(addresses: Any, stamp: int, starts: Any, stops: Any) -> None:
+    for row, address in enumerate(addresses):
+        if starts[row] < stops[row]:
+            _cast(address, stamp, starts[row], stops[row])

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .physics import Physics
-from .ray_kernel import CLUSTER, FAN, SCENE, caster
+from .ray_kernel import CLUSTER, FAN, SCENE, cast_all, caster
 
-_REGROUP_STAMPS = 2000  # Things move apart, and then a cluster's box grows. No result depends on it.
+_REGROUP_STAMPS = (
+    2000  # Things move apart, and then a cluster's box grows. No result depends on it.
+)
 _scenes: "weakref.WeakKeyDictionary[Physics, _Scene]" = weakref.WeakKeyDictionary()
 
 
@@ -65,3 +67,9 @@ class CompiledFan(_Record):
             self._scene.regroup(stamp)
         if 0 <= start < stop <= self._count:
             self._cast(self.address, stamp, start, stop)
+
+    def cast_all(self, stamp: int, addresses: Any, starts: Any, stops: Any) -> None:
+        """For fans of its own scene, each with a slice that lies within it."""
+        if stamp >= self._scene.regroup_stamp:
+            self._scene.regroup(stamp)
+        cast_all(addresses, stamp, starts, stops)

@@ -1,8 +1,8 @@
 """Fans of rays from a site, and the rule for what they can hit."""
 
 import functools
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import mujoco
 import numpy as np
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from .names import LOOK, SOLID, Locator, has_dofs, own_bodies
 from .physics import Physics
 
+if TYPE_CHECKING:
+    from .ray_scene import CompiledFan
+
 ABSENT_GROUP = 5  # Of the geoms of an entity that is not there.
 _MOST_SLICES = 10_000
 _SEEN, _UNSEEN = 0, 1
@@ -18,6 +21,7 @@ _ONLY_SEEN = np.array([1, 0, 0, 0, 0, 0], dtype=np.uint8)
 _NO_COLOR = (0.5, 0.5, 0.5, 1)
 _COLOR_ROLE = int(mujoco.mjtTextureRole.mjTEXROLE_RGB)
 _SURFACE_M = 1e-6  # An origin on a geom's surface counts as inside it.
+_SDF = int(mujoco.mjtGeom.mjGEOM_SDF)
 _SOLIDS = {
     int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))
     for name in ("SPHERE", "CAPSULE", "ELLIPSOID", "CYLINDER", "BOX")
@@ -118,7 +122,7 @@ class RayFan:
         self._geoms, self._cosines = np.zeros(len(directions), np.int32), np.zeros(len(directions))
         self._normals: NDArray[np.float64] | None = None
         self._site, self._shades = frame.site, np.zeros(1, np.float32)
-        self._kernel: Callable[[int, int, int], None] | None = None
+        self._kernel: CompiledFan | None = None
         self._was_hurried = False
         self._bind()
         self._housing = self._find_housing(frame)
@@ -130,7 +134,7 @@ class RayFan:
             self._bind()
         if self._kernel:
             self._physics.update_poses()
-            self._kernel(self._physics.pose_stamp, start, stop)
+            self._kernel.cast(self._physics.pose_stamp, start, stop)
             return
         views = self._slices.get((start, stop)) or self._slice(start, stop)
         local, in_world, flat, geoms, distances, normals = views
@@ -168,7 +172,7 @@ class RayFan:
         """Where Numba is installed. Hits within the range keep their bits; others become misses."""
         model = self._physics.model
         seen = np.flatnonzero(self._groups == _SEEN)
-        if not _has_kernel() or (model.geom_type[seen] == mujoco.mjtGeom.mjGEOM_SDF).any():
+        if not _has_kernel() or (model.geom_type[seen] == _SDF).any():
             return
         from .ray_scene import CompiledFan
 
@@ -178,7 +182,7 @@ class RayFan:
             count=len(self._geoms), local=self._directions, rays=self._in_world,
             distances=self.distances_m, hits=self._geoms, housing=housing,
             housing_count=len(housing), cosines=0 if self._normals is None else self._cosines,
-        ).cast  # fmt: skip
+        )  # fmt: skip
 
     def speed_up_in_a_hurry(self) -> None:
         """Numba takes half a second and 100 MiB to load, which only a long, fast run wins back."""
@@ -205,6 +209,7 @@ class RayFan:
         self._shades = np.concatenate([(red + green + blue) / 3, self._shades.take(self._geoms)])
         self._geoms[:] = model.ngeom + np.arange(len(self._geoms))
         if self._kernel:
+            self._kernel = None
             self.speed_up()
 
     def _slice(self, start: int, stop: int) -> tuple[Any, ...]:
@@ -229,3 +234,26 @@ class RayFan:
             if is_decoration[geom] or encloses(self._physics, geom, frame.site)
         ]
         return np.array(housing) if housing else None
+
+
+def cast_together(fans: Sequence[RayFan]) -> Callable[[NDArray[np.int64], NDArray[np.int64]], None]:
+    """Gives a function that casts each fan from its start to its stop, in one call if it can."""
+    data, addresses = None, None
+
+    def cast(starts: NDArray[np.int64], stops: NDArray[np.int64]) -> None:
+        nonlocal data, addresses
+        if not fans:
+            return
+        physics, kernel = fans[0]._physics, fans[0]._kernel
+        if kernel and data is physics.data:
+            physics.update_poses()
+            kernel.cast_all(physics.pose_stamp, addresses, starts, stops)
+            return
+        for fan, start, stop in zip(fans, starts.tolist(), stops.tolist(), strict=True):
+            if start < stop:
+                fan.cast(start, stop)
+        kernels = [fan._kernel for fan in fans if fan._kernel and fan._data is physics.data]
+        if len(kernels) == len(fans):
+            data, addresses = physics.data, np.array([each.address for each in kernels])
+
+    return cast

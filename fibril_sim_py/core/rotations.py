@@ -125,3 +125,23 @@ class Transform(NamedTuple):
     def is_near(self, other: "Transform", tolerance: float = 1e-9) -> bool:
         angle_rad = math.hypot(*difference(self.quat_wxyz, other.quat_wxyz))
         return max(math.dist(self.xyz_m, other.xyz_m), angle_rad) <= tolerance
+
+
+def between(parent: Transform, child: Transform) -> Transform:
+    """`parent.inverse() @ child` but for rounding, in a tenth of the time."""
+    ((px, py, pz), (w, x, y, z)), ((cx, cy, cz), (s, i, j, k)) = parent, child
+    dx, dy, dz = cx - px, cy - py, cz - pz
+    tx, ty, tz = 2 * (z * dy - y * dz), 2 * (x * dz - z * dx), 2 * (y * dx - x * dy)
+    return Transform(
+        (
+            dx + w * tx + z * ty - y * tz,
+            dy + w * ty + x * tz - z * tx,
+            dz + w * tz + y * tx - x * ty,
+        ),
+        (
+            w * s + x * i + y * j + z * k,
+            w * i - x * s - y * k + z * j,
+            w * j + x * k - y * s - z * i,
+            w * k - x * j + y * i - z * s,
+        ),
+    )

@@ -9,7 +9,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from .actuation import actuators_on
+from .actuation import ON_A_JOINT
 from .names import HINGE, leaders
 
 MOST_TURN_RAD = 0.1
@@ -36,13 +36,14 @@ def _swinging_dofs(model: Any) -> list[int]:
     """Of joints that hang from another, and that nothing holds. A wheel only spins."""
     if model.opt.integrator != mujoco.mjtIntegrator.mjINT_DISCRETE:
         return []
-    data, followers, dofs = mujoco.MjData(model), leaders(model), []
+    data, dofs = mujoco.MjData(model), []
     mujoco.mj_kinematics(model, data)
     mujoco.mj_comPos(model, data)
+    is_servo = (model.actuator_biastype != 0) & np.isin(model.actuator_trntype, ON_A_JOINT)
+    held = {*model.actuator_trnid[is_servo, 0].tolist(), *leaders(model)}
     for joint in np.flatnonzero(np.isin(model.jnt_type, (HINGE, _BALL))).tolist():
         dof, body = int(model.jnt_dofadr[joint]), model.jnt_bodyid[joint]
-        has_servo = model.actuator_biastype[actuators_on(model, joint)].any()
-        if has_servo or joint in followers or model.dof_parentid[dof] < 0:
+        if joint in held or model.dof_parentid[dof] < 0:
             continue
         arm = data.subtree_com[body] - data.xanchor[joint]
         if model.jnt_type[joint] == HINGE:

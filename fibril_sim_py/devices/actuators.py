@@ -138,7 +138,7 @@ def declare_actuator(
     if mode != "effort":
         actuator = structs.replace(actuator, ramp=builder.ramp_limits(name))
     if not own:
-        if mode == "position" and (weight := _weight_on(model, joint)) > effort:
+        if mode == "position" and (weight := _weight_on(builder, joint)) > effort:
             builder.note(
                 f'joint "{name}" will sag: its load takes an effort of {weight:.3g}, '
                 f"and its limit is {effort:g}"
@@ -167,13 +167,10 @@ def _check_placeholder(builder: ModelBuilder, joint: Joint, effort: float) -> No
         )
 
 
-def _weight_on(model: Any, joint: Joint) -> float:
+def _weight_on(builder: ModelBuilder, joint: Joint) -> float:
     """The effort that holds the joint still, in the pose that the model is drawn in."""
-    data = mujoco.MjData(model)
-    mujoco.mj_kinematics(model, data)
-    mujoco.mj_comPos(model, data)
-    efforts = np.empty(model.nv)
-    mujoco.mj_rne(model, data, 0, efforts)
+    efforts = np.empty(builder.model.nv)
+    mujoco.mj_rne(builder.model, builder._posed, 0, efforts)
     return abs(float(efforts[joint.dof]))
 
 

@@ -12,7 +12,7 @@ from ..core.names import HINGE, subtree
 def geared_joints(model: Any, joint: int) -> dict[int, float]:
     """The joint and those that mimic it, each with its speed over the joint's."""
     ratios, waiting = {joint: 1.0}, [joint]
-    is_mimic = model.eq_type == mujoco.mjtEq.mjEQ_JOINT
+    is_mimic = model.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)
     for leader in waiting:
         for rule in np.flatnonzero(is_mimic & (model.eq_obj2id == leader)):
             if (follower := int(model.eq_obj1id[rule])) not in ratios:

@@ -22,7 +22,7 @@ def label(model: Any, index: int) -> str:
 def tendon_servos(model: Any, joint: int) -> dict[int, float]:
     """Those that hold a joint, each with its tendon's travel for one unit of the joint's."""
     geared, found = geared_joints(model, joint), {}
-    on_tendon = model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON
+    on_tendon = model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_TENDON)
     for index in np.flatnonzero(on_tendon & model.actuator_biasprm[:, 1:3].any(axis=1)).tolist():
         tendon = model.actuator_trnid[index, 0]
         path = model.tendon_adr[tendon] + np.arange(model.tendon_num[tendon])

@@ -13,6 +13,7 @@ from ..core.samples import PLANAR_LIDAR, PlanarLidarSample
 from ..core.time import NS_PER_S
 from ..core.world import WorldView
 from .ranging import beams_due, check_range, noisy_ranges
+from .scan_bank import ScanBank
 
 _WORTH_COMPILING = 200  # Geoms. Each cast goes over them all, which the kernel does faster.
 
@@ -60,14 +61,25 @@ class PlanarLidar(Device):
         self._rays = context.rays(directions, config.range_max_m)
         if config.housing_m:
             self._rays.see_through_own(config.housing_m)
-        if context.model.ngeom >= _WORTH_COMPILING:
+        self._bank = context.batch(ScanBank) if config.rolling else None
+        if self._bank or context.model.ngeom >= _WORTH_COMPILING:
             self._rays.speed_up()
+        self._row = self._bank.take(self._rays, self._increment_ns) if self._bank else -1
+        self._followed_until_ns = 0
         self._random = context.random("range")
 
     def measure(self, world: WorldView) -> PlanarLidarSample | None:
-        due = beams_due(world.time_ns - world.nominal_time_ns, self._increment_ns, self._beams)
-        if due > self._cast:
-            self._rays.cast(self._cast, due)
+        if world.time_ns < self._followed_until_ns:
+            return None
+        start_ns, increment_ns = world.nominal_time_ns, self._increment_ns
+        due = beams_due(world.time_ns - start_ns, increment_ns, self._beams)
+        if not self._bank:
+            if due > self._cast:
+                self._rays.cast(self._cast, due)
+        elif not self._cast:
+            self._rays.cast(0, due)
+            self._bank.follow(self._row, start_ns, due)
+            self._followed_until_ns = start_ns + int((self._beams - 2) * increment_ns)
         self._cast = due % self._beams
         return None if self._cast else self._scan()
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..core.errors import BadInputError
 
-_ROUNDING = 1e-9  # So that a beam whose time is exactly on a boundary is cast there.
+ROUNDING = 1e-9  # So that a beam whose time is exactly on a boundary is cast there.
 
 
 def check_range(least_m: float, most_m: float) -> None:
@@ -15,7 +15,7 @@ def check_range(least_m: float, most_m: float) -> None:
 
 def beams_due(elapsed_ns: int, increment_ns: float, beams: int) -> int:
     """How many of a scan's beams have had their time. With no increment, all have."""
-    return min(beams, int(elapsed_ns / increment_ns + _ROUNDING) + 1) if increment_ns else beams
+    return min(beams, int(elapsed_ns / increment_ns + ROUNDING) + 1) if increment_ns else beams
 
 
 def noisy_ranges(

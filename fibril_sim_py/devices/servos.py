@@ -103,7 +103,9 @@ class _LearningServo(Servo):
         return direction * min(effort * direction, self._load * direction + spare)
 
 
-class _VelocityServo(_LearningServo):
+class VelocityServo(_LearningServo):
+    """`ServoBank` repeats its usual path on arrays."""
+
     def __init__(self, actuator: Actuator, context: DeviceContext, tuning: Tuning) -> None:
         super().__init__(actuator, context, tuning)
         self._friction = float(context.model.dof_frictionloss[self.joint.dof])
@@ -114,7 +116,7 @@ class _VelocityServo(_LearningServo):
         self._stops = context.model.jnt_range[self.joint.id].tolist() if is_limited else None
         self._approach_s = 2 * tuning.inertia / actuator.kv
         self._dof, self._kv, self._blocked_share = self.joint.dof, actuator.kv, tuning.blocked_share
-        self._is_unlimited = actuator.effort_limit == math.inf
+        self._most_slip = tuning.unlimited_slip if actuator.effort_limit == math.inf else math.inf
 
     def write(self, controls: Controls) -> None:
         speed, kv, target = controls.qvel.item(self._dof), self._kv, self.target
@@ -126,10 +128,8 @@ class _VelocityServo(_LearningServo):
         if not self._still_steps:
             self._free_load = self._load
         self._last_target = target
-        if self._is_unlimited:
-            self._load = clip(
-                self._load, kv * (abs(target) + self._tuning.unlimited_slip) + self._friction
-            )
+        if self._most_slip < math.inf:
+            self._load = clip(self._load, kv * (abs(target) + self._most_slip) + self._friction)
         control = target + (self._load + self._damping * target) / kv
         controls.ctrl[self._control], self._effort = control, kv * (control - speed)
 
@@ -241,7 +241,7 @@ class _RampedServo(Servo):
         self._inner.start_afresh(world)
 
 
-_KINDS = {"position": _PositionServo, "velocity": _VelocityServo, "effort": _EffortServo}
+_KINDS = {"position": _PositionServo, "velocity": VelocityServo, "effort": _EffortServo}
 
 
 def make_servo(mode: Mode, actuator: Actuator, context: DeviceContext) -> Servo:

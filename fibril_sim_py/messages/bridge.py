@@ -52,6 +52,7 @@ class OutputBridge(Bridge):
     contract: ClassVar[DeviceOutputContract[Any]]
     message_type: ClassVar[str]
     mounting_type: ClassVar[type[Mounting]] = Mounting
+    has_no_memory: ClassVar[bool] = False  # Then no message is made until somebody takes one.
 
     def __init__(self, config: Any, device_config: Any) -> None:
         """`config` comes with its `topic` and `frame_id` filled in."""

@@ -9,11 +9,11 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from ..core.rotations import Quat, Transform, Vec3
+from ..core.rotations import Quat, Transform
 from ..core.time import NS_PER_S
 
 _ENCAPSULATION = b"\0\1\0\0"  # Alignment counts from the end of these four bytes.
-_TIME = struct.Struct("<iI")
+_TIME, _POSE = struct.Struct("<iI"), struct.Struct("<7d")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -81,8 +81,19 @@ class Cdr:
     def header(self, time_ns: int, frame_id: str) -> Self:
         return self.words(_TIME.pack(*divmod(time_ns, NS_PER_S)) + _string(frame_id))
 
-    def pose(self, position: Vec3, rotation: Quat) -> Self:
-        return self.doubles(packed(*position, *xyzw(rotation)))
+
+@functools.lru_cache(maxsize=16_384)
+def _names_before_doubles(offset: int, *names: str) -> bytes:
+    """What follows a stamp that starts at `offset`, up to the doubles."""
+    cdr = Cdr().words(bytes(start := offset + 4))
+    for name in names:
+        cdr.string(name)
+    return cdr.doubles(b"?").done()[4 + start : -1]
+
+
+def stamped(time_ns: int, names: tuple[str, ...], doubles: bytes) -> bytes:
+    """A message of a header, perhaps further names, and doubles."""
+    return clock_message(time_ns) + _names_before_doubles(4, *names) + doubles
 
 
 def clock_message(time_ns: int) -> bytes:
@@ -102,7 +113,9 @@ def status_message(
 
 def tf_message(time_ns: int, transforms: Sequence[tuple[str, str, Transform]]) -> bytes:
     """Each transform is a parent, a child, and the child's pose in the parent."""
-    cdr = Cdr().count(len(transforms))
-    for parent, child, pose in transforms:
-        cdr.header(time_ns, parent).string(child).pose(*pose)
-    return cdr.done()
+    data = _ENCAPSULATION + len(transforms).to_bytes(4, "little")
+    stamp = _TIME.pack(*divmod(time_ns, NS_PER_S))
+    for parent, child, (position, (w, x, y, z)) in transforms:
+        data += stamp + _names_before_doubles(len(data) % 8, parent, child)
+        data += _POSE.pack(*position, x, y, z, w)
+    return data

@@ -10,6 +10,8 @@ from ..core.names import INTERNAL, has_dofs, is_mocap
 from ..core.rotations import Transform
 
 Edge = tuple[str, str]  # Parent and child.
+Poses = tuple[list[list[float]], list[list[float]]]  # Positions and quaternions, by body.
+_IN_PLACE = Transform()
 
 
 class Place(NamedTuple):
@@ -100,13 +102,13 @@ class TfTree:
         static = [edge for edge in edges if self._is_static(edge)]
         return static, [edge for edge in edges if not self._is_static(edge)]
 
-    def transforms(self, data: Any, edges: list[Edge]) -> list[tuple[str, str, Transform]]:
-        poses = {}
-        for name in {name for edge in edges for name in edge}:
+    def transforms(self, poses: Poses, edges: list[Edge]) -> list[tuple[str, str, Transform]]:
+        def pose_of(name: str) -> Any:
             body, offset = self._places[name]
-            pose = Transform(rotations.vec3(data.xpos[body]), rotations.quat(data.xquat[body]))
-            poses[name] = pose if offset == Transform() else pose @ offset
-        return [(parent, child, poses[parent].inverse() @ poses[child]) for parent, child in edges]
+            pose: Any = poses[0][body], poses[1][body]
+            return pose if offset == _IN_PLACE else Transform(*pose) @ offset
+
+        return [(p, child, rotations.between(pose_of(p), pose_of(child))) for p, child in edges]
 
     def _is_static(self, edge: Edge) -> bool:
         model, (first, second) = self._model, (self._places[name].body for name in edge)

@@ -1,7 +1,7 @@
 """The tf messages of the robots' links and of the devices' mountings."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..core.plan import SimulationPlan
@@ -10,7 +10,7 @@ from ..model.contract import bodies_by_robot
 from .cdr import tf_message
 from .channel import Channel
 from .mounting import Mounting
-from .tf_tree import Edge, TfTree
+from .tf_tree import Edge, Poses, TfTree
 
 TF_TYPE = "tf2_msgs/msg/TFMessage"
 
@@ -48,21 +48,28 @@ class Transforms:
         return mounting.add_to(self._trees[namespace], config, self._enabled)
 
     def finish(self) -> None:
+        poses = self._poses()
         for namespace, tree in self._trees.items():
             static, moving = tree.edges()
             if static:
-                message = tf_message(0, tree.transforms(self._mirror.physics.data, static))
+                message = tf_message(0, tree.transforms(poses, static))
                 self.static.append((tf_channel(namespace, static=True), message))
             if moving:
                 self._moving.append((tf_channel(namespace), tree, moving))
 
-    def moving(self, snapshot: Snapshot) -> list[tuple[Channel, bytes]]:
+    def moving(
+        self, snapshot: Snapshot, is_wanted: Callable[[Channel], bool]
+    ) -> list[tuple[Channel, bytes]]:
         """The links across joints."""
+        if not (wanted := [entry for entry in self._moving if is_wanted(entry[0])]):
+            return []
         self._mirror.show(snapshot)
+        poses = self._poses()
         return [
-            (
-                channel,
-                tf_message(snapshot.time_ns, tree.transforms(self._mirror.physics.data, edges)),
-            )
-            for channel, tree, edges in self._moving
+            (channel, tf_message(snapshot.time_ns, tree.transforms(poses, edges)))
+            for channel, tree, edges in wanted
         ]
+
+    def _poses(self) -> Poses:
+        data = self._mirror.physics.data
+        return data.xpos.tolist(), data.xquat.tolist()

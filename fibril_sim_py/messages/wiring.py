@@ -59,6 +59,7 @@ class Wiring:
         self.is_taken: Callable[[Channel], bool] = lambda channel: True
         self.subscribers: Callable[[Channel], int] = lambda channel: 0
         self._plan, self._document, self._episode = plan, document, 0
+        self._unwanted: set[Channel] = set()  # So far, of those whose messages may be left unmade.
         self._greetings: dict[Channel, Greeting] = {}
         self._has_defaults = config.default_bridges or (
             config.default_bridges is None and config.bridges is None
@@ -83,6 +84,7 @@ class Wiring:
         self.resolved = msgspec.to_builtins(resolved)
         self._transforms.finish()
         self.latched += self._transforms.static
+        self._unwanted.update(c for c in self._transforms.channels if not c.transient_local)
         self.policy = FramePolicy(config.clock_rate_hz, self._transforms.needs_snapshots)
 
     @property
@@ -105,7 +107,10 @@ class Wiring:
         transforms, rest = [], []
         # tf2 warns about a second transform with the same stamp.
         if snapshot and snapshot.time_ns > self._last_tf_ns and self._transforms.needs_snapshots:
-            transforms, self._last_tf_ns = self._transforms.moving(snapshot), snapshot.time_ns
+            transforms, self._last_tf_ns = (
+                self._transforms.moving(snapshot, self._is_wanted),
+                snapshot.time_ns,
+            )
         for output in outputs:
             address = output.device, output.schema
             for channel, to_message in self._tf.get(address, ()):
@@ -114,11 +119,20 @@ class Wiring:
             for channel, to_message in self._converters.get(address, ()):
                 if channel in self.needs and not self.is_taken(channel):
                     continue
+                if self._unwanted and not self._is_wanted(channel):
+                    continue
                 if self._greetings and not self._is_due(channel, output):
                     continue
                 if (message := to_message(output.sample, output)) is not None:
                     rest.append((channel, serialize(message)))
         return transforms + rest
+
+    def _is_wanted(self, channel: Channel) -> bool:
+        if channel in self._unwanted:
+            if not self.is_taken(channel):
+                return False
+            self._unwanted.remove(channel)
+        return True
 
     def _is_due(self, channel: Channel, output: DeviceOutput) -> bool:
         greeting, time_ns = self._greetings.get(channel), output.nominal_time_ns
@@ -251,6 +265,8 @@ class Wiring:
             self.sources[channel] = device.id
             if stream.is_greeting:
                 self._greetings[channel] = Greeting()
+            elif bridge.has_no_memory:
+                self._unwanted.add(channel)
             if stream.needs:
                 self.needs[channel] = device.id, stream.needs
             self._converters[device.id, bridge.contract.schema].append((channel, stream.convert))

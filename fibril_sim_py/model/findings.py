@@ -29,7 +29,7 @@ def examine(model: Any, bodies: Collection[int], prefix: str = "") -> list[Findi
         messages += [f'joint "{name}": {m}' for m in _of_limits(model, joint, name, child)]
     meshes: dict[int, bool] = {}
     concave: dict[str, None] = {}
-    is_mesh = model.geom_type == mujoco.mjtGeom.mjGEOM_MESH
+    is_mesh = model.geom_type == int(mujoco.mjtGeom.mjGEOM_MESH)
     for geom in np.flatnonzero(collides(model) & is_mesh & is_own[model.geom_bodyid]):
         body, mesh = model.geom_bodyid[geom], model.geom_dataid[geom]
         if mesh not in meshes:

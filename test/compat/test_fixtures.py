@@ -79,9 +79,18 @@ diff_drive.without_sideways = lambda twist: (
 """
 ONE_ULP = """
 import math
-from fibril_sim_py.{package} import servos
+from fibril_sim_py.compat.v1 import servos
 clip = servos.clip
 servos.clip = lambda value, limit: math.nextafter(clip(value, limit), math.inf)
+"""
+ONE_ULP_TODAY = """
+import math
+from fibril_sim_py.devices.servos import _LearningServo
+learn = _LearningServo._learn
+def nudged(self, *given):
+    learn(self, *given)
+    self._load = math.nextafter(self._load, math.inf)
+_LearningServo._learn = nudged
 """
 ON_THE_MOON = """
 from fibril_sim_py import _version
@@ -104,8 +113,8 @@ def test_each_fixture_is_identical(differences, change):
 @pytest.mark.parametrize(
     ("change", "names"),
     [
-        (ONE_ULP.format(package="compat.v1"), ["warehouse", "joints"]),
-        (ONE_ULP.format(package="devices"), ["../format_2/warehouse", "../format_2/joints"]),
+        (ONE_ULP, ["warehouse", "joints"]),
+        (ONE_ULP_TODAY, ["../format_2/warehouse", "../format_2/joints"]),
         (ON_THE_MOON, ["../trace_v1", "../format_2/bases"]),
     ],
     ids=["an ulp in the old servo", "an ulp in today's servo", "on the Moon"],

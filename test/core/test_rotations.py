@@ -26,6 +26,12 @@ def where_x_goes(manifest, pose):
     return rotations.rotate(turn, X)
 
 
+@given(points, quats, points, quats)
+def test_between_two_poses_is_the_second_as_the_first_sees_it(here, turn, there, other_turn):
+    first, second = Transform(here, turn), Transform(there, other_turn)
+    assert (first @ rotations.between(first, second)).is_near(second)
+
+
 def test_the_order_of_two_turns_matters():
     about_x, about_z = (rotations.from_axis_angle(axis, math.pi / 2) for axis in (X, Z))
     assert rotations.rotate(rotations.multiply(about_x, about_z), X) == approx(Z)

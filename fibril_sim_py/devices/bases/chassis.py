@@ -2,7 +2,6 @@
 
 import math
 
-import mujoco
 import numpy as np
 from msgspec import Struct, structs
 
@@ -49,9 +48,7 @@ class Pivot(Struct, frozen=True):
 
 class Chassis:
     def __init__(self, builder: ModelBuilder, config: BaseFrame, joint: str, key: str) -> None:
-        self.builder, self.model = builder, builder.model
-        self.data = mujoco.MjData(self.model)
-        mujoco.mj_kinematics(self.model, self.data)
+        self.builder, self.model, self.data = builder, builder.model, builder._posed
         self.root = int(self.model.body_rootid[self.body_of(joint, key)])
         self.frame = (
             builder.names.frame(config.frame, "frame") if config.frame else Locator(self.root)

@@ -14,6 +14,7 @@ from ...core.samples import TWIST_COMMAND, TWIST_LIMITED, TwistCommand, TwistLim
 from ...core.time import NEVER_NS, NS_PER_S, to_ns
 from ...core.world import Controls, WorldView
 from ..actuators import Actuator, Gains, Limits, declare_actuator, within
+from ..servo_bank import ServoBank
 from ..servos import make_servo
 from . import contact
 from .chassis import BaseFrame, Chassis
@@ -95,8 +96,13 @@ class Base(Wheeled):
         layout: BaseLayout[Kinematics] = context.declared
         self.kinematics: Kinematics = layout.kinematics
         self.wheels = [make_servo("velocity", actuator, context) for actuator in layout.wheels]
+        self._written = list(self.wheels)  # Those that no bank writes.
+        if bank := context.batch(ServoBank):
+            self.wheels = [bank.take(servo) for servo in self.wheels]
+            self._written = [servo for servo in self._written if servo in self.wheels]
         self.steering = [make_servo("position", actuator, context) for actuator in layout.steering]
         self._servos = [*self.wheels, *self.steering]
+        self._written += self.steering
         self.driven_actuators = [servo.actuator.id for servo in self._servos]
         joint = context.names.joint
         self._rollers = [(joint(r.wheel).qpos, joint(r.carrier)) for r in layout.rollers]
@@ -136,7 +142,7 @@ class Base(Wheeled):
             self._twist, self._stale = self._ramped(), True
         if self._stale or self.steering:
             self._set_targets()
-        for servo in self._servos:
+        for servo in self._written:
             servo.write(controls)
         for wheel, carrier in self._rollers:
             controls.qpos[carrier.qpos] = -controls.qpos.item(wheel)

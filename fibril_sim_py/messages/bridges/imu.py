@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from ...core.contracts import DeviceOutput, DeviceOutputContract
 from ...core.samples import AHRS, IMU, AhrsSample, ImuSample
 from ..bridge import OutputBridge, variance
-from ..cdr import Cdr, diagonal, packed, xyzw
+from ..cdr import diagonal, packed, stamped, xyzw
 
 _NO_ORIENTATION = packed(0, 0, 0, 1) + diagonal(-1, 0, 0)
 
@@ -14,6 +14,7 @@ class ImuBridge(OutputBridge):
     contract: ClassVar[DeviceOutputContract[Any]] = IMU
     message_type = "sensor_msgs/msg/Imu"
     default_topic = "imu/data_raw"
+    has_no_memory = True
 
     def __init__(self, config: Any, device_config: Any) -> None:
         super().__init__(config, device_config)
@@ -28,7 +29,7 @@ class ImuBridge(OutputBridge):
             packed(*sample.linear_acceleration_mps2),
             self._accel,
         )
-        return Cdr().header(self.stamp_ns(output), self.frame_id).doubles(b"".join(fields)).done()
+        return stamped(self.stamp_ns(output), (self.frame_id,), b"".join(fields))
 
     def _orientation(self, sample: Any) -> bytes:
         return _NO_ORIENTATION

@@ -10,6 +10,7 @@ class JointStateBridge(OutputBridge):
     contract = JOINT_STATE
     message_type = "sensor_msgs/msg/JointState"
     default_topic = "joint_states"
+    has_no_memory = True
 
     def convert(self, sample: JointStateSample, output: DeviceOutput) -> bytes:
         cdr = Cdr().header(self.stamp_ns(output), self.frame_id).count(len(sample.names))

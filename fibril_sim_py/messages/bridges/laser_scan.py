@@ -12,6 +12,7 @@ class LaserScanBridge(OutputBridge):
     contract = PLANAR_LIDAR
     message_type = "sensor_msgs/msg/LaserScan"
     default_topic = "scan"
+    has_no_memory = True
 
     def convert(self, sample: PlanarLidarSample, output: DeviceOutput) -> bytes:
         geometry = struct.pack(

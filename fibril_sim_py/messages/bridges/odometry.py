@@ -13,7 +13,7 @@ from ...core.plan import PlannedDevice
 from ...core.rotations import Transform
 from ...core.samples import BODY_ODOMETRY, WHEEL_ODOMETRY, OdometrySample
 from ..bridge import UNKNOWN_VARIANCE, OutputBridge, OutputBridgeConfig, Stream
-from ..cdr import Cdr, diagonal, packed, xyzw
+from ..cdr import diagonal, packed, stamped, xyzw
 from ..mounting import Mounting, TfSource
 from ..tf_tree import TfTree, place_of_site
 
@@ -109,7 +109,9 @@ class OdometryMounting(Mounting):
 
     def _rivals(self) -> list[PlannedDevice]:
         """The wheel odometry of the same robot, if this is the truth."""
-        wheeled = [] if _counts_wheels(self.device) else filter(_counts_wheels, self.plan.devices)
+        robot = self.device.robot
+        near = (d for d in self.plan.devices if d.robot == robot or not (robot and d.robot))
+        wheeled = [] if _counts_wheels(self.device) else filter(_counts_wheels, near)
         return [device for device in wheeled if self._root(device) == self._root(self.device)]
 
     def _mounted(self, device: PlannedDevice) -> PlannedDevice:
@@ -132,6 +134,7 @@ class OdometryBridge(OutputBridge):
     message_type = "nav_msgs/msg/Odometry"
     default_topic = "odom"
     default_variance = UNKNOWN_VARIANCE
+    has_no_memory = True
 
     def __init__(self, config: OdometryConfig, device_config: Any) -> None:
         super().__init__(config, device_config)
@@ -147,14 +150,13 @@ class OdometryBridge(OutputBridge):
 
     def _initial_pose(self, sample: OdometrySample, output: DeviceOutput) -> bytes:
         pose = packed(*sample.position_m, *xyzw(sample.orientation_wxyz))
-        cdr = Cdr().header(self.stamp_ns(output), self.frame_id)
-        return cdr.doubles(pose + _INITIAL_COVARIANCE).done()
+        return stamped(self.stamp_ns(output), (self.frame_id,), pose + _INITIAL_COVARIANCE)
 
     def convert(self, sample: OdometrySample, output: DeviceOutput) -> bytes:
         pose = packed(*sample.position_m, *xyzw(sample.orientation_wxyz))
         twist = packed(*sample.linear_velocity_mps, *sample.angular_velocity_radps)
-        cdr = Cdr().header(self.stamp_ns(output), self.frame_id).string(self.child_frame_id)
-        return cdr.doubles(pose + self._covariance + twist + self._covariance).done()
+        doubles = pose + self._covariance + twist + self._covariance
+        return stamped(self.stamp_ns(output), (self.frame_id, self.child_frame_id), doubles)
 
 
 class WheelOdometryBridge(OdometryBridge):

@@ -24,7 +24,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c $(VERSIONS)
 
-.PHONY: demo setup setup-tests test quick test-install lint validate bench soak schemas clean
+.PHONY: demo setup setup-tests test quick test-install lint validate bench soak campaign schemas clean
 
 demo: setup
 	@$(BIN)/fibril-sim demo $(ARGS)
@@ -56,6 +56,9 @@ bench: $(VENV)/.developer
 
 soak: $(VENV)/.developer
 	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+campaign: $(VENV)/.developer
+	@$(BIN)/python -m campaign $(ARGS)
 
 schemas: setup
 	$(BIN)/fibril-sim schema manifest > config/manifest.schema.json

@@ -2,10 +2,8 @@
 
 import threading
 import time
-import xml.etree.ElementTree as ET
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -13,45 +11,13 @@ from ruamel.yaml import YAML
 
 from fibril_sim_py import ExternalInput, SimulationPlan, TwistCommand, load_plan
 from fibril_sim_py.batch.run import BatchRun
+from fibril_sim_py.core.loop import LONG_RUN_NS
 from fibril_sim_py.runtime.recording import Paths
 
 from .harness import ARENA, ROOT, Figures, memory_mib
 
 SCAN_STEPS = 25
 Stepper = Callable[[float], None]
-
-
-def fleet_plan(folder: str, robots: int) -> SimulationPlan:
-    """The arena, with its robot copied to free places all over the room."""
-    world = ET.parse(ARENA.with_name("arena.xml")).getroot()
-    robot, scene = ET.Element("mujoco"), world.findall("worldbody")[0]
-    ET.SubElement(robot, "worldbody").append(body := scene.findall("body")[0])
-    robot.append(actuators := world.findall("actuator")[0])
-    scene.remove(body)
-    world.remove(actuators)
-    for name, root in (("world", world), ("robot", robot)):
-        ET.ElementTree(root).write(Path(folder, f"{name}.xml"))
-    obstacles = np.array([g.get("pos", "").split()[:2] for g in scene.findall("geom")[5:]], float)
-    grid = np.mgrid[-5.2:5.3:0.8, -5.2:5.3:0.8].reshape(2, -1).T
-    places = [p.tolist() for p in grid if np.linalg.norm(obstacles - p, axis=1).min() > 0.75]
-    manifest, names = YAML(typ="safe").load(ARENA), [f"r{index}" for index in range(robots)]
-    # They turn on the spot, so that a crowd does not turn into a pile-up.
-    overrides: dict[str, Any] = {
-        "model.path": f"{folder}/world.xml",
-        "robots": [
-            {
-                "id": name,
-                "path": f"{folder}/robot.xml",
-                "pose": {"xyz_m": [*places[i * len(places) // robots], 0]},
-            }
-            for i, name in enumerate(names)
-        ],
-        "devices": [
-            d | {"id": f"{n}_{d['id']}", "robot": n} for n in names for d in manifest["devices"]
-        ],
-        "inputs": [{"at_s": 0, "device": f"{n}_base", "value": {"wz_radps": 0.385}} for n in names],
-    }
-    return load_plan(ARENA, overrides=overrides)
 
 
 def _bare(plan: SimulationPlan) -> Stepper:
@@ -82,7 +48,9 @@ def _bare(plan: SimulationPlan) -> Stepper:
 
 
 def stepper(run: BatchRun) -> Stepper:
-    """The loop of `fibril-sim run`."""
+    """The loop of a long `fibril-sim run`, once its first scan is made."""
+    run.loop.hurry_to(LONG_RUN_NS)
+    run.loop.run(100_000_000)
     never = threading.Event()
     return lambda seconds: run.loop.run(run.session.time_ns + round(seconds * 1e9), never.is_set)
 
@@ -99,24 +67,10 @@ def take_turns(rounds: int, turns: dict[str, tuple[Stepper, float]]) -> Figures:
     return costs
 
 
-def _against_bare(
-    name: object, plan: SimulationPlan, seconds: float
-) -> dict[str, tuple[Stepper, float]]:
-    return {
-        f"bare{name}": (_bare(plan), seconds),
-        f"ours{name}": (stepper(BatchRun(plan, Paths())), seconds),
-    }
-
-
 def unpaced() -> Figures:
-    return take_turns(80, _against_bare("", load_plan(ARENA), 0.5))
-
-
-def fleets(folder: str) -> Figures:
-    turns = {}
-    for robots, seconds in ((1, 0.5), (10, 0.05), (30, 0.025)):
-        turns |= _against_bare(robots, fleet_plan(folder, robots), seconds)
-    return take_turns(60, turns)
+    plan = load_plan(ARENA)
+    ours = stepper(BatchRun(plan, Paths()))
+    return take_turns(80, {"bare": (_bare(plan), 0.5), "ours": (ours, 0.5)})
 
 
 def scaling() -> Figures:

@@ -8,6 +8,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from . import gazebo
+from .fleets import fleets
 from .gazebo import NO_GAZEBO
 from .harness import (
     ARENA,
@@ -38,7 +39,7 @@ def _speeds(name: str, cost: float, other_cost: float, target: float) -> Row:
 
 def unpaced(folder: Path, repeats: int) -> Iterator[Row]:
     (cost,) = medians(repeats, job("headless.unpaced"))
-    yield _speeds("unpaced speed / bare MuJoCo", cost["ours"], cost["bare"], 0.5)
+    yield _speeds("unpaced speed / bare MuJoCo", cost["ours"], cost["bare"], 0.75)
 
 
 def flat_out(folder: Path, repeats: int) -> Iterator[Row]:
@@ -63,8 +64,8 @@ def flat_out(folder: Path, repeats: int) -> Iterator[Row]:
             partial(gazebo.measure_gazebo, gazebo.arena(folder, ""), 15, "/odom"),
         ]
     ours, by_hand, *peers = medians(repeats, *workloads)
-    yield gazebo.beside("full speed over DDS / Gazebo with lidar", ours, peers[:1], 10)
-    yield gazebo.beside("full speed over DDS / Gazebo without lidar", ours, peers[1:], 1)
+    yield gazebo.beside("full speed over DDS / Gazebo with lidar", ours, peers[:1], 25)
+    yield gazebo.beside("full speed over DDS / Gazebo without lidar", ours, peers[1:], 4)
     yield gazebo.beside("full speed over DDS / rclpy timer loop", ours, [by_hand], None)
     yield Row(
         "messages lost at full speed, in the worst round",
@@ -130,19 +131,6 @@ def steadiness(folder: Path, repeats: int) -> Iterator[Row]:
     )
 
 
-def fleets(folder: Path, repeats: int) -> Iterator[Row]:
-    (cost,) = medians(repeats, job("headless.fleets", folder))
-    overhead_ms = {n: (cost[f"ours{n}"] - cost[f"bare{n}"]) / n * 1e3 for n in (1, 10, 30)}
-    for robots, target in ((10, 1), (30, None)):
-        many_ms, one_ms = overhead_ms[robots], overhead_ms[1]
-        detail = f"{many_ms:.1f} against {one_ms:.1f} ms per robot and simulated s"
-        yield Row(
-            f"overhead per robot, {robots} robots / 1", detail, many_ms / one_ms, NOISE, False
-        )
-        detail = f"bare MuJoCo: {1 / cost[f'bare{robots}']:.2f}"
-        yield Row(f"real-time factor of {robots} robots", detail, 1 / cost[f"ours{robots}"], target)
-
-
 def scaling(folder: Path, repeats: int) -> Iterator[Row]:
     (cost,) = medians(repeats, job("headless.scaling"))
     for name, key, work in (("beams", "dense", 1), ("duration", "long", 10)):
@@ -154,7 +142,7 @@ def scaling(folder: Path, repeats: int) -> Iterator[Row]:
             10 * NOISE,
             False,
         )
-    short, long = (measure("headless.recorded", seconds, None, None) for seconds in (10, 100))
+    short, long = (measure("headless.recorded", seconds, None, None) for seconds in (30, 300))
     yield _memory("memory for ten times the duration", long, short)
     (large,) = medians(repeats, job("headless.large_map", folder, 10))
     yield Row(

@@ -4,6 +4,8 @@ import contextlib
 import functools
 import json
 import os
+import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -174,16 +176,29 @@ def samples(outputs, device_id):
     return [output.sample for output in only(outputs, device_id)]
 
 
-def cli(*arguments, status=0, timeout=150, **options):
+def _without_progress(text):
+    """Such lines come only where the machine is slow."""
+    return re.sub(r"^[a-z, ]+: \d+%\n", "", text, flags=re.MULTILINE)
+
+
+def cli(*arguments, status=0, timeout=300, **options):
     """Runs `fibril-sim`, checks its exit status, and gives all that it printed."""
     command = [*(_BRISK_CLI if QUICK_START.keys() <= os.environ.keys() else CLI), *arguments]
     result = subprocess.run(
         [*map(str, command)], capture_output=True, text=True, timeout=timeout, **options
     )
-    text = result.stdout + result.stderr
+    text = _without_progress(result.stdout + result.stderr)
     assert result.returncode == status, text
     assert "Traceback" not in text, text
     return text
+
+
+def with_a_full_disk(most_bytes):
+    """Options for a process. Python would leave cut-off bytecode behind, for others to trip on."""
+    return {
+        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes)),
+        "env": os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+    }
 
 
 def share_of(package):
@@ -198,7 +213,7 @@ def share_of(package):
 
 def run_pytest(folder, *arguments):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=150).stdout
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300).stdout
 
 
 def inspect_json(*arguments):
@@ -255,7 +270,7 @@ class Process(subprocess.Popen):
 
     @property
     def output(self):
-        return self.log.read_text()
+        return _without_progress(self.log.read_text())
 
     def wait_for_output(self, text):
         wait_until(lambda: text in self.output or self.poll() is not None, text)

@@ -51,9 +51,11 @@ _ray_mesh = _from_mujoco("mj_rayMesh", _AT, _AT, types.int32, _AT, _AT, _AT)
 _ray_hfield = _from_mujoco("mj_rayHfield", _AT, _AT, types.int32, _AT, _AT, _AT)
 
 
-def caster() -> Any:
-    """Takes the address of a `FAN`, the stamp of the poses, and the two ends of a slice."""
-    return _cast.compile((_AT,) * 4)  # This entry point skips the choice among types.
+def casters() -> tuple[Any, Any]:
+    """One takes the address of a `FAN`, the stamp of the poses, and the two ends of a slice. The
+    other takes arrays of those, and one stamp. These entry points skip the choice among types."""
+    many = types.int64[::1]
+    return _cast.compile((_AT,) * 4), _cast_all.compile((many, _AT, many, many))
 
 
 def _typed_pointer(context: Any, address: Any) -> Any:
@@ -225,7 +227,7 @@ def _cast(address: int, stamp: int, start: int, stop: int) -> None:
 
 
 @_compiled
-def cast_all(addresses: Any, stamp: int, starts: Any, stops: Any) -> None:
+def _cast_all(addresses: Any, stamp: int, starts: Any, stops: Any) -> None:
     for row, address in enumerate(addresses):
         if starts[row] < stops[row]:
             _cast(address, stamp, starts[row], stops[row])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .physics import Physics
-from .ray_kernel import CLUSTER, FAN, SCENE, cast_all, caster
+from .ray_kernel import CLUSTER, FAN, SCENE, casters
 
 _REGROUP_STAMPS = (
     2000  # Things move apart, and then a cluster's box grows. No result depends on it.
@@ -60,7 +60,8 @@ class CompiledFan(_Record):
         if not scene or scene.data is not physics.data:
             scene = _scenes[physics] = _Scene(physics.model, physics.data, seen)
         super().__init__(FAN, scene=scene.address, **fields)
-        self._scene, self._cast, self._count = scene, caster(), fields["count"]
+        self._scene, self._count = scene, fields["count"]
+        self._cast, self._cast_all = casters()
 
     def cast(self, stamp: int, start: int, stop: int) -> None:
         if stamp >= self._scene.regroup_stamp:
@@ -72,4 +73,4 @@ class CompiledFan(_Record):
         """For fans of its own scene, each with a slice that lies within it."""
         if stamp >= self._scene.regroup_stamp:
             self._scene.regroup(stamp)
-        cast_all(addresses, stamp, starts, stops)
+        self._cast_all(addresses, stamp, starts, stops)

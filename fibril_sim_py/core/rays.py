@@ -98,13 +98,15 @@ def _has_kernel() -> bool:
         import numba
 
         from . import ray_kernel
+
+        ray_kernel.casters()  # It is compiled or loaded here, where a full disk does no harm.
     except (ImportError, RuntimeError, OSError, StopIteration):  # RuntimeError: nowhere to cache.
         return False
     # The kernel turns the directions itself, which gives other bits where MuJoCo fuses its sums.
     rows, theirs = np.sqrt(np.arange(2.0, 92)).reshape(-1, 3), np.empty((30, 30))
     mujoco.mju_mulMatMatT(theirs, rows, rows)
     x, y, z = (rows[:, np.newaxis] * rows).T
-    return bool(ray_kernel and (x + y + z == theirs).all() and not numba.config.DISABLE_JIT)
+    return bool((x + y + z == theirs).all() and not numba.config.DISABLE_JIT)
 
 
 class RayFan:

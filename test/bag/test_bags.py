@@ -1,5 +1,4 @@
 import json
-import resource
 import signal
 import subprocess
 import sys
@@ -31,6 +30,7 @@ from support import (
     read_bag,
     read_yaml,
     samples,
+    with_a_full_disk,
     write_yaml,
 )
 
@@ -140,11 +140,10 @@ def test_a_killed_recorder_leaves_a_bag_that_we_read(writer, processes, tmp_path
 
 
 def test_a_full_disk_is_an_error_and_leaves_a_bag_that_we_read(writer, tmp_path):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
-
     command = [sys.executable, "-c", WRITE_FOR_EVER, tmp_path / "bag", writer]
-    result = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit, timeout=60)
+    result = subprocess.run(
+        command, capture_output=True, text=True, **with_a_full_disk(300_000), timeout=60
+    )
     assert "SimulationError: cannot write the bag" in result.stderr
     assert 100 < Bag(tmp_path / "bag").contents()["/text"][1] < 300
 

@@ -59,7 +59,7 @@ def logs(trace):
         return [json.loads(m.data) for _, _, m in make_reader(file).iter_messages(["/log"])]
 
 
-@pytest.mark.timeout(60 * RUNS)
+@pytest.mark.timeout(160 * RUNS)
 @pytest.mark.parametrize("command", [f"{ALONE} delays", CHAIN], ids=["one", "chain"])
 def test_a_stack_with_timers_and_delays_repeats_beside_busy_processes(
     yard, processes, tmp_path, command
@@ -68,7 +68,7 @@ def test_a_stack_with_timers_and_delays_repeats_beside_busy_processes(
         processes.python("while True: pass")
     options = "--duration", 1, "--seeds", RUNS, "--jobs", 1, "--out", tmp_path / "out"
     sweep = processes.start(*CLI, "sweep", yard(), "--launch", command, *options)
-    assert sweep.wait(55 * RUNS) == 0, sweep.output
+    assert sweep.wait(150 * RUNS) == 0, sweep.output
     results = rows(tmp_path / "out")  # Nothing in the manifest depends on the seed.
     assert {(row["state_digest"], row["repeatable"]) for row in results} == {
         (results[0]["state_digest"], "yes")

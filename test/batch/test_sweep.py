@@ -1,11 +1,10 @@
 import csv
-import resource
 import signal
 import xml.etree.ElementTree as ET
 
 import pytest
 
-from support import CLI, CONFIG, cli, device, wait_until
+from support import CLI, CONFIG, cli, device, wait_until, with_a_full_disk
 
 WORLD = '<body name="cart"><joint name="x" type="slide" axis="1 0 0"/><geom size=".05" mass="1"/></body>'
 CONTROLLER = """
@@ -203,7 +202,7 @@ def test_it_resumes_after_the_scheduler_has_died(sweep, tmp_path, processes, clu
     process = processes.start(*CLI, *sweep, "--out", tmp_path / "out", "--scheduler", address)
     wait_until(lambda: (tmp_path / "starts").exists() and max(starts(tmp_path), default=0) >= 10)
     scheduler.kill()
-    (line,) = (line for line in process.finish(status=1).splitlines() if "sweeping" not in line)
+    (line,) = process.finish(status=1).splitlines()
     assert line.startswith(f"error: lost the scheduler at {address}")
     (tmp_path / "hold").unlink()
     assert "resuming" in cli(*sweep, "--out", tmp_path / "out", status=1)
@@ -217,11 +216,10 @@ def test_a_cluster_with_no_worker_is_not_awaited_for_ever(sweep, tmp_path, clust
 
 @pytest.mark.parametrize("most_bytes", [0, 2000])
 def test_a_full_disk_is_no_result_of_a_run(sweep, tmp_path, most_bytes):
-    def fill():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
-
     sweep += ["--seeds", 4, "--out", tmp_path / "out"]
-    (line,) = cli(*sweep, status=1 if most_bytes else 2, preexec_fn=fill).splitlines()
+    (line,) = cli(
+        *sweep, status=1 if most_bytes else 2, **with_a_full_disk(most_bytes)
+    ).splitlines()
     assert "cannot write" in line
     cli(*sweep, status=1)
     assert not [row for row in rows(tmp_path / "out") if "cannot write" in row["message"]]

@@ -1,7 +1,6 @@
 import base64
 import json
 import random
-import resource
 import shutil
 import signal
 
@@ -27,6 +26,7 @@ from support import (
     read_yaml,
     stamp_ns,
     wait_until,
+    with_a_full_disk,
 )
 from traces import commits, record, replacing, rewrite
 
@@ -226,11 +226,15 @@ def test_nothing_is_overwritten_unasked_or_by_bad_input(recorded, tmp_path):
 
 
 def test_a_full_disk_stops_the_run_and_what_was_written_replays(tmp_path):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-
     text = cli(
-        "run", ARENA, "--duration", 100, "--trace", tmp_path / "t.mcap", status=1, preexec_fn=limit
+        "run",
+        ARENA,
+        "--duration",
+        100,
+        "--trace",
+        tmp_path / "t.mcap",
+        status=1,
+        **with_a_full_disk(20_000),
     )
     assert "cannot write the trace" in text
     result = replay(tmp_path / "t.mcap")

@@ -1,0 +1,136 @@
+"""Fleets of rovers: beside the first release, live, and as they grow."""
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import mujoco
+
+from fibril_sim_py.core.instance import session_of
+
+from . import rovers
+from .harness import ROOT, Figures, Row, job, medians, node_command, python, result_of, started
+
+_FIRST_RELEASE = "6565496"
+_TURN_S, _TURNS, _LIVE_S = 0.1, 20, 5
+
+
+def _unpack_the_first_release(folder: Path) -> bool:
+    command = ["git", "archive", _FIRST_RELEASE, "fibril_sim_py"]
+    if (archive := subprocess.run(command, cwd=ROOT, capture_output=True)).returncode:
+        return False
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    return True
+
+
+def _beside_the_first_release(manifest: Path, release: Path) -> Figures:
+    """Wall seconds for each simulated one. The two processes take turns."""
+    command, costs = python("rovers.take_orders", manifest, 100), {"ours": 0.0, "first": 0.0}
+    options = {"stdin": subprocess.PIPE, "env": os.environ | {"PYTHONPATH": str(ROOT)}}
+    with started(command, **options) as ours, started(command, cwd=release, **options) as first:
+        for turn in range(-2, _TURNS):
+            for name, process in (("ours", ours), ("first", first)):
+                print(_TURN_S, file=process.stdin, flush=True)
+                costs[name] += result_of(process)["wall_s"] / _TURN_S / _TURNS * (turn >= 0)
+        for process in (ours, first):
+            process.communicate()
+    return costs
+
+
+def overheads(manifests: dict[str, str]) -> Figures:
+    """By the number of robots, the wall time of a simulated second, and of its `mj_step`s."""
+    instances = {int(n): rovers.commanded(path, int(n)) for n, path in manifests.items()}
+    costs = {f"{part}{n}": 0.0 for n in instances for part in ("all", "step")}
+    for turn in range(-2, _TURNS):
+        for n, instance in instances.items():
+            timer = session_of(instance).physics.data.timer[mujoco.mjtTimer.mjTIMER_STEP]
+            started_s, stepped_s = time.perf_counter(), timer.duration
+            rovers.advance(instance, _TURN_S)
+            share = (turn >= 0) / _TURN_S / _TURNS
+            costs[f"all{n}"] += (time.perf_counter() - started_s) * share
+            costs[f"step{n}"] += (timer.duration - stepped_s) * share
+    return costs
+
+
+def live(manifest: str, robots: int) -> Figures:
+    """Takes each scan and each odometry message, and answers each scan with a command."""
+    from geometry_msgs.msg import Twist
+    from nav_msgs.msg import Odometry
+    from rclpy.experimental import EventsExecutor
+    from sensor_msgs.msg import LaserScan
+    from std_srvs.srv import Trigger
+
+    from fibril_sim_py.messages.cdr import Cdr, packed
+    from fibril_sim_py.ros.context import private_node
+
+    scans, fixes = [0] * robots, [0] * robots
+
+    def answer(robot: int, base: Any, _: bytes) -> None:
+        scans[robot] += 1
+        forwards, turning = rovers.twist(robot, scans[robot] / rovers.SCAN_HZ)
+        base.publish(Cdr().doubles(packed(forwards, 0, 0, 0, 0, turning)).done())
+
+    def count(robot: int, _: bytes) -> None:
+        fixes[robot] += 1
+
+    def until(condition: Any) -> float:
+        deadline_s = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline_s, f"only {min(scans)} scans came from each robot"
+            executor.spin_once(0.1)
+        return time.monotonic()
+
+    def has_heard(seconds: int) -> bool:
+        last_scans, last_fixes = seconds * rovers.SCAN_HZ - 1, seconds * rovers.ODOMETRY_HZ
+        return fixes[-1] >= last_fixes and min(scans) >= last_scans and min(fixes) >= last_fixes
+
+    command = node_command(manifest_path=manifest, realtime_factor=".inf", start_paused=True)
+    with private_node("subscriber", []) as node, started(command):
+        for robot in range(robots):
+            base = node.create_publisher(Twist, f"r{robot}/cmd_vel", 10)
+            for kind, name, take in (
+                (LaserScan, "scan", partial(answer, robot, base)),
+                (Odometry, "odom", partial(count, robot)),
+            ):
+                node.create_subscription(kind, f"r{robot}/{name}", take, 1000, raw=True)
+        (executor := EventsExecutor(context=node.context)).add_node(node)
+        play = node.create_client(Trigger, "fibril_simulation/play")
+        until(play.service_is_ready)
+        until(play.call_async(Trigger.Request()).done)
+        first_s, last_s = (until(partial(has_heard, seconds)) for seconds in (1, 1 + _LIVE_S))
+    return {"speed": _LIVE_S / (last_s - first_s)}
+
+
+def fleets(folder: Path, repeats: int) -> Iterator[Row]:
+    paths = {n: rovers.write_fleet(folder, n) for n in (10, 50, 100, 500)}
+    name = "100 rovers, unpaced / the first release"
+    if _unpack_the_first_release(folder):
+        (cost,) = medians(repeats, partial(_beside_the_first_release, paths[100], folder))
+        detail = f"{1 / cost['ours']:.2f} against {1 / cost['first']:.2f} times real time"
+        yield Row(name, detail, cost["first"] / cost["ours"], 2.5)
+    else:
+        yield Row(name, "this checkout lacks that release's commit", None)
+
+    (cost,) = medians(repeats, job("fleets.overheads", {n: paths[n] for n in (10, 100)}))
+    few_ms, many_ms = ((cost[f"all{n}"] - cost[f"step{n}"]) / n * 1e3 for n in (10, 100))
+    detail = f"{many_ms:.1f} against {few_ms:.1f} ms per robot and simulated s"
+    yield Row("overhead per rover, 100 rovers / 10", detail, many_ms / few_ms, 1.2, False)
+    for n, target in ((10, 1), (100, None)):
+        detail = f"MuJoCo's step alone: {1 / cost[f'step{n}']:.2f}"
+        yield Row(f"real-time factor of {n} rovers", detail, 1 / cost[f"all{n}"], target)
+
+    light = json.loads(paths[100].read_text()) | {"physics": {"contacts": "mujoco"}}
+    (soft := paths[100].with_name("soft.yaml")).write_text(json.dumps(light))
+    for path, name, target in ((paths[100], "", 1), (soft, ", MuJoCo's own contacts", None)):
+        (ours,) = medians(repeats, job("fleets.live", path, 100))
+        detail = "every scan and odometry taken"
+        yield Row(f"real-time factor of 100 rovers, live{name}", detail, ours["speed"], target)
+
+    few, many = medians(1, *(job("rovers.load", paths[10], paths[n]) for n in (50, 500)))
+    detail = f"{many['wall_s']:.1f} against {few['wall_s']:.2f} s"
+    yield Row("load time, 500 rovers / 50", detail, many["wall_s"] / few["wall_s"], 12, False)

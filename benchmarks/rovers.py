@@ -1,0 +1,100 @@
+"""A fleet as users run it: the demo's URDF rovers in a map, each commanded all the time.
+
+Its workloads use only what the first release had, since they are run with that too.
+"""
+
+import json
+import math
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from ruamel.yaml import YAML
+
+from fibril_sim_py import ExternalInput, SimulationInstance, TwistCommand, load_plan
+
+from .harness import ROOT, Figures
+
+COMMAND_HZ, SCAN_HZ, ODOMETRY_HZ = 10, 10, 50
+_DEMO = ROOT / "config/demo"
+_CELL_M, _BAY_M, _BAYS_IN_A_ROOM = 0.05, 2.0, 5
+
+
+def _write_map(folder: Path, rooms: int) -> None:
+    """Rooms of 10 m, with a door in each inner wall."""
+    side = round(_BAYS_IN_A_ROOM * _BAY_M / _CELL_M)
+    wall = np.arange(rooms * side + 2) % side < 2
+    door = (np.arange(len(wall)) - side // 2) % side < 24
+    cells = wall[:, np.newaxis] & ~door
+    cells[:2] = cells[-2:] = True
+    Image.fromarray(np.where(cells | cells.T, 0, 254).astype(np.uint8)).save(folder / "map.pgm")
+    settings = {"image": "map.pgm", "resolution": _CELL_M, "origin": [0, 0, 0], "negate": 0}
+    settings |= {"occupied_thresh": 0.65, "free_thresh": 0.196}
+    (folder / "map.yaml").write_text(json.dumps(settings))
+
+
+def write_fleet(folder: Path, robots: int) -> Path:
+    """Each rover has a bay of its own to circle in, and the demo's lidar, IMU and odometry."""
+    (folder := folder / f"fleet{robots}").mkdir(exist_ok=True)
+    across = math.ceil(math.sqrt(robots))
+    _write_map(folder, math.ceil(across / _BAYS_IN_A_ROOM))
+    demo = YAML(typ="safe").load(_DEMO / "simulation.yaml")
+    devices = [device for device in demo["devices"] if device["id"] != "joints"]
+    manifest: dict[str, Any] = {"version": 1, "model": {"map": "map.yaml"}}
+    manifest |= {"robots": [], "devices": []}
+    for index in range(robots):
+        name, (row, column) = f"r{index}", divmod(index, across)
+        pose = {"xyz_m": [(column + 0.5) * _BAY_M, (row + 0.3) * _BAY_M, 0]}
+        robot = {"id": name, "namespace": name, "path": str(_DEMO / "rover.urdf"), "pose": pose}
+        manifest["robots"].append(robot)
+        manifest["devices"] += [d | {"id": f"{name}_{d['id']}", "robot": name} for d in devices]
+    (path := folder / "simulation.yaml").write_text(json.dumps(manifest))
+    return path
+
+
+def twist(robot: int, time_s: float) -> tuple[float, float]:
+    """Forwards and turning, on a circle of 0.45 m, at a speed that never stops changing."""
+    speed_mps = 0.3 + 0.1 * math.sin(time_s + robot)
+    return speed_mps, speed_mps / 0.45
+
+
+def commands(robots: int) -> Iterator[ExternalInput]:
+    """The robots take turns, as their own controllers would."""
+    for count in range(sys.maxsize):
+        robot, due_ns = count % robots, count * 10**9 // (robots * COMMAND_HZ)
+        forwards, turning = twist(robot, due_ns / 1e9)
+        payload = TwistCommand(forwards, 0, turning)
+        yield ExternalInput(f"r{robot}_base", "fibril_sim/twist_command/v1", payload, due_ns)
+
+
+def commanded(manifest: str | Path, robots: int) -> SimulationInstance:
+    instance = SimulationInstance(load_plan(manifest))
+    instance.enqueue_stream(commands(robots))
+    return instance
+
+
+def advance(instance: SimulationInstance, seconds: float) -> None:
+    for _ in range(round(seconds * 1e9 / instance.plan.timestep_ns)):
+        instance.step()
+        instance.drain_device_outputs()
+
+
+def take_orders(manifest: str, robots: int) -> None:
+    """Simulates as many seconds as each line of its input says, and answers with its wall time."""
+    instance = commanded(manifest, robots)
+    for line in sys.stdin:
+        started_s = time.perf_counter()
+        advance(instance, float(line))
+        print(json.dumps({"wall_s": time.perf_counter() - started_s}), flush=True)
+
+
+def load(small: str, manifest: str) -> Figures:
+    """The small one comes first, so that the time of imports is left out."""
+    advance(SimulationInstance(load_plan(small)), 0.2)
+    started_s = time.perf_counter()
+    SimulationInstance(load_plan(manifest))
+    return {"wall_s": time.perf_counter() - started_s}

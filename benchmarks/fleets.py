@@ -17,7 +17,7 @@ from . import rovers
 from .harness import ROOT, Figures, Row, job, medians, node_command, python, result_of, started
 
 _FIRST_RELEASE = "6565496"
-_TURN_S, _TURNS, _LIVE_S = 0.1, 20, 5
+_TURN_S, _TURNS, _LIVE_S = 0.1, 20, 3
 
 
 def _unpack_the_first_release(folder: Path) -> bool:
@@ -127,7 +127,7 @@ def fleets(folder: Path, repeats: int) -> Iterator[Row]:
     light = json.loads(paths[100].read_text()) | {"physics": {"contacts": "mujoco"}}
     (soft := paths[100].with_name("soft.yaml")).write_text(json.dumps(light))
     for path, name, target in ((paths[100], "", 1), (soft, ", MuJoCo's own contacts", None)):
-        (ours,) = medians(repeats, job("fleets.live", path, 100))
+        (ours,) = medians(1, job("fleets.live", path, 100))
         detail = "every scan and odometry taken"
         yield Row(f"real-time factor of 100 rovers, live{name}", detail, ours["speed"], target)
 

@@ -38,7 +38,7 @@ class LastStep:
         self._model, self._data = model, data
         self._qvel = memoryview(data.qvel)
         self._before, self._after = _Speeds(model.nv), _Speeds(model.nv)
-        self._step_s = np.full(model.nv, model.opt.timestep)
+        self._option = model.opt  # Its timestep is shorter while a step is made in parts.
         self._means: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
         self._servo_dofs = _servo_dofs(model)
         self._is_discrete = model.opt.integrator == _INTEGRATOR.mjINT_DISCRETE
@@ -75,7 +75,7 @@ class LastStep:
         self._before.array[:], self._means = start, (efforts, forces)
 
     def accelerations(self) -> NDArray[np.float64]:
-        return (self._after.array - self._before.array) / self._step_s
+        return (self._after.array - self._before.array) / float(self._option.timestep)
 
     def sensed_forces(self) -> NDArray[np.float64]:
         if self._means:
@@ -97,9 +97,11 @@ class LastStep:
         accelerations, added = self.accelerations(), np.empty(model.nv)
         mujoco.mj_mulM(model, data, added, accelerations)
         added -= data.qfrc_smooth + data.qfrc_constraint
-        added += model.dof_damping * accelerations * self._step_s
+        added += model.dof_damping * accelerations * self._option.timestep
         if self._is_discrete:
-            added += model.jnt_stiffness[model.dof_jntid] * self._after.array * self._step_s
+            added += (
+                model.jnt_stiffness[model.dof_jntid] * self._after.array * self._option.timestep
+            )
         efforts[dofs] += added[dofs]
         return efforts
 

@@ -107,10 +107,8 @@ class Wiring:
         transforms, rest = [], []
         # tf2 warns about a second transform with the same stamp.
         if snapshot and snapshot.time_ns > self._last_tf_ns and self._transforms.needs_snapshots:
-            transforms, self._last_tf_ns = (
-                self._transforms.moving(snapshot, self._is_wanted),
-                snapshot.time_ns,
-            )
+            transforms = self._transforms.moving(snapshot, self._is_wanted)
+            self._last_tf_ns = snapshot.time_ns
         for output in outputs:
             address = output.device, output.schema
             for channel, to_message in self._tf.get(address, ()):

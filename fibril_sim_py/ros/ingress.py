@@ -151,8 +151,8 @@ class CommandSubscription:
         self._type, self.topic = type_name, self._subscription.topic_name
 
     def _follow_publishers(self) -> None:
-        if not self._node.count_publishers(self.topic):
-            return
+        if self._node.count_publishers(self.topic) <= self._subscription.get_publisher_count():
+            return  # Each of them is matched, and so has our type.
         published = {i.topic_type for i in self._node.get_publishers_info_by_topic(self.topic)}
         others = [t for t in self._ingress.bridge.message_types if t in published - {self._type}]
         if others and self._type not in published:

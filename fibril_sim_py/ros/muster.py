@@ -30,7 +30,7 @@ class Muster:
         self._sleepers = Sleepers(family)
         self._handshake: Handshake | None = None
         self._census: object = None
-        self._acquainted: list[int] = []
+        self._acquainted: object = None
         self._since_s, self._give_up_s, self._look_s = 0.0, math.inf, 0.0
         self.gave_up = self.is_alone = False
 
@@ -62,9 +62,9 @@ class Muster:
             awake and awake.pid not in with_nodes and awake.is_users
         ):
             return None
-        if with_nodes != self._acquainted and not have_all_met(with_nodes):
+        if (with_nodes, len(nodes)) != self._acquainted and not have_all_met(with_nodes):
             return None
-        self._acquainted = with_nodes
+        self._acquainted = with_nodes, len(nodes)
         topics = [name for name, _ in node.get_topic_names_and_types()]
         counts = [(t, node.count_publishers(t), node.count_subscribers(t)) for t in sorted(topics)]
         return self._sleepers.pids, sorted(nodes), counts, len(node.get_service_names_and_types())

@@ -74,10 +74,10 @@ class Publishers:
         """From any thread. A topic that keeps its history has subscribers to come."""
         from rclpy.exceptions import InvalidHandle
 
+        if channel not in self.by_channel:  # tf, without its package.
+            return False
         try:
-            return channel.transient_local or bool(
-                self.by_channel[channel].get_subscription_count()
-            )
+            return channel.transient_local or bool(self.subscribers(channel))
         except InvalidHandle:  # It is being replaced, for the sake of a subscriber.
             return True
 

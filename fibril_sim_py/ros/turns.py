@@ -14,9 +14,8 @@ from ..runtime.holding import Hold
 
 _FAST_DDS = b"\x01\x0f"  # Its ids start so. Their third pair of bytes is of the process's id.
 _FEED_NOBODY = ("/clock", "/rosout", "/parameter_events", "/diagnostics", "/tf_static", "/bond")
-_LONGEST_STOP_S = (
-    0.6  # Its check of a peer comes each second, and a sign of life each third of one.
-)
+# It checks a peer each second, and the last sign of life may be a third of a second old.
+_LONGEST_STOP_S = 0.6
 
 
 class Turns:

@@ -21,6 +21,8 @@ from ruamel.yaml import YAML
 
 from fibril_sim_py import SimulationInstance, load_plan
 
+import warm_cli
+
 ROOT = Path(__file__).resolve().parents[1]
 CONFIG = ROOT / "config"
 FIRST_RELEASE = ROOT / "test/fixtures/first_release"
@@ -37,12 +39,6 @@ CLI = [sys.executable, "-m", "fibril_sim_py.cli.main"]
 # A quarter of a short process's time goes to BLAS's threads and to looking for GLFW. The manual's
 # examples and the install are tested without these settings.
 QUICK_START = {"OPENBLAS_NUM_THREADS": "1", "MUJOCO_GL": "disable"}
-# Another fifth goes to collecting garbage as it exits.
-_BRISK_CLI = [
-    sys.executable,
-    "-c",
-    "import atexit, gc; atexit.register(gc.freeze); from fibril_sim_py.cli.main import main; main()",
-]
 G = 9.81
 MS = 1_000_000
 PATIENCE_S = float(
@@ -178,14 +174,16 @@ def samples(outputs, device_id):
 
 def _without_progress(text):
     """Such lines come only where the machine is slow."""
-    return re.sub(r"^[a-z, ]+: \d+%\n", "", text, flags=re.MULTILINE)
+    return re.sub(r"^.+: \d+(%| s so far)\n", "", text, flags=re.MULTILINE)
 
 
 def cli(*arguments, status=0, timeout=300, **options):
     """Runs `fibril-sim`, checks its exit status, and gives all that it printed."""
-    command = [*(_BRISK_CLI if QUICK_START.keys() <= os.environ.keys() else CLI), *arguments]
-    result = subprocess.run(
-        [*map(str, command)], capture_output=True, text=True, timeout=timeout, **options
+    words, result = [*map(str, arguments)], None
+    if options.keys() <= {"cwd"}:
+        result = warm_cli.run(words, timeout, QUICK_START, **options)
+    result = result or subprocess.run(
+        [*CLI, *words], capture_output=True, text=True, timeout=timeout, **options
     )
     text = _without_progress(result.stdout + result.stderr)
     assert result.returncode == status, text
@@ -273,8 +271,8 @@ class Process(subprocess.Popen):
         return _without_progress(self.log.read_text())
 
     def wait_for_output(self, text):
-        wait_until(lambda: text in self.output or self.poll() is not None, text)
-        assert text in self.output, self.output
+        wait_until(lambda: text in self.log.read_text() or self.poll() is not None, text)
+        assert text in self.log.read_text(), self.output
 
     def finish(self, *signals, status=0):
         for number in signals:

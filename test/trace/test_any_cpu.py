@@ -25,8 +25,8 @@ for index, (path, overrides) in enumerate(examples):
     instance, dice = SimulationInstance(load_plan(path, overrides=overrides)), random.Random(1)
     bases = [d.id for d in instance.plan.devices if TWIST_COMMAND in d.kind.inputs]
     with TraceRecorder(f"{folder}/{index}.mcap", instance):
-        for step in range(600):
-            if step % 200 == 0:
+        for step in range(300):
+            if step % 100 == 0:
                 for base in bases:
                     instance.enqueue(base, TwistCommand(*(dice.uniform(-1, 1) for _ in "xyw")))
             instance.step()

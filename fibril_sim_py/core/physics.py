@@ -69,6 +69,7 @@ class Physics:
         self._efforts: NDArray[np.float64] | None = None  # Of the last step, once asked for.
         self.pose_stamp = 0  # Goes up whenever the poses are derived anew.
         self.is_in_a_hurry = False  # Whether a long run at full speed lies ahead.
+        self.is_a_trial = False  # Whether it is made only to see that the devices bind.
         self.absent_roots, self.absent_sites = set[int](), set[int]()
         self._use(model, self._first_model, self.first)
         self.reset()

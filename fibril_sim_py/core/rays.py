@@ -174,7 +174,7 @@ class RayFan:
         """Where Numba is installed. Hits within the range keep their bits; others become misses."""
         model = self._physics.model
         seen = np.flatnonzero(self._groups == _SEEN)
-        if not _has_kernel() or (model.geom_type[seen] == _SDF).any():
+        if self._physics.is_a_trial or not _has_kernel() or (model.geom_type[seen] == _SDF).any():
             return
         from .ray_scene import CompiledFan
 

@@ -29,9 +29,10 @@ class Session:
     One thread at a time steps it. Any other uses `door`, and `between_steps` for all else.
     """
 
-    def __init__(self, plan: SimulationPlan) -> None:
+    def __init__(self, plan: SimulationPlan, is_a_trial: bool = False) -> None:
         self.plan = plan
         self.physics = plan.rules.physics(plan.model, plan.initial_state)
+        self.physics.is_a_trial = is_a_trial
         mark_ray_targets(self.physics.model)
         self.world = plan.rules.world(self.physics)
         self.mailbox = Mailbox()

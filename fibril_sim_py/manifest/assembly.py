@@ -235,7 +235,7 @@ class Assembly:
 
     def _try_out(self, plan: SimulationPlan) -> Session:
         try:
-            return Session(plan)
+            return Session(plan, is_a_trial=True)
         except InputRefusedError as error:  # The model cannot do without what is absent.
             raise self._document.error(("model",), str(error)) from None
         except BindError as error:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fibril_sim_py import load_plan
 from fibril_sim_py.core import rays
 from fibril_sim_py.core.names import Locator
 from fibril_sim_py.core.physics import Physics, state_of
@@ -82,6 +83,8 @@ def test_a_planar_lidar_among_many_shapes_is_the_same_without_numba(monkeypatch)
     )
     asked, has_kernel = [], rays._has_kernel
     monkeypatch.setattr(rays, "_has_kernel", lambda: asked.append(True) or has_kernel())
+    load_plan(arguments[0], **options)
+    assert not asked  # Loading Numba would be a third of the time that an import takes.
     quick = run(*arguments, **options)
     monkeypatch.setattr(rays, "_has_kernel", lambda: False)
     assert asked

@@ -13,7 +13,8 @@ from ..core.errors import InputRefusedError
 from ..core.session import Session
 from ..messages.action_bridge import ActionBridge
 from ..messages.wiring import Ingress
-from .ingress import TYPE_CHECK_S, Throttle, steady_timer
+from .ingress import Throttle
+from .peers import LOOK_S, steady_timer
 from .publishers import ros_class
 
 MOST_OPEN_GOALS = 1000  # Of one action. They pile up only while time stands.
@@ -49,7 +50,7 @@ class _Server:
         )
         self._serve(bridge.action_types[0])
         if len(bridge.action_types) > 1:
-            steady_timer(node, TYPE_CHECK_S, self._follow_clients)
+            steady_timer(node, LOOK_S, self._follow_clients)
 
     def note(self, output: DeviceOutput) -> None:
         if not isinstance(output.sample, GoalStatus):

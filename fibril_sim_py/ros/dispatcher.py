@@ -12,6 +12,7 @@ from ..runtime.host import HostThread
 from ..runtime.recording import Recording
 from .actions import Actions
 from .diagnostics import Diagnostics, Health
+from .peers import Peers
 from .publishers import Publishers
 
 # With a long period at high speed, or with large samples, a batch goes out early.
@@ -22,7 +23,8 @@ _POLL_S = 0.05
 class Dispatcher:
     def __init__(self, node: Any, host: HostThread, wiring: Wiring, recording: Recording) -> None:
         self.actions = Actions(node, host.session, wiring.ingress)
-        self.publishers = Publishers(node, [CLOCK, *wiring.channels])
+        self.peers = Peers(node)
+        self.publishers = Publishers(self.peers, [CLOCK, *wiring.channels])
         self.on_frame: list[Callable[[SimulationHostFrame], None]] = []
         self.on_health: Callable[[Health], None] = lambda _: None
         self._host, self._wiring, self._recording = host, wiring, recording

@@ -9,26 +9,18 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.qos import QoSCompatibility, qos_check_compatible
 
 from ..core.errors import BadInputError
 from ..messages.channel import Channel
 from ..messages.transforms import TF_TYPE
 from .diagnostics import NOT_REPEATABLE
+from .peers import node_path, owners, qos_mismatches
 from .publishers import qos_profile, ros_class
 
 _NEED_NO_CLOCK = ("_", "launch_ros_", "transform_listener_impl_", "ros2cli", "rqt_")
 _DIAGNOSTICS = Channel("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", reliable=False)
 _LOADS_COMPONENTS = "/_container/load_node"  # A container itself keeps no time.
 _UNCHECKED_TOPICS = ("/parameter_events", "/rosout")
-
-
-def _full(name: str, namespace: str) -> str:
-    return f"{namespace.rstrip('/')}/{name}"
-
-
-def _owners(endpoints: list[Any]) -> str:
-    return ", ".join(sorted(_full(e.node_name, e.node_namespace) for e in endpoints))
 
 
 class GraphCheck:
@@ -48,11 +40,13 @@ class GraphCheck:
         clocks = self._node.get_publishers_info_by_topic("/clock")
         if len(clocks) > 1:
             found.append(
-                f"/clock has {len(clocks)} publishers ({_owners(clocks)}), so time jumps back and "
+                f"/clock has {len(clocks)} publishers ({owners(clocks)}), so time jumps back and "
                 "forth; stop all but one, or give each simulation its own ROS_DOMAIN_ID"
             )
         if clocks:
-            found += self._wall_clock_nodes({_full(c.node_name, c.node_namespace) for c in clocks})
+            found += self._wall_clock_nodes(
+                {node_path(c.node_name, c.node_namespace) for c in clocks}
+            )
         else:
             self.notes.append("nothing publishes /clock: no simulation runs in this ROS_DOMAIN_ID")
         return found + list(self._tf_faults([t for t, kinds in topics.items() if TF_TYPE in kinds]))
@@ -83,23 +77,13 @@ class GraphCheck:
             for endpoint in publishers + subscribers:
                 by_type[endpoint.topic_type].append(endpoint)
             if len(by_type) > 1:
-                uses = " and ".join(f"{kind} ({_owners(e)})" for kind, e in sorted(by_type.items()))
+                uses = " and ".join(f"{kind} ({owners(e)})" for kind, e in sorted(by_type.items()))
                 yield f"{topic} has a type mismatch: {uses}; nothing passes between the two"
-            for publisher in publishers:
-                for subscriber in subscribers:
-                    verdict, reason = qos_check_compatible(
-                        publisher.qos_profile, subscriber.qos_profile
-                    )
-                    if verdict == QoSCompatibility.ERROR:
-                        cause = reason.split(";")[0].removeprefix("ERROR: ").lower()
-                        yield (
-                            f"{topic} has a QoS mismatch, so {_owners([subscriber])} gets nothing "
-                            f"from {_owners([publisher])}: {cause}"
-                        )
+            yield from qos_mismatches(topic, publishers, subscribers)
 
     def _wall_clock_nodes(self, simulators: set[str]) -> Iterator[str]:
         pairs = self._node.get_node_names_and_namespaces()
-        names = {_full(*pair) for pair in pairs if not pair[0].startswith(_NEED_NO_CLOCK)}
+        names = {node_path(*pair) for pair in pairs if not pair[0].startswith(_NEED_NO_CLOCK)}
         services = [name for name, _ in self._node.get_service_names_and_types()]
         containers = {name.removesuffix(_LOADS_COMPONENTS) for name in services}
         names -= simulators | containers
@@ -110,7 +94,7 @@ class GraphCheck:
         self._spin(self._wait_s, lambda: all(call.done() for call in calls.values()))
         # A node that does not answer can still be judged: with use_sim_time it takes /clock.
         takers = self._node.get_subscriptions_info_by_topic("/clock")
-        on_clock = {_full(e.node_name, e.node_namespace) for e in takers}
+        on_clock = {node_path(e.node_name, e.node_namespace) for e in takers}
         for name in sorted(names):
             values = calls[name].result().values if name in calls and calls[name].done() else []
             if not (values[0].bool_value if values else name in on_clock):
@@ -168,6 +152,6 @@ class GraphCheck:
             if "nav_msgs/msg/Odometry" in kinds and parent.endswith("odom")
         }
         names = sorted(
-            _full(*node) for node in (with_odometry if len(with_odometry) > 1 else nodes)
+            node_path(*node) for node in (with_odometry if len(with_odometry) > 1 else nodes)
         )
         return " and ".join(names) if len(names) <= 2 else f"two of {', '.join(names)}"

@@ -14,6 +14,7 @@ from ..core.snapshot import Mirror
 from ..manifest.document import Document
 from ..messages.channel import Channel
 from .ingress import Throttle
+from .peers import Peers
 from .publishers import qos_profile
 
 MOST_EVENT_CHARACTERS = 1 << 20
@@ -26,8 +27,8 @@ def pose_keys(pose: Any) -> dict[str, list[float]]:
     return {"xyz_m": [point.x, point.y, point.z], "quat_wxyz": [turn.w, turn.x, turn.y, turn.z]}
 
 
-def add_event_topics(node: Any, session: Session, namespaces: Mapping[str, str]) -> None:
-    report = Throttle(lambda text: node.get_logger().warning(text), most=20)
+def add_event_topics(peers: Peers, session: Session, namespaces: Mapping[str, str]) -> None:
+    report = Throttle(lambda text: peers.node.get_logger().warning(text), most=20)
 
     def subscribe(kind: Any, topic: str, act: Callable[[Any], None]) -> None:
         def callback(message: Any) -> None:
@@ -37,7 +38,7 @@ def add_event_topics(node: Any, session: Session, namespaces: Mapping[str, str])
                 session.door.count_refusal(str(error))
                 report(f"refused an event on {topic}: {error}")
 
-        node.create_subscription(kind, topic, callback, qos_profile(Channel(topic, "")))
+        peers.subscription(kind, topic, callback, qos_profile(Channel(topic, "")))
 
     subscribe(String, "~/event", functools.partial(_happen, session))
     start = Mirror(session.plan.model, session.plan.initial_state).physics.data

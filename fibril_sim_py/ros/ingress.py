@@ -12,9 +12,9 @@ from ..core.session import Session
 from ..messages.channel import Channel
 from ..messages.wiring import Ingress
 from .gaps import Gaps
+from .peers import Peers
 from .publishers import qos_profile, ros_class
 
-TYPE_CHECK_S = 0.1
 _MOST_AT_ONCE = 1000
 
 
@@ -36,13 +36,6 @@ class Throttle:
             message += f" (and {self._held} more since the last report)"
         self._log(message)
         self._held = 0
-
-
-def steady_timer(node: Any, period_s: float, callback: Callable[[], None]) -> Any:
-    """A timer that ticks during a pause too, whatever `use_sim_time` says."""
-    from rclpy.clock import Clock, ClockType
-
-    return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
 def _enqueuer(
@@ -105,16 +98,17 @@ class CommandSubscription:
 
     def __init__(
         self,
-        node: Any,
+        peers: Peers,
         session: Session,
         ingress: Ingress,
         record: Callable[[Channel, bytes, int], None] | None = None,
     ) -> None:
-        self._node, self._session, self._ingress, self._record = node, session, ingress, record
+        self._peers, self._node = peers, peers.node
+        self._session, self._ingress, self._record = session, ingress, record
         self._warned_of: set[str] = set()
         self._subscribe(ingress.channel.type)
         if len(ingress.bridge.message_types) > 1:
-            steady_timer(node, TYPE_CHECK_S, self._follow_publishers)
+            peers.keep_looking(self._follow_publishers)
 
     def has_peer(self) -> bool:
         publishers = self._node.get_publishers_info_by_topic(self.topic)
@@ -145,7 +139,7 @@ class CommandSubscription:
                         break
                     callback(*taken)
 
-        self._subscription = self._node.create_subscription(
+        self._subscription = self._peers.subscription(
             kind, channel.topic, take_all, qos_profile(channel), raw=bool(record)
         )
         self._type, self.topic = type_name, self._subscription.topic_name

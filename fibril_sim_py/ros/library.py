@@ -16,6 +16,7 @@ from ..messages.wiring import CLOCK, Wiring
 from ..runtime.runtime import SimulationRuntime, loop_of
 from .actions import Actions
 from .ingress import CommandSubscription
+from .peers import Peers
 from .publishers import Publishers
 
 
@@ -23,7 +24,7 @@ class SessionClockPublisher:
     """Publishes SessionTime on `/clock`, so that ROS time runs on through a reset."""
 
     def __init__(self, node: Any, source: SessionFace) -> None:
-        self._session, self._publishers = session_of(source), Publishers(node, [CLOCK])
+        self._session, self._publishers = session_of(source), Publishers(Peers(node), [CLOCK])
 
     def publish(self, session_time_ns: int | None = None) -> None:
         """Publish the present time; when dispatching a runtime's frames, pass the frame's."""
@@ -58,8 +59,8 @@ class StandardBridges:
 
     def __init__(self, node: Any, session: Session, wiring: Wiring) -> None:
         self._session, self._wiring, self._snapshot_due_ns = session, wiring, 0
-        self._publishers = Publishers(node, wiring.channels)
-        self._subscriptions = [CommandSubscription(node, session, i) for i in wiring.ingress]
+        self._publishers = Publishers(peers := Peers(node), wiring.channels)
+        self._subscriptions = [CommandSubscription(peers, session, i) for i in wiring.ingress]
         self._actions = Actions(node, session, wiring.ingress)
         self._publishers.publish(wiring.latched)
 

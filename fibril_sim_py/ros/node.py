@@ -206,8 +206,9 @@ class SimulationNode:
         wiring.is_taken, session.backstage.is_taken = self._is_taken, self._takes
         wiring.subscribers = self.dispatcher.publishers.subscribers
         record = self._note_command if recording.is_wanted else None
+        peers = self.dispatcher.peers
         self._subscriptions = [
-            (i.device, CommandSubscription(node, session, i, record)) for i in wiring.ingress
+            (i.device, CommandSubscription(peers, session, i, record)) for i in wiring.ingress
         ]
         self._lockstep = () if replay_plan and not options.live_from_s else plan.runtime.lockstep
         logged = recording if options.trace_path else None
@@ -258,7 +259,7 @@ class SimulationNode:
 
     def _add_services(self) -> None:
         add_trigger_services(self.node, self.host, stepper := Stepper(self.node, self.host))
-        add_event_topics(self.node, self.session, self.wiring.namespaces)
+        add_event_topics(self.dispatcher.peers, self.session, self.wiring.namespaces)
         if importlib.util.find_spec("simulation_interfaces"):
             from .standard_services import StandardServices
 

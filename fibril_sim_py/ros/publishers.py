@@ -9,6 +9,7 @@ from ..core.errors import BadInputError
 from ..messages.channel import DEFAULT_DEPTH, Channel, Message
 from ..messages.definitions import message_class
 from ..messages.transforms import TF_TYPE
+from .peers import Peers
 
 MOST_HISTORY_BYTES = 64 << 20
 _ALWAYS_FITS = MOST_HISTORY_BYTES // DEFAULT_DEPTH
@@ -45,9 +46,9 @@ def ros_class(name: str) -> Any:
 class Publishers:
     """One publisher for each channel. Without tf2_msgs it goes on without tf, and says so once."""
 
-    def __init__(self, node: Any, channels: Iterable[Channel]) -> None:
+    def __init__(self, peers: Peers, channels: Iterable[Channel]) -> None:
         self.by_channel: dict[Channel, Any] = {}
-        self._node = node
+        self._peers, self._node = peers, peers.node
         self._largest_fit: dict[Channel, float] = {}  # The largest message that its history takes.
         lacks_tf = False
         for channel in channels:
@@ -58,7 +59,7 @@ class Publishers:
                     raise
                 lacks_tf = True
         if lacks_tf:
-            node.get_logger().warning(NO_TF)
+            self._node.get_logger().warning(NO_TF)
 
     def publish(self, messages: Iterable[Message]) -> None:
         for channel, data in messages:
@@ -89,7 +90,7 @@ class Publishers:
 
     def _open(self, channel: Channel, depth: int) -> Any:
         qos = qos_profile(channel._replace(depth=depth))
-        publisher = self._node.create_publisher(ros_class(channel.type), channel.topic, qos)
+        publisher = self._peers.publisher(ros_class(channel.type), channel.topic, qos)
         self.by_channel[channel] = publisher
         is_settled = channel.depth or depth == 1
         self._largest_fit[channel] = math.inf if is_settled else MOST_HISTORY_BYTES / depth

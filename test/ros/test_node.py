@@ -30,6 +30,8 @@ pytest.importorskip("rclpy")
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
+from rcl_interfaces.msg import Log
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState, LaserScan
 from std_msgs.msg import String
@@ -113,6 +115,23 @@ def test_cmd_vel_of_either_type_steers_with_any_stamp(graph, start_node, tmp_pat
         tmp_path / "t.mcap",
     )
     assert f"base: {sent} live" in cli("trace", "info", tmp_path / "t.mcap")
+
+
+def test_a_peer_whose_qos_does_not_fit_is_named_once(graph, start_node, tmp_path):
+    config = read_yaml(ARENA_ROS)
+    config["bridges"][-1]["config"]["qos"] = {"reliability": "reliable"}
+    node = start_node(ARENA, ros_config_path=write_yaml(tmp_path / "ros.yaml", config))
+    latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    graph.node.create_subscription(LaserScan, "scan", lambda _: None, latched)
+    graph.node.create_publisher(Twist, "cmd_vel", qos_profile_sensor_data)
+    odometry, logs = graph.listen(Odometry, "odom"), graph.listen(Log, "rosout", latched=True)
+    graph.until(lambda: sum("QoS mismatch" in log.msg for log in logs) >= 2)
+    heard = len(odometry)
+    graph.until(lambda: len(odometry) > heard + 25)
+    output, ours = node.finish(signal.SIGINT), graph.node.get_fully_qualified_name()
+    assert output.count("QoS mismatch") == 2
+    assert f"/scan has a QoS mismatch, so {ours} gets nothing from /fibril_simulation" in output
+    assert f"/fibril_simulation gets nothing from {ours}: best effort publisher" in output
 
 
 def test_nan_is_refused_logged_sparingly_and_counted(graph, start_node):

@@ -84,13 +84,15 @@ rclpy.spin(node)
 
 
 def test_a_publisher_s_history_shortens_with_large_messages_and_none_is_lost(graph, processes):
+    from fibril_sim_py.ros.peers import Peers
     from fibril_sim_py.ros.publishers import MOST_HISTORY_BYTES, Publishers
 
     ours, users = (
         Channel("big", "std_msgs/msg/String"),
         Channel("set", "std_msgs/msg/String", depth=99),
     )
-    publishers, subscriber = Publishers(graph.node, [ours, users]), processes.python(SUBSCRIBER)
+    publishers = Publishers(Peers(graph.node), [ours, users])
+    subscriber = processes.python(SUBSCRIBER)
     graph.until(publishers.by_channel[ours].get_subscription_count)
     publishers.wait_until_received(1)
     sent = ""

@@ -6,6 +6,7 @@ import math
 import struct
 import threading
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from .harness import ARENA, ARENA_ROS, Figures, cpu_s, memory_mib, percentile
@@ -21,14 +22,15 @@ _TYPES = {
 
 
 class Subscriber:
-    """Takes every topic of the arena reliably, as bytes, and counts."""
+    """Takes every topic of the arena reliably, as bytes, and counts; and images, if any."""
 
-    def __init__(self, node: Any) -> None:
+    def __init__(self, node: Any, images: Iterable[str] = ()) -> None:
         from rclpy.experimental import EventsExecutor
 
         from fibril_sim_py.messages.definitions import message_class
 
-        self.node, self.counts = node, dict.fromkeys(_TYPES, 0)
+        types = _TYPES | dict.fromkeys(images, "sensor_msgs/msg/Image")
+        self.node, self.counts = node, dict.fromkeys(types, 0)
         self.scan_times_s: list[float] = []
         self._clients: dict[str, Any] = {}
         self.executor = EventsExecutor(context=node.context)
@@ -36,7 +38,7 @@ class Subscriber:
             node.create_subscription(
                 message_class(kind), topic, self._counter(topic), 100_000, raw=True
             )
-            for topic, kind in _TYPES.items()
+            for topic, kind in types.items()
         ]
         self.executor.add_node(node)
 

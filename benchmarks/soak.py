@@ -1,4 +1,4 @@
-"""`make soak`: an hour of simulated time with a bag and a trace, under everything that goes wrong.
+"""`make soak`: an hour of simulated time with a camera, a bag and a trace, under much trouble.
 
 The node is reset, flooded with commands, and watched by subscribers that stall, die and come back.
 """
@@ -16,6 +16,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
+from ruamel.yaml import YAML
+
 from fibril_sim_py.bag.reader import Bag
 from fibril_sim_py.ros.context import private_node
 from fibril_sim_py.ros.sandbox import private_domain
@@ -26,6 +28,21 @@ from .harness import ARENA, ARENA_ROS, FLAT, memory_mib, node_command, python, s
 from .live import RATES_HZ, Subscriber
 
 _TROUBLE_PERIOD_S = 2.0
+_CAMERA = {"frame": "laser", "rate_hz": 5, "width": 96, "height": 72, "fov_horizontal_rad": 1.2}
+_IMAGES = ("eye/image_raw", "eye/depth/image_raw")
+_RATES_HZ = RATES_HZ | dict.fromkeys(_IMAGES, 5)
+# How long after its nominal time a sample is sent. A reset drops one that is on its way.
+_LAGS_MS = {"scan": 19} | dict.fromkeys(_IMAGES, 50)
+
+
+def _arena_with_a_camera(folder: Path) -> tuple[Path, Path]:
+    yaml, paths = YAML(typ="safe"), (folder / "simulation.yaml", folder / "ros.yaml")
+    manifest = yaml.load(ARENA) | {"model": {"path": str(ARENA.with_suffix(".xml"))}}
+    config = _CAMERA | {"images": ["color", "depth"]}
+    manifest["devices"].append({"id": "eye", "type": "fibril_sim/camera", "config": config})
+    yaml.dump(manifest, paths[0])
+    yaml.dump(yaml.load(ARENA_ROS) | {"default_bridges": True}, paths[1])
+    return paths
 
 
 def flood() -> None:
@@ -51,7 +68,7 @@ def flood() -> None:
 
 def watch() -> None:
     with private_node("watcher", []) as node, contextlib.suppress(KeyboardInterrupt):
-        Subscriber(node).until(lambda: False, 1e6)
+        Subscriber(node, _IMAGES).until(lambda: False, 1e6)
 
 
 def _torment(
@@ -81,7 +98,7 @@ def _torment(
 
 def _digests(bag: Path) -> tuple[Counter[str], dict[str, str]]:
     counts, hashes = Counter[str](), defaultdict(hashlib.sha256)
-    for message in Bag(bag).messages([f"/{topic}" for topic in RATES_HZ]):
+    for message in Bag(bag).messages([f"/{topic}" for topic in _RATES_HZ]):
         counts[message.topic[1:]] += 1
         hashes[message.topic].update(message.data)
     return counts, {topic: digest.hexdigest() for topic, digest in hashes.items()}
@@ -89,12 +106,13 @@ def _digests(bag: Path) -> tuple[Counter[str], dict[str, str]]:
 
 def soak(folder: Path, seconds: float, factor: float) -> dict[str, bool]:
     bag, trace = folder / "bag", folder / "run.mcap"
+    manifest, ros_config = _arena_with_a_camera(folder)
     command = node_command(
-        manifest_path=ARENA, ros_config_path=ARENA_ROS, bag_path=bag, trace_path=trace,
+        manifest_path=manifest, ros_config_path=ros_config, bag_path=bag, trace_path=trace,
         duration_s=seconds, realtime_factor=factor, start_paused=True,
     )  # fmt: skip
     with contextlib.ExitStack() as stack:
-        subscriber = Subscriber(stack.enter_context(private_node("subscriber", [])))
+        subscriber = Subscriber(stack.enter_context(private_node("subscriber", [])), _IMAGES)
         node = stack.enter_context(started(command))
         stack.enter_context(started(python("soak.flood")))
         subscriber.call("play")
@@ -115,10 +133,9 @@ def soak(folder: Path, seconds: float, factor: float) -> dict[str, bool]:
     episodes_ms = [
         (b - a) // 10**6 for a, b in itertools.pairwise([*info.episode_starts_ns, seconds * 10**9])
     ]
-    # A scan ends 19 ms after its nominal time, and a reset drops one that is half done.
     due = {
-        topic: sum(max(0, ms - 19 * (topic == "scan")) * hz // 1000 for ms in episodes_ms)
-        for topic, hz in RATES_HZ.items()
+        topic: sum(max(0, ms - _LAGS_MS.get(topic, 0)) * hz // 1000 for ms in episodes_ms)
+        for topic, hz in _RATES_HZ.items()
     }
     half = len(memory) // 2
     early, late, commands = (
@@ -126,7 +143,7 @@ def soak(folder: Path, seconds: float, factor: float) -> dict[str, bool]:
         max(memory[half:]),
         sum(i.count for i in info.inputs),
     )
-    heard = {topic: subscriber.counts[topic] for topic in RATES_HZ}
+    heard = {topic: subscriber.counts[topic] for topic in _RATES_HZ}
     return {
         f"the node ended well: {info.episodes} episodes, {commands} commands": node.returncode == 0,
         f"the bag holds every sample: {counts.total()} of {sum(due.values()):.0f}": counts == due,

@@ -157,7 +157,8 @@ class _Server:
             goal.handle.publish_feedback(feedback)
         while self._statuses:
             if (status := self._statuses.popleft()).state == "accepted":
-                self._abort([n for n in self._open if n < status.goal], "it, or its end, was lost")
+                earlier = [number for number in self._open if number < status.goal]
+                self._abort(earlier, "a later goal was accepted; this one or its result was lost")
             else:
                 self._end(status)
         old = [number for number, goal in self._open.items() if goal.episode < episode]

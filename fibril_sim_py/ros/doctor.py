@@ -14,7 +14,7 @@ from ..core.errors import BadInputError
 from ..messages.channel import Channel
 from ..messages.transforms import TF_TYPE
 from .diagnostics import NOT_REPEATABLE
-from .peers import node_path, owners, qos_mismatches
+from .peers import node_path, owner, owners, qos_mismatches
 from .publishers import qos_profile, ros_class
 
 _NEED_NO_CLOCK = ("_", "launch_ros_", "transform_listener_impl_", "ros2cli", "rqt_")
@@ -44,9 +44,7 @@ class GraphCheck:
                 "forth; stop all but one, or give each simulation its own ROS_DOMAIN_ID"
             )
         if clocks:
-            found += self._wall_clock_nodes(
-                {node_path(c.node_name, c.node_namespace) for c in clocks}
-            )
+            found += self._wall_clock_nodes(set(map(owner, clocks)))
         else:
             self.notes.append("nothing publishes /clock: no simulation runs in this ROS_DOMAIN_ID")
         return found + list(self._tf_faults([t for t, kinds in topics.items() if TF_TYPE in kinds]))

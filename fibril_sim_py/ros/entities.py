@@ -53,7 +53,7 @@ class Entities:
             if len(pattern) > _LONGEST_FILTER:
                 raise re.error(f"it is longer than {_LONGEST_FILTER} characters")
             names = [name for name in self._cast.names() if re.search(pattern, name)]
-        except re.error as error:
+        except (re.error, OverflowError, ValueError) as error:
             raise RequestError(Result.RESULT_OPERATION_FAILED, f"bad filter: {error}") from None
         if bounds.type == Bounds.TYPE_EMPTY:
             return names

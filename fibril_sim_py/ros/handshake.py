@@ -7,6 +7,8 @@ from typing import Any
 
 from rcl_interfaces.srv import ListParameters
 
+from .peers import owner
+
 _ASK_AGAIN_S = 0.25
 _GUESS_S = 0.5  # For a peer that cannot be asked.
 _LONGEST_S = 10.0
@@ -56,8 +58,7 @@ class Handshake:
             for find in (node.get_publishers_info_by_topic, node.get_subscriptions_info_by_topic)
             for end in find(topic)
         ]
-        names = {f"{end.node_namespace.rstrip('/')}/{end.node_name}" for end in ends}
-        return names - {node.get_fully_qualified_name()}
+        return set(map(owner, ends)) - {node.get_fully_qualified_name()}
 
     def _ask(self, name: str) -> None:
         if name not in self._clients:

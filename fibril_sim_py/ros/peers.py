@@ -24,8 +24,12 @@ def node_path(name: str, namespace: str) -> str:
     return f"{namespace.rstrip('/')}/{name}"
 
 
+def owner(endpoint: Any) -> str:
+    return node_path(endpoint.node_name, endpoint.node_namespace)
+
+
 def owners(endpoints: Iterable[Any]) -> str:
-    return ", ".join(sorted(node_path(e.node_name, e.node_namespace) for e in endpoints))
+    return ", ".join(sorted(map(owner, endpoints)))
 
 
 def qos_mismatches(topic: str, publishers: list[Any], subscribers: list[Any]) -> Iterator[str]:
@@ -36,8 +40,8 @@ def qos_mismatches(topic: str, publishers: list[Any], subscribers: list[Any]) ->
         if verdict == QoSCompatibility.ERROR:
             cause = reason.split(";")[0].removeprefix("ERROR: ").lower()
             yield (
-                f"{topic} has a QoS mismatch, so {owners([subscriber])} gets nothing "
-                f"from {owners([publisher])}: {cause}"
+                f"{topic} has a QoS mismatch, so {owner(subscriber)} gets nothing "
+                f"from {owner(publisher)}: {cause}"
             )
 
 

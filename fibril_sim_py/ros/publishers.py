@@ -61,6 +61,10 @@ class Publishers:
         if lacks_tf:
             self._node.get_logger().warning(NO_TF)
 
+    @property
+    def topics(self) -> list[str]:
+        return [publisher.topic_name for publisher in self.by_channel.values()]
+
     def publish(self, messages: Iterable[Message]) -> None:
         for channel, data in messages:
             if publisher := self.by_channel.get(channel):
@@ -110,7 +114,7 @@ class Publishers:
         ):
             time.sleep(0.002)
         _wait_for_acks(old, deadline_s)
-        if executor := self._node.executor:  # It waits on the publisher's events, in its thread.
+        if executor := self._node.executor:  # In its thread, `Peers` looks at the old one.
             executor.create_task(self._node.destroy_publisher, old)
         else:
             self._node.destroy_publisher(old)

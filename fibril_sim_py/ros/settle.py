@@ -15,6 +15,7 @@ from ..runtime.family import Family, has_a_node, name_of
 from ..runtime.host import HostThread
 from ..runtime.sleepers import OURSELVES, Sleepers, Thread
 from .muster import Muster
+from .peers import owner
 from .publishers import Publishers
 from .turns import Turns
 
@@ -80,7 +81,8 @@ class Settler:
     def send(self, frame: SimulationHostFrame, messages: Sequence[Message]) -> None:
         """`messages` start with /clock."""
         barrier, time_ns = self._host.barrier, frame.session_time_ns
-        self._held += messages[1:]
+        if frame.is_scheduled or frame.outputs:  # The others, and their tf, come by the wall clock.
+            self._held += messages[1:]
         self._clock = self._clock or messages[0]
         if barrier and barrier.is_closed(time_ns) and not self._is_stopping():
             self._clock = messages[0]
@@ -165,7 +167,7 @@ class Settler:
         self._wakings.update({(thread.pid, self._sleepers.name_of(thread)) for thread in timers})
         if arrivals != self._arrivals:
             ends = (e for t in self._commands() for e in self._node.get_publishers_info_by_topic(t))
-            senders = sorted({f"{e.node_namespace.rstrip('/')}/{e.node_name}" for e in ends})
+            senders = sorted(set(map(owner, ends)))
             self.note(f"a command came out of turn, from {' or '.join(senders) or 'a driver'}")
             self._arrivals = arrivals
 
@@ -195,4 +197,4 @@ class Settler:
             self.note(f"{name_of(pid)} started late, at {format_s(time_ns)}")
 
     def _topics(self) -> list[str]:
-        return [*self._commands(), *(p.topic_name for p in self._publishers.by_channel.values())]
+        return [*self._commands(), *self._publishers.topics]

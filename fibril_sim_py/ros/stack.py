@@ -45,7 +45,7 @@ class Stack:
         self._session = host.session
 
         def topics() -> list[str]:
-            return [*commands(), *(p.topic_name for p in publishers.by_channel.values())]
+            return [*commands(), *publishers.topics]
 
         self._topics = topics
         self._muster = Muster(node, self.family, topics, _STILL_S)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from ..runtime.holding import Hold
+from .peers import owner
 
 _FAST_DDS = b"\x01\x0f"  # Its ids start so. Their third pair of bytes is of the process's id.
 _FEED_NOBODY = ("/clock", "/rosout", "/parameter_events", "/diagnostics", "/tf_static", "/bond")
@@ -67,7 +68,7 @@ class Turns:
     def _owners(self, endpoints: Iterable[Any]) -> set[int]:
         found = set()
         for end in endpoints:
-            gid, name = bytes(end.endpoint_gid), f"{end.node_namespace.rstrip('/')}/{end.node_name}"
+            gid, name = bytes(end.endpoint_gid), owner(end)
             pid = self._by_low_half.get(int.from_bytes(gid[4:6], "little"))
             if pid and gid.startswith(_FAST_DDS):
                 self._names[pid] = min(name, self._names.get(pid, name))

@@ -8,6 +8,7 @@ from pathlib import Path
 from .guardian import all_pids, is_marked, stat_of
 
 _MOST_ANCESTORS = 3  # `ros2 run` or a shell may stand between a launcher and us.
+# How DDS and Zenoh name their own threads.
 _MIDDLEWARE = re.compile(r"dds\.|recv|tev$|gc$|dq\.|sendq$|rx-|tx-|net-|acc-|rCo|rTr|rDs")
 
 

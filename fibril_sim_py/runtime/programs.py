@@ -78,7 +78,9 @@ class Program:
         self._read()
         with self._lock:
             death, last_line = self._words.death(), self._words.last_line
-        if status := self.process.poll() if death else status:
+        if death:  # It may have ended while we read.
+            status = self.process.poll()
+        if status:
             ending = f"{self.name} ended with status {status}"
             return f"{ending}: {words}" if (words := death or last_line) else ending
         return f"under {self.name}: {death}" if death else ""
@@ -117,7 +119,8 @@ class Program:
             if self._echoes:
                 with contextlib.suppress(OSError), open(1, "wb", closefd=False) as ours:
                     ours.write(data)
-            *lines, rest = (self._rest + data).split(b"\n")
+            last_break = b"\n" if self._rest and not data else b""
+            *lines, rest = (self._rest + data + last_break).split(b"\n")
             self._rest = rest[:_LONGEST_LINE]
             for line in lines:
                 self._on_line(text := line.decode(errors="replace"))

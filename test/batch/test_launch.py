@@ -86,6 +86,21 @@ def test_a_node_that_needs_a_running_clock_comes_up_and_repeats(yard, tmp_path):
     assert (line["step"], line["level"]) == (100, "info")
 
 
+def test_a_slow_node_gets_no_more_tf_than_a_quick_one(yard, tmp_path):
+    pytest.importorskip("tf2_msgs")
+    for pace in ("quick", "slow"):
+        options = "--duration", 0.2, "--trace", tmp_path / f"{pace}.mcap"
+        assert "is repeatable" in cli("run", yard(), "--launch", f"{ALONE} tf {pace}", *options)
+    assert "identical" in cli("trace", "diff", tmp_path / "quick.mcap", tmp_path / "slow.mcap")
+
+
+def test_last_words_need_no_line_break(yard):
+    command = shlex.join(["sh", "-c", "printf 'out of %s' luck; exit 3"])
+    assert "status 3: out of luck" in cli(
+        "run", yard(), "--launch", command, "--duration", 1, status=1
+    )
+
+
 def test_a_wall_timer_is_named_by_the_run_and_by_doctor(yard, processes):
     run = processes.start(
         *CLI, "run", yard(factor=1), "--launch", f"{ALONE} wall", "--duration", 100

@@ -35,7 +35,7 @@ class Door:
         schema: Schema | None = None,
         due_time_ns: int | None = None,
     ) -> None:
-        due_ns = self._world.time_ns if due_time_ns is None else int(due_time_ns)
+        due_ns = self._world.time_ns if due_time_ns is None else due_time_ns
         try:
             self._mailbox.put(self._admit(device, payload, schema, due_ns))
         except InputRefusedError as error:
@@ -97,6 +97,10 @@ class Door:
         self, device: str, payload: object, schema: Schema | None, due_ns: int
     ) -> AdmittedInput:
         contract = self._contract(device, payload, schema)
+        try:
+            due_ns = int(due_ns)
+        except (TypeError, ValueError, OverflowError):
+            raise InputRefusedError(f'device "{device}": {due_ns!r} is no due time') from None
         try:
             # The device gets what the bytes say, so a replay of those bytes gives it the same.
             data = contract.encode(payload)

@@ -78,7 +78,7 @@ class SimulationInstance(SessionFace):
     @property
     def standings(self) -> tuple[Verdict, ...]:
         """Each expectation as it stands in this episode. One that is open is met if it has no
-        deadline."""
+        deadline, and its subject has been there."""
         return self._session.standings()
 
     def step(self) -> None:

@@ -1,4 +1,4 @@
-"""The only door into the simulation."""
+"""Holds commands and scripted events until they are due."""
 
 import heapq
 import itertools
@@ -71,11 +71,15 @@ class Mailbox:
         """Take the inputs due by `time_ns`, in order of due time, then of arrival."""
         if time_ns < self._next_due_ns:
             return ()
-        due, heap = [], self._heap
+        due, too_new, heap = [], [], self._heap
         newest = next(self._order)  # What arrives from here on waits, so a flood cannot hold us.
         while True:
             with self._lock:
-                if not heap or heap[0][0] > time_ns or heap[0][1] > newest:
+                while heap and heap[0][0] <= time_ns and heap[0][1] > newest:
+                    too_new.append(heapq.heappop(heap))
+                if not heap or heap[0][0] > time_ns:
+                    for entry in too_new:
+                        heapq.heappush(heap, entry)
                     self._next_due_ns = heap[0][0] if heap else NEVER_NS
                     break
                 _, order, item, feed = heapq.heappop(heap)

@@ -155,7 +155,6 @@ class Physics:
         if self._warnings.tobytes() != self._no_warnings:
             raise SimulationError(f"the physics blew up at {format_s(end_ns)}: {self._cause()}")
 
-    # mj_step leaves all but qpos and qvel one step behind. Catching up changes no later step.
     def _step_in_parts(self, parts: int) -> None:
         option, last = self.model.opt, self._last_step
         whole_s, start, efforts, forces = option.timestep, self.data.qvel.copy(), [], []
@@ -170,6 +169,7 @@ class Physics:
             option.timestep = whole_s
         last.note_parts(start, sum(efforts[1:], efforts[0]), sum(forces[1:], forces[0]))
 
+    # mj_step leaves all but qpos and qvel one step behind. Catching up changes no later step.
     def update_poses(self) -> None:
         if self._fresh < _POSES:
             if self._held is None:  # Rolling scans come here at every step, so save a call.

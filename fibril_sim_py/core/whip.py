@@ -10,12 +10,11 @@ import mujoco
 import numpy as np
 
 from .actuation import ON_A_JOINT
-from .names import HINGE, leaders
+from .names import BALL, HINGE, leaders
 
 MOST_TURN_RAD = 0.1
 MOST_PARTS = 32
 _UNBALANCED = 0.1  # The share of a joint's inertia that is due to its mass being off the axis.
-_BALL = int(mujoco.mjtJoint.mjJNT_BALL)
 
 
 class Whip:
@@ -41,7 +40,7 @@ def _swinging_dofs(model: Any) -> list[int]:
     mujoco.mj_comPos(model, data)
     is_servo = (model.actuator_biastype != 0) & np.isin(model.actuator_trntype, ON_A_JOINT)
     held = {*model.actuator_trnid[is_servo, 0].tolist(), *leaders(model)}
-    for joint in np.flatnonzero(np.isin(model.jnt_type, (HINGE, _BALL))).tolist():
+    for joint in np.flatnonzero(np.isin(model.jnt_type, (HINGE, BALL))).tolist():
         dof, body = int(model.jnt_dofadr[joint]), model.jnt_bodyid[joint]
         if joint in held or model.dof_parentid[dof] < 0:
             continue

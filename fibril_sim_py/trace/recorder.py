@@ -50,10 +50,10 @@ class TraceRecorder:
             ros_config = document.data
 
         def begin() -> None:
-            if session.time_ns or session.episode.index:
+            if session.time_ns or session.episode.index or session.last_event_ns >= 0:
                 raise BadInputError(
                     "a trace must hold the whole run; make the TraceRecorder before the first "
-                    "step or reset"
+                    "step, event or reset"
                 )
             self._writer = TraceWriter(user_path(path), session.plan, ros_config, overwrite)
             self._tap = JournalTap(session, _CallingJournal)

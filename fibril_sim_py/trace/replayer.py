@@ -224,5 +224,8 @@ def replay(
         loop.listeners.append(on_frame)
     loop.session.backstage.is_taken = lambda device, part: bool(on_frame)
     loop.begin()
-    run.play()
+    try:
+        run.play()
+    finally:
+        loop.end()
     return run.result()

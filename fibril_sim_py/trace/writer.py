@@ -113,7 +113,8 @@ class TraceWriter:
 
     def close(self, outcome: Outcome) -> None:
         if not self._file.closed:
-            self.write([End(self._step, *outcome)])
+            message = outcome.message.encode(errors="replace").decode()  # It may name any file.
+            self.write([End(self._step, outcome.status, message)])
             with self._writing():
                 self._mcap.finish()
                 self._file.close()

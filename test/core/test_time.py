@@ -109,6 +109,25 @@ def test_the_mailbox_commits_by_due_time_then_arrival(due_times):
     assert commits == [(math.ceil(due_times[order] / 4) * 4, order) for order in by_due]
 
 
+def test_an_input_that_comes_during_a_commit_holds_up_no_other():
+    mailbox = Mailbox()
+
+    def script():
+        yield AdmittedInput("first", "s", 0, 10, b"")
+        mailbox.put(AdmittedInput("live", "s", 0, 8, b""))
+        yield AdmittedInput("second", "s", 0, 10, b"")
+
+    mailbox.add_feed(script())
+    commits = [[item.device for item in mailbox.commit(now)] for now in (10, 12)]
+    assert commits == [["first", "second"], ["live"]]
+
+
+@pytest.mark.parametrize("due", [math.nan, math.inf, "soon"])
+def test_a_due_time_that_is_none_is_refused(due):
+    with pytest.raises(InputRefusedError, match="is no due time"):
+        instance_of(ARENA).enqueue("base", TwistCommand(1), due_time_ns=due)
+
+
 def test_a_full_mailbox_refuses_and_counts_and_recovers():
     instance, taken = instance_of(ARENA), []
 

@@ -135,3 +135,25 @@ def test_ctrl_c_at_every_line_of_a_step_leaves_a_trace_that_replays(tmp_path):
         if lines_left > 0:
             break
     assert 30 < line < 998
+
+
+def test_it_cannot_begin_after_an_event(tmp_path):
+    instance = instance_of(ARENA)
+    instance.spawn("ball", sphere_m=0.1, pose={"xyz_m": [0, 0, 3]})
+    with pytest.raises(BadInputError, match="before the first step, event"):
+        TraceRecorder(tmp_path / "t.mcap", instance)
+
+
+def test_a_failure_of_any_text_ends_it_and_its_last_moment_is_shown(tmp_path):
+    instance, frames = instance_of(ARENA), []
+
+    def fail():
+        with TraceRecorder(tmp_path / "t.mcap", instance):
+            advance(instance, 0.023)
+            raise OSError("no file caf\udce9")
+
+    with pytest.raises(OSError, match="no file"):
+        fail()
+    result = replay(tmp_path / "t.mcap", on_frame=frames.append)
+    assert (result.cut_short, result.outcome) == (False, "failed")
+    assert frames[-1].session_time_ns == instance.session_time_ns

@@ -53,7 +53,7 @@ class ModelBuilder:
 
     @property
     def is_imported(self) -> bool:
-        """Whether the robot comes from URDF or USD, and so was not tuned for MuJoCo."""
+        """Whether the robot comes from URDF, SDF or USD, and so was not tuned for MuJoCo."""
         return self._robot is not None and self._robot.format != "mjcf"
 
     @property

@@ -40,10 +40,11 @@ def convert(
         return msgspec.convert(prepared, kind)
     except msgspec.ValidationError as error:
         message, _, where = str(error).partition(" - at `$")
-        steps = re.findall(r"\.(\w+)|\[(\d+)\]", where)
+        # msgspec does not say which key of a mapping it means.
+        steps = re.findall(r"\.(\w+)|\[(\d+)\]", where.partition("[...]")[0])
         keys: KeyPath = tuple(name or int(index) for name, index in steps)
         for key in keys:
-            prepared = prepared[key] if hasattr(prepared, "copy") else prepared
+            prepared = prepared[key] if type(prepared) in (dict, list) else prepared
         for key in keys[:-1]:
             data = data.get(key) if isinstance(data, dict) else data and data[key]
         if keys and isinstance(data, dict) and keys[-1] not in data and type(prepared) is float:

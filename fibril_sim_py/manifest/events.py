@@ -85,6 +85,8 @@ class _Rehearsal:
             raise BadInputError(f'at {format_s(to_ns(entry.at_s or 0))}, "{name}" is {state}')
         if not entry.when and (is_spawn or entry.remove):
             self._there ^= {name}
+        if isinstance(event, Spawn) and event.thing and not entry.when:
+            self._spawned[name] = event.thing
         if isinstance(event, Push):
             thing = self._spawned.get(name)
             if thing and thing.solid and not thing.floats:

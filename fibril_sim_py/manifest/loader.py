@@ -69,7 +69,9 @@ def with_overrides(document: Document, overrides: Mapping[str, Any]) -> Document
         try:
             for step in steps:
                 key = _key(place, step)
-                place = place.setdefault(key, {}) if isinstance(place, dict) else place[key]
+                if isinstance(place, dict) and place.get(key) is None:
+                    place[key] = {}
+                place = place[key]
             key = _key(place, last)
         except BadInputError as error:
             raise BadInputError(f"{document.name}: cannot set {dotted}: {error}") from None

@@ -31,6 +31,7 @@ class PluginFile(NamedTuple):
         name = "fibril_sim_plugin_" + hashlib.sha256(repr(self).encode()).hexdigest()[:16]
         if not (module := _imported(self.path) or sys.modules.get(name)):
             module = sys.modules[name] = types.ModuleType(name)
+            module.__file__ = self.path
             if (folder := os.path.dirname(self.path)) not in sys.path:
                 sys.path.append(folder)
             try:

@@ -98,6 +98,9 @@ def add_objects(
     """Gives the entries with a pose in the place of each region."""
     things, entries = {}, {entry.id: entry for entry in manifest.objects}
     for entry in manifest.objects:
+        if entry.group and composition.spec.body(entry.group):
+            message = f'the world has a body called "{entry.group}" too'
+            raise document.error(place_of(document, entry), message)
         with document.at(*place_of(document, entry)) if entry.path else document.at("objects"):
             things[entry.id] = thing_of(entry)
 

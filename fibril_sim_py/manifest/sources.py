@@ -98,7 +98,11 @@ def _read_world(manifest: Manifest, folder: Path, resolver: Resolver, assets: As
     entry = manifest.model
     if entry.path:
         path = resolver.path(entry.path, folder)
-        taken = [r.model for r in manifest.robots if r.model and r.path == entry.path]
+        taken = [
+            robot.model
+            for robot in manifest.robots
+            if robot.model and _is_at(path, robot.path, folder, resolver)
+        ]
         arguments = _as_texts(entry.xacro_args)
         return load_world(path, resolver, assets, arguments, (*entry.without, *taken))
     if not entry.map:
@@ -114,6 +118,13 @@ def _read_world(manifest: Manifest, folder: Path, resolver: Resolver, assets: As
         world = world_mjcf(settings, image, entry.wall_height_m)
     doubts = (Finding("warning", f"{path.name}: {text}") for text in settings.doubts())
     return World(world, tuple(doubts))
+
+
+def _is_at(path: Path, name: str, folder: Path, resolver: Resolver) -> bool:
+    try:
+        return resolver.path(name, folder).resolve() == path.resolve()
+    except BadInputError:  # That is reported with the robot.
+        return False
 
 
 def _as_texts(arguments: XacroArguments) -> dict[str, str]:

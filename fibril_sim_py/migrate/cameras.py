@@ -7,7 +7,7 @@ import posixpath
 from ..model.sdf.nodes import Node
 from .draft import Keys, Lost
 from .item import Topic, valid
-from .mounted import Mounted
+from .mounted import FRAME_TAGS, Mounted
 from .noise import deviation
 from .tags import Tags
 
@@ -41,7 +41,7 @@ def convert_camera(mounted: Mounted) -> None:
             topics = _classic_topics(mounted, mounted.tags, kind, name.removeprefix(mounted.name))
         else:
             topics = _gz_topics(mounted, kind if kind in _GZ_TOPICS else "camera", camera)
-        _add(mounted, camera, name, topics, is_right=index > 0 or kind != "multicamera")
+        _add(mounted, camera, name, topics, takes_baseline=index > 0 or kind != "multicamera")
 
 
 def _gz_topics(mounted: Mounted, kind: str, camera: Node) -> dict[str, Topic]:
@@ -77,7 +77,7 @@ def _classic_topics(mounted: Mounted, tags: Tags, kind: str, side: str) -> dict[
 
 
 def _add(
-    mounted: Mounted, camera: Node, name: str, topics: dict[str, Topic], is_right: bool
+    mounted: Mounted, camera: Node, name: str, topics: dict[str, Topic], takes_baseline: bool
 ) -> None:
     item, tags = mounted.item, mounted.tags
     images = [_IMAGES.get(ours, ours) for ours in topics if not ours.endswith("camera_info")]
@@ -90,13 +90,13 @@ def _add(
         config["color_noise"] = deviation(item, camera.part("noise"))
     elif camera.number("noise/stddev"):
         item.note("left out: its noise; depth_noise_m grows with the square of the depth")
-    if tags and is_right:
+    if tags and takes_baseline:
         config["stereo_baseline_m"] = tags.number("hack_baseline") or None
     form = camera.text("image/format")
     if "color" in images and form not in ("", "R8G8B8", "RGB_INT8"):
         item.note(f"its images are rgb8 here, not {form}")
     optical = "" if tags else camera.text("optical_frame_id")
-    own = mounted.node.text("frame_id", "gz_frame_id", "ignition_frame_id")
+    own = mounted.node.text(*FRAME_TAGS)
     frame_id = topics["camera_info"].frame_id or optical or mounted.frame_id()
     bridge: Keys = {"topic": _common(topics), "frame_id": frame_id}
     if "points" in images and not tags:

@@ -39,6 +39,13 @@ def add_base(item: Item, kind: str, config: Keys, topic: str, name: str = "base"
     return part
 
 
+def _gz_command_topic(item: Item, tags: Tags) -> str:
+    topic = item.gz_topic(
+        tags.text("topic"), f"model/{item.model_pattern}/cmd_vel", "Twist|TwistStamped"
+    )
+    return topic.name or item.usual_topic("cmd_vel", "cmd_vel")
+
+
 def _add_gz_base(item: Item, tags: Tags, kind: str, config: Keys) -> None:
     config["wheel_radius_m"] = tags.number("wheel_radius") or None
     for key, axis, order in (
@@ -51,10 +58,7 @@ def _add_gz_base(item: Item, tags: Tags, kind: str, config: Keys) -> None:
         config[key] = _limit(most)
         if config[key] and not math.isclose(least, -most):
             item.note(f"{key} holds in both directions")
-    topic = item.gz_topic(
-        tags.text("topic"), f"model/{item.model_pattern}/cmd_vel", "Twist|TwistStamped"
-    )
-    base = add_base(item, kind, config, topic.name or item.usual_topic("cmd_vel", "cmd_vel"))
+    base = add_base(item, kind, config, _gz_command_topic(item, tags))
     add_gz_wheel_odometry(item, tags, base)
 
 
@@ -154,7 +158,4 @@ def convert_free_mover(item: Item, tags: Tags) -> None:
     if tags.kind.startswith("classic/"):
         _add_classic_base(item, tags, kind, {"wheels": wheels}, by_encoders=False)
         return
-    topic = item.gz_topic(
-        tags.text("topic"), f"model/{item.model_pattern}/cmd_vel", "Twist|TwistStamped"
-    )
-    add_base(item, kind, {"wheels": wheels}, topic.name or item.usual_topic("cmd_vel", "cmd_vel"))
+    add_base(item, kind, {"wheels": wheels}, _gz_command_topic(item, tags))

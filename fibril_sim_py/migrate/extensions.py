@@ -34,6 +34,8 @@ def convert_extensions(draft: Draft, holder: Holder, robot: Node) -> None:
     entry = draft.entry("the friction in <gazebo reference>")
     for extension in robot.children("gazebo"):
         link = extension.attribute("reference")
+        for node in (node for path in _FRICTION for node in extension.children(path)):
+            node.element.text = node.attribute("value") or node.element.text
         values = [extension.number(p, is_bounded=False) for p in _FRICTION if extension.text(p)]
         if link in solid and (value := usable_friction(values, entry.note)) is not None:
             friction[link] = value

@@ -6,7 +6,7 @@ from .draft import Keys, Lost, pose_keys
 from .item import Item, Topic, exact
 from .tags import Tags
 
-_FRAME_TAGS = ("frame_id", "gz_frame_id", "ignition_frame_id")
+FRAME_TAGS = ("frame_id", "gz_frame_id", "ignition_frame_id")
 
 
 class Mounted:
@@ -32,7 +32,7 @@ class Mounted:
         link = self.sensor.link.rpartition("::")[2]
         if self.tags:
             return self.tags.text("frame_name", "frame_id").lstrip("/") or link
-        if given := self.node.text(*_FRAME_TAGS):
+        if given := self.node.text(*FRAME_TAGS):
             return given
         is_at_its_link = self.sensor.pose.is_near(Transform())
         ours = (

@@ -23,7 +23,7 @@ from .compiler import Compiler
 from .final import has_same_elements, load_final, save_final
 from .footing import stand_on_floor
 from .initial_joints import set_joints
-from .objects import Placed, add_object
+from .objects import Placed, add_object, set_friction
 from .solver import PhysicsConfig, element_defaults, option_defaults, set_options
 from .xml_text import to_text
 
@@ -239,7 +239,6 @@ class Composition:
 
     def _set_friction(self, robot: Any, friction: Mapping[str, float]) -> None:
         links = {body.name: body for body in robot.bodies}
-        takes_the_lesser = self.spec.option.fricmix == mujoco.mjtFricMix.mjFRICMIX_MIN
         for name, coefficient in friction.items():
             if name not in links:
                 raise BadInputError(unknown("link", name, links), "friction")
@@ -247,12 +246,7 @@ class Composition:
             if not solids:
                 raise BadInputError(f'link "{name}" has no collision shape', "friction")
             for geom in solids:
-                geom.friction[0], geom.condim = (
-                    coefficient,
-                    max(3, geom.condim) if coefficient else 1,
-                )
-                # Without priority, a surface that is left at 1 would have the say.
-                geom.priority = 0 if takes_the_lesser and 0 < coefficient < 1 else 1
+                set_friction(self.spec, geom, coefficient)
 
     def _load_keyframe(self, data: Any, keyframe: str) -> None:
         """`home` applies to the world and to each robot that has it; `arm/home` to one robot."""

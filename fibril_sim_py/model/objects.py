@@ -81,7 +81,7 @@ def add_object(spec: Any, compiler: Compiler, placed: Placed, prefix: str | None
         with compiler.reporting():
             if group:
                 body = spec.body(group) or spec.worldbody.add_body(name=group)
-                geom = _add_solid(body, thing)
+                geom = _add_solid(spec, body, thing)
                 geom.name, geom.pos, geom.quat = name, xyz_m, turn
                 body.add_site(name=name, pos=xyz_m, quat=turn, rgba=(0, 0, 0, 0))
                 return
@@ -89,16 +89,18 @@ def add_object(spec: Any, compiler: Compiler, placed: Placed, prefix: str | None
             if thing.floats:
                 body.add_freejoint()
             if thing.solid:
-                _add_solid(body, thing)
+                _add_solid(spec, body, thing)
             else:
                 spec.attach(
-                    _model(compiler, thing), prefix=prefix or f"{name}/", frame=body.add_frame()
+                    _model(spec, compiler, thing),
+                    prefix=prefix or f"{name}/",
+                    frame=body.add_frame(),
                 )
     except BadInputError as error:
         raise BadInputError(f'object "{name}": {error}') from None
 
 
-def _add_solid(body: Any, thing: Thing) -> Any:
+def _add_solid(spec: Any, body: Any, thing: Thing) -> Any:
     if len(thing.size) != _SOLIDS[str(thing.solid)]:
         raise BadInputError(f"a {thing.solid} has another number of sizes")
     geom = body.add_geom(
@@ -110,11 +112,13 @@ def _add_solid(body: Any, thing: Thing) -> Any:
     # It has taken the world's defaults, which may be meant for other things.
     geom.contype, geom.conaffinity, geom.group, geom.material, geom.meshname = 1, 1, 0, "", ""
     geom.pos, geom.quat = Transform()
-    _set_friction(geom, thing.friction)
+    if thing.friction is not None:
+        geom.condim = 3
+        set_friction(spec, geom, thing.friction)
     return geom
 
 
-def _model(compiler: Compiler, thing: Thing) -> Any:
+def _model(spec: Any, compiler: Compiler, thing: Thing) -> Any:
     child = compiler.parse(thing.mjcf)
     if thing.mass_kg:
         alone = compiler.compile(child)
@@ -127,10 +131,13 @@ def _model(compiler: Compiler, thing: Thing) -> Any:
             body.ipos, body.iquat = own.ipos, own.iquat
     for geom in child.geoms:
         geom.rgba = thing.rgba or geom.rgba
-        _set_friction(geom, thing.friction)
+        if thing.friction is not None:
+            set_friction(spec, geom, thing.friction)
     return child
 
 
-def _set_friction(geom: Any, friction: float | None) -> None:
-    if friction is not None:
-        geom.friction[0], geom.priority, geom.condim = friction, 1, 3 if friction else 1
+def set_friction(world: Any, geom: Any, coefficient: float) -> None:
+    takes_the_lesser = world.option.fricmix == mujoco.mjtFricMix.mjFRICMIX_MIN
+    geom.friction[0], geom.condim = coefficient, max(3, geom.condim) if coefficient else 1
+    # Without priority, a surface that is left at 1 would have the say.
+    geom.priority = 0 if takes_the_lesser and 0 < coefficient < 1 else 1

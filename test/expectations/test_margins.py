@@ -275,3 +275,12 @@ def test_it(fibril_sim):
     assert sim.pose("rover").xyz_m[0] == 1.4
 """)
     assert "(fibril_sim/clearance) missed" in run_pytest(tmp_path)
+
+
+def test_a_robot_is_not_taken_for_an_object_that_is_named_after_it(manifest):
+    box = {"id": "rover_0", "box_m": [0.2] * 3, "pose": {"xyz_m": [0, 0.8, 0.1]}}
+    region = {"min_m": [-1, -1], "max_m": [0.3, 1]}
+    both = expect("no_collision") + expect("stays_in", frame="rover", region=region)
+    instance = instance_of(manifest(BASE, robots=ROVER, inputs=AHEAD, objects=[box], expect=both))
+    advance(instance, 1.5)
+    assert [standing.met for standing in instance.standings] == [True, False]

@@ -262,3 +262,23 @@ main()"""
         )
     result = subprocess.run([*command, "demo"], capture_output=True, text=True)
     assert (result.returncode, "ROS 2 is not available" in result.stderr) == (2, True)
+
+
+def test_an_override_may_go_below_an_empty_key(tmp_path):
+    (path := tmp_path / "m.yaml").write_text("version: 1\nruntime:\n")
+    assert load_plan(path, overrides={"runtime.timestep_s": 0.004}).timestep_ns == 4_000_000
+
+
+def test_a_plugin_knows_its_own_file(manifest, tmp_path):
+    (plugin := tmp_path / "here.py").write_text("open(__file__ + '.seen', 'w').close()")
+    load_plan(manifest(), plugins=[plugin])
+    assert (tmp_path / "here.py.seen").exists()
+
+
+@pytest.mark.parametrize("spelling", ["w.sdf", "./w.sdf"])
+def test_a_robot_that_is_taken_from_the_world_is_there_once(manifest, tmp_path, spelling):
+    link = '<link name="l"><collision name="c"><geometry><box/></geometry></collision></link>'
+    world = f'<sdf version="1.9"><world name="w"><model name="bot">{link}</model></world></sdf>'
+    (tmp_path / "w.sdf").write_text(world)
+    robots = [{"id": "r", "path": spelling, "model": "bot"}]
+    assert load_plan(manifest(model={"path": "w.sdf"}, robots=robots)).model.njnt == 1

@@ -286,3 +286,27 @@ def test_a_base_whose_sides_are_misnamed_still_drives_forwards(tmp_path):
     sim.instance.enqueue("base", TwistCommand(0.2))
     last = joints_after(sim, 0.4)[-1]
     assert last.velocities[last.names.index("left_wheel_joint")] > 1
+
+
+def test_a_start_just_past_a_limit_and_the_limits_of_a_gripper_are_noted(tmp_path):
+    mass = '<inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1"/></inertial>'
+    (robot := tmp_path / "hand.urdf").write_text(f"""<robot name="hand">
+      <link name="palm">{mass}</link><link name="finger">{mass}</link>
+      <joint name="j" type="revolute"><parent link="palm"/><child link="finger"/>
+        <limit lower="-1.57" upper="1.57" effort="1" velocity="1"/></joint>
+      <link name="wrist">{mass}</link>
+      <joint name="k" type="continuous"><parent link="palm"/><child link="wrist"/></joint>
+      <ros2_control name="c"><joint name="k"><command_interface name="position"/></joint><joint name="j">
+        <command_interface name="position"><param name="max">0.5</param></command_interface>
+        <state_interface name="position"><param name="initial_value">1.5708</param></state_interface>
+      </joint></ros2_control></robot>""")
+    kinds = {
+        "hand": {"type": "position_controllers/GripperActionController"},
+        "typo": {"type": "position_controllers/JointGrupPositionController"},
+    }
+    sim = imported(
+        tmp_path, robot, *controllers(tmp_path, controller_manager=kinds, hand={"joint": "j"})
+    )
+    assert read_yaml(tmp_path / "sim/simulation.yaml")["robots"][0]["initial_joints"] == {"j": 1.57}
+    for note in ("starts at its limit", "the min and max of its", "is its type misspelt"):
+        assert note in sim.printed

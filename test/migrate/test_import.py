@@ -200,12 +200,14 @@ def test_classics_namespaces_and_remappings_apply(project):
         sensor("depth", classic("camera", ros("eye/points:=cloud"), camera_name="eye"), camera=LENS),
         sensor("gps", classic("gps_sensor", ros("~/out:=fix"))),
         tag("gazebo", tags(mu1=0.4, mu2=0.4, kp=1e6), reference="left_wheel"),
+        '<gazebo reference="right_wheel"><mu1 value="0.3"/><mu2 value="0.3"/></gazebo>',
         options=("--pose", 1, 0, 0, 0),
     )  # fmt: skip
     assert "left out: <odd>" in report
     assert "<kp> in <gazebo>" in report
     assert read_yaml(project.out / "simulation.yaml")["robots"][0]["friction"] == {
-        "left_wheel": 0.4
+        "left_wheel": 0.4,
+        "right_wheel": 0.3,
     }
     assert project.command_topics() == ["bot/go"]
     topics = project.messages()

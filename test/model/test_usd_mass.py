@@ -80,3 +80,11 @@ def test_a_unit_that_is_absurd_is_bad_input(manifest, tmp_path):
     stage.Save()
     with pytest.raises(BadInputError, match="metersPerUnit"):
         load_plan(manifest(robots=[{"id": "r", "path": "r.usda"}]))
+
+
+def test_an_axis_that_is_none_is_bad_input(manifest, tmp_path):
+    schemas = 'prepend apiSchemas=["PhysicsRigidBodyAPI", "PhysicsCollisionAPI"]'
+    text = f'#usda 1.0\ndef Cylinder "a" ({schemas}) {{\n uniform token axis = "z"\n}}\n'
+    (tmp_path / "a.usda").write_text(text)
+    with pytest.raises(BadInputError, match="write X, Y or Z"):
+        load_plan(manifest(robots=[{"id": "r", "path": "a.usda"}]))

@@ -209,3 +209,35 @@ def test_a_urdf_floats_only_if_it_weighs_something(manifest, tmp_path, mass_kg, 
     assert bool(plan.model.nv) == floats
     assert any("t.urdf" in warning and "gone.stl" in warning for warning in plan.warnings)
     assert not any("declares no mass" in warning for warning in plan.warnings)
+
+
+def test_counted_objects_cannot_have_the_name_of_a_body(manifest):
+    world = f'{FLOOR}<body name="post" pos="10 0 0"><geom size=".1"/></body>'
+    posts = {"id": "post", "count": 2, "box_m": [0.1] * 3, "region": HALL}
+    with pytest.raises(BadInputError, match='a body called "post" too'):
+        load_plan(manifest(world=world, objects=[posts]))
+
+
+def test_a_bad_named_pose_is_bad_input(manifest):
+    with pytest.raises(BadInputError, match=r"named_poses.*length 3"):
+        load_plan(manifest(named_poses={"dock": {"xyz_m": [1, 2]}}))
+
+
+def test_an_id_may_come_back_as_another_thing(manifest):
+    events = [
+        {"at_s": 0.01, "spawn": BALL | {"pose": {"xyz_m": [0, 0, 1]}}},
+        {"at_s": 0.02, "push": {"entity": "ball", "force_n": [1, 0, 0], "for_s": 0.01}},
+        {"at_s": 0.04, "remove": {"entity": "ball"}},
+        {"at_s": 0.05, "spawn": {"id": "ball", "sphere_m": 0.1}},
+    ]
+    assert len(load_plan(manifest(events=events)).script) == 4
+    with pytest.raises(BadInputError, match="is fixed"):
+        load_plan(manifest(events=[*events, events[1] | {"at_s": 0.06}]))
+
+
+@pytest.mark.parametrize(("own", "floor", "acts"), [(0.9, 0.2, 0.2), (0.3, 1, 0.3), (1.5, 1, 1.5)])
+def test_an_object_s_friction_mixes_as_a_link_s_does(manifest, own, floor, acts):
+    ball = BALL | {"friction": own, "pose": {"xyz_m": [0, 0, 0.1]}}
+    model = load_plan(manifest(objects=[ball], physics={"friction": floor})).model
+    mujoco.mj_step(model, data := mujoco.MjData(model), 10)
+    assert data.contact.friction[:, 0].tolist() == [acts]

@@ -44,6 +44,12 @@ def _rank(controller: Controller) -> int:
     return next(matches, len(_CONVERTERS))
 
 
+def _is_of_a_known_package(controller: Controller) -> bool:
+    package = controller.kind.partition("/")[0]
+    names = ("JointTrajectoryController", "ForwardCommandController", "JointGroupController")
+    return any(re.fullmatch(kind, f"{package}/{name}") for kind in _CONVERTERS for name in names)
+
+
 def _named_files(plugin: Node, resolver: Resolver) -> list[Path]:
     names = [node.text(".") for node in plugin.children("parameters")]
     return [resolver.path(name, plugin.file.path.parent) for name in names if name]
@@ -56,6 +62,13 @@ def _start_as_told(item: Item, told: dict[str, HardwareJoint], urdf: Node | None
         for name, joint in told.items()
         if joint.initial_position and name in item.holder.joints and name not in mimics
     }
+    for joint in urdf.children("joint") if urdf else ():
+        if joint.name in start and joint.attribute("type") != "continuous":
+            lower, upper = (joint.part("limit").attribute(end) or "0" for end in ("lower", "upper"))
+            wanted, lowest, highest = start[joint.name], float(lower), float(upper)
+            if lowest < highest and not lowest <= wanted <= highest:
+                start[joint.name] = min(max(wanted, lowest), highest)
+                item.note(f'joint "{joint.name}" starts at its limit, since {wanted:g} is past it')
     if start:
         item.holder.keys["initial_joints"] = start
         item.entry.became.append("robots[].initial_joints")
@@ -105,7 +118,7 @@ class Control:
                     _convert(item, controller, manager)
                 else:
                     own.add(item, controller)
-                    if f"{controller.kind.partition('/')[0]}/" in "".join(_CONVERTERS):
+                    if _is_of_a_known_package(controller):
                         item.note("we know its package; is its type misspelt?")
         item.draft.extras |= own.files()
 

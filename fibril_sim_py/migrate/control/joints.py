@@ -1,5 +1,7 @@
 """The controllers that move joints, one by one or along a trajectory."""
 
+import math
+
 from ..draft import Keys, Lost
 from ..item import Item
 from .hardware import MODES, Manager
@@ -69,6 +71,9 @@ def convert_gripper(item: Item, controller: Controller, manager: Manager) -> Non
             "after_s": controller.limit("stall_timeout") or 1.0,
         },
     }
+    told = manager.joints.get(controller.text("joint")) if manager.enforces_limits else None
+    if told and any(map(math.isfinite, told.commands.get("position", ()))):
+        item.note("left out: the min and max of its <command_interface>")
     controller.skip("max_(effort|velocity)_interface|command_interfaces")
     _note_gains(item, controller)
     topic = manager.topic(controller.name, "~/command")

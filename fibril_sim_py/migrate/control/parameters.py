@@ -122,7 +122,7 @@ class ControllerFiles:
         kinds = {name: v["type"] for name, v in nodes.items() if "type" in v} | kinds
         if not 0 < len(kinds) <= MOST_CONTROLLERS:
             raise BadInputError(
-                f"{paths[-1]} gives a type to {len(kinds)} controllers; it must to between 1 and "
+                f"{paths[-1]} gives a type to {len(kinds)} controllers; there must be from 1 to "
                 f"{MOST_CONTROLLERS}"
             )
         self.controllers = [Controller(n, str(k), dict(nodes.get(n, {}))) for n, k in kinds.items()]

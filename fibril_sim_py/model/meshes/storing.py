@@ -54,25 +54,21 @@ def _add_msh(corners: NDArray[np.floating], uv: ArrayLike | None, assets: Assets
     return assets.add(b"".join(array.tobytes() for array in arrays), ".msh")
 
 
-def corners_of(name: str, assets: Assets) -> Any:
-    """Those of each face of a mesh that was stored here."""
+def _corners_of(name: str, assets: Assets) -> Any:
+    """Those of each face of an STL or MSH file that was stored here."""
     data = assets.files[name]
     if name.endswith(".stl"):
         return np.frombuffer(data, dtype=_STL_FACE, offset=84)["corners"]
-    if name.endswith(".msh"):
-        vertices, *_, faces = np.frombuffer(data, "<i4", 4)
-        points = np.frombuffer(data, "<f4", 3 * vertices, 16).reshape(-1, 3)
-        return points[np.frombuffer(data[len(data) - 12 * faces :], "<i4").reshape(-1, 3)]
-    first, _, second = data.partition(b"f ")
-    points = np.array(first.replace(b"v", b"").split(), np.float32).reshape(-1, 3)
-    return points[np.array(second.replace(b"f", b"").split(), int).reshape(-1, 3) - 1]
+    vertices, *_, faces = np.frombuffer(data, "<i4", 4)
+    points = np.frombuffer(data, "<f4", 3 * vertices, 16).reshape(-1, 3)
+    return points[np.frombuffer(data[len(data) - 12 * faces :], "<i4").reshape(-1, 3)]
 
 
 def make_usable(shape: Shape, assets: Assets) -> None:
     """Refuse a mesh with no area, and thicken a flat one that collides: it has no hull."""
     if not shape.mesh or shape.mesh.endswith(".obj"):
         return
-    corners = corners_of(shape.mesh, assets) * np.array(shape.size)
+    corners = _corners_of(shape.mesh, assets) * np.array(shape.size)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     areas = np.sqrt(np.square(normals).sum(axis=1)) / 2
     if not _LEAST_AREA_M2 < areas.sum() < np.inf:

@@ -188,7 +188,7 @@ class Contents:
 
     def _open(self, frame: Frame, user: Node, files: tuple[Path, ...]) -> None:
         node, outer = frame.node, frame.scope
-        is_merged = user.attribute("merge").lower() in ("true", "1")
+        is_merged = user.is_set("merge")
         if not is_merged:
             frame.name = self._free(frame.name)
             self.graph.others[frame.name] = frame

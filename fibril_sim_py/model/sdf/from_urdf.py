@@ -48,7 +48,7 @@ def as_sdf(robot: Node) -> Node:
     for extension in robot.children("gazebo"):
         owner = named.get(extension.attribute("reference"), model)
         owner.extend(e for e in extension.element if e.tag in ("sensor", "plugin", "static"))
-        if friction := extension.text("mu1"):
+        if friction := extension.part("mu1").attribute("value") or extension.text("mu1"):
             for collision in owner.findall("collision"):
                 _below(collision, "surface/friction/ode/mu").text = friction
     return Node(root, robot.file._replace(version=NEWEST))

@@ -75,7 +75,7 @@ class LinkReader:
 
     def _inertial(self, frame: Frame, link: Link) -> Inertial | None:
         node, solids = frame.node.part("inertial"), [s for s in link.shapes if s.collides]
-        if node.attribute("auto").lower() in ("true", "1") and solids:
+        if node.is_set("auto") and solids:
             for shape in solids if node.child("density") else ():
                 shape.density_kgpm3 = node.number("density")
             found = masses.of_shapes(solids, self._assets)

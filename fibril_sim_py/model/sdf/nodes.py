@@ -54,6 +54,9 @@ class Node:
     def attribute(self, key: str) -> str:
         return self.element.get(key, "").strip()
 
+    def is_set(self, key: str) -> bool:
+        return self.attribute(key).lower() in ("true", "1")
+
     def error(self, message: str) -> BadInputError:
         return BadInputError(f"{self.place}: {message}")
 
@@ -135,7 +138,7 @@ class Node:
             if len(node.text(".").split()) == 7 and node.file.version >= (1, 9):
                 raise node.error('a <pose> of 7 numbers needs rotation_format="quat_xyzw"')
             values = node.numbers(".", *[0.0] * 6)
-            in_degrees = node.attribute("degrees").lower() in ("true", "1")
+            in_degrees = node.is_set("degrees")
             xyz = values[:3]
             turn = rotations.from_rpy([math.radians(v) if in_degrees else v for v in values[3:]])
         return Transform(rotations.vec3(xyz), turn), frame

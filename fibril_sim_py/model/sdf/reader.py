@@ -74,7 +74,7 @@ def read_world(root: Node, without: Collection[str], resolver: Resolver, assets:
 
 def physics_of(world: Node) -> Node:
     profiles = world.children("physics")
-    chosen = [node for node in profiles if node.attribute("default").lower() in ("1", "true")]
+    chosen = [node for node in profiles if node.is_set("default")]
     return (chosen or profiles or [world.part("physics")])[0]
 
 

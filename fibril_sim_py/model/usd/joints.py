@@ -49,6 +49,8 @@ class UsdJoint:
             for i, body in enumerate(bodies_of(self._prim))
         ]
         on_parent, on_child = frames[1 - child_end], frames[child_end]
+        if token not in _AXES:
+            raise BadInputError(f'its axis is "{token}"; write X, Y or Z')
         # The coordinate measures body1 from body0, so it turns round when body0 is the child.
         axis = rotations.vec3(np.multiply(_AXES[token], 1 if child_end else -1) + 0.0)
         authored = on_parent.inverse() @ on_child

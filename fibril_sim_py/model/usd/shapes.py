@@ -88,6 +88,8 @@ def _geometry(prim: Any, linear: np.ndarray, origin: rotations.Vec3, assets: Ass
         return prim.GetAttribute(name).Get(Usd.TimeCode.EarliestTime())
 
     if kind in ("Cylinder", "Capsule", "Cone"):
+        if value("axis") not in _Z_ONTO:
+            raise BadInputError(f'its axis is "{value("axis")}"; write X, Y or Z')
         linear = linear[:, _Z_ONTO[value("axis")]]
     scale = np.sqrt(np.square(linear).sum(axis=0))
     axes = nearest_rotation(linear)

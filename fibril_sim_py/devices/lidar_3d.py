@@ -17,7 +17,7 @@ from ..core.world import WorldView
 from .ranging import beams_due, check_range, noisy_ranges
 
 MOST_POINTS = 1 << 20
-_WORTH_COMPILING = 100_000  # Rays a second. Loading the compiled code takes about a second.
+_WORTH_COMPILING = 100_000  # Rays a second. Loading the compiled code takes half a second.
 _GOLDEN = (math.sqrt(5) - 1) / 2  # Steps of this share of a turn fill it most evenly.
 _SPINS, _NODS = 18, 1 + _GOLDEN  # Of the pattern that does not repeat, in one scan.
 _Elevation = Annotated[float, Meta(ge=-math.pi / 2, le=math.pi / 2)]

@@ -27,6 +27,11 @@ class Ramp:
         self._sum = math.fsum(self._recent)
         self._position, self._speed = start, 0.0
 
+    def restart(self, start: float, speed: float = 0.0) -> None:
+        """As though it had long given `start`."""
+        self._recent = deque([start] * len(self._recent))
+        self._sum, self._position, self._speed = math.fsum(self._recent), start, speed
+
     def speed_towards(self, target: float) -> float:
         self._change_speed(target)
         return self._smoothed(self._speed)

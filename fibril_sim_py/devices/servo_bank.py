@@ -85,6 +85,7 @@ class ServoBank(Batch):
         )
         load = _clipped(learnt, kv * (wanted + most_slip) + friction)
         controls.ctrl[self._controls] = control = target + (load + damping * target) / kv
+        # The rows of _STATE from _speed to _last_target.
         self.state[1:6] = speed, kv * (control - speed), load, learnt, target
 
         for column, servo in lent:

@@ -229,7 +229,7 @@ class _RampedServo(Servo):
         super().__init__(inner.actuator, context)
         step_s, self.target = context.timestep_ns / NS_PER_S, inner.target
         ramp = Ramp(limits, inner.actuator.speed_limit, step_s, inner.target)
-        self._inner = inner
+        self._inner, self._ramp, self._mode = inner, ramp, mode
         self._shape = ramp.position_towards if mode == "position" else ramp.speed_towards
 
     def write(self, controls: Controls) -> None:
@@ -239,6 +239,10 @@ class _RampedServo(Servo):
 
     def start_afresh(self, world: WorldView) -> None:
         self._inner.start_afresh(world)
+        if self._mode == "position":
+            self._ramp.restart(world.qpos.item(self.joint.qpos))
+        else:
+            self._ramp.restart(speed := world.qvel.item(self.joint.dof), speed)
 
 
 _KINDS = {"position": _PositionServo, "velocity": VelocityServo, "effort": _EffortServo}

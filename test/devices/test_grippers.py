@@ -104,3 +104,9 @@ def test_a_cup_holds_up_to_its_force(share, holds, is_spawned):
     advance(instance, 0.2)
     instance.enqueue("cup", SuctionCommand(True))
     assert not samples(advance(instance, 0.5), "cup")[-1].touching
+
+
+def test_a_servo_that_cannot_keep_to_an_effort_is_named(hand):
+    lagging = OWN.replace("kv=", 'timeconst=".01" kv=')
+    assert "set take_over: true" in "".join(hand(lagging, max_effort=2).plan.warnings)
+    assert "take_over" not in "".join(hand(OWN, max_effort=2).plan.warnings)

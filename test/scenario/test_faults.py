@@ -175,6 +175,26 @@ def test_a_limp_drive_exerts_nothing_and_then_recovers(arm, with_a_spawn):
     assert after[-1].positions[0] == approx(0, abs=1e-3)
 
 
+def test_after_going_limp_a_joint_keeps_to_its_acceleration(manifest, tmp_path):
+    mass = '<mass value="1"/><inertia ixx=".01" iyy=".01" izz=".01"/>'
+    (tmp_path / "lift.urdf").write_text(f"""<robot name="lift"><link name="world"/>
+      <link name="car"><inertial>{mass}</inertial></link>
+      <joint name="z" type="prismatic"><parent link="world"/><child link="car"/><axis xyz="0 0 1"/>
+        <limit lower="-2" upper="2" effort="100" velocity="5" acceleration="1"/></joint></robot>""")
+    drive, state = (
+        device("drive", "joint_drive", joints=["z"], mode="position"),
+        device("q", "joint_state", rate_hz=1000),
+    )
+    lift = instance_of(manifest(drive, state, robots=[{"id": "r", "path": "lift.urdf"}]))
+    lift.fault("drive", "limp", for_s=0.3)
+    states = samples(advance(lift, 2.5), "q")
+    fall_m = -min(state.positions[0] for state in states)
+    assert fall_m > 0.2
+    # At 1 m/s² up and down, the highest speed over a distance is its square root.
+    assert max(state.velocities[0] for state in states) < 1.1 * fall_m**0.5
+    assert states[-1].positions[0] == approx(0, abs=1e-3)
+
+
 def test_a_limp_base_coasts_and_a_reset_ends_every_fault():
     path = CONFIG / "demo/simulation.yaml"
     instance, clean = instance_of(path), instance_of(path)

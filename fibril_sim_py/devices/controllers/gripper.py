@@ -41,7 +41,7 @@ class Gripper(Device):
         gains, joint = config.gains, builder.names.joint(config.joint, "joint")
         if config.take_over or not actuators_on(builder.model, joint.id):
             gains = structs.replace(gains, max_effort=gains.max_effort or config.max_effort)
-        return declare_actuator(
+        actuator = declare_actuator(
             builder,
             joint.name,
             "position",
@@ -50,6 +50,12 @@ class Gripper(Device):
             take_over=config.take_over,
             follows=True,
         )
+        if not actuator.tuning:
+            builder.note(
+                f'the actuator of "{joint.name}" is no plain servo, so no max_effort or max_speed '
+                "can be kept; set take_over: true"
+            )
+        return actuator
 
     def __init__(self, config: GripperConfig, context: DeviceContext) -> None:
         self._config, self._world = config, context.world

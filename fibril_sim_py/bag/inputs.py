@@ -33,6 +33,7 @@ def feed_bag(
     messages = bag.messages(routes)
     if (first := next(messages, None)) is None:
         held = [f"{t} ({kind}, {count})" for t, (kind, count) in bag.contents().items()]
+        # The second type of a topic is recorded as TOPIC/as_TYPE, which need not be named.
         wanted = [topic for topic in routes if topic.rpartition("/as_")[0] not in routes]
         raise BadInputError(
             f"{bag.path} has no message on {' or '.join(wanted) or 'any command topic'}. "

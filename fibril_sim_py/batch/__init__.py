@@ -1,1 +1,1 @@
-"""Unpaced runs, replays and sweeps. None of them touches DDS."""
+"""Unpaced runs, replays and sweeps. Only a run with `--launch` touches DDS."""

@@ -5,7 +5,9 @@ import hashlib
 import importlib
 import os
 import signal
+import site
 import sys
+import sysconfig
 import types
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,6 +38,8 @@ class ControllerSource(NamedTuple):
         if origin.endswith(".py") or file.is_file():
             text = decode_text(read_bytes(file, MOST_XML_BYTES), file)
             sys.path.append(str(file.absolute().parent))
+            if not origin.endswith(".py"):
+                sys.path.append(os.getcwd())
         source, before = cls(origin, name, text), set(sys.modules)
         try:
             with _time_limit(timeout_s):
@@ -52,6 +56,8 @@ class ControllerSource(NamedTuple):
             module = sys.modules["fibril_sim_controller"] = types.ModuleType(
                 "fibril_sim_controller"
             )
+            if not self.origin.endswith(".py"):
+                module.__package__ = self.origin.rpartition(".")[0]
             exec(compile(self.text, self.origin, "exec"), module.__dict__)
         found = getattr(module, self.name)
         controller: Controller = found() if isinstance(found, type) else found
@@ -75,10 +81,10 @@ def _time_limit(seconds: float) -> Iterator[None]:
 
 
 def _hash_of_own(names: set[str]) -> str:
-    digest = hashlib.sha256()
+    digest, installed = hashlib.sha256(), (sysconfig.get_path("stdlib"), *site.getsitepackages())
     for name in sorted(names):
         file = str(getattr(sys.modules.get(name), "__file__", ""))
-        if file.endswith(".py") and not file.startswith((sys.prefix, sys.base_prefix)):
+        if file.endswith(".py") and not any(map(Path(file).is_relative_to, installed)):
             with contextlib.suppress(OSError):
                 digest.update(Path(file).read_bytes())
     return digest.hexdigest()

@@ -14,6 +14,7 @@ from msgspec import structs
 from ..core.errors import BadInputError, WriteError
 from ..core.outputs import Claim, check_writable
 from ..core.time import NS_PER_S
+from ..trace.command import replay_command
 from .results import Done, measures
 from .sweep_job import Job, Row
 
@@ -165,6 +166,6 @@ class SweepFolder:
                 tag = "failure" if row.outcome == "failed" else "error"
                 element = ET.SubElement(case, tag, message=_xml_text(row.message))
                 if trace := self._trace_of(job):
-                    element.text = f"fibril-sim replay {trace}"
+                    element.text = replay_command(trace, (p.path for p in job.setup.plugins))
         ET.indent(root)
         return bytes(ET.tostring(root, "utf-8", xml_declaration=True))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..core.errors import BadInputError
-from ..core.outputs import Claim, check_is_no_input, check_writable, make_way
+from ..core.outputs import Claim, check_is_free, make_way
 from ..migrate.control.own import LAUNCH_NAME
 from ..migrate.importer import MANIFEST_NAME, ROS_NAME, import_project
 from ..migrate.project import Sources
@@ -20,12 +20,11 @@ from .terminal import say, still_busy, warn
 def write_project(sources: Sources, out: Path, overwrite: bool) -> None:
     out = user_path(out)
     for name in (MANIFEST_NAME, ROS_NAME):
-        _check_is_free(out / name, overwrite)
+        check_is_free(out / name, overwrite)
     with files_read() as inputs, still_busy("importing"):
         imported = import_project(sources, out)
     for name in imported.files:
-        _check_is_free(out / name, overwrite)
-        check_is_no_input(out / name, inputs)
+        check_is_free(out / name, overwrite, inputs)
     try:
         with contextlib.closing(Claim(out / MANIFEST_NAME)):
             for name, text in imported.files.items():
@@ -49,9 +48,3 @@ def _unused_arguments(sources: Sources, inputs: set[Path]) -> Iterator[str]:
         mention = re.compile(rb"""((arg|var)\W+(name\W+)?)%s\b""" % re.escape(os.fsencode(name)))
         if not any(map(mention.search, texts)):
             yield f'no xacro file has an argument "{name}"'
-
-
-def _check_is_free(path: Path, overwrite: bool) -> None:
-    check_writable(path)
-    if os.path.lexists(path) and not (overwrite and path.is_file()):
-        raise BadInputError(f"{path} exists; choose another --out, or pass --overwrite")

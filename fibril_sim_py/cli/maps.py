@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import BadInputError
-from ..core.outputs import Claim, check_is_no_input, check_writable, make_way
+from ..core.outputs import Claim, check_is_free, make_way
 from ..manifest.scene import is_model_file, scene_of_manifest, scene_of_world
 from ..model.files import files_read, user_path
 from ..model.maps.slice import slice_world
@@ -29,10 +29,7 @@ def write_world_map(
     with files_read() as inputs, still_busy(f"loading {world.name}"):
         scene = scene_of_world(world) if is_model_file(world) else scene_of_manifest(world)
     for path in (out, image):
-        check_writable(path)
-        check_is_no_input(path, inputs)
-        if path.exists() and not (overwrite and path.is_file()):
-            raise BadInputError(f"{path} exists; choose another --out, or pass --overwrite")
+        check_is_free(path, overwrite, inputs)
     grid = slice_world(scene.model, scene.data, height_m, resolution_m)
     rows, columns = grid.occupied.shape
     pixels = np.where(np.flipud(grid.occupied), _OCCUPIED, _FREE).astype(np.uint8)

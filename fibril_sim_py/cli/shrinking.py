@@ -2,6 +2,7 @@
 
 import itertools
 import shlex
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def shrink_the_first(
     run: Callable[[list[Job]], Iterable[Row]],
     budget: int,
     width: int,
+    stop: threading.Event,
 ) -> None:
     if not (failed := [(job, row) for job, row in done if row.outcome == "failed"]):
         return say("no run failed, so there is nothing to shrink")
@@ -37,6 +39,8 @@ def shrink_the_first(
                 yield each
 
         shrunk = Shrinker(job, row, counted_run, budget, width).shrink()
+    if stop.is_set():
+        return None
     if not shrunk:
         return say("it did not fail again, so it is not shrunk")
     lines = comment(f"Shrunk from run {job.run} of {manifest.name}: {shrunk.row.message}")
@@ -63,4 +67,5 @@ def _tell(shrunk: Shrunk, job: Job, folder: Path) -> None:
         command = shlex.join(launch.filled({"seed": str(job.seed), **job.variant.texts}).words)
         words = ["fibril-sim", "run", str(folder / "minimal.yaml"), "--launch", command]
         words += ["--ros-config", job.setup.ros_config.name] if job.setup.ros_config else []
+        words += [word for plugin in job.setup.plugins for word in ("--plugin", plugin.path)]
         say(f"run it with: {shlex.join(words)} --duration {shrunk.duration_ns / NS_PER_S:g}")

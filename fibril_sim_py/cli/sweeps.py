@@ -17,6 +17,7 @@ from ..batch.sweep_job import Job, Setup
 from ..batch.sweep_report import SweepFolder
 from ..batch.sweep_workers import Rows, run_locally, run_on_cluster
 from ..core.errors import BadInputError, SimulationError, WriteError, counted
+from ..core.outputs import check_is_no_input
 from ..manifest.local_plugins import PluginFile
 from ..messages.config import read_ros_config
 from ..model.files import user_path
@@ -76,6 +77,7 @@ def run_sweep(
     manifest: Path, how: Sweeping, out: Path, overwrite: bool, stop: threading.Event
 ) -> None:
     manifest, grid = user_path(manifest), parse_grid(how.grid)
+    check_is_no_input(user_path(out) / "minimal.yaml", [manifest])
     jobs, fingerprint = plan_sweep(manifest, how.duration_s, how.seeds, grid, how.setup(), warn)
     loaded()
     if stop.is_set():  # An earlier sweep is left as it is.
@@ -95,10 +97,10 @@ def run_sweep(
         _report(done := folder.done(jobs), len(jobs), out)
         if how.shrink_runs and not stop.is_set():
             run = lambda some: how.run(some, stop)  # noqa: E731
-            shrink_the_first(done, folder, manifest, run, how.shrink_runs, how.width)
+            shrink_the_first(done, folder, manifest, run, how.shrink_runs, how.width, stop)
         with still_busy("writing the reports"):
             write_pages(folder, jobs, manifest.stem, how.plugins, stop, warn)
-    if len(done) < len(jobs):
+    if len(done) < len(jobs) or stop.is_set():
         say("interrupted; the same command resumes")
         sys.exit(INTERRUPTED)
     if any(row.outcome != "passed" for _, row in done):

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ..core.errors import BadInputError
-from ..core.outputs import Claim, check_is_no_input, check_writable, make_way
+from ..core.outputs import Claim, check_is_free, make_way
 from ..core.time import format_s
 from ..model.files import user_path
 from ..trace.diff import can_compare_outputs, first_difference, setup_differences
@@ -80,12 +80,7 @@ def _output(
         *others, last = dict.fromkeys(suffixes)
         listed = f"{', '.join(others)} or {last}" if others else last
         raise BadInputError(f"--out must end in {listed}, and {path} does not")
-    check_writable(path)
-    check_is_no_input(path, [trace.path])
-    if path.exists() and not overwrite:
-        raise BadInputError(f"{path} exists; choose another with --out, or pass --overwrite")
-    if path.exists() and not path.is_file():
-        raise BadInputError(f"{path} is not a file; choose another with --out")
+    check_is_free(path, overwrite, [trace.path])
     with contextlib.closing(Claim(path)):
         yield path
     say(f"wrote {path}")

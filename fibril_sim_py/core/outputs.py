@@ -34,6 +34,16 @@ def check_is_no_input(path: Path, inputs: Iterable[Path]) -> None:
             raise BadInputError(f"{path} is an input of this run; write to another path")
 
 
+def check_is_free(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Of a file that a command's `--out` names."""
+    check_writable(path)
+    check_is_no_input(path, inputs)
+    if os.path.lexists(path) and not overwrite:
+        raise BadInputError(f"{path} exists; choose another --out, or pass --overwrite")
+    if path.exists() and not path.is_file():
+        raise BadInputError(f"{path} is not a file; choose another --out")
+
+
 def _files(path: Path) -> set[tuple[int, int]]:
     found = set()
     with contextlib.suppress(OSError):

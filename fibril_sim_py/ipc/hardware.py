@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from ..core.contracts import DeviceOutput, DeviceOutputContract, ExternalInputContract
+from ..core.errors import InputRefusedError
 from .connection import OutputReceiver, SimulationConnection
 
 F = TypeVar("F")
@@ -110,5 +111,7 @@ class VirtualHardware(Generic[F]):
                 replies = self._codec.on_frame(frame, lambda d, p: self._senders[d].send(p))
                 for reply in replies or ():
                     self._transmit(reply)
+            except InputRefusedError:
+                self.dropped_frames += 1
             except ValueError:
                 self.bad_frames += 1

@@ -23,7 +23,7 @@ def _string(text: str) -> bytes:
 
 
 def packed(*values: float) -> bytes:
-    """Doubles that never change, such as a covariance, for `Cdr.doubles`."""
+    """Doubles as bytes, for `Cdr.doubles`."""
     return struct.pack(f"<{len(values)}d", *values)
 
 
@@ -75,9 +75,6 @@ class Cdr:
     def string(self, text: str) -> Self:
         return self.words(_string(text))
 
-    def time(self, time_ns: int) -> Self:
-        return self.words(_TIME.pack(*divmod(time_ns, NS_PER_S)))
-
     def header(self, time_ns: int, frame_id: str) -> Self:
         return self.words(_TIME.pack(*divmod(time_ns, NS_PER_S)) + _string(frame_id))
 
@@ -88,6 +85,7 @@ def _names_before_doubles(offset: int, *names: str) -> bytes:
     cdr = Cdr().words(bytes(start := offset + 4))
     for name in names:
         cdr.string(name)
+    # A dummy byte brings out the padding before the doubles. It is cut off, and so is the lead-in.
     return cdr.doubles(b"?").done()[4 + start : -1]
 
 

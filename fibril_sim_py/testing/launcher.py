@@ -103,10 +103,14 @@ class Launcher:
                 stack.callback(simulation._close, failure)
         for _, trace in running:
             if failure:
-                self._kept.mkdir(parents=True, exist_ok=True)
-                kept = shutil.move(trace, self._kept / trace.name)
+                try:
+                    self._kept.mkdir(parents=True, exist_ok=True)
+                    kept = Path(shutil.move(trace, self._kept / trace.name))
+                except OSError as error:
+                    commands.append(f"# cannot write to {self._kept}: {error.strerror}")
+                    kept = trace
                 commands.append(replay_command(kept, self._plugin_files))
-                commands.append(self._report(Path(kept)))
+                commands.append(self._report(kept))
             else:
                 trace.unlink()
         return commands

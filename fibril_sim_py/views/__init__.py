@@ -1,1 +1,1 @@
-"""Ways of looking at a run: the viewer and the plot."""
+"""Ways of looking at a run: the viewer, the plot, the report and the film."""

@@ -26,6 +26,11 @@ def check_film(out: Path, pixels: int) -> None:
         raise BadInputError("that is too long for a GIF; raise --speed, or write an .mp4")
 
 
+def playable_fps(out: Path, fps: float) -> float:
+    """A GIF counts in hundredths of a second, and players take one hundredth for ten."""
+    return 100 / max(2, round(100 / fps)) if out.suffix.lower() == ".gif" else fps
+
+
 def write_film(pictures: Iterator[Any], out: Path, fps: float) -> None:
     """An earlier file is replaced only by a whole film."""
     if (first := next(pictures, None)) is None:
@@ -46,7 +51,9 @@ def _write_gif(first: Any, rest: Iterator[Any], out: Path, fps: float) -> None:
         return Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE)
 
     others = map(indexed, rest)
-    indexed(first).save(out, save_all=True, append_images=others, duration=1000 / fps, loop=0)
+    indexed(first).save(
+        out, save_all=True, append_images=others, duration=round(1000 / fps), loop=0
+    )
 
 
 def _encode(first: Any, rest: Iterator[Any], out: Path, fps: float) -> None:

@@ -15,13 +15,14 @@ from ..core.names import FREE, Scope, subtree
 from ..core.samples import CAMERA
 from ..core.session import Session
 from ..core.snapshot import Mirror, Snapshot
+from ..core.surroundings import boxes
 from ..core.time import NS_PER_S
 from ..devices.camera.lens import Lens, ideal
 from ..devices.camera.painter import Painter
 from ..devices.camera.view import View
 from ..trace.reader import Trace
 from ..trace.replayer import Replay, ReplayPlan
-from .film import check_film, write_film
+from .film import check_film, playable_fps, write_film
 
 _FOV_RAD, _DOWN_RAD = math.radians(60), math.radians(50)
 _LARGEST_ROOM_M = 25  # In a larger world a robot would be a speck, so the view follows it.
@@ -85,10 +86,8 @@ class FromAbove:
         geoms &= model.geom_type != mujoco.mjtGeom.mjGEOM_PLANE
         if not geoms.any():
             return np.zeros(3), 1.0
-        axes, box = data.geom_xmat[geoms].reshape(-1, 3, 3), model.geom_aabb[geoms, np.newaxis]
-        middles = data.geom_xpos[geoms] + (axes * box[..., :3]).sum(axis=2)
-        halves = (np.abs(axes) * box[..., 3:]).sum(axis=2)
-        least, most = (middles - halves).min(axis=0), (middles + halves).max(axis=0)
+        lows, highs = boxes(model, data, geoms)
+        least, most = lows.min(axis=0), highs.max(axis=0)
         return (least + most) / 2, math.dist(least, most)
 
 
@@ -127,6 +126,7 @@ def film(
     on_progress: Callable[[float], None],
 ) -> str:
     """Gives how the replay diverged, if it did."""
+    shooting = shooting._replace(fps=playable_fps(out, shooting.fps))
     setup = ReplayPlan(trace, manifest)
     session, length_ns = Session(setup.plan), setup.length_ns()
     session.backstage.is_taken = lambda device, part: False

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import structs
 
 from ..core.builder import mount_name
+from ..core.children import python_command
 from ..core.contracts import encode
 from ..core.errors import BadInputError
 from ..core.frames import SimulationHostFrame
@@ -40,8 +41,10 @@ class Viewer:
         self._snapshot: Snapshot | None = None
         self._scans: dict[str, tuple[Snapshot, PlanarLidarSample]] = {}
         self._fresh, self._closing = threading.Event(), False
+        command, environment = python_command(f"{__package__}.viewer_window")
         self._process = subprocess.Popen(
-            [sys.executable, "-m", f"{__package__}.viewer_window"],
+            command,
+            env=environment,
             stdin=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C is for us; the window closes with its pipe.
         )

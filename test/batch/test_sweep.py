@@ -258,3 +258,23 @@ def test_a_sweep_is_another_when_a_module_beside_its_controller_has_changed(mani
     for gain, status, said in ((1, 0, "1 of 1"), (1, 2, "is complete"), (22, 2, "of other code")):
         (tmp_path / "gains.py").write_text(f"P = {gain}")
         assert said in cli(*words, "--controller", f"{tmp_path}/c.py:control", status=status)
+
+
+def test_a_controller_may_be_a_module_of_a_package_in_the_current_folder(manifest, tmp_path):
+    (package := tmp_path / "pilot").mkdir()
+    for name, text in (
+        ("__init__", ""),
+        ("gains", "P = 1"),
+        ("c", "from .gains import P\ndef f(*_): assert P"),
+    ):
+        (package / f"{name}.py").write_text(text)
+    path = manifest(device("imu", "imu", frame="cart", rate_hz=100), world=WORLD)
+    words = ["sweep", path, "--duration", 0.1, "--seeds", 1, "--out", "out"]
+    assert "1 of 1" in cli(*words, "--controller", "pilot.c:f", cwd=tmp_path)
+
+
+def test_overwrite_spares_a_shrunk_manifest_that_is_being_swept(tmp_path):
+    (path := tmp_path / "minimal.yaml").write_text("version: 1")
+    words = ["sweep", path, "--duration", 0.1, "--seeds", 1, "--out", tmp_path, "--overwrite"]
+    assert "is an input of this run" in cli(*words, status=2)
+    assert path.exists()

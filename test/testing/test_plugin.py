@@ -64,3 +64,12 @@ def test_a_node_of_the_test_s_own_process_drives_the_live_simulation(fibril_sim)
     assert sim.time_s == 0
     sim.run_until(lambda: sim.pose("base_link").xyz_m[0] < -0.3, timeout_s=60)
     assert sim.pose("base_link").xyz_m[0] == approx(-0.3, abs=0.001)
+
+
+def test_a_failure_is_shown_where_its_trace_cannot_be_kept(tmp_path):
+    (tmp_path / "fibril-sim-traces").touch()
+    test = f"def test_a(fibril_sim):\n    fibril_sim.start({str(ARENA)!r})\n    assert 0\n"
+    (tmp_path / "test_it.py").write_text(test + "def test_b(): pass")
+    report = run_pytest(tmp_path)
+    assert "1 failed, 1 passed" in report
+    assert "# cannot write to" in report

@@ -66,3 +66,10 @@ def test_bad_input_leaves_an_earlier_film(trace, tmp_path, monkeypatch):
     assert out.read_text() == "earlier"
     monkeypatch.setenv("PATH", "")
     assert "install ffmpeg" in cli(*shoot, tmp_path / "f.mp4", status=2)
+
+
+@pytest.mark.parametrize("fps", [30, 120])
+def test_a_gif_plays_at_the_run_s_speed(trace, tmp_path, fps):
+    cli("trace", "video", trace, "--out", tmp_path / "f.gif", "--fps", fps, "--width", 64)
+    frames = ImageSequence.Iterator(Image.open(tmp_path / "f.gif"))
+    assert sum(frame.info["duration"] for frame in frames) == approx(1000, abs=40)

@@ -68,6 +68,7 @@ class JointCommandBridge(InputBridge):
         joints = self.device_config.joints
         values = [message.data] * len(joints) if self.config.message == "Float64" else message.data
         if self.device_config.mode == "impedance" and len(values) == 5 * len(joints):
+            # Each joint has position, velocity, kp, kd and effort; a command has the effort third.
             rows = (dict(zip(joints, values[first::5], strict=True)) for first in (0, 1, 4, 2, 3))
             return JointCommand(*rows)
         if len(values) != len(joints):

@@ -24,7 +24,10 @@ def _on_call(owner: type, name: str, number: int, instead: Callable[..., Any]) -
 
 
 def kill_the_renderer(at_ns: int) -> None:
+    """It stays dead, since a reset may drop the first picture that fails."""
+
     def die(*_: Any) -> None:
+        Painter.paint = die  # type: ignore[method-assign, assignment]
         raise RuntimeError(DEAD_RENDERER)
 
     _on_call(Painter, "paint", 1 + at_ns // 400_000_000, die)

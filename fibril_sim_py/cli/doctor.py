@@ -25,7 +25,7 @@ _FROM_ROS = {
 _FROM_PIP = {
     "glfw": ("there is no viewer", "mujoco"),
     "OpenGL": ("cameras show plain colours", "PyOpenGL"),
-    "numba": ("3D lidars are slower", "numba"),
+    "numba": ("3D lidars, fleets and long runs are slower", "numba"),
     "pxr": ("USD robots cannot be read", "usd-core"),
     "iceoryx2": ("drivers cannot connect", "iceoryx2==0.10.0"),
     "matplotlib": ("there is no trace plot", "matplotlib"),

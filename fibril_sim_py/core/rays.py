@@ -99,6 +99,8 @@ def _has_kernel() -> bool:
 
         from . import ray_kernel
 
+        if numba.config.DISABLE_JIT:
+            return False
         ray_kernel.casters()  # It is compiled or loaded here, where a full disk does no harm.
     except (ImportError, RuntimeError, OSError, StopIteration):  # RuntimeError: nowhere to cache.
         return False
@@ -106,7 +108,7 @@ def _has_kernel() -> bool:
     rows, theirs = np.sqrt(np.arange(2.0, 92)).reshape(-1, 3), np.empty((30, 30))
     mujoco.mju_mulMatMatT(theirs, rows, rows)
     x, y, z = (rows[:, np.newaxis] * rows).T
-    return bool((x + y + z == theirs).all() and not numba.config.DISABLE_JIT)
+    return bool((x + y + z == theirs).all())
 
 
 class RayFan:

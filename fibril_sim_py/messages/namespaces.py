@@ -31,8 +31,8 @@ def separate_namespaces(
     if not moved:
         return namespaces, []
     return namespaces, [
-        "robots that would share frames or a description each get a namespace, unless you give "
-        f"them one: {', '.join(moved[:3])}{', and so on' if len(moved) > 3 else ''}"
+        "robots that would share frames or a description need different namespaces, so "
+        f"{', '.join(moved[:3])}{', and so on' if len(moved) > 3 else ''}"
     ]
 
 

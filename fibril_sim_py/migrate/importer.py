@@ -71,7 +71,7 @@ class _Importer:
             _find_joints(model.holder, bare)
             self._convert(model, bare)
         self._convert_actors()
-        wiring = self._try_out(bare)
+        plan, wiring = self._try_out(bare)
         used = {part.config.get("calibration") for part in draft.parts}
         files = {name: text for name, text in draft.files.items() if name in used}
         files = {
@@ -80,7 +80,8 @@ class _Importer:
             **files,
             **draft.extras,
         }
-        return Imported(files, self._entries(), [*bare.warnings, *wiring.warnings])
+        lasting = [warning for warning in bare.warnings if warning in plan.warnings]
+        return Imported(files, self._entries(), [*lasting, *wiring.warnings])
 
     def _relative(self, path: Path) -> str:
         """The last link is kept: colcon's --symlink-install makes one of each file."""
@@ -166,7 +167,7 @@ class _Importer:
             with self._item(Holder(None, ""), f'actor "{actor.name}"') as item:
                 convert_actor(item, actor, origin)
 
-    def _try_out(self, bare: SimulationPlan) -> Wiring:
+    def _try_out(self, bare: SimulationPlan) -> tuple[SimulationPlan, Wiring]:
         """What the loader refuses is tried another way, or else listed as lost, with its reason."""
         draft, first_reasons = self._draft, dict[Part, str]()
         source = structs.replace(bare.source, device_files=draft.files)
@@ -175,7 +176,7 @@ class _Importer:
                 plan = build_plan(
                     Document.parse(self._manifest_text(), MANIFEST_NAME), source, None
                 )
-                return Wiring(plan, Document.parse(self._ros_text(), ROS_NAME))
+                return plan, Wiring(plan, Document.parse(self._ros_text(), ROS_NAME))
             except LocatedError as error:
                 scripted = [part for part in draft.parts if part.first_input]
                 lists = {"devices": draft.parts, "bridges": self._bridged(), "inputs": scripted}

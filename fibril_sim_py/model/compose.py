@@ -1,6 +1,7 @@
 """The world and its robots as one model, and that model's initial state."""
 
 import contextlib
+import copy
 import math
 import xml.etree.ElementTree as ET
 from collections.abc import Mapping, Sequence
@@ -21,7 +22,7 @@ from ..core.surroundings import lift_onto_floor
 from ..core.time import NS_PER_S, exact
 from .compiler import Compiler
 from .final import has_same_elements, load_final, save_final
-from .footing import stand_on_floor
+from .footing import overlap_notes, stand_on_floor
 from .initial_joints import set_joints
 from .objects import Placed, add_object, set_friction
 from .solver import PhysicsConfig, element_defaults, option_defaults, set_options
@@ -154,6 +155,8 @@ class Composition:
     ) -> tuple[Any, bytes, FinalModel | None]:
         """The model with what the devices added, its initial state, and both for a trace."""
         model, data = self.compile_additions(keyframe, mocap_poses)
+        if model.nmocap and (robots := self._source.robots.keys()):
+            self.notes += overlap_notes(model, copy.copy(data), robots, self.absent, True)
         if final := save_final(self.spec, data, self._source.assets):
             with contextlib.suppress(BadInputError):
                 saved, state = load_final(self._compiler, final)

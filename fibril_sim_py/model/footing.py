@@ -35,16 +35,26 @@ def stand_on_floor(
     for root, joint in free.items() if has_ground else ():
         if owners[root] and (lift_m := _lift_onto_ground(model, data, owners, root, joint)):
             lifts_m[owners[root]] += lift_m
-    sunk: dict[str, set[str]] = defaultdict(set)
-    for body, other_geom, _ in _overlaps(model, data, owners):
-        other = model.body(model.body_rootid[model.geom_bodyid[other_geom]]).name.partition("/")[0]
-        if owners[body] not in absent and other not in absent:
-            sunk[owners[body]].add(model.body(body).name.partition("/")[2])
     lifted = [f'robot "{name}" is lifted {m:.3f} m, onto the floor' for name, m in lifts_m.items()]
-    return lifted + [
-        f'robot "{name}" starts with {", ".join(sorted(links))} inside the floor or another '
-        "object, and will be pushed out; check its pose"
-        for name, links in sunk.items()
+    return lifted + overlap_notes(model, data, robot_ids, absent, with_mocap=False)
+
+
+def overlap_notes(
+    model: Any, data: Any, robot_ids: Collection[str], absent: Collection[str], with_mocap: bool
+) -> list[str]:
+    """Either with mocap bodies, which a device may yet place, or with all else."""
+    owners = [_owner(model.body(body).name, robot_ids) for body in range(model.nbody)]
+    links, obstacles = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    for body, geom, _ in _overlaps(model, data, owners):
+        root = model.body(model.body_rootid[model.geom_bodyid[geom]])
+        other = root.name.partition("/")[0]
+        if (root.mocapid[0] >= 0) == with_mocap and not {owners[body], other} & set(absent):
+            links[owners[body]].add(model.body(body).name.partition("/")[2])
+            obstacles[owners[body]].add(other if root.id else model.geom(geom).name or "the world")
+    return [
+        f'robot "{name}" starts with {", ".join(sorted(links[name]))} inside '
+        f"{', '.join(sorted(obstacles[name])[:3])}, and will be pushed out; check its pose"
+        for name in links
     ]
 
 

@@ -1,5 +1,7 @@
 """The compiled rays against `mj_multiRay`, bit for bit."""
 
+import os
+
 import mujoco
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from fibril_sim_py.core.names import Locator
 from fibril_sim_py.core.physics import Physics, state_of
 
 from rigs import words
-from support import CONFIG, run
+from support import CONFIG, cli, run
 
 pytest.importorskip("numba")
 SOLIDS = ("box", "sphere", "cylinder", "capsule", "ellipsoid")
@@ -89,3 +91,10 @@ def test_a_planar_lidar_among_many_shapes_is_the_same_without_numba(monkeypatch)
     monkeypatch.setattr(rays, "_has_kernel", lambda: False)
     assert asked
     assert run(*arguments, **options) == quick
+
+
+def test_numba_may_be_turned_off():
+    options = {"env": os.environ | {"NUMBA_DISABLE_JIT": "1"}}
+    assert "completed" in cli(
+        "run", CONFIG / "sensors/simulation.yaml", "--duration", 0.1, **options
+    )

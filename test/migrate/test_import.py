@@ -446,3 +446,8 @@ def test_a_projects_text_stays_text_in_the_manifest(text, config):
         "model": {"path": text},
         "devices": [device("a", "imu") | {"config": config}],
     }
+
+
+def test_an_actor_is_not_in_the_way_where_it_never_stands(tmp_path):
+    files = CONFIG / "gazebo/yard.sdf", "--robot", CONFIG / "gazebo/rover.urdf.xacro"
+    assert "warning" not in cli("import", *files, "--out", tmp_path)

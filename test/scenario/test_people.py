@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from fibril_sim_py import load_plan
+
 from rigs import truth
-from support import CONFIG, advance, device, instance_of, samples
+from support import CONFIG, FLOOR, advance, device, instance_of, samples
 
 ROVER = {"id": "rover", "path": str(CONFIG / "demo/rover.urdf")}
 
@@ -58,3 +60,13 @@ def test_she_steps_out_of_the_way_of_one_that_comes_at_her(meet):
     _, rover, standing = meet(5, inputs=[{"at_s": 0, "device": "base", "value": {"vx_mps": -0.5}}])
     assert standing.margin > 0.15
     assert rover.position_m[:2] == approx((-2.5, 0), abs=0.05)
+
+
+@pytest.mark.parametrize(("x_m", "is_in_the_way"), [(0, False), (3, True)])
+def test_a_robot_is_warned_of_where_a_walker_starts(manifest, x_m, is_in_the_way):
+    world = f'{FLOOR}<body name="ann" mocap="true"><geom type="cylinder" size=".3 .9"/></body>'
+    route = [[3, 0], [5, 0]]
+    walker = device("walker", "waypoint_actor", body="ann", waypoints_m=route, speed_mps=1)
+    robot = {"id": "r", "path": str(CONFIG / "demo/rover.urdf"), "pose": {"xyz_m": [x_m, 0, 0]}}
+    warnings = load_plan(manifest(walker, world=world, robots=[robot])).warnings
+    assert ("inside ann, and will be pushed out" in "".join(warnings)) == is_in_the_way

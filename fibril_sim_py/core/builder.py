@@ -127,10 +127,10 @@ class ModelBuilder:
         if isinstance(frame, str) and frame in self._declarations.mocap_poses:
             body = self.spec.body(frame)  # It may be one that a device has added.
         else:
-            index, site = self.names.frame(frame, "frame") if isinstance(frame, str) else frame
-            body = self.spec_body(index)
-            if site >= 0:
-                xyz_m, quat = self.model.site_pos[site], self.model.site_quat[site]
-                pose = Transform(rotations.vec3(xyz_m), rotations.quat(quat)) @ pose
+            at = self.names.frame(frame, "frame") if isinstance(frame, str) else Locator(*frame)
+            body = self.spec_body(at.body)
+            if at.site != -1:
+                place = self.model.site(at.site) if at.site >= 0 else self.model.geom(at.geom)
+                pose = Transform(rotations.vec3(place.pos), rotations.quat(place.quat)) @ pose
         name = mount_name(self.device_id)
         body.add_site(name=name, pos=pose.xyz_m, quat=pose.quat_wxyz, rgba=(0, 0, 0, 0))

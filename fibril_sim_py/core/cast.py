@@ -189,9 +189,8 @@ class Cast:
         physics.adopt(model, carried)
         mark_ray_targets(physics.model)
         self._layout, self._entities = layout, entities
-        members = [model.geom(part.geom).name for part in layout.absent if part.geom >= 0]
         physics.absent_roots = {part.body for part in layout.absent if part.geom < 0}
-        physics.absent_sites = {model.site(name).id for name in members}
+        physics.absent_geoms = {part.geom for part in layout.absent if part.geom >= 0}
         slices = [state_slices(model, part.body) for part in sorted(layout.absent)]
         self.held = [(p, physics.data.qpos[p].copy(), dofs) for p, dofs in slices if dofs.stop]
         self.hold_the_absent()

@@ -9,20 +9,33 @@ from numpy.typing import NDArray
 from .errors import BadInputError, unknown
 
 INTERNAL = "fibril/"  # Starts the name of each element that a device adds.
+GROUP = f"{INTERNAL}group/"  # With a body's name, a site that says its geoms are objects.
 # End the names of geoms that only collide, and of those that rays meet in their place.
 SOLID, LOOK = "#solid", "#look"
 
 BODY, JOINT, SITE = mujoco.mjtObj.mjOBJ_BODY, mujoco.mjtObj.mjOBJ_JOINT, mujoco.mjtObj.mjOBJ_SITE
-ACTUATOR = mujoco.mjtObj.mjOBJ_ACTUATOR
+ACTUATOR, GEOM = mujoco.mjtObj.mjOBJ_ACTUATOR, mujoco.mjtObj.mjOBJ_GEOM
 HINGE, SLIDE = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)
 FREE, BALL = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_BALL)
 
 
 class Locator(NamedTuple):
-    """Where a coordinate frame is in a model: at a site, or with `site` at -1 at the body."""
+    """Where a coordinate frame is in a model: at a site, or with `site` at -1 at the body.
+
+    Below that, `site` stands for a geom of a group. A site for each would slow every step.
+    """
 
     body: int
     site: int = -1
+
+    @classmethod
+    def at_geom(cls, body: int, geom: int) -> "Locator":
+        return cls(body, -2 - geom)
+
+    @property
+    def geom(self) -> int:
+        """Negative unless it is at one."""
+        return -2 - self.site
 
 
 class Joint(NamedTuple):
@@ -45,7 +58,9 @@ class Scope:
         return self._find(name, "body", key, BODY)[1]
 
     def frame(self, name: str, key: str | None = None) -> Locator:
-        kind, index = self._find(name, "site or body", key, SITE, BODY)
+        kind, index = self._find(name, "site or body", key, SITE, BODY, GEOM)
+        if kind == GEOM:
+            return Locator.at_geom(int(self.model.geom_bodyid[index]), index)
         return (
             Locator(int(self.model.site_bodyid[index]), index) if kind == SITE else Locator(index)
         )
@@ -80,7 +95,7 @@ class Scope:
     def _find(self, name: str, what: str, key: str | None, *kinds: Any) -> tuple[Any, int]:
         for full_name in (self.prefix + name, name):
             for kind in kinds:
-                if (index := mujoco.mj_name2id(self.model, kind, full_name)) >= 0:
+                if self._counts(kind, index := mujoco.mj_name2id(self.model, kind, full_name)):
                     return kind, index
         names = [n.removeprefix(self.prefix) for kind in kinds for _, n in self._named(kind)]
         if owners := [n.removesuffix(f"/{name}") for n in names if n.endswith(f"/{name}")]:
@@ -89,10 +104,17 @@ class Scope:
             )
         raise BadInputError(unknown(what, name, names), key)
 
+    def _counts(self, kind: Any, index: int) -> bool:
+        """Of geoms, only the members of a group do."""
+        if kind != GEOM or index < 0:
+            return index >= 0
+        body = self.model.body(self.model.geom_bodyid[index]).name
+        return bool(mujoco.mj_name2id(self.model, SITE, GROUP + body) >= 0)
+
     def _named(self, kind: Any) -> list[tuple[int, str]]:
-        sizes = {BODY: "nbody", JOINT: "njnt", SITE: "nsite", ACTUATOR: "nactuator"}
-        count = getattr(self.model, sizes[kind])
-        names = ((index, mujoco.mj_id2name(self.model, kind, index)) for index in range(count))
+        sizes = {BODY: "nbody", JOINT: "njnt", SITE: "nsite", ACTUATOR: "nactuator", GEOM: "ngeom"}
+        indices = (i for i in range(getattr(self.model, sizes[kind])) if self._counts(kind, i))
+        names = ((index, mujoco.mj_id2name(self.model, kind, index)) for index in indices)
         return [(index, name) for index, name in names if name and not name.startswith(INTERNAL)]
 
 

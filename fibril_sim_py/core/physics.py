@@ -70,12 +70,12 @@ class Physics:
         self.pose_stamp = 0  # Goes up whenever the poses are derived anew.
         self.is_in_a_hurry = False  # Whether a long run at full speed lies ahead.
         self.is_a_trial = False  # Whether it is made only to see that the devices bind.
-        self.absent_roots, self.absent_sites = set[int](), set[int]()
+        self.absent_roots, self.absent_geoms = set[int](), set[int]()
         self._use(model, self._first_model, self.first)
         self.reset()
 
     def reset(self) -> None:
-        self.absent_roots, self.absent_sites = set(), set()
+        self.absent_roots, self.absent_geoms = set(), set()
         if self.data is not self.first:
             self._use(self._first_source, self._first_model, self.first)
         mujoco.mj_resetData(self.model, self.data)

@@ -59,17 +59,20 @@ class WorldView:
         physics = self._physics
         if physics.absent_roots and physics.model.body_rootid[frame.body] in physics.absent_roots:
             return False
-        return frame.site not in physics.absent_sites
+        return frame.geom not in physics.absent_geoms
 
     def pose(self, frame: Locator) -> Transform:
         """The frame's pose in the world."""
         self._physics.update_poses()
         data, (body, site) = self._physics.data, frame
-        if site < 0:
-            position, rotation = data.xpos[body], data.xquat[body]
-        else:
+        if site >= 0:
             position, rotation = data.site_xpos[site], self._quat
             mujoco.mju_mat2Quat(rotation, data.site_xmat[site])
+        elif site == -1:
+            position, rotation = data.xpos[body], data.xquat[body]
+        else:
+            position, rotation = data.geom_xpos[frame.geom], self._quat
+            mujoco.mju_mat2Quat(rotation, data.geom_xmat[frame.geom])
         return Transform(tuple(position.tolist()), tuple(rotation.tolist()))
 
     def velocity(self, frame: Locator) -> tuple[Vec3, Vec3]:

@@ -8,6 +8,7 @@ import mujoco
 
 from ..core.errors import BadInputError
 from ..core.events import Thing
+from ..core.names import GROUP
 from ..core.rotations import Transform
 from ..core.source import Finding, RobotSource
 from . import masses
@@ -80,10 +81,11 @@ def add_object(spec: Any, compiler: Compiler, placed: Placed, prefix: str | None
     try:
         with compiler.reporting():
             if group:
-                body = spec.body(group) or spec.worldbody.add_body(name=group)
+                if not (body := spec.body(group)):
+                    body = spec.worldbody.add_body(name=group)
+                    body.add_site(name=GROUP + group, rgba=(0, 0, 0, 0))
                 geom = _add_solid(spec, body, thing)
                 geom.name, geom.pos, geom.quat = name, xyz_m, turn
-                body.add_site(name=name, pos=xyz_m, quat=turn, rgba=(0, 0, 0, 0))
                 return
             body = spec.worldbody.add_body(name=name, pos=xyz_m, quat=turn)
             if thing.floats:

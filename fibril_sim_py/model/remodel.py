@@ -59,12 +59,8 @@ class Remodeler:
         spec, model = self._base.copy(), self._model
         bodies = by_id(spec.bodies) if layout.moved or layout.absent else []
         for part, (xyz_m, turn) in layout.moved:
-            if part.geom < 0:
-                elements = [bodies[part.body]]
-            else:
-                elements = [spec.geom(name := model.geom(part.geom).name), spec.site(name)]
-            for element in elements:
-                _put(element, xyz_m, turn)
+            element = bodies[part.body] if part.geom < 0 else spec.geom(model.geom(part.geom).name)
+            _put(element, xyz_m, turn)
         if layout.absent:
             self._hide(spec, bodies, layout.absent)
         texts = {thing.mjcf for _, thing, _ in layout.spawned if not thing.solid}

@@ -264,6 +264,18 @@ def test_a_rule_covers_all_objects_of_a_count(manifest, keys):
     assert [s.measured[:3] for s in instance.standings if not s.met] == ["b_2", "b_2"]
 
 
+@pytest.mark.parametrize("keys", [{"mass_kg": 1}, {}], ids=["loose", "grouped"])
+def test_a_rule_leaves_out_an_object_that_is_absent(manifest, keys):
+    region = {"min_m": [-3, -3], "max_m": [3, 3]}
+    bottles = {"id": "b", "count": 3, "cylinder_m": [0.1, 0.2], "region": region} | keys
+    rules = expect("stays_in", frame="b", region=region)
+    instance = instance_of(manifest(world=FLOOR, objects=[bottles], expect=rules))
+    instance.set_pose("b_2", {"xyz_m": [4, 0, 1]})
+    instance.remove("b_2")
+    advance(instance, 0.01)
+    assert [standing.met for standing in instance.standings] == [True]
+
+
 def test_a_verb_is_judged_though_it_ends_a_test(tmp_path):
     crate = {"id": "crate", "box_m": [1, 1, 1], "pose": {"xyz_m": [2, 0, 0.5]}}
     keys = {"robots": ROVER, "objects": [crate], "expect": expect("clearance", least_m=0.1)}

@@ -75,6 +75,18 @@ def test_an_id_names_a_frame_and_a_body_also_of_what_is_yet_to_be_spawned(manife
     assert heights == approx([9 - 9.81 / 2 * t * t for t in (0.1, 0.2)], abs=2e-3)
 
 
+def test_a_member_of_a_group_is_a_frame_as_any_other_object_is(manifest):
+    pose = {"xyz_m": [1, 2, 3], "rpy_deg": [0, 0, 90]}
+    objects = [{"id": "sign", "box_m": [1, 1, 1], "group": "street", "pose": pose}]
+    seen = run(manifest(truth("sign"), objects=objects), 0.1)[-1].sample
+    assert seen.position_m == approx((1, 2, 3))
+    assert seen.orientation_wxyz == approx((0.5**0.5, 0, 0, 0.5**0.5))
+    with pytest.raises(BadInputError, match=r'"sing".*"sign"'):
+        load_plan(manifest(truth("sing"), objects=objects))
+    with pytest.raises(BadInputError, match="site or body"):
+        load_plan(manifest(truth("rock"), world='<geom name="rock" size="1"/>'))
+
+
 def test_an_object_that_is_in_the_floor_is_lifted_and_a_keyframe_still_holds(manifest):
     keys = slider(FLOOR)
     outputs = run(

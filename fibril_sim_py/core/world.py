@@ -65,11 +65,11 @@ class WorldView:
         """The frame's pose in the world."""
         self._physics.update_poses()
         data, (body, site) = self._physics.data, frame
-        if site >= 0:
+        if site == -1:
+            position, rotation = data.xpos[body], data.xquat[body]
+        elif site >= 0:
             position, rotation = data.site_xpos[site], self._quat
             mujoco.mju_mat2Quat(rotation, data.site_xmat[site])
-        elif site == -1:
-            position, rotation = data.xpos[body], data.xquat[body]
         else:
             position, rotation = data.geom_xpos[frame.geom], self._quat
             mujoco.mju_mat2Quat(rotation, data.geom_xmat[frame.geom])

@@ -70,9 +70,8 @@ class Scope:
         try:
             return self.frame(name, key)
         except BadInputError:
-            for top in np.flatnonzero(self.model.body_parentid == 0).tolist():
-                if self.model.body(top).name.startswith(f"{name}/"):
-                    return Locator(top)
+            if roots := robot_roots(self.model, name):
+                return Locator(roots[0])
             raise
 
     def joint(self, name: str, key: str | None = None) -> Joint:
@@ -129,13 +128,18 @@ def subtree(model: Any, body: int) -> set[int]:
     return set(range(body, body + 1 + after[0] if len(after) else model.nbody))
 
 
+def robot_roots(model: Any, robot_id: str) -> list[int]:
+    """Its top-level bodies; none if no robot has that id."""
+    tops = np.flatnonzero(model.body_parentid == 0).tolist()
+    return [top for top in tops if model.body(top).name.startswith(f"{robot_id}/")]
+
+
 def own_bodies(model: Any, body: int) -> NDArray[np.bool_]:
     """For each body, whether it is of this one's robot: in its tree, or in one with its prefix."""
     roots = {int(model.body_rootid[body])}
     robot_id, slash, _ = model.body(body).name.partition("/")
     if slash and robot_id + slash != INTERNAL:
-        tops = np.flatnonzero(model.body_parentid == 0).tolist()
-        roots.update(top for top in tops if model.body(top).name.startswith(robot_id + slash))
+        roots.update(robot_roots(model, robot_id))
     return np.isin(model.body_rootid, list(roots))
 
 

@@ -10,7 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import BadInputError
-from ..core.names import SITE, Locator, Scope, has_dofs, own_bodies, plain_name, subtree
+from ..core.names import (
+    SITE,
+    Locator,
+    Scope,
+    has_dofs,
+    own_bodies,
+    plain_name,
+    robot_roots,
+    subtree,
+)
 from ..core.world import WorldView
 
 Mask = NDArray[np.bool_]
@@ -43,7 +52,7 @@ class Sides(NamedTuple):
 def frames_of(names: Scope, name: str) -> dict[str, Locator]:
     """By name: a frame, or the origin of a robot or of each object of one entry."""
     members: dict[str, Locator] = {}
-    is_one = _is_body(names, name) or _is_robot(names.model, name)
+    is_one = _is_body(names, name) or robot_roots(names.model, name)
     if _is_group(names.model, name) or not is_one:
         with contextlib.suppress(BadInputError):
             while True:
@@ -60,7 +69,7 @@ def geoms_of(names: Scope, name: str, key: str) -> Mask:
         found[:] = [plain_name(model.geom(geom).name) == name for geom in range(model.ngeom)]
         if found.any():
             return found
-    pattern = re.compile(re.escape(name) + ("/.*" if _is_robot(model, name) else r"_\d+"))
+    pattern = re.compile(re.escape(name) + ("/.*" if robot_roots(model, name) else r"_\d+"))
     tops = np.flatnonzero(model.body_parentid == 0).tolist()
     roots = (
         []
@@ -75,11 +84,6 @@ def geoms_of(names: Scope, name: str, key: str) -> Mask:
 def _is_body(names: Scope, name: str) -> bool:
     kind = mujoco.mjtObj.mjOBJ_BODY
     return any(mujoco.mj_name2id(names.model, kind, n) >= 0 for n in (names.prefix + name, name))
-
-
-def _is_robot(model: Any, name: str) -> bool:
-    tops = np.flatnonzero(model.body_parentid == 0).tolist()
-    return any(model.body(top).name.startswith(f"{name}/") for top in tops)
 
 
 def _is_group(model: Any, name: str) -> bool:

@@ -92,7 +92,7 @@ class GraphCheck:
         self._spin(self._wait_s, lambda: all(call.done() for call in calls.values()))
         # A node that does not answer can still be judged: with use_sim_time it takes /clock.
         takers = self._node.get_subscriptions_info_by_topic("/clock")
-        on_clock = {node_path(e.node_name, e.node_namespace) for e in takers}
+        on_clock = set(map(owner, takers))
         for name in sorted(names):
             values = calls[name].result().values if name in calls and calls[name].done() else []
             if not (values[0].bool_value if values else name in on_clock):

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from ..core.frames import SimulationHostFrame
+from .same_core import Tether
 
 MOST_FRAMES = 1024
 MOST_BYTES = 32 << 20
@@ -20,6 +21,7 @@ class FrameQueue:
         self._put_bytes = self._taken_bytes = 0  # Each is written by one thread alone.
         self._ready, self._on_room = threading.Event(), on_room
         self._is_waited_on = threading.Event()
+        self._host, self._taker = Tether(), Tether()
 
     @property
     def size_bytes(self) -> int:
@@ -45,8 +47,11 @@ class FrameQueue:
         """
         if self._is_waited_on.is_set():
             self._is_waited_on.clear()
-            self._ready.set()
-            self._is_waited_on.wait(_LONGEST_TURN_S)
+            with self._host:
+                self._taker.tie_here()
+                self._host.tie_here()
+                self._ready.set()
+                self._is_waited_on.wait(_LONGEST_TURN_S)
         else:
             self.announce()
 
@@ -56,9 +61,10 @@ class FrameQueue:
 
     def take(self, timeout_s: float | None) -> tuple[SimulationHostFrame, ...]:
         if not self.frames and not self.closed:
-            self._is_waited_on.set()
-            self._ready.wait(timeout_s)
-            self._is_waited_on.clear()
+            with self._taker:
+                self._is_waited_on.set()
+                self._ready.wait(timeout_s)
+                self._is_waited_on.clear()
         self._ready.clear()
         frames = tuple([self.frames.popleft() for _ in range(len(self.frames))])
         taken_bytes = sum([frame.size_bytes for frame in frames])

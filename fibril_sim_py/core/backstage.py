@@ -46,11 +46,12 @@ class Deferred(NamedTuple):
     `latency_ns` later in simulated time; the step waits for it there, if it must.
     """
 
-    work: Callable[[Stage], object]
+    work: Callable[[Stage], object] | None
     latency_ns: int
+    sample: object = None  # With no `work`, this is sent as late, and no worker is woken.
 
 
-_Job = tuple[Deferred, Snapshot, Future[object]]
+_Job = tuple[Callable[[Stage], object], Snapshot, Future[object]]
 
 
 class Backstage:
@@ -64,7 +65,11 @@ class Backstage:
         # Whether anybody takes a part of a device's samples. A front end that knows replaces this.
         self.is_taken: Callable[[str, str], bool] = lambda device, part: True
 
-    def submit(self, deferred: Deferred, snapshot: Snapshot) -> Future[object]:
+    def submit(self, deferred: Deferred, snapshot: Callable[[], Snapshot]) -> Future[object]:
+        future = Future[object]()
+        if not deferred.work:
+            future.set_result(deferred.sample)
+            return future
         if not (self._stop_worker and self._worker and self._worker.is_alive()):
             jobs = self._jobs = SimpleQueue()
             arguments = jobs, self._model, self._initial_state
@@ -72,7 +77,7 @@ class Backstage:
             self._worker.start()
             # The collector may call this under any lock, and this queue's `put` takes none.
             self._stop_worker = weakref.finalize(self, jobs.put, None)
-        self._jobs.put((deferred, snapshot, future := Future[object]()))
+        self._jobs.put((deferred.work, snapshot(), future))
         return future
 
     def rest(self) -> None:
@@ -96,17 +101,17 @@ def _next_job(jobs: SimpleQueue[_Job | None]) -> _Job | None:
 def _work(jobs: SimpleQueue[_Job | None], model: Any, initial_state: bytes) -> None:
     stage = None
     while job := _next_job(jobs):
-        deferred, snapshot, future = job
+        work, snapshot, future = job
         if future.set_running_or_notify_cancel():
             try:
                 stage = stage or Stage(model, initial_state)
                 stage.show(snapshot)
-                future.set_result(deferred.work(stage))
+                future.set_result(work(stage))
             except Exception as error:
                 when = format_s(snapshot.time_ns)
                 fault = MachineError(f"the sample of {when} could not be made: {error!r}")
                 fault.__cause__ = error
                 future.set_exception(fault)
-        del job, deferred, future  # They would keep the session alive, and so this thread.
+        del job, work, future  # They would keep the session alive, and so this thread.
     if stage:
         stage.close()

@@ -139,7 +139,7 @@ class Episode:
             awaited.sample.cancel()
 
     def _defer(self, deferred: Deferred, schedule: _Schedule, time_ns: int) -> None:
-        future = self._backstage.submit(deferred, take_snapshot(self._physics, self._world))
+        future = self._backstage.submit(deferred, lambda: take_snapshot(self._physics, self._world))
         ready_ns = time_ns + deferred.latency_ns
         awaited = _Awaited(ready_ns, future, schedule, schedule.nominal_ns, time_ns)
         bisect.insort(self._awaited, awaited, key=lambda entry: entry.ready_ns)

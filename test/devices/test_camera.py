@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 
 import numpy as np
 import pytest
@@ -183,6 +184,18 @@ def test_an_image_that_nobody_takes_is_not_made_and_changes_no_other(manifest):
     some, whole = advance(instance, 0.1)[0].sample, run(path, 0.25)[1].sample
     assert some.color is None
     assert (some.depth_m == whole.depth_m).all()
+
+
+def test_a_camera_that_nobody_watches_keeps_its_times_and_needs_no_worker(manifest):
+    from fibril_sim_py.core.instance import session_of
+
+    path = manifest(camera(latency_s=0.03), **slider(wall(2)))
+    instance, threads = instance_of(path), set(threading.enumerate())
+    session_of(instance).backstage.is_taken = lambda device, part: False
+    unseen = advance(instance, 0.25)
+    assert set(threading.enumerate()) <= threads
+    assert [o.delivery_time_ns for o in unseen] == [130 * MS, 230 * MS]
+    assert [o.sample.info for o in unseen] == [o.sample.info for o in run(path, 0.25)]
 
 
 def test_without_opengl_it_warns_once_and_a_trace_is_identical(manifest, tmp_path):

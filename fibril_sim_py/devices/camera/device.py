@@ -75,6 +75,8 @@ class Camera(Device):
 
     def measure(self, world: WorldView) -> Deferred:
         taken = {image for image in self._config.images if self._context.is_taken(image)}
+        if not taken and "segmentation" not in self._config.images:  # Labels need the model.
+            return Deferred(None, self._latency_ns, self._empty)
         time_ns = world.nominal_time_ns - world.episode_start_ns
         return Deferred(functools.partial(self._develop, taken, time_ns), self._latency_ns)
 

@@ -59,7 +59,8 @@ class Wiring:
         self.is_taken: Callable[[Channel], bool] = lambda channel: True
         self.subscribers: Callable[[Channel], int] = lambda channel: 0
         self._plan, self._document, self._episode = plan, document, 0
-        self._unwanted: set[Channel] = set()  # So far, of those whose messages may be left unmade.
+        self._unwanted = {CLOCK}  # So far, of those whose messages may be left unmade.
+        self._just_asked: set[Channel] = set()
         self._greetings: dict[Channel, Greeting] = {}
         self._has_defaults = config.default_bridges or (
             config.default_bridges is None and config.bridges is None
@@ -98,6 +99,21 @@ class Wiring:
         """Whether a topic that is taken needs this part of a device's samples."""
         return any(self.is_taken(c) for c, needs in self.needs.items() if needs == (device, part))
 
+    def is_wanted(self, channel: Channel) -> bool:
+        """False for some topics, until they are first taken. A no holds until `ask_again`."""
+        if channel in self._just_asked:
+            return False
+        if channel in self._unwanted:
+            if not self.is_taken(channel):
+                self._just_asked.add(channel)
+                return False
+            self._unwanted.remove(channel)
+        return True
+
+    def ask_again(self) -> None:
+        """Call it once frames are in hand, so that none made after a subscriber came is missed."""
+        self._just_asked.clear()
+
     def frame_messages(self, frame: SimulationHostFrame) -> list[Message]:
         """`/clock`, then tf, then the rest."""
         clock, self._episode = (CLOCK, clock_message(frame.session_time_ns)), frame.episode
@@ -107,7 +123,7 @@ class Wiring:
         transforms, rest = [], []
         # tf2 warns about a second transform with the same stamp.
         if snapshot and snapshot.time_ns > self._last_tf_ns and self._transforms.needs_snapshots:
-            transforms = self._transforms.moving(snapshot, self._is_wanted)
+            transforms = self._transforms.moving(snapshot, self.is_wanted)
             self._last_tf_ns = snapshot.time_ns
         for output in outputs:
             address = output.device, output.schema
@@ -115,22 +131,15 @@ class Wiring:
                 if (message := to_message(output.sample, output)) is not None:
                     transforms.append((channel, message))
             for channel, to_message in self._converters.get(address, ()):
-                if channel in self.needs and not self.is_taken(channel):
+                if self._unwanted and not self.is_wanted(channel):
                     continue
-                if self._unwanted and not self._is_wanted(channel):
+                if channel in self.needs and not self.is_taken(channel):
                     continue
                 if self._greetings and not self._is_due(channel, output):
                     continue
                 if (message := to_message(output.sample, output)) is not None:
                     rest.append((channel, serialize(message)))
         return transforms + rest
-
-    def _is_wanted(self, channel: Channel) -> bool:
-        if channel in self._unwanted:
-            if not self.is_taken(channel):
-                return False
-            self._unwanted.remove(channel)
-        return True
 
     def _is_due(self, channel: Channel, output: DeviceOutput) -> bool:
         greeting, time_ns = self._greetings.get(channel), output.nominal_time_ns
@@ -242,10 +251,12 @@ class Wiring:
 
     def _add_transform(self, source: TfSource, bridge: OutputBridge, namespace: str) -> None:
         def to_message(sample: Any, output: DeviceOutput) -> bytes | None:
-            transform = source.transform(output)
-            return transform and tf_message(bridge.stamp_ns(output), [transform])
+            if (transform := source.transform(output)) and self.is_wanted(channel):
+                return tf_message(bridge.stamp_ns(output), [transform])
+            return None
 
-        self._tf[source.device, source.schema].append((tf_channel(namespace), to_message))
+        self._unwanted.add(channel := tf_channel(namespace))
+        self._tf[source.device, source.schema].append((channel, to_message))
 
     def _add_output(self, entry: BridgeEntry, device: PlannedDevice, bridge: OutputBridge) -> None:
         for stream in bridge.streams():

@@ -201,4 +201,7 @@ class Actions:
 
     def flush(self, is_over: bool = False) -> bool:
         """Have what was noted sent. Gives whether there was anything."""
-        return sum(server.flush(self._episode, is_over) for server in self._servers) > 0
+        had_any = False
+        for server in self._servers:
+            had_any |= server.flush(self._episode, is_over)
+        return had_any

@@ -64,7 +64,7 @@ class Dispatcher:
             self._send()
 
     def _publish(self, frame: SimulationHostFrame, messages: list[Message]) -> None:
-        self.publishers.publish(messages)
+        self.publishers.publish(messages if self._wiring.is_wanted(CLOCK) else messages[1:])
         self.actions.flush()
 
     def _take(self) -> None:
@@ -88,6 +88,7 @@ class Dispatcher:
 
     def _send(self) -> None:
         frames, self._held, self._held_bytes = self._held, [], 0
+        self._wiring.ask_again()
         for frame in frames:
             messages = self._wiring.frame_messages(frame)
             self.actions.note(frame.outputs, frame.episode)

@@ -149,6 +149,28 @@ def test_nan_is_refused_logged_sparingly_and_counted(graph, start_node):
     assert 1 <= node.finish(signal.SIGINT).count("refused a command") < 15
 
 
+def test_those_who_subscribe_late_at_full_speed_miss_nothing_from_then_on(graph, start_node):
+    TFMessage = pytest.importorskip("tf2_msgs.msg").TFMessage
+    start_node(ARENA, ros_config_path=ARENA_ROS, realtime_factor=".inf")
+    odometry = graph.listen(Odometry, "odom")
+    graph.until(lambda: odometry)
+    assert graph.call("pause").success
+    clock, imu = graph.listen(Clock, "clock"), graph.listen(Imu, "imu/data_raw")
+    tf = graph.listen(TFMessage, "tf")
+    graph.settle()
+    graph.until(lambda: len(clock) > 1 and stamp_ns(clock[-1]) == stamp_ns(clock[-2]))
+    paused_ns = stamp_ns(clock[-1])
+    assert graph.call("play").success
+    for period_ns, stamps in (
+        (5 * MS, lambda: map(stamp_ns, imu)),
+        (5 * MS, lambda: map(stamp_ns, clock)),
+        (20 * MS, lambda: (stamp_ns(message.transforms[0]) for message in tf)),
+    ):
+        first = paused_ns // period_ns + 1
+        expected = {period_ns * index for index in range(first, first + 20)}
+        graph.until(lambda stamps=stamps, expected=expected: expected <= set(stamps()))
+
+
 def test_paused_with_use_sim_time_it_answers_and_serves_late_subscribers(graph, start_node):
     TFMessage = pytest.importorskip("tf2_msgs.msg").TFMessage
     start_node(CONFIG / "demo/simulation.yaml", use_sim_time=True)

@@ -122,9 +122,13 @@ def test_each_goal_gets_the_same_answer_from_ours_and_from_the_real_one(
         found[name] = arm.code(arm.send(goals.request(**keys)))
     assert found == {name: answer for name, (_, answer) in goals.GOALS.items()}
     first, second = arm.send(towards([0.3, 1], 100)), arm.send(towards([0, 0], 100))
-    assert arm.code(first) == ("canceled", 0)
+    if whose == "ours":
+        assert arm.code(first) == ("canceled", 0)
+    # The real one may answer a replaced goal only when the next one has run a cycle, and ends.
+    arm.feedback.clear()
+    graph.until(lambda: len(arm.feedback) > 3)
     assert arm.wait(second.cancel_goal_async()).goals_canceling
-    assert arm.code(second) == ("canceled", 0)
+    assert [arm.code(first), arm.code(second)] == [("canceled", 0)] * 2
 
 
 def test_a_long_goal_gives_feedback_blocks_nothing_and_ends_with_its_episode(

@@ -1,7 +1,6 @@
 """The entities of `simulation_interfaces`: robots, objects and the world's top-level bodies."""
 
 import math
-import re
 from typing import Any
 
 import mujoco
@@ -9,19 +8,12 @@ import numpy as np
 from simulation_interfaces.msg import Bounds, EntityState, Result
 
 from ..core import rotations
+from ..core.errors import BadInputError
 from ..core.names import has_dofs, is_mocap
 from ..core.physics import Physics
 from ..core.session import Session
 from ..core.time import NS_PER_S
-
-_LONGEST_FILTER = 256
-_POSIX_CLASSES = {
-    "alpha": "A-Za-z",
-    "digit": "0-9",
-    "alnum": "A-Za-z0-9",
-    "upper": "A-Z",
-    "lower": "a-z",
-}
+from .name_filter import names_matching
 
 
 class RequestError(Exception):
@@ -46,14 +38,9 @@ class Entities:
             or bounds.type not in (Bounds.TYPE_EMPTY, Bounds.TYPE_SPHERE)
         ):
             raise RequestError(Result.RESULT_FEATURE_UNSUPPORTED, "filter by name or by a sphere")
-        pattern = filters.filter
-        for name, characters in _POSIX_CLASSES.items():
-            pattern = pattern.replace(f"[:{name}:]", characters)
         try:
-            if len(pattern) > _LONGEST_FILTER:
-                raise re.error(f"it is longer than {_LONGEST_FILTER} characters")
-            names = [name for name in self._cast.names() if re.search(pattern, name)]
-        except (re.error, OverflowError, ValueError) as error:
+            names = list(names_matching(filters.filter, tuple(self._cast.names())))
+        except BadInputError as error:
             raise RequestError(Result.RESULT_OPERATION_FAILED, f"bad filter: {error}") from None
         if bounds.type == Bounds.TYPE_EMPTY:
             return names

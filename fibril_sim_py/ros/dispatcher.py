@@ -68,16 +68,15 @@ class Dispatcher:
         self.actions.flush()
 
     def _take(self) -> None:
-        """Trace records are written at once, whatever the dispatch period."""
+        """A frame goes to the trace at once, whatever the period, and is sent only if it did."""
         timeout_s = _POLL_S
         if self._period_s and not self._in_lockstep:
             time.sleep(min(max(self._due_s - time.monotonic(), 0), _POLL_S))
             timeout_s = 0
-        frames = self._host.take_frames(timeout_s)
-        self._held += frames
-        for frame in frames:
-            self._held_bytes += frame.size_bytes
+        for frame in self._host.take_frames(timeout_s):
             self._recording.write_trace(frame)
+            self._held.append(frame)
+            self._held_bytes += frame.size_bytes
 
     def _batch_is_due(self) -> bool:
         if (late_s := time.monotonic() - self._due_s) >= 0:

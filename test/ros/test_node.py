@@ -1,6 +1,7 @@
 """The node in a process of its own, seen from an rclpy client over DDS."""
 
 import math
+import resource
 import signal
 import sys
 import time
@@ -8,6 +9,8 @@ import time
 import numpy as np
 import pytest
 from pytest import approx
+
+from fibril_sim_py.trace import replay
 
 from support import (
     ARENA,
@@ -84,6 +87,25 @@ def test_every_sample_arrives_as_a_batch_run_records_it(
     for topic, messages in received.items():
         assert messages == [data for _, data, _ in bag[f"/{topic}"]], topic
     assert np.diff([stamp_ns(tick) for tick in clock]).min() >= 0
+
+
+def test_a_full_disk_loses_under_a_second_of_what_was_published(graph, start_node, tmp_path):
+    """At full speed with a dispatch period, one batch of frames spans several seconds."""
+    manifest = arena(tmp_path, devices=[], inputs=[])
+    config = write_yaml(tmp_path / "ros.yaml", {"version": 1, "dispatch_period_s": 0.1})
+    trace, options = tmp_path / "run.mcap", {"start_paused": True, "realtime_factor": ".inf"}
+    node = start_node(manifest, ros_config_path=config, trace_path=trace, **options)
+    clock = graph.listen(Clock, "clock")
+    graph.settle()
+    resource.prlimit(node.pid, resource.RLIMIT_FSIZE, (trace.stat().st_size + 5000,) * 2)
+    assert graph.call("play").success
+    graph.until(lambda: node.poll() is not None)
+    assert "File too large" in node.finish(status=1)
+    kept_ns = replay(trace).session_time_ns
+    graph.until(lambda: clock and stamp_ns(clock[-1]) >= kept_ns)
+    graph.until(lambda: graph.node.count_publishers("clock") == 0)
+    assert kept_ns > 0
+    assert stamp_ns(clock[-1]) - kept_ns < 1000 * MS
 
 
 def test_cmd_vel_of_either_type_steers_with_any_stamp(graph, start_node, tmp_path):

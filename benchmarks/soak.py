@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import itertools
 import random
+import select
 import signal
 import sys
 import tempfile
@@ -68,7 +69,20 @@ def flood() -> None:
 
 def watch() -> None:
     with private_node("watcher", []) as node, contextlib.suppress(KeyboardInterrupt):
-        Subscriber(node, _IMAGES).until(lambda: False, 1e6)
+        subscriber = Subscriber(node, _IMAGES)
+        subscriber.until(lambda: subscriber.counts["odom"], 1e6)
+        print("watching", flush=True)
+        subscriber.until(lambda: False, 1e6)
+
+
+def _start_watcher(node: Any, subscriber: Subscriber, stack: contextlib.ExitStack) -> Any:
+    """Waits for its first message. Stopped while Fast DDS makes its ports, it halts all peers."""
+    watcher = stack.enter_context(started(python("soak.watch")))
+    is_up = subscriber.until(
+        lambda: select.select([watcher.stdout], [], [], 0)[0] or node.poll() is not None
+    )
+    assert is_up and watcher.poll() is None, "a new subscriber got no message"
+    return watcher
 
 
 def _torment(
@@ -79,7 +93,7 @@ def _torment(
         [],
         itertools.cycle((signal.SIGSTOP, signal.SIGCONT, signal.SIGSTOP, signal.SIGKILL)),
     )
-    watcher = stack.enter_context(started(python("soak.watch")))
+    watcher = _start_watcher(node, subscriber, stack)
     for turn in itertools.count():
         if subscriber.until(lambda: node.poll() is not None, _TROUBLE_PERIOD_S):
             break
@@ -88,7 +102,7 @@ def _torment(
         memory.append(memory_mib(node.pid, "VmRSS"))
         watcher.send_signal(trouble := next(troubles))
         if trouble == signal.SIGKILL:
-            watcher = stack.enter_context(started(python("soak.watch")))
+            watcher = _start_watcher(node, subscriber, stack)
         if turn % 4 == 0:
             subscriber.call("reset")
             print(f"{subscriber.counts['odom'] / 50:6.0f} s, {memory[-1]:.0f} MiB", flush=True)

@@ -104,7 +104,7 @@ setup(
         "can": ["python-can>=4.4"],
         "camera": ["PyOpenGL>=3.1"],
         "fast": ["numba>=0.59"],
-        "viewer": ["mujoco>=4.2"],
+        "viewer": ["mujoco==4.2.0"],
         "plot": ["matplotlib>=3.6"],
         "cluster": ["dask[distributed]>=2025.1"],
         "test": [

@@ -26,6 +26,7 @@ import warm_cli
 ROOT = Path(__file__).resolve().parents[1]
 CONFIG = ROOT / "config"
 FIRST_RELEASE = ROOT / "test/fixtures/first_release"
+SECOND_RELEASE = ROOT / "test/fixtures/second_release"
 ARENA = ROOT / "benchmarks/arena/arena.yaml"
 ARENA_ROS = ARENA.with_name("arena.ros.yaml")
 SHIPPED_MANIFESTS = [

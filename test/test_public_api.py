@@ -15,7 +15,7 @@ from fibril_sim_py.messages.config import BRIDGES, RosConfig
 from fibril_sim_py.model.solver import PhysicsConfig
 from fibril_sim_py.ros.parameters import NodeOptions
 
-from support import FIRST_RELEASE, ROOT, arena
+from support import ROOT, SECOND_RELEASE, arena
 
 NAMES = {
     "": """ACTUATOR_COMMAND AHRS ActuatorCommand AhrsSample BODY_ODOMETRY BadInputError CAMERA
@@ -85,7 +85,7 @@ def test_all_that_a_released_program_can_use_is_still_as_it_was(graph, tmp_path)
     import surface
 
     now = surface.describe(graph.node, arena(tmp_path, runtime={"timestep_s": 0.002}))
-    released = json.loads((FIRST_RELEASE / "surface.json").read_text())
+    released = json.loads((SECOND_RELEASE / "surface.json").read_text())
     assert surface.breaks(released, now) == []
 
     del now["instance.step"], now["fibril-sim run"]["--seed"]
@@ -97,5 +97,7 @@ def test_all_that_a_released_program_can_use_is_still_as_it_was(graph, tmp_path)
 def test_each_requirement_is_one_that_a_missing_library_s_message_knows():
     from fibril_sim_py._requirements import MODULES, complaint
 
-    listed = re.findall(r"^([\w.-]+)>=", (ROOT / "requirements/base.txt").read_text(), re.MULTILINE)
+    listed = re.findall(
+        r"^([\w.-]+)[>=]=", (ROOT / "requirements/base.txt").read_text(), re.MULTILINE
+    )
     assert (list(MODULES), complaint()) == (listed, "")

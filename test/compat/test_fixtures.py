@@ -5,16 +5,18 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 
 import mujoco
 import pytest
 from mcap.reader import make_reader
+from packaging.requirements import Requirement
 
 from fibril_sim_py.core.rules import Rules
 from fibril_sim_py.manifest.registry import DEVICES
 from fibril_sim_py.trace.reader import Trace
 
-from support import FIRST_RELEASE, ROOT, cli, install
+from support import FIRST_RELEASE, ROOT, SECOND_RELEASE, cli, install
 
 STEPS_AND_OUTCOMES = {
     "../trace_v1": (2000, "completed"),
@@ -29,7 +31,10 @@ FORMAT_2 = [
     f"../format_2/{name}"
     for name in ("warehouse", "bases", "joints", "blow_up", "plugin", "sensors", "scenario")
 ] + [f"../format_2/{name}" for name in ("arm", "quadruped", "suction", "drone")]
-PINNED_MUJOCO = "4.2.0"
+OF_THE_SECOND = [
+    f"../second_release/{path.relative_to(SECOND_RELEASE).with_suffix('')}"
+    for path in sorted(SECOND_RELEASE.rglob("*.mcap"))
+]
 REPLAY = """
 import json, sys
 from fibril_sim_py.trace import replay
@@ -38,15 +43,16 @@ print(json.dumps([r.difference and str(r.difference) for r in results]))
 """
 
 
-def test_the_fixtures_were_recorded_with_the_mujoco_that_make_installs():
-    assert f"mujoco-core=={PINNED_MUJOCO}\n" in (ROOT / "requirements/pins.txt").read_text()
+def test_pip_can_install_no_mujoco_but_that_of_the_fixtures():
+    (recorded,) = {Trace(p).provenance.mujoco_version for p in SECOND_RELEASE.rglob("*.mcap")}
+    declared = [Requirement(text) for text in metadata.requires("fibril_sim_py")]
+    assert {str(r.specifier) for r in declared if r.name.startswith("mujoco")} == {f"=={recorded}"}
+    assert mujoco.__version__ == recorded
 
 
 @pytest.fixture
 def differences(tmp_path):
     """Replays traces as on the machine that recorded them, perhaps after a change to the code."""
-    if mujoco.__version__ != PINNED_MUJOCO:
-        pytest.skip("bits are promised on one MuJoCo version alone")
     shutil.copy(FIRST_RELEASE / "old_plugin.py", tmp_path)
     plugins = {"old/probe": "old_plugin:Probe", "old/chaser": "old_plugin:Chaser"}
     install(tmp_path, "old", devices=plugins)
@@ -106,7 +112,7 @@ Compiler.compile = on_the_moon
 
 @pytest.mark.parametrize("change", ["", RETUNED], ids=["as it is", "retuned and reworded"])
 def test_each_fixture_is_identical(differences, change):
-    names = [*STEPS_AND_OUTCOMES, *FORMAT_2]
+    names = [*STEPS_AND_OUTCOMES, *FORMAT_2, *OF_THE_SECOND]
     assert dict(zip(names, differences(*names, change=change))) == dict.fromkeys(names)
 
 

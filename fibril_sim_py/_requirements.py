@@ -14,6 +14,7 @@ MODULES = {
     "numpy": "numpy",
     "msgspec": "msgspec",
     "ruamel.yaml": "ruamel.yaml",
+    "PyYAML": "yaml",
     "mcap": "mcap",
     "zstandard": "zstandard",
     "lz4": "lz4",

@@ -14,14 +14,15 @@ jobs:
       - name: Build
         env:
           SIM: src/my_robot/fibril_sim_py # This repository, as a submodule of yours.
+        # rosdep and colcon look no deeper than your own package.xml, so both are told of $SIM.
         run: |
           apt-get update && apt-get install -y python3-venv libegl1 libgl1-mesa-dri
-          rosdep update && rosdep install --from-paths src --ignore-src -y
+          rosdep update && rosdep install --from-paths src "$SIM" --ignore-src -y
           . /opt/ros/jazzy/setup.bash
           python3 -m venv --system-site-packages .venv && touch .venv/COLCON_IGNORE && . .venv/bin/activate
           python "$SIM/requirements/beside_ros.py" > .venv/kept.txt
           pip install "./${SIM}[camera]" -c .venv/kept.txt
-          python -m colcon build
+          python -m colcon build --base-paths src "$SIM"
       - name: Sweep
         run: |
           . .venv/bin/activate && . install/setup.bash

@@ -21,6 +21,7 @@ endif
 # Python images often set this, and then each process that a test starts compiles all it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
+C_SOURCES := $(shell find fibril_sim_py -name '*.[ch]')
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c $(VERSIONS)
 
@@ -47,6 +48,7 @@ lint: $(VENV)/.developer
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(CC) -Wall -Wextra -Wconversion -Werror -O2 -shared -fPIC -o /dev/null $(filter %.c,$(C_SOURCES))
 
 validate: $(VENV)/.developer
 	@$(BIN)/python test/validation.py
@@ -67,7 +69,7 @@ schemas: setup
 clean:
 	rm -rf $(VENV) build *.egg-info
 
-$(VENV)/.installed: setup.py $(wildcard requirements/*.*)
+$(VENV)/.installed: setup.py $(wildcard requirements/*.*) $(C_SOURCES)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 	  { echo "Python 3.11 or newer is needed; name one, as in: make PYTHON=python3.12"; exit 2; }
 	@echo "Setting up $(VENV). This takes about a minute, once."

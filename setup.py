@@ -1,9 +1,13 @@
 """Packaging for pip and for colcon. The metadata is here, since colcon trips over `[project]`."""
 
+import os
 import re
+import shutil
+import sys
+import sysconfig
 from pathlib import Path
 
-from setuptools import find_packages, setup
+from setuptools import Extension, find_packages, setup
 
 PACKAGE = "fibril_sim_py"
 SHARE = f"share/{PACKAGE}"
@@ -81,6 +85,9 @@ def shared(folder: str) -> list[tuple[str, list[str]]]:
     return [(f"{SHARE}/{file.parent}", [str(file)]) for file in files]
 
 
+if not shutil.which((os.environ.get("CC") or sysconfig.get_config_var("CC")).split()[0]):
+    sys.exit("fibril_sim_py needs a C compiler; type: sudo apt install build-essential")
+
 setup(
     name=PACKAGE,
     version=re.findall(r'"(.*)"', Path(PACKAGE, "_version.py").read_text())[0],
@@ -89,6 +96,14 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
     package_data={PACKAGE: ["py.typed", "views/report.*"]},
+    # It is no Python module, but a library for LD_PRELOAD that is built and found as one.
+    ext_modules=[
+        Extension(
+            f"{PACKAGE}.runtime.preload._library",
+            sorted(map(str, Path(PACKAGE, "runtime/preload").glob("*.c"))),
+            extra_compile_args=["-fvisibility=hidden"],
+        )
+    ],
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"lib/{PACKAGE}", ["resource/fibril_simulation_node", "resource/fibril-sim"]),

@@ -50,7 +50,7 @@ def _warm_up() -> None:
     from fibril_sim_py.messages.definitions import definition
     from fibril_sim_py.messages.wiring import Wiring
 
-    for name in ("bag.recorder", "bag.portable_storage", "trace.writer", "trace.replayer"):
+    for name in ("bag.recorder", "bag.writer", "trace.writer", "trace.replayer"):
         importlib.import_module(f"fibril_sim_py.{name}")
     from . import headless, live  # noqa: F401
 

@@ -4,8 +4,6 @@ import importlib
 import sys
 from collections.abc import Callable, Mapping
 
-from ._requirements import complaint
-
 
 def exports(package: str, modules: Mapping[str, str]) -> Callable[[str], object]:
     """A module's `__getattr__`, given the names (separated by spaces) that each submodule has."""
@@ -17,6 +15,8 @@ def exports(package: str, modules: Mapping[str, str]) -> Callable[[str], object]
         try:
             value: object = getattr(importlib.import_module(homes[name], package), name)
         except ModuleNotFoundError as error:
+            from ._requirements import complaint
+
             if advice := complaint():
                 raise ModuleNotFoundError(advice, name=error.name) from None
             raise

@@ -1,9 +1,15 @@
 """Starts `fibril_simulation_node`. Each of its parameters is a launch argument."""
 
+import difflib
+import itertools
+import os
 import signal
+import sys
+from pathlib import Path
 
-from launch.actions import DeclareLaunchArgument
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.events.process import ProcessExited
+from launch.launch_description_sources import get_launch_description_from_python_launch_file
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -24,7 +30,34 @@ ARGUMENTS = {
     "replay_path": ("", "Play this trace onto the graph."),
     "live_from_s": ("0", "Fast-forward the trace to this time, and go live."),
     "plugin_path": ("", "A Python file with devices, bridges or expectations of your own."),
+    "seed": ("-1", "Replaces the manifest's seed; -1 keeps that."),
 }
+HERE = Path(__file__).parent
+OF_EVERY_LAUNCH = ("launch-prefix", "launch-prefix-filter", "ros_namespace", "use_sim_time")
+MISSPELT = 0.9  # How alike two names are where one is the other with a slip of the finger.
+
+
+def our_file_on_the_command_line() -> Path | None:
+    """Give the file of this package that `ros2 launch` was asked for, unless it was another's."""
+    for before, word in itertools.pairwise(sys.argv):
+        file = HERE / word if before == "fibril_sim_py" else Path(word)
+        if os.path.isfile(file) and file.resolve().parent == Path(__file__).resolve().parent:
+            return file
+    return None
+
+
+def refuse_unknown_arguments(context: LaunchContext) -> None:
+    """`ros2 launch` takes any name in silence, so a misspelt one would leave the default."""
+    names, typed = {*ARGUMENTS, *OF_EVERY_LAUNCH}, list[str]()
+    if file := our_file_on_the_command_line():
+        description = get_launch_description_from_python_launch_file(str(file))
+        names |= {argument.name for argument in description.get_launch_arguments()}
+        if file.name != "nav2.launch.py":  # That one passes Nav2's arguments on.
+            typed = [word.partition(":=")[0] for word in context.argv]
+    for name in sorted(context.launch_configurations.keys() - names):
+        if name in typed or difflib.get_close_matches(name, names, cutoff=MISSPELT):
+            (nearest,) = difflib.get_close_matches(name, names, n=1, cutoff=0)
+            raise ValueError(f'unknown launch argument "{name}"; did you mean "{nearest}"?')
 
 
 def fail_with_the_node(event: ProcessExited, context: LaunchContext) -> None:
@@ -48,4 +81,6 @@ def generate_launch_description() -> LaunchDescription:
         output="screen",
         on_exit=fail_with_the_node,
     )
-    return LaunchDescription([*declarations, node])
+    return LaunchDescription(
+        [*declarations, OpaqueFunction(function=refuse_unknown_arguments), node]
+    )

@@ -12,8 +12,8 @@ import typer
 
 import fibril_sim_py as sim
 from fibril_sim_py import bag, ipc, ros, testing, trace
+from fibril_sim_py.cli.app import app
 from fibril_sim_py.cli.json_schema import schema_text
-from fibril_sim_py.cli.main import app
 from fibril_sim_py.ros.parameters import NodeOptions
 
 from support import ARENA, FIRST_RELEASE, advance, device, installed, read_yaml
@@ -100,7 +100,7 @@ def _names():
 
 def _owners(node, other_manifest, stack):
     """An object of each kind, got as a user gets it."""
-    goal = {"frame": "base_link", "xyz_m": [0, 0, 0], "within_m": 99, "by_s": 1}
+    goal = {"frame": "base_link", "xyz_m": [0, 0, 0], "within_m": 99, "by_s": 1, "hold_s": 0.01}
     changes = {
         "devices": [
             *read_yaml(ARENA)["devices"],

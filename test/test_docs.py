@@ -11,7 +11,7 @@ import pytest
 
 from support import CONFIG, QUICK_START, ROOT, cli, install, run_pytest
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page):

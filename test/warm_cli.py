@@ -20,6 +20,7 @@ from pathlib import Path
 
 _IMPORTED = [
     "cli.main",
+    "cli.app",
     "cli.inspection",
     "batch.run",
     "batch.replay",

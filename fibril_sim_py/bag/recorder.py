@@ -1,26 +1,25 @@
 """Records ROS messages as a rosbag2 bag, with the run's provenance."""
 
 import contextlib
-import importlib.util
 import os
 import re
 import time
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from ..core import provenance as provenance_strings
-from ..core.errors import BadInputError, SimulationError
-from ..core.outputs import Claim, check_is_unclaimed, check_writable
+from ..core.errors import BadInputError, SimulationError, WriteError
+from ..core.outputs import Draft, check_is_unclaimed, check_writable
 from ..core.provenance import RunProvenance
 from ..messages.channel import Channel
 from ..messages.definitions import serialize, type_name
 from ..model.files import user_path
 from ..trace.writer import is_trace
-from .storage import Storage
+from .writer import BagWriter
 
 _FLUSH_S = 0.5
 _BAG_FILE = re.compile(
-    r"metadata\.yaml(\.part)?|(.*_\d+|\d+_.*_[\d_-]+)\.(mcap|db3)(\.zstd|-wal|-shm)?"
+    r"metadata\.yaml(\.part)?|\.fibril-sim-.*|(.*_\d+|\d+_.*_[\d_-]+)\.(mcap|db3)(\.zstd|-wal|-shm)?"
 )
 
 
@@ -53,18 +52,8 @@ def check_bag_path(folder: Path, overwrite: bool) -> None:
         )
 
 
-def _open_storage(folder: Path, custom_data: dict[str, str], writer: str) -> Storage:
-    if writer == "rosbag2_py" or (writer == "auto" and importlib.util.find_spec("rosbag2_py")):
-        from .rosbag2_storage import Rosbag2Storage
-
-        return Rosbag2Storage(folder, custom_data)
-    from .portable_storage import PortableStorage
-
-    return PortableStorage(folder, custom_data)
-
-
 class Rosbag2Recorder:
-    """Writes through `rosbag2_py` where ROS provides it, and through our own writer elsewhere."""
+    """Writes a bag of one uncompressed MCAP file. It needs no ROS."""
 
     def __init__(
         self,
@@ -72,21 +61,16 @@ class Rosbag2Recorder:
         provenance: RunProvenance | None = None,
         *,
         overwrite: bool = False,
-        writer: Literal["auto", "rosbag2_py", "portable"] = "auto",
     ) -> None:
         folder = self._folder = Path(os.path.abspath(user_path(path)))
         check_bag_path(folder, overwrite)
         custom_data = provenance_strings.to_strings(provenance) if provenance else {}
-        self._claim = Claim(folder)
+        self._draft = Draft(folder, is_a_recording=True)
+        self._storage: BagWriter | None = None
         try:
-            if folder.exists():
-                for file in folder.iterdir() if overwrite else ():
-                    file.unlink()
-                folder.rmdir()
-            self._storage: Storage | None = _open_storage(folder, custom_data, writer)
+            self._storage = BagWriter(self._draft, folder.name, custom_data)
         except OSError as error:
-            self._claim.close()
-            raise BadInputError(f"cannot write the bag {folder}: {error.strerror}") from None
+            raise self._failure(error) from None
         self._types: dict[str, str] = {}
         self._flush_s = 0.0
 
@@ -130,12 +114,20 @@ class Rosbag2Recorder:
 
     def close(self) -> None:
         storage, self._storage = self._storage, None
-        try:
-            if storage:
-                storage.close()
-        except OSError as error:
-            raise self._failure(error) from None
-        self._claim.close()
+        with contextlib.closing(self._draft):
+            try:
+                if storage:
+                    storage.close()
+            except OSError as error:
+                raise self._failure(error) from None
+
+    def abandon(self) -> None:
+        """Stop without closing the bag. If it has not yet appeared, it never does."""
+        storage, self._storage = self._storage, None
+        if storage:
+            with contextlib.suppress(OSError):
+                storage.abandon()
+        self._draft.close()
 
     def __enter__(self) -> Self:
         return self
@@ -143,18 +135,12 @@ class Rosbag2Recorder:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self) -> Storage:
+    def _open(self) -> BagWriter:
         if self._storage is None:
             raise SimulationError(f"the bag {self._folder} is closed")
         return self._storage
 
-    def _failure(self, error: OSError) -> SimulationError:
-        storage, self._storage = self._storage, None
-        if storage:
-            with contextlib.suppress(OSError):
-                storage.abandon()
-        self._claim.close()
-        return SimulationError(
-            f"cannot write the bag {self._folder}: {error.strerror}; what it holds can "
-            "still be read"
-        )
+    def _failure(self, error: OSError) -> WriteError:
+        self.abandon()
+        kept = "; what it holds can still be read" if self._draft.is_published else ""
+        return WriteError(f"cannot write the bag {self._folder}: {error.strerror}{kept}")

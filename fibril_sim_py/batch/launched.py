@@ -104,7 +104,7 @@ class LaunchedRun:
             if isinstance(error, WriteError) or not simulation.outcome:
                 raise
         assert simulation.outcome
-        self.warning = self.stack.loose_ends() if self.session.time_ns else ""
+        self.warning = self.stack.presence.warning() if self.session.time_ns else ""
         return simulation.outcome
 
     def _check(self) -> None:
@@ -114,14 +114,20 @@ class LaunchedRun:
             if self.stack.settler:
                 self.stack.settler.note("a crash is noticed by the wall clock")
             raise SimulationError(crash)
+        if second_clock := self.stack.presence.second_clock():
+            raise SimulationError(second_clock)
         if self.session.time_ns != self._time_ns:
             self._time_ns, self._moved_s = self.session.time_ns, now_s
         is_alone, name = (
             self.stack.has_no_node and not self._time_ns,
             shlex.join(self._launch.words),
         )
-        if is_alone and program.process.poll() is not None and not self.stack.family.pids():
-            raise SimulationError(f"{name} ended before any node of it appeared")
+        if not program.is_running():
+            raise SimulationError(
+                program.crash()  # It may have come since we looked.
+                or self.stack.presence.departure()
+                or f"{name} ended before any node of it appeared"
+            )
         if now_s - self._moved_s > limit_s:
             what = (
                 f"no node of {name} appeared"

@@ -11,11 +11,25 @@ _Z = 1.959964  # For 95%.
 Done = Sequence[tuple[Job, Row]]
 
 
-def pass_rate(passed: int, runs: int) -> str:
-    """With Wilson's interval, which also holds where none or all have passed."""
-    middle, spread = passed + _Z**2 / 2, _Z * math.sqrt(passed * (1 - passed / runs) + _Z**2 / 4)
-    least, most = (abs(middle + sign * spread) / (runs + _Z**2) for sign in (-1, 1))
+def pass_rate(done: Done) -> str:
+    """Give it with Wilson's interval, unless the seeds have only repeated the same runs."""
+    runs, passed = len(done), sum(row.outcome == "passed" for _, row in done)
+    points = {tuple(job.variant.texts.values()) for job, _ in done}
+    different = {(*job.variant.texts.values(), *_result(row)) for job, row in done}
+    if len(different) == len(points) < runs:
+        return f"{passed / runs:.1%}, but every seed gave the same run, so this is no estimate"
+    least, most = wilson_interval(passed, runs)
     return f"{passed / runs:.1%}, between {least:.1%} and {most:.1%} with 95% confidence"
+
+
+def wilson_interval(passed: int, runs: int) -> tuple[float, float]:
+    """It also holds where none or all have passed."""
+    middle, spread = passed + _Z**2 / 2, _Z * math.sqrt(passed * (1 - passed / runs) + _Z**2 / 4)
+    return abs(middle - spread) / (runs + _Z**2), min(1.0, (middle + spread) / (runs + _Z**2))
+
+
+def _result(row: Row) -> tuple[object, ...]:
+    return row.state_digest, row.message, row.standings, repr(row.drawn)
 
 
 def failures_by_cause(done: Done) -> dict[str, list[tuple[Job, Row]]]:

@@ -17,7 +17,7 @@ from ..messages.wiring import Wiring
 from ..runtime.recording import Paths, Recording
 
 Controller = Callable[[SimulationInstance, DeviceOutput], object]
-IDLE_CONTROLLER = "the controller was never called: no sensor gave an output in this run"
+_IDLE_CONTROLLER = "the controller was never called: no sensor gave an output in this run"
 
 
 class BatchRun:
@@ -37,7 +37,7 @@ class BatchRun:
         for warning in (*plan.warnings, *(wiring.warnings if wiring else ())):
             warn(warning)
         self.fault: SimulationError | None = None  # That ended `run_to_end`.
-        self.has_idle_controller = self.takes_everything = False
+        self._has_idle_controller = self.takes_everything = False
         self.instance = SimulationInstance(plan)
         self.session = session_of(self.instance)
         self.loop = StepLoop(self.session, wiring.policy if wiring else None)
@@ -45,26 +45,34 @@ class BatchRun:
             self.takes_everything or bool(paths.bag and wiring and wiring.takes(device, part))
         )
         self.recording = Recording(self.loop, paths, wiring, warn)
-        self.recording.open(stop)
         if paths.trace:
             self.loop.listeners.append(self.recording.write_trace)
         if paths.bag and wiring:
             self.loop.listeners.append(
                 lambda frame: self.recording.write_bag(frame, wiring.frame_messages(frame))
             )
-        self.loop.begin()
+        try:
+            self.recording.open(stop)
+            self.loop.begin()
+        except BaseException:
+            self.recording.abandon()
+            raise
 
     def control_with(self, controller: Controller) -> None:
         def on_frame(frame: SimulationHostFrame) -> None:
             for output in frame.outputs:
-                self.has_idle_controller = False
+                self._has_idle_controller = False
                 result = controller(self.instance, output)
                 if inspect.iscoroutine(result) or inspect.isgenerator(result):
                     result.close()
                     raise BadInputError("a controller is a plain function, with no async or yield")
 
-        self.has_idle_controller = self.takes_everything = True
+        self._has_idle_controller = self.takes_everything = True
         self.loop.listeners.append(on_frame)
+
+    def absences(self) -> list[str]:
+        """Give the ways in which the controller has not taken part in the run so far."""
+        return [_IDLE_CONTROLLER] if self._has_idle_controller and self.session.time_ns else []
 
     def run_to_end(self, until_ns: int, stop: threading.Event) -> Outcome:
         """A run that fails is a result. Only bad input and faults of our own are raised."""
@@ -85,4 +93,4 @@ class BatchRun:
             if not isinstance(fault, BaseException):  # The first fault is the one to report.
                 self.recording.close(error, stopped)
                 raise
-        return self.recording.close(fault, stopped)
+        return self.recording.close(fault, stopped, self.absences())

@@ -48,6 +48,7 @@ class Shrinker:
         self._budget, self._runs, self._kept_back = budget, 0, 0 if self._repeats else LAST_TRIES
         self._tried: set[tuple[tuple[Piece, ...], int]] = set()
         self._is_cut_short = False
+        self._runs_for_the_cut = 1  # Kept back, since a smaller scenario may fail sooner.
 
     def shrink(self) -> Shrunk | None:
         """None if the run does not fail again."""
@@ -55,6 +56,7 @@ class Shrinker:
         if not (self._shorten() or self._take_the_first([self._pieces], self._duration_ns)):
             return None
         self._drop_pieces()
+        self._runs_for_the_cut = 0
         self._shorten()
         failures = tries = 1
         if not self._repeats:
@@ -68,9 +70,8 @@ class Shrinker:
         )
 
     def _shorten(self) -> bool:
-        row = self._row
-        failed_ns = row.missed[0].episode_time_ns if row.missed else row.session_time_ns
-        duration_ns = to_ns(math.ceil(10 * (failed_ns / NS_PER_S + _AFTERMATH_S)) / 10)
+        """Cut the time to just after the failure, and leave out the events that come later."""
+        duration_ns = to_ns(math.ceil(10 * (self._row.failed_ns / NS_PER_S + _AFTERMATH_S)) / 10)
         starts_ns = {piece: to_ns(self._entry(piece).get("at_s") or 0) for piece in self._pieces}
         in_time = [piece for piece, start_ns in starts_ns.items() if start_ns < duration_ns]
         return duration_ns < self._duration_ns and self._take_the_first([in_time], duration_ns)
@@ -82,6 +83,7 @@ class Shrinker:
             pieces = self._pieces
             rests = (pieces[:at] + pieces[at + size :] for at in range(0, len(pieces), size))
             if self._take_the_first(rests, self._duration_ns):
+                self._shorten()
                 size = min(size, math.ceil(len(self._pieces) / 2)) or 1
             elif size == 1:
                 break
@@ -118,7 +120,8 @@ class Shrinker:
                 yield pieces, job
 
     def _rows(self, jobs: Sequence[Job]) -> list[Row]:
-        room = max(self._budget - self._kept_back - self._runs, 0 if self._runs else 1)
+        kept_back = self._kept_back + self._runs_for_the_cut
+        room = max(self._budget - kept_back - self._runs, 0 if self._runs else 1)
         numbered = [job._replace(run=number) for number, job in enumerate(jobs[:room])]
         rows = sorted(self._run(numbered), key=lambda row: row.run) if numbered else []
         self._runs += len(rows)
@@ -131,9 +134,10 @@ class Shrinker:
         return row.outcome == "failed" and self._what_failed(row, duration_ns) == self._cause
 
     def _what_failed(self, row: Row, duration_ns: int) -> object:
-        """An expectation is known by its entry, since its number changes as others go."""
-        number = re.fullmatch(r"expect\[(\d+)\].* missed", row.cause)
-        return self._manifest((), duration_ns)["expect"][int(number[1])] if number else row.cause
+        """A miss is known by its bodies and its entry, whose number changes as others go."""
+        if not (number := re.fullmatch(r"expect\[(\d+)\].* missed", row.cause)):
+            return row.cause
+        return self._manifest((), duration_ns)["expect"][int(number[1])], row.missed[0].bodies
 
     def _entry(self, piece: Piece) -> Any:
         return self._data[piece[0]][piece[1]]

@@ -31,6 +31,17 @@ class Value(NamedTuple):
     text: str
 
 
+class SweepPlan(NamedTuple):
+    """`fingerprint` covers all that decides the results, as far as that can be seen.
+
+    It `runs_users_code` if there is more: a stack, a controller or a plugin may read anything.
+    """
+
+    jobs: list[Job]
+    fingerprint: str
+    runs_users_code: bool
+
+
 def parse_grid(settings: Sequence[str]) -> dict[str, list[Value]]:
     """Each setting is `KEY=V1,V2,...`, with the values in YAML."""
     grid = {}
@@ -61,8 +72,8 @@ def plan_sweep(
     grid: dict[str, list[Value]],
     setup: Setup,
     warn: Callable[[str], None],
-) -> tuple[list[Job], str]:
-    """The jobs, checked before any runs, and a fingerprint of all that decides their results."""
+) -> SweepPlan:
+    """Make the jobs, and check them before any runs."""
     duration_ns, points = (
         duration_to_ns(duration_s, "--duration"),
         math.prod(map(len, grid.values())),
@@ -78,6 +89,7 @@ def plan_sweep(
     code = setup.controller and setup.controller[1:], [file.text for file in setup.plugins]
     stack = setup.launch and setup.launch.words, setup.ros_config and setup.ros_config.data
     fingerprint = hashlib.sha256(encode((duration_ns, grid, code, stack, setup.until_met)))
+    runs_users_code = bool(setup.launch or setup.controller)
     for combination in itertools.product(*grid.values()):
         chosen = dict(zip(grid, combination, strict=True))
         values = {
@@ -93,6 +105,7 @@ def plan_sweep(
         ]
         if (key := encode((manifest.model, files, manifest.package_paths, texts))) not in models:
             models[key] = read_model(document, manifest, path.parent)
+            fingerprint.update(encode(models[key]))
         plan = build_plan(document, models[key], revision)
         plan.check_duration(duration_s)
         if setup.until_met:
@@ -103,7 +116,9 @@ def plan_sweep(
                 Wiring(plan, setup.ros_config or read_ros_config(None)).warnings
             )
         fingerprint.update(encode(structs.replace(plan.provenance, revision=None)))
-        fingerprint.update(encode(plan.source.device_files))
+        fingerprint.update(repr(document.data).encode(errors="replace"))  # With its ranges to draw.
+        kinds = [*(d.kind for d in plan.devices), *(e.kind for e in plan.expectations)]
+        runs_users_code |= any(not kind.__module__.startswith("fibril_sim_py.") for kind in kinds)
         typed = {name: value.text for name, value in chosen.items()}
         variants.append(Variant(values, document, models[key], revision, typed))
     for warning in warnings:
@@ -112,4 +127,4 @@ def plan_sweep(
     jobs = [
         Job(run, seed, variant, duration_ns, setup) for run, (seed, variant) in enumerate(pairs)
     ]
-    return jobs, fingerprint.hexdigest()
+    return SweepPlan(jobs, fingerprint.hexdigest(), runs_users_code)

@@ -40,8 +40,8 @@ def write_pages(
             except (BadInputError, SimulationError) as error:
                 warn(f"there is no report of {trace}: {error}")
                 continue
-            folder.replace(trace.with_suffix(".html").name, page.encode())
-    folder.replace("index.html", "\n".join(_index(folder.folder, done, len(jobs), name)).encode())
+            folder.write({trace.with_suffix(".html").name: page.encode()})
+    folder.write({"index.html": "\n".join(_index(folder.folder, done, len(jobs), name)).encode()})
 
 
 def _text(value: object) -> str:
@@ -59,7 +59,7 @@ def _index(folder: Path, done: Done, planned: int, name: str) -> Iterator[str]:
     passed = sum(row.outcome == "passed" for _, row in done)
     yield f'<!doctype html><meta charset="utf-8"><title>{_text(name)}</title><style>{STYLE}</style>'
     yield f"<h1>{_text(name)}: {passed} of {planned} runs passed</h1>"
-    yield f"<p>Pass rate: {pass_rate(passed, len(done))}.</p>" if done else ""
+    yield f"<p>Pass rate: {pass_rate(done)}.</p>" if done else ""
     if (folder / "minimal.yaml").exists():
         manifest = '<a href="minimal.yaml">manifest</a>'
         yield f"<p>The smallest failure: {_links(folder, 'minimal.mcap')} {manifest}</p>"

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from ..core.errors import BadInputError, WriteError
+from ..core.errors import BadInputError, WriteError, explain_exhaustion
 from ..core.expectation import Verdict
 from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
@@ -22,7 +22,7 @@ from ..runtime.recording import Paths
 from .controllers import ControllerSource
 from .launched import Launch, LaunchedRun, launched
 from .odometer import Odometer
-from .run import IDLE_CONTROLLER, BatchRun
+from .run import BatchRun
 
 
 class Variant(NamedTuple):
@@ -73,9 +73,18 @@ class Row(Struct, frozen=True):
     warning: str = ""
 
     @property
+    def failed_ns(self) -> int:
+        """When what failed it first happened. That is the end, unless it is a miss."""
+        return self.missed[0].episode_time_ns if self._has_missed_first else self.session_time_ns
+
+    @property
+    def _has_missed_first(self) -> bool:
+        return bool(self.missed) and self.message.startswith(str(self.missed[0]))
+
+    @property
     def cause(self) -> str:
         """The same for runs that failed in the same way."""
-        if self.missed and self.message.startswith(str(self.missed[0])):
+        if self._has_missed_first:
             return f"{self.missed[0].expectation} missed"
         return re.sub(r"(?<![\w\[])(?<!status )-?\d[\d.e+-]*", "N", self.message)
 
@@ -101,13 +110,11 @@ def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> Row:
     except WriteError:
         raise
     except BaseException as error:  # A controller may raise anything, `CancelledError` too.
-        return Row(
-            job.run, "error", str(error) if isinstance(error, BadInputError) else repr(error)
-        )
+        is_explained = isinstance(error, BadInputError)
+        message = str(error) if is_explained else explain_exhaustion(error) or repr(error)
+        return Row(job.run, "error", message)
     if isinstance(run.fault, WriteError):
         raise run.fault
-    if isinstance(run, BatchRun) and run.has_idle_controller and outcome.status == "completed":
-        return Row(job.run, "error", IDLE_CONTROLLER)
     return _row(job, run, outcome, odometer)
 
 
@@ -138,6 +145,8 @@ def _row(job: Job, run: BatchRun | LaunchedRun, outcome: Outcome, odometer: Odom
         reasons = ""
     elif run.stack.settler:
         reasons = "; ".join(run.stack.settler.reasons)
+    warnings = session.events_left() if outcome.status == "completed" else []
+    warnings += [] if isinstance(run, BatchRun) else [run.warning]
     return Row(
         job.run,
         "passed" if outcome.status == "completed" else "failed",
@@ -146,8 +155,8 @@ def _row(job: Job, run: BatchRun | LaunchedRun, outcome: Outcome, odometer: Odom
         hashlib.sha256(world.qpos.tobytes() + world.qvel.tobytes()).hexdigest()[:16],
         drawn=dict(session.plan.drawn),
         standings=session.standings(),
-        missed=tuple(verdict for verdict in session.verdicts if not verdict.met),
+        missed=tuple(session.misses()),
         paths_m=odometer.paths_m,
         not_repeatable=reasons,
-        warning="" if isinstance(run, BatchRun) else run.warning,
+        warning="; ".join(filter(None, warnings)),
     )

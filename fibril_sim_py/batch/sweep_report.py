@@ -5,14 +5,14 @@ import io
 import json
 import re
 import xml.etree.ElementTree as ET
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import structs
 
 from ..core.errors import BadInputError, WriteError
-from ..core.outputs import Claim, check_writable
+from ..core.outputs import Claim, check_writable, whole_files, write_files
 from ..core.time import NS_PER_S
 from ..trace.command import replay_command
 from .results import Done, measures
@@ -49,15 +49,23 @@ def trace_name(job: Job) -> str:
 
 
 class SweepFolder:
-    """`fingerprint` tells this sweep from another, so that only the same one is resumed."""
+    """Holds the folder for one sweep. `fingerprint` tells that sweep from another.
 
-    def __init__(self, folder: Path, fingerprint: str, overwrite: bool) -> None:
-        self.folder, self._progress = folder, folder / _PROGRESS
+    The rows of an earlier go at the same sweep are kept if it `resumes`. Otherwise its files stay
+    as they are until the first new row comes.
+    """
+
+    def __init__(self, folder: Path, fingerprint: str, overwrite: bool, resumes: bool) -> None:
+        self.folder = folder
         self.rows: dict[int, Row] = {}
+        self.earlier_runs = 0  # That the folder holds of this sweep.
+        self._progress = folder / _PROGRESS
+        self._header = json.dumps(fingerprint).encode()
+        self._kept_bytes = 0  # Of the progress file. With none kept, the sweep starts afresh.
         check_writable(self._progress)
-        self._claim = Claim(self._progress)
+        self._claim = Claim(folder / "results")
         try:
-            self._resume(fingerprint, overwrite)
+            self._read_earlier(overwrite, resumes)
         except BaseException:
             self.close()
             raise
@@ -65,69 +73,78 @@ class SweepFolder:
     def close(self) -> None:
         self._claim.close()
 
-    def _resume(self, fingerprint: str, overwrite: bool) -> None:
-        folder = self.folder
+    def _our_files(self) -> list[Path]:
+        return [file for file in self.folder.iterdir() if _OURS.fullmatch(file.name)]
+
+    def _read_earlier(self, overwrite: bool, resumes: bool) -> None:
         try:
-            ours = [file for file in folder.iterdir() if _OURS.fullmatch(file.name)]
+            ours = self._our_files()
             if odd := [file for file in ours if not file.is_file()]:
                 raise BadInputError(f"{odd[0]} is not a file; remove it, or choose another --out")
-            lines = self._progress.read_bytes().split(b"\n")[:-1] if self._progress.exists() else []
             if overwrite:
-                lines = []
-                for file in ours:
-                    file.unlink()
-            elif (lines or set(ours) - {self._progress}) and lines[:1] != [
-                json.dumps(fingerprint).encode()
-            ]:
+                return
+            # A kill may have left half a line.
+            lines = self._progress.read_bytes().split(b"\n")[:-1] if self._progress.exists() else []
+            if (lines or set(ours) - {self._progress}) and lines[:1] != [self._header]:
                 raise BadInputError(
-                    f"{folder} holds another sweep, or one of other code; choose another, or pass "
-                    "--overwrite"
+                    f"{self.folder} holds another sweep, or one of other code or another release; "
+                    "choose another, or pass --overwrite"
                 )
-            rows = (msgspec.json.decode(line, type=Row) for line in lines[1:])
-            self.rows = {row.run: row for row in rows}
-            with self._progress.open("ab") as progress:  # A kill may have left half a line.
-                progress.truncate(sum(len(line) + 1 for line in lines))
-                progress.write(b"" if lines else json.dumps(fingerprint).encode() + b"\n")
+            self.earlier_runs = len(lines[1:])
+            if resumes:
+                rows = (msgspec.json.decode(line, type=Row) for line in lines[1:])
+                self.rows = {row.run: row for row in rows}
+                self._kept_bytes = sum(len(line) + 1 for line in lines)
         except OSError as error:
-            raise BadInputError(f"cannot write to {folder}: {error.strerror}") from None
+            raise BadInputError(f"cannot write to {self.folder}: {error.strerror}") from None
         except msgspec.DecodeError as error:
             raise BadInputError(
                 f"{self._progress} is damaged ({error}); pass --overwrite"
             ) from None
 
     def add(self, job: Job, row: Row) -> None:
+        message = row.message.encode(errors="backslashreplace").decode()
+        stored = structs.replace(row, trace=b"", message=message)
+        line = msgspec.json.encode(stored) + b"\n"
+        files = {self.folder / trace_name(job): row.trace} if row.trace else {}
         try:
-            if row.trace:
-                self.replace(trace_name(job), row.trace)
-            message = row.message.encode(errors="backslashreplace").decode()
-            row = structs.replace(row, trace=b"", message=message)
-            with self._progress.open("ab") as progress:
-                progress.write(msgspec.json.encode(row) + b"\n")
+            if self._kept_bytes:
+                write_files(files)
+                self._append(line)
+            else:
+                self._start_afresh(files, self._header + b"\n" + line)
         except OSError as error:
-            raise self._failure(error) from None
-        self.rows[row.run] = row
+            raise WriteError(f"cannot write to {self.folder}: {error.strerror}") from None
+        self.rows[row.run] = stored
+
+    def _append(self, line: bytes) -> None:
+        with self._progress.open("ab") as progress:
+            progress.truncate(self._kept_bytes)
+            progress.write(line)
+        self._kept_bytes += len(line)
+
+    def _start_afresh(self, files: dict[Path, bytes], progress: bytes) -> None:
+        """The earlier files go once the first row is known to fit on the disk."""
+        with whole_files(*files, self._progress) as drafts:
+            for draft, data in zip(drafts, [*files.values(), progress], strict=True):
+                draft.write_bytes(data)
+            for file in self._our_files():
+                file.unlink()
+        self._kept_bytes = len(progress)
 
     def done(self, jobs: Sequence[Job]) -> Done:
         return [(job, self.rows[job.run]) for job in jobs if job.run in self.rows]
 
     def write_reports(self, jobs: Sequence[Job], suite_name: str) -> None:
-        done = self.done(jobs)
-        self.replace("results.csv", self._table(jobs, done).encode())
-        self.replace("junit.xml", self._junit(jobs, _xml_text(suite_name)))
+        """Until there is a row, nothing is written, and an earlier sweep stays as it is."""
+        if self.rows:
+            table = self._table(jobs, self.done(jobs)).encode()
+            self.write(
+                {"results.csv": table, "junit.xml": self._junit(jobs, _xml_text(suite_name))}
+            )
 
-    def _failure(self, error: OSError) -> WriteError:
-        return WriteError(f"cannot write to {self.folder}: {error.strerror}")
-
-    def replace(self, name: str, data: bytes) -> None:
-        """Whole or not at all."""
-        draft = self.folder / f".{name}.part"
-        try:
-            draft.write_bytes(data)
-            draft.replace(self.folder / name)
-        except OSError as error:
-            raise self._failure(error) from None
-        finally:
-            draft.unlink(missing_ok=True)
+    def write(self, files: Mapping[str, bytes]) -> None:
+        write_files({self.folder / name: data for name, data in files.items()})
 
     def _table(self, jobs: Sequence[Job], done: Done) -> str:
         with io.StringIO(newline="") as file:
@@ -162,6 +179,8 @@ class SweepFolder:
                 f"{k}={v}" for k, v in {"seed": job.seed, **job.variant.values}.items()
             )
             case = ET.SubElement(suite, "testcase", classname=name, name=_xml_text(label))
+            if row.warning:
+                ET.SubElement(case, "system-err").text = _xml_text(row.warning)
             if row.outcome != "passed":
                 tag = "failure" if row.outcome == "failed" else "error"
                 element = ET.SubElement(case, tag, message=_xml_text(row.message))

@@ -13,7 +13,7 @@ from ..core.samples import OdometrySample
 from ..core.time import NS_PER_S, duration_to_ns
 from ..manifest.loader import load_plan, read_manifest
 from ..ros.parameters import NodeOptions
-from .node import run_node
+from .serving import run_node
 from .terminal import say, write
 
 if TYPE_CHECKING:

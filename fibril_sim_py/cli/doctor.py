@@ -16,10 +16,10 @@ from ..manifest.registry import DEVICES, EXPECTATIONS
 from ..messages.config import BRIDGES
 from ..ros.context import private_node
 from ..ros.publishers import NO_TF
-from .terminal import FAILED, say
+from .signals import FAILED
+from .terminal import say
 
 _FROM_ROS = {
-    "rosbag2_py": ("bags are written by our own writer", "rosbag2-py"),
     "simulation_interfaces": ("its standard services are not offered", "simulation-interfaces"),
 }
 _FROM_PIP = {

@@ -1,15 +1,13 @@
 """`fibril-sim import`."""
 
-import contextlib
 import os
 import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..core.errors import BadInputError
-from ..core.outputs import Claim, check_is_free, make_way
-from ..migrate.control.own import LAUNCH_NAME
+from ..core.outputs import check_is_free, write_files
+from ..migrate.control.own import FILE_NAMES, LAUNCH_NAME
 from ..migrate.importer import MANIFEST_NAME, ROS_NAME, import_project
 from ..migrate.project import Sources
 from ..migrate.texts import report
@@ -25,12 +23,10 @@ def write_project(sources: Sources, out: Path, overwrite: bool) -> None:
         imported = import_project(sources, out)
     for name in imported.files:
         check_is_free(out / name, overwrite, inputs)
-    try:
-        with contextlib.closing(Claim(out / MANIFEST_NAME)):
-            for name, text in imported.files.items():
-                make_way(out / name).write_bytes(os.fsencode(text))
-    except OSError as error:
-        raise BadInputError(f"cannot write {out}: {error.strerror}") from None
+    write_files({out / name: os.fsencode(text) for name, text in imported.files.items()})
+    for name in FILE_NAMES:
+        if name not in imported.files and (out / name).exists():
+            warn(f"{out / name} is not of this import; if an earlier one wrote it, delete it")
     for warning in (*imported.warnings, *_unused_arguments(sources, inputs)):
         warn(warning)
     say(report(imported.entries))

@@ -1,5 +1,6 @@
 """`fibril-sim inspect`."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,11 +17,14 @@ from ..manifest.scene import (
     scene_of_robot,
     scene_of_world,
 )
+from ..migrate.texts import IMPORTED
 from ..model.compose import Base
 from ..model.contract import BaseContract, JointContract, ModelContract, describe
 from ..model.files import user_path
 from .options import folders_of, pairs_of
 from .terminal import say, still_busy
+
+_FOR_IMPORT = re.compile(r"until `fibril-sim import`|left out: \d+ <(gazebo|ros2_control)> element")
 
 
 def inspect_model(
@@ -44,7 +48,10 @@ def inspect_model(
     contract = structs.replace(contract, findings=[*scene.source.findings, *contract.findings])
     if scene.document:
         bases, findings = measure_tracks(scene.document, path.parent)
-        contract = structs.replace(contract, bases=bases, findings=contract.findings + findings)
+        findings = contract.findings + findings
+        if IMPORTED.encode() in path.read_bytes():  # Its own comments say what became of those.
+            findings = [finding for finding in findings if not _FOR_IMPORT.search(finding.message)]
+        contract = structs.replace(contract, bases=bases, findings=findings)
     if as_json:
         say(msgspec.json.format(msgspec.json.encode(contract)).decode())
         return

@@ -1,6 +1,5 @@
 """`fibril-sim map`."""
 
-import contextlib
 import json
 import math
 import os
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import BadInputError
-from ..core.outputs import Claim, check_is_free, make_way
+from ..core.outputs import check_is_free, write_files
 from ..manifest.scene import is_model_file, scene_of_manifest, scene_of_world
 from ..model.files import files_read, user_path
 from ..model.maps.slice import slice_world
@@ -38,10 +37,6 @@ def write_world_map(
         f"resolution: {resolution_m}\norigin: [{grid.origin_m[0]}, {grid.origin_m[1]}, 0.0]\n"
         "negate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.196\n"
     )
-    try:
-        with contextlib.closing(Claim(image)):
-            make_way(image).write_bytes(f"P5\n{columns} {rows}\n255\n".encode() + pixels.tobytes())
-            make_way(out).write_bytes(os.fsencode(description))
-    except OSError as error:
-        raise BadInputError(f"cannot write {out}: {error.strerror}") from None
+    picture = f"P5\n{columns} {rows}\n255\n".encode() + pixels.tobytes()
+    write_files({image: picture, out: os.fsencode(description)})
     say(f"wrote {out} and {image}: {columns} by {rows} cells, {grid.occupied.sum()} occupied")

@@ -1,6 +1,7 @@
 """`fibril-sim run` and `fibril-sim replay`."""
 
 import contextlib
+import sys
 import threading
 import time
 from collections import Counter
@@ -11,16 +12,17 @@ from typing import NamedTuple
 from ..batch.launched import Launch, LaunchedRun, launched
 from ..batch.run import BatchRun
 from ..core.commands import GoalStatus
-from ..core.errors import SimulationError, counted
-from ..core.expectation import Verdict
+from ..core.errors import SimulationError, WriteError
 from ..core.frames import SimulationHostFrame
 from ..core.samples import JointDriveStatus, TwistLimited
+from ..core.session import Session
 from ..core.time import NS_PER_S, duration_to_ns, format_s
 from ..manifest.loader import load_plan
 from ..messages.config import read_ros_config
 from ..runtime.recording import Paths
 from ..trace.command import replay_command
-from .terminal import loaded, progress, say, warn
+from .signals import loaded, stopped_status
+from .terminal import progress, say, warn
 
 
 class Running(NamedTuple):
@@ -70,17 +72,19 @@ def run_manifest(
         say(f"  {line}")
     if session.door.refused:
         warn(f"{session.door.refused} inputs were refused; the last: {session.door.last_refusal}")
-    for line in _standings(session.standings(), session.verdicts) if session.time_ns else ():
+    for line in _standings(session) if session.time_ns else ():
         say(f"  {line}")
-    if waiting := session.director.waiting():
-        warn(f"{counted(waiting, 'event')} still waited for a condition when the run ended")
+    if outcome == "completed" and (events_left := session.events_left()):
+        warn("; ".join(events_left))
     if verdict:
         say(verdict)
-    if paths.trace:
+    if paths.trace and session.time_ns and not isinstance(run.fault, WriteError):
         verb = "replay" if running.launch else "repeat"
         say(f"{verb} it with: {replay_command(paths.trace, plugins)}")
     if outcome == "failed":
         raise SimulationError(message)
+    if outcome == "stopped":
+        sys.exit(stopped_status())
 
 
 def _falls_short(sample: object) -> bool:
@@ -116,12 +120,12 @@ class _Tally:
             yield f"{device}: {total} outputs" + f", {limited} of them about limits" * bool(limited)
 
 
-def _standings(standings: Sequence[Verdict], decided: Sequence[Verdict]) -> Iterator[str]:
-    labels = {verdict.expectation for verdict in decided}
-    for verdict in standings:
+def _standings(session: Session) -> Iterator[str]:
+    decided = {verdict.expectation for verdict in (*session.verdicts, *session.misses())}
+    for verdict in session.standings():
         so_far = f"{verdict.expectation} {'held throughout' if verdict.met else 'is undecided'}"
         so_far = ": ".join(filter(None, (so_far, verdict.account)))
-        yield str(verdict) if verdict.expectation in labels else so_far
+        yield str(verdict) if verdict.expectation in decided else so_far
 
 
 def replay_trace(
@@ -164,8 +168,10 @@ def replay_trace(
     for event in (*result.verdicts, *filter(None, [result.fault])):
         say(f"in this replay: {event}")
     if setup.is_changed and result.outcome == "failed" and outcome.status == "completed":
-        say("with this change, it passes")
+        say("with this change, it passes, on the recorded commands")
     if outcome.status == "failed":
         raise SimulationError(
             ("the run fails under this manifest: " if manifest else "") + outcome.message
         )
+    if outcome.status == "stopped":
+        sys.exit(stopped_status())

@@ -47,16 +47,19 @@ def shrink_the_first(
     lines += comment(f"It fails within {format_s(shrunk.duration_ns)}.")
     for key, value in moved(shrunk.manifest, manifest.parent, folder.folder).items():
         lines += section(key, value)
-    folder.replace("minimal.yaml", "".join(f"{line}\n" for line in lines).encode())
-    folder.replace("minimal.mcap", shrunk.row.trace)
+    text = "".join(f"{line}\n" for line in lines)
+    folder.write({"minimal.yaml": text.encode(), "minimal.mcap": shrunk.row.trace})
     return _tell(shrunk, job, folder.folder)
 
 
 def _tell(shrunk: Shrunk, job: Job, folder: Path) -> None:
     left = (counted(len(shrunk.manifest.get(f"{kind}s", ())), kind) for kind in ("event", "object"))
+    # A piece is shown to be needed only by a run without it that repeats.
+    is_shown = shrunk.is_least and shrunk.row.not_repeatable == ""
     say(
-        f"it needs {' and '.join(left)}, of {shrunk.pieces_before}, and "
-        f"{format_s(shrunk.duration_ns)}; that took {counted(shrunk.runs, 'run')}"
+        f"it {'needs' if is_shown else 'still fails with'} {' and '.join(left)}, of "
+        f"{shrunk.pieces_before}, and fails at {format_s(shrunk.row.failed_ns)}; that took "
+        f"{counted(shrunk.runs, 'run')}"
     )
     if not shrunk.is_least:
         say("it may get smaller with more --shrink-runs")

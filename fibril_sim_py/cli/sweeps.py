@@ -1,6 +1,7 @@
 """`fibril-sim sweep`."""
 
 import contextlib
+import functools
 import os
 import sys
 import threading
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from ..batch.controllers import ControllerSource
 from ..batch.launched import Launch
 from ..batch.results import Done, failures_by_cause, pass_rate
-from ..batch.sweep import parse_grid, plan_sweep
+from ..batch.sweep import SweepPlan, parse_grid, plan_sweep
 from ..batch.sweep_index import write_pages
 from ..batch.sweep_job import Job, Setup
 from ..batch.sweep_report import SweepFolder
@@ -22,7 +23,8 @@ from ..manifest.local_plugins import PluginFile
 from ..messages.config import read_ros_config
 from ..model.files import user_path
 from .shrinking import shrink_the_first
-from .terminal import FAILED, INTERRUPTED, loaded, progress, say, still_busy, warn
+from .signals import FAILED, loaded, stopped_status
+from .terminal import progress, say, still_busy, warn
 
 _MOST_CAUSES_SHOWN, _MOST_RUNS_SHOWN = 10, 3
 _MOST_LIVE_RUNS = 32  # At once. Each takes a ROS domain.
@@ -43,6 +45,7 @@ class Sweeping(NamedTuple):
     scheduler: str | None
     timeout_s: float
     shrink_runs: int
+    resume: bool
 
     def setup(self) -> Setup:
         if not self.timeout_s > 0:
@@ -78,46 +81,65 @@ def run_sweep(
 ) -> None:
     manifest, grid = user_path(manifest), parse_grid(how.grid)
     check_is_no_input(user_path(out) / "minimal.yaml", [manifest])
-    jobs, fingerprint = plan_sweep(manifest, how.duration_s, how.seeds, grid, how.setup(), warn)
+    if overwrite and how.resume:
+        raise BadInputError("give --resume or --overwrite, not both")
+    plan = plan_sweep(manifest, how.duration_s, how.seeds, grid, how.setup(), warn)
+    jobs, resumes = plan.jobs, how.resume or not plan.runs_users_code
     loaded()
     if stop.is_set():  # An earlier sweep is left as it is.
-        sys.exit(INTERRUPTED)
-    with contextlib.closing(SweepFolder(user_path(out), fingerprint, overwrite)) as folder:
+        sys.exit(stopped_status())
+    folder = SweepFolder(user_path(out), plan.fingerprint, overwrite, resumes)
+    with contextlib.closing(folder):
         waiting = [job for job in jobs if job.run not in folder.rows]
-        if not waiting:  # Its results may be stale: we cannot see all that a controller imports.
-            folder.write_reports(jobs, manifest.stem)
-            if not how.shrink_runs:
-                raise BadInputError(
-                    f"the sweep in {out} is complete; to run it again, pass --overwrite"
-                )
-        else:
-            if len(waiting) < len(jobs):
-                say(f"resuming: {len(jobs) - len(waiting)} of {len(jobs)} runs are already done")
-            _collect(how.run(waiting, stop), jobs, folder, manifest.stem)
-        _report(done := folder.done(jobs), len(jobs), out)
-        if how.shrink_runs and not stop.is_set():
-            run = lambda some: how.run(some, stop)  # noqa: E731
-            shrink_the_first(done, folder, manifest, run, how.shrink_runs, how.width, stop)
-        with still_busy("writing the reports"):
-            write_pages(folder, jobs, manifest.stem, how.plugins, stop, warn)
+        _tell_of_earlier_runs(folder, len(waiting), len(jobs))
+        try:
+            if waiting:
+                _collect(how.run(waiting, stop), jobs, folder)
+        except SimulationError as error:
+            with contextlib.suppress(WriteError):
+                folder.write_reports(jobs, manifest.stem)
+            raise SimulationError(f"{error}; {_how_to_go_on(folder, plan, overwrite)}") from None
+        folder.write_reports(jobs, manifest.stem)
+        if not (waiting or how.shrink_runs or how.resume):
+            raise BadInputError(
+                f"the sweep in {out} is complete; to run it again, pass --overwrite"
+            )
+        if done := folder.done(jobs):
+            _report(done, len(jobs), out)
+            if how.shrink_runs and not stop.is_set():
+                run = functools.partial(how.run, stop=stop)
+                shrink_the_first(done, folder, manifest, run, how.shrink_runs, how.width, stop)
+            with still_busy("writing the reports"):
+                write_pages(folder, jobs, manifest.stem, how.plugins, stop, warn)
     if len(done) < len(jobs) or stop.is_set():
-        say("interrupted; the same command resumes")
-        sys.exit(INTERRUPTED)
+        say(f"interrupted; {_how_to_go_on(folder, plan, overwrite)}")
+        sys.exit(stopped_status())
     if any(row.outcome != "passed" for _, row in done):
         sys.exit(FAILED)
 
 
-def _collect(rows: Rows, jobs: Sequence[Job], folder: SweepFolder, name: str) -> None:
-    try:
-        with contextlib.closing(rows), progress("sweeping") as show:
-            for row in rows:
-                folder.add(jobs[row.run], row)
-                show(len(folder.rows) / len(jobs))
-    except SimulationError as error:
-        with contextlib.suppress(WriteError):
-            folder.write_reports(jobs, name)
-        raise SimulationError(f"{error}; the same command resumes, without --overwrite") from None
-    folder.write_reports(jobs, name)
+def _how_to_go_on(folder: SweepFolder, plan: SweepPlan, overwrite: bool) -> str:
+    if not folder.rows:  # What the folder holds is then of an earlier sweep.
+        return f"no run was finished, and {folder.folder} is as it was"
+    changes = ["with --resume"] * plan.runs_users_code + ["without --overwrite"] * overwrite
+    return ", ".join(["the same command resumes", *changes])
+
+
+def _tell_of_earlier_runs(folder: SweepFolder, waiting: int, planned: int) -> None:
+    if folder.earlier_runs and not folder.rows:
+        say(
+            f"{folder.folder} has {counted(folder.earlier_runs, 'run')} of this sweep, but your "
+            "code may have changed since, so all are made again; --resume would keep them"
+        )
+    elif 0 < waiting < planned:
+        say(f"resuming: {planned - waiting} of {planned} runs are already done")
+
+
+def _collect(rows: Rows, jobs: Sequence[Job], folder: SweepFolder) -> None:
+    with contextlib.closing(rows), progress("sweeping") as show:
+        for row in rows:
+            folder.add(jobs[row.run], row)
+            show(len(folder.rows) / len(jobs))
 
 
 def _report(done: Done, planned: int, out: Path) -> None:
@@ -128,8 +150,7 @@ def _report(done: Done, planned: int, out: Path) -> None:
             say(f"  run {row.run} (seed {job.seed}): {row.message}")
     passed = len(done) - (failed := sum(map(len, groups.values())))
     say(f"{passed} of {planned} runs passed, and {failed} failed; see {out / 'index.html'}")
-    if done:
-        say(f"pass rate: {pass_rate(passed, len(done))}")
+    say(f"pass rate: {pass_rate(done)}")
     if warned := [row for _, row in done if row.warning]:
         warn(f"in {counted(len(warned), 'run')}, such as run {warned[0].run}: {warned[0].warning}")
     if unsure := [row for _, row in done if row.not_repeatable]:

@@ -1,23 +1,19 @@
-"""What every command shares: messages, progress, signals and the exit status."""
+"""What every command shares: messages and progress."""
 
 import contextlib
+import errno
 import os
 import re
-import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, TextIO
+from typing import Any, TextIO
 
-from ..core.errors import BadInputError, SimulationError
-
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-LONGEST_STOP_S = 60
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _QUIET_S, _REDRAW_S, _LOG_LINE_S = 1.0, 0.1, 10.0
-_LOADING_GRACE_S, _WAITING_S = 0.5, 4.0
-_loaded = threading.Event()
+_WAITING_S = 4.0
+_READER_HAS_GONE = (errno.EPIPE, errno.EIO)  # As `head` does, or a terminal that is closed.
+lost_output: list[str] = []  # Why the standard output could not be written.
 
 
 def plain(text: object) -> str:
@@ -26,11 +22,13 @@ def plain(text: object) -> str:
 
 
 def write(stream: TextIO, text: str) -> None:
-    """A reader that has gone, as `head` does, is no reason to end a run."""
+    """A stream that takes nothing ends no run. Unless its reader has gone, the command fails."""
     try:
         stream.write(text)
         stream.flush()
-    except OSError:
+    except OSError as error:
+        if stream is sys.stdout and error.errno not in _READER_HAS_GONE:
+            lost_output.append(str(error.strerror))
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -42,85 +40,28 @@ def warn(text: object) -> None:
     write(sys.stderr, f"warning: {plain(text)}\n")
 
 
-def stop_on_signal(status_while_loading: int = 0) -> threading.Event:
-    """From here on SIGINT, SIGTERM and SIGHUP, however many, only ask for an orderly end.
-
-    Until `loaded` is called nothing has been written, so then they soon end the process outright.
-    """
-    stop = threading.Event()
-
-    def request_stop(*_: object) -> None:
-        for number in _SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
-        stop.set()
-
-    def end_if_it_does_not() -> None:
-        """Python runs no handler while the main thread is in MuJoCo's compiler, but writes here."""
-        while os.read(signals, 1)[0] not in _SIGNALS:
-            continue
-        if not _loaded.wait(_LOADING_GRACE_S):
-            say("stopped while loading")
-            os._exit(status_while_loading)
-        time.sleep(LONGEST_STOP_S)
-        write(
-            sys.stderr, f"error: it did not stop within {LONGEST_STOP_S} s; does a plugin hang?\n"
-        )
-        os._exit(FAILED)
-
-    signals, their_end = os.pipe()
-    os.set_blocking(their_end, False)
-    signal.set_wakeup_fd(their_end, warn_on_full_buffer=False)
-    threading.Thread(target=end_if_it_does_not, name="fibril_sim_signals", daemon=True).start()
-    _tell_of_waiting("loading", _loaded)
-    for number in _SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-            signal.signal(number, request_stop)
-    return stop
-
-
-def loaded() -> None:
-    _loaded.set()
+def complain(text: object) -> None:
+    write(sys.stderr, f"error: {plain(text)}\n")
 
 
 @contextlib.contextmanager
 def still_busy(label: str) -> Iterator[None]:
     """For work that cannot tell how far it has come."""
     done = threading.Event()
-    _tell_of_waiting(label, done)
+    tell_of_waiting(label, done)
     try:
         yield
     finally:
         done.set()
 
 
-def _tell_of_waiting(label: str, done: threading.Event) -> None:
+def tell_of_waiting(label: str, done: threading.Event) -> None:
     def tell() -> None:
         start_s = time.monotonic()
         while not done.wait(_WAITING_S):
             write(sys.stderr, f"{plain(label)}: {time.monotonic() - start_s:.0f} s so far\n")
 
     threading.Thread(target=tell, name="fibril_sim_waiting", daemon=True).start()
-
-
-def exit_after(command: Callable[[], object]) -> NoReturn:
-    status = 0
-    try:
-        command()
-    except (BadInputError, SimulationError) as error:
-        write(sys.stderr, f"error: {plain(error)}\n")
-        status = BAD_INPUT if isinstance(error, BadInputError) else FAILED
-    except OSError as error:
-        if error.filename is None:
-            raise
-        write(sys.stderr, f"error: {plain(error.filename)}: {str(error.strerror).lower()}\n")
-        status = BAD_INPUT
-    except KeyboardInterrupt:
-        status = INTERRUPTED
-    finally:
-        loaded()
-        for number in _SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
-    sys.exit(status)
 
 
 @contextlib.contextmanager

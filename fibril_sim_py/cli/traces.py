@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ..core.errors import BadInputError
-from ..core.outputs import Claim, check_is_free, make_way
+from ..core.outputs import check_is_free, whole_files
 from ..core.time import format_s
 from ..model.files import user_path
 from ..trace.diff import can_compare_outputs, first_difference, setup_differences
@@ -18,7 +18,8 @@ from ..views.film import SUFFIXES, usual_suffix
 from ..views.plot import plot
 from ..views.report import report_page
 from ..views.video import Shooting, film
-from .terminal import FAILED, progress, say, warn
+from .signals import FAILED
+from .terminal import progress, say, warn
 
 _MOST_LINES = 20
 
@@ -74,15 +75,15 @@ def show_difference(first_path: Path, second_path: Path) -> None:
 def _output(
     trace: Trace, out: Path | None, suffixes: Sequence[str], overwrite: bool
 ) -> Iterator[Path]:
-    """The first suffix is the default."""
+    """Give the path to write the output at. The first suffix is the default."""
     path = user_path(out) if out else trace.path.with_suffix(suffixes[0])
     if path.suffix.lower() not in suffixes:
         *others, last = dict.fromkeys(suffixes)
         listed = f"{', '.join(others)} or {last}" if others else last
         raise BadInputError(f"--out must end in {listed}, and {path} does not")
     check_is_free(path, overwrite, [trace.path])
-    with contextlib.closing(Claim(path)):
-        yield path
+    with whole_files(path) as (draft,):
+        yield draft
     say(f"wrote {path}")
 
 
@@ -100,7 +101,7 @@ def write_report(path: Path, out: Path | None, plugins: Sequence[Path], overwrit
     with _output(trace, out, (".html",), overwrite) as file:
         with progress("replaying") as show:
             page = report_page(trace, plugins, show)
-        make_way(file).write_bytes(page.html.encode())
+        file.write_bytes(page.html.encode())
         if page.divergence:
             warn(f"the report is of the replay, and {page.divergence}")
 

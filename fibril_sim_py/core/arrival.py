@@ -22,12 +22,15 @@ class Arrival:
         self._config, self._hold_ns = config, to_ns(config.hold_s)
         self._inside_since_ns: int | None = None
 
-    def observe(self, position: float, speed: float, time_ns: int) -> bool:
-        """Whether every observation for `hold_s` up to this one was within the bounds."""
-        if not (
+    def is_within_bounds(self, position: float, speed: float) -> bool:
+        return (
             abs(position - self.target) <= self._config.tolerance + _ROUNDING
             and abs(speed) <= self._config.speed_tolerance + _ROUNDING
-        ):
+        )
+
+    def observe(self, position: float, speed: float, time_ns: int) -> bool:
+        """Whether every observation for `hold_s` up to this one was within the bounds."""
+        if not self.is_within_bounds(position, speed):
             self._inside_since_ns = None
             return False
         if self._inside_since_ns is None:

@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 from msgspec import structs
 
+from .agenda import Agenda
 from .builder import mount_name
 from .cast import Cast
 from .episode import Episode
@@ -33,6 +34,7 @@ class Director:
         self, plan: SimulationPlan, physics: Physics, world: WorldView, mailbox: Mailbox
     ) -> None:
         self.cast = Cast(plan, physics)
+        self.agenda = Agenda(plan.events, plan.timestep_ns)
         self.is_busy = False  # Whether a step needs `advance`.
         self._plan, self._physics, self._world, self._mailbox = plan, physics, world, mailbox
 
@@ -71,10 +73,6 @@ class Director:
                     drive.after_a_jolt()
         faults.switch_actuators()
         self._note_business()
-
-    def waiting(self) -> int:
-        """How many events' conditions have not come true in this episode."""
-        return len(self._cues)
 
     def check_push(self, push: Push) -> None:
         model, root = self._physics.model, self.cast.parts(push.entity)[0].body
@@ -122,6 +120,7 @@ class Director:
                 self._cues.remove(cue)
                 item = structs.replace(cue.item, due_time_ns=time_ns + cue.after_ns)
                 self._mailbox.add_feed(iter([item]))
+                self.agenda.note_trigger(cue.index, self._world.episode_time_ns + cue.after_ns)
 
     def _note_business(self) -> None:
         self.is_busy = bool(

@@ -49,3 +49,15 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as `no problems`, `1 problem` or `2 problems`."""
     return f"1 {noun}" if count == 1 else f"{count or 'no'} {noun}s"
+
+
+def explain_exhaustion(error: BaseException) -> str:
+    """Put a lack of memory, or a fatal error of MuJoCo's, into words. Others give nothing."""
+    is_mujoco_s = type(error).__name__ == "FatalError" and "mujoco" in type(error).__module__
+    cause = str(error).partition("\n")[0]
+    if isinstance(error, MemoryError) or (is_mujoco_s and ("memory" in cause or "alloc" in cause)):
+        return (
+            f"the world needs more memory than there is ({cause or 'none was left'}); "
+            "use fewer objects that can move, or allow the process more"
+        )
+    return f"MuJoCo failed: {cause}" if is_mujoco_s else ""

@@ -97,9 +97,19 @@ class Entering(Config, frozen=True, kw_only=True):
     enters: Region
 
 
+class ScriptedEvent(Struct, frozen=True):
+    """One entry of a manifest's `events`. `at_ns` is None if it waits for a condition."""
+
+    index: int
+    verb: str
+    at_ns: int | None
+    is_optional: bool
+
+
 class Cue(Struct, frozen=True):
     """An event that waits for a condition, from an EpisodeTime on, and then a little more."""
 
+    index: int
     condition: Entering
     from_ns: int
     after_ns: int

@@ -1,5 +1,6 @@
 """The interface of an expectation, and its verdict."""
 
+import math
 from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
@@ -11,11 +12,15 @@ from .world import WorldView
 
 
 class Margin(NamedTuple):
-    """How much there was to spare; negative by how much it was missed."""
+    """How much there was to spare. A rule whose margin is negative is missed.
+
+    `bodies` names what the measure was taken on, which tells one failure from another.
+    """
 
     value: float
     unit: str
     measured: str = ""
+    bodies: tuple[str, ...] = ()
 
 
 class Expectation:
@@ -37,6 +42,10 @@ class Expectation:
         """Asked once it is decided, and at the end while it is open."""
         return None
 
+    def holds_at_start(self, world: WorldView) -> bool:
+        """Tell whether a goal is already reached in the initial state, and so tests nothing."""
+        return False
+
 
 class Invariant(Expectation):
     """It is observed after a miss too, for its worst margin."""
@@ -48,8 +57,20 @@ class Invariant(Expectation):
             self.awaited = "" if is_there else subject
 
 
+class Miss(Struct, frozen=True):
+    """One moment at which a rule was broken."""
+
+    episode_time_ns: int
+    measured: str
+    margin: float | None
+
+
 class Verdict(Struct, frozen=True):
-    """An expectation that was met or missed, at an EpisodeTime."""
+    """An expectation that was met or missed, at an EpisodeTime.
+
+    A rule that went on to be missed by more has a `first` and a `worst` miss. Its `margin` is then
+    that of the worst.
+    """
 
     expectation: str
     met: bool
@@ -57,6 +78,9 @@ class Verdict(Struct, frozen=True):
     measured: str
     margin: float | None = None
     unit: str = ""
+    bodies: tuple[str, ...] = ()
+    first: Miss | None = None
+    worst: Miss | None = None
 
     def __str__(self) -> str:
         word = "met" if self.met else "missed"
@@ -64,5 +88,16 @@ class Verdict(Struct, frozen=True):
 
     @property
     def account(self) -> str:
-        margin = "" if self.margin is None else f"margin {self.margin:.3g} {self.unit}"
-        return "; ".join(filter(None, (self.measured, margin)))
+        """What was measured, and the margin, in words."""
+        if not (self.first and self.worst):
+            return self._describe(self.measured, self.margin)
+        first = self._describe(self.first.measured, self.first.margin)
+        worst = self._describe(self.worst.measured, self.worst.margin)
+        worst_at = format_s(self.worst.episode_time_ns)
+        return f"{first} (the first miss); the worst at {worst_at}: {worst}"
+
+    def _describe(self, measured: str, margin: float | None) -> str:
+        if margin is None:
+            return measured
+        value, unit = (math.degrees(margin), "deg") if self.unit == "rad" else (margin, self.unit)
+        return "; ".join(filter(None, (measured, f"margin {value:.3g} {unit}")))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from .contracts import AdmittedInput
-from .errors import BadInputError, SimulationError
+from .errors import BadInputError, MachineError, SimulationError, explain_exhaustion
 from .frames import SNAPSHOT_RATE_HZ, FramePolicy, SimulationHostFrame
 from .journal import Record
 from .session import Session
@@ -53,17 +53,25 @@ class StepLoop:
         self._snapshot_ns = whole_steps_ns(SNAPSHOT_RATE_HZ) if self._wants_snapshots else NEVER_NS
 
     def end_once_met(self) -> None:
-        """At the step in which the last expectation with a deadline is met."""
-        session = self.session
-        goals = {
-            expectation.label
-            for expectation in session.plan.expectations
-            if expectation.has_deadline
-        }
+        """End the run once every goal of an episode is met, and the events have happened.
+
+        Nothing tells when the consequences of an event are over. So where one comes after the
+        goals, and there is a rule that it could break, the run goes on to its end.
+        """
+        session, agenda = self.session, self.session.director.agenda
+        goals = {e.label for e in session.plan.expectations if e.has_deadline}
+        has_rules = len(goals) < len(session.plan.expectations)
+        verdicts_seen, episode_met = 0, -1
 
         def watch() -> None:
-            goals.difference_update(v.expectation for v in session.verdicts if v.met)
-            self.is_spent = self.is_spent or not goals
+            nonlocal verdicts_seen, episode_met
+            is_just_met = False
+            if len(session.verdicts) > verdicts_seen and episode_met != session.episode.index:
+                verdicts_seen = len(session.verdicts)
+                if is_just_met := goals <= {v.expectation for v in session.standings() if v.met}:
+                    episode_met = session.episode.index
+            if is_just_met or (episode_met == session.episode.index and not has_rules):
+                self.is_spent |= agenda.is_over(session.world.episode_time_ns)
 
         self.step_watchers.append(watch)
 
@@ -160,6 +168,8 @@ class StepLoop:
     def _as_fault(self, error: Exception) -> SimulationError:
         if isinstance(error, SimulationError):
             return error
+        if cause := explain_exhaustion(error):
+            return MachineError(cause)
         place = traceback.extract_tb(error.__traceback__)[-1]
         fault = SimulationError(
             f"the step after {format_s(self.session.time_ns)} failed: {error!r}, "

@@ -25,6 +25,7 @@ class Mailbox:
 
     def __init__(self) -> None:
         self.arrivals: Counter[str] = Counter()  # Live inputs so far, by device.
+        self.last_arrival_ns = 0  # When the latest of them was due.
         self.on_arrival: Callable[[], None] | None = None
         self._lock = threading.Lock()
         self._heap: list[tuple[int, int, AdmittedInput, Feed | None]] = []
@@ -40,6 +41,7 @@ class Mailbox:
                 raise InputRefusedError(f"the mailbox is full, at {MOST_PENDING_BYTES >> 20} MiB")
             self._push(item, next(self._order), None)
             self.arrivals[item.device] += 1
+            self.last_arrival_ns = item.due_time_ns
         if self.on_arrival:
             self.on_arrival()
 

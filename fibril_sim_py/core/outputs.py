@@ -1,11 +1,12 @@
-"""A path that a command writes: whether it may, and its hold on it while it does."""
+"""Writes each output of a command whole or not at all, and checks first that it may."""
 
 import contextlib
 import errno
 import fcntl
 import hashlib
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from .errors import BadInputError, WriteError
@@ -61,8 +62,9 @@ class Claim:
 
     def __init__(self, path: Path) -> None:
         real = Path(os.path.realpath(path))
-        digest = hashlib.sha256(os.fsencode(real.name)).hexdigest()[:12]
-        self._path, self._file = real.with_name(f".fibril-sim-{digest}.lock"), -1
+        self._path = _hidden(real, "").with_suffix(".lock")
+        self._file = -1
+        self._new_folders = [folder for folder in real.parents if not os.path.lexists(folder)]
         if real.is_char_device():
             return
         try:
@@ -80,9 +82,12 @@ class Claim:
                 raise kind(f"cannot write {path}: {error.strerror}") from None
 
     def close(self) -> None:
+        """The folders that were made for the path go too, if nothing was written in them."""
         if self._file >= 0:
             with contextlib.suppress(OSError):
                 self._path.unlink()
+                for folder in self._new_folders:
+                    folder.rmdir()
         self._let_go()
 
     def __del__(self) -> None:
@@ -108,12 +113,72 @@ def check_is_unclaimed(path: Path) -> None:
         Claim(path).close()
 
 
-def make_way(path: Path) -> Path:
-    """Removes an old file, so that its readers and its other names keep what it held.
+class Draft:
+    """An output that is written at a hidden `path`, and takes its place only at `publish`.
 
-    Gives the path to write, which is a symbolic link's target.
+    Until then an earlier output stays as it was. Afterwards, its readers and its other names keep
+    what it held. Nobody else can write the output until `close`.
     """
-    real = Path(os.path.realpath(path))
-    if real.is_file():
-        real.unlink()
-    return real
+
+    def __init__(self, target: Path, is_a_recording: bool = False) -> None:
+        """A recording that replaces nothing is written in its place, where it can be watched."""
+        self._claim = Claim(target)
+        self._target = Path(os.path.realpath(target))
+        self._is_closed = False
+        self.is_published = self._target.is_char_device()
+        self.path = self._target if self.is_published else _hidden(self._target, target.suffix)
+        self._discard()  # A writer that was killed may have left one.
+        if is_a_recording and not self._target.exists():
+            self.path = self._target
+
+    def publish(self) -> None:
+        """A file that is open stays so, and can be written on."""
+        if self.is_published:
+            return
+        if self.path != self._target and self.path.is_dir() and self._target.is_dir():
+            for file in self._target.iterdir():
+                file.unlink()
+        self.path = self.path.replace(self._target)
+        self.is_published = True
+
+    def close(self) -> None:
+        if not self._is_closed:  # Afterwards the path may be another writer's.
+            self._is_closed = True
+            self._discard()
+            self._claim.close()
+
+    def _discard(self) -> None:
+        if not self.is_published:
+            with contextlib.suppress(OSError):
+                shutil.rmtree(self.path) if self.path.is_dir() else self.path.unlink()
+
+
+@contextlib.contextmanager
+def whole_files(*targets: Path) -> Iterator[list[Path]]:
+    """Give a path to write for each target. They all take their places if the block ends well."""
+    with contextlib.ExitStack() as stack:
+        drafts = [stack.enter_context(contextlib.closing(Draft(path))) for path in targets]
+        try:
+            yield [draft.path for draft in drafts]
+            for draft in drafts:
+                with draft.path.open(
+                    "rb"
+                ) as file:  # Some disks report only now that they are full.
+                    os.fsync(file.fileno())
+            for draft in drafts:
+                draft.publish()
+        except OSError as error:
+            names = " and ".join(map(str, targets))
+            raise WriteError(f"cannot write {names}: {error.strerror or error}") from None
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    """Write all of these files, or none."""
+    with whole_files(*contents) as drafts:
+        for draft, data in zip(drafts, contents.values(), strict=True):
+            draft.write_bytes(data)
+
+
+def _hidden(path: Path, suffix: str) -> Path:
+    digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]
+    return path.with_name(f".fibril-sim-{digest}.part{suffix[-8:].lower()}")

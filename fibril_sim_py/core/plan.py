@@ -11,7 +11,7 @@ from .contracts import AdmittedInput
 from .delivery import Transport
 from .device import Device
 from .errors import BadInputError, unknown
-from .events import Cue, Event
+from .events import Cue, Event, ScriptedEvent
 from .expectation import Expectation
 from .layout import Remodeler
 from .provenance import RunProvenance
@@ -37,6 +37,12 @@ class RuntimeSettings(Config, frozen=True, kw_only=True):
     lockstep: tuple[Lockstep, ...] = ()
     settle: bool = False
     settle_timeout_s: Annotated[float, Meta(ge=0.001, le=3600)] = 2.0
+
+
+class StackSettings(Config, frozen=True, kw_only=True):
+    """What is asked of the nodes that a run launches."""
+
+    expect_commands: bool = True
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,8 @@ class SimulationPlan:
     rules: Rules = field(repr=False)
     scenario: ScenarioTools = field(repr=False)
     cues: tuple[Cue, ...] = field(repr=False)
+    events: tuple[ScriptedEvent, ...] = field(repr=False)
+    stack: StackSettings = field(repr=False)
     members: tuple[str, ...] = field(repr=False)  # The objects that are geoms of a group.
     absent: tuple[str, ...] = field(repr=False)  # The entities that an episode starts without.
     named_poses: Mapping[str, Pose] = field(repr=False)

@@ -51,6 +51,7 @@ class Session:
         self._timestep_ns, self._live_events = plan.timestep_ns, itertools.count()
         self._begin_episode(0)
         self._left_undecided = self.episode.judge.undecided(0)
+        self._earlier_misses: list[Verdict] = []
 
     @property
     def time_ns(self) -> int:
@@ -102,7 +103,9 @@ class Session:
         return self.episode.judge.standings(self.world.episode_time_ns)
 
     def reset(self) -> None:
-        self._left_undecided = self.undecided()
+        self._left_undecided = self._undecided()
+        self._earlier_misses = self.misses()
+        self.director.agenda.end_episode(self.world.episode_time_ns)
         self.last_event_ns = -1
         self.episode.abandon()
         self.physics.reset()
@@ -110,14 +113,33 @@ class Session:
         for journal in self.journals:
             journal.note_reset()
 
-    def undecided(self) -> str:
-        """What is still open in the last episode that has made a step."""
+    def misses(self) -> list[Verdict]:
+        """Give all that has been missed, in every episode."""
         time_ns = self.world.episode_time_ns
-        return self.episode.judge.undecided(time_ns) if time_ns else self._left_undecided
+        return self._earlier_misses + (self.episode.judge.misses(time_ns) if time_ns else [])
 
-    def outcome(self, fault: BaseException | str | None = None, stopped: bool = False) -> Outcome:
-        """Of a run that ends here."""
-        return decide(self.verdicts, fault, stopped, self.undecided())
+    def events_left(self) -> list[str]:
+        """Name the manifest's events that have never happened, and are not optional."""
+        return self.director.agenda.never_happened(self.world.episode_time_ns)
+
+    def untested(self) -> list[str]:
+        """Name what a run that ends here has not come to. Without expectations, it asks nothing."""
+        return self._undecided() + self.events_left() if self.plan.expectations else []
+
+    def outcome(
+        self,
+        fault: BaseException | str | None = None,
+        stopped: bool = False,
+        absences: Sequence[str] = (),
+    ) -> Outcome:
+        """Judge a run that ends here."""
+        return decide(
+            fault=fault,
+            absences=absences,
+            misses=self.misses(),
+            untested=self.untested(),
+            stopped=stopped,
+        )
 
     def drain(self) -> tuple[DeviceOutput, ...]:
         outputs = tuple(self.delivered)
@@ -127,6 +149,11 @@ class Session:
 
     def snapshot(self) -> Snapshot:
         return take_snapshot(self.physics, self.world)
+
+    def _undecided(self) -> list[str]:
+        """Name what is still open in the last episode that has made a step."""
+        time_ns = self.world.episode_time_ns
+        return self.episode.judge.undecided(time_ns) if time_ns else self._left_undecided
 
     def _begin_episode(self, index: int) -> None:
         start_ns = self.world.episode_start_ns = self.world.time_ns
@@ -148,7 +175,7 @@ class Session:
                 self.commit_event(item)
             except InputRefusedError as error:
                 what = f"{VERBS[type(item.payload)]} could not happen: {error}"
-                self.verdicts.append(Verdict("an event", False, self.world.episode_time_ns, what))
+                self.episode.judge.note_refused_event(what, self.world.episode_time_ns)
         for journal in self.journals:
             journal.note_inputs(commands)
         return [item for item in commands if self.director.faults.hears(item.device, time_ns)]

@@ -31,7 +31,7 @@ class Clearance(Invariant):
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
         self._gauge.observe(world)
         self.note_presence(self._subject, self._gauge.is_there)
-        return (False, "") if self._gauge.least_m < self._least_m else None
+        return (False, "") if self._gauge.nearest.distance_m < self._least_m else None
 
     def margin_so_far(self) -> Margin | None:
         return self._gauge.margin(self._least_m)

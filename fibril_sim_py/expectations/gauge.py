@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -19,18 +19,30 @@ from .sides import Sides
 _LEAST_ERROR_M, _ERROR_SHARE = 0.002, 0.02
 
 
+class Approach(NamedTuple):
+    """The distance between two named things. It is negative by how deep they overlap."""
+
+    distance_m: float = math.inf
+    bodies: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, model: Any, distance_m: float, geom: int, other: int) -> "Approach":
+        return cls(float(distance_m), (geom_name(model, geom), geom_name(model, other)))
+
+
 class Gauge:
     """It measures again only once things have moved far enough to matter."""
 
     def __init__(
         self, names: Scope, resolve: Callable[[Scope], Sides], without_floor: bool
     ) -> None:
-        self.least_m, self._what = math.inf, ""
+        self.nearest = Approach()
+        self.overlap: tuple[int, int] | None = None  # Two geoms, if they overlap at this boundary.
         self._robot, self._resolve, self._without_floor = names.prefix[:-1], resolve, without_floor
         self._then: Any = None  # The poses when it last measured.
         self._leeway_m = 0.0
         self._others: NDArray[np.intp]
-        self._records: dict[str, float] = {}  # Of each thing that has been the nearest so far.
+        self._records: dict[str, Approach] = {}  # Of each thing that has been the nearest so far.
         self._take(resolve(names))
 
     def observe(self, world: WorldView) -> None:
@@ -38,32 +50,45 @@ class Gauge:
         if model is not self.sides.model:
             self._take(self._resolve(Scope(model, self._robot)))
         now = np.hstack([data.geom_xpos[self._moving], data.geom_xmat[self._moving] * self._radii])
+        self.overlap = None
         if self._then is None or 3 * np.abs(now - self._then).max(initial=0) > self._leeway_m:
-            distance_m, geom = self._measure(model, data)
-            if distance_m < self.least_m:
-                self.least_m, self._what = distance_m, geom_name(model, geom)
-                self._records[self._what] = distance_m
-            error_m = max(_LEAST_ERROR_M, _ERROR_SHARE * self.least_m)
-            self._leeway_m = distance_m - self.least_m + error_m if geom >= 0 else FLOOR_M
-            self._then = now
+            distance_m, pair = self._measure(model, data)
+            self._then, self._leeway_m = now, FLOOR_M
+            if pair:
+                self.note(distance_m, *pair)
+                self.overlap = pair if distance_m < 0 else None
+                error_m = max(_LEAST_ERROR_M, _ERROR_SHARE * self.nearest.distance_m)
+                self._leeway_m = distance_m - self.nearest.distance_m + error_m
 
     @property
     def is_there(self) -> bool:
         return bool(len(self._own))
+
+    @property
+    def has_others(self) -> bool:
+        return bool(len(self._others))
+
+    def note(self, distance_m: float, geom: int, other: int) -> None:
+        """Take a distance that was found in another way, such as a contact's."""
+        if distance_m < self.nearest.distance_m:
+            self.nearest = Approach.of(self.sides.model, distance_m, geom, other)
+            self._records[self.nearest.bodies[1]] = self.nearest
 
     def note_a_floor(self, geom: int) -> None:
         """A ramp shows itself to be one only when it is driven on."""
         if geom in self._others:
             self._others, self._then = self._others[self._others != geom], None
             self._records.pop(geom_name(self.sides.model, geom), None)
-            records = ((distance_m, what) for what, distance_m in self._records.items())
-            self.least_m, self._what = min(records, default=(math.inf, ""))
+            self.nearest = min(self._records.values(), default=Approach())
 
     def margin(self, needed_m: float = 0.0) -> Margin | None:
-        if not self._what:
+        distance_m, bodies = self.nearest
+        if not bodies:
             return None
-        words = f"it came within {max(self.least_m, 0):.3f} m of {self._what}"
-        return Margin(self.least_m - needed_m, "m", words)
+        words = f"it came within {distance_m:.3f} m of {bodies[1]}"
+        if distance_m <= 0:
+            words = f"{bodies[0]} touches {bodies[1]}"
+        return Margin(distance_m - needed_m, "m", words, bodies)
 
     def _take(self, sides: Sides) -> None:
         self.sides, model = sides, sides.model
@@ -86,9 +111,10 @@ class Gauge:
             found_m = min(found_m, -extent_m(self.sides.model, data, self._own[index], (0, 0, -1)))
         return found_m
 
-    def _measure(self, model: Any, data: Any) -> tuple[float, int]:
+    def _measure(self, model: Any, data: Any) -> tuple[float, tuple[int, int] | None]:
+        """Give the least distance, and the two geoms that have it."""
         if not len(self._own):
-            return math.inf, -1
+            return math.inf, None
         own, others, theirs = (
             boxes(model, data, self._own),
             self._others,
@@ -100,7 +126,7 @@ class Gauge:
                 theirs[1][:, 2] <= self._lowest_m(data, own) + FLOOR_M
             )
             gaps[is_low | is_ground(model, data, others)] = math.inf
-        best_m, nearest = math.inf, -1
+        best_m, nearest = math.inf, None
         for index in np.argsort(gaps, kind="stable").tolist():
             if gaps[index] >= max(best_m, 1e-9):
                 break
@@ -112,5 +138,5 @@ class Gauge:
                     model, data, self._own[part], others[index], 1e6, None
                 )
                 if found_m < min(best_m, 1e6):
-                    best_m, nearest = found_m, int(others[index])
+                    best_m, nearest = found_m, (int(self._own[part]), int(others[index]))
         return best_m, nearest

@@ -40,5 +40,9 @@ class JointArrives(Expectation):
             f"for a target of {self._arrival.target:g}"
         )
 
+    def holds_at_start(self, world: WorldView) -> bool:
+        position, speed = world.qpos.item(self._joint.qpos), world.qvel.item(self._joint.dof)
+        return world.is_there(self._link) and self._arrival.is_within_bounds(position, speed)
+
     def margin_so_far(self) -> Margin | None:
         return None if self._spare_s is None else Margin(self._spare_s, "s")

@@ -1,5 +1,8 @@
-"""`fibril_sim/no_collision`: a robot touches nothing but the floor."""
+"""`fibril_sim/no_collision`: a robot touches nothing but the floor, and does not hit itself."""
 
+from typing import Any
+
+import mujoco
 import numpy as np
 
 from ..core.config import Config, Name
@@ -7,11 +10,12 @@ from ..core.errors import BadInputError
 from ..core.expectation import Invariant, Margin
 from ..core.names import Scope
 from ..core.rays import collides
-from ..core.surroundings import LEVEL, geom_name
+from ..core.surroundings import LEVEL
 from ..core.world import WorldView
 from .feet import feet_of
-from .gauge import Gauge
-from .sides import sides_around
+from .gauge import Approach, Gauge
+from .self_collision import SelfCollisionCheck
+from .sides import Touch, geoms_of, sides_around
 
 
 class NoCollisionConfig(Config, frozen=True, kw_only=True):
@@ -28,8 +32,12 @@ class NoCollision(Invariant):
         self._gauge = Gauge(
             names, lambda n: sides_around(n, config.body, config.ignore, "ignore"), True
         )
-        model, self._subject = names.model, config.body or names.prefix[:-1]
-        self._feet: set[int] | None = None
+        model = names.model
+        self._subject = config.body or names.prefix[:-1]
+        self._ignored = [np.flatnonzero(geoms_of(names, n, "ignore")) for n in config.ignore]
+        self._feet: set[int] = set()
+        self._itself: SelfCollisionCheck | None = None  # Made once the robot is there.
+        self._deepest = Approach()  # Of all its collisions.
         bodies = model.geom_bodyid[self._gauge.sides.first & collides(model)]
         if not model.body_dofnum[model.body_weldid[bodies]].any():
             raise BadInputError(
@@ -37,24 +45,41 @@ class NoCollision(Invariant):
             )
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
-        self._gauge.observe(world)
+        gauge = self._gauge
+        gauge.observe(world)
+        self.note_presence(self._subject, gauge.is_there)
+        if not gauge.is_there:
+            return None
         model, data = world.shapes(with_contacts=True)
-        self.note_presence(self._subject, self._gauge.is_there)
-        if self._feet is None:
-            if not self._gauge.is_there:
-                return None
-            self._feet = set(np.flatnonzero(feet_of(model, data, self._gauge.sides.first)).tolist())
-        forwards, backwards = self._gauge.sides.touching(data)
-        contact, found = data.contact, np.flatnonzero(forwards | backwards)
-        for index, rise in zip(found.tolist(), contact.frame[found, 2].tolist(), strict=True):
-            own, other = contact.geom[index][:: 1 if forwards[index] else -1]
-            is_below = (-rise if forwards[index] else rise) > LEVEL
-            if is_below and own in self._feet and self._gauge.is_fixed[other]:
-                self._gauge.note_a_floor(other)
+        if self._itself is None:
+            self._feet = set(np.flatnonzero(feet_of(model, data, gauge.sides.first)).tolist())
+            self._itself = SelfCollisionCheck(model, data, gauge.sides.first, self._ignored)
+        touches = list(gauge.sides.contacts(data))
+        if gauge.overlap and not any(touch.other == gauge.overlap[1] for touch in touches):
+            # MuJoCo lets these two pass through each other, so they have no contact.
+            touches.append(_touch_of(model, data, *gauge.overlap))
+        for touch in touches:
+            if touch.lift > LEVEL and touch.geom in self._feet and gauge.is_fixed[touch.other]:
+                gauge.note_a_floor(touch.other)
             else:
-                self._gauge.least_m = min(self._gauge.least_m, float(contact.dist[index]))
-                return False, f"{geom_name(model, own)} touches {geom_name(model, other)}"
-        return None
+                self._note(model, touch.distance_m, touch.geom, touch.other)
+        for overlap in self._itself.overlaps(model, data):
+            self._note(model, *overlap)
+        return (False, "") if self._deepest.bodies else None
 
     def margin_so_far(self) -> Margin | None:
+        distance_m, bodies = self._deepest
+        if bodies:
+            return Margin(distance_m, "m", f"{bodies[0]} touches {bodies[1]}", bodies)
         return self._gauge.margin()
+
+    def _note(self, model: Any, distance_m: float, geom: int, other: int) -> None:
+        if distance_m < self._deepest.distance_m:
+            self._deepest = Approach.of(model, distance_m, geom, other)
+
+
+def _touch_of(model: Any, data: Any, geom: int, other: int) -> Touch:
+    """Find how two geoms that overlap would push each other."""
+    ends = np.zeros(6)
+    distance_m = mujoco.mj_geomDistance(model, data, geom, other, 1.0, ends)
+    return Touch(distance_m, geom, other, (ends[2] - ends[5]) / distance_m)

@@ -21,10 +21,17 @@ class NoContact(Invariant):
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
         self._gauge.observe(world)
-        if (depth_m := self._gauge.sides.depth_m(world)) is None:
-            return None
-        self._gauge.least_m = min(self._gauge.least_m, -depth_m)
-        return False, f"{self._between[0]} touches {self._between[1]}, {depth_m * 1000:.2f} mm deep"
+        is_there = self._gauge.is_there and self._gauge.has_others
+        self.note_presence(f"a solid {self._between[self._gauge.is_there]}", is_there)
+        for touch in self._gauge.sides.contacts(world.shapes(with_contacts=True)[1]):
+            self._gauge.note(touch.distance_m, touch.geom, touch.other)
+        # Shapes that MuJoCo lets pass through each other have no contact, but the gauge sees them.
+        return (False, "") if self._gauge.nearest.distance_m <= 0 else None
 
     def margin_so_far(self) -> Margin | None:
-        return self._gauge.margin()
+        margin = self._gauge.margin()
+        if margin and margin.value <= 0:
+            first, second = self._between
+            words = f"{first} touches {second}, {abs(margin.value) * 1000:.2f} mm deep"
+            return margin._replace(measured=words)
+        return margin

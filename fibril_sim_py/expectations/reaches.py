@@ -35,9 +35,7 @@ class Reaches(Expectation):
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
         config, time_ns = self._config, world.episode_time_ns
         if time_ns <= self._deadline_ns:
-            distance_m = math.inf
-            if world.is_there(self._frame):
-                distance_m = math.dist(world.pose(self._frame).xyz_m, config.xyz_m)
+            distance_m = self._distance_m(world)
             self._nearest_m = min(self._nearest_m, distance_m)
             if distance_m > config.within_m:
                 self._since_ns = None
@@ -58,6 +56,14 @@ class Reaches(Expectation):
             f"{config.frame} came no nearer than {self._nearest_m:.3f} m to the goal, "
             f"and not within {config.within_m:g} m"
         )
+
+    def holds_at_start(self, world: WorldView) -> bool:
+        return self._distance_m(world) <= self._config.within_m
+
+    def _distance_m(self, world: WorldView) -> float:
+        if not world.is_there(self._frame):
+            return math.inf
+        return math.dist(world.pose(self._frame).xyz_m, self._config.xyz_m)
 
     def margin_so_far(self) -> Margin | None:
         """The time that was left; or else the time or the distance that was lacking."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import mujoco
@@ -20,9 +20,17 @@ from ..core.names import (
     robot_roots,
     subtree,
 )
-from ..core.world import WorldView
 
 Mask = NDArray[np.bool_]
+
+
+class Touch(NamedTuple):
+    """`lift` is the upward part of the unit normal along which `other` pushes `geom`."""
+
+    distance_m: float
+    geom: int
+    other: int
+    lift: float
 
 
 class Sides(NamedTuple):
@@ -32,21 +40,19 @@ class Sides(NamedTuple):
     first: Mask
     second: Mask
 
-    def touching(self, data: Any) -> tuple[Mask, Mask]:
-        """For each contact: whether it goes from the first side to the second, and the reverse."""
-        (start, end), is_real = data.contact.geom.T, data.contact.dist <= 0
-        is_real &= (start >= 0) & (end >= 0)
-        forwards, backwards = (
-            self.first[start] & self.second[end],
-            self.second[start] & self.first[end],
-        )
-        return is_real & forwards, is_real & backwards
-
-    def depth_m(self, world: WorldView) -> float | None:
-        """Of the deepest contact, or None with none."""
-        _, data = world.shapes(with_contacts=True)
-        found = np.logical_or(*self.touching(data))
-        return float(-data.contact.dist[found].min()) if found.any() else None
+    def contacts(self, data: Any) -> Iterator[Touch]:
+        """Give each of MuJoCo's contacts in which the two sides touch."""
+        contact = data.contact
+        start, end = contact.geom.T
+        is_real = (contact.dist <= 0) & (start >= 0) & (end >= 0)
+        forwards = self.first[start] & self.second[end]
+        backwards = self.second[start] & self.first[end]
+        for index in np.flatnonzero(is_real & (forwards | backwards)).tolist():
+            distance_m, rise = contact.dist.item(index), contact.frame.item(index, 2)
+            if forwards[index]:
+                yield Touch(distance_m, start.item(index), end.item(index), -rise)
+            else:
+                yield Touch(distance_m, end.item(index), start.item(index), rise)
 
 
 def frames_of(names: Scope, name: str) -> dict[str, Locator]:

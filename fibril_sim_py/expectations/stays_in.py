@@ -33,4 +33,4 @@ class StaysIn(Invariant):
     def margin_so_far(self) -> Margin | None:
         where = ", ".join(f"{value:.2f}" for value in self._where)
         words = f"{self._who} was furthest out at {where}"
-        return Margin(self._depth_m, "m", words) if self._who else None
+        return Margin(self._depth_m, "m", words, (self._who,)) if self._who else None

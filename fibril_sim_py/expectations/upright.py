@@ -36,4 +36,4 @@ class Upright(Invariant):
     def margin_so_far(self) -> Margin | None:
         words = f"{self._who} leaned by {math.degrees(self._tilt_rad):.1f} deg"
         margin_rad = self._config.most_tilt_rad - self._tilt_rad
-        return None if self.awaited else Margin(margin_rad, "rad", words)
+        return None if self.awaited else Margin(margin_rad, "rad", words, (self._who,))

@@ -38,7 +38,7 @@ from ..model.objects import findings_as_part
 from . import machine
 from .convert import convert
 from .document import Document, LocatedError
-from .events import script_of
+from .events import agenda_of, script_of
 from .objects import add_objects
 from .parsing import dice_of, parse_manifest
 from .precedent import Precedent
@@ -127,6 +127,8 @@ class Assembly:
             rules=self._precedent.rules,
             scenario=self._scenario,
             cues=(),
+            events=agenda_of(manifest.events),
+            stack=manifest.stack,
             members=tuple(entry.id for entry in manifest.objects if entry.group),
             absent=manifest.absent,
             named_poses=MappingProxyType(manifest.named_poses),
@@ -134,6 +136,8 @@ class Assembly:
         )
         self._check_lockstep(plan)
         trial = self._try_out(plan)
+        if not self._precedent.is_recorded:
+            self._check_goals(trial)
         script = [self._input(index, entry, trial) for index, entry in enumerate(manifest.inputs)]
         timed, cues = script_of(
             self._document, manifest.events, self._scenario.scripted, None if final else trial
@@ -242,6 +246,20 @@ class Assembly:
             index = [device.id for device in plan.devices].index(error.device_id)
             with self._document.at("devices", index, "config"):
                 raise
+
+    def _check_goals(self, trial: Session) -> None:
+        """A goal that holds at the start would be met before the robot has done anything."""
+        for index, planned in enumerate(trial.plan.expectations):
+            if not planned.has_deadline:
+                continue
+            is_held = "hold_s" in self._manifest.expect[index].config and planned.config.hold_s
+            goal = planned.kind(planned.config, Scope(trial.physics.model, planned.robot))
+            if not is_held and goal.holds_at_start(trial.world):
+                raise self._document.error(
+                    ("expect", index),
+                    "this goal holds at the start, so it would be met at once; move it, or give "
+                    "hold_s if staying there is the test",
+                )
 
     def _input(self, index: int, entry: InputEntry, trial: Session) -> AdmittedInput:
         with self._document.at("inputs", index):

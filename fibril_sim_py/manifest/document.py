@@ -1,8 +1,10 @@
 """A YAML 1.2 file as plain data that remembers its line numbers."""
 
 import contextlib
+import dataclasses
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ MOST_YAML_BYTES = 16 << 20
 MOST_YAML_VALUES = 1_000_000
 DEEPEST_YAML = 64
 _LIMITS = f"more than {MOST_YAML_VALUES} values, or nesting over {DEEPEST_YAML} deep"
+_LONG_TEXT = 100_000  # Characters. A shorter text is parsed in a second.
 KeyPath = tuple[str | int, ...]
 _TAG = "tag:yaml.org,2002:"
 
@@ -33,29 +36,41 @@ class Document:
         self.name, self.data, self.lines = name, data, lines or {}
 
     @classmethod
-    def read(cls, path: Path, as_text: bool = False, repeats: bool = False) -> "Document":
+    def read(
+        cls,
+        path: Path,
+        as_text: bool = False,
+        repeats: bool = False,
+        longest: Mapping[str, int] = {},
+    ) -> "Document":
         data = read_bytes(path, MOST_YAML_BYTES)
         if data.startswith(b"\x89MCAP"):
             raise BadInputError(
                 f"{path} looks like a trace or a bag, not YAML; try fibril-sim replay"
             )
-        return cls.parse(decode_text(data, path), str(path), as_text, repeats)
+        return cls.parse(decode_text(data, path), str(path), as_text, repeats, longest)
 
     @classmethod
     def parse(
-        cls, text: str, name: str, as_text: bool = False, repeats: bool = False
+        cls,
+        text: str,
+        name: str,
+        as_text: bool = False,
+        repeats: bool = False,
+        longest: Mapping[str, int] = {},
     ) -> "Document":
         """With `as_text`, a number stays as it was written: a hash may look like one.
 
         With `repeats`, a key may come again and add to its mapping, as in ROS's parameter files.
+        `longest` limits top-level lists, so that a long text can be refused before it is parsed.
         """
         if text.lstrip().startswith(("<", "#usda")):
             raise BadInputError(
                 f"{name} looks like a model, not YAML; name it in a manifest, "
                 "under model.path or robots"
             )
-        if len(text) > MOST_YAML_VALUES and _about_how_many_values(text) > MOST_YAML_VALUES:
-            raise BadInputError(f"{name}: {_LIMITS}")
+        if len(text) > _LONG_TEXT:
+            _check_size(text, name, longest)
         document = cls(name, None)
         yaml = YAML(typ="safe", pure=True)
         try:
@@ -95,12 +110,44 @@ class Document:
             raise self.error((*path, error.key) if error.key else path, str(error)) from None
 
 
-def _about_how_many_values(text: str) -> int:
-    """To parse a million takes a minute. This counts what comes before each, and errs low."""
-    bare = re.sub(r"""(?<!\S)#.*|"[^"\n]*"|'[^'\n]*'""", "x", text)
-    after_keys, in_blocks = len(re.findall(r":\s", bare)), len(re.findall(r"(?<!\S)-\s", bare))
-    in_brackets = re.findall(r"[\[,](?!\s*+(?:[\]}]|[^,:\[\]{}\n]*+:))", bare)
-    return after_keys + in_blocks + len(in_brackets)
+def _check_size(text: str, name: str, longest: Mapping[str, int]) -> None:
+    """To parse a million values takes a minute, so libyaml counts them first, in a second or two.
+
+    What libyaml cannot read is left for the parser, which gives the better message.
+    """
+    import yaml
+
+    values, key = 0, ""
+    levels: list[_Level] = []
+    with contextlib.suppress(yaml.YAMLError):
+        for event in yaml.parse(text, yaml.CBaseLoader):
+            if isinstance(event, yaml.CollectionEndEvent):
+                levels.pop()
+            if not isinstance(event, yaml.NodeEvent):
+                continue
+            if levels and levels[-1].takes_a_key():
+                key = getattr(event, "value", "") if len(levels) == 1 else key
+            elif (values := values + 1) > MOST_YAML_VALUES or len(levels) > DEEPEST_YAML:
+                raise BadInputError(f"{name}: {_LIMITS}")
+            if len(levels) == 2 and levels[1].nodes > longest.get(key, math.inf):
+                raise BadInputError(
+                    f"{name}: {key}: there are more than the limit of {longest[key]}"
+                )
+            if isinstance(event, yaml.CollectionStartEvent):
+                levels.append(_Level(isinstance(event, yaml.MappingStartEvent)))
+
+
+@dataclasses.dataclass
+class _Level:
+    """A list or a mapping that is being counted."""
+
+    is_mapping: bool
+    nodes: int = 0
+
+    def takes_a_key(self) -> bool:
+        """Count one more node, and tell whether that is a key."""
+        self.nodes += 1
+        return self.is_mapping and self.nodes % 2 == 1
 
 
 def _syntax_error(error: Any, text: str, name: str) -> str:

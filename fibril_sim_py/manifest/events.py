@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..core.contracts import AdmittedInput
 from ..core.errors import BadInputError, InputRefusedError, unknown
-from ..core.events import Cue, Event, Fault, Push, Spawn, as_input
+from ..core.events import Cue, Event, Fault, Push, ScriptedEvent, Spawn, as_input
 from ..core.layout import Layout
 from ..core.rotations import Transform
 from ..core.session import Session
@@ -29,12 +29,19 @@ def script_of(
             except InputRefusedError as error:
                 raise BadInputError(str(error)) from None
         if entry.when:
-            cues.append(Cue(entry.when, item.due_time_ns, to_ns(entry.after_s), item))
+            cues.append(Cue(index, entry.when, item.due_time_ns, to_ns(entry.after_s), item))
         else:
             timed.append(item)
     if trial:
         _Rehearsal(document, entries, events, trial).run()
     return timed, tuple(cues)
+
+
+def agenda_of(entries: tuple[EventEntry, ...]) -> tuple[ScriptedEvent, ...]:
+    return tuple(
+        ScriptedEvent(index, e.verb, None if e.when else to_ns(e.at_s or 0), e.optional)
+        for index, e in enumerate(entries)
+    )
 
 
 class _Rehearsal:

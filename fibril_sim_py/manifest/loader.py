@@ -8,7 +8,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import BadInputError, unknown
+import mujoco
+
+from ..core.errors import BadInputError, SimulationError, explain_exhaustion, unknown
 from ..core.plan import SimulationPlan
 from ..core.source import ModelSource
 from ..model.files import user_path
@@ -17,7 +19,7 @@ from .document import Document
 from .local_plugins import add_plugins
 from .parsing import parse_manifest
 from .precedent import Precedent
-from .schema import MANIFEST, check_kind
+from .schema import LONGEST_LISTS, MANIFEST, check_kind
 from .sources import read_model
 
 
@@ -42,7 +44,7 @@ def load_plan(
 
 
 def read_manifest(path: Path) -> Document:
-    document = Document.read(path)
+    document = Document.read(path, longest=LONGEST_LISTS)
     check_kind(document, MANIFEST)
     return document
 
@@ -58,7 +60,10 @@ def build_plan(
 
     `folder` is where a later spawn looks for its own.
     """
-    return Assembly(document, source, precedent or Precedent(), folder).plan(revision)
+    try:
+        return Assembly(document, source, precedent or Precedent(), folder).plan(revision)
+    except (MemoryError, mujoco.FatalError) as error:
+        raise SimulationError(explain_exhaustion(error)) from None
 
 
 def with_overrides(document: Document, overrides: Mapping[str, Any]) -> Document:

@@ -19,3 +19,4 @@ class Precedent(NamedTuple):
     device_kind: Callable[[str], type[Device]] = DEVICES.load
     final: FinalModel | None = None
     declared: Mapping[str, bytes] = MappingProxyType({})  # By device id.
+    is_recorded: bool = False  # A trace opens even where its manifest would be refused today.

@@ -93,6 +93,7 @@ class EventEntry(Happening, frozen=True, kw_only=True):
     at_s: _Time | None = None
     when: Entering | None = None
     after_s: _Time = 0.0
+    optional: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -8,12 +8,18 @@ from ..core.config import Config, Id, Name, NonNegative, Pose, Positive
 from ..core.delivery import Transport
 from ..core.errors import BadInputError
 from ..core.geodesy import Geodetic
-from ..core.plan import RuntimeSettings
+from ..core.plan import RuntimeSettings, StackSettings
 from ..model.solver import Friction, PhysicsConfig
 from .document import Document
-from .scenario_keys import EventEntry, ObjectEntry
+from .scenario_keys import MOST_OBJECTS, EventEntry, ObjectEntry
 
-MOST_DEVICES = 2000
+MOST_ROBOTS, MOST_DEVICES, MOST_EVENTS = 500, 2000, 100_000
+LONGEST_LISTS = {
+    "robots": MOST_ROBOTS,
+    "devices": MOST_DEVICES,
+    "objects": MOST_OBJECTS,
+    "events": MOST_EVENTS,
+}
 XacroArguments = dict[str, str | bool | int | float]
 _Spread = tuple[NonNegative, NonNegative, NonNegative]
 
@@ -82,13 +88,14 @@ class Manifest(Config, frozen=True, kw_only=True):
     version: Literal[1]
     seed: Seed = 0
     model: ModelEntry = ModelEntry()
-    robots: Annotated[tuple[RobotEntry, ...], Meta(max_length=500)] = ()
+    robots: Annotated[tuple[RobotEntry, ...], Meta(max_length=MOST_ROBOTS)] = ()
     package_paths: tuple[Name, ...] = ()
     physics: PhysicsConfig = PhysicsConfig()
     runtime: RuntimeSettings = RuntimeSettings()
+    stack: StackSettings = StackSettings()
     devices: Annotated[tuple[DeviceEntry, ...], Meta(max_length=MOST_DEVICES)] = ()
     objects: tuple[ObjectEntry, ...] = ()
-    events: Annotated[tuple[EventEntry, ...], Meta(max_length=100_000)] = ()
+    events: Annotated[tuple[EventEntry, ...], Meta(max_length=MOST_EVENTS)] = ()
     named_poses: dict[Name, Pose] = {}
     inputs: tuple[InputEntry, ...] = ()
     expect: tuple[ExpectEntry, ...] = ()

@@ -7,6 +7,8 @@ from ..core.errors import counted
 from ..manifest.yaml_text import comment, item, section
 from .draft import Entry, Keys, Part
 
+IMPORTED = "Written by `fibril-sim import`"
+
 
 def _rounded(value: Any) -> Any:
     if isinstance(value, dict):
@@ -21,7 +23,7 @@ def _sentence(text: str) -> str:
 
 
 def manifest_text(head: Keys, parts: Sequence[Part], lost: Sequence[Entry]) -> str:
-    lines = comment("Written by `fibril-sim import`. It is yours to edit.")
+    lines = comment(f"{IMPORTED}. It is yours to edit.")
     for key, value in head.items():
         lines += section(key, _rounded(value))
     lines += ["devices:"] if parts else []

@@ -20,6 +20,7 @@ from ..core.rotations import Transform
 from ..core.source import FinalModel, ModelSource
 from ..core.surroundings import lift_onto_floor
 from ..core.time import NS_PER_S, exact
+from .arena import size_arena
 from .compiler import Compiler
 from .final import has_same_elements, load_final, save_final
 from .footing import overlap_notes, stand_on_floor
@@ -137,7 +138,7 @@ class Composition:
         for robot_id, placement in placements.items():
             after = before + self._attach(robot_id, placement)
             self._shares[robot_id], before = _Share(*map(range, before, after)), after
-        self.model = compiler.compile(self.spec)
+        self.model = self._compile()
         self._joints = by_id(self.spec.joints)
 
     def with_defaults(self, mjcf: str, is_world: bool) -> str:
@@ -147,7 +148,7 @@ class Composition:
         for placed in objects:
             add_object(self.spec, self._compiler, placed)
         self._loose += [placed.id for placed in objects if placed.thing.floats]
-        self.model = self._compiler.compile(self.spec)
+        self.model = self._compile()
         self._joints = by_id(self.spec.joints)
 
     def finish(
@@ -173,7 +174,7 @@ class Composition:
         start = self.start(keyframe)
         for key in list(self.spec.keys):
             self.spec.delete(key)
-        model = self._compiler.compile(self.spec)
+        model = self._compile()
         data = mujoco.MjData(model)
         for old_id, joint in enumerate(self._joints):
             old, new = start.joint(old_id), data.joint(joint.id)
@@ -205,6 +206,10 @@ class Composition:
             lift_onto_floor(model, data, [[model.body(name).id] for name in self._loose])
         self.notes += stand_on_floor(model, data, self._source.robots.keys(), self.absent)
         return data
+
+    def _compile(self) -> Any:
+        size_arena(self.spec)
+        return self._compiler.compile(self.spec)
 
     def _attach(self, robot_id: str, placement: Placement) -> NDArray[np.int64]:
         """Gives how many bodies, joints and actuators that adds."""

@@ -25,7 +25,7 @@ from .sdf.nodes import is_sdf, parse_sdf
 from .sdf.reader import read_model
 from .urdf import xacro_process
 from .urdf.reader import UrdfReader
-from .xml_text import parse_xml, read_xml_text, to_text, without_declaration
+from .xml_text import parse_xml, read_xml_text, to_text, without_asides
 
 _USD_MAGIC = (b"#usda", b"PXR-USDC", b"PK\x03\x04")
 _LEAST_DAMPING_S = 0.002  # Damping over stiffness; below about a step, a stiff drive is unstable.
@@ -79,7 +79,7 @@ def expanded(
     is_trusted: bool = True,
 ) -> tuple[str, bool]:
     """The XML that a file stands for, and whether that is as it was written."""
-    text = without_declaration(text) if text else read_xml_text(path)
+    text = without_asides(text) if text else read_xml_text(path)
     if not xacro_process.is_xacro(text):
         if arguments:
             raise BadInputError(f"{path} is not xacro, so it takes no xacro_args")

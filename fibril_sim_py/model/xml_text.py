@@ -11,14 +11,22 @@ from .files import decode_text, read_bytes
 
 MOST_XML_BYTES = 64 << 20
 DEEPEST_XML = 400
+_ASIDES = re.compile(
+    r"(?P<kept><!\[CDATA\[.*?(?:\]\]>|\Z))|<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)", re.DOTALL
+)
 
 
 def read_xml_text(path: Path) -> str:
-    return without_declaration(decode_text(read_bytes(path, MOST_XML_BYTES), path))
+    return without_asides(decode_text(read_bytes(path, MOST_XML_BYTES), path))
 
 
-def without_declaration(text: str) -> str:
-    return re.sub(r"\A(\s*)<\?xml[^>]*\?>", r"\1", text)
+def without_asides(text: str) -> str:
+    """Drop the comments and the declaration, and keep each line where it is.
+
+    The parser of ROS, Gazebo and MuJoCo lets a comment hold dashes, and stand before the
+    declaration. Python's does not.
+    """
+    return _ASIDES.sub(lambda match: match["kept"] or "\n" * match[0].count("\n"), text)
 
 
 def parse_xml(text: str, where: object, lines: dict[ET.Element, int] | None = None) -> ET.Element:

@@ -14,7 +14,7 @@ from ..core.errors import BadInputError
 from ..messages.channel import Channel
 from ..messages.transforms import TF_TYPE
 from .diagnostics import NOT_REPEATABLE
-from .peers import node_path, owner, owners, qos_mismatches
+from .peers import node_path, owner, owners, peers_on, qos_mismatches
 from .publishers import qos_profile, ros_class
 
 _NEED_NO_CLOCK = ("_", "launch_ros_", "transform_listener_impl_", "ros2cli", "rqt_")
@@ -84,7 +84,7 @@ class GraphCheck:
         names = {node_path(*pair) for pair in pairs if not pair[0].startswith(_NEED_NO_CLOCK)}
         services = [name for name, _ in self._node.get_service_names_and_types()]
         containers = {name.removesuffix(_LOADS_COMPONENTS) for name in services}
-        names -= simulators | containers
+        names -= simulators | containers | self._static_publishers()
         clients = {n: self._node.create_client(GetParameters, f"{n}/get_parameters") for n in names}
         self._spin(self._wait_s, lambda: all(c.service_is_ready() for c in clients.values()))
         request = GetParameters.Request(names=["use_sim_time"])
@@ -97,6 +97,15 @@ class GraphCheck:
             values = calls[name].result().values if name in calls and calls[name].done() else []
             if not (values[0].bool_value if values else name in on_clock):
                 yield f"{name} runs on the wall clock; start it with -p use_sim_time:=true"
+
+    def _static_publishers(self) -> set[str]:
+        """A node whose only topic is /tf_static needs no clock, since that holds for all time."""
+        static, others = set[str](), set[str]()
+        for topic, _ in self._node.get_topic_names_and_types():
+            if topic not in _UNCHECKED_TOPICS:
+                peers = peers_on(self._node, [topic])
+                (static if topic.endswith("/tf_static") else others).update(peers)
+        return static - others
 
     def _tf_faults(self, topics: list[str]) -> Iterator[str]:
         parents: dict[tuple[str, str], set[str]] = defaultdict(set)

@@ -18,10 +18,12 @@ from ..core.session import Session
 from ..manifest.scenario import MODEL_TEXT
 from ..model.files import MissingFileError
 from ..model.robots import FormatError
-from .entities import RequestError
+from .entities import Entities, RequestError
 from .event_topics import WORLD_FRAMES, pose_keys
 
 _SPAWN = SpawnEntity.Response
+# Most versions have no such code for this service.
+_INVALID_POSE = getattr(SetEntityState.Response, "INVALID_POSE", Result.RESULT_OPERATION_FAILED)
 _NAME_IN_TEXT = re.compile(r"""<(?:robot|model|mujoco)\s[^>]*?\b(?:name|model)=["']([^"']*)""")
 _NAMESPACE = re.compile(r"(/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*)?/?", re.ASCII)
 
@@ -31,18 +33,31 @@ class EntityChanges:
 
     def __init__(self, session: Session) -> None:
         self._session, self._cast = session, session.director.cast
+        self._entities = Entities(session)
 
     def set_state(self, request: Any, _: Any) -> None:
-        state = request.state
-        frame = self._frame(state.header.frame_id)
-        keys = {"entity": request.entity}
-        keys["pose"] = frame @ _checked(state.pose, SetEntityState.Response.INVALID_POSE)
-        for key, v in (
-            ("velocity_mps", state.twist.linear),
-            ("angular_velocity_radps", state.twist.angular),
-        ):
-            keys[key] = rotations.rotate(frame.quat_wxyz, (v.x, v.y, v.z))
-        self._session.direct("set_pose", keys)
+        """The flags that choose what is set came with version 2.1. What is not set stays."""
+        sets_pose, sets_twist = (
+            getattr(request, f"set_{part}", True) for part in ("pose", "twist")
+        )
+        if not (sets_pose or sets_twist):
+            self._session.between_steps(lambda: self._cast.parts(request.entity))
+            return
+
+        def change() -> None:
+            now = self._entities.state(request.entity)
+            placed, moving = (request.state if sets else now for sets in (sets_pose, sets_twist))
+            pose = self._frame(placed.header.frame_id) @ _checked(placed.pose, _INVALID_POSE)
+            keys = {"entity": request.entity, "pose": pose}
+            axes = self._frame(moving.header.frame_id).quat_wxyz
+            for key, v in (
+                ("velocity_mps", moving.twist.linear),
+                ("angular_velocity_radps", moving.twist.angular),
+            ):
+                keys[key] = rotations.rotate(axes, (v.x, v.y, v.z))
+            self._session.direct("set_pose", keys)
+
+        self._session.between_steps(change)
 
     def delete(self, request: Any, _: Any) -> None:
         self._session.direct("remove", {"entity": request.entity})

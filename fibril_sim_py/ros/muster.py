@@ -6,17 +6,17 @@ from collections.abc import Callable
 from typing import Any
 
 from ..runtime.family import Family, has_a_node
+from ..runtime.node_reports import is_a_tool
 from ..runtime.sleepers import Sleepers
 from .acquaintance import have_all_met
 from .handshake import Handshake
 
 _LONGEST_S = 20.0  # For a stack that keeps changing, or keeps busy.
 _LOOK_S = 0.05
-_NOT_THE_STACK = ("_", "launch_ros_")
 
 
 def nodes_beside(node: Any) -> list[str]:
-    names = [name for name in node.get_node_names() if not name.startswith(_NOT_THE_STACK)]
+    names = [name for name in node.get_node_names() if not is_a_tool(name)]
     return [name for name in names if name != node.get_name()]
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from msgspec import structs
 from rclpy.executors import SingleThreadedExecutor
 
-from ..core.errors import BadInputError, SimulationError, counted, unknown
+from ..core.errors import BadInputError, SimulationError, WriteError, counted, unknown
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
@@ -57,6 +57,7 @@ class SimulationNode:
         self._exits = contextlib.ExitStack()
         self._executor_fault: BaseException | None = None
         self._handshake: Handshake | None = None
+        self._absences: list[str] = []
         self._spinning, self._stack_is_up = True, False
         self.failure = ""  # Why the run counts as failed, where nothing here can tell.
         self.outcome: Outcome | None = None
@@ -101,10 +102,11 @@ class SimulationNode:
     def _dispatch(self) -> Exception | None:
         """Gives the fault that ended the run, if one did."""
         try:
-            self.dispatcher.run(self._stop, self._may_start, self.check)
+            self.dispatcher.run(self._stop, self._may_start, self._watch)
             if self.stack.settler:
                 self.stack.settler.finish()
             if not self._stop.is_set():
+                self._absences = self.stack.absences()
                 self.check()
         except Exception as fault:
             with contextlib.suppress(Exception):  # The first fault is the one to report.
@@ -114,6 +116,10 @@ class SimulationNode:
         if self._executor_fault:
             return SimulationError(f"a ROS callback failed: {self._executor_fault!r}")
         return None
+
+    def _watch(self) -> None:
+        self.stack.watch()
+        self.check()
 
     def _conclude(self, fault: Exception | None) -> None:
         stopped, door = self._stop.is_set(), self.session.door
@@ -127,8 +133,9 @@ class SimulationNode:
             self._recording.close(fault or recorded_failure, stopped or result.outcome == "stopped")
             outcome = self._replay.outcome(stopped)
         else:
-            outcome = self.outcome = self._recording.close(fault or self.failure, stopped)
-            if fault:
+            outcome = self._recording.close(fault or self.failure, stopped, self._absences)
+            self.outcome = outcome
+            if fault and (isinstance(fault, WriteError) or not isinstance(fault, SimulationError)):
                 raise fault
         if outcome.status == "failed":
             raise SimulationError(outcome.message)
@@ -167,7 +174,9 @@ class SimulationNode:
         if plan is None:
             if not options.manifest_path:
                 raise BadInputError("give a manifest: --ros-args -p manifest_path:=simulation.yaml")
-            plan = load_plan(options.manifest_path)
+            plan = load_plan(
+                options.manifest_path, seed=options.seed if options.seed >= 0 else None
+            )
             if plan.runtime.mode != "realtime_paced":
                 raise BadInputError(
                     f"{options.manifest_path}: runtime.mode: the node needs realtime_paced; for "
@@ -222,6 +231,7 @@ class SimulationNode:
             viewer = Viewer(plan)
             self._exits.callback(viewer.close)
             self.dispatcher.on_frame.append(viewer.show)
+        self._exits.callback(recording.abandon)
         recording.open(self._stop)
 
     def _commands(self) -> list[str]:
@@ -263,7 +273,13 @@ class SimulationNode:
         if importlib.util.find_spec("simulation_interfaces"):
             from .standard_services import StandardServices
 
-            StandardServices(self.node, self.host, stepper, self._stop.set)
+            StandardServices(self.node, self.host, stepper, self._quit)
+
+    def _quit(self) -> None:
+        """A stack that ends the simulation has not been tested in all of it."""
+        if self.stack.programs:
+            self.failure = "the stack asked the simulator to quit"
+        self._stop.set()
 
     def _spin(self) -> None:
         try:

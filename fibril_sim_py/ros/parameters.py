@@ -1,15 +1,21 @@
 """The parameters of `fibril_simulation_node`."""
 
+import difflib
 import math
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct, structs
 
 from ..core.errors import BadInputError, unknown
 
+_OF_EVERY_NODE = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+_MISSPELT = 0.9  # How alike two names are where one is the other with a slip of the finger.
+
 
 class NodeOptions(Struct, frozen=True, kw_only=True):
-    """An empty path, and a number that is 0, mean that it is not given."""
+    """An empty path, a number that is 0, and a seed of -1 mean that it is not given."""
 
     manifest_path: str = ""
     ros_config_path: str = ""
@@ -24,8 +30,11 @@ class NodeOptions(Struct, frozen=True, kw_only=True):
     replay_path: str = ""
     live_from_s: float = 0.0
     plugin_path: str = ""
+    seed: int = -1
 
     def __post_init__(self) -> None:
+        if self.seed >= 0 and self.replay_path:
+            raise BadInputError("a trace is played with its own seed; leave out seed")
         if self.live_from_s and not self.replay_path:
             raise BadInputError("live_from_s needs a trace to fast-forward; give replay_path")
         if 0 < self.duration_s <= self.live_from_s:
@@ -41,6 +50,8 @@ def _typed(name: str, value: Any, kind: type) -> Any:
         return value
     if kind is bool and text in ("true", "false", "1", "0"):
         return text in ("true", "1")
+    if kind is int and re.fullmatch(r"-1|\d+", text):
+        return int(text)
     if kind is float:
         try:
             if not math.isnan(number := float(text.replace(".inf", "inf") or 0)):
@@ -50,12 +61,13 @@ def _typed(name: str, value: Any, kind: type) -> Any:
     wanted = {
         str: "a path (start it with ./)",
         bool: "true or false",
+        int: "a whole number, of 0 or more",
         float: "a number, with a decimal point",
     }[kind]
     raise BadInputError(f"parameter {name} must be {wanted}, not {value!r}")
 
 
-def declare_options(node: Any, defaults: NodeOptions) -> NodeOptions:
+def declare_options(node: Any, defaults: NodeOptions, arguments: Sequence[str]) -> NodeOptions:
     from rcl_interfaces.msg import ParameterDescriptor
 
     values = {}
@@ -64,8 +76,14 @@ def declare_options(node: Any, defaults: NodeOptions) -> NodeOptions:
         values[name] = _typed(
             name, node.declare_parameter(name, default, descriptor).value, type(default)
         )
-    # A parameter file for /** may hold other nodes' parameters, so only a near miss is reported.
-    for name in node._parameter_overrides.keys() - {*values, "use_sim_time"}:
-        if (hint := unknown("parameter", name, values)).endswith("?"):
-            node.get_logger().warning(hint)
+    # A parameter file or a launch file may give one set to all nodes, so it can hold others' too.
+    is_all_for_us = "--params-file" not in arguments
+    for name in sorted(node._parameter_overrides.keys() - values.keys()):
+        if name.startswith(_OF_EVERY_NODE):
+            continue
+        message = unknown("parameter", name, values)
+        if is_all_for_us or difflib.get_close_matches(name, values, cutoff=_MISSPELT):
+            raise BadInputError(message)
+        if message.endswith("?"):
+            node.get_logger().warning(message)
     return NodeOptions(**values)

@@ -32,6 +32,13 @@ def owners(endpoints: Iterable[Any]) -> str:
     return ", ".join(sorted(map(owner, endpoints)))
 
 
+def peers_on(node: Any, topics: Iterable[str]) -> set[str]:
+    """Give the other nodes that send or take any of these topics."""
+    finders = (node.get_publishers_info_by_topic, node.get_subscriptions_info_by_topic)
+    ends = [end for topic in topics for find in finders for end in find(topic)]
+    return set(map(owner, ends)) - {node.get_fully_qualified_name()}
+
+
 def qos_mismatches(topic: str, publishers: list[Any], subscribers: list[Any]) -> Iterator[str]:
     from rclpy.qos import QoSCompatibility, qos_check_compatible
 

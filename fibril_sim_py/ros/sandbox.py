@@ -31,9 +31,8 @@ _WAYS_OUT = (
 )
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _PROFILES_HERE = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
-_NAMES_PEERS = re.compile(
-    r"discoveryServersList|discoveryProtocol|initialPeersList|ulticastLocator"
-)
+# A participant, a reader and a writer can each name addresses, always in a list of locators.
+_NAMES_PEERS = re.compile(r"discoveryServersList|discoveryProtocol|initialPeersList|[Ll]ocator")
 _read_profiles_in_private = False  # Fast DDS reads them once in a process, with its first node.
 
 
@@ -75,10 +74,11 @@ def _domains_in_use() -> set[int]:
 
 
 def _settings(domain_id: int) -> dict[str, str | None]:
-    """A file of profiles is kept where it only tunes readers and writers."""
+    """A file of profiles is kept where it only tunes readers and writers, and names no address."""
     settings: dict[str, str | None] = dict.fromkeys(_WAYS_OUT)
     for name in _PROFILE_VARIABLES:
-        if "<participant" in _text(os.environ.get(name, "")):
+        profiles = _text(os.environ.get(name, ""))
+        if "<participant" in profiles or _NAMES_PEERS.search(profiles):
             settings[name] = None
     return settings | {
         "ROS_DOMAIN_ID": str(domain_id),

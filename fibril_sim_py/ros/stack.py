@@ -13,17 +13,12 @@ from ..runtime.programs import Program
 from ..runtime.recording import Recording
 from .dispatcher import Dispatcher
 from .logs import Logs
-from .muster import Muster, nodes_beside
+from .muster import Muster
+from .presence import Presence
 from .settle import Settler
 
 _STILL_S = 1.0
 _LONGEST_ALONE_S = 20.0  # Under a launch file, which may hold no other node.
-_MOST_NAMED = 5
-
-
-def _is_ours(node: Any, topic: str) -> bool:
-    takers = {end.node_name for end in node.get_subscriptions_info_by_topic(topic)}
-    return takers == {node.get_name()}
 
 
 class Stack:
@@ -41,13 +36,14 @@ class Stack:
         self.is_awaited = bool(host.barrier)  # Whether time stands until it has come up.
         self._logs = Logs(node, recording.note_log) if recording else None
         self._exits, self._start_s = contextlib.ExitStack(), time.monotonic()
-        publishers, self._node, self._commands = dispatcher.publishers, node, commands
+        publishers = dispatcher.publishers
         self._session = host.session
+        self._launched_ns: int | None = None
+        self.presence = Presence(node, host.session, publishers, self.programs, commands)
 
         def topics() -> list[str]:
             return [*commands(), *publishers.topics]
 
-        self._topics = topics
         self._muster = Muster(node, self.family, topics, _STILL_S)
         self.settler: Settler | None = None
         if host.barrier:
@@ -69,6 +65,8 @@ class Stack:
         on_line = self._logs.note_printed if self._logs else lambda line: None
         self.programs.append(program := Program(command, on_line, echoes, folder))
         self._exits.callback(program.end)
+        if self._launched_ns is None:
+            self._launched_ns = self._session.time_ns
         self.family.adopt(program.process.pid, program.mark)
         return program
 
@@ -89,24 +87,17 @@ class Stack:
         reasons = "; ".join(self.settler.reasons)
         return f"the run may not repeat: {reasons}" if reasons else "the run is repeatable"
 
-    def loose_ends(self) -> str:
-        """What a stack that gave no command, or that has no clock, may have wrong."""
-        node, found = self._node, []
-        if self._commands() and not self._session.mailbox.arrivals.total():
-            found.append(
-                f"the stack sent no command on {', '.join(self._commands()[:_MOST_NAMED])}"
-            )
-            kinds = dict(sorted(node.get_topic_names_and_types()))
-            ours = {kind for topic in self._topics() for kind in kinds.get(topic, ())}
-            # Only a topic with the type of one of ours can have been meant for it.
-            for topic in [t for t in kinds if ours & {*kinds[t]} and t not in self._topics()]:
-                if not node.count_publishers(topic) and not _is_ours(node, topic):
-                    found.append(f"it waits for {topic}, which nobody sends")
-                elif not node.count_subscribers(topic):
-                    found.append(f"it sends {topic}, which nobody takes")
-        if nodes_beside(node) and not node.count_subscribers("/clock"):
-            found.insert(0, "no node of the stack has use_sim_time")
-        return "; ".join(found[:_MOST_NAMED])
+    def watch(self) -> None:
+        """Call this now and then. Under `settle`, a question would wake a node out of turn."""
+        self.presence.watch(may_ask=not (self.settler and self._session.time_ns))
+
+    def absences(self, may_have_ended: bool = False) -> list[str]:
+        """Give the ways in which what was launched has not taken part in the run so far."""
+        if self._launched_ns is None or self._session.time_ns <= self._launched_ns:
+            return []
+        if not may_have_ended and (departure := self.presence.departure()):
+            return [departure]
+        return self.presence.absences()
 
     def close(self) -> None:
         self._exits.close()

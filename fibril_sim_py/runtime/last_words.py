@@ -29,26 +29,31 @@ class LastWords:
         self.last_line = ""
         self._living, self._is_script, self._death = living, is_script, ""
         self._asked_to_end: set[str] = set()
-        self._exception: str | None = None  # Empty while its traceback is being printed.
+        self.exception: str | None = None  # Empty while its traceback is being printed.
         self._suspects: set[int] = set()
         self._look_s = self._give_up_s = 0.0
 
+    @property
+    def is_shutting_down(self) -> bool:
+        """Whether `ros2 launch` has asked a process to end. Its log then tells which ones died."""
+        return bool(self._asked_to_end)
+
     def death(self) -> str:
         """A traceback may only have been logged, so it counts if a process then ends."""
-        if self._exception and self._look_s < min(time.monotonic(), self._give_up_s):
+        if self.exception and self._look_s < min(time.monotonic(), self._give_up_s):
             self._look_s = time.monotonic() + _LOOK_S
             if self._suspects - set(self._living()):
-                self._death = self._death or self._exception
+                self._death = self._death or self.exception
         return self._death
 
     def note(self, line: str) -> None:
         line = line.rstrip()
         self.last_line = line.strip()[:_LONGEST] or self.last_line
         if line == _TRACEBACK and self._is_script():
-            self._exception, self._suspects = "", set(self._living())
+            self.exception, self._suspects = "", set(self._living())
             self._give_up_s = time.monotonic() + _DYING_S
-        elif self._exception == "" and line[:1].strip():
-            self._exception = self.last_line
+        elif self.exception == "" and line[:1].strip():
+            self.exception = self.last_line
         if asked := _ASKED_TO_END.search(line):
             self._asked_to_end.add(asked["name"])
         elif death := _DEATH.search(line):

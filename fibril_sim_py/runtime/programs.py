@@ -16,6 +16,8 @@ from . import guardian
 from .family import is_launcher, is_shell
 from .holding import Child
 from .last_words import LastWords
+from .node_reports import NodeReports
+from .preload import environment as preload_environment
 
 _GOODBYE_S = 5.0
 _POLL_S = 0.05
@@ -34,6 +36,8 @@ class Program:
     ) -> None:
         self.name = shlex.join(os.fspath(word) for word in command)
         self.mark, self._on_line, self._echoes = secrets.token_hex(8), on_line, echoes
+        environment = {"PYTHONUNBUFFERED": "1", **os.environ, **preload_environment()}
+        self._nodes = NodeReports(self.mark)
         self._guardian = subprocess.Popen(
             [sys.executable, "-I", "-S", guardian.__file__, self.mark],
             stdin=subprocess.PIPE,
@@ -49,11 +53,12 @@ class Program:
                 stdout=its_end,
                 stderr=its_end,
                 cwd=folder,
-                env={"PYTHONUNBUFFERED": "1", **os.environ, guardian.MARK: self.mark},
+                env=environment | {guardian.MARK: self.mark},
                 start_new_session=True,
             )
         except BaseException:
             os.close(self._output)
+            self._nodes.close()
             self._guardian.communicate()
             raise
         finally:
@@ -73,17 +78,34 @@ class Program:
         self._thread.start()
 
     def crash(self) -> str:
-        """Empty unless it has failed, or has reported that a node of its own did."""
+        """Say how it has failed, or how a node under it has died. This is empty if none has."""
         status = self.process.poll()
         self._read()
         with self._lock:
-            death, last_line = self._words.death(), self._words.last_line
-        if death:  # It may have ended while we read.
+            self._nodes.read()  # A node reports its end before its launcher can print of it.
+            printed, last_line = self._words.death(), self._words.last_line
+            below = (p for p in self._nodes.processes if p.pid != self.process.pid)
+            death = next(filter(None, (process.death for process in below)), "")
+            if death and not self._words.is_shutting_down:
+                return ": ".join(filter(None, (f"under {self.name}", death, self._words.exception)))
+        if printed:  # It may have ended while we read.
             status = self.process.poll()
         if status:
             ending = f"{self.name} ended with status {status}"
-            return f"{ending}: {words}" if (words := death or last_line) else ending
-        return f"under {self.name}: {death}" if death else ""
+            return f"{ending}: {words}" if (words := printed or last_line) else ending
+        return f"under {self.name}: {printed}" if printed else ""
+
+    def is_running(self) -> bool:
+        """Tell whether it lives, or anything that it has started does."""
+        pid = self.process.pid
+        return self.process.poll() is None or bool(guardian.survivors(str(pid), self.mark))
+
+    def node_names(self, have_ended: bool) -> list[str]:
+        """Give the nodes of its processes that have ended, or of those that have not."""
+        with self._lock:
+            self._nodes.read()
+            processes = [p for p in self._nodes.processes if p.has_ended == have_ended]
+            return [name for process in processes for name in process.names]
 
     def end(self) -> None:
         """Whatever it has started goes too, even where it has gone first."""
@@ -95,23 +117,35 @@ class Program:
         for send, number in ((ask, signal.SIGINT), (os.killpg, signal.SIGKILL)):
             with contextlib.suppress(ProcessLookupError):
                 send(self.process.pid, number)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self.process.wait(_GOODBYE_S)
+            deadline_s = time.monotonic() + _GOODBYE_S
+            while self._is_winding_up() and time.monotonic() < deadline_s:
+                time.sleep(_POLL_S / 10)
         self._guardian.communicate()
         self._has_ended = True
         self._thread.join()
         self._read()
         os.close(self._output)
+        self._nodes.close()
+
+    def _is_winding_up(self) -> bool:
+        """A node that is killed leaves its shared memory behind, and may outlive its script."""
+        with self._lock:
+            self._nodes.read()
+            has_nodes = any(not process.has_ended for process in self._nodes.processes)
+        return has_nodes or self.process.poll() is None
 
     def _follow(self) -> None:
         waiter = select.poll()
         waiter.register(self._output, select.POLLIN)
-        while not self._has_ended and self._read():
+        while not self._has_ended:
+            if not self._read():  # Its nodes may still report.
+                time.sleep(_POLL_S)
             waiter.poll(_POLL_S * 1000)
 
     def _read(self) -> bool:
         """Take what is in the pipe. False once nobody can write to it."""
         with self._lock:
+            self._nodes.read()
             try:
                 data = os.read(self._output, 1 << 20)
             except BlockingIOError:

@@ -128,6 +128,13 @@ class Recording:
             ros_config = wiring.resolved if wiring else None
             self._trace = TraceWriter(user_path(paths.trace), plan, ros_config, paths.overwrite)
 
+    def abandon(self) -> None:
+        """Let go of what has not been closed. An output that has not yet appeared never does."""
+        if self._trace:
+            self._trace.abandon()
+        if self._bag:
+            self._bag.abandon()
+
     def note_command(self, channel: Channel, data: bytes, time_ns: int) -> None:
         """From any thread. The command is written when the frames reach its time."""
         self._for_bag.check_room()
@@ -165,9 +172,12 @@ class Recording:
             self._last_clock_ns = time_ns
             self._record(messages, time_ns)
 
-    def close(self, fault: BaseException | str | None, stopped: bool) -> Outcome:
+    def close(
+        self, fault: BaseException | str | None, stopped: bool, absences: Sequence[str] = ()
+    ) -> Outcome:
         """Judge the run, and end both files. After a fault, a second one here is not raised."""
-        outcome, time_ns = self._session.outcome(fault, stopped), self._session.time_ns
+        outcome = self._session.outcome(fault, stopped, absences)
+        time_ns = self._session.time_ns
         with contextlib.ExitStack() as stack:
             if isinstance(fault, BaseException):
                 stack.enter_context(contextlib.suppress(SimulationError))

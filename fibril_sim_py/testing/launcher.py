@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..batch.run import Controller
 from ..core.errors import BadInputError, SimulationError
+from ..core.outputs import whole_files, write_files
 from ..core.plan import SimulationPlan
 from ..manifest.loader import load_plan
 from ..manifest.local_plugins import add_plugins
@@ -85,8 +86,8 @@ class Launcher:
     def _report(self, trace: Path) -> str:
         try:
             page = report_page(Trace(trace), list(self._plugin_files), lambda share: None)
-            (file := trace.with_suffix(".html")).write_bytes(page.html.encode())
-        except (BadInputError, SimulationError, OSError) as error:
+            write_files({(file := trace.with_suffix(".html")): page.html.encode()})
+        except (BadInputError, SimulationError) as error:
             return f"# no report: {error}"
         return f"# report: {file}"
 
@@ -100,17 +101,18 @@ class Launcher:
         running, self._running, commands = self._running, [], []
         with contextlib.ExitStack() as stack:
             for simulation, _ in running:
-                stack.callback(simulation._close, failure)
+                stack.callback(simulation._end, failure)
         for _, trace in running:
             if failure:
                 try:
-                    self._kept.mkdir(parents=True, exist_ok=True)
-                    kept = Path(shutil.move(trace, self._kept / trace.name))
-                except OSError as error:
-                    commands.append(f"# cannot write to {self._kept}: {error.strerror}")
+                    with whole_files(kept := self._kept / trace.name) as (draft,):
+                        shutil.copy(trace, draft)
+                    trace.unlink()
+                except (BadInputError, SimulationError) as error:
+                    commands.append(f"# {error}")
                     kept = trace
                 commands.append(replay_command(kept, self._plugin_files))
                 commands.append(self._report(kept))
             else:
-                trace.unlink()
+                trace.unlink(missing_ok=True)
         return commands

@@ -36,7 +36,8 @@ class LiveSimulation(Simulation):
         self._stop = threading.Event()
         self._fault: BaseException | None = None
         self._has_raised_its_fault = False
-        self._own_names = {"fibril_simulation"}
+        self._has_expected_a_crash = False
+        self._ended_ns: int | None = None  # When all its programs were first seen to have ended.
         self._programs: list[Program] = []
         options = NodeOptions(
             trace_path=str(trace), ros_config_path=str(ros_config or ""), start_paused=True
@@ -67,7 +68,6 @@ class LiveSimulation(Simulation):
     def add_node(self, node: Any) -> Any:
         """Spin an rclpy node of this process, with `use_sim_time`, until the test ends."""
         self._user_nodes.add(node)
-        self._own_names.add(node.get_name())
         self._node.stack.family.own_threads[self._user_nodes.thread_id] = "a node of the test"
         return node
 
@@ -122,8 +122,23 @@ class LiveSimulation(Simulation):
         for program in self._programs:
             if crash := program.crash():
                 self._programs.remove(program)  # A test may expect it, and go on.
-                raise AssertionError(crash)
+                self._has_expected_a_crash = True
+                self._fail_for(crash)
+        if any(program.process.poll() is None for program in self._programs):
+            self._ended_ns = None
+        elif self._ended_ns is None:
+            self._ended_ns = self._session.time_ns
         return False
+
+    def _absences(self) -> list[str]:
+        """A test may run just until its programs have ended, and then look at the result."""
+        __tracebackhide__ = True
+        stack = self._node.stack
+        if self._has_expected_a_crash or not self._programs:
+            return []
+        absences = stack.absences(may_have_ended=self._ended_ns == self._session.time_ns)
+        self._check()  # A crash says more than the absence that it causes.
+        return [*filter(None, [stack.presence.second_clock()]), *absences]
 
     def _check_end(self) -> None:
         __tracebackhide__ = True
@@ -138,16 +153,15 @@ class LiveSimulation(Simulation):
         """A fast test can end before its program has come far enough to crash."""
         __tracebackhide__ = True
         for program in list(self._programs):
-            while not (self._check() or self._has_seen_a_node()) and program.process.poll() is None:
+            while not (self._check() or self._has_seen_a_node(program)) and program.is_running():
                 if time.monotonic() > program.start_s + _COMING_UP_S:
                     message = f"no node of {program.name} has appeared in this test"
                     warnings.warn(message, stacklevel=1)
                     break
                 time.sleep(0.02)
 
-    def _has_seen_a_node(self) -> bool:
-        names = set(self._node.node.get_node_names()) - self._own_names
-        return any(not name.startswith(("_", "launch_ros_")) for name in names)
+    def _has_seen_a_node(self, program: Program) -> bool:
+        return bool(program.node_names(have_ended=False) or program.node_names(have_ended=True))
 
     def _dispatch(self) -> None:
         try:

@@ -1,16 +1,17 @@
 """A simulation as a test sees it: run it until something holds, then look at it."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from ..batch.run import IDLE_CONTROLLER, BatchRun, Controller
+from ..batch.run import BatchRun, Controller
 from ..core.contracts import DeviceOutput
 from ..core.expectation import Verdict
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
 from ..core.names import Scope
-from ..core.outcome import misses
+from ..core.outcome import decide
 from ..core.plan import SimulationPlan
 from ..core.rotations import Transform
 from ..core.time import NS_PER_S, duration_to_ns, format_s
@@ -31,6 +32,8 @@ class Simulation(Verbs):
     def __init__(self, loop: StepLoop) -> None:
         session = self._session = loop.session
         self._verdicts_seen = 0
+        self._told: Counter[tuple[str, int]] = Counter()  # Misses that have been raised.
+        self._last_message = ""
         self._latest: dict[str, DeviceOutput] = {}
         self._sides: dict[tuple[str, str], Sides] = {}
         loop.listeners.append(self._note)
@@ -66,7 +69,7 @@ class Simulation(Verbs):
             sides = self._sides.get((body, other))
             if not sides or sides.model is not self._session.physics.model:
                 sides = self._sides[body, other] = sides_between(self._names, (body, other))
-            return sides.depth_m(self._session.world) is not None
+            return any(sides.contacts(self._session.world.shapes(with_contacts=True)[1]))
 
         return self._call(touches)
 
@@ -108,22 +111,41 @@ class Simulation(Verbs):
 
     def _check_verdicts(self) -> None:
         __tracebackhide__ = True
-        verdicts = self._session.verdicts[self._verdicts_seen :]
-        self._verdicts_seen += len(verdicts)
-        if missed := misses(verdicts):
-            raise AssertionError(missed)
+        if len(self._session.verdicts) > self._verdicts_seen:
+            self._verdicts_seen = len(self._session.verdicts)
+            self._fail_for(decide(misses=self._new_misses()).message)
 
     def _check_end(self) -> None:
-        """Once the test has returned, and would pass."""
+        """Judge the run, once the test has returned and would pass."""
         __tracebackhide__ = True
         session = self._session
         if session.plan.expectations and session.last_event_ns == session.time_ns:
             self.run_for(session.plan.timestep_ns / NS_PER_S)  # Only a step is judged.
-        self._call(self._check_verdicts)
-        if undecided := self._call(self._session.undecided):
-            raise AssertionError(
-                f'{undecided}; run on, or start it with overrides={{"expect": []}}'
-            )
+        absences = self._absences()
+        misses, untested = self._call(lambda: (self._new_misses(), session.untested()))
+        hint = '; run on, or start it with overrides={"expect": []}' if untested else ""
+        self._fail_for(decide(absences=absences, misses=misses, untested=untested).message, hint)
+
+    def _new_misses(self) -> list[Verdict]:
+        """A test may expect a miss, and go on. So each one is raised only once."""
+        new, seen = [], Counter[tuple[str, int]]()
+        for miss in self._session.misses():
+            seen[key := (miss.expectation, miss.episode_time_ns)] += 1
+            if seen[key] > self._told[key]:
+                new.append(miss)
+        self._told = seen
+        return new
+
+    def _fail_for(self, message: str, hint: str = "") -> None:
+        __tracebackhide__ = True
+        if message:
+            self._last_message = message
+            raise AssertionError(message + hint)
+
+    def _end(self, failure: str) -> None:
+        """Where our own verdict has failed the test, the trace gets it as `run` would give it."""
+        is_ours = self._last_message and failure.startswith(f"AssertionError: {self._last_message}")
+        self._close(self._last_message if is_ours else failure)
 
     def _note(self, frame: SimulationHostFrame) -> None:
         for output in frame.outputs:
@@ -133,6 +155,10 @@ class Simulation(Verbs):
         return function()
 
     def _step_until(self, is_over: Callable[[], bool]) -> None:
+        raise NotImplementedError
+
+    def _absences(self) -> list[str]:
+        """Give the ways in which the software under test has taken no part."""
         raise NotImplementedError
 
     def _close(self, failure: str) -> None:
@@ -155,11 +181,8 @@ class HandSteppedSimulation(Simulation):
         while not is_over():
             self._run.loop.step()
 
-    def _check_end(self) -> None:
-        __tracebackhide__ = True
-        super()._check_end()
-        if self._run.has_idle_controller and self._session.time_ns:
-            raise AssertionError(IDLE_CONTROLLER)
+    def _absences(self) -> list[str]:
+        return self._run.absences()
 
     def _close(self, failure: str) -> None:
         self._run.close(failure)

@@ -1,6 +1,7 @@
 """Runs a trace again, and says whether it came out the same."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
@@ -28,6 +29,12 @@ from .follower import TraceFollower
 from .reader import Trace
 from .restore import restore_plan, step_revision
 from .summary import summarise
+
+# How an outcome begins if the simulation alone gives it. All other reasons come before these.
+_OF_THE_SIMULATION = re.compile(
+    r"(AssertionError: )?"
+    r"(expect\[|events\[|an event |the physics blew up|MuJoCo failed|the step after)"
+)
 
 
 class ReplayResult(Struct, frozen=True, kw_only=True):
@@ -184,10 +191,19 @@ class Replay:
     def outcome(self, stopped: bool) -> Outcome:
         """After `result`. To repeat a failed run faithfully is success."""
         if self.divergence:
-            return decide((), self.divergence)
+            return decide(fault=self.divergence)
         if self._setup.is_changed or self._live_from_ns:
-            return self._loop.session.outcome(self._loop.fault, stopped)
-        return decide((), stopped=stopped)
+            return self._loop.session.outcome(self._loop.fault, stopped, self._unreplayable())
+        return decide(stopped=stopped)
+
+    def _unreplayable(self) -> list[str]:
+        """A change cannot be said to cure a failure that lay in the stack, or in a test's code."""
+        end = self.follower.end
+        if self._live_from_ns or not end or end.outcome != "failed":
+            return []
+        if _OF_THE_SIMULATION.match(end.message):
+            return []
+        return [f"a replay runs none of your code, so it cannot show a cure for: {end.message}"]
 
     def _plays(self, event: Commit) -> bool:
         """A changed manifest's events take the place of those that were scripted."""

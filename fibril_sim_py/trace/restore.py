@@ -69,4 +69,6 @@ def _precedent(trace: Trace) -> Precedent:
 
         precedent = earlier_step(revision, trace.path)
     declared = decisions.declared if decisions else {}
-    return precedent._replace(device_kind=device_kind, final=trace.archive.final, declared=declared)
+    return precedent._replace(
+        device_kind=device_kind, final=trace.archive.final, declared=declared, is_recorded=True
+    )

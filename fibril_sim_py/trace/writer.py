@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 from mcap.writer import Writer
@@ -14,7 +14,7 @@ from ..core import provenance
 from ..core.errors import BadInputError, WriteError
 from ..core.journal import Digest
 from ..core.outcome import Outcome
-from ..core.outputs import NO_ROOM, Claim, check_is_unclaimed, check_writable, make_way
+from ..core.outputs import Draft, check_is_unclaimed, check_writable
 from ..core.plan import SimulationPlan
 from .digests import digested_fields
 from .format import (
@@ -77,21 +77,19 @@ def _archive(plan: SimulationPlan, ros_config: Any) -> Archive:
 
 
 class TraceWriter:
+    """The trace takes the place of an earlier one once it holds a step that can be replayed."""
+
     def __init__(
         self, path: Path, plan: SimulationPlan, ros_config: Any = None, overwrite: bool = False
     ) -> None:
         check_trace_path(path, overwrite)
         self._path, self._timestep_ns, self._step = path, plan.timestep_ns, 0
         archive = _archive(plan, ros_config)
-        self._claim = Claim(path)
-        try:
-            self._file = make_way(path).open("wb") if overwrite else path.open("xb")
-        except OSError as error:
-            self._claim.close()
-            kind = WriteError if error.errno in NO_ROOM else BadInputError
-            raise kind(f"cannot write the trace {path}: {error.strerror}") from None
-        self._mcap = Writer(self._file)
+        self._draft = Draft(path, is_a_recording=True)
+        self._file: BinaryIO | None = None
         with self._writing():
+            self._file = self._draft.path.open("wb")
+            self._mcap = Writer(self._file)
             self._mcap.start(library=f"fibril_sim_py {VERSION}")
             facts = {"format_version": str(FORMAT_VERSION), "timestep_ns": str(plan.timestep_ns)}
             self._mcap.add_metadata(METADATA_NAME, facts | provenance.to_strings(plan.provenance))
@@ -101,7 +99,7 @@ class TraceWriter:
 
     def write(self, records: Sequence[TraceRecord | Log]) -> None:
         """After a failed write, which has been reported, this does nothing."""
-        if not records or self._file.closed:
+        if not (records and self._file):
             return
         with self._writing():
             for record in records:
@@ -110,15 +108,18 @@ class TraceWriter:
                 time_ns, data = record.step * self._timestep_ns, msgspec.json.encode(record)
                 self._mcap.add_message(self._channels[type(record)], time_ns, data, time_ns)
             self._mcap.flush()
+            if self._step:
+                self._draft.publish()
 
     def close(self, outcome: Outcome) -> None:
-        if not self._file.closed:
+        if self._file:
             message = outcome.message.encode(errors="replace").decode()  # It may name any file.
             self.write([End(self._step, outcome.status, message)])
             with self._writing():
                 self._mcap.finish()
                 self._file.close()
-            self._claim.close()
+                self._draft.publish()
+            self.abandon()
 
     def _channel(self, kind: type, topic: str) -> int:
         schema = msgspec.json.schema(kind)
@@ -135,10 +136,15 @@ class TraceWriter:
         try:
             yield
         except OSError as error:
-            with contextlib.suppress(OSError):
-                self._file.close()
-            self._claim.close()
+            self.abandon()
+            kept = "; what it holds still replays" if self._draft.is_published else ""
             raise WriteError(
-                f"cannot write the trace {self._path}: {error.strerror}; what it holds "
-                "still replays"
+                f"cannot write the trace {self._path}: {error.strerror}{kept}"
             ) from None
+
+    def abandon(self) -> None:
+        file, self._file = self._file, None
+        if file:
+            with contextlib.suppress(OSError):
+                file.close()
+        self._draft.close()

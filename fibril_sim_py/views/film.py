@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import BadInputError
-from ..core.outputs import make_way
 
 SUFFIXES = (".mp4", ".webm", ".gif")
 MOST_GIF_PIXELS = 10**9  # Of all its frames, which are held in memory.
@@ -21,7 +20,7 @@ def usual_suffix() -> str:
 
 def check_film(out: Path, pixels: int) -> None:
     if out.suffix.lower() != ".gif" and not shutil.which("ffmpeg"):
-        raise BadInputError(f"{out.name} needs ffmpeg: sudo apt install ffmpeg; or write a .gif")
+        raise BadInputError(f"{out.suffix} needs ffmpeg: sudo apt install ffmpeg; or write a .gif")
     if out.suffix.lower() == ".gif" and pixels > MOST_GIF_PIXELS:
         raise BadInputError("that is too long for a GIF; raise --speed, or write an .mp4")
 
@@ -32,16 +31,10 @@ def playable_fps(out: Path, fps: float) -> float:
 
 
 def write_film(pictures: Iterator[Any], out: Path, fps: float) -> None:
-    """An earlier file is replaced only by a whole film."""
     if (first := next(pictures, None)) is None:
         raise BadInputError("the run is too short to give a picture")
-    try:
-        with tempfile.TemporaryDirectory(dir=out.parent, prefix=".film") as folder:
-            draft = Path(folder, f"film{out.suffix.lower()}").absolute()
-            (_write_gif if draft.suffix == ".gif" else _encode)(first, pictures, draft, fps)
-            draft.replace(make_way(out))
-    except OSError as error:
-        raise BadInputError(f"cannot write {out}: {error}") from None
+    write = _write_gif if out.suffix.lower() == ".gif" else _encode
+    write(first, pictures, out.absolute(), fps)
 
 
 def _write_gif(first: Any, rest: Iterator[Any], out: Path, fps: float) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import BadInputError
-from ..core.outputs import make_way
 from ..core.time import NS_PER_S
 from ..trace.reader import Trace
 from .scenery import Mover
@@ -32,9 +31,9 @@ def plot(trace: Trace, out: Path, on_progress: Callable[[float], None]) -> str:
         above.set(title=trace.path.name, xlabel="x (m)", ylabel="y (m)")
         _draw_commands(timeline, survey)
         try:
-            figure.savefig(make_way(out), dpi=100, format=out.suffix[1:].lower())
-        except (OSError, ValueError) as error:
-            raise BadInputError(f"cannot write {out}: {error}") from None
+            figure.savefig(out, dpi=100)
+        except ValueError as error:
+            raise BadInputError(f"cannot draw {trace.path}: {error}") from None
     return survey.divergence
 
 

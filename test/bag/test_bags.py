@@ -41,7 +41,7 @@ WRITE_FOR_EVER = """
 import itertools, sys, time
 from fibril_sim_py import RunProvenance
 from fibril_sim_py.bag import Rosbag2Recorder
-with Rosbag2Recorder(sys.argv[1], RunProvenance(seed=3), writer=sys.argv[2]) as recorder:
+with Rosbag2Recorder(sys.argv[1], RunProvenance(seed=3)) as recorder:
     recorder.add_topic("/text", "std_msgs/msg/String")
     for index in itertools.count():
         recorder.write("/text", b"\\0\\1\\0\\0" + (1000).to_bytes(4, "little") + b"x" * 999 + b"\\0", index)
@@ -55,17 +55,10 @@ def twist(speed_mps):
     return Cdr().doubles(packed(speed_mps, 0, 0, 0, 0, 0)).done()
 
 
-@pytest.fixture(params=["portable", "rosbag2_py"])
-def writer(request):
-    if request.param == "rosbag2_py":
-        pytest.importorskip("rosbag2_py")
-    return request.param
-
-
-def test_an_independent_reader_gets_messages_definitions_hashes_and_qos(writer, tmp_path):
+def test_an_independent_reader_gets_messages_definitions_hashes_and_qos(tmp_path):
     from rosbags.rosbag2 import Reader
 
-    with Rosbag2Recorder(tmp_path / "my bag", PROVENANCE, writer=writer) as recorder:
+    with Rosbag2Recorder(tmp_path / "my bag", PROVENANCE) as recorder:
         recorder.add_topic("cmd_vel", TWIST, reliable=False, transient_local=True, depth=3)
         recorder.add_topic("/silent", "tf2_msgs/msg/TFMessage")
         for index in range(100):
@@ -98,22 +91,22 @@ def test_an_independent_reader_gets_messages_definitions_hashes_and_qos(writer, 
     assert custom["fibril_sim.platform"] == PROVENANCE.platform
 
 
-def test_provenance_comes_back_as_it_was_and_is_never_invented(writer, tmp_path):
+def test_provenance_comes_back_as_it_was_and_is_never_invented(tmp_path):
     for name, provenance in (("with", PROVENANCE), ("without", None)):
-        Rosbag2Recorder(tmp_path / name, provenance, writer=writer).close()
+        Rosbag2Recorder(tmp_path / name, provenance).close()
         assert read_rosbag2_run_provenance(tmp_path / name) == provenance
         assert read_rosbag2_run_provenance(tmp_path / name / f"{name}_0.mcap") == provenance
 
 
-def test_typed_messages_of_any_installed_package(writer, tmp_path):
+def test_typed_messages_of_any_installed_package(tmp_path):
     message = pytest.importorskip("std_msgs.msg").String(data="héllo")
-    with Rosbag2Recorder(tmp_path / "bag", writer=writer) as recorder:
+    with Rosbag2Recorder(tmp_path / "bag") as recorder:
         recorder.write("/text", message, 5)
         with pytest.raises(TypeError, match="holds std_msgs/msg/String"):
             recorder.add_topic("/text", TWIST)
     assert read_bag(tmp_path / "bag")["/text"][0][2].data == "héllo"
     with pytest.raises(BadInputError, match="overwrite"):
-        Rosbag2Recorder(tmp_path / "bag", writer=writer)
+        Rosbag2Recorder(tmp_path / "bag")
 
 
 def test_a_type_that_rosbags_does_not_know_gets_its_true_hash():
@@ -127,8 +120,8 @@ def test_a_type_that_rosbags_does_not_know_gets_its_true_hash():
     assert definitions.definition(name)[1] == known
 
 
-def test_a_killed_recorder_leaves_a_bag_that_we_read(writer, processes, tmp_path):
-    process = processes.python(WRITE_FOR_EVER, tmp_path / "bag", writer)
+def test_a_killed_recorder_leaves_a_bag_that_we_read(processes, tmp_path):
+    process = processes.python(WRITE_FOR_EVER, tmp_path / "bag")
     process.wait_for_output("written")
     process.finish(signal.SIGKILL, status=-signal.SIGKILL)
     warnings = []
@@ -139,12 +132,12 @@ def test_a_killed_recorder_leaves_a_bag_that_we_read(writer, processes, tmp_path
     assert read_rosbag2_run_provenance(tmp_path / "bag").seed == 3
 
 
-def test_a_full_disk_is_an_error_and_leaves_a_bag_that_we_read(writer, tmp_path):
-    command = [sys.executable, "-c", WRITE_FOR_EVER, tmp_path / "bag", writer]
+def test_a_full_disk_is_an_error_and_leaves_a_bag_that_we_read(tmp_path):
+    command = [sys.executable, "-c", WRITE_FOR_EVER, tmp_path / "bag"]
     result = subprocess.run(
         command, capture_output=True, text=True, **with_a_full_disk(300_000), timeout=60
     )
-    assert "SimulationError: cannot write the bag" in result.stderr
+    assert "WriteError: cannot write the bag" in result.stderr
     assert 100 < Bag(tmp_path / "bag").contents()["/text"][1] < 300
 
 
@@ -333,20 +326,10 @@ def test_a_run_s_bag_holds_its_commands_and_can_feed_the_next_run(tmp_path, star
     )
 
 
-def test_a_bag_s_file_may_be_named_as_rosbag2_names_it_since_lyrical(writer, tmp_path, monkeypatch):
-    """Where the real writer is, its file is renamed as soon as it is open."""
+def test_a_bag_s_file_may_be_named_as_rosbag2_names_it_since_lyrical(tmp_path):
     name = "0_bag_2026_05_22-10_30_00.mcap"
-    if writer == "rosbag2_py":
-        import rosbag2_py
-
-        class Renaming(rosbag2_py.SequentialWriter):
-            def open(self, *options):
-                super().open(*options)
-                (tmp_path / "bag/bag_0.mcap").rename(tmp_path / "bag" / name)
-
-        monkeypatch.setattr(rosbag2_py, "SequentialWriter", Renaming)
     for _ in range(2):
-        with Rosbag2Recorder(tmp_path / "bag", writer=writer, overwrite=True) as recorder:
+        with Rosbag2Recorder(tmp_path / "bag", overwrite=True) as recorder:
             recorder.add_topic("/text", "std_msgs/msg/String")
             recorder.write("/text", b"\0\1\0\0\1\0\0\0\0", 5)
         next((tmp_path / "bag").glob("*.mcap")).rename(tmp_path / "bag" / name)

@@ -108,7 +108,7 @@ def test_a_wall_timer_is_named_by_the_run_and_by_doctor(yard, processes):
     run.wait_for_output("in domain")
     domain = {"ROS_DOMAIN_ID": run.output.partition("in domain ")[2].partition(",")[0]}
     report = cli("doctor", "--wait", 7, env=os.environ | domain, status=1)
-    for text in (report, run.finish(signal.SIGINT)):
+    for text in (report, run.finish(signal.SIGINT, status=130)):
         assert "repeat: stack_node.py (pid" in text
         assert "runs on the wall clock" in text
 
@@ -154,15 +154,16 @@ def test_a_node_that_dies_under_a_script_fails_the_run(yard, processes, other, w
     assert "is repeatable" not in run.output
 
 
-def test_a_stack_on_the_wrong_topics_is_told_and_a_logged_traceback_is_no_crash(yard, tmp_path):
+def test_a_stack_on_the_wrong_topics_fails_and_a_logged_traceback_is_no_crash(yard, tmp_path):
     command = f"{NODE} driver laser cmdvel logs"
     options = "--duration", 0.5, "--seeds", 1, "--out", tmp_path / "out"
-    printed = cli("sweep", yard(), "--launch", command, *options)
-    assert "1 of 1 runs passed" in printed
-    assert rows(tmp_path / "out")[0]["warning"] in printed
-    assert rows(tmp_path / "out")[0]["warning"] == (
+    printed = cli("sweep", yard(), "--launch", command, *options, status=1)
+    (row,) = rows(tmp_path / "out")
+    assert row["message"] in printed
+    assert row["message"] == (
         "the stack sent no command on /cmd_vel; it sends /cmdvel, which nobody takes; "
-        "it waits for /laser, which nobody sends"
+        "it waits for /laser, which nobody sends; "
+        "if it only listens, set stack: {expect_commands: false}"
     )
 
 

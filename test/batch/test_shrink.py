@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fibril_sim_py.batch.results import pass_rate
+from fibril_sim_py.batch.results import wilson_interval
 from fibril_sim_py.batch.shrink import Shrinker
 from fibril_sim_py.batch.sweep import plan_sweep
 from fibril_sim_py.batch.sweep_job import Row, Setup
@@ -153,8 +153,7 @@ def test_the_search_finds_just_what_is_needed_within_its_budget(
 
 @pytest.mark.parametrize(("passed", "runs"), [(0, 10), (7, 10), (81, 263), (50, 50)])
 def test_the_ends_of_the_interval_are_where_the_score_test_rejects(passed, runs):
-    _, *ends = (float(word.rstrip("%,")) / 100 for word in pass_rate(passed, runs).split()[:5:2])
-    for end in ends:
+    for end in wilson_interval(passed, runs):
         assert abs(passed / runs - end) == pytest.approx(
             1.96 * math.sqrt(end * (1 - end) / runs), abs=2e-3
         )

@@ -101,13 +101,14 @@ def test_it_resumes_after_ctrl_c_without_repeating_finished_runs(sweep, tmp_path
     assert "another run is writing" in cli(
         *sweep, "--out", tmp_path / "out", "--overwrite", status=2
     )
-    assert "the same command resumes" in process.finish(signal.SIGINT, status=130)
+    assert "the same command resumes, with --resume" in process.finish(signal.SIGINT, status=130)
     assert len(ET.parse(tmp_path / "out/junit.xml").findall(".//testcase/error")) == 40
     assert len(rows(tmp_path / "out")) == 10
     (tmp_path / "hold").unlink()
-    assert "10 of 50 runs are already done" in cli(*sweep, "--out", tmp_path / "out", status=1)
+    resuming = *sweep, "--out", tmp_path / "out", "--resume"
+    assert "10 of 50 runs are already done" in cli(*resuming, status=1)
+    assert "of 50 runs passed" in cli(*resuming, status=1)
     assert sorted(starts(tmp_path)) == sorted([*range(50), 10])
-    assert "is complete" in cli(*sweep, "--out", tmp_path / "out", status=2)
     assert "holds another sweep" in cli(
         *sweep, "--duration", 0.6, "--out", tmp_path / "out", status=2
     )
@@ -205,7 +206,7 @@ def test_it_resumes_after_the_scheduler_has_died(sweep, tmp_path, processes, clu
     (line,) = process.finish(status=1).splitlines()
     assert line.startswith(f"error: lost the scheduler at {address}")
     (tmp_path / "hold").unlink()
-    assert "resuming" in cli(*sweep, "--out", tmp_path / "out", status=1)
+    assert "resuming" in cli(*sweep, "--out", tmp_path / "out", "--resume", status=1)
     assert len(rows(tmp_path / "out")) == 50
 
 
@@ -217,9 +218,7 @@ def test_a_cluster_with_no_worker_is_not_awaited_for_ever(sweep, tmp_path, clust
 @pytest.mark.parametrize("most_bytes", [0, 2000])
 def test_a_full_disk_is_no_result_of_a_run(sweep, tmp_path, most_bytes):
     sweep += ["--seeds", 4, "--out", tmp_path / "out"]
-    (line,) = cli(
-        *sweep, status=1 if most_bytes else 2, **with_a_full_disk(most_bytes)
-    ).splitlines()
+    (line,) = cli(*sweep, status=1, **with_a_full_disk(most_bytes)).splitlines()
     assert "cannot write" in line
     cli(*sweep, status=1)
     assert not [row for row in rows(tmp_path / "out") if "cannot write" in row["message"]]
@@ -255,7 +254,11 @@ def test_a_sweep_is_another_when_a_module_beside_its_controller_has_changed(mani
     (tmp_path / "c.py").write_text("import gains\ndef control(*_): assert gains.P")
     path = manifest(device("imu", "imu", frame="cart", rate_hz=100), world=WORLD)
     words = ["sweep", path, "--duration", 0.1, "--seeds", 1, "--out", tmp_path / "out"]
-    for gain, status, said in ((1, 0, "1 of 1"), (1, 2, "is complete"), (22, 2, "of other code")):
+    for gain, status, said in (
+        (1, 0, "1 of 1"),
+        (1, 0, "all are made again"),
+        (22, 2, "of other code"),
+    ):
         (tmp_path / "gains.py").write_text(f"P = {gain}")
         assert said in cli(*words, "--controller", f"{tmp_path}/c.py:control", status=status)
 

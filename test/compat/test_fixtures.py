@@ -157,7 +157,7 @@ def test_a_run_that_goes_on_from_an_old_trace_replays_too(start_node, tmp_path, 
 def test_no_new_run_imports_the_old_behaviour(tmp_path):
     program = """
 import sys
-from fibril_sim_py.cli.main import app
+from fibril_sim_py.cli.app import app
 for words in (["run", sys.argv[1], "--duration", "0.1", "--trace"], ["replay"]):
     app([*words, sys.argv[2]], standalone_mode=False)
 assert not [name for name in sys.modules if name.startswith("fibril_sim_py.compat")]

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from fibril_sim_py import BadInputError, load_plan
 from fibril_sim_py.manifest import document
 from fibril_sim_py.manifest.document import Document
+from fibril_sim_py.manifest.schema import LONGEST_LISTS
 from fibril_sim_py.trace.format import to_yaml
 
 
@@ -47,9 +48,24 @@ DATA = st.recursive(st.integers(-9, 9) | WORDS, lambda s: st.lists(s) | st.dicti
 
 
 @given(DATA)
-def test_the_quick_count_is_never_above_the_true_one(data):
+def test_the_quick_count_is_the_true_one(data):
     for text in (to_yaml(data), json.dumps(data), json.dumps(data, indent=1)):
-        assert document._about_how_many_values(text) <= count(data)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(document, "MOST_YAML_VALUES", count(data))
+            document._check_size(text, "f", {})
+            patch.setattr(document, "MOST_YAML_VALUES", count(data) - 1)
+            with pytest.raises(BadInputError, match="more than"):
+                document._check_size(text, "f", {})
+
+
+@pytest.mark.parametrize(("key", "limit"), LONGEST_LISTS.items())
+def test_a_list_that_is_one_too_long_is_refused_unparsed(key, limit, tmp_path, monkeypatch):
+    monkeypatch.delattr(document, "YAML")
+    entry = f"  - {{at_s: 1}}  # {'x' * (100_000 // limit)}\n"
+    (path := tmp_path / "m.yaml").write_text(f"version: 1\n{key}:\n{entry * (limit + 1)}")
+    with pytest.raises(BadInputError, match=f"{key}: there are more than the limit of {limit}"):
+        load_plan(path)
+    document._check_size(f"{key}:\n{entry * limit}", "f", LONGEST_LISTS)
 
 
 @pytest.mark.parametrize(

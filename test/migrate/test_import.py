@@ -451,3 +451,10 @@ def test_a_projects_text_stays_text_in_the_manifest(text, config):
 def test_an_actor_is_not_in_the_way_where_it_never_stands(tmp_path):
     files = CONFIG / "gazebo/yard.sdf", "--robot", CONFIG / "gazebo/rover.urdf.xacro"
     assert "warning" not in cli("import", *files, "--out", tmp_path)
+
+
+def test_inspect_raises_no_alarm_about_what_an_import_has_made(tmp_path):
+    robot = CONFIG / "gazebo/rover.urdf.xacro"
+    assert "until `fibril-sim import`" in cli("inspect", robot)
+    cli("import", CONFIG / "gazebo/yard.sdf", "--robot", robot, "--out", tmp_path)
+    assert "no findings" in cli("inspect", tmp_path / "simulation.yaml")

@@ -8,6 +8,9 @@ import pytest
 
 from fibril_sim_py import BadInputError, SimulationInstance, SimulationPlan, load_plan
 
+from scenarios import FILES
+from support import cli
+
 INERTIAL = '<inertial><mass value="1"/><inertia ixx="0.01" iyy="0.01" izz="0.01"/></inertial>'
 LIMIT = '<limit lower="-1" upper="1" effort="50" velocity="5"/>'
 TETRAHEDRON = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
@@ -367,3 +370,12 @@ def test_a_speck_of_a_collision_shape_gives_no_inertia(tmp_path, inertial):
     assert samples(load(tmp_path, urdf(inertial + speck), devices=[JOINTS]))[
         "joints"
     ].positions == (0,)
+
+
+@pytest.mark.parametrize("name", ["bot.urdf", "bot.urdf.xacro"])
+def test_a_comment_may_hold_dashes_and_come_first(tmp_path, name):
+    text = (FILES / "bot.urdf").read_text().replace("<link", "<!-- ---- a link ---- -->\n<link")
+    if name.endswith("xacro"):
+        text = text.replace('"bot"', '"${\'bot\'}" xmlns:xacro="http://www.ros.org/wiki/xacro"')
+    (tmp_path / name).write_text(f'<!-- -- -->\n<?xml version="1.0"?>\n{text}')
+    assert "8 degrees of freedom" in cli("inspect", tmp_path / name)

@@ -49,6 +49,7 @@ import rclpy
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
 from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
@@ -64,12 +65,16 @@ for name, parent, child in (("ekf", "odom", "base_footprint"), ("amcl", "map", "
     executor.add_node(node)
 executor.add_node(container := rclpy.create_node("container"))
 container.create_service(Trigger, "~/_container/load_node", print)
+executor.add_node(static := rclpy.create_node("static_transform_publisher_x1"))
+static.create_publisher(TFMessage, "tf_static", QoSProfile(depth=1, durability=1))
 print("ready")
 executor.spin()
 """
 
 
-def test_it_names_both_senders_of_a_transform_and_spares_a_container(start_node, processes):
+def test_it_names_both_senders_of_a_transform_and_spares_those_that_need_no_clock(
+    start_node, processes
+):
     start_node(CONFIG / "demo/simulation.yaml")
     processes.python(FILTER_AND_CONTAINER).wait_for_output("ready")
     report = cli("doctor", "--wait", 6, status=1)

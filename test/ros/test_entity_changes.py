@@ -72,7 +72,18 @@ def services(graph, start_node, project, tmp_path):
         def __call__(self, name, /, **fields):
             return graph.call(name, getattr(srv, name.title().replace("_", "")), **fields)
 
+        def set_state(self, entity, state, **flags):
+            """The flags came with version 2.1."""
+            if hasattr(srv.SetEntityState.Request, "set_pose"):
+                flags = {"set_pose": True, "set_twist": True} | flags
+            return self("set_entity_state", entity=entity, state=state, **flags)
+
         def spawn(self, z=0.0, frame="", **fields):
+            if hasattr(srv.SpawnEntity.Request, "entity_resource"):  # From version 2 on.
+                from simulation_interfaces.msg import Resource
+
+                keys = {key: fields.pop(key, "") for key in ("uri", "resource_string")}
+                fields["entity_resource"] = Resource(**keys)
             pose = PoseStamped()
             pose.header.frame_id, pose.pose.position.x, pose.pose.position.z = frame, 2.0, z
             return self("spawn_entity", initial_pose=pose, **fields)
@@ -98,19 +109,17 @@ def test_spawn_move_and_delete(services, project, tmp_path):
 
     state = EntityState()
     state.pose.position.y, state.pose.position.z, state.twist.linear.x = 7.0, 9.0, 2.0
-    assert (
-        services("set_entity_state", entity="parcel", state=state).result.result == Result.RESULT_OK
-    )
+    assert services.set_state("parcel", state).result.result == Result.RESULT_OK
     services("step_simulation", steps=250)
     assert services.place("parcel")[:2] == approx((1, 7))
     for name, code in (
         ("shelf", Result.RESULT_OPERATION_FAILED),
         ("nobody", Result.RESULT_NOT_FOUND),
     ):
-        assert services("set_entity_state", entity=name, state=state).result.result == code
+        assert services.set_state(name, state).result.result == code
     state.pose.orientation.w = 0.0
-    answer = services("set_entity_state", entity="rover", state=state)
-    assert answer.result.result == answer.INVALID_POSE
+    answer = services.set_state("rover", state)
+    assert answer.result.result == getattr(answer, "INVALID_POSE", Result.RESULT_OPERATION_FAILED)
 
     for code in (Result.RESULT_OK, Result.RESULT_NOT_FOUND):
         assert services("delete_entity", entity="rover").result.result == code
@@ -124,6 +133,23 @@ def test_spawn_move_and_delete(services, project, tmp_path):
     services.node.finish(signal.SIGINT)
     (project.parent / "m.stl").unlink()
     assert "identical: 510 steps" in cli("replay", tmp_path / "t.mcap")
+
+
+def test_what_a_request_does_not_set_stays(services):
+    from simulation_interfaces.msg import EntityState
+    from simulation_interfaces.srv import SetEntityState
+
+    if not hasattr(SetEntityState.Request, "set_pose"):
+        pytest.skip("this version of simulation_interfaces always sets both")
+    services.spawn(3.0, resource_string=urdf())
+    state = EntityState()
+    state.pose.position.z, state.twist.linear.x = 9.0, 2.0
+    services.set_state("parcel", state, set_pose=False)
+    assert services.place("parcel") == (2, 0, 3)
+    state.twist.linear.x = 7.0
+    services.set_state("parcel", state, set_twist=False)
+    now = services("get_entity_state", entity="parcel").state
+    assert (now.pose.position.z, now.twist.linear.x) == (9, approx(2))
 
 
 def test_each_refusal_has_its_code_and_no_file_outside_is_read(services, tmp_path):

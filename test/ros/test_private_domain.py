@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from fibril_sim_py.ros import sandbox
+
 from support import ARENA, run_pytest
 
 pytest.importorskip("rclpy")
-from fibril_sim_py.ros import sandbox
 
 ROBOT = """
 import rclpy
@@ -123,3 +124,15 @@ def test_a_domain_in_which_a_node_runs_is_passed_over(processes):
     for _ in sandbox._DOMAINS:
         with sandbox.private_domain() as taken:
             assert taken != busy
+
+
+@pytest.mark.parametrize("addresses", ["", "multicastLocatorList", "unicastLocatorList"])
+def test_a_reader_s_profile_is_kept_only_if_it_names_no_address(tmp_path, monkeypatch, addresses):
+    inside = f"<{addresses}/>" if addresses else "<qos/>"
+    (file := tmp_path / "p.xml").write_text(
+        f"<profiles><data_reader>{inside}</data_reader></profiles>"
+    )
+    monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(file))
+    monkeypatch.setattr(sandbox, "_dds_has_started", lambda: False)
+    with sandbox.private_domain():
+        assert ("FASTRTPS_DEFAULT_PROFILES_FILE" in os.environ) == (not addresses)

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support import ARENA, children_of, read_bag
+from support import ARENA, children_of, cli, read_bag, share_of
 
 if not shutil.which("ros2"):
     pytest.skip("the ros2 command is not installed", allow_module_level=True)
@@ -50,12 +50,9 @@ def test_it_starts_and_ends_cleanly_on_ctrl_c(graph, processes, tmp_path, comman
     assert len(read_bag(tmp_path / "bag")["/odom"]) > 10
 
 
-@pytest.mark.parametrize("writer", ["portable", "rosbag2_py"])
-def test_ros2_bag_takes_a_bag_from_each_writer(graph, processes, tmp_path, writer):
+def test_ros2_bag_takes_our_bag(graph, processes, tmp_path):
     pytest.importorskip("rosbag2_py")
-    hide = "import sys; sys.modules['rosbag2_py'] = None;" * (writer == "portable")
-    code = f"{hide}from fibril_sim_py.cli.main import main; main()"
-    processes.python(code, "run", ARENA, "--duration", 1, "--bag", tmp_path / "bag").finish()
+    cli("run", ARENA, "--duration", 1, "--bag", tmp_path / "bag")
     info = processes.start("ros2", "bag", "info", tmp_path / "bag").finish()
     assert "Topic: /scan | Type: sensor_msgs/msg/LaserScan | Count: 39" in info
     processes.start(
@@ -78,3 +75,18 @@ def test_the_launch_file_fails_when_our_node_does(domain, processes, cause):
         process.wait_for_output("ready")
         os.kill(*children_of(process.pid), signal.SIGKILL)
     assert "the simulation ended with status" in process.finish(status=1)
+
+
+@pytest.mark.parametrize("file", ["simulation.launch.py", "demo.launch.py"])
+def test_a_misspelt_launch_argument_is_refused(domain, processes, file):
+    share_of("fibril_sim_py")
+    process = processes.start("ros2", "launch", "fibril_sim_py", file, "duration:=1")
+    assert 'argument "duration"; did you mean "duration_s"?' in process.finish(status=1)
+
+
+def test_a_launch_file_that_starts_our_node_gives_a_run_no_second_simulator(tmp_path):
+    share_of("fibril_sim_py")
+    command = f"ros2 launch fibril_sim_py simulation.launch.py manifest_path:={ARENA}"
+    text = cli("run", ARENA, "--launch", command, "--duration", 1, "--timeout", 8, status=1)
+    assert "this one stands by" in text
+    assert "no node of ros2 launch" in text

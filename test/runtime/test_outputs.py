@@ -31,7 +31,7 @@ def test_a_second_run_on_one_output_is_refused(processes, tmp_path, flag):
     first.send_signal(signal.SIGSTOP)
     for path in (folder / "out", tmp_path / "link/out"):
         assert "another run is writing" in cli(*command, 0.1, flag, path, status=2)
-    first.finish(signal.SIGINT, signal.SIGCONT)
+    first.finish(signal.SIGINT, signal.SIGCONT, status=130)
     if flag == "--trace":
         assert "outcome: stopped" in cli("trace", "info", folder / "out")
     else:
@@ -129,7 +129,7 @@ def test_a_signal_ends_a_load_at_once_and_leaves_no_xacro(processes, tmp_path, e
     )
     run = processes.start(*CLI, "run", path, "--duration", 1, "--trace", tmp_path / "t.mcap")
     (child,) = wait_until(lambda: [c for c in children_of(run.pid) if b"xacro" in command_of(c)])
-    output = run.finish(ending, status=0 if ending == signal.SIGTERM else -ending)
+    output = run.finish(ending, status=143 if ending == signal.SIGTERM else -ending)
     assert ("stopped while loading" in output) == (ending == signal.SIGTERM)
     wait_until(lambda: not is_running(child))
     assert not (tmp_path / "t.mcap").exists()
@@ -145,9 +145,9 @@ def command_of(pid):
 def test_a_signal_ends_a_run_whose_plugin_hangs(processes):
     program = """
 import sys, time
-from fibril_sim_py.cli import main, terminal
+from fibril_sim_py.cli import main, signals
 from fibril_sim_py.devices.imu import Imu
-terminal.LONGEST_STOP_S, Imu.measure = 1, lambda *_: print("hanging") or time.sleep(1000)
+signals.LONGEST_STOP_S, Imu.measure = 1, lambda *_: print("hanging") or time.sleep(1000)
 main.main()
 """
     run = processes.python(program, "run", ARENA, "--duration", 1)

@@ -88,15 +88,17 @@ def test_a_changed_manifest_fails_if_the_trace_s_resets_leave_too_little_time(gl
     assert UNDECIDED in cli("replay", tmp_path / "t.mcap", "--manifest", glide(), status=1)
 
 
-def test_a_signal_ends_a_run_with_status_0_and_it_says_what_is_open(glide, processes, tmp_path):
+def test_a_signal_ends_a_run_with_128_plus_its_number_and_it_says_what_is_open(
+    glide, processes, tmp_path
+):
     path, trace = glide(-1, by_s=1e5), tmp_path / "t.mcap"
     run = processes.start(*CLI, "run", path, "--duration", 1e5, "--trace", trace)
     wait_until(lambda: trace.exists() and trace.stat().st_size > 20_000)
-    assert UNDECIDED in run.finish(signal.SIGTERM)
+    assert UNDECIDED in run.finish(signal.SIGTERM, status=143)
     assert replay(trace).outcome == "stopped"
 
 
-def test_so_does_the_node(glide, start_node):
+def test_a_signal_is_the_node_s_usual_end_and_it_says_what_is_open(glide, start_node):
     assert f"stopped early: {UNDECIDED}" in start_node(glide(-1, by_s=1e5)).finish(signal.SIGINT)
 
 

@@ -72,4 +72,4 @@ def test_a_failure_is_shown_where_its_trace_cannot_be_kept(tmp_path):
     (tmp_path / "test_it.py").write_text(test + "def test_b(): pass")
     report = run_pytest(tmp_path)
     assert "1 failed, 1 passed" in report
-    assert "# cannot write to" in report
+    assert "# cannot write" in report

@@ -356,7 +356,7 @@ def test_a_hang_up_or_a_closed_pipe_spoils_nothing(processes, tmp_path):
     )
     process.stdout.close()
     wait_until(lambda: trace.exists() and trace.stat().st_size > 8000)
-    process.finish(signal.SIGHUP)
+    process.finish(signal.SIGHUP, status=129)
     assert replay(trace).outcome == "stopped"
 
 

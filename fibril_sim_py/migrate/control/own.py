@@ -16,6 +16,7 @@ from .hardware import MODES, Manager
 from .parameters import MANAGER, Controller
 
 URDF_NAME, PARAMETERS_NAME, LAUNCH_NAME = "control.urdf", "control.yaml", "control.launch.xml"
+FILE_NAMES = (URDF_NAME, PARAMETERS_NAME, LAUNCH_NAME)
 _HARDWARE = "joint_state_topic_hardware_interface/JointStateTopicSystem"
 _STATES = "hardware/joint_states"
 
@@ -73,7 +74,7 @@ class OwnControllers:
         if not self._controllers:
             return {}
         texts = self._description(), self._parameters(), self._launch()
-        return dict(zip((URDF_NAME, PARAMETERS_NAME, LAUNCH_NAME), texts, strict=True))
+        return dict(zip(FILE_NAMES, texts, strict=True))
 
     def _description(self) -> str:
         assert self._urdf

@@ -4,13 +4,14 @@ import contextlib
 import hashlib
 import logging
 import os
-import tempfile
 import time
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from ...core.errors import BadInputError, WriteError
+from ...core.outputs import write_files
 from .pieces import Accuracy, Pieces, cut_up
 from .surface import Points
 
@@ -40,9 +41,6 @@ def pieces_of(corners: Points, accuracy: Accuracy, label: str) -> Pieces:
     pieces = cut_up(corners, accuracy, tell)
     if len(corners) >= _LEAST_FACES:
         data = msgspec.msgpack.encode(([p.tobytes() for p in pieces.points], pieces.error_m))
-        with contextlib.suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-                file.write(hashlib.sha256(data).digest() + data)
-            os.replace(file.name, path)
+        with contextlib.suppress(BadInputError, WriteError):
+            write_files({path: hashlib.sha256(data).digest() + data})
     return pieces

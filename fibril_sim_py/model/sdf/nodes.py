@@ -15,7 +15,6 @@ from ..xml_text import parse_xml
 
 OLDEST, NEWEST = (1, 4), (1, 12)
 _LARGEST = 1e12
-_IGNORED = re.compile(r"<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)", re.DOTALL)
 
 
 class File(NamedTuple):
@@ -25,13 +24,12 @@ class File(NamedTuple):
 
 
 def is_sdf(text: str) -> bool:
-    return bool(re.match(r"\s*<sdf[\s>/]", _IGNORED.sub("", text)))
+    return bool(re.match(r"\s*<sdf[\s>/]", text))
 
 
 def parse_sdf(text: str, path: Path, has_its_lines: bool = True) -> "Node":
-    """Gazebo lets a comment hold anything, and stand before the declaration."""
     lines: dict[ET.Element, int] = {}
-    root = parse_xml(_IGNORED.sub(lambda match: "\n" * match[0].count("\n"), text), path, lines)
+    root = parse_xml(text, path, lines)
     version = tuple(map(int, re.findall(r"\d{1,3}", root.get("version", ""))[:2])) or NEWEST
     return Node(root, File(path, version, lines if has_its_lines else {}))
 

@@ -75,7 +75,6 @@ def is_xacro(text: str) -> bool:
 
 def is_already_expanded(text: str) -> bool:
     """It has no expression, and no tag that xacro could do anything with."""
-    text = re.sub(r"<!--.*?-->", "", text, flags=re.DOTALL)
     return not re.search(rf"\$[{{(]|<xacro:({_OWN_TAGS})[\s/>]", text)
 
 

@@ -2,17 +2,33 @@
 
 import json
 import os
-from pathlib import Path
 from typing import Any
 
 from mcap.writer import CompressionType, Writer
 
 from .._version import VERSION
+from ..core.outputs import Draft, write_files
 from ..messages.channel import Channel
 from ..messages.definitions import definition
-from .storage import qos_yaml
 
 METADATA_VERSION = 8
+_FOREVER = {"sec": 9223372036, "nsec": 854775807}
+
+
+def qos_yaml(channel: Channel) -> str:
+    """The form of metadata version 8, which every distribution from Humble on parses."""
+    profile = {
+        "history": 1,
+        "depth": channel.depth,
+        "reliability": 1 if channel.reliable else 2,
+        "durability": 1 if channel.transient_local else 2,
+        "deadline": _FOREVER,
+        "lifespan": _FOREVER,
+        "liveliness": 1,
+        "liveliness_lease_duration": _FOREVER,
+        "avoid_ros_namespace_conventions": False,
+    }
+    return json.dumps([profile])
 
 
 def _yaml(data: Any) -> str:
@@ -20,11 +36,15 @@ def _yaml(data: Any) -> str:
     return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
 
 
-class PortableStorage:
-    def __init__(self, folder: Path, custom_data: dict[str, str]) -> None:
-        folder.mkdir(parents=True)
-        self._path, self._custom_data = folder / f"{folder.name}_0.mcap", custom_data
-        self._file = self._path.open("xb")
+class BagWriter:
+    """Writes the bag called `name` in a draft. Its methods raise `OSError`."""
+
+    def __init__(self, draft: Draft, name: str, custom_data: dict[str, str]) -> None:
+        draft.path.mkdir()
+        self._draft = draft
+        self._file_name = f"{name}_0.mcap"
+        self._custom_data = custom_data
+        self._file = (draft.path / self._file_name).open("xb")
         self._mcap = Writer(self._file, compression=CompressionType.NONE)
         self._topics: dict[str, dict[str, Any]] = {}
         self._channels: dict[str, int] = {}
@@ -33,7 +53,6 @@ class PortableStorage:
         self._last_ns = 0
         self._mcap.start("ros2", f"fibril_sim_py {VERSION}")
         self._add_metadata()
-        self.flush()
 
     def add_topic(self, channel: Channel) -> None:
         text, type_hash = definition(channel.type)
@@ -62,7 +81,10 @@ class PortableStorage:
         self._last_ns = max(self._last_ns, time_ns)
 
     def flush(self) -> None:
+        """The bag takes the place of an earlier one once it holds a message that can be read."""
         self._mcap.flush()
+        if self._first_ns is not None:
+            self._draft.publish()
 
     def close(self) -> None:
         with self._file:
@@ -70,11 +92,12 @@ class PortableStorage:
             self._add_metadata()
             self._mcap.finish()
         # Written last and whole: metadata that disagrees with the storage misleads other readers.
-        draft = self._path.with_name("metadata.yaml.part")
-        draft.write_text(_yaml({"rosbag2_bagfile_information": self._metadata()}), encoding="utf-8")
-        draft.replace(self._path.with_name("metadata.yaml"))
+        metadata = _yaml({"rosbag2_bagfile_information": self._metadata()})
+        write_files({self._draft.path / "metadata.yaml": metadata.encode()})
+        self._draft.publish()
 
     def abandon(self) -> None:
+        """Let go of the file after a fault, and add nothing that would hide where it is cut."""
         self._file.close()
 
     def _add_metadata(self) -> None:
@@ -94,8 +117,8 @@ class PortableStorage:
             "topics_with_message_count": list(self._topics.values()),
             "compression_format": "",
             "compression_mode": "",
-            "relative_file_paths": [self._path.name],
-            "files": [{"path": self._path.name, **extent}],
+            "relative_file_paths": [self._file_name],
+            "files": [{"path": self._file_name, **extent}],
             "custom_data": self._custom_data,
             "ros_distro": os.environ.get("ROS_DISTRO", ""),
         }

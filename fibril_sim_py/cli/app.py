@@ -1,0 +1,385 @@
+"""The `fibril-sim` command line. Each command imports what it needs only when it runs."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from .._version import VERSION
+from .signals import stop_on_signal
+from .terminal import say
+
+_STYLE: dict[str, Any] = {
+    "no_args_is_help": True,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+}
+app = typer.Typer(
+    add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}, **_STYLE
+)
+trace_app = typer.Typer(help="Look into traces.", **_STYLE)
+app.add_typer(trace_app, name="trace")
+
+Manifest = Annotated[Path, Argument(metavar="MANIFEST", help="The simulation's YAML file.")]
+Trace = Annotated[Path, Argument(metavar="TRACE", help="An .mcap file from --trace or trace_path.")]
+Duration = Annotated[float, Option(metavar="S", help="Simulated seconds.")]
+RosConfig = Annotated[Path | None, Option(metavar="F", help="The bridges and their topics.")]
+Bag = Annotated[Path | None, Option(metavar="DIR", help="Record a rosbag2 bag.")]
+NewTrace = Annotated[Path | None, Option(metavar="F", help="Record a trace, for replay.")]
+ChangedManifest = Annotated[Path | None, Option(metavar="F", help="Play the commands on this one.")]
+
+
+def _load_plugins(files: list[Path] | None) -> list[Path] | None:
+    if files:
+        from ..manifest.local_plugins import add_plugins
+
+        add_plugins(files)
+    return files
+
+
+Plugins = Annotated[
+    list[Path] | None,
+    Option(
+        "--plugin",
+        metavar="F.py",
+        callback=_load_plugins,
+        help="Devices or expectations of your own.",
+    ),
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier recording.")]
+Viewer = Annotated[bool, Option("--viewer", help="Show the run in a window.")]
+PackagePaths = Annotated[
+    list[Path] | None, Option(metavar="DIR", help="Look here for packages and models.")
+]
+XacroArguments = Annotated[list[str] | None, Option(metavar="NAME:=VALUE", help="For xacro.")]
+LaunchCommand = Annotated[
+    str | None, Option(metavar="COMMAND", help="Start your own nodes, beside the real node.")
+]
+UntilMet = Annotated[bool, Option("--until-met", help="End a run once its deadlines are all met.")]
+Timeout = Annotated[
+    float, Option(metavar="S", help="Fail a run that makes no step for this long, in wall time.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"fibril-sim {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A ROS 2 simulator on MuJoCo, whose live runs can be re-run bit for bit.
+
+    Exit status: 0 for a pass, 1 for a run that failed, 2 for bad input, and 128 plus the signal
+    for a command that was stopped.
+    """
+
+
+@app.command()
+def demo(
+    duration: Annotated[float | None, Option(metavar="S", help="Stop after this long.")] = None,
+    viewer: Viewer = False,
+    trace: NewTrace = None,
+    overwrite: Overwrite = False,
+    camera: Annotated[bool, Option("--camera", help="Give the rover a depth camera.")] = False,
+) -> None:
+    """Run the live node on the shipped example."""
+    stop = stop_on_signal(is_a_normal_end=True)
+    from .demo import run_demo
+
+    run_demo(duration, viewer, camera, trace, overwrite, stop)
+
+
+@app.command()
+def run(
+    manifest: Manifest,
+    duration: Duration,
+    ros_config: RosConfig = None,
+    bag: Bag = None,
+    trace: NewTrace = None,
+    input_bag: Annotated[
+        Path | None, Option(metavar="DIR", help="Take commands from a bag.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Replace the manifest's seed.")] = None,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+    launch: LaunchCommand = None,
+    until_met: UntilMet = False,
+    timeout: Timeout = 60.0,
+) -> None:
+    """Simulate at full speed, with no DDS; or with --launch, live beside your own nodes."""
+    stop = stop_on_signal()
+    from ..batch.launched import Launch
+    from ..runtime.recording import Paths
+    from .runs import Running, run_manifest
+
+    command = None if launch is None else Launch.read(launch, timeout)
+    run_manifest(
+        manifest,
+        Running(duration, seed, until_met, command),
+        ros_config,
+        Paths(bag, trace, input_bag, overwrite),
+        plugin or [],
+        stop,
+    )
+
+
+@app.command()
+def replay(
+    trace: Trace,
+    bag: Bag = None,
+    ros_config: RosConfig = None,
+    manifest: ChangedManifest = None,
+    viewer: Viewer = False,
+    overwrite: Overwrite = False,
+    skip_event: Annotated[
+        list[int] | None, Option(metavar="N", help="Leave out this one of those in trace info.")
+    ] = None,
+    plugin: Plugins = None,
+) -> None:
+    """Re-simulate a trace, and compare."""
+    stop = stop_on_signal()
+    from ..runtime.recording import Paths
+    from .runs import replay_trace
+
+    replay_trace(
+        trace,
+        manifest,
+        skip_event or [],
+        ros_config,
+        Paths(bag, overwrite=overwrite, sources=(trace,)),
+        viewer,
+        stop,
+    )
+
+
+@app.command()
+def inspect(
+    model: Annotated[
+        Path, Argument(metavar="MODEL_OR_MANIFEST", help="MJCF, URDF, SDF, xacro, USD or YAML.")
+    ],
+    base: Annotated[
+        Literal["fixed", "floating"] | None, Option(help="Replace the file's own.")
+    ] = None,
+    package_path: PackagePaths = None,
+    xacro_arg: XacroArguments = None,
+    json: Json = False,
+) -> None:
+    """Show what a model is understood to be: its joints, axes, limits and findings."""
+    from .inspection import inspect_model
+
+    inspect_model(model, base, package_path or [], xacro_arg or [], json)
+
+
+@app.command("import")
+def import_project(
+    out: Annotated[Path, Option(metavar="DIR", help="For simulation.yaml and ros.yaml.")],
+    world: Annotated[Path | None, Argument(metavar="[WORLD]", help="SDF, also as xacro.")] = None,
+    robot: Annotated[list[Path] | None, Option(metavar="F", help="SDF, URDF or xacro.")] = None,
+    pose: Annotated[
+        tuple[float, float, float, float] | None,
+        Option(metavar="X Y Z YAW", help="Of the robot, in metres and radians."),
+    ] = None,
+    bridge: Annotated[Path | None, Option(metavar="F", help="The YAML of ros_gz_bridge.")] = None,
+    controllers: Annotated[
+        list[Path] | None, Option(metavar="F", help="The YAML of the robot's controller_manager.")
+    ] = None,
+    package_path: PackagePaths = None,
+    xacro_arg: XacroArguments = None,
+    without: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Leave out this model, or this controller.")
+    ] = None,
+    without_missing: Annotated[
+        bool, Option("--without-missing", help="Leave out each model whose files are absent.")
+    ] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the files there.")] = False,
+) -> None:
+    """Turn a Gazebo or ros2_control project into a simulation with the same topics."""
+    from ..core.errors import BadInputError
+    from ..migrate.project import Sources
+    from ..model.files import user_path
+    from .imports import write_project
+    from .options import folders_of, pairs_of
+
+    if robot and robot[1:]:
+        raise BadInputError("give one --robot; for more, <include> them in the world")
+    world, one, bridge = (p and user_path(p) for p in (world, robot[0] if robot else None, bridge))
+    folders, arguments = folders_of(package_path or []), pairs_of(xacro_arg or [])
+    sources = Sources(
+        world,
+        one,
+        pose,
+        bridge,
+        folders,
+        arguments,
+        without or [],
+        without_missing,
+        [user_path(path) for path in controllers or []],
+    )
+    write_project(sources, out, overwrite)
+
+
+@app.command()
+def sweep(
+    manifest: Manifest,
+    duration: Duration,
+    seeds: Annotated[int, Option(metavar="N", help="How many, from the manifest's seed up.")],
+    out: Annotated[Path, Option(metavar="DIR", help="For the results.")],
+    grid: Annotated[
+        list[str] | None, Option(metavar="KEY=V1,V2", help="Vary a manifest value.")
+    ] = None,
+    controller: Annotated[
+        str | None, Option(metavar="FILE.py:NAME", help="Close the loop.")
+    ] = None,
+    jobs: Annotated[
+        int | None, Option(metavar="N", min=1, max=1024, help="Local processes.")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use a Dask cluster.")] = None,
+    timeout: Timeout = 60.0,
+    overwrite: Overwrite = False,
+    resume: Annotated[
+        bool, Option("--resume", help="Keep the runs in --out: your code has not changed.")
+    ] = False,
+    plugin: Plugins = None,
+    launch: LaunchCommand = None,
+    ros_config: RosConfig = None,
+    until_met: UntilMet = False,
+    shrink: Annotated[bool, Option("--shrink", help="Make the first failure minimal.")] = False,
+    shrink_runs: Annotated[int, Option(metavar="N", min=1, help="The most runs for that.")] = 100,
+) -> None:
+    """Make many runs, over seeds and a grid of values."""
+    stop = stop_on_signal()
+    from .sweeps import Sweeping, run_sweep
+
+    how = Sweeping(
+        duration_s=duration,
+        seeds=seeds,
+        grid=grid or [],
+        controller=controller,
+        plugins=plugin or [],
+        launch=launch,
+        ros_config=ros_config,
+        until_met=until_met,
+        workers=jobs,
+        scheduler=scheduler,
+        timeout_s=timeout,
+        shrink_runs=shrink_runs if shrink else 0,
+        resume=resume,
+    )
+    run_sweep(manifest, how, out, overwrite, stop)
+
+
+@app.command("map")
+def write_map(
+    world: Annotated[Path, Argument(metavar="WORLD_OR_MANIFEST", help="MJCF, SDF or YAML.")],
+    out: Annotated[Path, Option(metavar="F", help="The map's YAML; its PGM goes beside it.")],
+    height: Annotated[float, Option(metavar="M", help="Where to cut: the lidar's height.")] = 0.2,
+    resolution: Annotated[float, Option(metavar="M", help="The side of a cell.")] = 0.05,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the Nav2 map of a world."""
+    from .maps import write_world_map
+
+    write_world_map(world, out, height, resolution, overwrite)
+
+
+@app.command()
+def doctor(
+    wait: Annotated[float, Option(metavar="S", min=0.1, max=60, help="How long to listen.")] = 4.0,
+) -> None:
+    """Check the installation and the running ROS graph."""
+    from .doctor import run_doctor
+
+    run_doctor(wait)
+
+
+@app.command("setup-tf")
+def setup_tf() -> None:
+    """Generate tf2_msgs for the ROS wheels, which lack it."""
+    from ..ros.tf2_setup import generate_tf2_msgs
+
+    say("making sure of tf2_msgs; generating it takes some 20 s, once")
+    say("tf2_msgs is generated" if generate_tf2_msgs() else "tf2_msgs is already there")
+
+
+@app.command()
+def schema(kind: Annotated[Literal["manifest", "ros"], Argument(metavar="manifest|ros")]) -> None:
+    """Print the JSON Schema of a YAML file, with the plugins that are installed."""
+    from .json_schema import schema_text
+
+    say(schema_text(kind))
+
+
+@trace_app.command()
+def info(trace: Trace, json: Json = False) -> None:
+    """Show a trace's provenance, episodes and inputs."""
+    from .traces import show_info
+
+    show_info(trace, json)
+
+
+@trace_app.command()
+def diff(first: Annotated[Path, Argument()], second: Annotated[Path, Argument()]) -> None:
+    """Find the first difference between two runs. The status is 1 if there is one."""
+    from .traces import show_difference
+
+    show_difference(first, second)
+
+
+@trace_app.command()
+def plot(
+    trace: Trace,
+    out: Annotated[
+        Path | None, Option(metavar="F", help="PNG, SVG or PDF; default: TRACE.png.")
+    ] = None,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Draw the paths from above, with scan hits, and the commands over time."""
+    from .traces import draw
+
+    draw(trace, out, overwrite)
+
+
+@trace_app.command()
+def report(
+    trace: Trace,
+    out: Annotated[Path | None, Option(metavar="F", help="Default: TRACE.html.")] = None,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Write one page that shows a run, and opens at its failure."""
+    from .traces import write_report
+
+    write_report(trace, out, plugin or [], overwrite)
+
+
+@trace_app.command()
+def video(
+    trace: Trace,
+    out: Annotated[
+        Path | None, Option(metavar="F", help="MP4, WebM or GIF; default: TRACE.mp4.")
+    ] = None,
+    camera: Annotated[str | None, Option(metavar="ID", help="Look through this device.")] = None,
+    follow: Annotated[str | None, Option(metavar="BODY", help="Keep this in view.")] = None,
+    manifest: ChangedManifest = None,
+    width: Annotated[
+        int, Option(metavar="N", min=16, max=1920, help="Of a view from above.")
+    ] = 960,
+    fps: Annotated[float, Option(metavar="N", min=1, max=240, help="Frames a second.")] = 25.0,
+    speed: Annotated[float, Option(metavar="N", min=0.01, max=1e4, help="Times real time.")] = 1.0,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Write a film of a trace."""
+    from ..views.video import Shooting
+    from .traces import shoot
+
+    shoot(trace, out, manifest, Shooting(camera, follow, width, fps, speed), overwrite)

@@ -1,0 +1,47 @@
+"""Runs the live node in this process, for `fibril_simulation_node` and `fibril-sim demo`."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from ..ros.context import private_node
+from ..ros.parameters import NodeOptions, declare_options
+from ..runtime.guardian import MARK
+from .signals import loaded
+from .terminal import say, warn
+
+if TYPE_CHECKING:
+    from ..core.plan import SimulationPlan
+    from ..ros.node import SimulationNode
+
+
+def run_node(
+    arguments: Sequence[str],
+    defaults: NodeOptions,
+    stop: threading.Event,
+    on_ready: Callable[["SimulationNode"], None],
+    plan: "SimulationPlan | None" = None,
+) -> None:
+    """A run has one simulator. Where a run has launched this process, it only waits for the end."""
+    if os.environ.get(MARK):
+        loaded()
+        warn(
+            "the run that launched this simulator has its own, so this one stands by; "
+            "the run's manifest and --ros-config are the ones that count"
+        )
+        stop.wait()
+        return
+    with private_node("fibril_simulation", arguments) as node:
+        from ..ros.node import SimulationNode
+
+        options = declare_options(node, defaults, arguments)
+        with SimulationNode(node, options, stop, plan) as simulation:
+            loaded()
+            simulation.stack.family.adopt_our_launcher()
+            on_ready(simulation)
+            try:
+                simulation.run()
+            finally:
+                if verdict := simulation.stack.verdict():
+                    say(verdict)

@@ -1,0 +1,126 @@
+/* Tells the simulator which ROS nodes a process has, and how that process ends.
+ *
+ * Only a parent learns a process's exit status, and a shell script throws it away. So this is
+ * preloaded into everything that a run launches. A process connects to the run's socket as it makes
+ * its first node, and sends one packet for each of these:
+ *
+ *   node NAME      it has made a node, with this full name
+ *   exit STATUS    it is about to exit
+ *
+ * If the connection closes with no `exit`, a signal has killed the process.
+ */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+enum { RCL_RET_OK = 0, RCL_RET_ERROR = 1, MAX_PACKET_BYTES = 1024 };
+
+typedef int node_init_fn(void *node, const char *name, const char *space, void *context,
+                         const void *options);
+typedef const char *node_name_fn(const void *node);
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int connection = -1;
+static ino_t connection_inode; /* A program may close our descriptor, and reuse its number. */
+static pid_t connected_pid;    /* A child of vfork shares this memory, and must not speak for us. */
+
+static int is_connected(void) {
+  struct stat status;
+  return connection >= 0 && connected_pid == getpid() && fstat(connection, &status) == 0 &&
+         status.st_ino == connection_inode;
+}
+
+static void connect_to_run(void) {
+  const char *run = getenv("FIBRIL_SIM_RUN");
+  if (!run) return;
+  /* The name starts with a zero byte, so it is in no folder and goes with its owner. */
+  struct sockaddr_un address = {.sun_family = AF_UNIX};
+  int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "fibril_sim_%.64s", run);
+  socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+  int descriptor = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+  if (descriptor < 0) return;
+  struct stat status;
+  if (connect(descriptor, (struct sockaddr *)&address, size) || fstat(descriptor, &status)) {
+    close(descriptor);
+    return;
+  }
+  connection = descriptor;
+  connection_inode = status.st_ino;
+  connected_pid = getpid();
+}
+
+static void report_node(const char *name) {
+  char packet[MAX_PACKET_BYTES];
+  int length = snprintf(packet, sizeof packet, "node %.1000s", name);
+  pthread_mutex_lock(&lock);
+  if (!is_connected()) connect_to_run();
+  if (is_connected()) send(connection, packet, (size_t)length, MSG_NOSIGNAL);
+  pthread_mutex_unlock(&lock);
+}
+
+/* A signal handler may call this, so it takes no lock and formats by hand. */
+static void report_exit(int status, void *unused) {
+  (void)unused;
+  if (!is_connected()) return;
+  status &= 0xff;
+  char packet[] = {'e', 'x', 'i', 't', ' ', (char)('0' + status / 100),
+                   (char)('0' + status / 10 % 10), (char)('0' + status % 10)};
+  send(connection, packet, sizeof packet, MSG_NOSIGNAL);
+}
+
+/* The connection must close when its own process ends, and not when the last child does. */
+static void forget_connection_in_child(void) {
+  struct stat status;
+  if (connection >= 0 && fstat(connection, &status) == 0 && status.st_ino == connection_inode) {
+    close(connection);
+  }
+  connection = -1;
+  pthread_mutex_init(&lock, NULL);
+}
+
+/* Python loads rcl into a scope of its own, which only the caller's library can see. */
+static void *find_in_rcl(const char *symbol, const void *caller) {
+  void *found = dlsym(RTLD_NEXT, symbol);
+  Dl_info info;
+  if (found || !dladdr(caller, &info)) return found;
+  void *library = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  if (!library) return NULL;
+  found = dlsym(library, symbol);
+  dlclose(library);
+  return found;
+}
+
+EXPORTED int rcl_node_init(void *node, const char *name, const char *space, void *context,
+                           const void *options) {
+  const void *caller = __builtin_return_address(0);
+  node_init_fn *real_init = (node_init_fn *)find_in_rcl("rcl_node_init", caller);
+  if (!real_init || real_init == rcl_node_init) return RCL_RET_ERROR;
+  int result = real_init(node, name, space, context, options);
+  if (result == RCL_RET_OK) {
+    node_name_fn *name_of = (node_name_fn *)find_in_rcl("rcl_node_get_fully_qualified_name", caller);
+    report_node(name_of ? name_of(node) : name);
+  }
+  return result;
+}
+
+EXPORTED void _exit(int status) {
+  report_exit(status, NULL);
+  for (;;) syscall(SYS_exit_group, status);
+}
+
+EXPORTED void _Exit(int status) { _exit(status); }
+
+__attribute__((constructor)) static void start(void) {
+  on_exit(report_exit, NULL);
+  pthread_atfork(NULL, NULL, forget_connection_in_child);
+}

@@ -10,7 +10,7 @@ from pathlib import Path
 import mujoco
 from matplotlib.figure import Figure
 
-from fibril_sim_py.ros.sandbox import private_domain
+from fibril_sim_py.ros.env.private_domain import private_domain
 
 from .harness import ROOT, Row
 from .suites import SUITES

@@ -66,7 +66,7 @@ def live(manifest: str, robots: int) -> Figures:
     from std_srvs.srv import Trigger
 
     from fibril_sim_py.messages.cdr import Cdr, packed
-    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.env.context import private_node
 
     scans, fixes = [0] * robots, [0] * robots
 

@@ -10,9 +10,9 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from fibril_sim_py import ExternalInput, SimulationPlan, TwistCommand, load_plan
-from fibril_sim_py.batch.run import BatchRun
 from fibril_sim_py.core.loop import LONG_RUN_NS
-from fibril_sim_py.runtime.recording import Paths
+from fibril_sim_py.recording.recorder import Paths
+from fibril_sim_py.runner.headless import BatchRun
 
 from .harness import ARENA, ROOT, Figures, memory_mib
 

@@ -55,7 +55,7 @@ def stalled(folder: str, size: int, seconds: float) -> Figures:
     """The node's peak memory after `seconds`, at 30 Hz and at full speed."""
     from rosgraph_msgs.msg import Clock
 
-    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.env.context import private_node
 
     from .live import Subscriber
 

@@ -71,7 +71,7 @@ class Subscriber:
 
 def flat_out(seconds: float, is_ours: bool) -> Figures:
     """Starts a paused simulation that someone else has launched, and times its scans."""
-    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.env.context import private_node
 
     with private_node("subscriber", []) as node:
         subscriber = Subscriber(node)
@@ -90,7 +90,7 @@ def flat_out(seconds: float, is_ours: bool) -> Figures:
 
 def paced(command: list[str], seconds: float) -> Figures:
     """Launches a simulation beside a subscriber that is already waiting."""
-    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.env.context import private_node
 
     from .harness import started
 
@@ -113,7 +113,7 @@ def paced(command: list[str], seconds: float) -> Figures:
 
 def beside_a_busy_thread(seconds: float) -> Figures:
     """The node in this process, in real time, beside a thread that never rests."""
-    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.env.context import private_node
     from fibril_sim_py.ros.node import SimulationNode
     from fibril_sim_py.ros.parameters import NodeOptions
 
@@ -143,7 +143,7 @@ def sleep_loop() -> None:
     """The least that could send the arena's IMU messages on time."""
     from sensor_msgs.msg import Imu
 
-    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.env.context import private_node
 
     with private_node("sleeper", []) as node, contextlib.suppress(KeyboardInterrupt):
         publisher, message = node.create_publisher(Imu, "imu/data_raw", 100), Imu()
@@ -159,7 +159,7 @@ def lateness(command: list[str], seconds: float) -> Figures:
     from rclpy.experimental import EventsExecutor
     from sensor_msgs.msg import Imu
 
-    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.env.context import private_node
 
     from .harness import started
 
@@ -217,7 +217,7 @@ def dds_latency(count: int) -> Figures:
     from rclpy.experimental import EventsExecutor
     from sensor_msgs.msg import JointState
 
-    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.env.context import private_node
 
     with private_node("client", []) as node:
         executor, efforts = EventsExecutor(context=node.context), [math.nan]

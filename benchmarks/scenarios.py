@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median
 
 from fibril_sim_py import load_plan
-from fibril_sim_py.batch.run import BatchRun
-from fibril_sim_py.runtime.recording import Paths
+from fibril_sim_py.recording.recorder import Paths
+from fibril_sim_py.runner.headless import BatchRun
 
 from .harness import FLAT, ROOT, Figures, Row, job, measure, medians, memory_mib
 from .headless import stepper, take_turns

@@ -76,7 +76,7 @@ def take_all(command: list[str], topics: dict[str, str], rate_hz: float, seconds
     from rclpy.experimental import EventsExecutor
 
     from fibril_sim_py.messages.definitions import message_class
-    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.env.context import private_node
 
     counts = dict.fromkeys(topics, 0)
 

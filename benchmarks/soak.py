@@ -20,8 +20,8 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from fibril_sim_py.bag.reader import Bag
-from fibril_sim_py.ros.context import private_node
-from fibril_sim_py.ros.sandbox import private_domain
+from fibril_sim_py.ros.env.context import private_node
+from fibril_sim_py.ros.env.private_domain import private_domain
 from fibril_sim_py.trace.reader import Trace
 from fibril_sim_py.trace.summary import summarise
 

@@ -192,7 +192,7 @@ def recording(folder: Path, repeats: int) -> Iterator[Row]:
 
 def large_samples(folder: Path, repeats: int) -> Iterator[Row]:
     from fibril_sim_py.ros.dispatcher import MOST_HELD_BYTES
-    from fibril_sim_py.ros.publishers import MOST_HISTORY_BYTES
+    from fibril_sim_py.ros.topics.publishers import MOST_HISTORY_BYTES
     from fibril_sim_py.runtime.frame_queue import MOST_BYTES
 
     small, large = (measure("large.stalled", folder, size, 60) for size in (100, 2_000_000))

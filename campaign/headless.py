@@ -22,15 +22,15 @@ from fibril_sim_py import (
     load_plan,
 )
 from fibril_sim_py.bag.reader import Bag
-from fibril_sim_py.core.contracts import encode
-from fibril_sim_py.core.journal import Commit
+from fibril_sim_py.core.data.contracts import encode
 from fibril_sim_py.core.loop import StepLoop
 from fibril_sim_py.core.session import Session
+from fibril_sim_py.core.trace_records import Commit
 from fibril_sim_py.messages.config import read_ros_config
 from fibril_sim_py.messages.wiring import Wiring, full_name
+from fibril_sim_py.recording.recorder import Paths, Recording
 from fibril_sim_py.runtime import frame_queue
 from fibril_sim_py.runtime.host import HostThread
-from fibril_sim_py.runtime.recording import Paths, Recording
 from fibril_sim_py.runtime.settings import HostSettings
 from fibril_sim_py.trace.reader import Trace
 

@@ -17,8 +17,8 @@ from fibril_sim_py import SimulationHostFrame, load_plan
 from fibril_sim_py.messages.config import read_ros_config
 from fibril_sim_py.messages.definitions import message_class
 from fibril_sim_py.messages.wiring import Wiring, full_name
-from fibril_sim_py.ros.context import private_node
-from fibril_sim_py.ros.sandbox import private_domain
+from fibril_sim_py.ros.env.context import private_node
+from fibril_sim_py.ros.env.private_domain import private_domain
 from fibril_sim_py.trace.format import Received
 from fibril_sim_py.trace.reader import Trace
 

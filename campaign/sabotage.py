@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from fibril_sim_py.core.delivery import InFlight
-from fibril_sim_py.core.journal import Journal
-from fibril_sim_py.core.mailbox import Mailbox
-from fibril_sim_py.devices.camera.painter import Painter
+from fibril_sim_py.core.step.mailbox import Mailbox
+from fibril_sim_py.core.trace_records import Journal
+from fibril_sim_py.core.transport import InFlight
+from fibril_sim_py.devices.sensors.camera.renderer import Painter
 from fibril_sim_py.runtime.frame_queue import FrameQueue
 from fibril_sim_py.trace import tap
 

@@ -1,26 +1,32 @@
-"""Public names that are imported on first use, so that importing a package costs nothing."""
+"""Imports a package's public names on first use. They are listed in its `__init__.pyi`."""
 
-import importlib
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 
-def exports(package: str, modules: Mapping[str, str]) -> Callable[[str], object]:
-    """A module's `__getattr__`, given the names (separated by spaces) that each submodule has."""
-    homes = {name: module for module, names in modules.items() for name in names.split()}
+def public_names(
+    package: str, init_file: str
+) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+    """Give a package's `__getattr__` and `__dir__`.
 
-    def lookup(name: str) -> object:
-        if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+    Even `lazy_loader` is imported only then, so that a command can say which library is missing.
+    """
+
+    def find(name: str) -> object:
         try:
-            value: object = getattr(importlib.import_module(homes[name], package), name)
+            import lazy_loader
+
+            find_in_stub, _, names = lazy_loader.attach_stub(package, init_file)
+            return names if name == "__all__" else find_in_stub(name)
         except ModuleNotFoundError as error:
             from ._requirements import complaint
 
             if advice := complaint():
                 raise ModuleNotFoundError(advice, name=error.name) from None
             raise
-        setattr(sys.modules[package], name, value)
-        return value
 
-    return lookup
+    def get_attribute(name: str) -> object:
+        if name.startswith("_") and name != "__all__":
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return find(name)
+
+    return get_attribute, lambda: find("__all__")  # type: ignore[return-value]

@@ -23,6 +23,11 @@ MODULES = {
     "trimesh": "trimesh",
     "pycollada": "collada",
     "pillow": "PIL",
+    "lazy-loader": "lazy_loader",
+    "psutil": "psutil",
+    "filelock": "filelock",
+    "regex": "regex",
+    "Jinja2": "jinja2",
     "rich": "rich",
     "typer": "typer",
 }

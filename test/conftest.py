@@ -77,7 +77,7 @@ def processes(tmp_path):
 @pytest.fixture
 def domain():
     pytest.importorskip("rclpy")
-    from fibril_sim_py.ros.sandbox import private_domain
+    from fibril_sim_py.ros.env.private_domain import private_domain
 
     with private_domain() as domain_id:
         yield domain_id
@@ -86,7 +86,7 @@ def domain():
 @pytest.fixture
 def graph(domain):
     """A real rclpy node, in this process, on a domain of this test's own."""
-    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.env.context import private_node
 
     with private_node("tester", [], domain) as node, contextlib.closing(Graph(node)) as client:
         yield client

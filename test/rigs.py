@@ -9,7 +9,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
 from fibril_sim_py import SimulationInstance, load_plan
-from fibril_sim_py.core import rotations
+from fibril_sim_py.core.math import rotations
 
 from support import G, device, write_yaml
 

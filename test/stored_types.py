@@ -7,12 +7,12 @@ the replay only comes out differently. Rename such a field with `msgspec.field(n
 from msgspec import NODEFAULT, inspect
 
 from fibril_sim_py import RunProvenance
-from fibril_sim_py.batch.sweep_job import Row
-from fibril_sim_py.core.events import VERBS
-from fibril_sim_py.core.source import ModelSource
-from fibril_sim_py.manifest.registry import DEVICES, EXPECTATIONS
-from fibril_sim_py.manifest.schema import Manifest
+from fibril_sim_py.core.data.events import VERBS
+from fibril_sim_py.core.data.model_source import ModelSource
+from fibril_sim_py.manifest.parse.schema import Manifest
+from fibril_sim_py.manifest.plugins import DEVICES, EXPECTATIONS
 from fibril_sim_py.messages.config import BRIDGES, RosConfig
+from fibril_sim_py.sweep.job import Row
 from fibril_sim_py.trace.format import LOG_TOPIC, TOPICS, Decisions, Log
 
 REQUIRED = "required"

@@ -135,7 +135,7 @@ def install(folder, name, **groups):
 @contextlib.contextmanager
 def installed(**devices):
     """Makes each device class a plugin of this process, with the type name `test/KEYWORD`."""
-    from fibril_sim_py.manifest import registry
+    from fibril_sim_py.manifest import plugins
 
     module = sys.modules["plugins_of_a_test"] = types.ModuleType("plugins_of_a_test")
     vars(module).update(devices)
@@ -143,12 +143,12 @@ def installed(**devices):
         entries = {f"test/{name}": f"{module.__name__}:{name}" for name in devices}
         install(Path(folder), "test", devices=entries)
         sys.path.append(folder)
-        registry._entry_points.cache_clear()
+        plugins._entry_points.cache_clear()
         try:
             yield
         finally:
             sys.path.remove(folder)
-            registry._entry_points.cache_clear()
+            plugins._entry_points.cache_clear()
 
 
 def instance_of(path, **options):

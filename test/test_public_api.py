@@ -7,12 +7,12 @@ import re
 import pytest
 
 from fibril_sim_py._version import VERSION
-from fibril_sim_py.core.events import VERBS, Spawn
-from fibril_sim_py.manifest.registry import DEVICES, EXPECTATIONS
-from fibril_sim_py.manifest.scenario_keys import EventEntry, ObjectEntry, SpawnEntry
-from fibril_sim_py.manifest.schema import Manifest
+from fibril_sim_py.core.data.events import VERBS, Spawn
+from fibril_sim_py.manifest.parse.scenario_schema import EventEntry, ObjectEntry, SpawnEntry
+from fibril_sim_py.manifest.parse.schema import Manifest
+from fibril_sim_py.manifest.plugins import DEVICES, EXPECTATIONS
 from fibril_sim_py.messages.config import BRIDGES, RosConfig
-from fibril_sim_py.model.solver import PhysicsConfig
+from fibril_sim_py.model.solver_options import PhysicsConfig
 from fibril_sim_py.ros.parameters import NodeOptions
 
 from support import ROOT, SECOND_RELEASE, arena

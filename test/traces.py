@@ -9,8 +9,8 @@ from mcap.reader import make_reader
 from mcap.writer import Writer
 
 from fibril_sim_py import TwistCommand, load_plan
-from fibril_sim_py.batch.run import BatchRun
-from fibril_sim_py.runtime.recording import Paths
+from fibril_sim_py.recording.recorder import Paths
+from fibril_sim_py.runner.headless import BatchRun
 
 from support import ARENA
 

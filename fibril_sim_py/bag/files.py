@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 import zstandard
 from mcap.records import Channel, Message, Metadata, Schema
 
-from ..core.errors import BadInputError
+from ..errors import BadInputError
 from ..trace.format import METADATA_NAME
 from ..trace.mcap_file import MAGIC, McapFile, read_up_to
 

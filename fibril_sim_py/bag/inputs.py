@@ -5,10 +5,10 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..core.contracts import ExternalInput, ExternalInputContract, schema_of
-from ..core.errors import BadInputError, InputRefusedError
+from ..core.data.contracts import ExternalInput, ExternalInputContract, schema_of
 from ..core.instance import SessionFace, session_of
 from ..core.session import Session
+from ..errors import BadInputError, InputRefusedError
 from ..messages.definitions import decoder, type_name
 from .files import BagMessage
 from .reader import Bag

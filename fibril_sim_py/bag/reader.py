@@ -9,11 +9,11 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from ..core import provenance
-from ..core.errors import BadInputError
-from ..core.provenance import RunProvenance
-from ..manifest.document import Document
-from ..model.files import read_bytes, user_path
+from ..core.data import provenance
+from ..core.data.provenance import RunProvenance
+from ..errors import BadInputError
+from ..files.reading import read_bytes, user_path
+from ..files.yaml_document import Document
 from .files import BagFile, BagMessage
 
 REORDER_WINDOW = 2048  # Recorders write nearly in order. This many messages are held, to sort.

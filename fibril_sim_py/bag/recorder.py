@@ -7,13 +7,13 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
-from ..core import provenance as provenance_strings
-from ..core.errors import BadInputError, SimulationError, WriteError
-from ..core.outputs import Draft, check_is_unclaimed, check_writable
-from ..core.provenance import RunProvenance
+from ..core.data import provenance as provenance_strings
+from ..core.data.provenance import RunProvenance
+from ..errors import BadInputError, SimulationError, WriteError
+from ..files.reading import user_path
+from ..files.writing import Draft, check_is_unclaimed, check_writable
 from ..messages.channel import Channel
 from ..messages.definitions import serialize, type_name
-from ..model.files import user_path
 from ..trace.writer import is_trace
 from .writer import BagWriter
 

@@ -7,7 +7,7 @@ from typing import Any
 from mcap.writer import CompressionType, Writer
 
 from .._version import VERSION
-from ..core.outputs import Draft, write_files
+from ..files.writing import Draft, write_files
 from ..messages.channel import Channel
 from ..messages.definitions import definition
 

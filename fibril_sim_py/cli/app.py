@@ -116,8 +116,8 @@ def run(
 ) -> None:
     """Simulate at full speed, with no DDS; or with --launch, live beside your own nodes."""
     stop = stop_on_signal()
-    from ..batch.launched import Launch
-    from ..runtime.recording import Paths
+    from ..recording.recorder import Paths
+    from ..runner.with_stack import Launch
     from .runs import Running, run_manifest
 
     command = None if launch is None else Launch.read(launch, timeout)
@@ -146,7 +146,7 @@ def replay(
 ) -> None:
     """Re-simulate a trace, and compare."""
     stop = stop_on_signal()
-    from ..runtime.recording import Paths
+    from ..recording.recorder import Paths
     from .runs import replay_trace
 
     replay_trace(
@@ -202,9 +202,9 @@ def import_project(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the files there.")] = False,
 ) -> None:
     """Turn a Gazebo or ros2_control project into a simulation with the same topics."""
-    from ..core.errors import BadInputError
+    from ..errors import BadInputError
+    from ..files.reading import user_path
     from ..migrate.project import Sources
-    from ..model.files import user_path
     from .imports import write_project
     from .options import folders_of, pairs_of
 
@@ -303,7 +303,7 @@ def doctor(
 @app.command("setup-tf")
 def setup_tf() -> None:
     """Generate tf2_msgs for the ROS wheels, which lack it."""
-    from ..ros.tf2_setup import generate_tf2_msgs
+    from ..ros.env.build_tf2_msgs import generate_tf2_msgs
 
     say("making sure of tf2_msgs; generating it takes some 20 s, once")
     say("tf2_msgs is generated" if generate_tf2_msgs() else "tf2_msgs is already there")

@@ -6,11 +6,11 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.errors import BadInputError
+from ..core.data.samples import OdometrySample
+from ..core.data.time import NS_PER_S, duration_to_ns
 from ..core.frames import SimulationHostFrame
-from ..core.rotations import yaw_of
-from ..core.samples import OdometrySample
-from ..core.time import NS_PER_S, duration_to_ns
+from ..core.math.rotations import yaw_of
+from ..errors import BadInputError
 from ..manifest.loader import load_plan, read_manifest
 from ..ros.parameters import NodeOptions
 from .serving import run_node

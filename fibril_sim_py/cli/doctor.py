@@ -11,11 +11,11 @@ import mujoco
 
 from .._requirements import is_installed, pip_command
 from .._version import VERSION
-from ..core.errors import BadInputError, counted
-from ..manifest.registry import DEVICES, EXPECTATIONS
+from ..errors import BadInputError, counted
+from ..manifest.plugins import DEVICES, EXPECTATIONS
 from ..messages.config import BRIDGES
-from ..ros.context import private_node
-from ..ros.publishers import NO_TF
+from ..ros.env.context import private_node
+from ..ros.topics.publishers import NO_TF
 from .signals import FAILED
 from .terminal import say
 

@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..core.outputs import check_is_free, write_files
+from ..files.reading import files_read, user_path
+from ..files.writing import check_is_free, write_files
 from ..migrate.control.own import FILE_NAMES, LAUNCH_NAME
 from ..migrate.importer import MANIFEST_NAME, ROS_NAME, import_project
 from ..migrate.project import Sources
 from ..migrate.texts import report
-from ..model.files import files_read, user_path
 from .terminal import say, still_busy, warn
 
 

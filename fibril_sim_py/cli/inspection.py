@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from ..batch.tracks import measure_tracks
-from ..core.errors import BadInputError, counted
-from ..manifest.scene import (
+from ..errors import BadInputError, counted
+from ..files.reading import user_path
+from ..manifest.preview import (
     is_model_file,
     is_world_file,
     scene_of_manifest,
@@ -18,9 +18,9 @@ from ..manifest.scene import (
     scene_of_world,
 )
 from ..migrate.texts import IMPORTED
-from ..model.compose import Base
-from ..model.contract import BaseContract, JointContract, ModelContract, describe
-from ..model.files import user_path
+from ..model.compose.composition import Base
+from ..model.inspection.joint_report import BaseContract, JointContract, ModelContract, describe
+from ..runner.track_width import measure_tracks
 from .options import folders_of, pairs_of
 from .terminal import say, still_busy
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from ..manifest.registry import DEVICES, EXPECTATIONS, Registry
-from ..manifest.schema import Manifest
+from ..manifest.parse.schema import Manifest
+from ..manifest.plugins import DEVICES, EXPECTATIONS, Registry
 from ..messages.config import BRIDGES, RosConfig
 
 _FILES: dict[str, tuple[type, dict[str, Registry[Any]]]] = {

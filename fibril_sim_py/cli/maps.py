@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.errors import BadInputError
-from ..core.outputs import check_is_free, write_files
-from ..manifest.scene import is_model_file, scene_of_manifest, scene_of_world
-from ..model.files import files_read, user_path
+from ..errors import BadInputError
+from ..files.reading import files_read, user_path
+from ..files.writing import check_is_free, write_files
+from ..manifest.preview import is_model_file, scene_of_manifest, scene_of_world
 from ..model.maps.slice import slice_world
 from .terminal import say, still_busy
 

@@ -9,7 +9,7 @@ _USAGE = "usage: fibril_simulation_node --ros-args -p manifest_path:=FILE [-p NA
 
 def _run() -> None:
     stop = stop_on_signal(is_a_normal_end=True)
-    from ..core.errors import BadInputError
+    from ..errors import BadInputError
     from ..ros.parameters import NodeOptions
     from .serving import run_node
     from .terminal import say

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..core.errors import BadInputError
-from ..model.files import user_path
+from ..errors import BadInputError
+from ..files.reading import user_path
 
 
 def folders_of(package_paths: Sequence[Path]) -> list[Path]:

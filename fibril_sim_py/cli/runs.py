@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..batch.launched import Launch, LaunchedRun, launched
-from ..batch.run import BatchRun
-from ..core.commands import GoalStatus
-from ..core.errors import SimulationError, WriteError
+from ..core.data.commands import GoalStatus
+from ..core.data.samples import JointDriveStatus, TwistLimited
+from ..core.data.time import NS_PER_S, duration_to_ns, format_s
 from ..core.frames import SimulationHostFrame
-from ..core.samples import JointDriveStatus, TwistLimited
 from ..core.session import Session
-from ..core.time import NS_PER_S, duration_to_ns, format_s
+from ..errors import SimulationError, WriteError
 from ..manifest.loader import load_plan
 from ..messages.config import read_ros_config
-from ..runtime.recording import Paths
+from ..recording.recorder import Paths
+from ..runner.headless import BatchRun
+from ..runner.with_stack import Launch, LaunchedRun, launched
 from ..trace.command import replay_command
 from .signals import loaded, stopped_status
 from .terminal import progress, say, warn
@@ -137,7 +137,7 @@ def replay_trace(
     viewer: bool,
     stop: threading.Event,
 ) -> None:
-    from ..batch.replay import replay_with_outputs
+    from ..runner.replay import replay_with_outputs
     from ..trace.reader import Trace
     from ..trace.replayer import ReplayPlan
 

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from ..ros.context import private_node
+from ..ros.env.context import private_node
 from ..ros.parameters import NodeOptions, declare_options
-from ..runtime.guardian import MARK
+from ..stack.process.reaper import MARK
 from .signals import loaded
 from .terminal import say, warn
 

@@ -6,14 +6,14 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from ..batch.results import Done
-from ..batch.shrink import Shrinker, Shrunk
-from ..batch.sweep_job import Job, Row
-from ..batch.sweep_report import SweepFolder
-from ..core.errors import counted
-from ..core.time import NS_PER_S, format_s
-from ..manifest.pinned import moved
-from ..manifest.yaml_text import comment, section
+from ..core.data.time import NS_PER_S, format_s
+from ..errors import counted
+from ..files.yaml_writer import comment, section
+from ..sweep.freeze_manifest import moved
+from ..sweep.job import Job, Row
+from ..sweep.output_folder import SweepFolder
+from ..sweep.results import Done
+from ..sweep.shrink import Shrinker, Shrunk
 from .terminal import progress, say
 
 

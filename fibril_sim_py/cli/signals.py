@@ -103,7 +103,7 @@ def _ignore_signals() -> None:
 
 def _check_requirements() -> None:
     from .._requirements import complaint
-    from ..core.errors import BadInputError
+    from ..errors import BadInputError
 
     if advice := complaint():
         raise BadInputError(advice)
@@ -111,7 +111,7 @@ def _check_requirements() -> None:
 
 def _report(error: BaseException) -> int:
     """Print the message and give the status. A bug of ours is raised again, for its traceback."""
-    from ..core.errors import BadInputError, SimulationError, explain_exhaustion
+    from ..errors import BadInputError, SimulationError, explain_exhaustion
     from .terminal import complain
 
     if isinstance(error, BadInputError | SimulationError):

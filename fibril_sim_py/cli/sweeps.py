@@ -9,19 +9,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..batch.controllers import ControllerSource
-from ..batch.launched import Launch
-from ..batch.results import Done, failures_by_cause, pass_rate
-from ..batch.sweep import SweepPlan, parse_grid, plan_sweep
-from ..batch.sweep_index import write_pages
-from ..batch.sweep_job import Job, Setup
-from ..batch.sweep_report import SweepFolder
-from ..batch.sweep_workers import Rows, run_locally, run_on_cluster
-from ..core.errors import BadInputError, SimulationError, WriteError, counted
-from ..core.outputs import check_is_no_input
+from ..errors import BadInputError, SimulationError, WriteError, counted
+from ..files.reading import user_path
+from ..files.writing import check_is_no_input
 from ..manifest.local_plugins import PluginFile
 from ..messages.config import read_ros_config
-from ..model.files import user_path
+from ..runner.with_stack import Launch
+from ..sweep.controller_source import ControllerSource
+from ..sweep.html_index import write_pages
+from ..sweep.job import Job, Setup
+from ..sweep.output_folder import SweepFolder
+from ..sweep.plan import SweepPlan, parse_grid, plan_sweep
+from ..sweep.pool import Rows, run_locally, run_on_cluster
+from ..sweep.results import Done, failures_by_cause, pass_rate
 from .shrinking import shrink_the_first
 from .signals import FAILED, loaded, stopped_status
 from .terminal import progress, say, still_busy, warn

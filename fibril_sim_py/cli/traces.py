@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from ..core.errors import BadInputError
-from ..core.outputs import check_is_free, whole_files
-from ..core.time import format_s
-from ..model.files import user_path
+from ..core.data.time import format_s
+from ..errors import BadInputError
+from ..files.reading import user_path
+from ..files.writing import check_is_free, whole_files
 from ..trace.diff import can_compare_outputs, first_difference, setup_differences
 from ..trace.reader import Trace
 from ..trace.summary import summarise

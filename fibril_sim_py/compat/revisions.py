@@ -1,8 +1,8 @@
 """The code behind each earlier behaviour revision. Add to these tables; never take from them."""
 
-from ..core.device import Device
-from ..core.errors import BadInputError
-from ..manifest.precedent import Precedent
+from ..core.plugin.device import Device
+from ..errors import BadInputError
+from ..manifest.build.recorded import Precedent
 from .v1 import bases, joint_drive, step
 
 _STEPS = {1: Precedent(step.RULES, step.Composition)}

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from .contracts import DeviceOutput
-from .expectation import Verdict
-from .journal import Record
-from .snapshot import Snapshot
+from .data.contracts import DeviceOutput
+from .physics.snapshot import Snapshot
+from .plugin.expectation import Verdict
+from .trace_records import Record
 
 SNAPSHOT_RATE_HZ = 50
 

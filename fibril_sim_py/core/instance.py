@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .contracts import DeviceOutput, ExternalInput, ExternalInputContract
-from .errors import BadInputError
-from .expectation import Verdict
+from ..errors import BadInputError
+from .data.contracts import DeviceOutput, ExternalInput, ExternalInputContract
 from .plan import SimulationPlan
+from .plugin.expectation import Verdict
+from .scenario_methods import Verbs
 from .session import Session
-from .verbs import Verbs
 
 
 class SessionFace(Verbs):

@@ -4,12 +4,12 @@ import traceback
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from .contracts import AdmittedInput
-from .errors import BadInputError, MachineError, SimulationError, explain_exhaustion
+from ..errors import BadInputError, MachineError, SimulationError, explain_exhaustion
+from .data.contracts import AdmittedInput
+from .data.time import NEVER_NS, format_s, period_ns
 from .frames import SNAPSHOT_RATE_HZ, FramePolicy, SimulationHostFrame
-from .journal import Record
 from .session import Session
-from .time import NEVER_NS, format_s, period_ns
+from .trace_records import Record
 
 _MOST_STEPS_AT_ONCE = 50  # So that whoever runs the loop soon gets to look at the wall clock.
 _RECORD_BYTES = 256

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from .expectation import Verdict
+from .plugin.expectation import Verdict
 
 Status = Literal["completed", "stopped", "failed"]
 

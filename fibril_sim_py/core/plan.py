@@ -6,17 +6,17 @@ from typing import Annotated, Any, Literal, Protocol
 
 from msgspec import Meta
 
-from .config import Config, Name, Pose, Positive
-from .contracts import AdmittedInput
-from .delivery import Transport
-from .device import Device
-from .errors import BadInputError, unknown
-from .events import Cue, Event, ScriptedEvent
-from .expectation import Expectation
-from .layout import Remodeler
-from .provenance import RunProvenance
-from .rules import Rules
-from .source import FinalModel, ModelSource
+from ..errors import BadInputError, unknown
+from .data.config import Config, Name, Pose, Positive
+from .data.contracts import AdmittedInput
+from .data.events import Cue, Event, ScriptedEvent
+from .data.model_source import FinalModel, ModelSource
+from .data.provenance import RunProvenance
+from .physics.entities import Remodeler
+from .plugin.device import Device
+from .plugin.expectation import Expectation
+from .step_implementation import Rules
+from .transport import Transport
 
 
 class Lockstep(Config, frozen=True, kw_only=True):

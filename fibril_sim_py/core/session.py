@@ -4,20 +4,20 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .backstage import Backstage
-from .contracts import AdmittedInput, DeviceOutput
-from .director import Director
-from .door import Door
-from .episode import Episode
-from .errors import InputRefusedError, SimulationError
-from .events import VERBS, WORLD, Event, as_input
-from .expectation import Verdict
-from .journal import Journal
-from .mailbox import Mailbox
+from ..errors import InputRefusedError, SimulationError
+from .data.contracts import AdmittedInput, DeviceOutput
+from .data.events import VERBS, WORLD, Event, as_input
 from .outcome import Outcome, decide
+from .physics.snapshot import Snapshot, take_snapshot
 from .plan import SimulationPlan
-from .rays import mark_ray_targets
-from .snapshot import Snapshot, take_snapshot
+from .plugin.expectation import Verdict
+from .raycast.ray_fan import mark_ray_targets
+from .scenario.event_runner import Director
+from .step.episode import Episode
+from .step.input_validator import Door
+from .step.mailbox import Mailbox
+from .step.sensor_worker import Backstage
+from .trace_records import Journal
 
 MOST_UNDRAINED_OUTPUTS = 1_000_000
 MOST_UNDRAINED_BYTES = 8 << 30

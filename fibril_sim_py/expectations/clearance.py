@@ -1,11 +1,11 @@
 """`fibril_sim/clearance`: a robot keeps a distance from everything but the floor."""
 
-from ..core.config import Config, Name, Positive
-from ..core.errors import BadInputError
-from ..core.expectation import Invariant, Margin
-from ..core.names import Scope
-from ..core.rays import collides
-from ..core.world import WorldView
+from ..core.data.config import Config, Name, Positive
+from ..core.physics.lookup import Scope
+from ..core.physics.world_view import WorldView
+from ..core.plugin.expectation import Invariant, Margin
+from ..core.raycast.ray_fan import collides
+from ..errors import BadInputError
 from .gauge import Gauge
 from .sides import sides_around
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.names import HINGE, subtree
-from ..core.rays import collides
-from ..core.surroundings import extent_m, is_fixed
+from ..core.physics.geometry import extent_m, is_fixed
+from ..core.physics.lookup import HINGE, subtree
+from ..core.raycast.ray_fan import collides
 from .sides import Mask
 
 FLOOR_M = 0.03  # Above a body's lowest point. What reaches no higher is floor, or is a foot.

@@ -8,11 +8,11 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.expectation import Margin
-from ..core.names import Scope
-from ..core.rays import collides
-from ..core.surroundings import Corners, boxes, extent_m, gaps_m, geom_name, is_fixed, is_ground
-from ..core.world import WorldView
+from ..core.physics.geometry import Corners, boxes, extent_m, gaps_m, geom_name, is_fixed, is_ground
+from ..core.physics.lookup import Scope
+from ..core.physics.world_view import WorldView
+from ..core.plugin.expectation import Margin
+from ..core.raycast.ray_fan import collides
 from .feet import FLOOR_M, is_mounted
 from .sides import Sides
 

@@ -2,12 +2,12 @@
 
 import math
 
-from ..core.arrival import Arrival, ArrivalConfig
-from ..core.config import Name, Positive
-from ..core.expectation import Expectation, Margin
-from ..core.names import Locator, Scope
-from ..core.time import NS_PER_S, to_ns
-from ..core.world import WorldView
+from ..core.data.config import Name, Positive
+from ..core.data.time import NS_PER_S, to_ns
+from ..core.physics.lookup import Locator, Scope
+from ..core.physics.world_view import WorldView
+from ..core.plugin.arrival import Arrival, ArrivalConfig
+from ..core.plugin.expectation import Expectation, Margin
 
 
 class JointArrivesConfig(ArrivalConfig, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from ..core.names import FREE, SLIDE, subtree
+from ..core.physics.lookup import FREE, SLIDE, subtree
 
 _FINGER_NAME = re.compile("finger|gripper|jaw|claw|thumb|knuckle", re.IGNORECASE)
 _LOOPS = (int(mujoco.mjtEq.mjEQ_CONNECT), int(mujoco.mjtEq.mjEQ_WELD))

@@ -5,13 +5,13 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from ..core.config import Config, Name
-from ..core.errors import BadInputError
-from ..core.expectation import Invariant, Margin
-from ..core.names import Scope
-from ..core.rays import collides
-from ..core.surroundings import LEVEL
-from ..core.world import WorldView
+from ..core.data.config import Config, Name
+from ..core.physics.geometry import LEVEL
+from ..core.physics.lookup import Scope
+from ..core.physics.world_view import WorldView
+from ..core.plugin.expectation import Invariant, Margin
+from ..core.raycast.ray_fan import collides
+from ..errors import BadInputError
 from .feet import feet_of
 from .gauge import Approach, Gauge
 from .self_collision import SelfCollisionCheck

@@ -1,9 +1,9 @@
 """`fibril_sim/no_contact`: two bodies, with their subtrees, never touch."""
 
-from ..core.config import Config, Name
-from ..core.expectation import Invariant, Margin
-from ..core.names import Scope
-from ..core.world import WorldView
+from ..core.data.config import Config, Name
+from ..core.physics.lookup import Scope
+from ..core.physics.world_view import WorldView
+from ..core.plugin.expectation import Invariant, Margin
 from .gauge import Gauge
 from .sides import sides_between
 

@@ -2,12 +2,12 @@
 
 import math
 
-from ..core.config import Config, Name, NonNegative, Positive
-from ..core.expectation import Expectation, Margin
-from ..core.names import Scope
-from ..core.rotations import Vec3
-from ..core.time import NS_PER_S, to_ns
-from ..core.world import WorldView
+from ..core.data.config import Config, Name, NonNegative, Positive
+from ..core.data.time import NS_PER_S, to_ns
+from ..core.math.rotations import Vec3
+from ..core.physics.lookup import Scope
+from ..core.physics.world_view import WorldView
+from ..core.plugin.expectation import Expectation, Margin
 
 
 class ReachesConfig(Config, frozen=True, kw_only=True):

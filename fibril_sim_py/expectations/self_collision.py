@@ -10,9 +10,9 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.names import BALL, HINGE, SLIDE, own_bodies
-from ..core.rays import collides
-from ..core.surroundings import boxes, gaps_m
+from ..core.physics.geometry import boxes, gaps_m
+from ..core.physics.lookup import BALL, HINGE, SLIDE, own_bodies
+from ..core.raycast.ray_fan import collides
 from .linkage import Linkage
 from .sides import Mask
 

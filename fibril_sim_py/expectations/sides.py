@@ -9,8 +9,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.errors import BadInputError
-from ..core.names import (
+from ..core.physics.lookup import (
     SITE,
     Locator,
     Scope,
@@ -20,6 +19,7 @@ from ..core.names import (
     robot_roots,
     subtree,
 )
+from ..errors import BadInputError
 
 Mask = NDArray[np.bool_]
 

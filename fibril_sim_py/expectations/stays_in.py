@@ -2,11 +2,11 @@
 
 import math
 
-from ..core.config import Config, Name, Region
-from ..core.expectation import Invariant, Margin
-from ..core.names import Scope
-from ..core.rotations import ZERO
-from ..core.world import WorldView
+from ..core.data.config import Config, Name, Region
+from ..core.math.rotations import ZERO
+from ..core.physics.lookup import Scope
+from ..core.physics.world_view import WorldView
+from ..core.plugin.expectation import Invariant, Margin
 from .sides import frames_of
 
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ..core import rotations
-from ..core.config import Config, Name
-from ..core.expectation import Invariant, Margin
-from ..core.names import Scope
-from ..core.world import WorldView
+from ..core.data.config import Config, Name
+from ..core.math import rotations
+from ..core.physics.lookup import Scope
+from ..core.physics.world_view import WorldView
+from ..core.plugin.expectation import Invariant, Margin
 from .sides import frames_of
 
 

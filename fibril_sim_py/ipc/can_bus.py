@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..core.errors import BadInputError
+from ..errors import BadInputError
 from .connection import SimulationConnection
 from .hardware import POLL_S, Codec, VirtualHardware
 

@@ -9,15 +9,15 @@ from typing import Any, Generic, Self, TypeVar
 
 import msgspec
 
-from ..core.contracts import (
+from ..core.data.contracts import (
     Contract,
     DeviceOutput,
     DeviceOutputContract,
     ExternalInputContract,
     encode,
 )
-from ..core.door import MOST_INPUT_BYTES
-from ..core.errors import BadInputError, InputRefusedError, unknown
+from ..core.step.input_validator import MOST_INPUT_BYTES
+from ..errors import BadInputError, InputRefusedError, unknown
 from .directory import (
     DRAIN_SLOT,
     FIRST_OUTPUT_SLOT,

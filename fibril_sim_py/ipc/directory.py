@@ -19,8 +19,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..core.contracts import Contract
-from ..core.errors import BadInputError
+from ..core.data.contracts import Contract
+from ..errors import BadInputError
 
 PROTOCOL_VERSION = 1
 SHARED_MEMORY = Path("/dev/shm")

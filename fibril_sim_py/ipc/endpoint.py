@@ -10,9 +10,9 @@ from collections.abc import Iterable
 
 import msgspec
 
-from ..core.contracts import DeviceOutput, encode
-from ..core.errors import InputRefusedError
+from ..core.data.contracts import DeviceOutput, encode
 from ..core.session import Session
+from ..errors import InputRefusedError
 from .directory import (
     DRAIN_SLOT,
     FIRST_OUTPUT_SLOT,

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from ..core.contracts import DeviceOutput, DeviceOutputContract, ExternalInputContract
-from ..core.errors import InputRefusedError
+from ..core.data.contracts import DeviceOutput, DeviceOutputContract, ExternalInputContract
+from ..errors import InputRefusedError
 from .connection import OutputReceiver, SimulationConnection
 
 F = TypeVar("F")

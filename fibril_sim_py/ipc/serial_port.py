@@ -10,7 +10,7 @@ import time
 import tty
 from pathlib import Path
 
-from ..core.errors import BadInputError
+from ..errors import BadInputError
 from .connection import SimulationConnection
 from .directory import try_lock
 from .hardware import POLL_S, Codec, VirtualHardware

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Self
 
-from ..core.contracts import DeviceOutput
+from ..core.data.contracts import DeviceOutput
 from ..core.instance import SimulationInstance, session_of
 from .endpoint import Endpoint
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from ..core.errors import BadInputError
-from ..core.samples import CAMERA, LIDAR_3D
+from ..core.data.samples import CAMERA, LIDAR_3D
+from ..errors import BadInputError
 from .directory import Address
 
 try:

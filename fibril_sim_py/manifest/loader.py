@@ -10,17 +10,17 @@ from typing import Any
 
 import mujoco
 
-from ..core.errors import BadInputError, SimulationError, explain_exhaustion, unknown
+from ..core.data.model_source import ModelSource
 from ..core.plan import SimulationPlan
-from ..core.source import ModelSource
-from ..model.files import user_path
-from .assembly import Assembly
-from .document import Document
+from ..errors import BadInputError, SimulationError, explain_exhaustion, unknown
+from ..files.reading import user_path
+from ..files.yaml_document import Document
+from .build.plan_builder import Assembly
+from .build.read_files import read_model
+from .build.recorded import Precedent
 from .local_plugins import add_plugins
-from .parsing import parse_manifest
-from .precedent import Precedent
-from .schema import LONGEST_LISTS, MANIFEST, check_kind
-from .sources import read_model
+from .parse.manifest import parse_manifest
+from .parse.schema import LONGEST_LISTS, MANIFEST, check_kind
 
 
 def load_plan(

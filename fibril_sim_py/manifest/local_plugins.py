@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.errors import BadInputError
-from ..model.files import decode_text, read_bytes, user_path
-from ..model.xml_text import MOST_XML_BYTES
-from .registry import LOCAL, local_classes
+from ..errors import BadInputError
+from ..files.reading import decode_text, read_bytes, user_path
+from ..files.xml import MOST_XML_BYTES
+from .plugins import LOCAL, local_classes
 
 
 class PluginFile(NamedTuple):

@@ -2,8 +2,8 @@
 
 from typing import Any, ClassVar
 
-from ..core.commands import GOAL_STATUS, GoalStatus
-from ..core.contracts import DeviceOutput
+from ..core.data.commands import GOAL_STATUS, GoalStatus
+from ..core.data.contracts import DeviceOutput
 from .bridge import InputBridge, OutputBridge
 from .cdr import status_message
 

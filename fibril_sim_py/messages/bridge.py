@@ -5,9 +5,14 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from msgspec import Meta
 
-from ..core.config import Config, Name
-from ..core.contracts import Contract, DeviceOutput, DeviceOutputContract, ExternalInputContract
-from ..core.time import to_ns
+from ..core.data.config import Config, Name
+from ..core.data.contracts import (
+    Contract,
+    DeviceOutput,
+    DeviceOutputContract,
+    ExternalInputContract,
+)
+from ..core.data.time import to_ns
 from .mounting import Mounting
 
 UNKNOWN_VARIANCE = 1e-6  # Filters read zero as total trust, so a noiseless sensor reports this.

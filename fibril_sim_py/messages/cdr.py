@@ -9,8 +9,8 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from ..core.rotations import Quat, Transform
-from ..core.time import NS_PER_S
+from ..core.data.time import NS_PER_S
+from ..core.math.rotations import Quat, Transform
 
 _ENCAPSULATION = b"\0\1\0\0"  # Alignment counts from the end of these four bytes.
 _TIME, _POSE = struct.Struct("<iI"), struct.Struct("<7d")

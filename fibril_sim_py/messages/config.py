@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from ..core.config import Config, Id, Name
+from ..core.data.config import Config, Id, Name
 from ..core.plan import PlannedDevice, SimulationPlan
-from ..manifest.convert import convert
-from ..manifest.document import Document
-from ..manifest.registry import Registry, is_ours
-from ..manifest.schema import ROS_CONFIG, check_kind, check_unique_ids
-from ..model.files import user_path
+from ..files.reading import user_path
+from ..files.yaml_document import Document
+from ..manifest.parse.schema import ROS_CONFIG, check_kind, check_unique_ids
+from ..manifest.parse.validate import convert
+from ..manifest.plugins import Registry, is_ours
 from .bridge import Bridge, InputBridge
 
 BRIDGES = Registry("bridge", Bridge)

@@ -1,6 +1,6 @@
 """When to repeat a message that a node needs only as it starts, and after a reset."""
 
-from ..core.time import to_ns
+from ..core.data.time import to_ns
 
 # Scans and transforms from before a reset are still on their way for a moment.
 _DELAY_NS = to_ns(0.2)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ..core.builder import mount_name
-from ..core.config import SensorConfig
-from ..core.contracts import DeviceOutput
+from ..core.data.config import SensorConfig
+from ..core.data.contracts import DeviceOutput
+from ..core.math.rotations import Transform
 from ..core.plan import PlannedDevice, SimulationPlan
-from ..core.rotations import Transform
+from ..core.plugin.model_builder import mount_name
 from .tf_tree import Place, TfTree, place_of_site
 
 

@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 
-from ..core.names import INTERNAL
+from ..core.physics.lookup import INTERNAL
 from ..core.plan import SimulationPlan
-from ..model.contract import bodies_by_robot
+from ..model.inspection.joint_report import bodies_by_robot
 from .config import RosConfig
 
 _DESCRIPTION = "/robot_description"  # No link has this name.

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..core import rotations
-from ..core.errors import BadInputError
-from ..core.names import INTERNAL, has_dofs, is_mocap
-from ..core.rotations import Transform
+from ..core.math import rotations
+from ..core.math.rotations import Transform
+from ..core.physics.lookup import INTERNAL, has_dofs, is_mocap
+from ..errors import BadInputError
 
 Edge = tuple[str, str]  # Parent and child.
 Poses = tuple[list[list[float]], list[list[float]]]  # Positions and quaternions, by body.

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..core.physics.snapshot import Mirror, Snapshot
 from ..core.plan import SimulationPlan
-from ..core.snapshot import Mirror, Snapshot
-from ..model.contract import bodies_by_robot
+from ..model.inspection.joint_report import bodies_by_robot
 from .cdr import tf_message
 from .channel import Channel
 from .mounting import Mounting

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import structs
 
-from ..core.config import PeriodicConfig
-from ..core.contracts import DeviceOutput
-from ..core.errors import BadInputError
+from ..core.data.config import PeriodicConfig
+from ..core.data.contracts import DeviceOutput
+from ..core.data.time import period_ns, to_ns
 from ..core.frames import FramePolicy, SimulationHostFrame
+from ..core.physics.snapshot import Snapshot
 from ..core.plan import PlannedDevice, SimulationPlan
-from ..core.snapshot import Snapshot
-from ..core.time import period_ns, to_ns
-from ..manifest.convert import convert
-from ..manifest.document import Document, KeyPath
+from ..errors import BadInputError
+from ..files.yaml_document import Document, KeyPath
+from ..manifest.parse.validate import convert
 from .bridge import BridgeConfig, InputBridge, OutputBridge, OutputBridgeConfig, Qos
 from .cdr import Cdr, clock_message, tf_message
 from .channel import Channel, Message

@@ -2,7 +2,7 @@
 
 import math
 
-from ..core.rotations import Transform
+from ..core.math.rotations import Transform
 from ..model.sdf.frames import Frame
 from ..model.sdf.reader import standing
 from .draft import Lost

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import unknown
-from ..manifest.document import Document
+from ..errors import unknown
+from ..files.yaml_document import Document
 from .draft import Entry, Part
 
 _KEYS = ("topic_name", "ros_topic_name", "gz_topic_name", "ign_topic_name", "service_name")

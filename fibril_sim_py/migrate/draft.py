@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core import rotations
-from ..core.rotations import Transform
+from ..core.math import rotations
+from ..core.math.rotations import Transform
 
 Keys = dict[str, Any]
 

@@ -10,17 +10,17 @@ from typing import NamedTuple
 import mujoco
 from msgspec import structs
 
-from ..core.errors import BadInputError
-from ..core.names import HINGE, Scope
+from ..core.data.time import NS_PER_S
+from ..core.math.rotations import Transform
+from ..core.physics.lookup import HINGE, Scope
 from ..core.plan import SimulationPlan
-from ..core.rotations import Transform
-from ..core.time import NS_PER_S
-from ..manifest.document import Document, LocatedError
+from ..errors import BadInputError
+from ..files.yaml_document import Document, LocatedError
+from ..manifest.build.read_files import read_model
 from ..manifest.loader import build_plan
-from ..manifest.parsing import parse_manifest
-from ..manifest.sources import read_model
+from ..manifest.parse.manifest import parse_manifest
 from ..messages.wiring import Wiring
-from ..model.packages import Resolver
+from ..model.resources.resolver import Resolver
 from ..model.sdf.attachments import label
 from ..model.sdf.nodes import parse_sdf
 from ..model.sdf.reader import physics_of

@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from ..core import rotations
-from ..core.rotations import Transform
+from ..core.math import rotations
+from ..core.math.rotations import Transform
 from ..model.sdf.nodes import Node
 from .draft import Keys
 from .item import Topic

@@ -1,6 +1,6 @@
 """A `<sensor>` while it is converted: where it is, and its frame and topics in either Gazebo."""
 
-from ..core.rotations import Transform
+from ..core.math.rotations import Transform
 from ..model.sdf.attachments import Sensor
 from .draft import Keys, Lost, pose_keys
 from .item import Item, Topic, exact

@@ -1,7 +1,7 @@
 """The odometry that a plugin sends, with its transform."""
 
-from ..core import rotations
-from ..core.rotations import Transform
+from ..core.math import rotations
+from ..core.math.rotations import Transform
 from .draft import Keys, Lost, Part, pose_keys
 from .item import Item, Topic
 from .tags import Tags

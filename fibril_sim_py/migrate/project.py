@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core import rotations
-from ..core.errors import BadInputError, unknown
-from ..core.rotations import Transform
-from ..model.packages import Resolver
-from ..model.robots import expanded
+from ..core.math import rotations
+from ..core.math.rotations import Transform
+from ..errors import BadInputError, unknown
+from ..files.xml import read_xml_text
+from ..model.load_robot import expanded
+from ..model.resources.resolver import Resolver
 from ..model.sdf.attachments import Attachments, of_sdf, of_urdf
 from ..model.sdf.contents import Contents
 from ..model.sdf.frames import Scope
 from ..model.sdf.includes import model_file
 from ..model.sdf.nodes import Node, is_sdf, parse_sdf
 from ..model.urdf.xacro_process import is_already_expanded, is_xacro
-from ..model.xml_text import read_xml_text
 from .control.controllers import Control, is_manager
 from .draft import Holder, free_name, pose_keys
 from .plugins import CONVERTERS

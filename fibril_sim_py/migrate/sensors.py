@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ..core.geodesy import Geodetic
-from ..core.rotations import Transform
+from ..core.data.geodesy import Geodetic
+from ..core.math.rotations import Transform
 from ..model.sdf.attachments import Sensor, label
 from ..model.sdf.nodes import Node
 from .cameras import convert_camera

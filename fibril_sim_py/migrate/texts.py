@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.errors import counted
-from ..manifest.yaml_text import comment, item, section
+from ..errors import counted
+from ..files.yaml_writer import comment, item, section
 from .draft import Entry, Keys, Part
 
 IMPORTED = "Written by `fibril-sim import`"

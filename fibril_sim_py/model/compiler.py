@@ -8,7 +8,7 @@ from typing import Any
 
 import mujoco
 
-from ..core.errors import BadInputError
+from ..errors import BadInputError
 
 
 class Compiler:

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.rotations import ZERO, Transform, Vec3
-from ..core.source import Finding, RampLimits
+from ..core.data.model_source import Finding, RampLimits
+from ..core.math.rotations import ZERO, Transform, Vec3
 
 WORLD = "world"
 MOST_LINKS = 5000

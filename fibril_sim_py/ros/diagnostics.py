@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
-from ..core.commands import GoalStatus
+from ..core.data.commands import GoalStatus
+from ..core.data.samples import JointDriveStatus, TwistLimited
+from ..core.data.time import NS_PER_S
 from ..core.frames import SimulationHostFrame
-from ..core.samples import JointDriveStatus, TwistLimited
-from ..core.time import NS_PER_S
 from ..runtime.host import HostStatus, HostThread
-from .ingress import Throttle
+from .topics.subscriptions import Throttle
 
 PERIOD_S = 1.0
 NOT_REPEATABLE = "not_repeatable"

@@ -8,12 +8,12 @@ from typing import Any
 from ..core.frames import SimulationHostFrame
 from ..messages.channel import Message
 from ..messages.wiring import CLOCK, Wiring
+from ..recording.recorder import Recording
 from ..runtime.host import HostThread
-from ..runtime.recording import Recording
-from .actions import Actions
 from .diagnostics import Diagnostics, Health
-from .peers import Peers
-from .publishers import Publishers
+from .topics.actions import Actions
+from .topics.graph_monitor import Peers
+from .topics.publishers import Publishers
 
 # With a long period at high speed, or with large samples, a batch goes out early.
 MOST_HELD_FRAMES, MOST_HELD_BYTES = 65_536, 32 << 20

@@ -10,12 +10,12 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 
-from ..core.errors import BadInputError
+from ..errors import BadInputError
 from ..messages.channel import Channel
 from ..messages.transforms import TF_TYPE
 from .diagnostics import NOT_REPEATABLE
-from .peers import node_path, owner, owners, peers_on, qos_mismatches
-from .publishers import qos_profile, ros_class
+from .topics.graph_monitor import node_path, owner, owners, peers_on, qos_mismatches
+from .topics.publishers import qos_profile, ros_class
 
 _NEED_NO_CLOCK = ("_", "launch_ros_", "transform_listener_impl_", "ros2cli", "rqt_")
 _DIAGNOSTICS = Channel("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", reliable=False)

@@ -10,29 +10,29 @@ from typing import TYPE_CHECKING, Any, Self
 from msgspec import structs
 from rclpy.executors import SingleThreadedExecutor
 
-from ..core.errors import BadInputError, SimulationError, WriteError, counted, unknown
+from ..core.data.time import duration_to_ns
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
 from ..core.session import Session
-from ..core.time import duration_to_ns
-from ..manifest.document import Document
+from ..errors import BadInputError, SimulationError, WriteError, counted, unknown
+from ..files.yaml_document import Document
 from ..manifest.loader import load_plan
 from ..manifest.local_plugins import add_plugins
 from ..messages.channel import Channel
 from ..messages.config import read_ros_config
 from ..messages.wiring import Wiring
+from ..recording.recorder import Paths, Recording
 from ..runtime.host import HostThread
-from ..runtime.recording import Paths, Recording
 from ..runtime.settings import host_settings
-from ..runtime.sleepers import check_platform
+from ..stack.sleepers import check_platform
+from ..stack.supervisor import Stack
+from .discovery import Handshake
 from .dispatcher import Dispatcher
-from .event_topics import add_event_topics
-from .handshake import Handshake
-from .ingress import CommandSubscription
 from .parameters import NodeOptions
-from .services import Stepper, add_trigger_services
-from .stack import Stack
+from .services.control import Stepper, add_trigger_services
+from .topics.event_topics import add_event_topics
+from .topics.subscriptions import CommandSubscription
 
 if TYPE_CHECKING:
     from ..trace.replayer import Replay, ReplayPlan, ReplayResult
@@ -271,7 +271,7 @@ class SimulationNode:
         add_trigger_services(self.node, self.host, stepper := Stepper(self.node, self.host))
         add_event_topics(self.dispatcher.peers, self.session, self.wiring.namespaces)
         if importlib.util.find_spec("simulation_interfaces"):
-            from .standard_services import StandardServices
+            from .services.sim_interfaces import StandardServices
 
             StandardServices(self.node, self.host, stepper, self._quit)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from ..core.errors import BadInputError, unknown
+from ..errors import BadInputError, unknown
 
 _OF_EVERY_NODE = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 _MISSPELT = 0.9  # How alike two names are where one is the other with a slip of the finger.

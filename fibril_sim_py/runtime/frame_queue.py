@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from ..core.frames import SimulationHostFrame
-from .same_core import Tether
+from .cpu_affinity import Tether
 
 MOST_FRAMES = 1024
 MOST_BYTES = 32 << 20

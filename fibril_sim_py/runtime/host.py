@@ -8,14 +8,14 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from ..core.errors import SimulationError
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
+from ..errors import SimulationError
 from .barrier import TickBarrier
+from .call_queue import Requests
 from .frame_queue import MOST_FRAMES, FrameQueue
 from .lockstep import LockstepGate
 from .pacing import Pacer, short_switch_interval
-from .requests import Requests
 from .settings import HostSettings
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from ..core.contracts import DeviceOutput
-from ..core.errors import SimulationError
-from ..core.mailbox import Mailbox
+from ..core.data.contracts import DeviceOutput
+from ..core.data.time import format_s
 from ..core.plan import Lockstep
-from ..core.time import format_s
+from ..core.step.mailbox import Mailbox
+from ..errors import SimulationError
 
 _STALE_REPLY_S = 1.0
 

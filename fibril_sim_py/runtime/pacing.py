@@ -8,7 +8,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
-from ..core.time import NS_PER_S
+from ..core.data.time import NS_PER_S
 
 MOST_LAG_S = 0.25  # Less lag is caught up; more is given up, so that no long burst follows.
 LONGEST_SLEEP_S = 0.02

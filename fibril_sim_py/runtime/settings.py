@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..core.errors import BadInputError
+from ..core.data.time import NEVER_NS, duration_to_ns
 from ..core.plan import SimulationPlan
-from ..core.time import NEVER_NS, duration_to_ns
+from ..errors import BadInputError
 
 
 class HostSettings(NamedTuple):

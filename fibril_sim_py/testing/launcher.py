@@ -8,13 +8,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..batch.run import Controller
-from ..core.errors import BadInputError, SimulationError
-from ..core.outputs import whole_files, write_files
 from ..core.plan import SimulationPlan
+from ..errors import BadInputError, SimulationError
+from ..files.writing import whole_files, write_files
 from ..manifest.loader import load_plan
 from ..manifest.local_plugins import add_plugins
-from ..model.packages import Resolver
+from ..model.resources.resolver import Resolver
+from ..runner.headless import Controller
 from ..trace.command import replay_command
 from ..trace.reader import Trace
 from ..views.report import report_page

@@ -11,13 +11,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..core.errors import SimulationError
 from ..core.plan import SimulationPlan
-from ..ros.context import private_node
+from ..errors import SimulationError
+from ..ros.env.context import private_node
+from ..ros.env.private_domain import private_domain
 from ..ros.parameters import NodeOptions
-from ..ros.sandbox import private_domain
-from ..ros.user_nodes import UserNodes
-from ..runtime.programs import Program
+from ..stack.in_process_nodes import UserNodes
+from ..stack.process.launcher import Program
 from .simulation import Simulation
 
 T = TypeVar("T")
@@ -77,7 +77,7 @@ class LiveSimulation(Simulation):
         self._wait(
             lambda: all(map(self._node.topic_has_peer, topics)), f"a peer on {topics}", timeout_s
         )
-        from ..ros.handshake import Handshake
+        from ..ros.discovery import Handshake
 
         node = self._node.node
         with contextlib.closing(Handshake(node, map(node.resolve_topic_name, topics))) as handshake:

@@ -5,19 +5,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from ..batch.run import BatchRun, Controller
-from ..core.contracts import DeviceOutput
-from ..core.expectation import Verdict
+from ..core.data.contracts import DeviceOutput
+from ..core.data.time import NS_PER_S, duration_to_ns, format_s
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
-from ..core.names import Scope
+from ..core.math.rotations import Transform
 from ..core.outcome import decide
+from ..core.physics.lookup import Scope
 from ..core.plan import SimulationPlan
-from ..core.rotations import Transform
-from ..core.time import NS_PER_S, duration_to_ns, format_s
-from ..core.verbs import Verbs
+from ..core.plugin.expectation import Verdict
+from ..core.scenario_methods import Verbs
 from ..expectations.sides import Sides, sides_between
-from ..runtime.recording import Paths
+from ..recording.recorder import Paths
+from ..runner.headless import BatchRun, Controller
 
 T = TypeVar("T")
 

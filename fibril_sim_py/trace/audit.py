@@ -1,8 +1,8 @@
 """Holds a session against the digests and states of a trace."""
 
-from ..core.errors import BadInputError, SimulationError
-from ..core.journal import Digest, Journal, State
 from ..core.session import Session
+from ..core.trace_records import Digest, Journal, State
+from ..errors import BadInputError, SimulationError
 from .compare import Comparison, Difference, describe_lane
 from .drift import Drift
 from .reader import Trace

@@ -1,7 +1,7 @@
 """What differs between the recording's machine and this one, and can change bits."""
 
 from ..core.plan import SimulationPlan
-from ..manifest.registry import is_ours
+from ..manifest.plugins import is_ours
 from .reader import Trace
 from .restore import device_revision
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from ..core.journal import INPUTS_LANE, OUTPUT_LANE, STATE_LANE, Digest
-from ..core.time import format_s
+from ..core.data.time import format_s
+from ..core.trace_records import INPUTS_LANE, OUTPUT_LANE, STATE_LANE, Digest
 
 
 class Difference(Struct, frozen=True):

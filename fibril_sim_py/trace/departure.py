@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import SimulationError
+from ..core.data.time import format_s
 from ..core.loop import StepLoop
-from ..core.names import BALL, FREE, INTERNAL
+from ..core.physics.lookup import BALL, FREE, INTERNAL
 from ..core.session import Session
-from ..core.time import format_s
+from ..errors import SimulationError
 from .compare import Difference
 from .follower import TraceFollower
 from .reader import Trace

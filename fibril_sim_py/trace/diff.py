@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from ..core.journal import INPUTS_LANE, OUTPUT_LANE, Commit, Digest, Reset
-from ..manifest.parsing import parse_manifest
+from ..core.trace_records import INPUTS_LANE, OUTPUT_LANE, Commit, Digest, Reset
+from ..manifest.parse.manifest import parse_manifest
 from .compare import Comparison, Difference, describe_lane
 from .reader import Trace
 from .restore import device_revision, step_revision

@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec import inspect
 
-from ..core.journal import Picker
-from ..core.payloads import field_names, field_types
+from ..core.data.introspection import field_names, field_types
 from ..core.plan import SimulationPlan
+from ..core.trace_records import Picker
 
 # For each field that is covered, the `Fields` of the records within it; empty if there are none.
 Fields = dict[str, dict[str, Any]]

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from ..core import rotations
-from ..core.errors import BadInputError
-from ..core.journal import STATE_ARRAYS, State
-from ..core.names import INTERNAL
-from ..core.physics import Physics
+from ..core.data.time import format_s
+from ..core.math import rotations
+from ..core.physics.lookup import INTERNAL
+from ..core.physics.physics import Physics
 from ..core.session import Session
-from ..core.time import format_s
+from ..core.trace_records import STATE_ARRAYS, State
+from ..errors import BadInputError
 
 
 class Drift:

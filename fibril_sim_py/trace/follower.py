@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
-from ..core.contracts import AdmittedInput
-from ..core.errors import BadInputError, InputRefusedError, SimulationError
-from ..core.events import WORLD, Spawn, read_event
-from ..core.journal import Commit, Digest, Reset, State
+from ..core.data.contracts import AdmittedInput
+from ..core.data.events import WORLD, Spawn, read_event
 from ..core.session import Session
+from ..core.trace_records import Commit, Digest, Reset, State
+from ..errors import BadInputError, InputRefusedError, SimulationError
 from .audit import Audit
 from .format import End, Received
 from .reader import Trace

@@ -10,11 +10,11 @@ import msgspec
 from msgspec import Struct, structs
 from ruamel.yaml import YAML
 
-from ..core.errors import BadInputError
-from ..core.journal import Commit, Digest, Reset, State
+from ..core.data.model_source import FinalModel, ModelSource
 from ..core.outcome import Status
-from ..core.source import FinalModel, ModelSource
-from ..model.assets import MOST_MODEL_BYTES
+from ..core.trace_records import Commit, Digest, Reset, State
+from ..errors import BadInputError
+from ..model.resources.assets import MOST_MODEL_BYTES
 from .digests import Fields
 
 FORMAT_VERSION = 2

@@ -12,7 +12,7 @@ from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 from mcap.records import Attachment, Channel, Message, Metadata, Schema
 
-from ..core.errors import BadInputError
+from ..errors import BadInputError
 
 MAGIC = b"\x89MCAP0\r\n"
 MOST_RECORD_BYTES = 2 << 30

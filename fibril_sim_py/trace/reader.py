@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import msgspec
 from mcap.records import Attachment, Channel, Message, Metadata
 
-from ..core import provenance
-from ..core.errors import BadInputError
-from ..core.journal import STATE_LANE, Digest
-from ..core.provenance import RunProvenance
-from ..manifest.document import Document
-from ..model.files import read_bytes, user_path
+from ..core.data import provenance
+from ..core.data.provenance import RunProvenance
+from ..core.trace_records import STATE_LANE, Digest
+from ..errors import BadInputError
+from ..files.reading import read_bytes, user_path
+from ..files.yaml_document import Document
 from . import mcap_file
 from .format import (
     ARCHIVE_NAME,

@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Self, cast
 
-from ..core.contracts import DeviceOutput
-from ..core.errors import BadInputError
+from ..core.data.contracts import DeviceOutput
 from ..core.instance import SessionFace, session_of
-from ..core.journal import Journal
-from ..manifest.document import Document
-from ..manifest.schema import ROS_CONFIG, check_kind
-from ..model.files import user_path
+from ..core.trace_records import Journal
+from ..errors import BadInputError
+from ..files.reading import user_path
+from ..files.yaml_document import Document
+from ..manifest.parse.schema import ROS_CONFIG, check_kind
 from .tap import JournalTap
 from .writer import TraceWriter
 

@@ -7,20 +7,20 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..core.errors import BadInputError, SimulationError, counted
-from ..core.events import WORLD
-from ..core.expectation import Verdict
+from ..core.data.events import WORLD
+from ..core.data.time import NEVER_NS, NS_PER_S, format_s
 from ..core.frames import SimulationHostFrame
-from ..core.journal import Commit
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome, decide
 from ..core.plan import SimulationPlan
+from ..core.plugin.expectation import Verdict
 from ..core.session import Session
-from ..core.time import NEVER_NS, NS_PER_S, format_s
-from ..manifest.document import Document
+from ..core.trace_records import Commit
+from ..errors import BadInputError, SimulationError, counted
+from ..files.yaml_document import Document
 from ..manifest.loader import load_plan
 from ..manifest.local_plugins import add_plugins
-from ..manifest.parsing import parse_manifest
+from ..manifest.parse.manifest import parse_manifest
 from .audit import Audit
 from .caveats import FIRST_RELEASE_AND_BLAS, caveats
 from .compare import Difference

@@ -1,13 +1,13 @@
 """The plan of a trace, with the behaviour and the decisions of the release that recorded it."""
 
-from ..core.device import Device
-from ..core.errors import BadInputError
-from ..core.journal import Picker
 from ..core.plan import SimulationPlan
-from ..core.rules import Rules
+from ..core.plugin.device import Device
+from ..core.step_implementation import Rules
+from ..core.trace_records import Picker
+from ..errors import BadInputError
+from ..manifest.build.recorded import Precedent
 from ..manifest.loader import build_plan
-from ..manifest.precedent import Precedent
-from ..manifest.registry import DEVICES, is_ours
+from ..manifest.plugins import DEVICES, is_ours
 from ..model.mjcf.containment import check_self_contained
 from . import digests
 from .reader import Trace

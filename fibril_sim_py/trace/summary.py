@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..core.errors import InputRefusedError
-from ..core.events import VERBS, WORLD, brief, read_event
-from ..core.journal import Commit, Digest, Reset
-from ..core.provenance import RunProvenance
+from ..core.data.events import VERBS, WORLD, brief, read_event
+from ..core.data.provenance import RunProvenance
+from ..core.trace_records import Commit, Digest, Reset
+from ..errors import InputRefusedError
 from .format import End
 from .reader import Trace
 

@@ -2,8 +2,8 @@
 
 import time
 
-from ..core.journal import Journal, Record
 from ..core.session import Session
+from ..core.trace_records import Journal, Record
 from .digests import digested_fields, pickers
 
 _PERIOD_WALL_S, _PERIOD_NS = 0.5, 900_000_000

@@ -10,12 +10,12 @@ import msgspec
 from mcap.writer import Writer
 
 from .._version import VERSION
-from ..core import provenance
-from ..core.errors import BadInputError, WriteError
-from ..core.journal import Digest
+from ..core.data import provenance
 from ..core.outcome import Outcome
-from ..core.outputs import Draft, check_is_unclaimed, check_writable
 from ..core.plan import SimulationPlan
+from ..core.trace_records import Digest
+from ..errors import BadInputError, WriteError
+from ..files.writing import Draft, check_is_unclaimed, check_writable
 from .digests import digested_fields
 from .format import (
     ARCHIVE_NAME,

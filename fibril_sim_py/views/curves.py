@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
-from ..core.builder import mount_name
-from ..core.commands import ActuatorCommand, CancelGoal, GripperCommand, JointTrajectory
-from ..core.contracts import AdmittedInput
-from ..core.errors import BadInputError
-from ..core.names import Scope
-from ..core.samples import JointCommand, TwistCommand
+from ..core.data.commands import ActuatorCommand, CancelGoal, GripperCommand, JointTrajectory
+from ..core.data.contracts import AdmittedInput
+from ..core.data.samples import JointCommand, TwistCommand
+from ..core.physics.lookup import Scope
+from ..core.plugin.model_builder import mount_name
 from ..core.session import Session
+from ..errors import BadInputError
 
 MOST_CURVES = 12
 _TWIST_AXES = {"vx_mps": (0, 0), "vy_mps": (0, 1), "wz_radps": (1, 2)}

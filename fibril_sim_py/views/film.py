@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import BadInputError
+from ..errors import BadInputError
 
 SUFFIXES = (".mp4", ".webm", ".gif")
 MOST_GIF_PIXELS = 10**9  # Of all its frames, which are held in memory.

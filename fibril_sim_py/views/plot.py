@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import BadInputError
-from ..core.time import NS_PER_S
+from ..core.data.time import NS_PER_S
+from ..errors import BadInputError
 from ..trace.reader import Trace
 from .scenery import Mover
 from .survey import Survey

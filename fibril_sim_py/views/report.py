@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ..core.errors import BadInputError, SimulationError
-from ..core.time import NS_PER_S, format_s
+from ..core.data.time import NS_PER_S, format_s
+from ..errors import BadInputError, SimulationError
 from ..trace.command import replay_command
 from ..trace.format import Log
 from ..trace.reader import Trace

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.builder import mount_name
-from ..core.contracts import DeviceOutput
-from ..core.samples import LIDAR_3D, PLANAR_LIDAR, POINT
+from ..core.data.contracts import DeviceOutput
+from ..core.data.samples import LIDAR_3D, PLANAR_LIDAR, POINT
+from ..core.data.time import NS_PER_S
+from ..core.plugin.model_builder import mount_name
 from ..core.session import Session
-from ..core.time import NS_PER_S
 
 _HISTORY_STEPS, _MOST_LIDARS = 2000, 12
 

@@ -7,10 +7,10 @@ import mujoco
 import numpy as np
 from msgspec import Struct
 
-from ..core.names import INTERNAL
-from ..core.rays import ABSENT_GROUP, collides, ray_targets
+from ..core.physics.geometry import boxes, is_fixed
+from ..core.physics.lookup import INTERNAL
+from ..core.raycast.ray_fan import ABSENT_GROUP, collides, ray_targets
 from ..core.session import Session
-from ..core.surroundings import boxes, is_fixed
 from .outlines import Outline, footprint, outlines
 
 MOST_OUTLINE_POINTS, MOST_MOVERS = 120_000, 150

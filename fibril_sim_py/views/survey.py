@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.contracts import AdmittedInput
-from ..core.events import WORLD
-from ..core.expectation import Verdict
+from ..core.data.contracts import AdmittedInput
+from ..core.data.events import WORLD
+from ..core.data.time import NS_PER_S
 from ..core.loop import StepLoop
-from ..core.names import own_bodies
+from ..core.physics.geometry import LEVEL, geom_name
+from ..core.physics.lookup import own_bodies
+from ..core.physics.snapshot import Snapshot
+from ..core.plugin.expectation import Verdict
 from ..core.session import Session
-from ..core.snapshot import Snapshot
-from ..core.surroundings import LEVEL, geom_name
-from ..core.time import NS_PER_S
 from ..trace.reader import Trace
 from ..trace.replayer import Replay, ReplayPlan
 from ..trace.summary import summarise

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from ..core.errors import BadInputError, unknown
+from ..core.data.samples import CAMERA
+from ..core.data.time import NS_PER_S
 from ..core.loop import StepLoop
-from ..core.names import FREE, Scope, subtree
-from ..core.samples import CAMERA
+from ..core.physics.geometry import boxes
+from ..core.physics.lookup import FREE, Scope, subtree
+from ..core.physics.snapshot import Mirror, Snapshot
 from ..core.session import Session
-from ..core.snapshot import Mirror, Snapshot
-from ..core.surroundings import boxes
-from ..core.time import NS_PER_S
-from ..devices.camera.lens import Lens, ideal
-from ..devices.camera.painter import Painter
-from ..devices.camera.view import View
+from ..devices.sensors.camera.lens import Lens, ideal
+from ..devices.sensors.camera.renderer import Painter
+from ..devices.sensors.camera.view import View
+from ..errors import BadInputError, unknown
 from ..trace.reader import Trace
 from ..trace.replayer import Replay, ReplayPlan
 from .film import check_film, playable_fps, write_film

@@ -12,14 +12,14 @@ import mujoco
 import numpy as np
 from msgspec import structs
 
-from ..core.builder import mount_name
-from ..core.children import python_command
-from ..core.contracts import encode
-from ..core.errors import BadInputError
+from ..core.data.contracts import encode
+from ..core.data.samples import PlanarLidarSample
 from ..core.frames import SimulationHostFrame
+from ..core.physics.snapshot import Snapshot
 from ..core.plan import SimulationPlan
-from ..core.samples import PlanarLidarSample
-from ..core.snapshot import Snapshot
+from ..core.plugin.model_builder import mount_name
+from ..errors import BadInputError
+from ..subprocesses import python_command
 
 
 def check_viewer() -> None:

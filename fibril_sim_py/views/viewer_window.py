@@ -11,8 +11,8 @@ import msgspec
 import mujoco
 import numpy as np
 
-from ..core.samples import PlanarLidarSample
-from ..core.snapshot import Mirror, Snapshot
+from ..core.data.samples import PlanarLidarSample
+from ..core.physics.snapshot import Mirror, Snapshot
 
 MOST_HITS_PER_SCAN = 720
 _REDRAW_S = 1 / 30

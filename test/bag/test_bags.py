@@ -13,7 +13,7 @@ from fibril_sim_py.bag import (
     read_rosbag2_run_provenance,
 )
 from fibril_sim_py.bag.reader import Bag
-from fibril_sim_py.core.journal import Commit
+from fibril_sim_py.core.trace_records import Commit
 from fibril_sim_py.messages.cdr import Cdr, packed
 from fibril_sim_py.trace.reader import Trace
 

@@ -12,8 +12,8 @@ import pytest
 from mcap.reader import make_reader
 from packaging.requirements import Requirement
 
-from fibril_sim_py.core.rules import Rules
-from fibril_sim_py.manifest.registry import DEVICES
+from fibril_sim_py.core.step_implementation import Rules
+from fibril_sim_py.manifest.plugins import DEVICES
 from fibril_sim_py.trace.reader import Trace
 
 from support import FIRST_RELEASE, ROOT, SECOND_RELEASE, cli, install
@@ -75,10 +75,10 @@ def differences(tmp_path):
 RETUNED = """
 from fibril_sim_py import _version
 _version.VERSION = "7.0.0"
-from fibril_sim_py.devices import actuators
-from fibril_sim_py.devices.bases import contact, diff_drive, kinematics
-assert actuators._RESPONSE_S and contact._ROLLER
-actuators._RESPONSE_S, contact._ROLLER = 0.05, 0.2
+from fibril_sim_py.devices.actuation import declare
+from fibril_sim_py.devices.bases import diff_drive, kinematics, tyres
+assert declare._RESPONSE_S and tyres._ROLLER
+declare._RESPONSE_S, tyres._ROLLER = 0.05, 0.2
 diff_drive.without_sideways = lambda twist: (
     (limited := kinematics.without_sideways(twist))[0], limited[1] and "in other words"
 )
@@ -91,7 +91,7 @@ servos.clip = lambda value, limit: math.nextafter(clip(value, limit), math.inf)
 """
 ONE_ULP_TODAY = """
 import math
-from fibril_sim_py.devices.servos import _LearningServo
+from fibril_sim_py.devices.actuation.servos import _LearningServo
 learn = _LearningServo._learn
 def nudged(self, *given):
     learn(self, *given)

@@ -15,7 +15,7 @@ from fibril_sim_py import (
     SensorConfig,
     SimulationError,
 )
-from fibril_sim_py.core.backstage import Deferred
+from fibril_sim_py.core.step.sensor_worker import Deferred
 from fibril_sim_py.trace import TraceRecorder, replay
 
 from support import MS, advance, device, installed, instance_of, lidar, only, run, samples, slider

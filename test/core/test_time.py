@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from fibril_sim_py import BadInputError, ExternalInput, InputRefusedError, TwistCommand, load_plan
-from fibril_sim_py.core.contracts import AdmittedInput
-from fibril_sim_py.core.mailbox import MOST_PENDING_INPUTS, Mailbox
+from fibril_sim_py.core.data.contracts import AdmittedInput
+from fibril_sim_py.core.step.mailbox import MOST_PENDING_INPUTS, Mailbox
 
 from support import (
     ARENA,

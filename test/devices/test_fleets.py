@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from fibril_sim_py import Device, TwistCommand, load_plan
-from fibril_sim_py.batch.run import BatchRun
-from fibril_sim_py.core import episode, rays, spare_cores
 from fibril_sim_py.core.instance import session_of
 from fibril_sim_py.core.loop import LONG_RUN_NS
-from fibril_sim_py.runtime.recording import Paths
+from fibril_sim_py.core.physics import solver_threads
+from fibril_sim_py.core.raycast import ray_fan
+from fibril_sim_py.core.step import episode
+from fibril_sim_py.recording.recorder import Paths
+from fibril_sim_py.runner.headless import BatchRun
 
 from support import ARENA, CONFIG, FLOOR, advance, device, installed, instance_of, lidar, wall
 
@@ -67,10 +69,10 @@ def troubled_run(path):
 @pytest.mark.parametrize("has_numba", [True, False])
 def test_devices_in_batches_give_what_each_gives_alone(fleet, monkeypatch, has_numba):
     if not has_numba:
-        monkeypatch.setattr(rays, "_has_kernel", lambda: False)
+        monkeypatch.setattr(ray_fan, "_has_kernel", lambda: False)
     *together, seen_held = troubled_run(path := fleet())
     monkeypatch.setattr(episode, "LEAST_FOR_A_BATCH", ROVERS + 1)
-    monkeypatch.setattr(rays, "_has_kernel", lambda: False)
+    monkeypatch.setattr(ray_fan, "_has_kernel", lambda: False)
     *alone, held = troubled_run(path)
     assert (seen_held, held > 0) == (0, True)  # So the first had a bank, and the wall held some.
     assert together == alone
@@ -104,7 +106,7 @@ def test_spare_cores_change_no_bit_and_keep_out_of_a_small_memory(manifest, monk
     state, helpers = heap(mjcf='<size memory="64M"/>')
     assert helpers == 1
     assert heap(mjcf='<size memory="1M"/>') == (state, 0)
-    monkeypatch.setattr(spare_cores, "_HEADROOM", 1000)
+    monkeypatch.setattr(solver_threads, "_HEADROOM", 1000)
     assert heap(mjcf='<size memory="64M"/>') == (state, 0)
 
 

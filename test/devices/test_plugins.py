@@ -7,7 +7,7 @@ import pytest
 from msgspec import Struct
 
 from fibril_sim_py import DeviceOutputContract
-from fibril_sim_py.manifest.registry import DEVICES
+from fibril_sim_py.manifest.plugins import DEVICES
 
 from support import ARENA, SHIPPED_MANIFESTS, advance, cli, device, install, instance_of, read_yaml
 

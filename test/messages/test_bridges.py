@@ -8,10 +8,10 @@ import pytest
 from pytest import approx
 
 from fibril_sim_py import BadInputError, InputRefusedError, load_plan
-from fibril_sim_py.batch.run import BatchRun
-from fibril_sim_py.manifest.document import Document
+from fibril_sim_py.files.yaml_document import Document
 from fibril_sim_py.messages.wiring import Wiring
-from fibril_sim_py.runtime.recording import Paths
+from fibril_sim_py.recording.recorder import Paths
+from fibril_sim_py.runner.headless import BatchRun
 
 from support import (
     ARENA,

@@ -62,7 +62,7 @@ def test_images(both):
 
 
 def test_the_optical_frame_is_in_tf(both):
-    from fibril_sim_py.core.rotations import rotate
+    from fibril_sim_py.core.math.rotations import rotate
 
     edges = {e.child_frame_id: e for _, _, m in both[2]["/tf_static"] for e in m.transforms}
     turn = edges["camera_optical"].transform.rotation

@@ -19,8 +19,8 @@ from fibril_sim_py.messages.config import read_ros_config
 from fibril_sim_py.messages.wiring import Wiring
 from fibril_sim_py.migrate.importer import import_project
 from fibril_sim_py.migrate.project import Sources
-from fibril_sim_py.model.packages import Resolver
-from fibril_sim_py.model.robots import expanded
+from fibril_sim_py.model.load_robot import expanded
+from fibril_sim_py.model.resources.resolver import Resolver
 
 from support import (
     CONFIG,

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sdf import box, include, joint, link, model, tag, tags, write_sdf, write_world
 
 from fibril_sim_py import load_plan
-from fibril_sim_py.manifest.document import Document
+from fibril_sim_py.files.yaml_document import Document
 from fibril_sim_py.migrate.draft import Entry, Holder, Part
 from fibril_sim_py.migrate.texts import manifest_text
 

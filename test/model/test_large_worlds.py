@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from fibril_sim_py import BadInputError, load_plan
-from fibril_sim_py.model import arena
+from fibril_sim_py.model.compose import arena
 
 from scenarios import AHEAD, box, yard
 from support import CLI, advance, cli, instance_of

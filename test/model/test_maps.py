@@ -9,7 +9,7 @@ from PIL import Image
 from pytest import approx
 
 from fibril_sim_py import BadInputError, load_plan
-from fibril_sim_py.core import rotations
+from fibril_sim_py.core.math import rotations
 from fibril_sim_py.model.maps.walls import merge
 
 from support import ARENA, CONFIG, cli, lidar, read_bag, read_yaml, run, stamp_ns, write_yaml

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from fibril_sim_py import BadInputError, load_plan
-from fibril_sim_py.core import rotations
+from fibril_sim_py.core.math import rotations
 
 pytest.importorskip("pxr")
 from pxr import Gf, Usd, UsdGeom, UsdPhysics

@@ -7,7 +7,7 @@ import pytest
 import xacro
 
 from fibril_sim_py import BadInputError
-from fibril_sim_py.model.packages import Resolver
+from fibril_sim_py.model.resources.resolver import Resolver
 from fibril_sim_py.model.urdf.xacro_process import expand
 
 from support import cli

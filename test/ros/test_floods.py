@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fibril_sim_py.ros.gaps import Gaps
+from fibril_sim_py.ros.topics.lost_messages import Gaps
 
 from support import ARENA, arena, write_yaml
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from fibril_sim_py.ros import sandbox
+from fibril_sim_py.ros.env import private_domain
 
 from support import ARENA, run_pytest
 
@@ -83,7 +83,7 @@ def test_a_robot_under_a_discovery_server_hears_nothing(
     else:
         Path("DEFAULT_FASTRTPS_PROFILES.xml").write_text(PROFILE.format(port=server_port))
     robot = processes.python(ROBOT)
-    with sandbox._lease() as other_domain:  # Without our guard, a domain keeps nothing in.
+    with private_domain._lease() as other_domain:  # Without our guard, a domain keeps nothing in.
         processes.python(SENDER, 1, env=os.environ | {"ROS_DOMAIN_ID": str(other_domain)})
         robot.wait_for_output("moved 1.0")
         Path("test_mine.py").write_text(TEST)
@@ -107,7 +107,7 @@ def test_static_peers_are_hidden_from_what_a_test_starts_and_then_restored(monke
     monkeypatch.setenv("ROS_STATIC_PEERS", "127.0.0.1")
     monkeypatch.setenv("CYCLONEDDS_URI", "<CycloneDDS/>")
     before = dict(os.environ)
-    with sandbox.private_domain():
+    with private_domain.private_domain():
         inherited = subprocess.check_output(["env"], text=True)
     assert "ROS_STATIC_PEERS" not in inherited
     assert "CYCLONEDDS_URI" not in inherited
@@ -115,14 +115,14 @@ def test_static_peers_are_hidden_from_what_a_test_starts_and_then_restored(monke
 
 
 def test_a_domain_in_which_a_node_runs_is_passed_over(processes):
-    with sandbox._lease() as busy:
+    with private_domain._lease() as busy:
         robot = processes.python(
             ROBOT.replace("rclpy.spin", "print('up'); rclpy.spin"),
             env=os.environ | {"ROS_DOMAIN_ID": str(busy)},
         )
         robot.wait_for_output("up")
-    for _ in sandbox._DOMAINS:
-        with sandbox.private_domain() as taken:
+    for _ in private_domain._DOMAINS:
+        with private_domain.private_domain() as taken:
             assert taken != busy
 
 
@@ -133,6 +133,6 @@ def test_a_reader_s_profile_is_kept_only_if_it_names_no_address(tmp_path, monkey
         f"<profiles><data_reader>{inside}</data_reader></profiles>"
     )
     monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(file))
-    monkeypatch.setattr(sandbox, "_dds_has_started", lambda: False)
-    with sandbox.private_domain():
+    monkeypatch.setattr(private_domain, "_dds_has_started", lambda: False)
+    with private_domain.private_domain():
         assert ("FASTRTPS_DEFAULT_PROFILES_FILE" in os.environ) == (not addresses)

@@ -15,7 +15,8 @@ from fibril_sim_py import (
     SimulationRuntime,
     load_plan,
 )
-from fibril_sim_py.core import delivery, mailbox, session
+from fibril_sim_py.core import session, transport
+from fibril_sim_py.core.step import mailbox
 from fibril_sim_py.messages.cdr import Cdr
 from fibril_sim_py.messages.channel import Channel
 from fibril_sim_py.runtime.frame_queue import MOST_BYTES
@@ -58,7 +59,7 @@ def test_the_frame_queue_holds_the_host_and_drops_nothing(camera):
 
 def test_the_other_queues_say_when_they_are_full(camera, monkeypatch):
     monkeypatch.setattr(session, "MOST_UNDRAINED_BYTES", 5 * SIZE)
-    monkeypatch.setattr(delivery, "MOST_BYTES_IN_FLIGHT", 5 * SIZE)
+    monkeypatch.setattr(transport, "MOST_BYTES_IN_FLIGHT", 5 * SIZE)
     monkeypatch.setattr(mailbox, "MOST_PENDING_BYTES", SIZE)
     instance = instance_of(camera(transport={"delay_s": 0.02}))
     for _ in range(5):
@@ -84,8 +85,8 @@ rclpy.spin(node)
 
 
 def test_a_publisher_s_history_shortens_with_large_messages_and_none_is_lost(graph, processes):
-    from fibril_sim_py.ros.peers import Peers
-    from fibril_sim_py.ros.publishers import MOST_HISTORY_BYTES, Publishers
+    from fibril_sim_py.ros.topics.graph_monitor import Peers
+    from fibril_sim_py.ros.topics.publishers import MOST_HISTORY_BYTES, Publishers
 
     ours, users = (
         Channel("big", "std_msgs/msg/String"),

@@ -116,7 +116,7 @@ def test_steps_by_hand_keep_in_step_and_a_reset_drops_only_what_is_stale(tmp_pat
 def test_a_controller_that_is_slow_to_discover_us_loses_nothing(domain, processes, tmp_path):
     """It is frozen once we know its topics, and before it can know ours."""
     from fibril_sim_py import load_plan
-    from fibril_sim_py.ros.context import private_node
+    from fibril_sim_py.ros.env.context import private_node
     from fibril_sim_py.ros.node import SimulationNode
     from fibril_sim_py.ros.parameters import NodeOptions
 
@@ -155,7 +155,7 @@ def test_a_node_that_answers_the_handshake_late_still_has_somebody_to_answer(
     """Else DDS blocks it for a tenth of a second at each answer."""
     from std_msgs.msg import Empty
 
-    from fibril_sim_py.ros.handshake import Handshake
+    from fibril_sim_py.ros.discovery import Handshake
 
     peer = processes.python(DEAF_AT_FIRST, tmp_path / "go")
     graph.publisher(Empty, "ping")

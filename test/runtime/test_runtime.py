@@ -9,8 +9,8 @@ from pytest import approx
 
 from fibril_sim_py import JointCommand, SimulationError, SimulationRuntime, TwistCommand, load_plan
 from fibril_sim_py.core.instance import session_of
+from fibril_sim_py.runtime.cpu_affinity import Tether
 from fibril_sim_py.runtime.pacing import MOST_LAG_S, Pacer
-from fibril_sim_py.runtime.same_core import Tether
 
 from support import ARENA, MS, device, run, samples, wait_until
 

@@ -17,7 +17,7 @@ from fibril_sim_py import (
     SimulationInstance,
     load_plan,
 )
-from fibril_sim_py.manifest.document import Document
+from fibril_sim_py.files.yaml_document import Document
 from fibril_sim_py.trace import TraceRecorder, replay
 from fibril_sim_py.trace.format import to_yaml
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from fibril_sim_py.ros.sandbox import private_domain
+from fibril_sim_py.ros.env.private_domain import private_domain
 
 import stand_in
 from support import ROOT

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from ...core.builder import ModelBuilder
-from ...core.names import HINGE, Joint, subtree
-from ...devices.actuators import Gains, Mode
+from ...core.physics.lookup import HINGE, Joint, subtree
+from ...core.plugin.model_builder import ModelBuilder
+from ...devices.actuation.declare import Gains, Mode
 
 _RESPONSE_S = 0.02  # The time constant of an added servo, where the step allows it.
 _FULL_EFFORT_ERROR = {True: 0.1, False: 0.01}  # For a hinge in rad, for a slide in m.

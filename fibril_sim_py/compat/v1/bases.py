@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from ...core.builder import ModelBuilder
-from ...core.names import HINGE, subtree
+from ...core.physics.lookup import HINGE, subtree
+from ...core.plugin.model_builder import ModelBuilder
 from ...devices.bases.ackermann_drive import AckermannDriveConfig
 from ...devices.bases.diff_drive import DiffDriveConfig
-from ...devices.bases.roller_drives import RollerDriveConfig
+from ...devices.bases.omni_mecanum import RollerDriveConfig
 from ...devices.bases.swerve_drive import SwerveDriveConfig
 from .chassis import Chassis, Wheel
 from .drive import Base

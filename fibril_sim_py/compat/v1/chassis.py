@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from ...core import rotations
-from ...core.builder import ModelBuilder
-from ...core.names import Locator, subtree
-from ...core.rays import collides
+from ...core.math import rotations
+from ...core.physics.lookup import Locator, subtree
+from ...core.plugin.model_builder import ModelBuilder
+from ...core.raycast.ray_fan import collides
 
 _GEOM = mujoco.mjtGeom
 

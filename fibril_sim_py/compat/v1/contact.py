@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from ...core import rotations
+from ...core.math import rotations
 from .chassis import Chassis, Wheel
 
 _HUB = 0.9  # The share of a wheel's radius left to meet walls, clear of the floor.

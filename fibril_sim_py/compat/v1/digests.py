@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ...core import samples
-from ...core.contracts import DeviceOutput
-from ...core.journal import Picker
+from ...core.data import samples
+from ...core.data.contracts import DeviceOutput
 from ...core.plan import SimulationPlan
+from ...core.trace_records import Picker
 
 _INERTIAL = "angular_velocity_radps linear_acceleration_mps2"
 _FIELDS: dict[type, str] = {

@@ -3,15 +3,15 @@
 import math
 from typing import Any, NamedTuple
 
-from ...core.builder import ModelBuilder
-from ...core.device import DeviceContext
-from ...core.errors import InputRefusedError
-from ...core.samples import TWIST_COMMAND, TWIST_LIMITED, TwistCommand, TwistLimited
-from ...core.time import NEVER_NS, NS_PER_S, to_ns
-from ...core.world import Controls, WorldView
-from ...devices.actuators import Gains
-from ...devices.bases.drive import BaseConfig
+from ...core.data.samples import TWIST_COMMAND, TWIST_LIMITED, TwistCommand, TwistLimited
+from ...core.data.time import NEVER_NS, NS_PER_S, to_ns
+from ...core.physics.world_view import Controls, WorldView
+from ...core.plugin.device import DeviceContext
+from ...core.plugin.model_builder import ModelBuilder
+from ...devices.actuation.declare import Gains
+from ...devices.bases.mobile_base import BaseConfig
 from ...devices.bases.wheeled import Wheeled
+from ...errors import InputRefusedError
 from . import contact
 from .actuators import Actuator, declare_actuator
 from .chassis import Chassis

@@ -3,16 +3,16 @@
 import math
 from typing import Any
 
-from ...core.arrival import Arrival
-from ...core.builder import ModelBuilder
-from ...core.device import Device, DeviceContext
-from ...core.errors import BadInputError, InputRefusedError, unknown
-from ...core.names import leaders
-from ...core.samples import JOINT_COMMAND, JOINT_DRIVE_STATUS, JointCommand, JointDriveStatus
-from ...core.time import NEVER_NS, to_ns
-from ...core.world import Controls, WorldView
-from ...devices.actuators import Mode
-from ...devices.joint_drive import JointDriveConfig
+from ...core.data.samples import JOINT_COMMAND, JOINT_DRIVE_STATUS, JointCommand, JointDriveStatus
+from ...core.data.time import NEVER_NS, to_ns
+from ...core.physics.lookup import leaders
+from ...core.physics.world_view import Controls, WorldView
+from ...core.plugin.arrival import Arrival
+from ...core.plugin.device import Device, DeviceContext
+from ...core.plugin.model_builder import ModelBuilder
+from ...devices.actuation.declare import Mode
+from ...devices.controllers.joint_drive import JointDriveConfig
+from ...errors import BadInputError, InputRefusedError, unknown
 from .actuators import Actuator, declare_actuator
 from .servos import make_servo
 

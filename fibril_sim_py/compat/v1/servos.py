@@ -6,10 +6,10 @@ real servo, so that gravity and friction leave no lasting error.
 
 import math
 
-from ...core.device import DeviceContext
-from ...core.time import NS_PER_S
-from ...core.world import Controls
-from ...devices.actuators import Mode
+from ...core.data.time import NS_PER_S
+from ...core.physics.world_view import Controls
+from ...core.plugin.device import DeviceContext
+from ...devices.actuation.declare import Mode
 from .actuators import Actuator
 
 _INTEGRAL_RESPONSES = 5  # The integral's time constant, in time constants of the servo.

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...core import delivery, physics, rays
-from ...core.contracts import DeviceOutputContract
-from ...core.rotations import Transform
-from ...core.rules import Rules
-from ...model import compose
+from ...core import transport
+from ...core.data.contracts import DeviceOutputContract
+from ...core.math.rotations import Transform
+from ...core.physics import physics
+from ...core.raycast import ray_fan
+from ...core.step_implementation import Rules
+from ...model.compose import composition
 
 
 class Physics(physics.Physics):
@@ -23,7 +25,7 @@ class Physics(physics.Physics):
         self._last_step.forget()  # Accelerations and forces were a forecast of the next step.
 
 
-class RayFan(rays.RayFan):
+class RayFan(ray_fan.RayFan):
     @staticmethod
     def times_transposed(result: Any, first: Any, second: Any) -> None:
         first.dot(second.T, result)
@@ -32,7 +34,7 @@ class RayFan(rays.RayFan):
         """The kernel does not turn its rays as BLAS does."""
 
 
-class Link(delivery.Link):
+class Link(transport.Link):
     def __init__(
         self, device_id: str, contracts: Sequence[DeviceOutputContract[Any]], *rest: Any
     ) -> None:
@@ -40,7 +42,7 @@ class Link(delivery.Link):
         super().__init__(device_id, list(last_of_each_type.values()), *rest)
 
 
-class Composition(compose.Composition):
+class Composition(composition.Composition):
     def with_defaults(self, mjcf: str, is_world: bool) -> str:
         return mjcf
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ...manifest.document import Document
+from ...files.yaml_document import Document
 
 _NEXT_LINE, _STAND_IN = "\x85", "\U0010ff85"
 

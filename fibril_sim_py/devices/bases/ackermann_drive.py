@@ -8,14 +8,14 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from ...core.builder import ModelBuilder
-from ...core.config import Names
-from ...core.errors import BadInputError
-from ...core.matrices import product
-from ...core.names import HINGE, subtree
-from .chassis import Chassis, Pivot, Wheel
-from .drive import Base, BaseConfig, BaseLayout
+from ...core.data.config import Names
+from ...core.math.linalg import product
+from ...core.physics.lookup import HINGE, subtree
+from ...core.plugin.model_builder import ModelBuilder
+from ...errors import BadInputError
 from .kinematics import Kinematics, Twist, without_sideways
+from .mobile_base import Base, BaseConfig, BaseLayout
+from .wheel_geometry import Chassis, Pivot, Wheel
 
 
 class AckermannDriveConfig(BaseConfig, frozen=True, kw_only=True):

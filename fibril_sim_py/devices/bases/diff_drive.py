@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from ...core.builder import ModelBuilder
-from ...core.config import Names, Positive
-from ...core.errors import BadInputError
-from .chassis import Chassis, Wheel
-from .drive import Base, BaseConfig, BaseLayout
+from ...core.data.config import Names, Positive
+from ...core.plugin.model_builder import ModelBuilder
+from ...errors import BadInputError
 from .kinematics import Kinematics, LinearKinematics, Twist, WheelMatrix, without_sideways
+from .mobile_base import Base, BaseConfig, BaseLayout
+from .wheel_geometry import Chassis, Wheel
 
 
 class DiffDriveConfig(BaseConfig, frozen=True, kw_only=True):

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from ...core.matrices import least_squares
-from ...core.rotations import vec3
-from .chassis import Pivot, Wheel
+from ...core.math.linalg import least_squares
+from ...core.math.rotations import vec3
+from .wheel_geometry import Pivot, Wheel
 
 Twist = tuple[float, float, float]
 _NEGLIGIBLE = 1e-9

@@ -7,12 +7,12 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from ...core.builder import ModelBuilder
-from ...core.config import Config, Name
-from ...core.errors import BadInputError
-from .chassis import Chassis, Pivot, Wheel
-from .drive import Base, BaseConfig, BaseLayout
+from ...core.data.config import Config, Name
+from ...core.plugin.model_builder import ModelBuilder
+from ...errors import BadInputError
 from .kinematics import Kinematics, Twist, best_fit, rolling_row
+from .mobile_base import Base, BaseConfig, BaseLayout
+from .wheel_geometry import Chassis, Pivot, Wheel
 
 
 class Module(Config, frozen=True, kw_only=True):

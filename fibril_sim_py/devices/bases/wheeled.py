@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...core.device import Device
+from ...core.plugin.device import Device
 
 
 class Wheeled(Device):

@@ -1,12 +1,12 @@
 """`fibril_sim/actuator_drive`: sets the controls of a model's own actuators, whatever they move."""
 
-from ...core.builder import ModelBuilder
-from ...core.commands import ACTUATOR_COMMAND, ActuatorCommand
-from ...core.config import Config, Names, Positive
-from ...core.device import Device, DeviceContext
-from ...core.errors import BadInputError, InputRefusedError, unknown
-from ...core.time import NEVER_NS, to_ns
-from ...core.world import Controls
+from ...core.data.commands import ACTUATOR_COMMAND, ActuatorCommand
+from ...core.data.config import Config, Names, Positive
+from ...core.data.time import NEVER_NS, to_ns
+from ...core.physics.world_view import Controls
+from ...core.plugin.device import Device, DeviceContext
+from ...core.plugin.model_builder import ModelBuilder
+from ...errors import BadInputError, InputRefusedError, unknown
 
 _LARGEST = 1e9  # MuJoCo takes ten times as much for a blow-up.
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ...core.commands import CancelGoal, GoalState, GoalStatus
+from ...core.data.commands import CancelGoal, GoalState, GoalStatus
 
 
 class Goals:

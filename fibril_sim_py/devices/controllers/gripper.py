@@ -4,17 +4,17 @@ import math
 
 from msgspec import structs
 
-from ...core import commands
-from ...core.actuation import actuators_on
-from ...core.builder import ModelBuilder
-from ...core.commands import CancelGoal, GripperCommand
-from ...core.config import Config, Name, Positive
-from ...core.device import Device, DeviceContext
-from ...core.errors import InputRefusedError
-from ...core.world import Controls, WorldView
-from ..actuators import Actuator, Gains, declare_actuator
-from ..servos import make_follower
-from ..stall import Stall, StallConfig
+from ...core.data import commands
+from ...core.data.commands import CancelGoal, GripperCommand
+from ...core.data.config import Config, Name, Positive
+from ...core.physics.actuators import actuators_on
+from ...core.physics.world_view import Controls, WorldView
+from ...core.plugin.device import Device, DeviceContext
+from ...core.plugin.model_builder import ModelBuilder
+from ...errors import InputRefusedError
+from ..actuation.declare import Actuator, Gains, declare_actuator
+from ..actuation.servos import make_follower
+from ..actuation.stall import Stall, StallConfig
 from .goals import Goals
 
 

@@ -3,19 +3,19 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ...core import commands
-from ...core.builder import ModelBuilder
-from ...core.commands import CancelGoal, GoalStatus, JointTrajectory, TrajectoryPoint
-from ...core.device import Device, DeviceContext
-from ...core.names import HINGE
-from ...core.time import NS_PER_S
-from ...core.world import Controls, WorldView
-from ..actuators import Actuator, declare_actuators
-from ..servos import make_follower
-from . import trajectory_rules as rules
+from ...core.data import commands
+from ...core.data.commands import CancelGoal, GoalStatus, JointTrajectory, TrajectoryPoint
+from ...core.data.time import NS_PER_S
+from ...core.physics.lookup import HINGE
+from ...core.physics.world_view import Controls, WorldView
+from ...core.plugin.device import Device, DeviceContext
+from ...core.plugin.model_builder import ModelBuilder
+from ..actuation.declare import Actuator, declare_actuators
+from ..actuation.servos import make_follower
+from . import trajectory_validation as rules
 from .goals import Goals
 from .splines import Knot, Setpoint, Spline, integrated
-from .trajectory_rules import JointTrajectoryConfig
+from .trajectory_validation import JointTrajectoryConfig
 
 
 def _shortest_turn(turn_rad: float) -> float:

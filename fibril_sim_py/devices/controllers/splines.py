@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...core.time import NS_PER_S
+from ...core.data.time import NS_PER_S
 
 _Row = Sequence[float]
 

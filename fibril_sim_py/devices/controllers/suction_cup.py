@@ -3,15 +3,15 @@
 import mujoco
 import numpy as np
 
-from ...core.builder import ModelBuilder
-from ...core.commands import SUCTION_COMMAND, SuctionCommand
-from ...core.config import Name, NonNegative, PeriodicConfig, Positive
-from ...core.device import Device, DeviceContext
-from ...core.errors import BadInputError
-from ...core.rays import collides
-from ...core.samples import CONTACT, ContactSample
-from ...core.world import Controls, WorldView
-from ..actuators import add_bare_actuator
+from ...core.data.commands import SUCTION_COMMAND, SuctionCommand
+from ...core.data.config import Name, NonNegative, PeriodicConfig, Positive
+from ...core.data.samples import CONTACT, ContactSample
+from ...core.physics.world_view import Controls, WorldView
+from ...core.plugin.device import Device, DeviceContext
+from ...core.plugin.model_builder import ModelBuilder
+from ...core.raycast.ray_fan import collides
+from ...errors import BadInputError
+from ..actuation.declare import add_bare_actuator
 
 
 class SuctionCupConfig(PeriodicConfig, frozen=True, kw_only=True):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ...core.commands import ACTUATOR_COMMAND, ActuatorCommand
-from ...core.errors import InputRefusedError, counted
+from ...core.data.commands import ACTUATOR_COMMAND, ActuatorCommand
+from ...errors import InputRefusedError, counted
 from ..bridge import InputBridge
 
 

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta
 
-from ...core.config import Name
-from ...core.contracts import DeviceOutput
-from ...core.errors import BadInputError
-from ...core.rotations import Transform
-from ...core.samples import CAMERA, COLORED_POINT, CameraSample
+from ...core.data.config import Name
+from ...core.data.contracts import DeviceOutput
+from ...core.data.samples import CAMERA, COLORED_POINT, CameraSample
+from ...core.math.rotations import Transform
+from ...errors import BadInputError
 from ..bridge import OutputBridge, OutputBridgeConfig, Stream
 from ..cdr import Cdr, packed
 from ..mounting import Mounting

@@ -1,7 +1,7 @@
 """Whether a body is touched, as `std_msgs/Bool`."""
 
-from ...core.contracts import DeviceOutput
-from ...core.samples import CONTACT, ContactSample
+from ...core.data.contracts import DeviceOutput
+from ...core.data.samples import CONTACT, ContactSample
 from ..bridge import OutputBridge
 from ..cdr import Cdr
 

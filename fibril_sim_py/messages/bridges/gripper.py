@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
-from ...core.commands import GRIPPER_COMMAND, GoalStatus, GripperCommand
-from ...core.errors import InputRefusedError
+from ...core.data.commands import GRIPPER_COMMAND, GoalStatus, GripperCommand
+from ...errors import InputRefusedError
 from ..action_bridge import ActionBridge
 from ..bridge import BridgeConfig
 

@@ -2,8 +2,8 @@
 
 from typing import Any, ClassVar
 
-from ...core.contracts import DeviceOutput, DeviceOutputContract
-from ...core.samples import AHRS, IMU, AhrsSample, ImuSample
+from ...core.data.contracts import DeviceOutput, DeviceOutputContract
+from ...core.data.samples import AHRS, IMU, AhrsSample, ImuSample
 from ..bridge import OutputBridge, variance
 from ..cdr import diagonal, packed, stamped, xyzw
 

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from msgspec import structs
 
-from ...core.contracts import DeviceOutput
-from ...core.errors import InputRefusedError, counted
-from ...core.samples import JOINT_COMMAND, JOINT_DRIVE_STATUS, JointCommand, JointDriveStatus
+from ...core.data.contracts import DeviceOutput
+from ...core.data.samples import JOINT_COMMAND, JOINT_DRIVE_STATUS, JointCommand, JointDriveStatus
+from ...errors import InputRefusedError, counted
 from ..bridge import BridgeConfig, InputBridge, OutputBridge
 from ..cdr import status_message
 

@@ -1,7 +1,7 @@
 """Joint states as `sensor_msgs/JointState`."""
 
-from ...core.contracts import DeviceOutput
-from ...core.samples import JOINT_STATE, JointStateSample
+from ...core.data.contracts import DeviceOutput
+from ...core.data.samples import JOINT_STATE, JointStateSample
 from ..bridge import OutputBridge
 from ..cdr import Cdr, packed
 

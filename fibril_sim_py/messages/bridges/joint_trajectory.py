@@ -4,17 +4,17 @@ from typing import Any
 
 from msgspec import structs
 
-from ...core.commands import (
+from ...core.data.commands import (
     JOINT_TRAJECTORY,
     GoalStatus,
     JointTolerance,
     JointTrajectory,
     TrajectoryPoint,
 )
-from ...core.contracts import DeviceOutput
-from ...core.errors import InputRefusedError
-from ...core.time import NS_PER_S
-from ...devices.controllers.trajectory_rules import why_it_is_past
+from ...core.data.contracts import DeviceOutput
+from ...core.data.time import NS_PER_S
+from ...devices.controllers.trajectory_validation import why_it_is_past
+from ...errors import InputRefusedError
 from ..action_bridge import ActionBridge
 
 

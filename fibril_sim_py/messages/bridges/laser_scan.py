@@ -2,8 +2,8 @@
 
 import struct
 
-from ...core.contracts import DeviceOutput
-from ...core.samples import PLANAR_LIDAR, PlanarLidarSample
+from ...core.data.contracts import DeviceOutput
+from ...core.data.samples import PLANAR_LIDAR, PlanarLidarSample
 from ..bridge import OutputBridge
 from ..cdr import Cdr
 

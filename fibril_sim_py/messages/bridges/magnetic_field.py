@@ -1,7 +1,7 @@
 """A magnetometer's samples as `sensor_msgs/MagneticField`."""
 
-from ...core.contracts import DeviceOutput
-from ...core.samples import MAGNETOMETER, MagnetometerSample
+from ...core.data.contracts import DeviceOutput
+from ...core.data.samples import MAGNETOMETER, MagnetometerSample
 from ..bridge import OutputBridge
 from ..cdr import Cdr, diagonal, packed
 

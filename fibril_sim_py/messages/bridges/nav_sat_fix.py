@@ -2,8 +2,8 @@
 
 import math
 
-from ...core.contracts import DeviceOutput
-from ...core.samples import GNSS, GnssSample
+from ...core.data.contracts import DeviceOutput
+from ...core.data.samples import GNSS, GnssSample
 from ..bridge import OutputBridge, variance
 from ..cdr import Cdr, diagonal, packed
 

@@ -5,13 +5,13 @@ from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta
 
-from ...core.builder import mount_name
-from ...core.config import Name, Positive
-from ...core.contracts import DeviceOutput, DeviceOutputContract
-from ...core.errors import BadInputError
+from ...core.data.config import Name, Positive
+from ...core.data.contracts import DeviceOutput, DeviceOutputContract
+from ...core.data.samples import BODY_ODOMETRY, WHEEL_ODOMETRY, OdometrySample
+from ...core.math.rotations import Transform
 from ...core.plan import PlannedDevice
-from ...core.rotations import Transform
-from ...core.samples import BODY_ODOMETRY, WHEEL_ODOMETRY, OdometrySample
+from ...core.plugin.model_builder import mount_name
+from ...errors import BadInputError
 from ..bridge import UNKNOWN_VARIANCE, OutputBridge, OutputBridgeConfig, Stream
 from ..cdr import diagonal, packed, stamped, xyzw
 from ..mounting import Mounting, TfSource

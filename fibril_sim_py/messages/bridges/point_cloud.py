@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.contracts import DeviceOutput
-from ...core.samples import LIDAR_3D, POINT, Lidar3dSample
+from ...core.data.contracts import DeviceOutput
+from ...core.data.samples import LIDAR_3D, POINT, Lidar3dSample
 from ..bridge import OutputBridge
 from ..cdr import Cdr
 

@@ -2,8 +2,8 @@
 
 import struct
 
-from ...core.contracts import DeviceOutput
-from ...core.samples import RANGE, RangeSample
+from ...core.data.contracts import DeviceOutput
+from ...core.data.samples import RANGE, RangeSample
 from ..bridge import OutputBridge, variance
 from ..cdr import Cdr
 

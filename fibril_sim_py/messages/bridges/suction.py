@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...core.commands import SUCTION_COMMAND, SuctionCommand
+from ...core.data.commands import SUCTION_COMMAND, SuctionCommand
 from ..bridge import InputBridge
 from .contact import ContactBridge
 

@@ -3,8 +3,8 @@
 import math
 from typing import Any, Literal
 
-from ...core.errors import InputRefusedError
-from ...core.samples import TWIST_COMMAND, TwistCommand
+from ...core.data.samples import TWIST_COMMAND, TwistCommand
+from ...errors import InputRefusedError
 from ..bridge import BridgeConfig, InputBridge
 
 _PLAIN, _STAMPED = "geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped"

@@ -1,7 +1,7 @@
 """A force and a torque as `geometry_msgs/WrenchStamped`."""
 
-from ...core.contracts import DeviceOutput
-from ...core.samples import FORCE_TORQUE, WrenchSample
+from ...core.data.contracts import DeviceOutput
+from ...core.data.samples import FORCE_TORQUE, WrenchSample
 from ..bridge import OutputBridge
 from ..cdr import Cdr, packed
 

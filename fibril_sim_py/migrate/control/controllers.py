@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from ...core.errors import BadInputError
-from ...model.packages import Resolver
+from ...errors import BadInputError
+from ...model.resources.resolver import Resolver
 from ...model.sdf.nodes import Node
 from ..draft import Lost
 from ..item import Item, valid

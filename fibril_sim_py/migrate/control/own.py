@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ruamel.yaml import YAML
 
-from ...manifest.yaml_text import comment
+from ...files.yaml_writer import comment
 from ...model.sdf.nodes import Node
 from ..draft import Keys, Lost, Part
 from ..item import Item

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import BadInputError
-from ...manifest.document import Document
+from ...errors import BadInputError
+from ...files.yaml_document import Document
 from ..draft import Keys, Lost
 
 MOST_CONTROLLERS = 500

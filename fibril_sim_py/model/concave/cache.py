@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from ...core.errors import BadInputError, WriteError
-from ...core.outputs import write_files
+from ...errors import BadInputError, WriteError
+from ...files.writing import write_files
 from .pieces import Accuracy, Pieces, cut_up
 from .surface import Points
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from ...core import rotations
-from ...core.names import FREE, LOOK, SOLID, plain_name
-from ...core.source import Finding
-from ..assets import Assets
+from ...core.data.model_source import Finding
+from ...core.math import rotations
+from ...core.physics.lookup import FREE, LOOK, SOLID, plain_name
+from ...files.xml import to_text
 from ..compiler import Compiler
 from ..mjcf.writer import COLLISION_GROUP
-from ..xml_text import to_text
+from ..resources.assets import Assets
 from .cache import pieces_of
 from .pieces import FIXED, MOVING, Pieces
 from .surface import Points, dot

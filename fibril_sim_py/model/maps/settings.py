@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...core.config import Name, Positive
-from ...core.errors import unknown
+from ...core.data.config import Name, Positive
+from ...errors import unknown
 
 _TRUTHS = dict.fromkeys(("y", "yes", "true", "on"), True)
 _TRUTHS |= dict.fromkeys(("n", "no", "false", "off"), False)

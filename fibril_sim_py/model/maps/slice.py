@@ -8,9 +8,9 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.errors import BadInputError
-from ...core.names import has_dofs, is_mocap
-from ...core.rays import ray_targets
+from ...core.physics.lookup import has_dofs, is_mocap
+from ...core.raycast.ray_fan import ray_targets
+from ...errors import BadInputError
 from .walls import MOST_CELLS
 
 _BORDER_CELLS = 10

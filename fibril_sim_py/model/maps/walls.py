@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import rotations
-from ...core.errors import BadInputError
-from ..compose import FLOOR_MJCF
-from ..files import MOST_ASSET_BYTES, read_bytes
-from ..xml_text import numbers, to_text
+from ...core.math import rotations
+from ...errors import BadInputError
+from ...files.reading import MOST_ASSET_BYTES, read_bytes
+from ...files.xml import numbers, to_text
+from ..compose.composition import FLOOR_MJCF
 from .settings import MapFile
 
 MOST_CELLS = 64_000_000

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import BadInputError
-from ...core.matrices import product
-from ..files import decode_text
-from ..xml_text import parse_xml
+from ...core.math.linalg import product
+from ...errors import BadInputError
+from ...files.reading import decode_text
+from ...files.xml import parse_xml
 from .parts import MOST_TRIANGLES, Beside, Look, Part
 
 _LOOKS = ("library_images", "library_effects", "library_materials")

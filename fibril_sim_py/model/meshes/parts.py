@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...core.matrices import product
+from ...core.math.linalg import product
 
 MOST_TRIANGLES = 5_000_000
 # Gives the content of a file that the mesh names, or None if it cannot be had.

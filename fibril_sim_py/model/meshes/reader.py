@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from ...core.errors import BadInputError
-from ..assets import Assets
+from ...errors import BadInputError
+from ...files.reading import MOST_ASSET_BYTES, read_bytes
 from ..description import Shape
-from ..files import MOST_ASSET_BYTES, read_bytes
-from ..packages import Resolver
+from ..resources.assets import Assets
+from ..resources.resolver import Resolver
 from .collada import read_collada
 from .parts import Beside, Look, Part, joined
 from .scenes import as_ascii, read_scene

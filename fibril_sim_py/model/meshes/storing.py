@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...core import rotations
-from ...core.errors import BadInputError
-from ...core.matrices import product
-from ..assets import Assets
+from ...core.math import rotations
+from ...core.math.linalg import product
+from ...errors import BadInputError
 from ..description import Shape
+from ..resources.assets import Assets
 
 MOST_STL_FACES = 200_000  # MuJoCo's own limit.
 _LEAST_AREA_M2 = 1e-14

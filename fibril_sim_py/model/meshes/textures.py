@@ -3,8 +3,8 @@
 import io
 import warnings
 
-from ...core.errors import BadInputError
-from ..assets import Assets
+from ...errors import BadInputError
+from ..resources.assets import Assets
 
 LONGEST_SIDE = 2048  # A larger image is shrunk.
 _FORMATS = ("PNG", "JPEG", "TGA", "BMP", "TIFF", "GIF", "DDS", "WEBP")

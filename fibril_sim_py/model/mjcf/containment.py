@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from ...core.errors import BadInputError
-from ..xml_text import parse_xml
+from ...errors import BadInputError
+from ...files.xml import parse_xml
 from .reader import FILE_KEYS, FOLDER_KEYS
 
 _ASSET_NAME = re.compile(r"[0-9a-f]{24}(\.[^/\\.:]*)?")

@@ -4,12 +4,12 @@ import os
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
-from ...core.errors import BadInputError
-from ..assets import Assets
-from ..files import MOST_ASSET_BYTES, read_bytes
+from ...errors import BadInputError
+from ...files.reading import MOST_ASSET_BYTES, read_bytes
+from ...files.xml import parse_xml, read_xml_text, to_text
 from ..meshes.reader import SUFFIXES, MeshReader
-from ..packages import Resolver
-from ..xml_text import parse_xml, read_xml_text, to_text
+from ..resources.assets import Assets
+from ..resources.resolver import Resolver
 
 MOST_INCLUDES = 1000
 FOLDER_KEYS = ("meshdir", "texturedir", "assetdir", "strippath", "passthrough")

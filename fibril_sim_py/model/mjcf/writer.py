@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...core import rotations
-from ...core.matrices import principal_axes
-from ...core.names import SOLID
+from ...core.math import rotations
+from ...core.math.linalg import principal_axes
+from ...core.physics.lookup import SOLID
+from ...files.xml import numbers, to_text
 from ..description import Description, Drive, Inertial, Joint, Link, Shape
-from ..xml_text import numbers, to_text
 
 VISUAL_GROUP, COLLISION_GROUP = 2, 3  # Viewers show group 2 and hide group 3.
 _FAR = 1e9  # Stands in for the open end of a one-sided limit.

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ...core.rotations import Transform
-from ...core.source import Finding
+from ...core.data.model_source import Finding
+from ...core.math.rotations import Transform
 from .contents import Contents
 from .frames import Scope
 from .nodes import Node

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from ...core.errors import BadInputError, counted, unknown
-from ...core.source import Finding
-from ..files import MissingFileError, read_bytes
-from ..packages import Resolver
+from ...core.data.model_source import Finding
+from ...errors import BadInputError, counted, unknown
+from ...files.reading import MissingFileError, read_bytes
+from ..resources.resolver import Resolver
 from .frames import Frame, FrameGraph, Scope
 from .includes import Includes, last_name
 from .nodes import NEWEST, OLDEST, Node

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ...core.errors import unknown
-from ...core.rotations import Transform
+from ...core.math.rotations import Transform
+from ...errors import unknown
 from .nodes import Node
 
 OWN = "__model__"

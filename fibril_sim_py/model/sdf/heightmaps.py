@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import BadInputError
-from ..assets import Assets
+from ...errors import BadInputError
+from ..resources.assets import Assets
 
 MOST_SAMPLES = 4097 * 4097
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM")

@@ -5,10 +5,10 @@ import xml.etree.ElementTree as ET
 from collections.abc import Callable
 from pathlib import Path
 
-from ...core.errors import BadInputError
-from ..files import MissingFileError
-from ..packages import Resolver
-from ..xml_text import read_xml_text
+from ...errors import BadInputError
+from ...files.reading import MissingFileError
+from ...files.xml import read_xml_text
+from ..resources.resolver import Resolver
 from .from_urdf import as_sdf
 from .nodes import NEWEST, Node, parse_sdf
 

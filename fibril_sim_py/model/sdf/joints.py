@@ -2,9 +2,9 @@
 
 import math
 
-from ...core import rotations
-from ...core.errors import unknown
-from ...core.rotations import Vec3
+from ...core.math import rotations
+from ...core.math.rotations import Vec3
+from ...errors import unknown
 from ..description import Joint
 from .frames import Frame, FrameGraph
 from .nodes import Node

@@ -4,14 +4,14 @@ import dataclasses
 
 import numpy as np
 
-from ...core import rotations
-from ...core.errors import BadInputError
-from ...core.matrices import product
-from ...core.names import LOOK, SOLID
-from .. import masses
-from ..assets import Assets
+from ...core.math import rotations
+from ...core.math.linalg import product
+from ...core.physics.lookup import LOOK, SOLID
+from ...errors import BadInputError
 from ..description import Description, Inertial, Link
-from ..packages import Resolver
+from ..repair import inertia
+from ..resources.assets import Assets
+from ..resources.resolver import Resolver
 from .contents import Contents
 from .frames import Frame
 from .shapes import ShapeReader
@@ -78,7 +78,7 @@ class LinkReader:
         if node.is_set("auto") and solids:
             for shape in solids if node.child("density") else ():
                 shape.density_kgpm3 = node.number("density")
-            found = masses.of_shapes(solids, self._assets)
+            found = inertia.of_shapes(solids, self._assets)
             share = node.number("mass", found.mass_kg) / max(found.mass_kg, 1e-12)
             return Inertial(share * found.mass_kg, found.centre_m, share * found.tensor_kgm2)
         if not node.child("mass", "inertia"):

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from ...core.rotations import Vec3
+from ...core.math.rotations import Vec3
 from ..concave.outlines import Point, Side, convex_cells, middle
 
 Triangle = tuple[Vec3, Vec3, Vec3]

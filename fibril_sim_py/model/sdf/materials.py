@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from ...core.errors import BadInputError
-from ..files import MOST_ASSET_BYTES, read_bytes
+from ...errors import BadInputError
+from ...files.reading import MOST_ASSET_BYTES, read_bytes
 from ..meshes.parts import Look
-from ..packages import Resolver
+from ..resources.resolver import Resolver
 from .nodes import Node
 
 # For Gazebo's own scripts, by a word of their name.

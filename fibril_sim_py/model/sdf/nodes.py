@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ...core import rotations
-from ...core.errors import BadInputError
-from ...core.rotations import Transform, Vec3
-from ..xml_text import parse_xml
+from ...core.math import rotations
+from ...core.math.rotations import Transform, Vec3
+from ...errors import BadInputError
+from ...files.xml import parse_xml
 
 OLDEST, NEWEST = (1, 4), (1, 12)
 _LARGEST = 1e12

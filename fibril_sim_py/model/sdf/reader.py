@@ -5,17 +5,17 @@ import xml.etree.ElementTree as ET
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ...core import rotations
-from ...core.geodesy import Geodetic
-from ...core.rotations import Transform
-from ...core.source import Finding
-from .. import masses
-from ..assets import Assets
+from ...core.data.geodesy import Geodetic
+from ...core.data.model_source import Finding
+from ...core.math import rotations
+from ...core.math.rotations import Transform
+from ...files.xml import numbers, to_text
 from ..description import Description, Link, Shape
-from ..joint_rules import settle_joints
 from ..mjcf.writer import write_mjcf
-from ..packages import Resolver
-from ..xml_text import numbers, to_text
+from ..repair import inertia
+from ..repair.joints import settle_joints
+from ..resources.assets import Assets
+from ..resources.resolver import Resolver
 from .attachments import of_sdf
 from .contents import Contents
 from .frames import Frame, Scope
@@ -58,7 +58,7 @@ def read_world(root: Node, without: Collection[str], resolver: Resolver, assets:
         description.tell(f'actor "{actor.name}" stands still, until `fibril-sim import` moves it')
     with root.blamed():
         settle_joints(description)
-        masses.mend(description, assets)
+        inertia.mend(description, assets)
     mjcf = ET.fromstring(write_mjcf(description))
     mjcf.set("model", "fibril_sim world")
     gravity = world.part("gravity", "physics/gravity").numbers(".", 0, 0, -9.8)

@@ -6,17 +6,17 @@ from collections.abc import Callable
 import mujoco
 import numpy as np
 
-from ...core import rotations
-from ...core.errors import BadInputError, unknown
-from ...core.rotations import Transform, Vec3
-from ..assets import Assets
+from ...core.math import rotations
+from ...core.math.rotations import Transform, Vec3
+from ...errors import BadInputError, unknown
+from ...files.reading import MOST_ASSET_BYTES, read_bytes
 from ..description import Description, Shape
-from ..files import MOST_ASSET_BYTES, read_bytes
 from ..meshes.parts import Look, Part, joined
 from ..meshes.reader import MeshReader
 from ..meshes.storing import add_triangles, make_usable
 from ..meshes.textures import mean_color
-from ..packages import Resolver
+from ..resources.assets import Assets
+from ..resources.resolver import Resolver
 from . import made_meshes
 from .heightmaps import add_heights
 from .materials import Materials

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core import rotations
-from ...core.matrices import product
+from ...core.math import rotations
+from ...core.math.linalg import product
 from ..description import MOST_LINKS, Description, Joint, Link, Tie
 from .contents import Contents
 from .frames import Frame, Scope

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from ...core import rotations
-from ...core.errors import BadInputError, counted, unknown
-from ...core.matrices import product
-from ...core.rotations import Transform
-from ...core.source import RampLimits
-from ..assets import Assets
+from ...core.data.model_source import RampLimits
+from ...core.math import rotations
+from ...core.math.linalg import product
+from ...core.math.rotations import Transform
+from ...errors import BadInputError, counted, unknown
+from ...files.reading import MOST_ASSET_BYTES, read_bytes
 from ..description import MOST_LINKS, WORLD, Description, Inertial, Joint, Link, Shape
-from ..files import MOST_ASSET_BYTES, read_bytes
 from ..meshes.reader import MeshReader
 from ..meshes.textures import mean_color
-from ..packages import Resolver
+from ..resources.assets import Assets
+from ..resources.resolver import Resolver
 from ..sdf.attachments import of_urdf
 from ..sdf.nodes import File, Node
 from .strays import strays

@@ -12,11 +12,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ...core.children import die_with, python_command
-from ...core.errors import BadInputError
-from ..files import files_read, note_read
-from ..packages import Resolver
-from ..xml_text import MOST_XML_BYTES, read_xml_text
+from ...errors import BadInputError
+from ...files.reading import files_read, note_read
+from ...files.xml import MOST_XML_BYTES, read_xml_text
+from ...subprocesses import die_with, python_command
+from ..resources.resolver import Resolver
 from . import expressions
 
 LONGEST_S = 15

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from pxr import UsdPhysics
 
-from ...core import rotations
-from ...core.errors import BadInputError
-from ...core.matrices import product
-from ...core.rotations import Transform, Vec3
+from ...core.math import rotations
+from ...core.math.linalg import product
+from ...core.math.rotations import Transform, Vec3
+from ...errors import BadInputError
 from ..description import Description, Drive, Joint, Link
 from .shapes import Space, to_quat
 

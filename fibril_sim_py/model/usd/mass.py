@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from pxr import UsdPhysics
 
-from ...core import rotations
-from ...core.errors import BadInputError
-from ...core.matrices import product
-from ...core.rotations import Transform
-from .. import masses
-from ..assets import Assets
+from ...core.math import rotations
+from ...core.math.linalg import product
+from ...core.math.rotations import Transform
+from ...errors import BadInputError
 from ..description import Inertial, Shape
+from ..repair import inertia
+from ..resources.assets import Assets
 from .shapes import Space, to_quat
 
 _LEAST_MASS_KG = 1e-15
@@ -43,7 +43,7 @@ def of_body(
     for collider, shape in colliders:
         own = _Authored() if collider == prim else _authored(collider, pose, space)
         shape.density_kgpm3 = own.density_kgpm3 or body.density_kgpm3 or shape.density_kgpm3
-        parts.append(_overridden(masses.of_shapes([shape], assets), own))
+        parts.append(_overridden(inertia.of_shapes([shape], assets), own))
     if parts:
         return _overridden(_sum(parts), body)
     if not body.mass_kg:

@@ -7,10 +7,10 @@ from typing import Any
 
 from pxr import Tf, Usd, UsdGeom, UsdPhysics, UsdUtils
 
-from ...core.errors import BadInputError
-from ...core.rotations import Transform
-from ..assets import Assets
+from ...core.math.rotations import Transform
+from ...errors import BadInputError
 from ..description import MOST_LINKS, WORLD, Description, Joint, Link, Shape
+from ..resources.assets import Assets
 from . import mass
 from .joints import UsdJoint, bodies_of
 from .shapes import Space, collides, read_shape

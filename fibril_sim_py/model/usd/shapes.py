@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from pxr import Usd, UsdGeom, UsdPhysics, UsdShade
 
-from ...core import rotations
-from ...core.errors import BadInputError
-from ...core.matrices import nearest_rotation, product
-from ...core.rotations import Transform
-from ..assets import Assets
+from ...core.math import rotations
+from ...core.math.linalg import nearest_rotation, product
+from ...core.math.rotations import Transform
+from ...errors import BadInputError
 from ..description import Shape
 from ..meshes import storing
+from ..resources.assets import Assets
 
 _Y_UP_TO_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 _Z_ONTO = {"X": [1, 2, 0], "Y": [2, 0, 1], "Z": [0, 1, 2]}  # Columns that put an axis last.

@@ -1,0 +1,3 @@
+from .inputs import enqueue_rosbag2_external_inputs as enqueue_rosbag2_external_inputs
+from .reader import read_rosbag2_run_provenance as read_rosbag2_run_provenance
+from .recorder import Rosbag2Recorder as Rosbag2Recorder

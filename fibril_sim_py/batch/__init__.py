@@ -1,1 +1,0 @@
-"""Unpaced runs, replays and sweeps. Only a run with `--launch` touches DDS."""

@@ -1,0 +1,80 @@
+"""Building blocks for the `config` of a device, an expectation or a bridge."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ..math import rotations
+from ..math.rotations import ZERO, Quat, Transform, Vec3
+
+LONGEST_DELAY_S = 60  # Of a device's transport, and of a fault.
+Positive = Annotated[float, Meta(gt=0)]
+NonNegative = Annotated[float, Meta(ge=0)]
+Name = Annotated[str, Meta(min_length=1, max_length=1024)]
+ID_PATTERN = r"^[^/\x00-\x1f]{1,64}$"
+Id = Annotated[str, Meta(pattern=ID_PATTERN)]
+Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """Keys of a YAML mapping. A field `x_rad` may also be written as `x_deg`."""
+
+
+class Pose(Config, frozen=True, kw_only=True):
+    """A position and at most one way of writing a rotation."""
+
+    xyz_m: Vec3 = ZERO
+    rpy_rad: Vec3 | None = None
+    quat_wxyz: Quat | None = None
+    quat_xyzw: Quat | None = None
+    axis: Vec3 | None = None
+    angle_rad: float | None = None
+
+    def __post_init__(self) -> None:
+        given = (self.rpy_rad, self.quat_wxyz, self.quat_xyzw, self.axis)
+        if sum(form is not None for form in given) > 1:
+            raise ValueError("give only one of rpy_deg, rpy_rad, quat_wxyz, quat_xyzw and axis")
+        if (self.axis is None) != (self.angle_rad is None):
+            raise ValueError("axis goes together with angle_deg or angle_rad")
+        self.transform()
+
+    def transform(self) -> Transform:
+        if self.axis is not None and self.angle_rad is not None:
+            return Transform(self.xyz_m, rotations.from_axis_angle(self.axis, self.angle_rad))
+        if self.rpy_rad is not None:
+            return Transform(self.xyz_m, rotations.from_rpy(self.rpy_rad))
+        w_first = self.quat_wxyz or rotations.IDENTITY
+        if self.quat_xyzw is not None:
+            w_first = (self.quat_xyzw[3], *self.quat_xyzw[:3])
+        return Transform(self.xyz_m, rotations.quat(rotations.unit(w_first)))
+
+
+class Region(Config, frozen=True, kw_only=True):
+    """A box along the world's axes. With two numbers for each corner, it has every height."""
+
+    min_m: Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
+    max_m: Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
+
+    def __post_init__(self) -> None:
+        if len(self.min_m) != len(self.max_m):
+            raise ValueError("min_m and max_m need the same number of values")
+        if any(least > most for least, most in zip(self.min_m, self.max_m, strict=True)):
+            raise ValueError("each value of min_m must be at most that of max_m")
+
+    def depth_m(self, point: Vec3) -> float:
+        """How far inside its nearest side a point is; negative if it is outside."""
+        sides = zip(self.min_m, point, self.max_m, strict=False)
+        return min(min(value - least, most - value) for least, value, most in sides)
+
+
+class PeriodicConfig(Config, frozen=True, kw_only=True):
+    """The core asks a device with this config to measure, `rate_hz` times a second."""
+
+    rate_hz: Positive
+
+
+class SensorConfig(PeriodicConfig, frozen=True, kw_only=True):
+    """A periodic device mounted on a site or a body, offset by `pose`."""
+
+    frame: Name
+    pose: Pose | None = None

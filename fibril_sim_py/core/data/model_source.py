@@ -1,0 +1,57 @@
+"""A model as text and assets, once its files have been read."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from ..math.rotations import Vec3
+from .geodesy import Geodetic
+
+
+class Finding(Struct, frozen=True):
+    """Something about a model that its author should know."""
+
+    severity: Literal["info", "warning", "error"]
+    message: str
+
+
+class RampLimits(Struct, frozen=True):
+    """How fast a joint's speed may rise and fall, and how fast that may change. In SI."""
+
+    acceleration: float | None
+    deceleration: float | None
+    jerk: float | None
+
+
+class RobotSource(Struct, frozen=True, kw_only=True):
+    """One robot as self-contained MJCF, with what MJCF has no place for."""
+
+    format: Literal["mjcf", "urdf", "usd", "sdf"]
+    mjcf: str
+    urdf: str | None = None
+    velocity_limits: Mapping[str, float] = {}
+    ramp_limits: Mapping[str, RampLimits] = {}
+    joint_frame_axes: Mapping[str, Vec3] = {}  # Where the joint frame is not the child's frame.
+    initial_positions: Mapping[str, float] = {}  # By joint.
+    initial_controls: Mapping[str, float] = {}  # By actuator.
+    findings: tuple[Finding, ...] = ()
+
+
+class ModelSource(Struct, frozen=True, kw_only=True):
+    """The expanded model. It refers to no file but those in `assets`."""
+
+    world_mjcf: str
+    robots: Mapping[str, RobotSource] = {}
+    assets: Mapping[str, bytes] = {}
+    findings: tuple[Finding, ...] = ()  # Of the world.
+    geodetic: Geodetic | None = None  # The world's own.
+    objects: Mapping[str, RobotSource] = {}  # By the path that the manifest gives.
+    device_files: Mapping[str, str] = {}  # Texts, by the name that a config gives them.
+
+
+class FinalModel(Struct, frozen=True):
+    """The model with all that the devices added, and the arrays of MjData that it starts with."""
+
+    mjcf: str
+    start: Mapping[str, bytes]

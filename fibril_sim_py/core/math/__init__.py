@@ -1,0 +1,1 @@
+"""Rotations, small matrices and random streams, with the same bits on every CPU."""

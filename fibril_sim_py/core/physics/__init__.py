@@ -1,0 +1,1 @@
+"""Owns MuJoCo's model and state, and answers questions about them."""

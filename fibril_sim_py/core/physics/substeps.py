@@ -1,0 +1,52 @@
+"""Finds when a step is too long for a chain of limp joints.
+
+The end of such a chain cracks like a whip. MuJoCo takes the forces of that motion from the start of
+a step, so once a joint turns through much of a radian in one, it gains energy and blows up.
+"""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from .actuators import ON_A_JOINT
+from .lookup import BALL, HINGE, leaders
+
+MOST_TURN_RAD = 0.1
+MOST_PARTS = 32
+_UNBALANCED = 0.1  # The share of a joint's inertia that is due to its mass being off the axis.
+
+
+class Whip:
+    def __init__(self, model: Any, data: Any) -> None:
+        self.dofs = _swinging_dofs(model)
+        self._qvel = memoryview(data.qvel)
+        self._most_speed = MOST_TURN_RAD / float(model.opt.timestep)
+
+    def parts(self) -> int:
+        """Into how many the next step must be split."""
+        fastest = max([abs(self._qvel[dof]) for dof in self.dofs])
+        if not fastest > self._most_speed:
+            return 1
+        return int(min(fastest / self._most_speed + 1, MOST_PARTS))
+
+
+def _swinging_dofs(model: Any) -> list[int]:
+    """Of joints that hang from another, and that nothing holds. A wheel only spins."""
+    if model.opt.integrator != mujoco.mjtIntegrator.mjINT_DISCRETE:
+        return []
+    data, dofs = mujoco.MjData(model), []
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
+    is_servo = (model.actuator_biastype != 0) & np.isin(model.actuator_trntype, ON_A_JOINT)
+    held = {*model.actuator_trnid[is_servo, 0].tolist(), *leaders(model)}
+    for joint in np.flatnonzero(np.isin(model.jnt_type, (HINGE, BALL))).tolist():
+        dof, body = int(model.jnt_dofadr[joint]), model.jnt_bodyid[joint]
+        if joint in held or model.dof_parentid[dof] < 0:
+            continue
+        arm = data.subtree_com[body] - data.xanchor[joint]
+        if model.jnt_type[joint] == HINGE:
+            arm = np.cross(arm, data.xaxis[joint])
+        if model.body_subtreemass[body] * (arm * arm).sum() > _UNBALANCED * model.dof_M0[dof]:
+            dofs += [dof] if model.jnt_type[joint] == HINGE else [dof, dof + 1, dof + 2]
+    return dofs

@@ -1,0 +1,103 @@
+"""The interface of an expectation, and its verdict."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+from msgspec import Struct
+
+from ..data.config import Config
+from ..data.time import format_s
+from ..physics.lookup import Scope
+from ..physics.world_view import WorldView
+
+
+class Margin(NamedTuple):
+    """How much there was to spare. A rule whose margin is negative is missed.
+
+    `bodies` names what the measure was taken on, which tells one failure from another.
+    """
+
+    value: float
+    unit: str
+    measured: str = ""
+    bodies: tuple[str, ...] = ()
+
+
+class Expectation:
+    """Base of every expectation. Each episode gets new ones.
+
+    A config with `by_s` has that deadline. One without is an invariant, met unless it fails.
+    """
+
+    config_type: ClassVar[type[Config]] = Config
+
+    def __init__(self, config: Any, names: Scope) -> None:
+        """Resolve names to indices."""
+
+    def observe(self, world: WorldView) -> tuple[bool, str] | None:
+        """At each boundary: None while open, else whether it is met and what was measured."""
+        raise NotImplementedError
+
+    def margin_so_far(self) -> Margin | None:
+        """Asked once it is decided, and at the end while it is open."""
+        return None
+
+    def holds_at_start(self, world: WorldView) -> bool:
+        """Tell whether a goal is already reached in the initial state, and so tests nothing."""
+        return False
+
+
+class Invariant(Expectation):
+    """It is observed after a miss too, for its worst margin."""
+
+    awaited: str | None = None  # Names its subject while that has only ever been absent.
+
+    def note_presence(self, subject: str, is_there: bool) -> None:
+        if is_there or self.awaited is None:
+            self.awaited = "" if is_there else subject
+
+
+class Miss(Struct, frozen=True):
+    """One moment at which a rule was broken."""
+
+    episode_time_ns: int
+    measured: str
+    margin: float | None
+
+
+class Verdict(Struct, frozen=True):
+    """An expectation that was met or missed, at an EpisodeTime.
+
+    A rule that went on to be missed by more has a `first` and a `worst` miss. Its `margin` is then
+    that of the worst.
+    """
+
+    expectation: str
+    met: bool
+    episode_time_ns: int
+    measured: str
+    margin: float | None = None
+    unit: str = ""
+    bodies: tuple[str, ...] = ()
+    first: Miss | None = None
+    worst: Miss | None = None
+
+    def __str__(self) -> str:
+        word = "met" if self.met else "missed"
+        return f"{self.expectation} {word} at {format_s(self.episode_time_ns)}: {self.account}"
+
+    @property
+    def account(self) -> str:
+        """What was measured, and the margin, in words."""
+        if not (self.first and self.worst):
+            return self._describe(self.measured, self.margin)
+        first = self._describe(self.first.measured, self.first.margin)
+        worst = self._describe(self.worst.measured, self.worst.margin)
+        worst_at = format_s(self.worst.episode_time_ns)
+        return f"{first} (the first miss); the worst at {worst_at}: {worst}"
+
+    def _describe(self, measured: str, margin: float | None) -> str:
+        if margin is None:
+            return measured
+        value, unit = (math.degrees(margin), "deg") if self.unit == "rad" else (margin, self.unit)
+        return "; ".join(filter(None, (measured, f"margin {value:.3g} {unit}")))

@@ -1,0 +1,1 @@
+"""Casts the rays of lidars, range finders and the software camera."""

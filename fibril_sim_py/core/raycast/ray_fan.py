@@ -1,0 +1,263 @@
+"""Fans of rays from a site, and the rule for what they can hit."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from ..physics.lookup import LOOK, SOLID, Locator, has_dofs, own_bodies
+from ..physics.physics import Physics
+
+if TYPE_CHECKING:
+    from .clusters import CompiledFan
+
+ABSENT_GROUP = 5  # Of the geoms of an entity that is not there.
+_MOST_SLICES = 10_000
+_SEEN, _UNSEEN = 0, 1
+_ONLY_SEEN = np.array([1, 0, 0, 0, 0, 0], dtype=np.uint8)
+_NO_COLOR = (0.5, 0.5, 0.5, 1)
+_COLOR_ROLE = int(mujoco.mjtTextureRole.mjTEXROLE_RGB)
+_SURFACE_M = 1e-6  # An origin on a geom's surface counts as inside it.
+_SDF = int(mujoco.mjtGeom.mjGEOM_SDF)
+_SOLIDS = {
+    int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))
+    for name in ("SPHERE", "CAPSULE", "ELLIPSOID", "CYLINDER", "BOX")
+}
+
+
+def collides(model: Any) -> NDArray[np.bool_]:
+    """For each geom, whether it takes part in any collision."""
+    solid: NDArray[np.bool_] = (model.geom_contype | model.geom_conaffinity) != 0
+    solid[model.pair_geom1] = solid[model.pair_geom2] = True
+    return solid
+
+
+def colors(model: Any) -> NDArray[np.float32]:
+    """Each geom's RGBA: its own where it has one, else its material's, times its texture's mean."""
+    rgba: NDArray[np.float32] = model.geom_rgba.copy()
+    takes_it = (model.geom_matid >= 0) & (rgba == _NO_COLOR).all(axis=1)
+    rgba[takes_it] = model.mat_rgba[model.geom_matid[takes_it]]
+    textures = np.append(model.mat_texid[:, _COLOR_ROLE], -1)[model.geom_matid]
+    for texture in np.unique(textures[textures >= 0]).tolist():
+        rgba[textures == texture, :3] *= _mean_color(model, texture)
+    return rgba
+
+
+def _mean_color(model: Any, texture: int) -> NDArray[np.float64]:
+    count = int(model.tex_width[texture]) * int(model.tex_height[texture])
+    channels = int(model.tex_nchannel[texture])
+    pixels = model.tex_data[model.tex_adr[texture] :][: count * channels].reshape(count, channels)
+    some = pixels[:: count // 1000 | 1, :3]
+    return np.asarray(some.sum(axis=0, dtype=np.int64) / (255 * len(some)))
+
+
+def encloses(physics: Physics, geom: int, site: int) -> bool:
+    """Whether rays both ways along the site's X and Y all hit the geom."""
+    x, y, _ = physics.data.site_xmat[site].reshape(3, 3).T
+    return min(distances_to(physics, geom, site, (x, -x, y, -y))) >= 0
+
+
+def distances_to(physics: Physics, geom: int, site: int, rays: Iterable[Any]) -> list[float]:
+    """From a site to one solid or mesh, along each ray in the world's axes; -1 for a miss."""
+    model, data = physics.model, physics.data
+    kind, origin = int(model.geom_type[geom]), data.site_xpos[site]
+    if kind == int(mujoco.mjtGeom.mjGEOM_MESH):
+        return [mujoco.mj_rayMesh(model, data, geom, origin, ray) for ray in rays]
+    solid = (data.geom_xpos[geom], data.geom_xmat[geom], model.geom_size[geom] + _SURFACE_M)
+    return [mujoco.mju_rayGeom(*solid, origin, v, kind) if kind in _SOLIDS else -1 for v in rays]
+
+
+def ray_targets(model: Any) -> NDArray[np.bool_]:
+    """Rays hit all that collides, and visible scenery that does not, unless a name says which."""
+    alpha = model.geom_rgba[:, 3].copy()
+    has_material = model.geom_matid >= 0
+    alpha[has_material] = model.mat_rgba[model.geom_matid[has_material], 3]
+    scenery = np.array([not has_dofs(model, body) for body in model.geom_bodyid], dtype=bool)
+    targets: NDArray[np.bool_] = collides(model) | (scenery & (alpha > 0))
+    if SOLID.encode() in model.names or LOOK.encode() in model.names:
+        names = [model.geom(geom).name for geom in range(model.ngeom)]
+        targets &= [not name.endswith(SOLID) for name in names]
+        targets |= (model.geom_group != ABSENT_GROUP) & [name.endswith(LOOK) for name in names]
+    return targets
+
+
+def mark_ray_targets(model: Any) -> None:
+    """Write that rule into a model that is never drawn: MuJoCo selects by group and alpha."""
+    model.geom_group[:] = np.where(ray_targets(model), _SEEN, _UNSEEN)
+    model.geom_rgba[:] = colors(model)
+    model.geom_matid[:] = -1
+    model.geom_rgba[:, 3] = 1
+
+
+@functools.cache
+def _has_kernel() -> bool:
+    try:
+        import numba
+
+        from . import kernel
+
+        if numba.config.DISABLE_JIT:
+            return False
+        kernel.casters()  # It is compiled or loaded here, where a full disk does no harm.
+    except (ImportError, RuntimeError, OSError, StopIteration):  # RuntimeError: nowhere to cache.
+        return False
+    # The kernel turns the directions itself, which gives other bits where MuJoCo fuses its sums.
+    rows, theirs = np.sqrt(np.arange(2.0, 92)).reshape(-1, 3), np.empty((30, 30))
+    mujoco.mju_mulMatMatT(theirs, rows, rows)
+    x, y, z = (rows[:, np.newaxis] * rows).T
+    return bool((x + y + z == theirs).all())
+
+
+class RayFan:
+    """Rays in fixed directions from a site, blind to the housing around it."""
+
+    times_transposed: Any = staticmethod(mujoco.mju_mulMatMatT)  # Unlike BLAS, alike on all CPUs.
+
+    def __init__(
+        self, physics: Physics, frame: Locator, directions: NDArray[np.float64], range_m: float
+    ) -> None:
+        self.distances_m = np.full(len(directions), -1.0)  # -1 where a ray hits nothing.
+        self._physics, self._range_m = physics, range_m
+        self._directions = np.array(directions, dtype=float, order="C")
+        self._in_world = np.empty_like(self._directions)
+        self._geoms, self._cosines = np.zeros(len(directions), np.int32), np.zeros(len(directions))
+        self._normals: NDArray[np.float64] | None = None
+        self._site, self._shades = frame.site, np.zeros(1, np.float32)
+        self._kernel: CompiledFan | None = None
+        self._was_hurried = False
+        self._bind()
+        self._housing = self._find_housing(frame)
+        self._slices: dict[tuple[int, int], tuple[Any, ...]] = {}
+
+    def cast(self, start: int, stop: int) -> None:
+        """Fill `distances_m[start:stop]` from the world as it is now."""
+        if self._data is not self._physics.data:
+            self._bind()
+        if self._kernel:
+            self._physics.update_poses()
+            self._kernel.cast(self._physics.pose_stamp, start, stop)
+            return
+        views = self._slices.get((start, stop)) or self._slice(start, stop)
+        local, in_world, flat, geoms, distances, normals = views
+        physics, housing = self._physics, self._housing
+        physics.update_poses()
+        self.times_transposed(in_world, local, self._axes)
+        if housing is not None:
+            before, self._groups[housing] = self._groups[housing], _UNSEEN
+        mujoco.mj_multiRay(
+            physics.model, physics.data, self._origin, flat, _ONLY_SEEN, True, -1,
+            geoms, distances, normals, stop - start, self._range_m,
+        )  # fmt: skip
+        if housing is not None:
+            self._groups[housing] = before
+
+    def see_through_own(self, within_m: float) -> None:
+        """Count as housing whatever of its own robot it now hits within a distance: a window."""
+        model = self._physics.model
+        is_own = own_bodies(model, body := model.site_bodyid[self._site])[model.geom_bodyid]
+        while body:
+            self.cast(0, len(self.distances_m))
+            near = self._geoms[(self.distances_m >= 0) & (self.distances_m < within_m)]
+            if not len(windows := near[is_own[near]]):
+                break
+            self._housing = np.union1d(windows, windows if self._housing is None else self._housing)
+
+    def aim(self, directions: NDArray[np.float64]) -> None:
+        self._directions[:] = directions
+
+    def keep_surfaces(self) -> None:
+        """Call before the first cast, for `brightness`."""
+        self._normals = np.zeros_like(self._directions)
+
+    def speed_up(self) -> None:
+        """Where Numba is installed. Hits within the range keep their bits; others become misses."""
+        model = self._physics.model
+        seen = np.flatnonzero(self._groups == _SEEN)
+        if self._physics.is_a_trial or not _has_kernel() or (model.geom_type[seen] == _SDF).any():
+            return
+        from .clusters import CompiledFan
+
+        housing = np.array(() if self._housing is None else self._housing, np.int32)
+        self._kernel = CompiledFan(
+            self._physics, seen, origin=self._origin, axes=self._axes, range_m=self._range_m,
+            count=len(self._geoms), local=self._directions, rays=self._in_world,
+            distances=self.distances_m, hits=self._geoms, housing=housing,
+            housing_count=len(housing), cosines=0 if self._normals is None else self._cosines,
+        )  # fmt: skip
+
+    def speed_up_in_a_hurry(self) -> None:
+        """Numba takes half a second and 100 MiB to load, which only a long, fast run wins back."""
+        if self._physics.is_in_a_hurry and not self._was_hurried:
+            self._was_hurried = True
+            if not self._kernel:
+                self.speed_up()
+
+    def brightness(self) -> NDArray[np.float32]:
+        """The share of each ray that a matt surface of its colour sends back."""
+        if not self._kernel:
+            x, y, z = (self._in_world * self._normals).T
+            self._cosines = x + y + z
+        shares: NDArray[np.float32] = self._shades.take(self._geoms)
+        shares *= np.abs(self._cosines, dtype=np.float32)
+        return shares
+
+    def _bind(self) -> None:
+        """To the present model. What has been hit so far keeps its shade, under a new number."""
+        model, self._data = self._physics.model, self._physics.data
+        self._origin, self._groups = self._data.site_xpos[self._site], model.geom_group
+        self._axes = self._data.site_xmat[self._site].reshape(3, 3)
+        red, green, blue, _ = model.geom_rgba.T
+        self._shades = np.concatenate([(red + green + blue) / 3, self._shades.take(self._geoms)])
+        self._geoms[:] = model.ngeom + np.arange(len(self._geoms))
+        if self._kernel:
+            self._kernel = None
+            self.speed_up()
+
+    def _slice(self, start: int, stop: int) -> tuple[Any, ...]:
+        """Views are kept, because making them costs as much as casting ten rays."""
+        part = slice(start, stop)
+        in_world = self._in_world[part]
+        views = (in_world, in_world.reshape(-1), self._geoms[part], self.distances_m[part])
+        normals = None if self._normals is None else self._normals[part].reshape(-1)
+        if len(self._slices) >= _MOST_SLICES:
+            self._slices.clear()
+        self._slices[start, stop] = (self._directions[part], *views, normals)
+        return self._slices[start, stop]
+
+    def _find_housing(self, frame: Locator) -> NDArray[np.intp] | None:
+        model, body = self._physics.model, frame.body
+        self._physics.update_poses()
+        own = model.body_rootid[model.geom_bodyid] == model.body_rootid[body]
+        is_decoration = ~collides(model) & (body != 0)
+        housing = [
+            geom
+            for geom in np.flatnonzero(own & (self._groups == _SEEN)).tolist()
+            if is_decoration[geom] or encloses(self._physics, geom, frame.site)
+        ]
+        return np.array(housing) if housing else None
+
+
+def cast_together(fans: Sequence[RayFan]) -> Callable[[NDArray[np.int64], NDArray[np.int64]], None]:
+    """Gives a function that casts each fan from its start to its stop, in one call if it can."""
+    data, addresses = None, None
+
+    def cast(starts: NDArray[np.int64], stops: NDArray[np.int64]) -> None:
+        nonlocal data, addresses
+        if not fans:
+            return
+        physics, kernel = fans[0]._physics, fans[0]._kernel
+        if kernel and data is physics.data:
+            physics.update_poses()
+            kernel.cast_all(physics.pose_stamp, addresses, starts, stops)
+            return
+        for fan, start, stop in zip(fans, starts.tolist(), stops.tolist(), strict=True):
+            if start < stop:
+                fan.cast(start, stop)
+        kernels = [fan._kernel for fan in fans if fan._kernel and fan._data is physics.data]
+        if len(kernels) == len(fans):
+            data, addresses = physics.data, np.array([each.address for each in kernels])
+
+    return cast

@@ -1,0 +1,1 @@
+"""Carries out a scenario's events: spawns, pushes, teleports and faults."""

@@ -1,0 +1,182 @@
+"""The devices of one episode, and when each of them is called."""
+
+import bisect
+import functools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from ...errors import BadInputError
+from ..data.config import PeriodicConfig
+from ..data.contracts import AdmittedInput
+from ..data.time import period_ns
+from ..math.rng import stream
+from ..physics.lookup import Scope
+from ..physics.physics import Physics
+from ..physics.snapshot import take_snapshot
+from ..physics.world_view import Controls, WorldView
+from ..plan import PlannedDevice, SimulationPlan
+from ..plugin.device import Batch, Device, DeviceContext
+from ..plugin.expectation import Verdict
+from ..transport import InFlight, Link
+from .evaluator import Judge
+from .sensor_worker import Backstage, Deferred
+
+LEAST_FOR_A_BATCH = 8  # Devices of one type.
+
+
+class BindError(BadInputError):
+    """A device's complaint about its config, with the device's id for the loader."""
+
+    def __init__(self, device_id: str, error: BadInputError) -> None:
+        super().__init__(str(error), error.key)
+        self.device_id = device_id
+
+
+class _Schedule:
+    """Sample n is due at the episode's start plus n periods, rounded down to a nanosecond."""
+
+    def __init__(self, device: Device, link: Link, rate_hz: float, start_ns: int) -> None:
+        self.measure, self.send = device.measure, link.send
+        self._numerator, self._denominator = period_ns(rate_hz).as_integer_ratio()
+        self._start_ns, self._index = start_ns, 0
+        self.advance()
+
+    def advance(self) -> None:
+        self._index += 1
+        self.nominal_ns = self._start_ns + self._index * self._numerator // self._denominator
+
+
+class _Awaited(NamedTuple):
+    """A costly sensor's sample, on its way back from the worker."""
+
+    ready_ns: int
+    sample: Future[object]
+    schedule: _Schedule
+    nominal_ns: int
+    acquired_ns: int
+
+
+def _batched_kinds(plan: SimulationPlan) -> set[type[Device]]:
+    """None beside a third party's device that actuates, since it could see the change of order."""
+    kinds = Counter(planned.kind for planned in plan.devices)
+    theirs = [kind for kind in kinds if not kind.__module__.startswith("fibril_sim_py.")]
+    if any(kind.actuate is not Device.actuate for kind in theirs):
+        return set()
+    return {kind for kind, count in kinds.items() if count >= LEAST_FOR_A_BATCH}
+
+
+class Episode:
+    """All that a reset throws away."""
+
+    def __init__(
+        self,
+        plan: SimulationPlan,
+        index: int,
+        physics: Physics,
+        world: WorldView,
+        backstage: Backstage,
+        verdicts: list[Verdict],
+    ) -> None:
+        self.index = index
+        self.in_flight = InFlight()
+        self.receivers: dict[str, Device] = {}
+        self.links: dict[str, Link] = {}
+        self._physics, self._world, self._backstage = physics, world, backstage
+        self._controls = Controls(physics)
+        self._actuators: list[Callable[[Controls, int], None]] = []
+        self._watchers: list[Callable[[WorldView], None]] = []
+        self._schedules: list[_Schedule] = []
+        self._events: list[tuple[Link, object]] = []
+        self._awaited: list[_Awaited] = []
+        self._may_look = False
+        with_inputs_first = sorted(plan.devices, key=lambda device: not device.kind.inputs)
+        batched, batches = _batched_kinds(plan), dict[type[Batch], Batch]()
+        for planned in with_inputs_first:
+            self._bind(plan, planned, batches if planned.kind in batched else None)
+        for batch in batches.values():
+            batch.close_ranks()
+            self._actuators.append(batch.actuate)
+            self._watchers.append(batch.observe)
+        self.judge = Judge(plan.expectations, physics.model, verdicts)
+        if plan.expectations:
+            self._watchers.append(self.judge.observe)
+
+    def actuate(self, inputs: Sequence[AdmittedInput], time_ns: int) -> None:
+        if self._may_look:
+            self._physics.hold_boundary()
+        for item in inputs:
+            self.receivers[item.device].receive(item.payload, time_ns, item.scripted)
+        for actuate in self._actuators:
+            actuate(self._controls, time_ns)
+
+    def acquire(self, time_ns: int) -> None:
+        world = self._world
+        for watch in self._watchers:
+            watch(world)
+        for schedule in self._schedules:
+            while schedule.nominal_ns <= time_ns:
+                world.nominal_time_ns = schedule.nominal_ns
+                sample = schedule.measure(world)
+                if sample is None:
+                    break
+                if type(sample) is Deferred:
+                    self._defer(sample, schedule, time_ns)
+                else:
+                    schedule.send(sample, schedule.nominal_ns, time_ns, time_ns)
+                schedule.advance()
+        if self._events:
+            for link, sample in self._events:
+                link.send(sample, time_ns, time_ns, time_ns)
+            self._events.clear()
+        while self._awaited and self._awaited[0].ready_ns <= time_ns:
+            _, future, schedule, nominal_ns, acquired_ns = self._awaited.pop(0)
+            schedule.send(future.result(), nominal_ns, acquired_ns, time_ns)
+
+    def abandon(self) -> None:
+        for awaited in self._awaited:
+            awaited.sample.cancel()
+
+    def _defer(self, deferred: Deferred, schedule: _Schedule, time_ns: int) -> None:
+        future = self._backstage.submit(deferred, lambda: take_snapshot(self._physics, self._world))
+        ready_ns = time_ns + deferred.latency_ns
+        awaited = _Awaited(ready_ns, future, schedule, schedule.nominal_ns, time_ns)
+        bisect.insort(self._awaited, awaited, key=lambda entry: entry.ready_ns)
+
+    def _bind(
+        self, plan: SimulationPlan, planned: PlannedDevice, batches: dict[type[Batch], Batch] | None
+    ) -> None:
+        kind, model = planned.kind, self._physics.model
+        streams = functools.partial(stream, plan.seed, self.index, planned.id)
+        link = plan.rules.link(planned.id, kind.outputs, planned.transport, streams, self.in_flight)
+        self.links[planned.id] = link
+        context = DeviceContext(
+            model=model,
+            names=Scope(model, planned.robot),
+            world=self._world,
+            timestep_ns=plan.timestep_ns,
+            declared=planned.declared,
+            emit=lambda sample: self._events.append((link, sample)),
+            watch=self._watchers.append,
+            device_id=planned.id,
+            streams=streams,
+            make_rays=functools.partial(plan.rules.rays, self._physics),
+            peers=self.receivers,
+            is_taken=lambda part: self._backstage.is_taken(planned.id, part),
+            batches=batches,
+        )
+        try:
+            device = kind(planned.config, context)
+        except BadInputError as error:
+            raise BindError(planned.id, error) from None
+        actuates = kind.actuate is not Device.actuate
+        if kind.inputs:
+            self.receivers[planned.id] = device
+        if actuates:
+            self._actuators.append(device.actuate)
+        if kind.looks_while_actuating and (actuates or kind.inputs):
+            self._may_look = True
+        if isinstance(planned.config, PeriodicConfig):
+            rate_hz = planned.config.rate_hz
+            self._schedules.append(_Schedule(device, link, rate_hz, self._world.time_ns))

@@ -1,0 +1,107 @@
+"""Holds commands and scripted events until they are due."""
+
+import heapq
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import structs
+
+from ...errors import InputRefusedError
+from ..data.contracts import AdmittedInput
+from ..data.time import NEVER_NS
+
+MOST_PENDING_INPUTS = 65_536
+MOST_PENDING_BYTES = 1 << 30
+Feed = Iterator[AdmittedInput]
+
+
+class Mailbox:
+    """Holds inputs until they are due. Any thread puts; the stepping thread commits.
+
+    A feed is a long ordered source, such as a bag or the script. Only its next input is held.
+    """
+
+    def __init__(self) -> None:
+        self.arrivals: Counter[str] = Counter()  # Live inputs so far, by device.
+        self.last_arrival_ns = 0  # When the latest of them was due.
+        self.on_arrival: Callable[[], None] | None = None
+        self._lock = threading.Lock()
+        self._heap: list[tuple[int, int, AdmittedInput, Feed | None]] = []
+        self._order = itertools.count()
+        self._next_due_ns = NEVER_NS
+        self._bytes = 0
+
+    def put(self, item: AdmittedInput) -> None:
+        with self._lock:
+            if len(self._heap) >= MOST_PENDING_INPUTS:
+                raise InputRefusedError(f"the mailbox is full, at {MOST_PENDING_INPUTS} inputs")
+            if self._bytes + len(item.data) > MOST_PENDING_BYTES:
+                raise InputRefusedError(f"the mailbox is full, at {MOST_PENDING_BYTES >> 20} MiB")
+            self._push(item, next(self._order), None)
+            self.arrivals[item.device] += 1
+            self.last_arrival_ns = item.due_time_ns
+        if self.on_arrival:
+            self.on_arrival()
+
+    def add_feed(self, feed: Feed) -> None:
+        self._pull(feed, next(self._order))
+
+    def restart(self, script: Sequence[AdmittedInput], start_ns: int) -> None:
+        """Drop the live inputs and begin the script again. Other feeds go on."""
+        self._keep(lambda item, feed: feed is not None and not item.scripted)
+        self.add_feed(structs.replace(i, due_time_ns=start_ns + i.due_time_ns) for i in script)
+
+    def drop_live(self, device: str) -> None:
+        self._keep(lambda item, feed: feed is not None or item.device != device)
+
+    def sort_by_device(self) -> None:
+        """Live inputs from several topics have raced each other here."""
+        with self._lock:
+            live = sorted(
+                (e for e in self._heap if e[3] is None), key=lambda e: (e[2].device, e[1])
+            )
+            if len(live) > 1:
+                orders = sorted(entry[1] for entry in live)
+                renumbered = [
+                    (e[0], order, e[2], None) for e, order in zip(live, orders, strict=True)
+                ]
+                self._heap[:] = sorted([*renumbered, *(e for e in self._heap if e[3] is not None)])
+
+    def commit(self, time_ns: int) -> Sequence[AdmittedInput]:
+        """Take the inputs due by `time_ns`, in order of due time, then of arrival."""
+        if time_ns < self._next_due_ns:
+            return ()
+        due, too_new, heap = [], [], self._heap
+        newest = next(self._order)  # What arrives from here on waits, so a flood cannot hold us.
+        while True:
+            with self._lock:
+                while heap and heap[0][0] <= time_ns and heap[0][1] > newest:
+                    too_new.append(heapq.heappop(heap))
+                if not heap or heap[0][0] > time_ns:
+                    for entry in too_new:
+                        heapq.heappush(heap, entry)
+                    self._next_due_ns = heap[0][0] if heap else NEVER_NS
+                    break
+                _, order, item, feed = heapq.heappop(heap)
+                self._bytes -= len(item.data)
+            due.append(item)
+            if feed is not None:
+                self._pull(feed, order)
+        return due
+
+    def _pull(self, feed: Feed, order: int) -> None:
+        if (item := next(feed, None)) is not None:
+            with self._lock:
+                self._push(item, order, feed)
+
+    def _push(self, item: AdmittedInput, order: int, feed: Feed | None) -> None:
+        heapq.heappush(self._heap, (item.due_time_ns, order, item, feed))
+        self._bytes += len(item.data)
+        self._next_due_ns = min(self._next_due_ns, item.due_time_ns)
+
+    def _keep(self, wanted: Callable[[AdmittedInput, Feed | None], bool]) -> None:
+        with self._lock:
+            self._heap[:] = sorted(entry for entry in self._heap if wanted(entry[2], entry[3]))
+            self._bytes = sum(len(entry[2].data) for entry in self._heap)

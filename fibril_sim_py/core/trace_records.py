@@ -1,0 +1,198 @@
+"""The records of a trace, and the digests that let a replay prove itself."""
+
+import bisect
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from zlib import crc32
+
+import numpy as np
+from msgspec import Struct
+
+from ..errors import MachineError
+from .data.contracts import AdmittedInput, DeviceOutput, encode
+from .physics.physics import Physics
+
+INPUTS_LANE, STATE_LANE, OUTPUT_LANE = "inputs", "state", "output:"
+_MOST_UNHASHED_BYTES = 32 << 10
+_STATE_BYTES_PER_S = 4096  # The state is kept once a second; a larger one less often.
+
+
+class Commit(Struct, frozen=True):
+    """An input that entered the simulation after `step` steps were complete."""
+
+    step: int
+    order: int
+    device: str
+    schema: str
+    payload: bytes
+    scripted: bool
+
+
+class Reset(Struct, frozen=True):
+    """A reset after `step` steps."""
+
+    step: int
+
+
+class LaneDigest(Struct, frozen=True):
+    """A running CRC-32, and its low 16 bits after each entry since the last digest.
+
+    `gaps` are the steps from each entry to the next, counted from the last digest's step.
+    The state has an entry at every step, and so no gaps.
+    """
+
+    crc32: int
+    marks: bytes
+    gaps: tuple[int, ...] = ()
+
+
+class Digest(Struct, frozen=True):
+    """Checksums up to the end of `step` steps, by lane: inputs, state and each device's outputs."""
+
+    step: int
+    lanes: dict[str, LaneDigest]
+
+
+class State(Struct, frozen=True):
+    """Where everything is after `step` steps, as little-endian float64."""
+
+    step: int
+    qpos: bytes
+    qvel: bytes
+    mocap_pos: bytes
+    mocap_quat: bytes
+
+
+STATE_ARRAYS = State.__struct_fields__[1:]
+Picker = Callable[[DeviceOutput], object]
+Record = Commit | Reset | Digest | State
+
+
+class Lane:
+    def __init__(self) -> None:
+        self.crc = self._sealed_crc = 0
+        self.marks: list[int] = []  # Whole checksums, until they are sealed.
+        self.steps: list[int] = []
+
+    def add(self, data: bytes, step: int) -> None:
+        self.crc = crc = crc32(data, self.crc)
+        self.marks.append(crc)
+        self.steps.append(step)
+
+    def keep(self, count: int) -> None:
+        """Forget all but the first `count` entries since the last seal."""
+        del self.marks[count:], self.steps[count:]
+        self.crc = self.marks[-1] if self.marks else self._sealed_crc
+
+    def seal(self, first_step: int) -> LaneDigest:
+        gaps = tuple(map(operator.sub, self.steps, [first_step, *self.steps]))
+        low_bits = np.array(self.marks, np.uint32).astype("<u2").tobytes()
+        self.marks, self.steps, self._sealed_crc = [], [], self.crc
+        return LaneDigest(self.crc, low_bits, gaps)
+
+
+class Journal:
+    """Notes what a session does, until `take` collects the records.
+
+    `digested` gives, by schema, the values of an output that its digest covers.
+    """
+
+    def __init__(self, physics: Physics, digested: Mapping[str, Picker]) -> None:
+        self.step = self._sealed_step = 0
+        self.has_fault = False
+        self._lanes = {INPUTS_LANE: Lane(), STATE_LANE: Lane()}
+        self._records: list[Record] = []
+        self._state_lane = self._lanes[STATE_LANE]
+        self._output_lanes: dict[str, Lane] = {}
+        self._physics, self._digested = physics, digested
+        self._unhashed: list[bytes] = []
+        self._committed: list[bytes] = []  # For the coming step, whose digest they belong to.
+        self._watch_state()
+        self._state_step = self._state_steps
+
+    def note_inputs(self, inputs: Sequence[AdmittedInput]) -> None:
+        for item in inputs:
+            order = len(self._committed)
+            fields = (self.step, order, item.device, item.schema, item.data, item.scripted)
+            self._records.append(Commit(*fields))
+            self._committed.append(encode(fields))
+
+    def note_step(self, outputs: Sequence[DeviceOutput]) -> None:
+        if self._committed:
+            self._hash_inputs()
+        if self._data is not self._physics.data:
+            self._watch_state()
+        self._unhashed.append(b"".join(self._state))
+        if len(self._unhashed) >= self._most_unhashed:
+            self._hash_states()
+        step = self.step
+        for output in outputs:
+            if values_of := self._digested.get(output.schema):
+                lane = self._output_lanes.get(output.device) or self._open_lane(output.device)
+                lane.add(encode(values_of(output)), step)
+        self.step = step = step + 1
+        if step == self._state_step:
+            self._state_step += self._state_steps
+            self.note_state()
+
+    def note_state(self) -> None:
+        arrays = (getattr(self._physics.data, name).tobytes() for name in STATE_ARRAYS)
+        self._records.append(State(self.step, *arrays))
+
+    def note_fault(self, fault: BaseException) -> None:
+        """A step that fails counts, since a replay meets the same fault, and has no mark of state.
+
+        A step that is broken off from outside, as by Ctrl-C or a renderer, leaves nothing.
+        """
+        self.has_fault = True
+        self._hash_states()
+        self._state_lane.keep(self.step - self._sealed_step)
+        if isinstance(fault, Exception) and not isinstance(fault, MachineError):
+            self._hash_inputs()
+            self.step += 1
+            return
+        self._committed.clear()
+        for lane in (self._lanes[INPUTS_LANE], *self._output_lanes.values()):
+            lane.keep(bisect.bisect_left(lane.steps, self.step))
+        self._records = [record for record in self._records if record.step < self.step]
+
+    def note_reset(self) -> None:
+        self._records.append(Reset(self.step))
+
+    def take(self) -> tuple[Record, ...]:
+        """The records since the last call, closed by a digest if any step was made."""
+        self._hash_states()
+        records, self._records = self._records, []
+        if self.step > self._sealed_step:
+            first, self._sealed_step = self._sealed_step, self.step
+            lanes = {name: lane.seal(first) for name, lane in self._lanes.items() if lane.marks}
+            records.append(Digest(self.step, lanes))
+        return tuple(records)
+
+    def _watch_state(self) -> None:
+        data = self._data = self._physics.data
+        arrays = (data.qpos, data.qvel, data.act, data.mocap_pos, data.mocap_quat)
+        self._state = [memoryview(values) for values in arrays if values.size]
+        state_bytes = sum(values.nbytes for values in arrays) or 1
+        self._most_unhashed = _MOST_UNHASHED_BYTES // state_bytes
+        seconds = math.ceil(state_bytes / _STATE_BYTES_PER_S)
+        self._state_steps = round(seconds / self._physics.model.opt.timestep)
+
+    def _hash_inputs(self) -> None:
+        for entry in self._committed:
+            self._lanes[INPUTS_LANE].add(entry, self.step)
+        self._committed.clear()
+
+    def _hash_states(self) -> None:
+        """In batches, since each step would push the checksum's tables out of the CPU's cache."""
+        lane = self._state_lane
+        crc, marks = lane.crc, []
+        for state in self._unhashed:
+            crc = crc32(state, crc)
+            marks.append(crc)
+        lane.crc, lane.marks, self._unhashed = crc, lane.marks + marks, []
+
+    def _open_lane(self, device: str) -> Lane:
+        lane = self._lanes[OUTPUT_LANE + device] = self._output_lanes[device] = Lane()
+        return lane

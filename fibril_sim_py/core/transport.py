@@ -1,0 +1,148 @@
+"""Delay, jitter and loss between a device and the outside."""
+
+import heapq
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from ..errors import SimulationError
+from .data.config import LONGEST_DELAY_S, Config
+from .data.contracts import DeviceOutput, DeviceOutputContract, schema_of
+from .data.introspection import sizer
+from .data.time import to_ns
+
+MOST_BYTES_IN_FLIGHT = 4 << 30
+_Delay = Annotated[float, Meta(ge=0, le=LONGEST_DELAY_S)]
+
+
+class Transport(Config, frozen=True, kw_only=True):
+    """What happens to a device's outputs between acquisition and delivery."""
+
+    delay_s: _Delay = 0.0
+    jitter_s: _Delay = 0.0
+    drop_probability: Annotated[float, Meta(ge=0, le=1)] = 0.0
+
+
+class InFlight:
+    """Outputs that are acquired and not yet delivered."""
+
+    def __init__(self) -> None:
+        self.heap: list[tuple[int, int, int, DeviceOutput]] = []
+        self._order, self._bytes = itertools.count(), 0
+
+    def add(self, output: DeviceOutput, size: int) -> None:
+        self._bytes += size
+        if self._bytes > MOST_BYTES_IN_FLIGHT:
+            raise SimulationError(
+                f"over {MOST_BYTES_IN_FLIGHT >> 20} MiB of outputs are in flight; "
+                f'shorten the transport delay of "{output.device}"'
+            )
+        heapq.heappush(self.heap, (output.delivery_time_ns, next(self._order), size, output))
+
+    def due(self, time_ns: int) -> tuple[list[DeviceOutput], int]:
+        """Take what is due, in order of delivery time, then of acquisition; and give its size."""
+        heap, due, due_bytes = self.heap, [], 0
+        while heap and heap[0][0] <= time_ns:
+            _, _, size, output = heapq.heappop(heap)
+            due.append(output)
+            due_bytes += size
+        self._bytes -= due_bytes
+        return due, due_bytes
+
+
+@dataclass
+class Spell:
+    """A fault of a device's outputs that are acquired after `start_ns`, and up to `end_ns`.
+
+    `spoil` takes a sample, the last one that went out, and a source of noise. None drops it.
+    """
+
+    start_ns: int
+    end_ns: int
+    spoil: Callable[[Any, Any, Callable[[str], np.random.Generator]], Any]
+    delay_ns: int = 0
+    ends_by_stamp: bool = False  # Then it also covers a scan that began within it.
+
+
+class Link:
+    """One device's way out, for one episode."""
+
+    def __init__(
+        self,
+        device_id: str,
+        contracts: Sequence[DeviceOutputContract[Any]],
+        transport: Transport,
+        random: Callable[[str], np.random.Generator],
+        in_flight: InFlight,
+    ) -> None:
+        self._id, self._in_flight = device_id, in_flight
+        self._schemas: dict[type, list[str]] = defaultdict(list)
+        for contract in contracts:
+            self._schemas[contract.payload_type].append(contract.schema)
+        self._delay_ns = to_ns(transport.delay_s)
+        self._jitter_ns = to_ns(transport.jitter_s)
+        self._loss = transport.drop_probability
+        self._jitter_random = random("transport/jitter")
+        self._loss_random = random("transport/loss")
+        self._last_delivery_ns = 0
+        self.spells: list[Spell] = []
+        self._random, self._last_samples = random, dict[str, Any]()
+
+    def send(self, given: object, nominal_ns: int, acquired_ns: int, now_ns: int) -> None:
+        """`given` is a sample, for each contract of its type; or samples by their contracts."""
+        if schemas := self._schemas.get(type(given)):
+            for schema in schemas:
+                self._post(schema, given, nominal_ns, acquired_ns, now_ns)
+        elif isinstance(given, Mapping):
+            for contract, sample in given.items():
+                schema = schema_of(contract)
+                if schema not in self._schemas.get(type(sample), ()):
+                    raise self._undeclared(f"{type(sample).__name__} as {schema}")
+                self._post(schema, sample, nominal_ns, acquired_ns, now_ns)
+        else:
+            raise self._undeclared(type(given).__name__)
+
+    def _post(
+        self, schema: str, sample: Any, nominal_ns: int, acquired_ns: int, now_ns: int
+    ) -> None:
+        """A fault changes no draw of the transport's, so all is as ever once it is over."""
+        delivery_ns = now_ns + self._delay_ns
+        if self._jitter_ns:
+            delivery_ns += int(self._jitter_random.integers(self._jitter_ns, endpoint=True))
+        if self.spells:
+            sample, extra_ns = self._spoiled(schema, sample, nominal_ns, acquired_ns)
+            delivery_ns += extra_ns
+        if delivery_ns < self._last_delivery_ns:
+            delivery_ns = self._last_delivery_ns
+        self._last_delivery_ns = delivery_ns
+        if (not self._loss or self._loss_random.random() >= self._loss) and sample is not None:
+            self._last_samples[schema] = sample
+            output = DeviceOutput(self._id, schema, sample, nominal_ns, acquired_ns, delivery_ns)
+            self._in_flight.add(output, sizer(sample.__class__)(sample))
+
+    def _spoiled(
+        self, schema: str, sample: Any, nominal_ns: int, acquired_ns: int
+    ) -> tuple[Any, int]:
+        self.spells[:] = [
+            spell
+            for spell in self.spells
+            if (nominal_ns if spell.ends_by_stamp else acquired_ns) <= spell.end_ns
+        ]
+        extra_ns = 0
+        for index, spell in enumerate(self.spells):
+            if acquired_ns > spell.start_ns and sample is not None:
+
+                def random(field: str, index: int = index) -> np.random.Generator:
+                    return self._random(f"fault/{index}/{field}/{nominal_ns}")
+
+                sample = spell.spoil(sample, self._last_samples.get(schema, sample), random)
+                extra_ns += spell.delay_ns
+        return sample, extra_ns
+
+    def _undeclared(self, what: str) -> SimulationError:
+        return SimulationError(f'device "{self._id}" gave a {what}, which is not in its outputs')

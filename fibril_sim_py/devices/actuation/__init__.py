@@ -1,0 +1,1 @@
+"""What every drive shares: finding a joint's actuator, and the servo that controls it."""

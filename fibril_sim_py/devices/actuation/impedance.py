@@ -1,0 +1,79 @@
+"""A joint's spring and damper, set by its commands and applied at every step.
+
+A real motor's driver runs this law tens of times in one of our steps. Run once, it would make a
+light joint chatter. So two added actuators cancel as a step begins, and one is a damper, which the
+integrator lets yield within the step. At rest, and at a steady speed, they add nothing.
+"""
+
+import mujoco
+from msgspec import structs
+
+from ...core.data.samples import JointCommand
+from ...core.data.time import NS_PER_S
+from ...core.physics.world_view import Controls, WorldView
+from ...core.plugin.device import DeviceContext
+from ...core.plugin.model_builder import ModelBuilder
+from ...errors import InputRefusedError
+from .declare import Actuator, add_bare_actuator
+from .servos import Servo, make_servo
+
+_LARGEST = 1e6
+
+
+def with_damper(builder: ModelBuilder, motor: Actuator) -> Actuator:
+    target = builder.model.joint(builder.names.joint(motor.joint).id).name
+    first = len(builder.spec.actuators)
+    damper = add_bare_actuator(builder, f"{motor.joint}/damper", target)
+    damper.gaintype, damper.gainprm[:3] = mujoco.mjtGain.mjGAIN_AFFINE, (0, 0, -1)
+    add_bare_actuator(builder, f"{motor.joint}/offset", target)
+    return structs.replace(motor, damper=first)
+
+
+def check_impedance(command: JointCommand) -> None:
+    for field in command.__struct_fields__:
+        least = 0 if field in ("kp", "kd") else -_LARGEST
+        for name, value in getattr(command, field).items():
+            if name not in command.targets:
+                raise InputRefusedError(f'"{name}" is in {field}, and has no target')
+            if not least <= value <= _LARGEST:
+                raise InputRefusedError(
+                    f'in {field}, "{name}" has {value}, outside {least:g} to {_LARGEST:g}'
+                )
+
+
+class ImpedanceServo(Servo):
+    """`target` is the position."""
+
+    varies = True
+
+    def __init__(self, actuator: Actuator, context: DeviceContext, kp: float, kd: float) -> None:
+        super().__init__(actuator, context)
+        self.target = context.world.qpos.item(self.joint.qpos)
+        self._motor = make_servo("effort", actuator, context)
+        self._damper = int(context.model.actuator_ctrladr[actuator.damper])
+        self._step_s = context.timestep_ns / NS_PER_S
+        self._usual = self._kp, self._kd = kp, kd
+        self._speed = self._effort = 0.0
+
+    def take(self, command: JointCommand, name: str) -> None:
+        self.target = command.targets[name]
+        self._speed, self._effort = command.velocities.get(name, 0), command.efforts.get(name, 0)
+        self._kp = command.kp.get(name, self._usual[0])
+        self._kd = command.kd.get(name, self._usual[1])
+
+    def relax(self) -> None:
+        """Only its damper is left."""
+        self._kp = self._speed = self._effort = 0.0
+
+    def write(self, controls: Controls) -> None:
+        position, speed = controls.qpos.item(self.joint.qpos), controls.qvel.item(self.joint.dof)
+        effort = self._kp * (self.target - position) + self._kd * (self._speed - speed)
+        self._motor.target = min(
+            max(effort + self._effort, self.actuator.lowest), self.actuator.highest
+        )
+        self._motor.write(controls)
+        damping = self._kd + self._kp * self._step_s
+        controls.ctrl[self._damper], controls.ctrl[self._damper + 1] = damping, damping * speed
+
+    def start_afresh(self, world: WorldView) -> None:
+        self._motor.start_afresh(world)

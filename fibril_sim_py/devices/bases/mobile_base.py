@@ -1,0 +1,205 @@
+"""The drive that every base shares: timeout, limits, ramps and servos."""
+
+import functools
+import math
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from ...core.data.config import Positive
+from ...core.data.samples import TWIST_COMMAND, TWIST_LIMITED, TwistCommand, TwistLimited
+from ...core.data.time import NEVER_NS, NS_PER_S, to_ns
+from ...core.physics.world_view import Controls, WorldView
+from ...core.plugin.device import DeviceContext
+from ...core.plugin.model_builder import ModelBuilder
+from ...errors import InputRefusedError
+from ..actuation.declare import Actuator, Gains, Limits, declare_actuator, within
+from ..actuation.servo_bank import ServoBank
+from ..actuation.servos import make_servo
+from . import tyres
+from .kinematics import Kinematics, Twist
+from .skid_compensation import SkidCorrection, SkidTuning
+from .wheel_geometry import BaseFrame, Chassis
+from .wheeled import Wheeled
+
+FASTEST_COMMAND = 1000  # In m/s and rad/s. More is a fault of the sender, and upsets the physics.
+_STILL: Twist = (0.0, 0.0, 0.0)
+K = TypeVar("K", bound=Kinematics)
+
+
+class BaseConfig(BaseFrame, frozen=True, kw_only=True):
+    wheel_radius_m: Positive | None = None
+    command_timeout_s: Positive | None = 0.5
+    max_speed_mps: Positive | None = None
+    max_turn_radps: Positive | None = None
+    max_accel_mps2: Positive | None = None
+    max_turn_accel_radps2: Positive | None = None
+    gains: Gains = Gains()
+    limits: Limits = {}
+    take_over: bool = False
+
+
+class BaseLayout(Struct, Generic[K], frozen=True):
+    kinematics: K
+    wheels: tuple[Actuator, ...]
+    steering: tuple[Actuator, ...]
+    rollers: tuple[tyres.Roller, ...]
+    skid: SkidTuning | None
+
+
+class Base(Wheeled):
+    """A kind of base gives its config, its `declared_type` and `lay_out`, and nothing else."""
+
+    behaviour_revision = 2
+    inputs = (TWIST_COMMAND,)
+    outputs = (TWIST_LIMITED,)
+    looks_while_actuating = False
+
+    @classmethod
+    def lay_out(cls, config: Any, builder: ModelBuilder) -> tuple[Chassis, Kinematics]:
+        raise NotImplementedError
+
+    @classmethod
+    def declare(cls, config: BaseConfig, builder: ModelBuilder) -> BaseLayout[Kinematics]:
+        chassis, kinematics = cls.lay_out(config, builder)
+        wheels, share_kg = kinematics.wheels, chassis.mass_kg / len(kinematics.wheels)
+        declare = functools.partial(declare_actuator, builder, take_over=config.take_over)
+        drives = tuple(
+            declare(w.joint, "velocity", config.gains, None, share_kg * w.radius_m**2)
+            for w in wheels
+        )
+        # Steering works against the tyre's grip, which grows with the weight on it.
+        scrub = share_kg * wheels[0].radius_m ** 2
+        steering = tuple(
+            declare(pivot.joint, "position", Gains(), None, scrub) for pivot in kinematics.pivots
+        )
+        rollers = tuple(
+            tyres.add_roller(chassis, wheel, heading_rad)
+            for wheel, heading_rad in zip(wheels, kinematics.roller_headings_rad, strict=False)
+        )
+        if builder.is_imported:
+            tyres.free_skids(chassis, wheels)
+            if not rollers:
+                tyres.crown_tyres(chassis, wheels, kinematics.skids)
+        builder.mount(chassis.frame, chassis.offset)
+        skid = None
+        if kinematics.skids and not getattr(config, "open_loop", False):
+            skid = SkidTuning()
+            builder.note(
+                "it skids, and makes up for that by reading its true motion, which no real base "
+                "can do; for a real controller's behaviour, set open_loop: true"
+            )
+        limited = within(drives + steering, config.limits)
+        return BaseLayout(kinematics, limited[: len(drives)], limited[len(drives) :], rollers, skid)
+
+    def __init__(self, config: BaseConfig, context: DeviceContext) -> None:
+        layout: BaseLayout[Kinematics] = context.declared
+        self.kinematics: Kinematics = layout.kinematics
+        self.wheels = [make_servo("velocity", actuator, context) for actuator in layout.wheels]
+        self._written = list(self.wheels)  # Those that no bank writes.
+        if bank := context.batch(ServoBank):
+            self.wheels = [bank.take(servo) for servo in self.wheels]
+            self._written = [servo for servo in self._written if servo in self.wheels]
+        self.steering = [make_servo("position", actuator, context) for actuator in layout.steering]
+        self._servos = [*self.wheels, *self.steering]
+        self._written += self.steering
+        self.driven_actuators = [servo.actuator.id for servo in self._servos]
+        joint = context.names.joint
+        self._rollers = [(joint(r.wheel).qpos, joint(r.carrier)) for r in layout.rollers]
+        self._config, self._emit, self._world = config, context.emit, context.world
+        self._timeout_ns = to_ns(config.command_timeout_s or 0)
+        step_s = context.timestep_ns / NS_PER_S
+        self._most_speed_step = (config.max_accel_mps2 or math.inf) * step_s
+        self._most_turn_step = (config.max_turn_accel_radps2 or math.inf) * step_s
+        self._goal = self._twist = _STILL
+        self._expires_ns, self._wake_ns = NEVER_NS, 0
+        self._never_idle = any(servo.varies for servo in self._servos) or bool(self._rollers)
+        self._stale = True
+        self._requested: TwistCommand | None = None  # Until a shortfall of it has been reported.
+        self._skid: SkidCorrection | None = None
+        if layout.skid:
+            self._skid = SkidCorrection(layout.skid, context, abs(self.kinematics.wheels[0].y_m))
+            context.watch(self._make_up_for_skidding)
+
+    def check(self, payload: TwistCommand, scripted: bool) -> None:
+        if not math.hypot(payload.vx_mps, payload.vy_mps, payload.wz_radps) <= FASTEST_COMMAND:
+            raise InputRefusedError(f"{payload} is not finite, or is above {FASTEST_COMMAND}")
+
+    def receive(self, payload: TwistCommand, time_ns: int, scripted: bool) -> None:
+        self._goal, reason = self._limited((payload.vx_mps, payload.vy_mps, payload.wz_radps))
+        self._requested = payload
+        if reason:
+            self._emit(TwistLimited(payload, TwistCommand(*self._goal), reason))
+        held = scripted or not self._timeout_ns
+        self._expires_ns, self._wake_ns = NEVER_NS if held else time_ns + self._timeout_ns, 0
+
+    def actuate(self, controls: Controls, time_ns: int) -> None:
+        if time_ns < self._wake_ns:
+            return
+        if time_ns >= self._expires_ns:
+            self._goal, self._expires_ns = _STILL, NEVER_NS
+        if self._twist != self._goal:
+            self._twist, self._stale = self._ramped(), True
+        if self._stale or self.steering:
+            self._set_targets()
+        for servo in self._written:
+            servo.write(controls)
+        for wheel, carrier in self._rollers:
+            controls.qpos[carrier.qpos] = -controls.qpos.item(wheel)
+            controls.qvel[carrier.dof] = 0.0
+        if self._twist == self._goal and not self._never_idle:
+            self._wake_ns = self._expires_ns
+
+    def after_a_jolt(self) -> None:
+        """Its ramp starts again from rest."""
+        self._twist, self._stale, self._wake_ns = _STILL, True, 0
+        for servo in self._servos:
+            servo.start_afresh(self._world)
+
+    def _angles(self) -> list[float]:
+        return [self._world.qpos.item(servo.joint.qpos) for servo in self.steering]
+
+    def _set_targets(self) -> None:
+        twist = self._skid.corrected(self._twist) if self._skid else self._twist
+        speeds, angles = self.kinematics.solve(twist, self._angles())
+        for servo, target in zip(self._servos, speeds + angles, strict=True):
+            servo.target = min(max(target, servo.actuator.lowest), servo.actuator.highest)
+        self._stale = False
+
+    def _limited(self, twist: Twist) -> tuple[Twist, str]:
+        """Slow the whole twist down, so that the path keeps its shape."""
+        (vx, vy, wz), reason = self.kinematics.feasible(twist)
+        config = self._config
+        excess = {
+            "max_speed_mps": math.hypot(vx, vy) / (config.max_speed_mps or math.inf),
+            "max_turn_radps": abs(wz) / (config.max_turn_radps or math.inf),
+        }
+        speeds, _ = self.kinematics.solve((vx, vy, wz), ())
+        for servo, speed in zip(self.wheels, speeds, strict=True):
+            limit = abs(servo.actuator.highest if speed > 0 else servo.actuator.lowest)
+            excess[f'the speed limit of "{servo.joint.name}"'] = abs(speed) / max(limit, 1e-12)
+        limit_name, factor = max(excess.items(), key=lambda item: item[1])
+        if factor <= 1 + 1e-9:
+            return (vx, vy, wz), reason
+        reason = "; ".join(filter(None, (reason, f"it is over {limit_name}")))
+        return (vx / factor, vy / factor, wz / factor), reason
+
+    def _ramped(self) -> Twist:
+        (vx, vy, wz), (gx, gy, gz) = self._twist, self._goal
+        steps = max(
+            math.hypot(gx - vx, gy - vy) / self._most_speed_step,
+            abs(gz - wz) / self._most_turn_step,
+        )
+        if not steps > 1:
+            return self._goal
+        return vx + (gx - vx) / steps, vy + (gy - vy) / steps, wz + (gz - wz) / steps
+
+    def _make_up_for_skidding(self, world: WorldView) -> None:
+        assert self._skid
+        if not self._skid.observe(world, self._twist):
+            return
+        self._stale, self._wake_ns = True, 0
+        if (made := self._skid.shortfall()) and self._requested:
+            reason = "it skids, and its wheels have too little speed, effort or grip to turn faster"
+            self._emit(TwistLimited(self._requested, TwistCommand(*made), reason))
+            self._requested = None

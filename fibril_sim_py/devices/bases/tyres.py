@@ -1,0 +1,154 @@
+"""Gives a base the ground contact that its file leaves out: rollers, crowned tyres and skids."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+from msgspec import Struct
+
+from ...core.math import rotations
+from ...core.math.linalg import product
+from .wheel_geometry import Chassis, Wheel
+
+_HUB = 0.9  # The share of a wheel's radius left to meet walls, clear of the floor.
+_ROLLER = 0.3  # A roller's radius, as a share of the wheel's.
+_SKIDDING_FRICTION = 0.6
+_USUAL_RADIUS_M = 0.08  # Another tyre gives more or less, in proportion.
+_SOFT_OVERLAP_M = 0.0028  # With four wheels. MuJoCo scales a contact's stiffness with the mass.
+_LOCKED_KGM2 = 1e6
+_INVISIBLE = (0, 0, 0, 0)
+_SURFACE = ("contype", "conaffinity", "condim", "priority", "friction", "solref", "solimp")
+_GEOM = mujoco.mjtGeom
+
+
+class Roller(Struct, frozen=True):
+    """The hinge that must be kept at minus the wheel's angle."""
+
+    wheel: str
+    carrier: str
+
+
+def _add_solid(chassis: Chassis, body: Any, like: int, **shape: Any) -> Any:
+    model = chassis.model
+    surface = {key: getattr(model, f"geom_{key}")[like] for key in _SURFACE}
+    return body.add_geom(density=0, rgba=_INVISIBLE, group=3, **surface | shape)
+
+
+def _has_own_friction(chassis: Chassis, geom: int) -> bool:
+    model, given = chassis.model, chassis.builder.given_friction
+    default = 1.0 if given is None else given
+    return bool(model.geom_priority[geom] or model.geom_friction[geom, 0] != default)
+
+
+def _replace_tyre(chassis: Chassis, wheel: Wheel) -> tuple[Any, int, np.ndarray, np.ndarray, float]:
+    """Leave the wheel's shapes their looks and mass alone.
+
+    Gives its body, its main geom, the way from the world into its axes, its centre and half width.
+    """
+    geoms, body_id = chassis.tyre(wheel.joint), chassis.body_of(wheel.joint)
+    _, axis = chassis.hinge(wheel.joint)
+    main = max(geoms, key=lambda geom: chassis.extent(geom, -chassis.up))
+    half_width_m = (chassis.extent(main, axis) + chassis.extent(main, -axis)) / 2
+    for geom in geoms:
+        element = chassis.builder.spec_geom(geom)
+        element.contype = element.conaffinity = 0
+    to_body = chassis.data.xmat[body_id].reshape(3, 3).T
+    centre = product(to_body, chassis.centre(wheel.joint) - chassis.data.xpos[body_id])
+    body = chassis.builder.spec_body(body_id)
+    return body, main, to_body, centre, half_width_m
+
+
+def _along(axis: np.ndarray) -> rotations.Quat:
+    result = np.empty(4)
+    mujoco.mju_quatZ2Vec(result, axis)
+    return rotations.quat(result)
+
+
+def add_roller(chassis: Chassis, wheel: Wheel, roller_heading_rad: float) -> Roller:
+    """Model the one roller that touches the ground, in place of a ring of them.
+
+    It is a free-spinning ball on a carrier. The carrier moves with the wheel within each step,
+    and is put back at the bottom before the next, so the ride has no bumps.
+    """
+    builder, radius_m = chassis.builder, wheel.radius_m
+    body, main, to_body, centre, half_width_m = _replace_tyre(chassis, wheel)
+    axle = product(to_body, chassis.hinge(wheel.joint)[1])
+    size = (_HUB * radius_m, half_width_m, 0)
+    hub = {"type": _GEOM.mjGEOM_CYLINDER, "size": size, "pos": centre, "quat": _along(axle)}
+    _add_solid(chassis, body, main, condim=1, priority=1, **hub)
+
+    name = builder.name(f"{wheel.joint}/roller")
+    carrier = body.add_body(name=name, pos=centre, mass=1e-9, inertia=[1e-12] * 3, ipos=(0, 0, 0))
+    carrier.explicitinertial = True
+    bottom = product(to_body, chassis.up) * -(1 - _ROLLER) * radius_m
+    heading = (math.cos(roller_heading_rad), math.sin(roller_heading_rad), 0)
+    spin = product(to_body, chassis.axes, heading)
+    free = {"limited": 0, "damping": [0, 0, 0], "stiffness": [0, 0, 0], "frictionloss": 0}
+    free["type"] = mujoco.mjtJoint.mjJNT_HINGE
+    carrier.add_joint(name=name, axis=axle, armature=_LOCKED_KGM2, **free)
+    inertia = 0.01 * chassis.mass_kg * (_ROLLER * radius_m) ** 2
+    carrier.add_joint(name=f"{name}/spin", axis=spin, pos=bottom, armature=inertia, **free)
+    ball = {"type": _GEOM.mjGEOM_SPHERE, "size": (_ROLLER * radius_m, 0, 0), "pos": bottom}
+    geom = _add_solid(chassis, carrier, main, condim=3, **ball)
+    geom.solimp = (0.99, 0.999, 0.001, 0.5, 2)
+    for other in {int(chassis.model.geom_bodyid[g]) for g in _own_solids(chassis)}:
+        if other_name := chassis.model.body(other).name:
+            builder.spec.add_exclude(bodyname1=name, bodyname2=other_name)
+    return Roller(wheel.joint, name)
+
+
+def _own_solids(chassis: Chassis) -> list[int]:
+    return chassis.solids(set(np.flatnonzero(chassis.model.body_rootid == chassis.root).tolist()))
+
+
+def _soften(tyre: Any, radius_m: float) -> None:
+    """A skidding tyre gives a little, as rubber does. A rigid one that slides lifts off, and hops.
+
+    It rolls on the middle of its overlap with the ground, so it is made larger by half of that.
+    """
+    scale = radius_m / _USUAL_RADIUS_M
+    tyre.solref, tyre.solimp = (0.02 * math.sqrt(scale), 1), (0, 0.95, 0.01 * scale, 0.5, 2)
+    tyre.size[:2] += _SOFT_OVERLAP_M * scale / 2
+
+
+def crown_tyres(chassis: Chassis, wheels: Sequence[Wheel], skids: bool) -> None:
+    """A rigid cylinder rolls on one rim or the other, which changes the track by its width."""
+    for wheel in wheels:
+        if not chassis.tyre(wheel.joint):
+            continue
+        body, main, to_body, centre, half_width_m = _replace_tyre(chassis, wheel)
+        anchor, axis = chassis.hinge(wheel.joint)
+        radius_m = chassis.extent(main, -chassis.up) + product(anchor, chassis.up)
+        shape = {"type": _GEOM.mjGEOM_ELLIPSOID, "size": (radius_m, radius_m, half_width_m)}
+        geom = _add_solid(
+            chassis, body, main, pos=centre, quat=_along(product(to_body, axis)), **shape
+        )
+        if skids:
+            _soften(geom, radius_m)
+        if (
+            skids
+            and chassis.builder.given_friction is None
+            and not _has_own_friction(chassis, main)
+        ):
+            geom.friction[0] = _SKIDDING_FRICTION
+    if skids and chassis.model.opt.cone != mujoco.mjtCone.mjCONE_ELLIPTIC:
+        chassis.builder.spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+        chassis.builder.note("it skids, so friction cones are made elliptic; else it would hop")
+
+
+def free_skids(chassis: Chassis, wheels: Sequence[Wheel]) -> None:
+    """URDF has no friction, so a caster that is drawn as a fixed shape would drag like rubber."""
+    model, down = chassis.model, -chassis.up
+    ground = product(chassis.centre(wheels[0].joint), down) + wheels[0].radius_m
+    welded = set(np.flatnonzero(model.body_weldid == model.body_weldid[chassis.root]).tolist())
+    heights = {geom: ground - chassis.extent(geom, down) for geom in chassis.solids(welded)}
+    lowest_m = min(heights.values(), default=math.inf)
+    for geom, height_m in heights.items():
+        is_skid = height_m <= min(lowest_m + 0.003, wheels[0].radius_m / 4)
+        if is_skid and not _has_own_friction(chassis, geom):
+            element = chassis.builder.spec_geom(geom)
+            element.condim, element.priority = 1, 1
+            link = model.body(model.geom_bodyid[geom]).name.partition("/")[2]
+            chassis.builder.note(f'"{link}" reaches the floor, so it slides freely, as a caster')

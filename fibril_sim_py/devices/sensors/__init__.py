@@ -1,0 +1,1 @@
+"""The sensors, one file for each kind."""

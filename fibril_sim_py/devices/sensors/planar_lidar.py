@@ -1,0 +1,101 @@
+"""`fibril_sim/planar_lidar`: a spinning range finder whose beams each have their own time."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from ...core.data.config import NonNegative, Positive, SensorConfig
+from ...core.data.samples import PLANAR_LIDAR, PlanarLidarSample
+from ...core.data.time import NS_PER_S
+from ...core.physics.world_view import WorldView
+from ...core.plugin.device import Device, DeviceContext
+from ...errors import BadInputError
+from .range_noise import beams_due, check_range, noisy_ranges
+from .scan_bank import ScanBank
+
+_WORTH_COMPILING = 200  # Geoms. Each cast goes over them all, which the kernel does faster.
+
+
+class PlanarLidarConfig(SensorConfig, frozen=True, kw_only=True):
+    beams: Annotated[int, Meta(ge=2, le=100_000)]
+    angle_min_rad: float
+    angle_max_rad: float
+    range_min_m: NonNegative = 0.0
+    range_max_m: Positive
+    range_noise_m: NonNegative = 0.0
+    rolling: bool = True
+    housing_m: NonNegative = 0.0
+
+
+def _check(config: PlanarLidarConfig) -> None:
+    span_rad = config.angle_max_rad - config.angle_min_rad
+    if span_rad <= 0:
+        raise BadInputError("the last angle must be above the first", "angle_max_rad")
+    if span_rad >= math.tau - 1e-9:
+        end_rad = config.angle_min_rad + math.tau * (1 - 1 / config.beams)
+        raise BadInputError(
+            "both end angles are beams, so a whole turn would measure one direction twice; "
+            f"use angle_max_deg: {math.degrees(end_rad):.9g} (angle_max_rad: {end_rad:.9g})",
+            "angle_max_rad",
+        )
+    check_range(config.range_min_m, config.range_max_m)
+
+
+class PlanarLidar(Device):
+    config_type = PlanarLidarConfig
+    outputs = (PLANAR_LIDAR,)
+
+    def __init__(self, config: PlanarLidarConfig, context: DeviceContext) -> None:
+        _check(config)
+        angles = np.linspace(config.angle_min_rad, config.angle_max_rad, config.beams)
+        directions = np.array(
+            [(math.cos(angle), math.sin(angle), 0.0) for angle in angles.tolist()]
+        )
+        increment_rad = (config.angle_max_rad - config.angle_min_rad) / (config.beams - 1)
+        increment_s = increment_rad / (math.tau * config.rate_hz) if config.rolling else 0.0
+        self._config, self._beams, self._cast = config, config.beams, 0
+        self._increments = (increment_rad, increment_s)
+        self._increment_ns = increment_s * NS_PER_S
+        self._rays = context.rays(directions, config.range_max_m)
+        if config.housing_m:
+            self._rays.see_through_own(config.housing_m)
+        self._bank = context.batch(ScanBank) if config.rolling else None
+        if self._bank or context.model.ngeom >= _WORTH_COMPILING:
+            self._rays.speed_up()
+        self._row = self._bank.take(self._rays, self._increment_ns) if self._bank else -1
+        self._followed_until_ns = 0
+        self._random = context.random("range")
+
+    def measure(self, world: WorldView) -> PlanarLidarSample | None:
+        if world.time_ns < self._followed_until_ns:
+            return None
+        start_ns, increment_ns = world.nominal_time_ns, self._increment_ns
+        due = beams_due(world.time_ns - start_ns, increment_ns, self._beams)
+        if not self._bank:
+            if due > self._cast:
+                self._rays.cast(self._cast, due)
+        elif not self._cast:
+            self._rays.cast(0, due)
+            self._bank.follow(self._row, start_ns, due)
+            self._followed_until_ns = start_ns + int((self._beams - 2) * increment_ns)
+        self._cast = due % self._beams
+        return None if self._cast else self._scan()
+
+    def _scan(self) -> PlanarLidarSample:
+        config = self._config
+        self._rays.speed_up_in_a_hurry()
+        limits_m = config.range_min_m, config.range_max_m
+        ranges32 = noisy_ranges(
+            self._rays.distances_m, limits_m, config.range_noise_m, self._random
+        )
+        return PlanarLidarSample(
+            config.angle_min_rad,
+            config.angle_max_rad,
+            *self._increments,
+            1 / config.rate_hz,
+            config.range_min_m,
+            config.range_max_m,
+            ranges32.tobytes(),
+        )

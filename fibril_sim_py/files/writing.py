@@ -1,0 +1,184 @@
+"""Writes each output of a command whole or not at all, and checks first that it may."""
+
+import contextlib
+import errno
+import fcntl
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from ..errors import BadInputError, WriteError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def check_writable(path: Path) -> None:
+    folder = next(filter(os.path.lexists, path.absolute().parents), Path("/"))
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise BadInputError(f"cannot write {path}: {folder} is not a writable folder")
+    longest = os.pathconf(folder, "PC_NAME_MAX") - 16  # A bag adds to its folder's name.
+    new_names = path.absolute().relative_to(folder).parts
+    if any(len(os.fsencode(name)) > longest for name in new_names):
+        raise BadInputError(f"cannot write {path}: a name may have {longest} bytes at most")
+    if len(os.fsencode(path.absolute())) > os.pathconf(folder, "PC_PATH_MAX") - 2 * longest:
+        raise BadInputError(f"cannot write {path}: the path is too long")
+
+
+def check_is_no_input(path: Path, inputs: Iterable[Path]) -> None:
+    """Under any name: its own, a symbolic link's or a hard link's. A folder means its files."""
+    target = Path(os.path.realpath(path))
+    for source in (Path(os.path.realpath(source)) for source in inputs):
+        is_inside = os.path.isdir(source) and target.parent == source
+        if is_inside or source.is_relative_to(target) or _files(target) & _files(source):
+            raise BadInputError(f"{path} is an input of this run; write to another path")
+
+
+def check_is_free(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Of a file that a command's `--out` names."""
+    check_writable(path)
+    check_is_no_input(path, inputs)
+    if os.path.lexists(path) and not overwrite:
+        raise BadInputError(f"{path} exists; choose another --out, or pass --overwrite")
+    if path.exists() and not path.is_file():
+        raise BadInputError(f"{path} is not a file; choose another --out")
+
+
+def _files(path: Path) -> set[tuple[int, int]]:
+    found = set()
+    with contextlib.suppress(OSError):
+        for file in path.iterdir() if path.is_dir() else [path]:
+            if file.is_file():
+                found.add(((status := file.stat()).st_dev, status.st_ino))
+    return found
+
+
+class Claim:
+    """Refuses a second writer of a path, in any process, until `close` or this process's end.
+
+    The lock is on a hidden file beside the path, since the path itself gets replaced.
+    """
+
+    def __init__(self, path: Path) -> None:
+        real = Path(os.path.realpath(path))
+        self._path = _hidden(real, "").with_suffix(".lock")
+        self._file = -1
+        self._new_folders = [folder for folder in real.parents if not os.path.lexists(folder)]
+        if real.is_char_device():
+            return
+        try:
+            real.parent.mkdir(parents=True, exist_ok=True)
+            while not self._lock():
+                self._let_go()
+        except OSError as error:
+            self._let_go()
+            if isinstance(error, BlockingIOError):
+                raise BadInputError(
+                    f"another run is writing {path}; wait for it, or choose another path"
+                ) from None
+            if error.errno not in (errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS):  # As on some shares.
+                kind = WriteError if error.errno in NO_ROOM else BadInputError
+                raise kind(f"cannot write {path}: {error.strerror}") from None
+
+    def close(self) -> None:
+        """The folders that were made for the path go too, if nothing was written in them."""
+        if self._file >= 0:
+            with contextlib.suppress(OSError):
+                self._path.unlink()
+                for folder in self._new_folders:
+                    folder.rmdir()
+        self._let_go()
+
+    def __del__(self) -> None:
+        self._let_go()
+
+    def _lock(self) -> bool:
+        """False if the last holder removed the file between our opening and locking it."""
+        self._file = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        try:
+            return os.path.samestat(os.fstat(self._file), os.stat(self._path))
+        except FileNotFoundError:
+            return False
+
+    def _let_go(self) -> None:
+        if self._file >= 0:
+            os.close(self._file)
+        self._file = -1
+
+
+def check_is_unclaimed(path: Path) -> None:
+    if os.path.lexists(path):
+        Claim(path).close()
+
+
+class Draft:
+    """An output that is written at a hidden `path`, and takes its place only at `publish`.
+
+    Until then an earlier output stays as it was. Afterwards, its readers and its other names keep
+    what it held. Nobody else can write the output until `close`.
+    """
+
+    def __init__(self, target: Path, is_a_recording: bool = False) -> None:
+        """A recording that replaces nothing is written in its place, where it can be watched."""
+        self._claim = Claim(target)
+        self._target = Path(os.path.realpath(target))
+        self._is_closed = False
+        self.is_published = self._target.is_char_device()
+        self.path = self._target if self.is_published else _hidden(self._target, target.suffix)
+        self._discard()  # A writer that was killed may have left one.
+        if is_a_recording and not self._target.exists():
+            self.path = self._target
+
+    def publish(self) -> None:
+        """A file that is open stays so, and can be written on."""
+        if self.is_published:
+            return
+        if self.path != self._target and self.path.is_dir() and self._target.is_dir():
+            for file in self._target.iterdir():
+                file.unlink()
+        self.path = self.path.replace(self._target)
+        self.is_published = True
+
+    def close(self) -> None:
+        if not self._is_closed:  # Afterwards the path may be another writer's.
+            self._is_closed = True
+            self._discard()
+            self._claim.close()
+
+    def _discard(self) -> None:
+        if not self.is_published:
+            with contextlib.suppress(OSError):
+                shutil.rmtree(self.path) if self.path.is_dir() else self.path.unlink()
+
+
+@contextlib.contextmanager
+def whole_files(*targets: Path) -> Iterator[list[Path]]:
+    """Give a path to write for each target. They all take their places if the block ends well."""
+    with contextlib.ExitStack() as stack:
+        drafts = [stack.enter_context(contextlib.closing(Draft(path))) for path in targets]
+        try:
+            yield [draft.path for draft in drafts]
+            for draft in drafts:
+                with draft.path.open(
+                    "rb"
+                ) as file:  # Some disks report only now that they are full.
+                    os.fsync(file.fileno())
+            for draft in drafts:
+                draft.publish()
+        except OSError as error:
+            names = " and ".join(map(str, targets))
+            raise WriteError(f"cannot write {names}: {error.strerror or error}") from None
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    """Write all of these files, or none."""
+    with whole_files(*contents) as drafts:
+        for draft, data in zip(drafts, contents.values(), strict=True):
+            draft.write_bytes(data)
+
+
+def _hidden(path: Path, suffix: str) -> Path:
+    digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]
+    return path.with_name(f".fibril-sim-{digest}.part{suffix[-8:].lower()}")

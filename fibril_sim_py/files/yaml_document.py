@@ -1,0 +1,227 @@
+"""A YAML 1.2 file as plain data that remembers its line numbers."""
+
+import contextlib
+import dataclasses
+import math
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode
+
+from ..errors import BadInputError
+from .reading import decode_text, read_bytes
+
+MOST_YAML_BYTES = 16 << 20
+MOST_YAML_VALUES = 1_000_000
+DEEPEST_YAML = 64
+_LIMITS = f"more than {MOST_YAML_VALUES} values, or nesting over {DEEPEST_YAML} deep"
+_LONG_TEXT = 100_000  # Characters. A shorter text is parsed in a second.
+KeyPath = tuple[str | int, ...]
+_TAG = "tag:yaml.org,2002:"
+
+
+class LocatedError(BadInputError):
+    """Bad input whose message already says where it is. `reason` is that message without it."""
+
+    path: KeyPath = ()
+    reason = ""
+
+
+class Document:
+    def __init__(self, name: str, data: Any, lines: dict[KeyPath, int] | None = None) -> None:
+        self.name, self.data, self.lines = name, data, lines or {}
+
+    @classmethod
+    def read(
+        cls,
+        path: Path,
+        as_text: bool = False,
+        repeats: bool = False,
+        longest: Mapping[str, int] = {},
+    ) -> "Document":
+        data = read_bytes(path, MOST_YAML_BYTES)
+        if data.startswith(b"\x89MCAP"):
+            raise BadInputError(
+                f"{path} looks like a trace or a bag, not YAML; try fibril-sim replay"
+            )
+        return cls.parse(decode_text(data, path), str(path), as_text, repeats, longest)
+
+    @classmethod
+    def parse(
+        cls,
+        text: str,
+        name: str,
+        as_text: bool = False,
+        repeats: bool = False,
+        longest: Mapping[str, int] = {},
+    ) -> "Document":
+        """With `as_text`, a number stays as it was written: a hash may look like one.
+
+        With `repeats`, a key may come again and add to its mapping, as in ROS's parameter files.
+        `longest` limits top-level lists, so that a long text can be refused before it is parsed.
+        """
+        if text.lstrip().startswith(("<", "#usda")):
+            raise BadInputError(
+                f"{name} looks like a model, not YAML; name it in a manifest, "
+                "under model.path or robots"
+            )
+        if len(text) > _LONG_TEXT:
+            _check_size(text, name, longest)
+        document = cls(name, None)
+        yaml = YAML(typ="safe", pure=True)
+        try:
+            root = yaml.compose(text)
+        except YAMLError as error:
+            raise BadInputError(_syntax_error(error, text, name)) from None
+        except (RecursionError, AssertionError, ValueError, OverflowError):
+            raise BadInputError(f"{name}: not valid YAML, or nested too deeply") from None
+        if root is not None:
+            document.data = _Builder(document, yaml, as_text, repeats).build(root, ())
+        return document
+
+    def error(self, path: KeyPath, message: str, at: str | None = None) -> LocatedError:
+        """`at` names a key below `path` that gives the line, and that the message speaks of."""
+        place = path if at is None else (*path, at)
+        if place and place not in self.lines and str(place[-1]).endswith("_rad"):
+            place = (*place[:-1], str(place[-1]).removesuffix("_rad") + "_deg")
+            path = path if at else place
+        while place and place not in self.lines:
+            place = place[:-1]
+        line = f":{self.lines[place]}" if place in self.lines else ""
+        keys = "".join(f"[{k}]" if isinstance(k, int) else f".{k}" for k in path).lstrip(".")
+        error = LocatedError(f"{self.name}{line}: {keys + ': ' if keys else ''}{message}")
+        error.path, error.reason = path, message
+        return error
+
+    @contextlib.contextmanager
+    def at(self, *path: str | int) -> Iterator[None]:
+        """Give this place to any complaint that has none yet."""
+        try:
+            yield
+        except LocatedError:
+            raise
+        except OSError as error:  # Such as a name that is too long, or a circle of links.
+            raise self.error(path, f"cannot read {error.filename}: {error.strerror}") from None
+        except BadInputError as error:
+            raise self.error((*path, error.key) if error.key else path, str(error)) from None
+
+
+def _check_size(text: str, name: str, longest: Mapping[str, int]) -> None:
+    """To parse a million values takes a minute, so libyaml counts them first, in a second or two.
+
+    What libyaml cannot read is left for the parser, which gives the better message.
+    """
+    import yaml
+
+    values, key = 0, ""
+    levels: list[_Level] = []
+    with contextlib.suppress(yaml.YAMLError):
+        for event in yaml.parse(text, yaml.CBaseLoader):
+            if isinstance(event, yaml.CollectionEndEvent):
+                levels.pop()
+            if not isinstance(event, yaml.NodeEvent):
+                continue
+            if levels and levels[-1].takes_a_key():
+                key = getattr(event, "value", "") if len(levels) == 1 else key
+            elif (values := values + 1) > MOST_YAML_VALUES or len(levels) > DEEPEST_YAML:
+                raise BadInputError(f"{name}: {_LIMITS}")
+            if len(levels) == 2 and levels[1].nodes > longest.get(key, math.inf):
+                raise BadInputError(
+                    f"{name}: {key}: there are more than the limit of {longest[key]}"
+                )
+            if isinstance(event, yaml.CollectionStartEvent):
+                levels.append(_Level(isinstance(event, yaml.MappingStartEvent)))
+
+
+@dataclasses.dataclass
+class _Level:
+    """A list or a mapping that is being counted."""
+
+    is_mapping: bool
+    nodes: int = 0
+
+    def takes_a_key(self) -> bool:
+        """Count one more node, and tell whether that is a key."""
+        self.nodes += 1
+        return self.is_mapping and self.nodes % 2 == 1
+
+
+def _syntax_error(error: Any, text: str, name: str) -> str:
+    mark = getattr(error, "problem_mark", None)
+    line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+    problem = getattr(error, "problem", None) or getattr(error, "reason", "unreadable text")
+    if "\\t" in problem or re.match(r" *\t", [*text.split("\n"), ""][line]):
+        problem = "YAML does not allow a tab here; indent with spaces"
+    elif text.lstrip().startswith("```"):
+        problem = "these backticks are Markdown; delete the lines that have them"
+    elif (at := text.find("\xa0")) >= 0 and (first := text.count("\n", 0, at)) in (line - 1, line):
+        line, problem = first, "this line has a no-break space; replace it with a plain one"
+    return f"{name}:{line + 1}: {problem}"
+
+
+def _joined(first: Any, second: Any) -> Any:
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return second
+    return first | {key: _joined(first.get(key), value) for key, value in second.items()}
+
+
+class _Builder:
+    """Builds only maps, lists and scalars, so that no tag can make it run code."""
+
+    def __init__(self, document: Document, yaml: Any, as_text: bool, repeats: bool) -> None:
+        self._repeats = repeats
+        self._texts = ["str", "timestamp", "value"]
+        if as_text:
+            self._texts += ["int", "float"]
+        self._document, self._constructor, self._values = document, yaml.constructor, 0
+
+    def build(self, node: Any, path: KeyPath) -> Any:
+        self._values += 1
+        self._document.lines.setdefault(path, node.start_mark.line + 1)
+        if self._values > MOST_YAML_VALUES or len(path) > DEEPEST_YAML:
+            raise self._document.error((), _LIMITS)
+        kind = str(node.tag).removeprefix(_TAG)
+        if isinstance(node, MappingNode) and kind == "map":
+            return self._mapping(node, path)
+        if kind == "seq" and not isinstance(node, ScalarNode | MappingNode):
+            return [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, ScalarNode) and kind in self._texts:
+            return self._text(node.value, path)
+        if isinstance(node, ScalarNode) and kind in ("int", "float", "bool", "null"):
+            try:
+                return getattr(self._constructor, f"construct_yaml_{kind}")(node)
+            except (ValueError, KeyError, IndexError):
+                raise self._document.error(path, f'cannot read "{node.value}" as {kind}') from None
+        raise self._document.error(path, f"the tag {node.tag} is not supported")
+
+    def _text(self, text: str, path: KeyPath) -> str:
+        """An escape can give what is no character. JSON writes a rare one as a pair of halves."""
+        try:
+            return text.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeError:
+            raise self._document.error(path, f"{text!a} has half of a character") from None
+
+    def _mapping(self, node: Any, path: KeyPath) -> dict[str, Any]:
+        lines, merged, own = self._document.lines, {}, dict[str, Any]()
+        for key_node, value_node in node.value:
+            if not isinstance(key_node, ScalarNode):
+                raise self._document.error(path, "a key must be plain text")
+            key = self._text(key_node.value, path)
+            first_line = lines.get((*path, key))
+            lines[(*path, key)] = key_node.start_mark.line + 1
+            if key in own and not self._repeats:
+                message = f'key "{key}" is repeated; it is first on line {first_line}'
+                raise self._document.error(path, message, key)
+            value = self.build(value_node, (*path, key))
+            if str(key_node.tag) != _TAG + "merge":
+                own[key] = _joined(own.get(key), value)
+                continue
+            for source in reversed(value) if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise self._document.error(path, "<< merges only mappings", key)
+                merged.update(source)
+        return merged | own

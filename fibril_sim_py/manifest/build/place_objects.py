@@ -1,0 +1,81 @@
+"""Puts a manifest's objects into the model, and scatters those that have a region."""
+
+from collections.abc import Callable
+
+from msgspec import structs
+
+from ...core.data.config import Pose
+from ...core.data.events import Thing
+from ...core.math.rng import stream
+from ...core.math.rotations import Transform
+from ...errors import BadInputError
+from ...files.yaml_document import Document
+from ...model.compiler import Compiler
+from ...model.compose.composition import Composition
+from ...model.compose.objects import Placed
+from ...model.compose.scatter import Scatterer, Wish
+from ..parse.objects import place_of
+from ..parse.scenario_schema import ObjectEntry, Shaped
+from ..parse.schema import Manifest
+
+
+def add_objects(
+    document: Document,
+    manifest: Manifest,
+    composition: Composition,
+    compiler: Compiler,
+    thing_of: Callable[[Shaped], Thing],
+) -> tuple[ObjectEntry, ...]:
+    """Gives the entries with a pose in the place of each region."""
+    things, entries = {}, {entry.id: entry for entry in manifest.objects}
+    for entry in manifest.objects:
+        if entry.group and composition.spec.body(entry.group):
+            message = f'the world has a body called "{entry.group}" too'
+            raise document.error(place_of(document, entry), message)
+        with document.at(*place_of(document, entry)) if entry.path else document.at("objects"):
+            things[entry.id] = thing_of(entry)
+
+    def add(chosen: list[ObjectEntry]) -> None:
+        with document.at("objects"):
+            composition.add_objects(
+                [
+                    Placed(e.id, things[e.id], (e.pose or Pose()).transform(), e.group)
+                    for e in chosen
+                ]
+            )
+
+    if placed := [entry for entry in manifest.objects if not entry.region]:
+        add(placed)
+    if scattered := [entry for entry in manifest.objects if entry.region]:
+        scatterer = Scatterer(
+            composition.spec, compiler, composition.start(manifest.model.keyframe)
+        )
+        for number, entry in enumerate(scattered):
+            random = stream(manifest.seed, 0, entry.id, "scatter")
+            if not (pose := scatterer.place(_wish(entry, things[entry.id]), random)):
+                with document.at(*place_of(document, entry)):
+                    raise _no_room(entry, number, len(scattered))
+            entries[entry.id] = _put(entry, pose)
+        add([entries[entry.id] for entry in scattered])
+    return tuple(entries.values())
+
+
+def _wish(entry: ObjectEntry, thing: Thing) -> Wish:
+    assert entry.region
+    pose = entry.pose or Pose()
+    is_turned = structs.replace(pose, xyz_m=Pose().xyz_m) != Pose()
+    turn = pose.transform().quat_wxyz if is_turned else None
+    return Wish(thing, entry.region, entry.keep_out, entry.clearance_m, turn, pose.xyz_m[2] or None)
+
+
+def _put(entry: ObjectEntry, pose: Transform) -> ObjectEntry:
+    found = Pose(xyz_m=pose.xyz_m, quat_wxyz=pose.quat_wxyz)
+    return structs.replace(entry, pose=found, region=None, keep_out=(), clearance_m=0.0)
+
+
+def _no_room(entry: ObjectEntry, placed: int, wanted: int) -> BadInputError:
+    return BadInputError(
+        f'there is no room for "{entry.id}" that is {entry.clearance_m:g} m clear of walls, robots '
+        f"and other objects; {placed} of {wanted} were placed. Widen the region, or lower count or "
+        "clearance_m"
+    )

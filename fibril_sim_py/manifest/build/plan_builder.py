@@ -1,0 +1,364 @@
+"""Puts a plan together from a manifest and its model, and tries it out once."""
+
+import contextlib
+import dataclasses
+import hashlib
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+import mujoco
+import numpy as np
+from msgspec import structs
+
+from ..._version import VERSION
+from ...core.data.config import PeriodicConfig, SensorConfig
+from ...core.data.contracts import AdmittedInput, encode
+from ...core.data.model_source import FinalModel, ModelSource
+from ...core.data.provenance import RunProvenance
+from ...core.data.time import NS_PER_S, format_s, period_ns, to_ns
+from ...core.math import rotations
+from ...core.math.rng import stream
+from ...core.math.rotations import Transform
+from ...core.physics.lookup import Scope
+from ...core.plan import PlannedDevice, PlannedExpectation, SimulationPlan
+from ...core.plugin.device import Device
+from ...core.plugin.model_builder import Declarations, ModelBuilder
+from ...core.session import Session
+from ...core.step.episode import BindError
+from ...errors import BadInputError, InputRefusedError, unknown
+from ...files.yaml_document import Document, LocatedError
+from ...model.compiler import Compiler
+from ...model.compose.composition import Composition, Placement, RobotError, by_id
+from ...model.compose.final_mjcf import load_final
+from ...model.compose.objects import findings_as_part
+from ...model.inspection.joint_report import findings_of
+from ..parse.manifest import dice_of, parse_manifest
+from ..parse.schema import DeviceEntry, ExpectEntry, InputEntry, Manifest, RobotEntry
+from ..parse.validate import convert
+from ..plugins import EXPECTATIONS
+from . import platform_info
+from .event_factory import Scenario
+from .event_script import agenda_of, script_of
+from .place_objects import add_objects
+from .recorded import Precedent
+
+T = TypeVar("T", DeviceEntry, ExpectEntry)
+
+
+def compose(
+    compiler: Compiler,
+    manifest: Manifest,
+    source: ModelSource,
+    kind: type[Composition] = Composition,
+) -> Composition:
+    placements = {
+        r.id: Placement(start_pose(r, manifest.seed), r.base, r.initial_joints, r.friction)
+        for r in manifest.robots
+    }
+    if placements.keys() != source.robots.keys():
+        raise BadInputError("the robots of the manifest are not those of the model")
+    return kind(compiler, source, placements, manifest.runtime.timestep_s, manifest.physics)
+
+
+@contextlib.contextmanager
+def at_the_model(document: Document, manifest: Manifest) -> Iterator[None]:
+    """Give a complaint its place: a key of the robot that it names, or else the model."""
+    with document.at("model"):
+        try:
+            yield
+        except RobotError as error:
+            index = [robot.id for robot in manifest.robots].index(error.robot_id)
+            with document.at("robots", index):
+                raise
+
+
+def start_pose(robot: RobotEntry, seed: int) -> Transform:
+    pose, spread = robot.pose.transform(), [*robot.pose_spread.xyz_m, *robot.pose_spread.rpy_rad]
+    if not any(spread):
+        return pose
+    offset = stream(seed, 0, robot.id, "pose_spread").uniform(-1, 1, 6) * spread
+    turned = rotations.multiply(pose.quat_wxyz, rotations.from_rpy(offset[3:].tolist()))
+    return Transform(rotations.vec3(pose.xyz_m + offset[:3]), turned)
+
+
+class _Built(NamedTuple):
+    devices: list[PlannedDevice]
+    model: Any
+    initial_state: bytes
+    final: FinalModel | None
+    warnings: list[str]
+
+
+class Assembly:
+    def __init__(
+        self, document: Document, source: ModelSource, precedent: Precedent, folder: Path | None
+    ) -> None:
+        self._document, self._source, self._precedent = document, source, precedent
+        self._dice = dice_of(document)
+        self._manifest = parse_manifest(document, self._dice)
+        self._scenario = Scenario(self._manifest, source, folder)
+
+    def plan(self, revision: str | None) -> SimulationPlan:
+        manifest, source = self._manifest, self._source
+        with Compiler(source.assets) as compiler, at_the_model(self._document, manifest):
+            final = self._precedent.final
+            built = self._restore(compiler, final) if final else self._build(compiler)
+        expectations = [self._expectation(i, e, built.model) for i, e in enumerate(manifest.expect)]
+        self._scenario.final, self._scenario.model = built.final, built.model
+        plan = SimulationPlan(
+            provenance=RunProvenance(),
+            seed=manifest.seed,
+            timestep_ns=round(built.model.opt.timestep * NS_PER_S),
+            warnings=tuple(dict.fromkeys(built.warnings + compiler.warnings)),
+            runtime=manifest.runtime,
+            devices=tuple(built.devices),
+            script=(),
+            expectations=tuple(expectations),
+            namespaces=MappingProxyType({r.id: r.namespace.strip("/") for r in manifest.robots}),
+            manifest=b"",
+            source=source,
+            final=built.final,
+            model=built.model,
+            initial_state=built.initial_state,
+            rules=self._precedent.rules,
+            scenario=self._scenario,
+            cues=(),
+            events=agenda_of(manifest.events),
+            stack=manifest.stack,
+            members=tuple(entry.id for entry in manifest.objects if entry.group),
+            absent=manifest.absent,
+            named_poses=MappingProxyType(manifest.named_poses),
+            drawn=MappingProxyType(self._dice.drawn),
+        )
+        self._check_lockstep(plan)
+        trial = self._try_out(plan)
+        if not self._precedent.is_recorded:
+            self._check_goals(trial)
+        script = [self._input(index, entry, trial) for index, entry in enumerate(manifest.inputs)]
+        timed, cues = script_of(
+            self._document, manifest.events, self._scenario.scripted, None if final else trial
+        )
+        resolved = self._resolved(built.devices, expectations)
+        return dataclasses.replace(
+            plan,
+            provenance=_provenance(resolved, source, revision),
+            manifest=encode(resolved),
+            script=tuple(sorted(timed + script, key=lambda item: item.due_time_ns)),
+            cues=cues,
+        )
+
+    def _robot(self, named: str | None) -> str | None:
+        robots = self._source.robots
+        if named is not None and named not in robots:
+            raise BadInputError(unknown("robot", named, robots), "robot")
+        return named or (next(iter(robots)) if len(robots) == 1 else None)
+
+    def _build(self, compiler: Compiler) -> _Built:
+        manifest, source = self._manifest, self._source
+        composition = compose(compiler, manifest, source, self._precedent.composition)
+        composition.absent = set(manifest.absent)
+        objects = add_objects(
+            self._document, manifest, composition, compiler, self._scenario.thing_of
+        )
+        self._manifest = structs.replace(manifest, objects=objects)
+        shared = Declarations(
+            by_id(composition.spec.bodies),
+            manifest.physics.friction,
+            manifest.model.geodetic or source.geodetic,
+            source.device_files,
+        )
+        devices = [
+            self._declare(index, self._device(index, entry), composition, shared)
+            for index, entry in enumerate(manifest.devices)
+        ]
+        model, state, final = composition.finish(manifest.model.keyframe, shared.mocap_poses)
+        findings = [*source.findings, *findings_of(composition.model, source.robots)]
+        warnings = [finding.message for finding in findings if finding.severity != "info"]
+        warnings += [
+            f"{path}: {finding.message}"
+            for path, part in source.objects.items()
+            for finding in findings_as_part(part)
+            if finding.severity != "info"
+        ]
+        return _Built(devices, model, state, final, warnings + composition.notes + shared.notes)
+
+    def _restore(self, compiler: Compiler, final: FinalModel) -> _Built:
+        """Only a plugin whose declaration a trace cannot keep makes the devices declare again."""
+        stored = self._precedent.declared
+        devices = [self._device(index, entry) for index, entry in enumerate(self._manifest.devices)]
+        if any(
+            _declares(d.kind) and not (d.id in stored and d.kind.declared_type) for d in devices
+        ):
+            devices = self._build(compiler).devices
+        for index, device in enumerate(devices):
+            if device.id in stored and device.kind.declared_type:
+                with self._document.at("devices", index):
+                    devices[index] = _with_declared(device, stored[device.id])
+        model, state = load_final(compiler, final)
+        for index, device in enumerate(devices):
+            if isinstance(device.config, PeriodicConfig):
+                with self._document.at("devices", index, "config"):
+                    _check_rate(device.config.rate_hz, round(model.opt.timestep * NS_PER_S))
+        return _Built(devices, model, state, final, [])
+
+    def _device(self, index: int, entry: DeviceEntry) -> PlannedDevice:
+        with self._document.at("devices", index):
+            kind, robot = self._precedent.device_kind(entry.type), self._robot(entry.robot)
+        path = ("devices", index, "config")
+        config = convert(self._document, path, entry.config, kind.config_type, self._dice)
+        return PlannedDevice(entry.id, entry.type, kind, config, robot, entry.transport, None, None)
+
+    def _declare(
+        self, index: int, device: PlannedDevice, composition: Composition, shared: Declarations
+    ) -> PlannedDevice:
+        config, source = device.config, self._source.robots.get(device.robot or "")
+        names = Scope(composition.model, device.robot)
+        builder = ModelBuilder(composition.spec, names, device.id, source, shared)
+        with self._document.at("devices", index, "config"):
+            if isinstance(config, PeriodicConfig):
+                _note_rate(config.rate_hz, composition.timestep_ns, builder)
+            if isinstance(config, SensorConfig):
+                builder.mount(config.frame, config.pose.transform() if config.pose else None)
+            declared = device.kind.declare(config, builder)
+            if device.kind.declared_type:
+                return _with_declared(device, encode(declared))
+        return dataclasses.replace(device, declared=declared)
+
+    def _expectation(self, index: int, entry: ExpectEntry, model: object) -> PlannedExpectation:
+        with self._document.at("expect", index):
+            kind, robot = EXPECTATIONS.load(entry.type), self._robot(entry.robot)
+        path = ("expect", index, "config")
+        config = convert(self._document, path, entry.config, kind.config_type, self._dice)
+        with self._document.at(*path):
+            kind(config, Scope(model, robot))
+        return PlannedExpectation(f"expect[{index}] ({entry.type})", kind, config, robot)
+
+    def _try_out(self, plan: SimulationPlan) -> Session:
+        try:
+            return Session(plan, is_a_trial=True)
+        except InputRefusedError as error:  # The model cannot do without what is absent.
+            raise self._document.error(("model",), str(error)) from None
+        except BindError as error:
+            index = [device.id for device in plan.devices].index(error.device_id)
+            with self._document.at("devices", index, "config"):
+                raise
+
+    def _check_goals(self, trial: Session) -> None:
+        """A goal that holds at the start would be met before the robot has done anything."""
+        for index, planned in enumerate(trial.plan.expectations):
+            if not planned.has_deadline:
+                continue
+            is_held = "hold_s" in self._manifest.expect[index].config and planned.config.hold_s
+            goal = planned.kind(planned.config, Scope(trial.physics.model, planned.robot))
+            if not is_held and goal.holds_at_start(trial.world):
+                raise self._document.error(
+                    ("expect", index),
+                    "this goal holds at the start, so it would be met at once; move it, or give "
+                    "hold_s if staying there is the test",
+                )
+
+    def _input(self, index: int, entry: InputEntry, trial: Session) -> AdmittedInput:
+        with self._document.at("inputs", index):
+            contracts = trial.plan.device(entry.device, "device").kind.inputs
+            if not contracts:
+                raise BadInputError(f'device "{entry.device}" takes no input', "device")
+        path = ("inputs", index, "value")
+        for contract in contracts:
+            try:
+                data = contract.encode(
+                    convert(self._document, path, entry.value, contract.payload_type, self._dice)
+                )
+                break
+            except LocatedError:
+                if contract is contracts[-1]:
+                    raise
+        payload, due_ns = contract.decode(data), to_ns(entry.at_s)
+        item = AdmittedInput(entry.device, contract.schema, payload, due_ns, data, scripted=True)
+        try:
+            trial.door.receivers[item.device].check(payload, True)
+        except InputRefusedError as error:
+            raise self._document.error(path, str(error)) from None
+        return item
+
+    def _check_lockstep(self, plan: SimulationPlan) -> None:
+        for index, entry in enumerate(plan.runtime.lockstep):
+            with self._document.at("runtime", "lockstep", index):
+                if not isinstance(plan.device(entry.after, "after").config, PeriodicConfig):
+                    raise BadInputError(f'device "{entry.after}" is not a sensor', "after")
+                if not plan.device(entry.wait_for, "wait_for").kind.inputs:
+                    raise BadInputError(f'device "{entry.wait_for}" takes no input', "wait_for")
+
+    def _resolved(
+        self, devices: list[PlannedDevice], expectations: list[PlannedExpectation]
+    ) -> Manifest:
+        """The manifest with every default written out, so that a later default cannot change it."""
+        manifest = self._manifest
+
+        def filled(entries: tuple[T, ...], planned: list[Any]) -> tuple[T, ...]:
+            pairs = zip(entries, planned, strict=True)
+            return tuple(structs.replace(e, config=msgspec.to_builtins(p.config)) for e, p in pairs)
+
+        return structs.replace(
+            manifest,
+            devices=filled(manifest.devices, devices),
+            expect=filled(manifest.expect, expectations),
+            inputs=tuple(
+                structs.replace(
+                    entry, value=self._dice.settled(("inputs", index, "value"), entry.value)
+                )
+                for index, entry in enumerate(manifest.inputs)
+            ),
+        )
+
+
+def _declares(kind: type[Device]) -> bool:
+    return inspect.getattr_static(kind, "declare") is not inspect.getattr_static(Device, "declare")
+
+
+def _with_declared(device: PlannedDevice, data: bytes) -> PlannedDevice:
+    """The device gets what the bytes say, so a replay of those bytes gives it the same."""
+    try:
+        declared = msgspec.msgpack.decode(data, type=device.kind.declared_type)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadInputError(f"what it declared is not of its declared_type: {error}") from None
+    return dataclasses.replace(device, declared=declared, declared_data=data)
+
+
+def _check_rate(rate_hz: float, timestep_ns: int) -> None:
+    if period_ns(rate_hz) < timestep_ns:
+        raise BadInputError(
+            f"{rate_hz:g} Hz is above the physics rate of {NS_PER_S / timestep_ns:g} Hz; "
+            "lower it, or shorten runtime.timestep_s",
+            "rate_hz",
+        )
+
+
+def _note_rate(rate_hz: float, timestep_ns: int, builder: ModelBuilder) -> None:
+    _check_rate(rate_hz, timestep_ns)
+    if period_ns(rate_hz) % timestep_ns:
+        builder.note(
+            f"{rate_hz:g} Hz is off the {format_s(timestep_ns)} grid, so its stamps are up to one "
+            "step early; a bridge with stamp: acquisition gives the time of measurement"
+        )
+
+
+def _provenance(resolved: Manifest, source: ModelSource, revision: str | None) -> RunProvenance:
+    # Asset names are hashes of their content. The URDF is left out: it holds this machine's paths.
+    robots = {name: structs.replace(r, urdf=None, findings=()) for name, r in source.robots.items()}
+    objects = [entry.mjcf for entry in source.objects.values()]
+    return RunProvenance(
+        model_hash=hashlib.sha256(encode((source.world_mjcf, robots, *objects))).hexdigest(),
+        manifest_hash=hashlib.sha256(encode(structs.replace(resolved, seed=0))).hexdigest(),
+        revision=revision,
+        seed=resolved.seed,
+        platform=platform_info.platform_name(),
+        package_version=VERSION,
+        mujoco_version=mujoco.__version__,
+        numpy_version=np.__version__,
+        libc_version=platform_info.libc_version(),
+        cpu_features=platform_info.cpu_features(),
+    )

@@ -1,0 +1,167 @@
+"""Reads every file that a manifest names, so that nothing after this needs the disk."""
+
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+from msgspec import structs
+
+from ...core.data.model_source import Finding, ModelSource, RobotSource
+from ...errors import BadInputError
+from ...files.reading import decode_text, read_bytes
+from ...files.xml import to_text
+from ...files.yaml_document import MOST_YAML_BYTES, Document
+from ...model.compose.composition import FLOOR_MJCF
+from ...model.compose.objects import load_object
+from ...model.concave.rewrite import with_hollows
+from ...model.load_robot import load_robot
+from ...model.load_world import load_world
+from ...model.resources.assets import Assets
+from ...model.resources.resolver import Resolver
+from ...model.sdf.reader import World
+from ..parse.objects import place_of
+from ..parse.scenario_schema import Shaped
+from ..parse.schema import Manifest, XacroArguments
+from ..parse.validate import convert
+from ..plugins import DEVICES
+
+
+def _resolver_of(document: Document, manifest: Manifest, folder: Path) -> Resolver:
+    package_paths = []
+    for index, reference in enumerate(manifest.package_paths):
+        with document.at("package_paths", index):
+            package_paths.append(Resolver().path(reference, folder))
+            if not package_paths[-1].is_dir():
+                raise BadInputError(f"{package_paths[-1]} is not a folder")
+    return Resolver(package_paths)
+
+
+def read_model(
+    document: Document, manifest: Manifest, folder: Path, resolver: Resolver | None = None
+) -> ModelSource:
+    resolver, assets = resolver or _resolver_of(document, manifest, folder), Assets()
+    with document.at("model", "map" if manifest.model.map else "path"):
+        world = _read_world(manifest, folder, resolver, assets)
+        if manifest.physics.concave_meshes:
+            mjcf, findings = with_hollows(world.mjcf, assets)
+            world = world._replace(mjcf=mjcf, findings=(*world.findings, *findings))
+    robots = _read_robots(document, manifest, folder, resolver, assets)
+    if not manifest.model.path:
+        world = world._replace(mjcf=_with_robot_options(world.mjcf, robots))
+    objects: dict[str, RobotSource] = {}
+    for entry in object_files(manifest):
+        if (name := str(entry.path)) not in objects:
+            with document.at(*place_of(document, entry), "path"):
+                part = load_object(resolver.path(name, folder), resolver, assets)
+                objects[name] = hollowed(part, manifest, assets)
+    texts = {}
+    for (index, key), name in device_files(manifest).items():
+        with document.at("devices", index, "config", key):
+            path = resolver.path(name, folder)
+            texts[name] = decode_text(read_bytes(path, MOST_YAML_BYTES), path)
+    return ModelSource(
+        world_mjcf=world.mjcf,
+        robots=robots,
+        assets=assets.files,
+        findings=world.findings,
+        geodetic=world.geodetic,
+        objects=objects,
+        device_files=texts,
+    )
+
+
+def hollowed(source: RobotSource, manifest: Manifest, assets: Assets) -> RobotSource:
+    if not manifest.physics.concave_meshes:
+        return source
+    mjcf, findings = with_hollows(source.mjcf, assets)
+    return structs.replace(source, mjcf=mjcf, findings=(*source.findings, *findings))
+
+
+def object_files(manifest: Manifest) -> list[Shaped]:
+    """The objects and spawns that name a file."""
+    spawns = [event.spawn for event in manifest.events if event.spawn]
+    return [entry for entry in (*manifest.objects, *spawns) if entry.path]
+
+
+def device_files(manifest: Manifest) -> dict[tuple[int, str], str]:
+    """By a device's index and its key."""
+    known = DEVICES.names()
+    return {
+        (index, key): name
+        for index, entry in enumerate(manifest.devices)
+        if entry.type in known
+        for key in DEVICES.load(entry.type).file_keys
+        if isinstance(name := entry.config.get(key), str)
+    }
+
+
+def _read_world(manifest: Manifest, folder: Path, resolver: Resolver, assets: Assets) -> World:
+    entry = manifest.model
+    if entry.path:
+        path = resolver.path(entry.path, folder)
+        taken = [
+            robot.model
+            for robot in manifest.robots
+            if robot.model and _is_at(path, robot.path, folder, resolver)
+        ]
+        arguments = _as_texts(entry.xacro_args)
+        return load_world(path, resolver, assets, arguments, (*entry.without, *taken))
+    if not entry.map:
+        return World(FLOOR_MJCF, ())
+    from ...model.maps.settings import MapFile, typed
+    from ...model.maps.walls import world_mjcf
+
+    path = resolver.path(entry.map, folder)
+    document = Document.read(path)
+    settings = convert(document, (), typed(document.data), MapFile)
+    with document.at("image"):
+        image = resolver.path(settings.image, path.parent)
+        world = world_mjcf(settings, image, entry.wall_height_m)
+    doubts = (Finding("warning", f"{path.name}: {text}") for text in settings.doubts())
+    return World(world, tuple(doubts))
+
+
+def _is_at(path: Path, name: str, folder: Path, resolver: Resolver) -> bool:
+    try:
+        return resolver.path(name, folder).resolve() == path.resolve()
+    except BadInputError:  # That is reported with the robot.
+        return False
+
+
+def _as_texts(arguments: XacroArguments) -> dict[str, str]:
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in arguments.items()
+    }
+
+
+def _read_robots(
+    document: Document, manifest: Manifest, folder: Path, resolver: Resolver, assets: Assets
+) -> dict[str, RobotSource]:
+    robots, cache = {}, {}
+    for index, entry in enumerate(manifest.robots):
+        arguments = _as_texts(entry.xacro_args)
+        with document.at("robots", index, "path"):
+            path = resolver.path(entry.path, folder)
+            if (key := (path, entry.model, entry.base, *arguments.items())) not in cache:
+                cache[key] = load_robot(path, resolver, assets, arguments, model=entry.model)
+                if _is_scenery(cache[key], entry.base):
+                    cache[key] = hollowed(cache[key], manifest, assets)
+        robots[entry.id] = cache[key]
+    return robots
+
+
+def _is_scenery(robot: RobotSource, base: str | None) -> bool:
+    """A building may be listed as a robot, though nothing of it moves."""
+    floats = base == "floating" or (base is None and "<freejoint" in robot.mjcf)
+    return not floats and "<joint" not in robot.mjcf
+
+
+def _with_robot_options(world: str, robots: dict[str, RobotSource]) -> str:
+    """A world that we make has no options of its own, so it takes those a robot was tuned with."""
+    for robot in robots.values():
+        if options := ET.fromstring(robot.mjcf).findall("option"):
+            root = ET.fromstring(world)
+            for option in options:
+                root.append(option)
+            return to_text(root)
+    return world

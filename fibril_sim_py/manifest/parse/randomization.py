@@ -1,0 +1,109 @@
+"""Numbers that a manifest leaves to chance: `{uniform: [a, b]}` and `{choice: [...]}`."""
+
+import copy
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from ...core.data.events import VERBS
+from ...core.math.rng import stream
+from ...files.yaml_document import Document, KeyPath
+
+_NOT_DRAWN = ("version", "seed", "model", "runtime")  # They are read once for a whole sweep.
+
+
+def is_a_draw(data: Any) -> bool:
+    return isinstance(data, dict) and len(data) == 1 and next(iter(data)) in ("uniform", "choice")
+
+
+class Dice:
+    """Each value has a stream of its own, named after what it belongs to and not after a place in
+    a list. So to add or remove one entry changes no other."""
+
+    def __init__(self, document: Document, seed: int, salt: str = "") -> None:
+        self.drawn: dict[str, Any] = {}  # By dotted key.
+        self._document, self._seed, self._salt = document, seed, salt
+        self._at: dict[KeyPath, Any] = {}
+        self._names: dict[KeyPath, list[str]] = {}
+        self._aliases: dict[KeyPath, str] = {}
+
+    def calling(self, path: KeyPath, name: str) -> "Dice":
+        """The same dice, for an entry that stands for several and so goes by another name."""
+        other = copy.copy(self)
+        other._aliases = {path: name}
+        return other
+
+    def draw(self, path: KeyPath, data: dict[str, Any], is_whole: bool) -> Any:
+        ((kind, values),), key = data.items(), self._key(path)
+        if path[0] in _NOT_DRAWN:
+            raise self._document.error(path, f"nothing under {path[0]} can be drawn; use a --grid")
+        random = stream(self._seed, 0, f"/draw{self._salt}", key)
+        if not (isinstance(values, list | tuple) and values and _has_no_text(values)):
+            raise self._document.error(path, f"{kind} takes a list of finite numbers")
+        if kind == "choice":
+            value = values[int(random.integers(len(values)))]
+        elif (
+            len(values) != 2
+            or not all(type(v) in (int, float) for v in values)
+            or values[0] > values[1]
+        ):
+            raise self._document.error(path, "uniform takes the least number and the most")
+        elif not is_whole:
+            value = float(random.uniform(*values))
+        elif all(float(v).is_integer() for v in values):
+            value = int(random.integers(int(values[0]), int(values[1]), endpoint=True))
+        else:
+            raise self._document.error(path, "this is a whole number, so its bounds must be too")
+        self.drawn[key] = self._at[path] = value
+        return value
+
+    def settled(self, path: KeyPath, data: Any) -> Any:
+        """The data at a path, with what has been drawn in the place of each draw."""
+        if path in self._at:
+            return self._at[path]
+        if isinstance(data, dict):
+            return {key: self.settled((*path, key), value) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self.settled((*path, index), value) for index, value in enumerate(data)]
+        return data
+
+    def recalled(self, path: KeyPath, data: Any, drawn: Mapping[str, Any]) -> Any:
+        """As `settled`, with what other dice have drawn from the same document."""
+        if is_a_draw(data) and (key := self._key(path)) in drawn:
+            return drawn[key]
+        if isinstance(data, dict):
+            return {key: self.recalled((*path, key), item, drawn) for key, item in data.items()}
+        if isinstance(data, list):
+            return [self.recalled((*path, index), item, drawn) for index, item in enumerate(data)]
+        return data
+
+    def _key(self, path: KeyPath) -> str:
+        words = [str(step) for step in path]
+        entries = self._document.data.get(path[0])
+        if isinstance(entries, list) and len(path) > 1 and isinstance(path[1], int):
+            if path[:1] not in self._names:
+                self._names[path[:1]] = _names(entries)
+            words[1] = self._aliases.get(path[:2]) or self._names[path[:1]][path[1]]
+        return ".".join(words)
+
+
+def _has_no_text(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(map(_has_no_text, value.values()))
+    if isinstance(value, list | tuple):
+        return all(map(_has_no_text, value))
+    return isinstance(value, int | float) and math.isfinite(value) and abs(value) < 1e18
+
+
+def _names(entries: list[Any]) -> list[str]:
+    """An entry's id; or else what it is about, and a number from the second such entry on."""
+    names, counts = [], dict[str, int]()
+    for entry in entries:
+        keys = entry if isinstance(entry, dict) else {}
+        name = str(keys.get("id") or keys.get("device") or keys.get("type"))
+        for verb in VERBS.values():
+            if isinstance(about := keys.get(verb), dict):
+                name = f"{verb}:{about.get('entity') or about.get('device') or about.get('id')}"
+        counts[name] = counts.get(name, 0) + 1
+        names.append(name if counts[name] == 1 else f"{name}#{counts[name]}")
+    return names

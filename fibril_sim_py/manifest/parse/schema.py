@@ -1,0 +1,139 @@
+"""The keys of a manifest."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from ...core.data.config import Config, Id, Name, NonNegative, Pose, Positive
+from ...core.data.geodesy import Geodetic
+from ...core.plan import RuntimeSettings, StackSettings
+from ...core.transport import Transport
+from ...errors import BadInputError
+from ...files.yaml_document import Document
+from ...model.solver_options import Friction, PhysicsConfig
+from .scenario_schema import MOST_OBJECTS, EventEntry, ObjectEntry
+
+MOST_ROBOTS, MOST_DEVICES, MOST_EVENTS = 500, 2000, 100_000
+LONGEST_LISTS = {
+    "robots": MOST_ROBOTS,
+    "devices": MOST_DEVICES,
+    "objects": MOST_OBJECTS,
+    "events": MOST_EVENTS,
+}
+XacroArguments = dict[str, str | bool | int | float]
+_Spread = tuple[NonNegative, NonNegative, NonNegative]
+
+
+class ModelEntry(Config, frozen=True, kw_only=True):
+    path: Name | None = None
+    map: Name | None = None
+    wall_height_m: Positive = 2.0
+    keyframe: Name | None = None
+    xacro_args: XacroArguments = {}
+    without: tuple[Name, ...] = ()
+    geodetic: Geodetic | None = None
+
+    def __post_init__(self) -> None:
+        if self.path and self.map:
+            raise ValueError("give path or map, not both")
+
+
+class PoseSpread(Config, frozen=True, kw_only=True):
+    """Half widths of uniform offsets: along the world's axes, and about the robot's own."""
+
+    xyz_m: _Spread = (0.0, 0.0, 0.0)
+    rpy_rad: _Spread = (0.0, 0.0, 0.0)
+
+
+class RobotEntry(Config, frozen=True, kw_only=True):
+    id: Id
+    path: Name
+    model: Name | None = None
+    base: Literal["fixed", "floating"] | None = None
+    pose: Pose = Pose()
+    pose_spread: PoseSpread = PoseSpread()
+    namespace: Annotated[
+        str, Meta(pattern=r"^(/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*)?$")
+    ] = ""
+    xacro_args: XacroArguments = {}
+    initial_joints: dict[str, float] = {}
+    friction: dict[str, Friction] = {}
+    absent: bool = False
+
+
+class DeviceEntry(Config, frozen=True, kw_only=True):
+    id: Id
+    type: Name
+    config: dict[str, Any] = {}
+    robot: Id | None = None
+    transport: Transport = Transport()
+
+
+class InputEntry(Config, frozen=True, kw_only=True):
+    at_s: Annotated[float, Meta(ge=0, le=1e9)]
+    device: Id
+    value: dict[str, Any]
+
+
+class ExpectEntry(Config, frozen=True, kw_only=True):
+    type: Name
+    config: dict[str, Any] = {}
+    robot: Id | None = None
+
+
+Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
+class Manifest(Config, frozen=True, kw_only=True):
+    version: Literal[1]
+    seed: Seed = 0
+    model: ModelEntry = ModelEntry()
+    robots: Annotated[tuple[RobotEntry, ...], Meta(max_length=MOST_ROBOTS)] = ()
+    package_paths: tuple[Name, ...] = ()
+    physics: PhysicsConfig = PhysicsConfig()
+    runtime: RuntimeSettings = RuntimeSettings()
+    stack: StackSettings = StackSettings()
+    devices: Annotated[tuple[DeviceEntry, ...], Meta(max_length=MOST_DEVICES)] = ()
+    objects: tuple[ObjectEntry, ...] = ()
+    events: Annotated[tuple[EventEntry, ...], Meta(max_length=MOST_EVENTS)] = ()
+    named_poses: dict[Name, Pose] = {}
+    inputs: tuple[InputEntry, ...] = ()
+    expect: tuple[ExpectEntry, ...] = ()
+
+    @property
+    def absent(self) -> tuple[str, ...]:
+        """The entities that an episode starts without."""
+        return (*(r.id for r in self.robots if r.absent), *(o.id for o in self.objects if o.absent))
+
+
+MANIFEST, ROS_CONFIG = "a manifest", "a ROS configuration"
+_SIGNS = {
+    MANIFEST: ("devices", "model", "robots", "runtime", "objects", "events"),
+    ROS_CONFIG: ("bridges", "dispatch_period_s", "clock_rate_hz", "publish_tf", "default_bridges"),
+    "a Nav2 map (name it in a manifest, under model.map)": ("image", "resolution"),
+    "the metadata of a bag": ("rosbag2_bagfile_information",),
+}
+
+
+def check_kind(document: Document, wanted: str) -> None:
+    """Say what a file looks like when it is some other YAML file."""
+    data = document.data
+    if not isinstance(data, dict):
+        found = "empty" if data is None else "not a mapping of keys"
+        raise BadInputError(f'{document.name} is {found}; {wanted} starts with "version: 1"')
+    kinds = [kind for kind, keys in _SIGNS.items() if any(key in data for key in keys)]
+    if any(path[-1:] == ("ros__parameters",) for path in document.lines):
+        kinds = ["a ROS parameter file (pass it with --params-file)"]
+    if kinds and wanted not in kinds:
+        swapped = "; are the two files swapped?" if kinds[0] in (MANIFEST, ROS_CONFIG) else ""
+        raise BadInputError(f"{document.name} looks like {kinds[0]}, not {wanted}{swapped}")
+    if type(version := data.get("version")) is int and version > 1:
+        raise document.error(("version",), f"version {version} needs a newer fibril_sim_py")
+
+
+def check_unique_ids(document: Document, key: str, entries: Any) -> None:
+    first: dict[str, int] = {}
+    for index, entry in enumerate(entries):
+        if first.setdefault(entry.id, index) != index:
+            message = f'duplicate id "{entry.id}"; {key}[{first[entry.id]}] has it too'
+            raise document.error((key, index, "id"), message)

@@ -1,0 +1,116 @@
+"""The model alone, of a manifest or of a bare model file, for looking at without running it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import structs
+
+from ..core.data.model_source import ModelSource
+from ..errors import BadInputError
+from ..files.reading import MOST_ASSET_BYTES, read_bytes
+from ..files.yaml_document import Document
+from ..model.compiler import Compiler
+from ..model.compose.composition import Base, Composition, Placement
+from ..model.concave.rewrite import with_hollows
+from ..model.load_robot import load_robot
+from ..model.load_world import load_world
+from ..model.resources.assets import Assets
+from ..model.resources.resolver import Resolver
+from .build.event_factory import Scenario
+from .build.place_objects import add_objects
+from .build.plan_builder import at_the_model, compose
+from .build.read_files import read_model
+from .loader import read_manifest, with_overrides
+from .parse.manifest import parse_manifest
+
+_EMPTY_WORLD = "<mujoco/>"
+
+
+class Scene(NamedTuple):
+    """`data` holds the initial state. `document` is the manifest, if there is one."""
+
+    model: Any
+    data: Any
+    source: ModelSource
+    notes: list[str]
+    document: Document | None = None
+
+
+def is_model_file(path: Path) -> bool:
+    start = (
+        read_bytes(path, MOST_ASSET_BYTES)[:4096]
+        .replace(b"\0", b"")
+        .lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    )
+    return start.startswith((b"<", b"#usda", b"PXR-USDC", b"PK")) or path.suffix not in (
+        ".yaml",
+        ".yml",
+        ".json",
+        "",
+    )
+
+
+def scene_of_manifest(
+    path: Path, base: Base | None = None, package_paths: Sequence[Path] = ()
+) -> Scene:
+    document = read_manifest(path)
+    manifest = parse_manifest(document)
+    if base and not manifest.robots:
+        raise BadInputError(f"--base applies to robots, and {path} lists none")
+    folders = [*(str(folder.absolute()) for folder in package_paths), *manifest.package_paths]
+    changes: dict[str, Any] = {
+        f"robots.{i}.base": base for i in range(len(manifest.robots)) if base
+    }
+    document = with_overrides(document, {"package_paths": folders, **changes})
+    manifest = parse_manifest(document)
+    source = read_model(document, manifest, path.parent)
+    with Compiler(source.assets) as compiler, at_the_model(document, manifest):
+        composition = compose(compiler, manifest, source)
+        # What is scattered differs from seed to seed, and so belongs on no map.
+        placed = tuple(entry for entry in manifest.objects if not (entry.region or entry.absent))
+        thing_of = Scenario(manifest, source, None).thing_of
+        add_objects(
+            document, structs.replace(manifest, objects=placed), composition, compiler, thing_of
+        )
+        scene = _scene(composition, source, manifest.model.keyframe)
+    return scene._replace(document=document)
+
+
+def scene_of_robot(
+    path: Path, base: Base | None, package_paths: Sequence[Path], arguments: Mapping[str, str]
+) -> Scene:
+    """A robot by itself, at the origin of a world that has not even a floor."""
+    assets = Assets()
+    robots = {"robot": load_robot(path, Resolver(package_paths), assets, arguments)}
+    source = ModelSource(world_mjcf=_EMPTY_WORLD, robots=robots, assets=assets.files)
+    try:
+        with Compiler(source.assets) as compiler:
+            composition = Composition(compiler, source, {"robot": Placement(base=base)})
+            # The notes compare a robot with its world, and here there is none.
+            return _scene(composition, source, None)._replace(notes=[])
+    except BadInputError as error:
+        raise BadInputError(f"{path}: " + str(error).removeprefix('robot "robot": ')) from None
+
+
+def is_world_file(path: Path) -> bool:
+    return bool(re.search(rb"<world[\s>]", read_bytes(path, MOST_ASSET_BYTES).replace(b"\0", b"")))
+
+
+def scene_of_world(
+    path: Path, package_paths: Sequence[Path] = (), arguments: Mapping[str, str] = {}
+) -> Scene:
+    assets = Assets()
+    world = load_world(path, Resolver(package_paths), assets, arguments)
+    mjcf, hollows = with_hollows(world.mjcf, assets)
+    source = ModelSource(world_mjcf=mjcf, assets=assets.files, findings=(*world.findings, *hollows))
+    try:
+        with Compiler(source.assets) as compiler:
+            return _scene(Composition(compiler, source, {}), source, None)
+    except BadInputError as error:
+        raise BadInputError(f"{path}: {error}") from None
+
+
+def _scene(composition: Composition, source: ModelSource, keyframe: str | None) -> Scene:
+    return Scene(composition.model, composition.start(keyframe), source, composition.notes)

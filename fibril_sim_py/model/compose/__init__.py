@@ -1,0 +1,1 @@
+"""Joins the world, the robots and the objects into one MuJoCo model."""

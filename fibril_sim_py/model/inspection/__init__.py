@@ -1,0 +1,1 @@
+"""Reports what a model was understood to be, and what looks wrong in it."""

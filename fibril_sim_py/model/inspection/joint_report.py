@@ -1,0 +1,146 @@
+"""The joint contract: what a model was understood to be."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import mujoco
+import numpy as np
+from msgspec import Struct
+
+from ...core.data.model_source import Finding, RampLimits, RobotSource
+from ...core.math import rotations
+from ...core.math.rotations import Vec3
+from ...core.physics.lookup import BALL, FREE, HINGE, SLIDE, has_dofs, leaders
+from .lint import examine
+
+_TYPES = {HINGE: "revolute", SLIDE: "prismatic", BALL: "spherical"}
+
+
+class JointContract(Struct, frozen=True):
+    name: str
+    type: str
+    parent: str
+    child: str
+    limits: tuple[float, float] | None
+    axis_local: Vec3
+    axis_world: Vec3
+    effort_limit: float | None
+    velocity_limit: float | None
+    mimics: str | None
+    acceleration_limit: float | None
+    deceleration_limit: float | None
+    jerk_limit: float | None
+
+
+class BodyContract(Struct, frozen=True):
+    name: str
+    parent: str
+    mass_kg: float
+    floating: bool
+
+
+class BaseContract(Struct, frozen=True):
+    """`effective_track_m` is the track that explains how fast the base really turns."""
+
+    device: str
+    wheel_radius_m: float
+    track_m: float
+    effective_track_m: float
+
+
+class ModelContract(Struct, frozen=True):
+    dof: int
+    mass_kg: float
+    base: Literal["fixed", "floating"]
+    findings: list[Finding]
+    joints: list[JointContract]
+    bodies: list[BodyContract]
+    bases: list[BaseContract] = []
+
+
+def bodies_by_robot(model: Any) -> dict[str, list[int]]:
+    """A robot has each tree in which some name has its prefix. Parents come before children."""
+    owners: dict[int, set[str]] = defaultdict(set)
+    roots = model.body_rootid.tolist()
+    for body, root in enumerate(roots):
+        robot_id, slash, _ = model.body(body).name.partition("/")
+        if slash:
+            owners[root].add(robot_id)
+    bodies: dict[str, list[int]] = defaultdict(list)
+    for body, root in enumerate(roots):
+        for robot_id in owners[root]:
+            bodies[robot_id].append(body)
+    return bodies
+
+
+def findings_of(model: Any, robots: Mapping[str, RobotSource]) -> list[Finding]:
+    """The findings of each robot, and of the world around them."""
+    findings, rest = [], set(range(model.nbody))
+    owned = bodies_by_robot(model)
+    for robot_id, robot in robots.items():
+        bodies = set(owned[robot_id])
+        rest -= bodies
+        owner = f'robot "{robot_id}": ' if len(robots) > 1 else ""
+        own = (*robot.findings, *examine(model, bodies, f"{robot_id}/"))
+        findings += [Finding(finding.severity, owner + finding.message) for finding in own]
+    return findings + examine(model, rest)
+
+
+def describe(
+    model: Any, data: Any, robots: Mapping[str, RobotSource], notes: list[str]
+) -> ModelContract:
+    """The robots' contract; with no robots, that of all that can move in the world."""
+    mujoco.mj_kinematics(model, data)
+    owned = bodies_by_robot(model)
+    bodies = sorted({body for robot_id in robots for body in owned[robot_id]})
+    if not robots:
+        roots = {model.body_rootid[b] for b in range(model.nbody) if has_dofs(model, b)}
+        bodies = [b for b in range(model.nbody) if model.body_rootid[b] in roots]
+    prefix = f"{next(iter(robots))}/" if len(robots) == 1 else ""
+    joints, leader_of = np.flatnonzero(np.isin(model.jnt_bodyid, bodies)).tolist(), leaders(model)
+    floating = {model.jnt_bodyid[j] for j in joints if model.jnt_type[j] == FREE}
+
+    def body_name(body: int) -> str:
+        return str(model.body(body).name.removeprefix(prefix)) or f"body_{body}"
+
+    def joint_contract(index: int) -> JointContract:
+        joint, body = model.joint(index), model.jnt_bodyid[index]
+        robot_id, _, own_name = joint.name.partition("/")
+        robot = robots.get(robot_id)
+        axis = robot.joint_frame_axes.get(own_name) if robot else None
+        leader = leader_of.get(index)
+        ramp = (robot.ramp_limits.get(own_name) if robot else None) or RampLimits(None, None, None)
+        return JointContract(
+            name=joint.name.removeprefix(prefix),
+            type=_TYPES[model.jnt_type[index]],
+            parent=body_name(model.body_parentid[body]),
+            child=body_name(body),
+            limits=tuple(joint.range.tolist()) if joint.limited[0] else None,
+            axis_local=axis or _rounded(joint.axis),
+            axis_world=_rounded(data.xaxis[index]),
+            effort_limit=float(model.jnt_actfrcrange[index, 1]) or None,
+            velocity_limit=robot.velocity_limits.get(own_name) if robot else None,
+            mimics=None if leader is None else model.joint(leader).name.removeprefix(prefix),
+            acceleration_limit=ramp.acceleration,
+            deceleration_limit=ramp.deceleration,
+            jerk_limit=ramp.jerk,
+        )
+
+    return ModelContract(
+        dof=int(model.body_dofnum[bodies].sum()),
+        mass_kg=float(model.body_mass[bodies].sum()),
+        base="floating" if floating else "fixed",
+        findings=findings_of(model, robots) + [Finding("info", note) for note in notes],
+        joints=[joint_contract(j) for j in joints if model.jnt_type[j] != FREE],
+        bodies=[
+            BodyContract(
+                body_name(b), body_name(model.body_parentid[b]), float(mass), b in floating
+            )
+            for b, mass in zip(bodies, model.body_mass[bodies], strict=True)
+        ],
+    )
+
+
+def _rounded(axis: Any) -> Vec3:
+    return rotations.vec3(axis.round(12) + 0.0)

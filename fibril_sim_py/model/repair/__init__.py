@@ -1,0 +1,1 @@
+"""Mends the joints and inertias of a robot description, so that MuJoCo can simulate it."""

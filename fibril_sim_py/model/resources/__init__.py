@@ -1,0 +1,1 @@
+"""Finds the files that a model refers to, and holds them in memory."""

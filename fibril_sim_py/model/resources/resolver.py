@@ -1,0 +1,191 @@
+"""Finds the file behind a reference such as `package://name/path`."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ...errors import BadInputError, unknown
+from ...files.reading import MissingFileError, user_path
+from . import gazebo_paths
+from .gazebo_paths import FuelAddress
+
+_PACKAGE_SEARCH_DEPTH = 4
+_MOST_LISTED = 12
+
+
+class Resolver:
+    """Resolves `package://`: in the given folders, the ament index, then around the file.
+
+    `borrowed` has the folders that only the environment has led it to.
+    """
+
+    def __init__(self, package_paths: Sequence[Path] = ()) -> None:
+        self.package_paths = tuple(package_paths)
+        self.borrowed: dict[Path, None] = {}
+        self._found: dict[tuple[str, Path], Path] = {}
+        self._shelves: dict[Path, list[tuple[Path, bool]]] = {}
+
+    def path(self, reference: str, folder: Path) -> Path:
+        if "\0" in reference:
+            raise BadInputError(f"{reference!a} is not the name of a file")
+        if match := re.fullmatch(r"(package|model)://([^/]+)/*(.*)", reference):
+            return self._in_package(match[2], match[3], folder, is_a_model=match[1] == "model")
+        if match := re.fullmatch(r"(?:file://)?\$\(find ([^)]+)\)/*(.*)", reference):
+            return self.package(match[1].strip(), folder) / match[2]
+        if reference.startswith("package:///"):
+            return folder / reference.removeprefix("package:///")
+        if address := gazebo_paths.fuel_address(reference):
+            return self._from_fuel(reference, address, folder)
+        if re.match(r"https?://", reference):
+            raise MissingFileError(f"{reference} is never downloaded; name a copy of your own")
+        plain = user_path(reference.removeprefix("file://"))
+        if reference.startswith("file://") and not os.path.exists(folder / plain):
+            above = self._on_a_shelf(str(plain.parent), folder) or folder / plain.parent
+            return self._on_a_shelf(str(plain), folder) or above / plain.name
+        return folder / plain
+
+    def _in_package(self, name: str, rest: str, near: Path, is_a_model: bool) -> Path:
+        """Gazebo takes either scheme for a folder on its paths."""
+        try:
+            found = self.package(name, near) / rest
+            return (
+                found
+                if os.path.exists(found)
+                else self._on_a_shelf(f"{name}/{rest}", near) or found
+            )
+        except MissingFileError:
+            if folder := self._on_a_shelf(name, near):
+                return self._on_a_shelf(f"{name}/{rest}", near) or folder / rest
+            if not is_a_model:
+                raise
+        shelves = [str(shelf) for shelf, _ in self._shelves_near(near)]
+        raise MissingFileError(
+            f'there is no model "{name}" in {", ".join(shelves[:_MOST_LISTED])}, or in a sourced '
+            "package. Add the folder that holds it to package_paths (or --package-path), or to "
+            "GZ_SIM_RESOURCE_PATH; Gazebo Classic's own are in the repository osrf/gazebo_models"
+        )
+
+    def _from_fuel(self, reference: str, address: FuelAddress, near: Path) -> Path:
+        usual = [user_path(folder) for folder in gazebo_paths.FUEL_FOLDERS]
+        named = gazebo_paths.listed(gazebo_paths.FUEL_VARIABLES)
+        for cache in (*self.package_paths, *named, *usual):
+            for version in address.folders(cache):
+                self.borrowed |= {cache: None} if cache in named else {}
+                return version / address.rest
+        if copy := self._on_a_shelf(address.name, near):
+            return copy / address.rest
+        places, model = ", ".join(map(str, (*named, *usual))), reference.split("/files/")[0]
+        raise MissingFileError(
+            f'the Fuel model "{address.name}" is not in {places} or a package path, and nothing '
+            f"is ever downloaded. Get it with: gz fuel download -u {shlex.quote(model)}"
+        )
+
+    def _on_a_shelf(self, name: str, near: Path) -> Path | None:
+        for shelf, is_borrowed in self._shelves_near(near):
+            if os.path.exists(shelf / name):
+                self.borrowed |= {shelf: None} if is_borrowed else {}
+                return shelf / name
+        return None
+
+    def _shelves_near(self, near: Path) -> list[tuple[Path, bool]]:
+        """The folders that may hold Gazebo's models, and whether the environment names each."""
+        if near not in self._shelves:
+            given = [
+                f for root in self.package_paths for f in _shelves_of(root, _PACKAGE_SEARCH_DEPTH)
+            ]
+            named = gazebo_paths.listed(gazebo_paths.MODEL_VARIABLES)
+            around: list[Path] = []
+            for folder in (real := near.resolve(), *real.parents)[: _PACKAGE_SEARCH_DEPTH + 1]:
+                around += [folder, *gazebo_paths.model_folders(folder)]
+                if (folder / "package.xml").is_file():
+                    around += _shelves_of(folder.parent, 1)
+                    break
+            shelves = dict.fromkeys(given, False)
+            for folder in (*named, *around, user_path(gazebo_paths.CLASSIC_FOLDER)):
+                shelves.setdefault(folder, folder in named)
+            self._shelves[near] = [entry for entry in shelves.items() if os.path.isdir(entry[0])]
+        return self._shelves[near]
+
+    def package(self, name: str, near: Path) -> Path:
+        if (name, near) not in self._found:
+            seen = []
+            for found, folder in self._candidates(name, near.resolve()):
+                if found == name:
+                    self._found[name, near] = folder
+                    break
+                seen.append(found)
+            else:
+                hint = unknown("package", name, seen)
+                raise MissingFileError(
+                    (hint if hint.endswith("?") else f'unknown package "{name}".')
+                    + " Add the folder that holds it to package_paths (or --package-path), "
+                    "or source its workspace"
+                )
+        return self._found[name, near]
+
+    def _candidates(self, name: str, near: Path) -> Iterator[tuple[str, Path]]:
+        for root in self.package_paths:
+            yield from _packages_below(root, _PACKAGE_SEARCH_DEPTH)
+            yield from ((name, f) for f in (root / name, root.parent / name) if _holds(root, f))
+        for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):
+            if Path(prefix, "share/ament_index/resource_index/packages", name).is_file():
+                self.borrowed[Path(prefix, "share", name)] = None
+                yield name, Path(prefix, "share", name)
+        for folder in (near, *near.parents):
+            if (folder / "package.xml").is_file():
+                yield from _packages_below(folder, 0)
+                yield from _packages_below(folder.parent, 1)
+            yield folder.name, folder
+        # CAD exporters write `package://meshes/a.stl` for a plain folder next to the file.
+        yield from ((name, f / name) for f in (near, near.parent) if (f / name).is_dir())
+
+
+def _shelves_of(root: Path, depth: int) -> list[Path]:
+    packages = [root, *(folder for _, folder in _packages_below(root, depth))]
+    return [
+        root,
+        *(folder for package in packages for folder in gazebo_paths.model_folders(package)),
+    ]
+
+
+def _holds(root: Path, folder: Path) -> bool:
+    return folder.is_dir() and folder.is_relative_to(root)
+
+
+def _packages_below(folder: Path, depth: int) -> Iterator[tuple[str, Path]]:
+    try:
+        if (manifest := folder / "package.xml").is_file():
+            name = re.search(r"<name>\s*(.*?)\s*</name>", manifest.read_text(errors="replace"))
+            yield name[1] if name else folder.name, folder
+        elif depth:
+            for child in sorted(folder.iterdir()):
+                if child.is_dir() and not child.name.startswith("."):
+                    yield from _packages_below(child, depth - 1)
+    except PermissionError:
+        return
+
+
+class ConfinedResolver(Resolver):
+    """For a caller that is not trusted: it finds nothing outside some folders, links followed."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        super().__init__([Path(os.path.realpath(folder)) for folder in folders])
+
+    def path(self, reference: str, folder: Path) -> Path:
+        found = Path(os.path.realpath(super().path(reference, folder)))
+        if not any(found.is_relative_to(root) for root in self.package_paths):
+            raise MissingFileError(
+                f'"{reference}" is outside the folder of the manifest and its package_paths'
+            )
+        return found
+
+    def _candidates(self, name: str, near: Path) -> Iterator[tuple[str, Path]]:
+        for root in self.package_paths:
+            yield from _packages_below(root, _PACKAGE_SEARCH_DEPTH)
+            yield from ((f.name, f) for f in (root, root / name) if f.is_dir())
+
+    def _shelves_near(self, near: Path) -> list[tuple[Path, bool]]:
+        shelves = (_shelves_of(root, _PACKAGE_SEARCH_DEPTH) for root in self.package_paths)
+        return [(shelf, False) for each in shelves for shelf in each]

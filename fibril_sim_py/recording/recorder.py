@@ -1,0 +1,232 @@
+"""The bag and the trace of one run, fed with its frames. The node and batch runs share this."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..core.frames import SimulationHostFrame
+from ..core.loop import StepLoop
+from ..core.outcome import Outcome
+from ..errors import BadInputError, SimulationError
+from ..files.reading import user_path
+from ..files.writing import check_is_no_input
+from ..messages.channel import DEFAULT_DEPTH, Channel, Message
+from ..messages.wiring import CLOCK, Wiring, full_name
+from ..trace.format import Received
+from .command_queue import Command, CommandQueue
+from .log_queue import LogQueue
+
+if TYPE_CHECKING:
+    from ..bag.recorder import Rosbag2Recorder
+    from ..trace.writer import TraceWriter
+
+
+class Paths(NamedTuple):
+    """`sources` are the files that the run reads, which nothing may overwrite."""
+
+    bag: str | Path | None = None
+    trace: str | Path | None = None
+    input_bag: str | Path | None = None
+    overwrite: bool = False
+    sources: tuple[str | Path | None, ...] = ()
+
+
+def _check(paths: Paths) -> None:
+    """Look at both paths before touching either, so that bad input loses nothing."""
+    from ..bag.recorder import check_bag_path
+    from ..trace.writer import check_trace_path
+
+    def real(*given: str | Path | None) -> list[Path]:
+        return [Path(os.path.realpath(user_path(path))) for path in given if path]
+
+    written = real(paths.bag, paths.trace)
+    inputs = real(paths.input_bag, *paths.sources)
+    for target in written:
+        check_is_no_input(target, inputs)
+    if len(written) == 2 and (
+        written[0].is_relative_to(written[1]) or written[1].is_relative_to(written[0])
+    ):
+        raise BadInputError("the trace and the bag need separate paths, neither inside the other")
+    if paths.bag:
+        check_bag_path(user_path(paths.bag), paths.overwrite)
+    if paths.trace:
+        check_trace_path(user_path(paths.trace), paths.overwrite)
+
+
+def _second_name(topic: str, type_name: str) -> str:
+    return f"{topic}/as_{type_name.rpartition('/')[2]}"
+
+
+class Recording:
+    """Call `open`, then `write_trace` and `write_bag` for each frame, then `close`."""
+
+    def __init__(
+        self,
+        loop: StepLoop,
+        paths: Paths,
+        wiring: Wiring | None,
+        warn: Callable[[str], None],
+        resolve: Callable[[str], str] = full_name,
+    ) -> None:
+        self.is_wanted = bool(paths.bag or paths.trace)
+        if self.is_wanted:
+            _check(paths)
+        self._paths, self._wiring, self._resolve = paths, wiring, resolve
+        self._session = loop.session
+        self._bag: Rosbag2Recorder | None = None
+        self._trace: TraceWriter | None = None
+        self._names: dict[Channel, str] = {}
+        self._for_bag, self._for_trace = CommandQueue(), CommandQueue()
+        self._last_clock_ns, self._logs = -1, LogQueue()
+        if paths.trace:
+            from ..trace.tap import JournalTap
+
+            loop.records = JournalTap(loop.session)
+        self._feed(warn)
+
+    def _feed(self, warn: Callable[[str], None]) -> None:
+        """Connect the input bag, if any, to each command bridge whose topic it holds."""
+        if not (self._paths.input_bag and self._wiring):
+            return
+        from ..bag.inputs import Route, feed_bag
+        from ..bag.reader import Bag
+
+        routes, channels = {}, {}
+        for device, bridge, channel in self._wiring.ingress:
+            name = self._resolve(channel.topic)
+            types = bridge.message_types
+            for topic in (name, *(_second_name(name, kind) for kind in types)):
+                routes[topic] = Route(device, bridge.contract.schema, types, bridge.convert)
+                channels[topic] = channel
+        feed_bag(
+            Bag(self._paths.input_bag, warn),
+            routes,
+            self._session,
+            lambda m, due_ns: self.note_command(
+                channels[m.topic]._replace(type=m.type), m.data, due_ns
+            ),
+        )
+
+    def open(self, stop: threading.Event | None) -> None:
+        """A run that is stopped before it begins leaves an earlier recording as it is."""
+        if stop and stop.is_set():
+            return
+        paths, wiring, plan = self._paths, self._wiring, self._session.plan
+        if paths.bag and wiring:
+            from ..bag import Rosbag2Recorder
+
+            self._bag = Rosbag2Recorder(paths.bag, plan.provenance, overwrite=paths.overwrite)
+            for channel in (CLOCK, *wiring.channels):
+                self._name(channel)
+            self._record(wiring.latched, 0)
+        if paths.trace:
+            from ..trace.writer import TraceWriter
+
+            ros_config = wiring.resolved if wiring else None
+            self._trace = TraceWriter(user_path(paths.trace), plan, ros_config, paths.overwrite)
+
+    def abandon(self) -> None:
+        """Let go of what has not been closed. An output that has not yet appeared never does."""
+        if self._trace:
+            self._trace.abandon()
+        if self._bag:
+            self._bag.abandon()
+
+    def note_command(self, channel: Channel, data: bytes, time_ns: int) -> None:
+        """From any thread. The command is written when the frames reach its time."""
+        self._for_bag.check_room()
+        self._for_trace.check_room()
+        self._keep(Command(time_ns, channel, data))
+
+    def note_log(self, level: str, name: str, text: str) -> None:
+        """From any thread."""
+        self._logs.put(self._step(), level, name, text)
+
+    def _step(self) -> int:
+        return self._session.time_ns // self._session.plan.timestep_ns
+
+    def note_recorded_command(self, record: Received) -> None:
+        """One from a trace that is being played. It is left out if no bridge has its topic."""
+        for _, _, channel in self._wiring.ingress if self._wiring else ():
+            if channel.topic == record.topic and record.time_ns >= 0:
+                self._keep(Command(record.time_ns, channel._replace(type=record.type), record.data))
+
+    def write_trace(self, frame: SimulationHostFrame) -> None:
+        if self._trace and (frame.trace_records or not frame.is_scheduled):
+            received = self._received(frame.session_time_ns)
+            self._trace.write([*received, *frame.trace_records, *self._logs.take()])
+
+    def write_bag(self, frame: SimulationHostFrame, messages: Sequence[Message]) -> None:
+        """`messages` start with `/clock`. Only scheduled frames count, so pauses change no byte."""
+        if not self._bag:
+            return
+        time_ns = frame.session_time_ns
+        self._write_commands(time_ns - 1)
+        if not frame.is_scheduled:
+            self._write_commands(time_ns)
+            self._bag.flush_if_due()
+        elif time_ns > self._last_clock_ns:
+            self._last_clock_ns = time_ns
+            self._record(messages, time_ns)
+
+    def close(
+        self, fault: BaseException | str | None, stopped: bool, absences: Sequence[str] = ()
+    ) -> Outcome:
+        """Judge the run, and end both files. After a fault, a second one here is not raised."""
+        outcome = self._session.outcome(fault, stopped, absences)
+        time_ns = self._session.time_ns
+        with contextlib.ExitStack() as stack:
+            if isinstance(fault, BaseException):
+                stack.enter_context(contextlib.suppress(SimulationError))
+            if self._trace:
+                stack.callback(self._trace.close, outcome)
+                stack.callback(self._trace.write, self._logs.take_the_last(self._step()))
+                stack.callback(self._trace.write, self._received(time_ns))
+            if self._bag:
+                stack.callback(self._bag.close)
+                self._write_commands(time_ns)
+        return outcome
+
+    def _keep(self, command: Command) -> None:
+        if self._paths.bag:
+            self._for_bag.put(command)
+        if self._paths.trace:
+            self._for_trace.put(command)
+
+    def _received(self, until_ns: int) -> list[Received]:
+        timestep_ns = self._session.plan.timestep_ns
+        return [
+            Received(time_ns // timestep_ns, time_ns, channel.topic, channel.type, data)
+            for time_ns, channel, data in self._for_trace.take(until_ns)
+        ]
+
+    def _write_commands(self, until_ns: int) -> None:
+        for time_ns, channel, data in self._for_bag.take(until_ns):
+            self._record([(channel, data)], time_ns)
+
+    def _record(self, messages: Sequence[Message], time_ns: int) -> None:
+        assert self._bag
+        for channel, data in messages:
+            self._bag.write(self._names.get(channel) or self._name(channel), data, time_ns)
+
+    def _name(self, channel: Channel) -> str:
+        assert self._bag
+        assert self._wiring
+        name = self._resolve(channel.topic)
+        # A bag's topic has one type, and cmd_vel can change its own.
+        if name in self._names.values():
+            name = _second_name(name, channel.type)
+        self._bag.add_topic(
+            name,
+            channel.type,
+            # What a best-effort subscription got is offered reliably, so that anyone can take it.
+            reliable=channel.reliable
+            or any(channel.topic == i.channel.topic for i in self._wiring.ingress),
+            transient_local=channel.transient_local,
+            depth=channel.depth or DEFAULT_DEPTH,
+        )
+        self._names[channel] = name
+        return name

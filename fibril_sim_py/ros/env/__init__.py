@@ -1,0 +1,1 @@
+"""Sets up ROS for a process: its context, a private domain, and tf2_msgs for the wheels."""

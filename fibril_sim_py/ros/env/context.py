@@ -1,0 +1,43 @@
+"""An rclpy node in a context of its own, which leaves signals to us."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ...errors import BadInputError
+
+NO_ROS = (
+    "ROS 2 is not available here. Source your ROS install; or, without one, install this package "
+    "with its ros extra, as `make demo` does"
+)
+
+
+@contextlib.contextmanager
+def private_node(
+    name: str, arguments: Sequence[str], domain_id: int | None = None
+) -> Iterator[Any]:
+    try:
+        import rclpy
+        from rclpy.signals import SignalHandlerOptions
+    except ImportError as error:
+        raise BadInputError(f"{NO_ROS} ({error})") from None
+    context = rclpy.Context()
+    try:
+        try:
+            rclpy.init(
+                args=list(arguments),
+                context=context,
+                domain_id=domain_id,
+                signal_handler_options=SignalHandlerOptions.NO,
+            )
+            node = rclpy.create_node(name, context=context)
+        except RuntimeError as error:
+            raise BadInputError(
+                f"ROS could not start: {str(error).partition(', at ')[0]}"
+            ) from None
+        try:
+            yield node
+        finally:
+            node.destroy_node()
+    finally:
+        context.try_shutdown()

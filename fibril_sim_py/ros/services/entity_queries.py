@@ -1,0 +1,95 @@
+"""The entities of `simulation_interfaces`: robots, objects and the world's top-level bodies."""
+
+import math
+from typing import Any
+
+import mujoco
+import numpy as np
+from simulation_interfaces.msg import Bounds, EntityState, Result
+
+from ...core.data.time import NS_PER_S
+from ...core.math import rotations
+from ...core.physics.lookup import has_dofs, is_mocap
+from ...core.physics.physics import Physics
+from ...core.session import Session
+from ...errors import BadInputError
+from .name_filter import names_matching
+
+
+class RequestError(Exception):
+    """A request that gets another result code than OK."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Entities:
+    """Its methods run on the host's thread, between two steps."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._cast = session, session.director.cast
+
+    def matching(self, filters: Any) -> list[str]:
+        bounds = filters.bounds
+        if (
+            filters.categories
+            or filters.tags.tags
+            or bounds.type not in (Bounds.TYPE_EMPTY, Bounds.TYPE_SPHERE)
+        ):
+            raise RequestError(Result.RESULT_FEATURE_UNSUPPORTED, "filter by name or by a sphere")
+        try:
+            names = list(names_matching(filters.filter, tuple(self._cast.names())))
+        except BadInputError as error:
+            raise RequestError(Result.RESULT_OPERATION_FAILED, f"bad filter: {error}") from None
+        if bounds.type == Bounds.TYPE_EMPTY:
+            return names
+        if len(bounds.points) != 2:
+            raise RequestError(Result.RESULT_OPERATION_FAILED, "a sphere has two points")
+        centre, radius_m = bounds.points[0], bounds.points[1].x
+        return [n for n in names if self._distance_m(n, [centre.x, centre.y, centre.z]) <= radius_m]
+
+    def state(self, name: str) -> Any:
+        world, physics, part = self._session.world, self._session.physics, self._cast.parts(name)[0]
+        pose, (velocity, acceleration) = self._cast.pose(part), self._motion(physics, part.body)
+        state = EntityState()
+        state.header.frame_id = "world"
+        state.header.stamp.sec, state.header.stamp.nanosec = divmod(world.time_ns, NS_PER_S)
+        q = state.pose.orientation
+        q.w, q.x, q.y, q.z = pose.quat_wxyz
+        for field, values in (
+            (state.pose.position, pose.xyz_m),
+            (state.twist.angular, velocity[:3]),
+            (state.twist.linear, velocity[3:]),
+            (state.acceleration.angular, acceleration[:3]),
+            (state.acceleration.linear, acceleration[3:]),
+        ):
+            field.x, field.y, field.z = rotations.vec3(values)
+        return state
+
+    def _motion(self, physics: Physics, body: int) -> np.ndarray:
+        """Velocity and acceleration, angular first, in the world's axes."""
+        model, data, motion = physics.model, physics.data, np.zeros((2, 6))
+        if has_dofs(model, body):
+            physics.update_accelerations()
+            mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, motion[0], 0)
+            mujoco.mj_objectAcceleration(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, motion[1], 0)
+            motion[1, 3:] += model.opt.gravity
+        elif is_mocap(model, body):
+            motion[:] = math.nan  # MuJoCo does not know, and zero would be false.
+        return motion
+
+    def _distance_m(self, name: str, point: list[float]) -> float:
+        """From a point to the nearest of the boxes around an entity's shapes."""
+        physics, (body, geom) = self._session.physics, self._cast.parts(name)[0]
+        physics.update_poses()
+        model, data = physics.model, physics.data
+        own = (
+            model.body_rootid[model.geom_bodyid] == body
+            if geom < 0
+            else np.arange(model.ngeom) == geom
+        )
+        axes, boxes = data.geom_xmat[own].reshape(-1, 3, 3), model.geom_aabb[own]
+        local = np.einsum("gij,gi->gj", axes, point - data.geom_xpos[own]) - boxes[:, :3]
+        outside = np.linalg.norm(np.maximum(np.abs(local) - boxes[:, 3:], 0), axis=1)
+        return float(outside.min()) if own.any() else math.dist(point, data.xpos[body])

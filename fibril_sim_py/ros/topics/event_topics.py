@@ -1,0 +1,70 @@
+"""`teleport` and `~/event`: a scenario's verbs with nothing but ROS's common messages."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from std_msgs.msg import String
+
+from ...core.data.events import VERBS
+from ...core.physics.snapshot import Mirror
+from ...core.session import Session
+from ...errors import BadInputError, InputRefusedError, SimulationError
+from ...files.yaml_document import Document
+from ...messages.channel import Channel
+from .graph_monitor import Peers
+from .publishers import qos_profile
+from .subscriptions import Throttle
+
+MOST_EVENT_CHARACTERS = 1 << 20
+WORLD_FRAMES = ("", "world", "map")
+
+
+def pose_keys(pose: Any) -> dict[str, list[float]]:
+    """Of a `geometry_msgs/Pose`."""
+    point, turn = pose.position, pose.orientation
+    return {"xyz_m": [point.x, point.y, point.z], "quat_wxyz": [turn.w, turn.x, turn.y, turn.z]}
+
+
+def add_event_topics(peers: Peers, session: Session, namespaces: Mapping[str, str]) -> None:
+    report = Throttle(lambda text: peers.node.get_logger().warning(text), most=20)
+
+    def subscribe(kind: Any, topic: str, act: Callable[[Any], None]) -> None:
+        def callback(message: Any) -> None:
+            try:
+                act(message)
+            except (BadInputError, InputRefusedError, SimulationError) as error:
+                session.door.count_refusal(str(error))
+                report(f"refused an event on {topic}: {error}")
+
+        peers.subscription(kind, topic, callback, qos_profile(Channel(topic, "")))
+
+    subscribe(String, "~/event", functools.partial(_happen, session))
+    start = Mirror(session.plan.model, session.plan.initial_state).physics.data
+    for robot_id, namespace in namespaces.items():
+        if parts := session.director.cast.planned.get(robot_id):
+            height_m = float(start.xpos[parts[0].body, 2])
+            act = functools.partial(_teleport, session, robot_id, height_m)
+            subscribe(PoseWithCovarianceStamped, f"{namespace}/teleport".lstrip("/"), act)
+
+
+def _happen(session: Session, message: Any) -> None:
+    if len(message.data) > MOST_EVENT_CHARACTERS:
+        raise BadInputError(f"an event has at most {MOST_EVENT_CHARACTERS} characters")
+    data = Document.parse(message.data, "the event").data
+    if not (isinstance(data, dict) and len(data) == 1):
+        raise BadInputError(
+            f"write one of {', '.join(VERBS.values())}, as in: remove: {{entity: crate}}"
+        )
+    ((verb, keys),) = data.items()
+    session.direct(verb, keys, is_trusted=False)
+
+
+def _teleport(session: Session, robot_id: str, height_m: float, message: Any) -> None:
+    """RViz gives a height of 0, which stands for the one that the robot started at."""
+    if (frame := message.header.frame_id) not in (*WORLD_FRAMES, "odom"):
+        raise BadInputError(f'the pose is in "{frame}"; give it in map, odom or world')
+    pose = pose_keys(message.pose.pose)
+    pose["xyz_m"][2] = pose["xyz_m"][2] or height_m
+    session.direct("set_pose", {"entity": robot_id, "pose": pose})

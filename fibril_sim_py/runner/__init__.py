@@ -1,0 +1,1 @@
+"""Makes one run from start to end, headless or beside a launched stack."""

@@ -1,0 +1,62 @@
+"""A thread for the nodes of a test's own process."""
+
+import functools
+import threading
+from typing import Any
+
+from ..errors import BadInputError
+
+_LONGEST_CALLBACK_S = 30
+
+
+class UserNodes:
+    """Spins a test's own nodes. It takes rclpy's default context, unless that is in use."""
+
+    def __init__(self, domain_id: int) -> None:
+        import rclpy
+        from rclpy.executors import SingleThreadedExecutor
+        from rclpy.signals import SignalHandlerOptions
+
+        self.fault: BaseException | None = None
+        own = rclpy.Context() if rclpy.ok() else None
+        rclpy.init(
+            args=[],
+            context=own,
+            domain_id=domain_id,
+            signal_handler_options=SignalHandlerOptions.NO,
+        )
+        self.context = own or rclpy.get_default_context()
+        self._shut_down = functools.partial(rclpy.try_shutdown, context=own)
+        self._executor, self._closing = SingleThreadedExecutor(context=self.context), False
+        self._thread = threading.Thread(target=self._spin, daemon=True)
+        self._thread.start()
+        self.thread_id = self._thread.native_id or 0
+
+    def add(self, node: Any) -> None:
+        from rclpy.parameter import Parameter
+
+        if node.context is not self.context:
+            raise BadInputError(
+                "this node is on another ROS domain; make it with context=sim.context"
+            )
+        node.set_parameters([Parameter("use_sim_time", value=True)])
+        self._executor.add_node(node)
+
+    def close(self) -> None:
+        self._closing = True
+        self._executor.create_task(lambda: None)  # A mere wake() does not end spin_once().
+        self._thread.join(_LONGEST_CALLBACK_S)
+        if self._thread.is_alive():
+            self._shut_down()
+            raise AssertionError(f"a node's callback has not returned in {_LONGEST_CALLBACK_S} s")
+        for node in self._executor.get_nodes():
+            node.destroy_node()
+        self._executor.shutdown()
+        self._shut_down()
+
+    def _spin(self) -> None:
+        try:
+            while not self._closing:
+                self._executor.spin_once()
+        except BaseException as fault:
+            self.fault = fault

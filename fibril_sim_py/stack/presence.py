@@ -1,0 +1,153 @@
+"""Finds out whether a launched stack took part in the whole run."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ..core.data.time import NS_PER_S
+from ..core.session import Session
+from ..messages.cdr import clock_message
+from ..messages.wiring import CLOCK
+from ..ros.roll_call import RollCall
+from ..ros.topics.graph_monitor import node_path, owners, peers_on
+from ..ros.topics.publishers import Publishers
+from .process.launcher import Program
+from .process.node_reports import is_a_tool
+
+ANSWER_S = 5.0  # The wall time that a node has to show that it does not hang.
+_QUIET_NS = 200_000_000  # A stack that has sent a command this lately is at work.
+_LOOK_S, _ASK_AGAIN_S = 0.1, 1.0
+_MOST_QUESTIONS, _MOST_NAMED = 5, 5
+
+
+class Presence:
+    """Call `watch` now and then, and `absences` at the end.
+
+    `programs` is the growing list of what has been launched, and `commands` gives the topics on
+    which the simulator takes commands.
+    """
+
+    def __init__(
+        self,
+        node: Any,
+        session: Session,
+        publishers: Publishers,
+        programs: Sequence[Program],
+        commands: Callable[[], list[str]],
+    ) -> None:
+        self._node = node
+        self._session = session
+        self._publishers = publishers
+        self._programs = programs
+        self._commands = commands
+        self._roll_call = RollCall(node)
+        self._known: set[str] = set()  # Each node of the stack that has been seen.
+        self._look_s = 0.0
+
+    @property
+    def has_seen_a_node(self) -> bool:
+        return bool(self._known or self._living_nodes() or self._reported(have_ended=True))
+
+    def watch(self, may_ask: bool) -> None:
+        """Learn which nodes there are, and which of them answer, so that a hang can be told."""
+        if not self._programs or (now_s := time.monotonic()) < self._look_s:
+            return
+        self._look_s = now_s + _LOOK_S
+        living, roll_call = self._living_nodes(), self._roll_call
+        self._known |= living
+        unheard = {
+            name
+            for name in living
+            if not roll_call.has_answered(name) and roll_call.times_asked(name) < _MOST_QUESTIONS
+        }
+        if may_ask and unheard:
+            for name in roll_call.can_be_asked(unheard & peers_on(self._node, self._topics())):
+                roll_call.ask(name)
+
+    def second_clock(self) -> str:
+        """Name another simulator that the stack has brought, if it has."""
+        if self._node.count_publishers(CLOCK.topic) < 2:
+            return ""
+        senders = owners(self._node.get_publishers_info_by_topic(CLOCK.topic))
+        return f"the stack has started a second simulator: /clock comes from {senders}"
+
+    def departure(self) -> str:
+        """Say that the whole stack has gone, if it has."""
+        if self._living_nodes() or not self.has_seen_a_node:
+            return ""
+        names = sorted({*self._known, *self._reported(have_ended=True)})
+        return f"the whole stack ended before the run did: {', '.join(names[:_MOST_NAMED])}"
+
+    def absences(self) -> list[str]:
+        """Give the ways in which a stack that is still there has taken no part. This may wait."""
+        session = self._session
+        takes_commands = any(device.kind.inputs for device in session.plan.devices)
+        has_commanded = bool(session.mailbox.arrivals.total())
+        if not (self.has_seen_a_node or has_commanded):
+            return [f"no node of {self._programs[0].name} appeared"]
+        if takes_commands and session.plan.stack.expect_commands and not has_commanded:
+            return ["; ".join(self._explain_silence())]
+        return [
+            f"node {name} hangs: it answered before, and now does not within {ANSWER_S:g} s"
+            for name in self._hung_nodes()[:_MOST_NAMED]
+        ]
+
+    def warning(self) -> str:
+        """Say what looks wrong about a stack, and does not fail it."""
+        if self._living_nodes() and not self._node.count_subscribers(CLOCK.topic):
+            return "no node of the stack has use_sim_time"
+        return ""
+
+    def _topics(self) -> list[str]:
+        return [*self._commands(), *self._publishers.topics]
+
+    def _reported(self, have_ended: bool) -> list[str]:
+        return [name for program in self._programs for name in program.node_names(have_ended)]
+
+    def _living_nodes(self) -> set[str]:
+        """A node whose process has ended without a goodbye stays in the graph for a while."""
+        names = Counter(node_path(*pair) for pair in self._node.get_node_names_and_namespaces())
+        names[self._node.get_fully_qualified_name()] -= 1
+        gone = set(self._reported(have_ended=True)) - set(self._reported(have_ended=False))
+        return {name for name in +names if name not in gone and not is_a_tool(name)}
+
+    def _explain_silence(self) -> Iterator[str]:
+        node, door, topics = self._node, self._session.door, self._topics()
+        yield f"the stack sent no command on {', '.join(self._commands()[:_MOST_NAMED]) or 'IPC'}"
+        if door.refused:
+            yield f"{door.refused} were refused, the last because {door.last_refusal}"
+        kinds = dict(sorted(node.get_topic_names_and_types()))
+        ours = {kind for topic in topics for kind in kinds.get(topic, ())}
+        # Only a topic with the type of one of ours can have been meant for it.
+        alike = [topic for topic in kinds if ours & {*kinds[topic]} and topic not in topics]
+        loose_ends = []
+        for topic in alike:
+            if not node.count_publishers(topic) and peers_on(node, [topic]):
+                loose_ends.append(f"it waits for {topic}, which nobody sends")
+            elif not node.count_subscribers(topic):
+                loose_ends.append(f"it sends {topic}, which nobody takes")
+        yield from loose_ends[:_MOST_NAMED]
+        yield "if it only listens, set stack: {expect_commands: false}"
+
+    def _hung_nodes(self) -> list[str]:
+        """A robot that gets no more commands may have arrived, or its nodes may hang."""
+        mailbox, end_ns = self._session.mailbox, self._session.time_ns
+        arrivals = mailbox.arrivals.total()
+        if arrivals and end_ns - mailbox.last_arrival_ns < _QUIET_NS:
+            return []
+        silent = sorted(filter(self._roll_call.has_answered, self._living_nodes()))
+        last_call, start_s = RollCall(self._node), time.monotonic()
+        while silent and (waited_s := time.monotonic() - start_s) < ANSWER_S:
+            for name in silent:
+                if last_call.times_asked(name) <= waited_s / _ASK_AGAIN_S:
+                    last_call.ask(name)
+            if waited_s > _ASK_AGAIN_S:  # It may only be asleep until the clock moves on.
+                time_ns = end_ns + round(waited_s * NS_PER_S)
+                self._publishers.publish([(CLOCK, clock_message(time_ns))])
+            time.sleep(0.005)
+            living = self._living_nodes() if mailbox.arrivals.total() == arrivals else ()
+            silent = [
+                name for name in silent if name in living and not last_call.has_answered(name)
+            ]
+        return silent

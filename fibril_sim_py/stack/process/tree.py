@@ -1,0 +1,88 @@
+"""The processes of a user's stack, as they come and go."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+from .reaper import all_pids, is_marked, stat_of
+
+_MOST_ANCESTORS = 3  # `ros2 run` or a shell may stand between a launcher and us.
+# How DDS and Zenoh name their own threads.
+_MIDDLEWARE = re.compile(r"dds\.|recv|tev$|gc$|dq\.|sendq$|rx-|tx-|net-|acc-|rCo|rTr|rDs")
+
+
+def _words(pid: int) -> list[str]:
+    with contextlib.suppress(OSError):
+        return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
+    return []
+
+
+def is_launcher(pid: int) -> bool:
+    return "ros2 launch" in " ".join(os.path.basename(word) for word in _words(pid)[:4])
+
+
+def is_shell(pid: int) -> bool:
+    return any(re.fullmatch(r"(ba|da|z)?sh", os.path.basename(word)) for word in _words(pid)[:1])
+
+
+def name_of(pid: int) -> str:
+    """What its user knows it by: the node's name, or else its script or program."""
+    words = [word for word in _words(pid) if word]
+    names = [word.removeprefix("__node:=") for word in words if word.startswith("__node:=")]
+    if words and re.match(r"python|bash$|sh$", os.path.basename(words[0])) and "-c" not in words:
+        names += [word for word in words[1:] if not word.startswith("-")]
+    return f"{os.path.basename([*names, *words, 'a process'][0])} (pid {pid})"
+
+
+def threads_of(pid: int) -> list[int]:
+    with contextlib.suppress(OSError):
+        return list(map(int, os.listdir(f"/proc/{pid}/task")))
+    return []
+
+
+def is_middleware(pid: int, tid: int) -> bool:
+    with contextlib.suppress(OSError):
+        return bool(_MIDDLEWARE.match(Path(f"/proc/{pid}/task/{tid}/comm").read_text().strip()))
+    return False
+
+
+def has_a_node(pid: int) -> bool:
+    return not is_launcher(pid) and any(is_middleware(pid, tid) for tid in threads_of(pid))
+
+
+class Family:
+    """Some processes, all that those start, and nothing of ours."""
+
+    def __init__(self) -> None:
+        self._roots: dict[int, str] = {}  # With the mark in its environment, if it has one.
+        self._is_member: dict[int, bool] = {}
+        self.own_threads: dict[int, str] = {}  # Of this process, that run a user's nodes.
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._roots or self.own_threads)
+
+    def adopt(self, pid: int, mark: str = "") -> None:
+        self._roots, self._is_member = self._roots | {pid: mark}, {}
+
+    def adopt_our_launcher(self) -> None:
+        pid = os.getpid()
+        for _ in range(_MOST_ANCESTORS):
+            pid = int(stat[1]) if (stat := stat_of(pid)) else 0
+            if is_launcher(pid):
+                return self.adopt(pid)
+
+    def pids(self) -> list[int]:
+        known, now = self._is_member, all_pids()
+        for gone in known.keys() - set(now):
+            del known[gone]
+        return [pid for pid in now if self._has(pid, known)]
+
+    def _has(self, pid: int, known: dict[int, bool]) -> bool:
+        if pid not in known:
+            if pid in self._roots or pid <= 1 or pid == os.getpid() or not (stat := stat_of(pid)):
+                return pid in self._roots
+            marks = filter(None, self._roots.values())
+            known[pid] = self._has(int(stat[1]), known) or any(is_marked(pid, m) for m in marks)
+        return known[pid]

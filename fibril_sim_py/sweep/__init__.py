@@ -1,0 +1,1 @@
+"""Makes many runs of one manifest, collects their results, and shrinks a failure."""

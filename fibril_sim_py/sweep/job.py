@@ -1,0 +1,162 @@
+"""One run of a sweep. A job holds all that it needs, so its worker needs no shared files."""
+
+import contextlib
+import hashlib
+import re
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+
+from ..core.data.model_source import ModelSource
+from ..core.outcome import Outcome
+from ..core.plan import SimulationPlan
+from ..core.plugin.expectation import Verdict
+from ..errors import BadInputError, WriteError, explain_exhaustion
+from ..files.yaml_document import Document
+from ..manifest.loader import build_plan, with_overrides
+from ..manifest.local_plugins import PluginFile
+from ..recording.recorder import Paths
+from ..runner.headless import BatchRun
+from ..runner.with_stack import Launch, LaunchedRun, launched
+from .controller_source import ControllerSource
+from .path_length import Odometer
+
+
+class Variant(NamedTuple):
+    """One point of the grid, with its model already read."""
+
+    values: dict[str, Any]
+    manifest: Document
+    model: ModelSource
+    revision: str | None
+    texts: Mapping[str, str] = {}  # The values as they were typed, for the command.
+
+
+class Setup(NamedTuple):
+    """What all the runs of a sweep share."""
+
+    controller: ControllerSource | None = None
+    plugins: tuple[PluginFile, ...] = ()
+    launch: Launch | None = None
+    ros_config: Document | None = None
+    until_met: bool = False
+
+
+class Job(NamedTuple):
+    run: int
+    seed: int
+    variant: Variant
+    duration_ns: int
+    setup: Setup
+
+
+class Row(Struct, frozen=True):
+    """`error` means that the run itself could not be made or finished.
+
+    `not_repeatable` has the reasons, and is None for a live run that nothing watched.
+    """
+
+    run: int
+    outcome: Literal["passed", "failed", "error"]
+    message: str = ""
+    session_time_ns: int = 0
+    state_digest: str = ""
+    trace: bytes = b""
+    drawn: dict[str, Any] = {}
+    standings: tuple[Verdict, ...] = ()
+    missed: tuple[Verdict, ...] = ()
+    paths_m: dict[str, float] = {}
+    not_repeatable: str | None = ""
+    warning: str = ""
+
+    @property
+    def failed_ns(self) -> int:
+        """When what failed it first happened. That is the end, unless it is a miss."""
+        return self.missed[0].episode_time_ns if self._has_missed_first else self.session_time_ns
+
+    @property
+    def _has_missed_first(self) -> bool:
+        return bool(self.missed) and self.message.startswith(str(self.missed[0]))
+
+    @property
+    def cause(self) -> str:
+        """The same for runs that failed in the same way."""
+        if self._has_missed_first:
+            return f"{self.missed[0].expectation} missed"
+        return re.sub(r"(?<![\w\[])(?<!status )-?\d[\d.e+-]*", "N", self.message)
+
+
+def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> Row:
+    """Raises `WriteError`, which is no result of the run."""
+    variant = job.variant
+    try:
+        for file in job.setup.plugins:
+            file.load()
+        manifest = with_overrides(variant.manifest, {"seed": job.seed})
+        plan = build_plan(manifest, variant.model, variant.revision)
+        on_progress()
+        with contextlib.ExitStack() as stack:
+            run = _start(job, plan, Paths(trace=trace), stack, on_progress)
+            run.loop.listeners.append((odometer := Odometer(run.session)).note)
+            if job.setup.until_met:
+                run.loop.end_once_met()
+            if isinstance(run, BatchRun):
+                outcome = run.run_to_end(job.duration_ns, threading.Event())
+            else:
+                outcome = run.run_to_end()
+    except WriteError:
+        raise
+    except BaseException as error:  # A controller may raise anything, `CancelledError` too.
+        is_explained = isinstance(error, BadInputError)
+        message = str(error) if is_explained else explain_exhaustion(error) or repr(error)
+        return Row(job.run, "error", message)
+    if isinstance(run.fault, WriteError):
+        raise run.fault
+    return _row(job, run, outcome, odometer)
+
+
+def _start(
+    job: Job,
+    plan: SimulationPlan,
+    paths: Paths,
+    stack: contextlib.ExitStack,
+    on_progress: Callable[[], None],
+) -> BatchRun | LaunchedRun:
+    setup = job.setup
+    if setup.launch:
+        launch = setup.launch.filled({"seed": str(job.seed), **job.variant.texts})
+        stop = threading.Event()
+        live = launched(plan, launch, paths, setup.ros_config, job.duration_ns, stop, echoes=False)
+        (launched_run := stack.enter_context(live)).on_check = on_progress
+        return launched_run
+    run = BatchRun(plan, paths, setup.ros_config)
+    run.loop.listeners.append(lambda _: on_progress())
+    if setup.controller:
+        run.control_with(setup.controller.make())
+    return run
+
+
+def _row(job: Job, run: BatchRun | LaunchedRun, outcome: Outcome, odometer: Odometer) -> Row:
+    session, world, reasons = run.session, run.session.world, None
+    if isinstance(run, BatchRun):
+        reasons = ""
+    elif run.stack.settler:
+        reasons = "; ".join(run.stack.settler.reasons)
+    warnings = session.events_left() if outcome.status == "completed" else []
+    warnings += [] if isinstance(run, BatchRun) else [run.warning]
+    return Row(
+        job.run,
+        "passed" if outcome.status == "completed" else "failed",
+        outcome.message,
+        session.time_ns,
+        hashlib.sha256(world.qpos.tobytes() + world.qvel.tobytes()).hexdigest()[:16],
+        drawn=dict(session.plan.drawn),
+        standings=session.standings(),
+        missed=tuple(session.misses()),
+        paths_m=odometer.paths_m,
+        not_repeatable=reasons,
+        warning="; ".join(filter(None, warnings)),
+    )

@@ -1,0 +1,164 @@
+"""A process that makes a sweep's runs, one at a time. A run that hangs or crashes takes only it."""
+
+import contextlib
+import faulthandler
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Self
+
+from msgspec import structs
+
+from ..errors import WriteError
+from ..subprocesses import die_with, python_command
+from .job import Job, Row, run_job
+
+MOST_ATTEMPTS = 3
+_POLL_S = 0.1
+_START_S = 120.0  # For Python's imports, on a machine that is starting many workers at once.
+_GOODBYE_S = 30.0
+_OUR_FOLDER = str(Path(__file__).parents[1])
+
+
+def died(job: Job) -> Row:
+    return Row(job.run, "error", "its worker died each time that it was tried")
+
+
+class Worker:
+    """Use it from one thread."""
+
+    def __init__(self, stop: threading.Event) -> None:
+        self._stop = stop
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._kill()
+
+    def run(self, job: Job, timeout_s: float) -> Row | None:
+        """`timeout_s` is the wall time that a run may go without a step.
+
+        Gives None once it is stopped. Raises `WriteError`.
+        """
+        for attempt in range(1, MOST_ATTEMPTS + 1):
+            with _scratch() as scratch:
+                try:
+                    row = self._attempt(job, scratch, timeout_s)
+                except (EOFError, ConnectionError):
+                    self._kill()
+                    if attempt < MOST_ATTEMPTS:
+                        continue
+                    row = died(job)
+                if row and row.outcome != "passed" and (trace := scratch / "run.mcap").exists():
+                    return structs.replace(row, trace=trace.read_bytes())
+                break
+        return row
+
+    def _attempt(self, job: Job, scratch: Path, timeout_s: float) -> Row | None:
+        timeout_s += _GOODBYE_S if job.setup.launch else 0  # Such a run keeps its own time.
+        patience_s = timeout_s
+        if not self._process:
+            self._start()
+            patience_s += _START_S
+        self._pipe.send((job, scratch, timeout_s / 10))
+        deadline_s = time.monotonic() + patience_s
+        while not self._stop.is_set():
+            if self._pipe.poll(_POLL_S):
+                reply = self._pipe.recv()
+                if isinstance(reply, WriteError):
+                    raise reply
+                if isinstance(reply, Row):
+                    return reply
+                deadline_s = time.monotonic() + timeout_s
+            elif time.monotonic() > deadline_s:
+                return Row(job.run, "error", self._end_hung_run(scratch, timeout_s))
+        self._kill()
+        return None
+
+    def _end_hung_run(self, scratch: Path, timeout_s: float) -> str:
+        assert self._process
+        self._process.send_signal(signal.SIGUSR1)  # It writes its stack, and dies.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+        self._kill()
+        stack = file.read_text() if (file := scratch / "stack").exists() else ""
+        calls = re.findall(r'File "(.*)", line (\d+) in (.*)', stack.partition(_OUR_FOLDER)[0])
+        where = ", in {2} at {0}:{1}".format(*calls[-1]) if calls else ""
+        return f"it made no step for {timeout_s:g} s{where}; if it is slow, raise --timeout"
+
+    def _start(self) -> None:
+        self._pipe, its_end = Pipe()
+        command, environment = python_command(__name__)
+        with its_end:  # In a session of its own, it leaves Ctrl-C to us.
+            self._process = subprocess.Popen(
+                [*command, str(its_end.fileno())],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                pass_fds=[its_end.fileno()],
+                start_new_session=True,
+            )
+
+    def _kill(self) -> None:
+        if process := self._process:
+            self._process = None
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            self._pipe.close()
+
+
+@contextlib.contextmanager
+def _scratch() -> Iterator[Path]:
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="fibril_sim_")
+    except OSError as error:
+        raise WriteError(f"cannot write a temporary file: {error.strerror}") from None
+    with folder as name:
+        yield Path(name)
+
+
+def _serve(pipe: Connection, job: Job, scratch: Path, beat_s: float) -> Row | WriteError:
+    next_s = 0.0
+
+    def on_progress() -> None:
+        nonlocal next_s
+        if (now_s := time.monotonic()) >= next_s:
+            next_s = now_s + beat_s
+            pipe.send(None)
+
+    on_progress()
+    try:
+        with (scratch / "stack").open("w") as stack:
+            faulthandler.register(signal.SIGUSR1, stack, all_threads=False, chain=True)
+            return run_job(job, scratch / "run.mcap", on_progress)
+    except OSError as error:
+        return WriteError(f"cannot write in {scratch}: {error.strerror}")
+    except WriteError as error:
+        return error
+    finally:
+        faulthandler.unregister(signal.SIGUSR1)
+        sys.stdout.flush()
+
+
+def _main() -> None:
+    die_with(int(sys.argv[1]))
+    pipe = Connection(int(sys.argv[2]))
+    os.set_inheritable(pipe.fileno(), False)
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send(_serve(pipe, *pipe.recv()))
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,78 @@
+"""YAML at its limits."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fibril_sim_py import BadInputError, load_plan
+from fibril_sim_py.files import yaml_document
+from fibril_sim_py.files.yaml_document import Document
+from fibril_sim_py.manifest.parse.schema import LONGEST_LISTS
+from fibril_sim_py.trace.format import to_yaml
+
+
+@pytest.mark.parametrize("text", ['a: "\\uD800"', '"\\uDC00x": 1', 'a: "\\UFFFFFFFF"'])
+def test_an_escape_that_is_no_character_is_bad_input(text):
+    with pytest.raises(BadInputError, match=r"^f\.yaml"):
+        Document.parse(text, "f.yaml")
+
+
+def test_a_pair_of_escapes_as_json_writes_them_is_one_character():
+    assert Document.parse(json.dumps({"a": "\U0001f916"}), "f").data == {"a": "\U0001f916"}
+
+
+@pytest.mark.parametrize("key", ["path", "map"])
+def test_a_name_that_no_file_can_have_is_bad_input(manifest, tmp_path, key):
+    (tmp_path / "loop").symlink_to("loop")
+    for name in ("x" * 300, "loop", "a\0", "package://" + "x" * 300 + "/a"):
+        with pytest.raises(BadInputError, match=rf"model\.{key}"):
+            load_plan(manifest(model={key: name}))
+
+
+@pytest.mark.parametrize("item", ["1,", "{a: 1},", "'x, y',\n"])
+def test_too_many_values_are_refused_unparsed(item, monkeypatch):
+    monkeypatch.delattr(yaml_document, "YAML")
+    with pytest.raises(BadInputError, match="more than 1000000 values"):
+        Document.parse(f"a: [{item * 1_100_000}]", "f")
+
+
+def count(data):
+    inner = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    return 1 + sum(map(count, inner))
+
+
+WORDS = st.text("ab #'", min_size=1, max_size=4)
+DATA = st.recursive(st.integers(-9, 9) | WORDS, lambda s: st.lists(s) | st.dictionaries(WORDS, s))
+
+
+@given(DATA)
+def test_the_quick_count_is_the_true_one(data):
+    for text in (to_yaml(data), json.dumps(data), json.dumps(data, indent=1)):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(yaml_document, "MOST_YAML_VALUES", count(data))
+            yaml_document._check_size(text, "f", {})
+            patch.setattr(yaml_document, "MOST_YAML_VALUES", count(data) - 1)
+            with pytest.raises(BadInputError, match="more than"):
+                yaml_document._check_size(text, "f", {})
+
+
+@pytest.mark.parametrize(("key", "limit"), LONGEST_LISTS.items())
+def test_a_list_that_is_one_too_long_is_refused_unparsed(key, limit, tmp_path, monkeypatch):
+    monkeypatch.delattr(yaml_document, "YAML")
+    entry = f"  - {{at_s: 1}}  # {'x' * (100_000 // limit)}\n"
+    (path := tmp_path / "m.yaml").write_text(f"version: 1\n{key}:\n{entry * (limit + 1)}")
+    with pytest.raises(BadInputError, match=f"{key}: there are more than the limit of {limit}"):
+        load_plan(path)
+    yaml_document._check_size(f"{key}:\n{entry * limit}", "f", LONGEST_LISTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("```yaml\nversion: 1\n```", "Markdown"), ("version:", "it is empty; write 1")],
+)
+def test_what_people_paste_is_named(tmp_path, text, words):
+    (tmp_path / "m.yaml").write_text(text)
+    with pytest.raises(BadInputError, match=words):
+        load_plan(tmp_path / "m.yaml")

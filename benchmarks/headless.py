@@ -11,8 +11,8 @@ from ruamel.yaml import YAML
 
 from fibril_sim_py import ExternalInput, SimulationPlan, TwistCommand, load_plan
 from fibril_sim_py.core.loop import LONG_RUN_NS
-from fibril_sim_py.recording.recorder import Paths
-from fibril_sim_py.runner.headless import BatchRun
+from fibril_sim_py.recording.recorder import RecordingPaths
+from fibril_sim_py.runner.headless import HeadlessRun
 
 from .harness import ARENA, ROOT, Figures, memory_mib
 
@@ -47,9 +47,9 @@ def _bare(plan: SimulationPlan) -> Stepper:
     return advance
 
 
-def stepper(run: BatchRun) -> Stepper:
+def stepper(run: HeadlessRun) -> Stepper:
     """The loop of a long `fibril-sim run`, once its first scan is made."""
-    run.loop.hurry_to(LONG_RUN_NS)
+    run.loop.expect_long_run(LONG_RUN_NS)
     run.loop.run(100_000_000)
     never = threading.Event()
     return lambda seconds: run.loop.run(run.session.time_ns + round(seconds * 1e9), never.is_set)
@@ -69,7 +69,7 @@ def take_turns(rounds: int, turns: dict[str, tuple[Stepper, float]]) -> Figures:
 
 def unpaced() -> Figures:
     plan = load_plan(ARENA)
-    ours = stepper(BatchRun(plan, Paths()))
+    ours = stepper(HeadlessRun(plan, RecordingPaths()))
     return take_turns(80, {"bare": (_bare(plan), 0.5), "ours": (ours, 0.5)})
 
 
@@ -79,12 +79,12 @@ def scaling() -> Figures:
         load_plan(ARENA),
         load_plan(ARENA, overrides={"devices.lidar.config.beams": 10_810}),
     )
-    short_runs = [stepper(BatchRun(plan, Paths())) for _ in range(10)]
+    short_runs = [stepper(HeadlessRun(plan, RecordingPaths())) for _ in range(10)]
     slices = (advance for advance in short_runs for _ in range(20))
     turns = {
         "short": (lambda seconds: next(slices)(seconds), 0.5),
-        "long": (stepper(BatchRun(plan, Paths())), 0.5),
-        "dense": (stepper(BatchRun(dense, Paths())), 0.1),
+        "long": (stepper(HeadlessRun(plan, RecordingPaths())), 0.5),
+        "dense": (stepper(HeadlessRun(dense, RecordingPaths())), 0.1),
     }
     return take_turns(200, turns)
 
@@ -99,16 +99,16 @@ def _figures(started_s: float, seconds: float) -> Figures:
     return {"speed": seconds / wall_s, "mib": memory_mib()}
 
 
-def _run(run: BatchRun, seconds: float) -> Figures:
+def _run(run: HeadlessRun, seconds: float) -> Figures:
     started_s = time.perf_counter()
     result = run.run_to_end(round(seconds * 1e9), threading.Event())
     assert result.status == "completed", result
     return _figures(started_s, seconds)
 
 
-def _commanded(seconds: float, trace: str | None, bag: str | None) -> BatchRun:
+def _commanded(seconds: float, trace: str | None, bag: str | None) -> HeadlessRun:
     """The arena with a new, arbitrary command twenty times a second."""
-    run = BatchRun(load_plan(ARENA), Paths(bag, trace, overwrite=True))
+    run = HeadlessRun(load_plan(ARENA), RecordingPaths(bag, trace, overwrite=True))
     random, schema = np.random.default_rng(1), "fibril_sim/twist_command/v1"
     run.instance.enqueue_stream(
         ExternalInput(
@@ -151,7 +151,7 @@ def add_commands(bag: str, seconds: float) -> Figures:
 
 
 def fed(bag: str, seconds: float) -> Figures:
-    return _run(BatchRun(load_plan(ARENA), Paths(input_bag=bag)), seconds)
+    return _run(HeadlessRun(load_plan(ARENA), RecordingPaths(input_bag=bag)), seconds)
 
 
 def large_map(folder: str, seconds: float) -> Figures:
@@ -182,4 +182,7 @@ def large_map(folder: str, seconds: float) -> Figures:
     }
     plan = load_plan(path, overrides=overrides)
     boxes = int(plan.model.body("map").geomnum[0])
-    return _run(BatchRun(plan, Paths()), seconds) | {"cells": int(cells.sum()), "boxes": boxes}
+    return _run(HeadlessRun(plan, RecordingPaths()), seconds) | {
+        "cells": int(cells.sum()),
+        "boxes": boxes,
+    }

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median
 
 from fibril_sim_py import load_plan
-from fibril_sim_py.recording.recorder import Paths
-from fibril_sim_py.runner.headless import BatchRun
+from fibril_sim_py.recording.recorder import RecordingPaths
+from fibril_sim_py.runner.headless import HeadlessRun
 
 from .harness import FLAT, ROOT, Figures, Row, job, measure, medians, memory_mib
 from .headless import stepper, take_turns
@@ -18,7 +18,9 @@ _DRIVING = [{"at_s": 0, "device": f"base{n}", "value": {"wz_radps": 0.5}} for n 
 
 def spawning(folder: str, count: int) -> Figures:
     """A solid and a URDF model take turns. Each is spawned, falls for a while and is removed."""
-    run = BatchRun(load_plan(WAREHOUSE), Paths(trace=Path(folder, "t.mcap"), overwrite=True))
+    run = HeadlessRun(
+        load_plan(WAREHOUSE), RecordingPaths(trace=Path(folder, "t.mcap"), overwrite=True)
+    )
     kinds = [{"box_m": [0.4] * 3, "mass_kg": 5}, {"path": "../joints/cart.urdf", "mass_kg": 5}]
     times_s, advance = [], stepper(run)
     for number in range(count):
@@ -49,7 +51,8 @@ def crowded() -> Figures:
         for name, objects in (("empty", []), ("crowded", [posts]))
     }
     return take_turns(
-        60, {name: (stepper(BatchRun(plan, Paths())), 0.2) for name, plan in plans.items()}
+        60,
+        {name: (stepper(HeadlessRun(plan, RecordingPaths())), 0.2) for name, plan in plans.items()},
     )
 
 

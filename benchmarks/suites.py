@@ -191,12 +191,12 @@ def recording(folder: Path, repeats: int) -> Iterator[Row]:
 
 
 def large_samples(folder: Path, repeats: int) -> Iterator[Row]:
-    from fibril_sim_py.ros.dispatcher import MOST_HELD_BYTES
-    from fibril_sim_py.ros.topics.publishers import MOST_HISTORY_BYTES
-    from fibril_sim_py.runtime.frame_queue import MOST_BYTES
+    from fibril_sim_py.ros.dispatcher import MAX_HELD_BYTES
+    from fibril_sim_py.ros.topics.publishers import MAX_HISTORY_BYTES
+    from fibril_sim_py.runtime.frame_queue import MAX_BYTES
 
     small, large = (measure("large.stalled", folder, size, 60) for size in (100, 2_000_000))
-    limits_mib = (MOST_BYTES + MOST_HELD_BYTES + MOST_HISTORY_BYTES) / 2**20
+    limits_mib = (MAX_BYTES + MAX_HELD_BYTES + MAX_HISTORY_BYTES) / 2**20
     yield Row(
         "extra memory for 2 MB samples / the byte limits",
         f"{large['mib']:.0f} against {small['mib']:.0f} MiB, with limits of {limits_mib:.0f} MiB",

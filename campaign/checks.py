@@ -12,7 +12,7 @@ from fibril_sim_py.trace import ReplayResult, replay
 from .draw import Draw
 from .sabotage import DEAD_RENDERER
 
-MOST_LOST_NS = 1_000_000_000
+MAX_LOST_NS = 1_000_000_000
 _LONGEST_WAY_NS = 350_000_000  # Of a sample: a turn of a lidar, then delay and jitter.
 
 
@@ -38,12 +38,12 @@ def replayed(trace: Path, seen_ns: int, is_whole: bool) -> tuple[int, list[Simul
     try:
         result: ReplayResult = replay(trace, on_frame=frames.append)
     except BadInputError as error:  # One that holds no step yet is refused.
-        require(not is_whole and seen_ns <= MOST_LOST_NS, f"the trace is refused: {error}")
+        require(not is_whole and seen_ns <= MAX_LOST_NS, f"the trace is refused: {error}")
         return 0, []
     require(result.identical, f"the replay differs: {result.difference}")
     require(not (is_whole and result.cut_short), "the trace of a whole run is cut short")
     lost_ns = seen_ns - result.session_time_ns
-    require(lost_ns <= (0 if is_whole else MOST_LOST_NS), f"{lost_ns / 1e9} s are lost")
+    require(lost_ns <= (0 if is_whole else MAX_LOST_NS), f"{lost_ns / 1e9} s are lost")
     return result.session_time_ns, frames
 
 

@@ -28,7 +28,7 @@ from fibril_sim_py.core.session import Session
 from fibril_sim_py.core.trace_records import Commit
 from fibril_sim_py.messages.config import read_ros_config
 from fibril_sim_py.messages.wiring import Wiring, full_name
-from fibril_sim_py.recording.recorder import Paths, Recording
+from fibril_sim_py.recording.recorder import RecordingPaths, RunRecorder
 from fibril_sim_py.runtime import frame_queue
 from fibril_sim_py.runtime.host import HostThread
 from fibril_sim_py.runtime.settings import HostSettings
@@ -50,7 +50,7 @@ def _do(act: Act, host: HostThread, tell: Tell) -> None:
     if act.what == "command":
         command = TwistCommand(act.keys["vx_mps"], 0, act.keys["wz_radps"])
         try:
-            session.door.enqueue(f"{act.keys['robot']}_diff_drive", command)
+            session.validator.enqueue(f"{act.keys['robot']}_diff_drive", command)
             tell("command", (act.at_ns, encode(command)))
         except InputRefusedError:
             tell("refusal", act.at_ns)
@@ -77,15 +77,15 @@ def _simulate(drawn: Draw, folder: Path, tell: Tell) -> None:
     plan = load_plan(drawn.write(folder))
     wiring = Wiring(plan, read_ros_config(None))
     loop = StepLoop(Session(plan), wiring.policy)
-    paths = Paths(folder / "bag" if drawn.has_bag else None, folder / "run.mcap")
-    (recording := Recording(loop, paths, wiring, lambda _: None)).open(None)
+    paths = RecordingPaths(folder / "bag" if drawn.has_bag else None, folder / "run.mcap")
+    (recording := RunRecorder(loop, paths, wiring, lambda _: None)).open(None)
     if drawn.fault == "full disk":
         most = (folder / "run.mcap").stat().st_size + drawn.disk_bytes // 4
         resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
     elif drawn.fault == "dead renderer":
         kill_the_renderer(drawn.fault_ns)
     elif drawn.fault == "stalled peer":
-        frame_queue.MOST_FRAMES = 8  # A run this short would not fill the real one.
+        frame_queue.MAX_FRAMES = 8  # A run this short would not fill the real one.
     host = HostThread(loop, HostSettings(drawn.realtime_factor, drawn.duration_ns, True))
     host.start()
     (actor := threading.Thread(target=_act, args=(drawn, host, tell))).start()
@@ -114,7 +114,7 @@ def _simulate(drawn: Draw, folder: Path, tell: Tell) -> None:
         message = recording.close(fault, False).message
     except SimulationError as error:
         message = str(error)
-    tell("end", (message, loop.session.door.refused))
+    tell("end", (message, loop.session.validator.refused))
 
 
 def _witness(drawn: Draw, folder: Path) -> dict[str, list[Any]]:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from fibril_sim_py.core.step.mailbox import Mailbox
-from fibril_sim_py.core.trace_records import Journal
-from fibril_sim_py.core.transport import InFlight
-from fibril_sim_py.devices.sensors.camera.renderer import Painter
+from fibril_sim_py.core.trace_records import TraceLog
+from fibril_sim_py.core.transport import DeliveryQueue
+from fibril_sim_py.devices.sensors.camera.renderer import Renderer
 from fibril_sim_py.runtime.frame_queue import FrameQueue
 from fibril_sim_py.trace import tap
 
@@ -27,10 +27,10 @@ def kill_the_renderer(at_ns: int) -> None:
     """It stays dead, since a reset may drop the first picture that fails."""
 
     def die(*_: Any) -> None:
-        Painter.paint = die  # type: ignore[method-assign, assignment]
+        Renderer.render = die  # type: ignore[method-assign, assignment]
         raise RuntimeError(DEAD_RENDERER)
 
-    _on_call(Painter, "paint", 1 + at_ns // 400_000_000, die)
+    _on_call(Renderer, "paint", 1 + at_ns // 400_000_000, die)
 
 
 def _hoard_digests() -> None:
@@ -48,9 +48,9 @@ def _lose_frames() -> None:
 
 # Bugs that the campaign must notice. Each is met by another of its checks.
 PLANTS: dict[str, Callable[[], None]] = {
-    "unrecorded-input": lambda: _on_call(Journal, "note_inputs", 1, lambda *_: None),
+    "unrecorded-input": lambda: _on_call(TraceLog, "note_inputs", 1, lambda *_: None),
     "late-digests": _hoard_digests,
     "lost-frames": _lose_frames,
     "lost-command": lambda: _on_call(Mailbox, "put", 1, lambda *_: None),
-    "lost-sample": lambda: _on_call(InFlight, "add", 3, lambda *_: None),
+    "lost-sample": lambda: _on_call(DeliveryQueue, "add", 3, lambda *_: None),
 }

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
-_MOST_NAMES_LISTED = 20
+_MAX_NAMES_LISTED = 20
 
 
 class BadInputError(ValueError):
@@ -42,8 +42,8 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
         return f'unknown {what} "{text}"; did you mean "{nearest[0]}"?'
     if not names:
         return f'unknown {what} "{text}"; there are none'
-    more = ", ..." if len(names) > _MOST_NAMES_LISTED else ""
-    return f'unknown {what} "{text}"; choose from {", ".join(names[:_MOST_NAMES_LISTED])}{more}'
+    more = ", ..." if len(names) > _MAX_NAMES_LISTED else ""
+    return f'unknown {what} "{text}"; choose from {", ".join(names[:_MAX_NAMES_LISTED])}{more}'
 
 
 def counted(count: int, noun: str) -> str:

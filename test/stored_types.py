@@ -12,7 +12,7 @@ from fibril_sim_py.core.data.model_source import ModelSource
 from fibril_sim_py.manifest.parse.schema import Manifest
 from fibril_sim_py.manifest.plugins import DEVICES, EXPECTATIONS
 from fibril_sim_py.messages.config import BRIDGES, RosConfig
-from fibril_sim_py.sweep.job import Row
+from fibril_sim_py.sweep.job import RunResult
 from fibril_sim_py.trace.format import LOG_TOPIC, TOPICS, Decisions, Log
 
 REQUIRED = "required"
@@ -25,7 +25,7 @@ def _roots():
         "ros.yaml": RosConfig,
         "model.json": ModelSource,
         "decisions.json": Decisions,
-        "progress.jsonl": Row,
+        "progress.jsonl": RunResult,
         LOG_TOPIC: Log,
     }
     roots |= {topic: kind for kind, topic in TOPICS.items()}

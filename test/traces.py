@@ -9,8 +9,8 @@ from mcap.reader import make_reader
 from mcap.writer import Writer
 
 from fibril_sim_py import TwistCommand, load_plan
-from fibril_sim_py.recording.recorder import Paths
-from fibril_sim_py.runner.headless import BatchRun
+from fibril_sim_py.recording.recorder import RecordingPaths
+from fibril_sim_py.runner.headless import HeadlessRun
 
 from support import ARENA
 
@@ -18,7 +18,7 @@ from support import ARENA
 def record(path, manifest=ARENA, seconds=3, commands_seed=1, **options):
     """Random commands, and a reset at 1.7 s. Gives the outputs."""
     run, outputs, dice = (
-        BatchRun(load_plan(manifest, **options), Paths(trace=path)),
+        HeadlessRun(load_plan(manifest, **options), RecordingPaths(trace=path)),
         [],
         random.Random(commands_seed),
     )

@@ -16,7 +16,7 @@ from ..errors import BadInputError
 from ..trace.format import METADATA_NAME
 from ..trace.mcap_file import MAGIC, McapFile, read_up_to
 
-MOST_MESSAGE_BYTES = 1 << 30
+MAX_MESSAGE_BYTES = 1 << 30
 _ZSTD_MAGIC, _SQLITE_MAGIC = b"\x28\xb5\x2f\xfd", b"SQLite format 3\0"
 
 
@@ -54,7 +54,7 @@ class BagFile:
             for message in rows:
                 if message.data.startswith(_ZSTD_MAGIC):  # No CDR starts like this.
                     reader = zstandard.ZstdDecompressor().stream_reader(message.data)
-                    message = message._replace(data=read_up_to(reader, MOST_MESSAGE_BYTES))
+                    message = message._replace(data=read_up_to(reader, MAX_MESSAGE_BYTES))
                 yield message
 
     def embedded_metadata(self) -> str | None:

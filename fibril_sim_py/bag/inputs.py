@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..core.data.contracts import ExternalInput, ExternalInputContract, schema_of
-from ..core.instance import SessionFace, session_of
+from ..core.instance import SimulationBase, session_of
 from ..core.session import Session
 from ..errors import BadInputError, InputRefusedError
 from ..messages.definitions import decoder, type_name
@@ -64,16 +64,16 @@ def feed_bag(
             try:
                 yield ExternalInput(route.device, route.schema, route.convert(decoded), due_ns)
             except InputRefusedError as error:
-                session.door.count_refusal(f"{message.topic}: {error}")
+                session.validator.count_refusal(f"{message.topic}: {error}")
 
-    session.door.enqueue_stream(inputs())
+    session.validator.enqueue_stream(inputs())
 
 
 def enqueue_rosbag2_external_inputs(
     path: str | os.PathLike[str],
     message_type: str | type,
     topic: str,
-    target: SessionFace,
+    target: SimulationBase,
     device: str,
     schema: str | ExternalInputContract[Any],
     convert: Callable[[Any], object],
@@ -83,6 +83,6 @@ def enqueue_rosbag2_external_inputs(
     The bag is read as the simulation advances. One with no such message is a `BadInputError`.
     """
     session = session_of(target)
-    session.door.check_route(device, schema)
+    session.validator.check_route(device, schema)
     route = Route(device, schema_of(schema), (type_name(message_type),), convert)
     feed_bag(Bag(path), {"/" + topic.lstrip("/"): route}, session)

@@ -11,7 +11,7 @@ from ..core.data import provenance as provenance_strings
 from ..core.data.provenance import RunProvenance
 from ..errors import BadInputError, SimulationError, WriteError
 from ..files.reading import user_path
-from ..files.writing import Draft, check_is_unclaimed, check_writable
+from ..files.writing import Draft, check_is_unlocked, check_writable
 from ..messages.channel import Channel
 from ..messages.definitions import serialize, type_name
 from ..trace.writer import is_trace
@@ -32,7 +32,7 @@ def check_bag_path(folder: Path, overwrite: bool) -> None:
     check_writable(folder)
     if not os.path.lexists(folder):
         return
-    check_is_unclaimed(folder)
+    check_is_unlocked(folder)
     if folder.is_symlink() or not folder.is_dir():
         raise BadInputError(f"{folder} exists and is not a folder; a bag needs a new folder")
     if os.path.ismount(folder) or Path.cwd().is_relative_to(folder.resolve()):

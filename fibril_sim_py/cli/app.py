@@ -116,16 +116,16 @@ def run(
 ) -> None:
     """Simulate at full speed, with no DDS; or with --launch, live beside your own nodes."""
     stop = stop_on_signal()
-    from ..recording.recorder import Paths
-    from ..runner.with_stack import Launch
-    from .runs import Running, run_manifest
+    from ..recording.recorder import RecordingPaths
+    from ..runner.with_stack import LaunchCommand
+    from .runs import RunArguments, run_manifest
 
-    command = None if launch is None else Launch.read(launch, timeout)
+    command = None if launch is None else LaunchCommand.read(launch, timeout)
     run_manifest(
         manifest,
-        Running(duration, seed, until_met, command),
+        RunArguments(duration, seed, until_met, command),
         ros_config,
-        Paths(bag, trace, input_bag, overwrite),
+        RecordingPaths(bag, trace, input_bag, overwrite),
         plugin or [],
         stop,
     )
@@ -146,7 +146,7 @@ def replay(
 ) -> None:
     """Re-simulate a trace, and compare."""
     stop = stop_on_signal()
-    from ..recording.recorder import Paths
+    from ..recording.recorder import RecordingPaths
     from .runs import replay_trace
 
     replay_trace(
@@ -154,7 +154,7 @@ def replay(
         manifest,
         skip_event or [],
         ros_config,
-        Paths(bag, overwrite=overwrite, sources=(trace,)),
+        RecordingPaths(bag, overwrite=overwrite, sources=(trace,)),
         viewer,
         stop,
     )
@@ -256,9 +256,9 @@ def sweep(
 ) -> None:
     """Make many runs, over seeds and a grid of values."""
     stop = stop_on_signal()
-    from .sweeps import Sweeping, run_sweep
+    from .sweeps import SweepArguments, run_sweep
 
-    how = Sweeping(
+    how = SweepArguments(
         duration_s=duration,
         seeds=seeds,
         grid=grid or [],
@@ -379,7 +379,7 @@ def video(
     plugin: Plugins = None,
 ) -> None:
     """Write a film of a trace."""
-    from ..views.video import Shooting
+    from ..views.video import VideoOptions
     from .traces import shoot
 
-    shoot(trace, out, manifest, Shooting(camera, follow, width, fps, speed), overwrite)
+    shoot(trace, out, manifest, VideoOptions(camera, follow, width, fps, speed), overwrite)

@@ -17,26 +17,26 @@ from ..core.session import Session
 from ..errors import SimulationError, WriteError
 from ..manifest.loader import load_plan
 from ..messages.config import read_ros_config
-from ..recording.recorder import Paths
-from ..runner.headless import BatchRun
-from ..runner.with_stack import Launch, LaunchedRun, launched
+from ..recording.recorder import RecordingPaths
+from ..runner.headless import HeadlessRun
+from ..runner.with_stack import LaunchCommand, StackRun, launched
 from ..trace.command import replay_command
 from .signals import loaded, stopped_status
 from .terminal import progress, say, warn
 
 
-class Running(NamedTuple):
+class RunArguments(NamedTuple):
     duration_s: float
     seed: int | None
     until_met: bool
-    launch: Launch | None
+    launch: LaunchCommand | None
 
 
 def run_manifest(
     manifest: Path,
-    running: Running,
+    running: RunArguments,
     ros_config: Path | None,
-    paths: Paths,
+    paths: RecordingPaths,
     plugins: Sequence[Path],
     stop: threading.Event,
 ) -> None:
@@ -47,19 +47,21 @@ def run_manifest(
         plan.check_has_goals()
     document, verdict = read_ros_config(ros_config) if ros_config else None, ""
     with contextlib.ExitStack() as stack:
-        run: BatchRun | LaunchedRun
+        run: HeadlessRun | StackRun
         if running.launch:
             running.launch.check_filled_by(())
             launch = running.launch.filled({"seed": str(plan.seed)})
             run = stack.enter_context(launched(plan, launch, paths, document, until_ns, stop))
         else:
-            run = BatchRun(plan, paths, document, warn, stop)
+            run = HeadlessRun(plan, paths, document, warn, stop)
         if running.until_met:
             run.loop.end_once_met()
         loaded()
-        tally = _Tally(stack.enter_context(progress("simulating")), until_ns, not running.launch)
+        tally = _OutputCounter(
+            stack.enter_context(progress("simulating")), until_ns, not running.launch
+        )
         run.loop.listeners.append(tally.note)
-        if isinstance(run, BatchRun):
+        if isinstance(run, HeadlessRun):
             outcome, message = run.run_to_end(until_ns, stop)
         else:
             (outcome, message), verdict = run.run_to_end(), run.stack.verdict()
@@ -70,8 +72,9 @@ def run_manifest(
     say(f"{outcome} at {format_s(session.time_ns)}, at {speed:.1f} times real time")
     for line in tally.lines():
         say(f"  {line}")
-    if session.door.refused:
-        warn(f"{session.door.refused} inputs were refused; the last: {session.door.last_refusal}")
+    if session.validator.refused:
+        validator = session.validator
+        warn(f"{validator.refused} inputs were refused; the last: {validator.last_refusal}")
     for line in _standings(session) if session.time_ns else ():
         say(f"  {line}")
     if outcome == "completed" and (events_left := session.events_left()):
@@ -93,7 +96,7 @@ def _falls_short(sample: object) -> bool:
     return isinstance(sample, TwistLimited | JointDriveStatus) and bool(sample.reason)
 
 
-class _Tally:
+class _OutputCounter:
     """Counts each device's outputs, and times the run from its first step."""
 
     def __init__(self, show: Callable[[float], None], until_ns: int, warns: bool) -> None:
@@ -133,7 +136,7 @@ def replay_trace(
     manifest: Path | None,
     skip_events: Sequence[int],
     ros_config: Path | None,
-    paths: Paths,
+    paths: RecordingPaths,
     viewer: bool,
     stop: threading.Event,
 ) -> None:

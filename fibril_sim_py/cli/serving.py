@@ -38,7 +38,7 @@ def run_node(
         options = declare_options(node, defaults, arguments)
         with SimulationNode(node, options, stop, plan) as simulation:
             loaded()
-            simulation.stack.family.adopt_our_launcher()
+            simulation.stack.process_tree.adopt_our_launcher()
             on_ready(simulation)
             try:
                 simulation.run()

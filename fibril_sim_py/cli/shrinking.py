@@ -10,7 +10,7 @@ from ..core.data.time import NS_PER_S, format_s
 from ..errors import counted
 from ..files.yaml_writer import comment, section
 from ..sweep.freeze_manifest import moved
-from ..sweep.job import Job, Row
+from ..sweep.job import Job, RunResult
 from ..sweep.output_folder import SweepFolder
 from ..sweep.results import Done
 from ..sweep.shrink import Shrinker, Shrunk
@@ -21,7 +21,7 @@ def shrink_the_first(
     done: Done,
     folder: SweepFolder,
     manifest: Path,
-    run: Callable[[list[Job]], Iterable[Row]],
+    run: Callable[[list[Job]], Iterable[RunResult]],
     budget: int,
     width: int,
     stop: threading.Event,
@@ -33,7 +33,7 @@ def shrink_the_first(
     with progress("shrinking, of its budget") as show:
         counter = itertools.count(1)
 
-        def counted_run(jobs: list[Job]) -> Iterator[Row]:
+        def counted_run(jobs: list[Job]) -> Iterator[RunResult]:
             for each in run(jobs):
                 show(next(counter) / budget)
                 yield each

@@ -14,10 +14,10 @@ from ..files.reading import user_path
 from ..files.writing import check_is_no_input
 from ..manifest.local_plugins import PluginFile
 from ..messages.config import read_ros_config
-from ..runner.with_stack import Launch
+from ..runner.with_stack import LaunchCommand
 from ..sweep.controller_source import ControllerSource
 from ..sweep.html_index import write_pages
-from ..sweep.job import Job, Setup
+from ..sweep.job import Job, SweepOptions
 from ..sweep.output_folder import SweepFolder
 from ..sweep.plan import SweepPlan, parse_grid, plan_sweep
 from ..sweep.pool import Rows, run_locally, run_on_cluster
@@ -26,11 +26,11 @@ from .shrinking import shrink_the_first
 from .signals import FAILED, loaded, stopped_status
 from .terminal import progress, say, still_busy, warn
 
-_MOST_CAUSES_SHOWN, _MOST_RUNS_SHOWN = 10, 3
-_MOST_LIVE_RUNS = 32  # At once. Each takes a ROS domain.
+_MAX_CAUSES_SHOWN, _MAX_RUNS_SHOWN = 10, 3
+_MAX_LIVE_RUNS = 32  # At once. Each takes a ROS domain.
 
 
-class Sweeping(NamedTuple):
+class SweepArguments(NamedTuple):
     """The command's options. `shrink_runs` is 0 for no shrinking."""
 
     duration_s: float
@@ -47,17 +47,17 @@ class Sweeping(NamedTuple):
     shrink_runs: int
     resume: bool
 
-    def setup(self) -> Setup:
+    def setup(self) -> SweepOptions:
         if not self.timeout_s > 0:
             raise BadInputError(f"--timeout must be above 0, not {self.timeout_s}")
         if self.controller and self.launch:
             raise BadInputError("give --controller or --launch, not both")
-        return Setup(
+        return SweepOptions(
             ControllerSource.read(self.controller, self.timeout_s) if self.controller else None,
             tuple(map(PluginFile.read, self.plugins)),
             None
             if self.launch is None
-            else Launch.read(self.launch, self.timeout_s, not self.scheduler),
+            else LaunchCommand.read(self.launch, self.timeout_s, not self.scheduler),
             read_ros_config(self.ros_config) if self.ros_config else None,
             self.until_met,
         )
@@ -67,7 +67,7 @@ class Sweeping(NamedTuple):
         """A live run keeps two cores busy."""
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         if self.launch:
-            return min(self.workers or max(1, cores // 2), _MOST_LIVE_RUNS)
+            return min(self.workers or max(1, cores // 2), _MAX_LIVE_RUNS)
         return self.workers or cores
 
     def run(self, jobs: Sequence[Job], stop: threading.Event) -> Rows:
@@ -77,7 +77,7 @@ class Sweeping(NamedTuple):
 
 
 def run_sweep(
-    manifest: Path, how: Sweeping, out: Path, overwrite: bool, stop: threading.Event
+    manifest: Path, how: SweepArguments, out: Path, overwrite: bool, stop: threading.Event
 ) -> None:
     manifest, grid = user_path(manifest), parse_grid(how.grid)
     check_is_no_input(user_path(out) / "minimal.yaml", [manifest])
@@ -144,9 +144,9 @@ def _collect(rows: Rows, jobs: Sequence[Job], folder: SweepFolder) -> None:
 
 def _report(done: Done, planned: int, out: Path) -> None:
     groups = failures_by_cause(done)
-    for cause, runs in list(groups.items())[:_MOST_CAUSES_SHOWN]:
+    for cause, runs in list(groups.items())[:_MAX_CAUSES_SHOWN]:
         say(f"{counted(len(runs), 'run')}: {cause}")
-        for job, row in runs[:_MOST_RUNS_SHOWN]:
+        for job, row in runs[:_MAX_RUNS_SHOWN]:
             say(f"  run {row.run} (seed {job.seed}): {row.message}")
     passed = len(done) - (failed := sum(map(len, groups.values())))
     say(f"{passed} of {planned} runs passed, and {failed} failed; see {out / 'index.html'}")

@@ -17,15 +17,15 @@ from ..trace.summary import summarise
 from ..views.film import SUFFIXES, usual_suffix
 from ..views.plot import plot
 from ..views.report import report_page
-from ..views.video import Shooting, film
+from ..views.video import VideoOptions, film
 from .signals import FAILED
 from .terminal import progress, say, warn
 
-_MOST_LINES = 20
+_MAX_LINES = 20
 
 
 def _shortened(lines: list[str]) -> list[str]:
-    return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], "..."]
+    return lines if len(lines) <= _MAX_LINES else [*lines[:_MAX_LINES], "..."]
 
 
 def show_info(path: Path, as_json: bool) -> None:
@@ -107,7 +107,7 @@ def write_report(path: Path, out: Path | None, plugins: Sequence[Path], overwrit
 
 
 def shoot(
-    path: Path, out: Path | None, manifest: Path | None, shooting: Shooting, overwrite: bool
+    path: Path, out: Path | None, manifest: Path | None, shooting: VideoOptions, overwrite: bool
 ) -> None:
     if shooting.camera and shooting.follow:
         raise BadInputError("give --camera or --follow, not both")

@@ -2,10 +2,10 @@
 
 from ..core.plugin.device import Device
 from ..errors import BadInputError
-from ..manifest.build.recorded import Precedent
+from ..manifest.build.recorded import RecordedBuild
 from .v1 import bases, joint_drive, step
 
-_STEPS = {1: Precedent(step.RULES, step.Composition)}
+_STEPS = {1: RecordedBuild(step.RULES, step.Composition)}
 _DEVICES: dict[tuple[str, int], type[Device]] = {
     ("fibril_sim/ackermann_drive", 1): bases.AckermannDrive,
     ("fibril_sim/diff_drive", 1): bases.DiffDrive,
@@ -17,7 +17,7 @@ _DEVICES: dict[tuple[str, int], type[Device]] = {
 _UNKNOWN = "which this version does not have; upgrade fibril_sim_py"
 
 
-def earlier_step(revision: int, where: object) -> Precedent:
+def earlier_step(revision: int, where: object) -> RecordedBuild:
     if revision not in _STEPS:
         raise BadInputError(
             f"{where} was recorded with revision {revision} of the step, {_UNKNOWN}"

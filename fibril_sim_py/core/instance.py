@@ -7,11 +7,11 @@ from ..errors import BadInputError
 from .data.contracts import DeviceOutput, ExternalInput, ExternalInputContract
 from .plan import SimulationPlan
 from .plugin.expectation import Verdict
-from .scenario_methods import Verbs
+from .scenario_methods import ScenarioMethods
 from .session import Session
 
 
-class SessionFace(Verbs):
+class SimulationBase(ScenarioMethods):
     """What an instance and a runtime both offer. Any thread may use it."""
 
     def __init__(self, plan: SimulationPlan) -> None:
@@ -39,26 +39,26 @@ class SessionFace(Verbs):
         The payload's type selects the schema. Raises `InputRefusedError`, and counts it, if the
         device cannot take the payload or the mailbox is full.
         """
-        self._session.door.enqueue(device, payload, schema, due_time_ns)
+        self._session.validator.enqueue(device, payload, schema, due_time_ns)
 
     def enqueue_stream(self, inputs: Iterable[ExternalInput]) -> None:
         """Send inputs in order of due time, each read only when the one before is committed.
 
         A stream goes on through resets. An input that is refused is counted and passed over.
         """
-        self._session.door.enqueue_stream(inputs)
+        self._session.validator.enqueue_stream(inputs)
 
 
-def session_of(face: SessionFace) -> Session:
+def session_of(face: SimulationBase) -> Session:
     """For our adapters, which users hand an instance or a runtime."""
-    if not isinstance(face, SessionFace):
+    if not isinstance(face, SimulationBase):
         raise BadInputError(
             f"expected a SimulationInstance or a SimulationRuntime, got a {type(face).__name__}"
         )
     return face._session
 
 
-class SimulationInstance(SessionFace):
+class SimulationInstance(SimulationBase):
     """A simulation that you step, from one thread at a time."""
 
     @property
@@ -68,7 +68,7 @@ class SimulationInstance(SessionFace):
 
     @property
     def refused_inputs(self) -> int:
-        return self._session.door.refused
+        return self._session.validator.refused
 
     @property
     def verdicts(self) -> tuple[Verdict, ...]:

@@ -11,7 +11,7 @@ from .frames import SNAPSHOT_RATE_HZ, FramePolicy, SimulationHostFrame
 from .session import Session
 from .trace_records import Record
 
-_MOST_STEPS_AT_ONCE = 50  # So that whoever runs the loop soon gets to look at the wall clock.
+_MAX_STEPS_AT_ONCE = 50  # So that whoever runs the loop soon gets to look at the wall clock.
 _RECORD_BYTES = 256
 LONG_RUN_NS = 30_000_000_000
 
@@ -38,7 +38,7 @@ class StepLoop:
         self.recorded: RecordedInputs | None = None  # While set, it stands in for the mailbox.
         self.records: RecordSource | None = None
         self.is_muted = False  # While fast-forwarding, frames keep only verdicts and records.
-        self.is_spent = False  # Whether the recorded inputs have run out, or its goal is met.
+        self.finished = False  # Whether the recorded inputs have run out, or its goal is met.
         self.fault: SimulationError | None = None  # Of a step, and not of a listener.
         self._verdicts_framed, self._last_model = 0, None
         self.set_policy(policy or FramePolicy())
@@ -58,7 +58,7 @@ class StepLoop:
         Nothing tells when the consequences of an event are over. So where one comes after the
         goals, and there is a rule that it could break, the run goes on to its end.
         """
-        session, agenda = self.session, self.session.director.agenda
+        session, tracker = self.session, self.session.event_runner.tracker
         goals = {e.label for e in session.plan.expectations if e.has_deadline}
         has_rules = len(goals) < len(session.plan.expectations)
         verdicts_seen, episode_met = 0, -1
@@ -71,7 +71,7 @@ class StepLoop:
                 if is_just_met := goals <= {v.expectation for v in session.standings() if v.met}:
                     episode_met = session.episode.index
             if is_just_met or (episode_met == session.episode.index and not has_rules):
-                self.is_spent |= agenda.is_over(session.world.episode_time_ns)
+                self.finished |= tracker.is_over(session.world.episode_time_ns)
 
         self.step_watchers.append(watch)
 
@@ -83,10 +83,10 @@ class StepLoop:
         session, world, recorded = self.session, self.session.world, self.recorded
         tick_ns, snapshot_ns = self.tick_ns, self._snapshot_ns
         is_due = with_snapshot = False
-        for _ in range(_MOST_STEPS_AT_ONCE):
+        for _ in range(_MAX_STEPS_AT_ONCE):
             inputs = recorded.next_inputs() if recorded else None
             if recorded and inputs is None:
-                self.is_spent = True
+                self.finished = True
                 break
             try:
                 session.step(inputs)
@@ -100,7 +100,7 @@ class StepLoop:
             time_ns = world.time_ns
             with_snapshot = time_ns % snapshot_ns == 0
             is_due = bool(session.delivered) or time_ns % tick_ns == 0
-            if is_due or with_snapshot or time_ns >= until_ns or self.is_spent:
+            if is_due or with_snapshot or time_ns >= until_ns or self.finished:
                 break
         records = self.records.take(at_once=False) if self.records else ()
         if is_due or with_snapshot or records:
@@ -110,13 +110,13 @@ class StepLoop:
         """Up to a time, or to the end of the recorded inputs. `is_stopped` is tried at frames."""
         world = self.session.world
         if until_ns != NEVER_NS:
-            self.hurry_to(until_ns)
-        while world.time_ns < until_ns and not self.is_spent and not is_stopped():
+            self.expect_long_run(until_ns)
+        while world.time_ns < until_ns and not self.finished and not is_stopped():
             self.advance(until_ns)
 
-    def hurry_to(self, until_ns: int) -> None:
+    def expect_long_run(self, until_ns: int) -> None:
         """Say that it will go at full speed, so that a long run may take time to get faster."""
-        self.session.physics.is_in_a_hurry |= until_ns >= LONG_RUN_NS
+        self.session.physics.expects_long_run |= until_ns >= LONG_RUN_NS
 
     def step(self) -> None:
         self.advance(self.session.world.time_ns + 1)
@@ -127,7 +127,7 @@ class StepLoop:
         self._hand_out(records, is_scheduled=False, with_snapshot=self._wants_snapshots)
 
     def end(self) -> None:
-        self.session.backstage.rest()
+        self.session.sensor_worker.stop()
         records = self.records.finish() if self.records else ()
         self._hand_out(records, is_scheduled=True, with_snapshot=False)
 

@@ -15,7 +15,7 @@ class Outcome(NamedTuple):
     message: str = ""
 
 
-def decide(
+def decide_outcome(
     *,
     fault: BaseException | str | None = None,
     absences: Sequence[str] = (),

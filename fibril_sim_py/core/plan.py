@@ -9,13 +9,13 @@ from msgspec import Meta
 from ..errors import BadInputError, unknown
 from .data.config import Config, Name, Pose, Positive
 from .data.contracts import AdmittedInput
-from .data.events import Cue, Event, ScriptedEvent
+from .data.events import ConditionalEvent, Event, ScriptedEvent
 from .data.model_source import FinalModel, ModelSource
 from .data.provenance import RunProvenance
-from .physics.entities import Remodeler
+from .physics.entities import ModelRecompiler
 from .plugin.device import Device
 from .plugin.expectation import Expectation
-from .step_implementation import Rules
+from .step_implementation import StepImplementation
 from .transport import Transport
 
 
@@ -77,7 +77,7 @@ class ScenarioTools(Protocol):
     ) -> Event:
         """`salt` tells its draws from others. It leaves out the files that are `known`."""
 
-    def remodeler(self) -> Remodeler: ...
+    def recompiler(self) -> ModelRecompiler: ...
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -101,9 +101,9 @@ class SimulationPlan:
     final: FinalModel | None = field(repr=False)  # None where MJCF cannot say it.
     model: Any = field(repr=False)
     initial_state: bytes = field(repr=False)
-    rules: Rules = field(repr=False)
+    rules: StepImplementation = field(repr=False)
     scenario: ScenarioTools = field(repr=False)
-    cues: tuple[Cue, ...] = field(repr=False)
+    conditional_events: tuple[ConditionalEvent, ...] = field(repr=False)
     events: tuple[ScriptedEvent, ...] = field(repr=False)
     stack: StackSettings = field(repr=False)
     members: tuple[str, ...] = field(repr=False)  # The objects that are geoms of a group.

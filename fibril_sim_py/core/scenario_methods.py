@@ -5,7 +5,7 @@ from typing import Any
 from .session import Session
 
 
-class Verbs:
+class ScenarioMethods:
     """Each takes the keys of its event in a manifest, and has happened when it returns.
 
     It raises `BadInputError` for a bad key or file, and `InputRefusedError` if the world is not as

@@ -7,50 +7,50 @@ from typing import Any
 from ..errors import InputRefusedError, SimulationError
 from .data.contracts import AdmittedInput, DeviceOutput
 from .data.events import VERBS, WORLD, Event, as_input
-from .outcome import Outcome, decide
+from .outcome import Outcome, decide_outcome
 from .physics.snapshot import Snapshot, take_snapshot
 from .plan import SimulationPlan
 from .plugin.expectation import Verdict
 from .raycast.ray_fan import mark_ray_targets
-from .scenario.event_runner import Director
+from .scenario.event_runner import EventRunner
 from .step.episode import Episode
-from .step.input_validator import Door
+from .step.input_validator import InputValidator
 from .step.mailbox import Mailbox
-from .step.sensor_worker import Backstage
-from .trace_records import Journal
+from .step.sensor_worker import SensorWorker
+from .trace_records import TraceLog
 
-MOST_UNDRAINED_OUTPUTS = 1_000_000
-MOST_UNDRAINED_BYTES = 8 << 30
+MAX_UNDRAINED_OUTPUTS = 1_000_000
+MAX_UNDRAINED_BYTES = 8 << 30
 
 
 class Session:
     """The same plan, committed inputs and resets always give the same bytes.
 
-    One thread at a time steps it. Any other uses `door`, and `between_steps` for all else.
+    One thread at a time steps it. Any other uses `validator`, and `between_steps` for all else.
     """
 
-    def __init__(self, plan: SimulationPlan, is_a_trial: bool = False) -> None:
+    def __init__(self, plan: SimulationPlan, validate_only: bool = False) -> None:
         self.plan = plan
         self.physics = plan.rules.physics(plan.model, plan.initial_state)
-        self.physics.is_a_trial = is_a_trial
+        self.physics.validate_only = validate_only
         mark_ray_targets(self.physics.model)
         self.world = plan.rules.world(self.physics)
         self.mailbox = Mailbox()
-        self.door = Door(plan, self.mailbox, self.world)
-        self.journals: list[Journal] = []
+        self.validator = InputValidator(plan, self.mailbox, self.world)
+        self.trace_logs: list[TraceLog] = []
         self.verdicts: list[Verdict] = []
         self.delivered: list[DeviceOutput] = []
         self.delivered_bytes = 0
         # Runs a function where it may read the session. A host replaces this with its own.
         self.between_steps: Callable[[Callable[[], Any]], Any] = lambda function: function()
-        self.backstage = Backstage(plan.model, plan.initial_state)
-        self.director = Director(plan, self.physics, self.world, self.mailbox)
+        self.sensor_worker = SensorWorker(plan.model, plan.initial_state)
+        self.event_runner = EventRunner(plan, self.physics, self.world, self.mailbox)
         self.last_event_ns = -1
-        self.is_led = False  # By a trace, which then gives all the inputs.
+        self.is_replaying = False  # By a trace, which then gives all the inputs.
         self.keeps_own_event: Callable[[AdmittedInput], bool] = lambda item: False  # Even then.
         self._timestep_ns, self._live_events = plan.timestep_ns, itertools.count()
         self._begin_episode(0)
-        self._left_undecided = self.episode.judge.undecided(0)
+        self._left_undecided = self.episode.evaluator.undecided(0)
         self._earlier_misses: list[Verdict] = []
 
     @property
@@ -67,60 +67,60 @@ class Session:
             inputs = [*filter(self.keeps_own_event, inputs), *recorded] if inputs else recorded
         try:
             episode.actuate(self._commit(inputs, start_ns) if inputs else inputs, start_ns)
-            if self.director.is_busy:
-                self.director.advance(end_ns)
+            if self.event_runner.is_busy:
+                self.event_runner.advance(end_ns)
             else:
                 self.physics.advance(end_ns)
             self.world.time_ns = end_ns
             episode.acquire(end_ns)
             outputs = self._deliver(end_ns) if episode.in_flight.heap else ()
-            for journal in self.journals:
-                journal.note_step(outputs)
+            for trace_log in self.trace_logs:
+                trace_log.note_step(outputs)
         except BaseException as fault:
-            for journal in tuple(self.journals):  # A fault may close one.
-                journal.note_fault(fault)
+            for trace_log in tuple(self.trace_logs):  # A fault may close one.
+                trace_log.note_fault(fault)
             raise
 
     def direct(self, verb: str, keys: Any, is_trusted: bool = True) -> None:
         """From any thread: read an event, and have it happen at the next boundary."""
-        known, salt = self.director.cast.remodeler.has_file, str(next(self._live_events))
+        known, salt = self.event_runner.entities.recompiler.has_file, str(next(self._live_events))
         event = self.plan.scenario.event(verb, keys, salt, known, is_trusted)
         self.between_steps(lambda: self.commit_live(event))
 
     def commit_live(self, event: Event) -> None:
-        if self.is_led:
+        if self.is_replaying:
             raise InputRefusedError("a trace is being played, and it decides the events")
         self.commit_event(as_input(event, self.time_ns, scripted=False))
 
     def commit_event(self, item: AdmittedInput) -> None:
         """At once, also in a pause. One that is refused leaves no record."""
-        self.director.carry_out(item.payload)
+        self.event_runner.carry_out(item.payload)
         self.last_event_ns = self.time_ns
-        for journal in self.journals:
-            journal.note_inputs([item])
+        for trace_log in self.trace_logs:
+            trace_log.note_inputs([item])
 
     def standings(self) -> tuple[Verdict, ...]:
-        return self.episode.judge.standings(self.world.episode_time_ns)
+        return self.episode.evaluator.standings(self.world.episode_time_ns)
 
     def reset(self) -> None:
         self._left_undecided = self._undecided()
         self._earlier_misses = self.misses()
-        self.director.agenda.end_episode(self.world.episode_time_ns)
+        self.event_runner.tracker.end_episode(self.world.episode_time_ns)
         self.last_event_ns = -1
         self.episode.abandon()
         self.physics.reset()
         self._begin_episode(self.episode.index + 1)
-        for journal in self.journals:
-            journal.note_reset()
+        for trace_log in self.trace_logs:
+            trace_log.note_reset()
 
     def misses(self) -> list[Verdict]:
         """Give all that has been missed, in every episode."""
         time_ns = self.world.episode_time_ns
-        return self._earlier_misses + (self.episode.judge.misses(time_ns) if time_ns else [])
+        return self._earlier_misses + (self.episode.evaluator.misses(time_ns) if time_ns else [])
 
     def events_left(self) -> list[str]:
         """Name the manifest's events that have never happened, and are not optional."""
-        return self.director.agenda.never_happened(self.world.episode_time_ns)
+        return self.event_runner.tracker.never_happened(self.world.episode_time_ns)
 
     def untested(self) -> list[str]:
         """Name what a run that ends here has not come to. Without expectations, it asks nothing."""
@@ -133,7 +133,7 @@ class Session:
         absences: Sequence[str] = (),
     ) -> Outcome:
         """Judge a run that ends here."""
-        return decide(
+        return decide_outcome(
             fault=fault,
             absences=absences,
             misses=self.misses(),
@@ -153,16 +153,16 @@ class Session:
     def _undecided(self) -> list[str]:
         """Name what is still open in the last episode that has made a step."""
         time_ns = self.world.episode_time_ns
-        return self.episode.judge.undecided(time_ns) if time_ns else self._left_undecided
+        return self.episode.evaluator.undecided(time_ns) if time_ns else self._left_undecided
 
     def _begin_episode(self, index: int) -> None:
         start_ns = self.world.episode_start_ns = self.world.time_ns
         self.episode = Episode(
-            self.plan, index, self.physics, self.world, self.backstage, self.verdicts
+            self.plan, index, self.physics, self.world, self.sensor_worker, self.verdicts
         )
-        self.door.receivers = self.episode.receivers
+        self.validator.receivers = self.episode.receivers
         self.mailbox.restart(self.plan.script, start_ns)
-        self.director.begin(self.episode)
+        self.event_runner.begin(self.episode)
 
     def _commit(self, inputs: Sequence[AdmittedInput], time_ns: int) -> list[AdmittedInput]:
         """Events come first. Gives the commands that reach their devices."""
@@ -175,21 +175,25 @@ class Session:
                 self.commit_event(item)
             except InputRefusedError as error:
                 what = f"{VERBS[type(item.payload)]} could not happen: {error}"
-                self.episode.judge.note_refused_event(what, self.world.episode_time_ns)
-        for journal in self.journals:
-            journal.note_inputs(commands)
-        return [item for item in commands if self.director.faults.hears(item.device, time_ns)]
+                self.episode.evaluator.note_refused_event(what, self.world.episode_time_ns)
+        for trace_log in self.trace_logs:
+            trace_log.note_inputs(commands)
+        return [
+            item
+            for item in commands
+            if self.event_runner.faults.accepts_commands(item.device, time_ns)
+        ]
 
     def _deliver(self, time_ns: int) -> list[DeviceOutput]:
         outputs, size = self.episode.in_flight.due(time_ns)
         self.delivered += outputs
         self.delivered_bytes += size
         if (
-            len(self.delivered) > MOST_UNDRAINED_OUTPUTS
-            or self.delivered_bytes > MOST_UNDRAINED_BYTES
+            len(self.delivered) > MAX_UNDRAINED_OUTPUTS
+            or self.delivered_bytes > MAX_UNDRAINED_BYTES
         ):
             raise SimulationError(
-                f"over {MOST_UNDRAINED_OUTPUTS} outputs, or {MOST_UNDRAINED_BYTES >> 20} MiB of "
+                f"over {MAX_UNDRAINED_OUTPUTS} outputs, or {MAX_UNDRAINED_BYTES >> 20} MiB of "
                 "them, are waiting; call drain_device_outputs()"
             )
         return outputs

@@ -5,14 +5,14 @@ from typing import NamedTuple
 from .physics.physics import Physics
 from .physics.world_view import WorldView
 from .raycast.ray_fan import RayFan
-from .transport import Link
+from .transport import OutputTransport
 
 
-class Rules(NamedTuple):
+class StepImplementation(NamedTuple):
     """The defaults are today's. An old trace is replayed with the parts that it was made with."""
 
     revision: int = 2
     physics: type[Physics] = Physics
     world: type[WorldView] = WorldView
     rays: type[RayFan] = RayFan
-    link: type[Link] = Link
+    link: type[OutputTransport] = OutputTransport

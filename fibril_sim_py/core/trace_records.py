@@ -14,7 +14,7 @@ from .data.contracts import AdmittedInput, DeviceOutput, encode
 from .physics.physics import Physics
 
 INPUTS_LANE, STATE_LANE, OUTPUT_LANE = "inputs", "state", "output:"
-_MOST_UNHASHED_BYTES = 32 << 10
+_MAX_UNHASHED_BYTES = 32 << 10
 _STATE_BYTES_PER_S = 4096  # The state is kept once a second; a larger one less often.
 
 
@@ -69,7 +69,7 @@ Picker = Callable[[DeviceOutput], object]
 Record = Commit | Reset | Digest | State
 
 
-class Lane:
+class Checksum:
     def __init__(self) -> None:
         self.crc = self._sealed_crc = 0
         self.marks: list[int] = []  # Whole checksums, until they are sealed.
@@ -92,7 +92,7 @@ class Lane:
         return LaneDigest(self.crc, low_bits, gaps)
 
 
-class Journal:
+class TraceLog:
     """Notes what a session does, until `take` collects the records.
 
     `digested` gives, by schema, the values of an output that its digest covers.
@@ -101,10 +101,10 @@ class Journal:
     def __init__(self, physics: Physics, digested: Mapping[str, Picker]) -> None:
         self.step = self._sealed_step = 0
         self.has_fault = False
-        self._lanes = {INPUTS_LANE: Lane(), STATE_LANE: Lane()}
+        self._lanes = {INPUTS_LANE: Checksum(), STATE_LANE: Checksum()}
         self._records: list[Record] = []
         self._state_lane = self._lanes[STATE_LANE]
-        self._output_lanes: dict[str, Lane] = {}
+        self._output_lanes: dict[str, Checksum] = {}
         self._physics, self._digested = physics, digested
         self._unhashed: list[bytes] = []
         self._committed: list[bytes] = []  # For the coming step, whose digest they belong to.
@@ -175,7 +175,7 @@ class Journal:
         arrays = (data.qpos, data.qvel, data.act, data.mocap_pos, data.mocap_quat)
         self._state = [memoryview(values) for values in arrays if values.size]
         state_bytes = sum(values.nbytes for values in arrays) or 1
-        self._most_unhashed = _MOST_UNHASHED_BYTES // state_bytes
+        self._most_unhashed = _MAX_UNHASHED_BYTES // state_bytes
         seconds = math.ceil(state_bytes / _STATE_BYTES_PER_S)
         self._state_steps = round(seconds / self._physics.model.opt.timestep)
 
@@ -193,6 +193,6 @@ class Journal:
             marks.append(crc)
         lane.crc, lane.marks, self._unhashed = crc, lane.marks + marks, []
 
-    def _open_lane(self, device: str) -> Lane:
-        lane = self._lanes[OUTPUT_LANE + device] = self._output_lanes[device] = Lane()
+    def _open_lane(self, device: str) -> Checksum:
+        lane = self._lanes[OUTPUT_LANE + device] = self._output_lanes[device] = Checksum()
         return lane

@@ -16,7 +16,7 @@ from .data.contracts import DeviceOutput, DeviceOutputContract, schema_of
 from .data.introspection import sizer
 from .data.time import to_ns
 
-MOST_BYTES_IN_FLIGHT = 4 << 30
+MAX_BYTES_IN_FLIGHT = 4 << 30
 _Delay = Annotated[float, Meta(ge=0, le=LONGEST_DELAY_S)]
 
 
@@ -28,7 +28,7 @@ class Transport(Config, frozen=True, kw_only=True):
     drop_probability: Annotated[float, Meta(ge=0, le=1)] = 0.0
 
 
-class InFlight:
+class DeliveryQueue:
     """Outputs that are acquired and not yet delivered."""
 
     def __init__(self) -> None:
@@ -37,9 +37,9 @@ class InFlight:
 
     def add(self, output: DeviceOutput, size: int) -> None:
         self._bytes += size
-        if self._bytes > MOST_BYTES_IN_FLIGHT:
+        if self._bytes > MAX_BYTES_IN_FLIGHT:
             raise SimulationError(
-                f"over {MOST_BYTES_IN_FLIGHT >> 20} MiB of outputs are in flight; "
+                f"over {MAX_BYTES_IN_FLIGHT >> 20} MiB of outputs are in flight; "
                 f'shorten the transport delay of "{output.device}"'
             )
         heapq.heappush(self.heap, (output.delivery_time_ns, next(self._order), size, output))
@@ -56,7 +56,7 @@ class InFlight:
 
 
 @dataclass
-class Spell:
+class ActiveFault:
     """A fault of a device's outputs that are acquired after `start_ns`, and up to `end_ns`.
 
     `spoil` takes a sample, the last one that went out, and a source of noise. None drops it.
@@ -69,7 +69,7 @@ class Spell:
     ends_by_stamp: bool = False  # Then it also covers a scan that began within it.
 
 
-class Link:
+class OutputTransport:
     """One device's way out, for one episode."""
 
     def __init__(
@@ -78,7 +78,7 @@ class Link:
         contracts: Sequence[DeviceOutputContract[Any]],
         transport: Transport,
         random: Callable[[str], np.random.Generator],
-        in_flight: InFlight,
+        in_flight: DeliveryQueue,
     ) -> None:
         self._id, self._in_flight = device_id, in_flight
         self._schemas: dict[type, list[str]] = defaultdict(list)
@@ -90,7 +90,7 @@ class Link:
         self._jitter_random = random("transport/jitter")
         self._loss_random = random("transport/loss")
         self._last_delivery_ns = 0
-        self.spells: list[Spell] = []
+        self.spells: list[ActiveFault] = []
         self._random, self._last_samples = random, dict[str, Any]()
 
     def send(self, given: object, nominal_ns: int, acquired_ns: int, now_ns: int) -> None:

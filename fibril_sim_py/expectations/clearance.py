@@ -1,12 +1,12 @@
 """`fibril_sim/clearance`: a robot keeps a distance from everything but the floor."""
 
 from ..core.data.config import Config, Name, Positive
-from ..core.physics.lookup import Scope
+from ..core.physics.lookup import NameResolver
 from ..core.physics.world_view import WorldView
 from ..core.plugin.expectation import Invariant, Margin
 from ..core.raycast.ray_fan import collides
 from ..errors import BadInputError
-from .gauge import Gauge
+from .distance_monitor import DistanceMonitor
 from .sides import sides_around
 
 
@@ -19,19 +19,19 @@ class ClearanceConfig(Config, frozen=True, kw_only=True):
 class Clearance(Invariant):
     config_type = ClearanceConfig
 
-    def __init__(self, config: ClearanceConfig, names: Scope) -> None:
+    def __init__(self, config: ClearanceConfig, names: NameResolver) -> None:
         self._least_m = config.least_m
         self._subject = config.body or names.prefix[:-1]
-        self._gauge = Gauge(
+        self._monitor = DistanceMonitor(
             names, lambda n: sides_around(n, config.body, config.ignore, "ignore"), True
         )
-        if not (self._gauge.sides.first & collides(names.model)).any():
+        if not (self._monitor.sides.first & collides(names.model)).any():
             raise BadInputError("it has no collision shape, so this cannot fail", "body")
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
-        self._gauge.observe(world)
-        self.note_presence(self._subject, self._gauge.is_there)
-        return (False, "") if self._gauge.nearest.distance_m < self._least_m else None
+        self._monitor.observe(world)
+        self.note_presence(self._subject, self._monitor.is_there)
+        return (False, "") if self._monitor.nearest.distance_m < self._least_m else None
 
     def margin_so_far(self) -> Margin | None:
-        return self._gauge.margin(self._least_m)
+        return self._monitor.margin(self._least_m)

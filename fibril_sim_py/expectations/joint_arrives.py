@@ -4,7 +4,7 @@ import math
 
 from ..core.data.config import Name, Positive
 from ..core.data.time import NS_PER_S, to_ns
-from ..core.physics.lookup import Locator, Scope
+from ..core.physics.lookup import FrameId, NameResolver
 from ..core.physics.world_view import WorldView
 from ..core.plugin.arrival import Arrival, ArrivalConfig
 from ..core.plugin.expectation import Expectation, Margin
@@ -19,10 +19,10 @@ class JointArrivesConfig(ArrivalConfig, frozen=True, kw_only=True):
 class JointArrives(Expectation):
     config_type = JointArrivesConfig
 
-    def __init__(self, config: JointArrivesConfig, names: Scope) -> None:
+    def __init__(self, config: JointArrivesConfig, names: NameResolver) -> None:
         self._joint = names.joint(config.joint, "joint")
         self._arrival, self._deadline_ns = Arrival(config, config.target), to_ns(config.by_s)
-        self._link = Locator(int(names.model.jnt_bodyid[self._joint.id]))
+        self._link = FrameId(int(names.model.jnt_bodyid[self._joint.id]))
         self._spare_s: float | None = None
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:

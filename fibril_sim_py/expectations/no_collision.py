@@ -7,13 +7,13 @@ import numpy as np
 
 from ..core.data.config import Config, Name
 from ..core.physics.geometry import LEVEL
-from ..core.physics.lookup import Scope
+from ..core.physics.lookup import NameResolver
 from ..core.physics.world_view import WorldView
 from ..core.plugin.expectation import Invariant, Margin
 from ..core.raycast.ray_fan import collides
 from ..errors import BadInputError
+from .distance_monitor import Approach, DistanceMonitor
 from .feet import feet_of
-from .gauge import Approach, Gauge
 from .self_collision import SelfCollisionCheck
 from .sides import Touch, geoms_of, sides_around
 
@@ -28,8 +28,8 @@ class NoCollision(Invariant):
 
     config_type = NoCollisionConfig
 
-    def __init__(self, config: NoCollisionConfig, names: Scope) -> None:
-        self._gauge = Gauge(
+    def __init__(self, config: NoCollisionConfig, names: NameResolver) -> None:
+        self._monitor = DistanceMonitor(
             names, lambda n: sides_around(n, config.body, config.ignore, "ignore"), True
         )
         model = names.model
@@ -38,29 +38,29 @@ class NoCollision(Invariant):
         self._feet: set[int] = set()
         self._itself: SelfCollisionCheck | None = None  # Made once the robot is there.
         self._deepest = Approach()  # Of all its collisions.
-        bodies = model.geom_bodyid[self._gauge.sides.first & collides(model)]
+        bodies = model.geom_bodyid[self._monitor.sides.first & collides(model)]
         if not model.body_dofnum[model.body_weldid[bodies]].any():
             raise BadInputError(
                 "nothing of it both moves and collides, so this cannot fail", "body"
             )
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
-        gauge = self._gauge
-        gauge.observe(world)
-        self.note_presence(self._subject, gauge.is_there)
-        if not gauge.is_there:
+        monitor = self._monitor
+        monitor.observe(world)
+        self.note_presence(self._subject, monitor.is_there)
+        if not monitor.is_there:
             return None
         model, data = world.shapes(with_contacts=True)
         if self._itself is None:
-            self._feet = set(np.flatnonzero(feet_of(model, data, gauge.sides.first)).tolist())
-            self._itself = SelfCollisionCheck(model, data, gauge.sides.first, self._ignored)
-        touches = list(gauge.sides.contacts(data))
-        if gauge.overlap and not any(touch.other == gauge.overlap[1] for touch in touches):
+            self._feet = set(np.flatnonzero(feet_of(model, data, monitor.sides.first)).tolist())
+            self._itself = SelfCollisionCheck(model, data, monitor.sides.first, self._ignored)
+        touches = list(monitor.sides.contacts(data))
+        if monitor.overlap and not any(touch.other == monitor.overlap[1] for touch in touches):
             # MuJoCo lets these two pass through each other, so they have no contact.
-            touches.append(_touch_of(model, data, *gauge.overlap))
+            touches.append(_touch_of(model, data, *monitor.overlap))
         for touch in touches:
-            if touch.lift > LEVEL and touch.geom in self._feet and gauge.is_fixed[touch.other]:
-                gauge.note_a_floor(touch.other)
+            if touch.lift > LEVEL and touch.geom in self._feet and monitor.is_fixed[touch.other]:
+                monitor.note_a_floor(touch.other)
             else:
                 self._note(model, touch.distance_m, touch.geom, touch.other)
         for overlap in self._itself.overlaps(model, data):
@@ -71,7 +71,7 @@ class NoCollision(Invariant):
         distance_m, bodies = self._deepest
         if bodies:
             return Margin(distance_m, "m", f"{bodies[0]} touches {bodies[1]}", bodies)
-        return self._gauge.margin()
+        return self._monitor.margin()
 
     def _note(self, model: Any, distance_m: float, geom: int, other: int) -> None:
         if distance_m < self._deepest.distance_m:

@@ -1,10 +1,10 @@
 """`fibril_sim/no_contact`: two bodies, with their subtrees, never touch."""
 
 from ..core.data.config import Config, Name
-from ..core.physics.lookup import Scope
+from ..core.physics.lookup import NameResolver
 from ..core.physics.world_view import WorldView
 from ..core.plugin.expectation import Invariant, Margin
-from .gauge import Gauge
+from .distance_monitor import DistanceMonitor
 from .sides import sides_between
 
 
@@ -15,21 +15,23 @@ class NoContactConfig(Config, frozen=True, kw_only=True):
 class NoContact(Invariant):
     config_type = NoContactConfig
 
-    def __init__(self, config: NoContactConfig, names: Scope) -> None:
+    def __init__(self, config: NoContactConfig, names: NameResolver) -> None:
         self._between = config.between
-        self._gauge = Gauge(names, lambda scope: sides_between(scope, config.between), False)
+        self._monitor = DistanceMonitor(
+            names, lambda scope: sides_between(scope, config.between), False
+        )
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
-        self._gauge.observe(world)
-        is_there = self._gauge.is_there and self._gauge.has_others
-        self.note_presence(f"a solid {self._between[self._gauge.is_there]}", is_there)
-        for touch in self._gauge.sides.contacts(world.shapes(with_contacts=True)[1]):
-            self._gauge.note(touch.distance_m, touch.geom, touch.other)
+        self._monitor.observe(world)
+        is_there = self._monitor.is_there and self._monitor.has_others
+        self.note_presence(f"a solid {self._between[self._monitor.is_there]}", is_there)
+        for touch in self._monitor.sides.contacts(world.shapes(with_contacts=True)[1]):
+            self._monitor.note(touch.distance_m, touch.geom, touch.other)
         # Shapes that MuJoCo lets pass through each other have no contact, but the gauge sees them.
-        return (False, "") if self._gauge.nearest.distance_m <= 0 else None
+        return (False, "") if self._monitor.nearest.distance_m <= 0 else None
 
     def margin_so_far(self) -> Margin | None:
-        margin = self._gauge.margin()
+        margin = self._monitor.margin()
         if margin and margin.value <= 0:
             first, second = self._between
             words = f"{first} touches {second}, {abs(margin.value) * 1000:.2f} mm deep"

@@ -5,7 +5,7 @@ import math
 from ..core.data.config import Config, Name, NonNegative, Positive
 from ..core.data.time import NS_PER_S, to_ns
 from ..core.math.rotations import Vec3
-from ..core.physics.lookup import Scope
+from ..core.physics.lookup import NameResolver
 from ..core.physics.world_view import WorldView
 from ..core.plugin.expectation import Expectation, Margin
 
@@ -25,7 +25,7 @@ class ReachesConfig(Config, frozen=True, kw_only=True):
 class Reaches(Expectation):
     config_type = ReachesConfig
 
-    def __init__(self, config: ReachesConfig, names: Scope) -> None:
+    def __init__(self, config: ReachesConfig, names: NameResolver) -> None:
         self._config, self._deadline_ns = config, to_ns(config.by_s)
         self._frame = names.origin(config.frame, "frame")
         self._nearest_m, self._hold_ns = math.inf, to_ns(config.hold_s)

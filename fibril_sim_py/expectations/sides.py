@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ..core.physics.lookup import (
     SITE,
-    Locator,
-    Scope,
+    FrameId,
+    NameResolver,
     has_dofs,
     own_bodies,
     plain_name,
@@ -55,9 +55,9 @@ class Sides(NamedTuple):
                 yield Touch(distance_m, end.item(index), start.item(index), rise)
 
 
-def frames_of(names: Scope, name: str) -> dict[str, Locator]:
+def frames_of(names: NameResolver, name: str) -> dict[str, FrameId]:
     """By name: a frame, or the origin of a robot or of each object of one entry."""
-    members: dict[str, Locator] = {}
+    members: dict[str, FrameId] = {}
     is_one = _is_body(names, name) or robot_roots(names.model, name)
     if _is_group(names.model, name) or not is_one:
         with contextlib.suppress(BadInputError):
@@ -68,7 +68,7 @@ def frames_of(names: Scope, name: str) -> dict[str, Locator]:
     return members if members and not is_a_site else {name: names.origin(name, "frame")}
 
 
-def geoms_of(names: Scope, name: str, key: str) -> Mask:
+def geoms_of(names: NameResolver, name: str, key: str) -> Mask:
     """Of a body with all below it, of a robot, of a named geom, or of all objects of one entry."""
     model, found = names.model, np.zeros(names.model.ngeom, bool)
     if not _is_body(names, name):
@@ -87,7 +87,7 @@ def geoms_of(names: Scope, name: str, key: str) -> Mask:
     return np.isin(model.geom_bodyid, [body for root in roots for body in subtree(model, root)])
 
 
-def _is_body(names: Scope, name: str) -> bool:
+def _is_body(names: NameResolver, name: str) -> bool:
     kind = mujoco.mjtObj.mjOBJ_BODY
     return any(mujoco.mj_name2id(names.model, kind, n) >= 0 for n in (names.prefix + name, name))
 
@@ -99,7 +99,7 @@ def _is_group(model: Any, name: str) -> bool:
     return bool(first >= 0 and re.fullmatch(rf"{re.escape(name)}_\d+", model.geom(first).name))
 
 
-def sides_between(names: Scope, between: tuple[str, str]) -> Sides:
+def sides_between(names: NameResolver, between: tuple[str, str]) -> Sides:
     """Where one side holds the other, it stands for the rest."""
     model, (first, second) = names.model, (geoms_of(names, name, "between") for name in between)
     if between[0] == between[1] or (first.any() and (first == second).all()):
@@ -117,7 +117,7 @@ def sides_between(names: Scope, between: tuple[str, str]) -> Sides:
     )
 
 
-def sides_around(names: Scope, body: str | None, left_out: Sequence[str], key: str) -> Sides:
+def sides_around(names: NameResolver, body: str | None, left_out: Sequence[str], key: str) -> Sides:
     """A body or else the robot, against all that is not of its robot."""
     if not (body or names.prefix):
         raise BadInputError("give a body, or say which robot", "body")

@@ -4,7 +4,7 @@ import math
 
 from ..core.data.config import Config, Name, Region
 from ..core.math.rotations import ZERO
-from ..core.physics.lookup import Scope
+from ..core.physics.lookup import NameResolver
 from ..core.physics.world_view import WorldView
 from ..core.plugin.expectation import Invariant, Margin
 from .sides import frames_of
@@ -18,7 +18,7 @@ class StaysInConfig(Config, frozen=True, kw_only=True):
 class StaysIn(Invariant):
     config_type = StaysInConfig
 
-    def __init__(self, config: StaysInConfig, names: Scope) -> None:
+    def __init__(self, config: StaysInConfig, names: NameResolver) -> None:
         self._config, self._frames = config, frames_of(names, config.frame)
         self._depth_m, self._who, self._where = math.inf, "", ZERO
 

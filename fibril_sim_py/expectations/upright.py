@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from ..core.data.config import Config, Name
 from ..core.math import rotations
-from ..core.physics.lookup import Scope
+from ..core.physics.lookup import NameResolver
 from ..core.physics.world_view import WorldView
 from ..core.plugin.expectation import Invariant, Margin
 from .sides import frames_of
@@ -21,7 +21,7 @@ class UprightConfig(Config, frozen=True, kw_only=True):
 class Upright(Invariant):
     config_type = UprightConfig
 
-    def __init__(self, config: UprightConfig, names: Scope) -> None:
+    def __init__(self, config: UprightConfig, names: NameResolver) -> None:
         self._config, self._frames = config, frames_of(names, config.frame)
         self._tilt_rad, self._who = 0.0, config.frame
 

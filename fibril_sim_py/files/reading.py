@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..errors import BadInputError, unknown
 
-MOST_ASSET_BYTES = 256 << 20
+MAX_ASSET_BYTES = 256 << 20
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),

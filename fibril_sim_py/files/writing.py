@@ -54,7 +54,7 @@ def _files(path: Path) -> set[tuple[int, int]]:
     return found
 
 
-class Claim:
+class PathLock:
     """Refuses a second writer of a path, in any process, until `close` or this process's end.
 
     The lock is on a hidden file beside the path, since the path itself gets replaced.
@@ -108,9 +108,9 @@ class Claim:
         self._file = -1
 
 
-def check_is_unclaimed(path: Path) -> None:
+def check_is_unlocked(path: Path) -> None:
     if os.path.lexists(path):
-        Claim(path).close()
+        PathLock(path).close()
 
 
 class Draft:
@@ -122,7 +122,7 @@ class Draft:
 
     def __init__(self, target: Path, is_a_recording: bool = False) -> None:
         """A recording that replaces nothing is written in its place, where it can be watched."""
-        self._claim = Claim(target)
+        self._claim = PathLock(target)
         self._target = Path(os.path.realpath(target))
         self._is_closed = False
         self.is_published = self._target.is_char_device()

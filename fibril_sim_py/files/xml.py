@@ -9,7 +9,7 @@ from xml.parsers import expat
 from ..errors import BadInputError
 from .reading import decode_text, read_bytes
 
-MOST_XML_BYTES = 64 << 20
+MAX_XML_BYTES = 64 << 20
 DEEPEST_XML = 400
 _ASIDES = re.compile(
     r"(?P<kept><!\[CDATA\[.*?(?:\]\]>|\Z))|<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)", re.DOTALL
@@ -17,7 +17,7 @@ _ASIDES = re.compile(
 
 
 def read_xml_text(path: Path) -> str:
-    return without_asides(decode_text(read_bytes(path, MOST_XML_BYTES), path))
+    return without_asides(decode_text(read_bytes(path, MAX_XML_BYTES), path))
 
 
 def without_asides(text: str) -> str:

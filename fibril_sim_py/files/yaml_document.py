@@ -15,10 +15,10 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode
 from ..errors import BadInputError
 from .reading import decode_text, read_bytes
 
-MOST_YAML_BYTES = 16 << 20
-MOST_YAML_VALUES = 1_000_000
+MAX_YAML_BYTES = 16 << 20
+MAX_YAML_VALUES = 1_000_000
 DEEPEST_YAML = 64
-_LIMITS = f"more than {MOST_YAML_VALUES} values, or nesting over {DEEPEST_YAML} deep"
+_LIMITS = f"more than {MAX_YAML_VALUES} values, or nesting over {DEEPEST_YAML} deep"
 _LONG_TEXT = 100_000  # Characters. A shorter text is parsed in a second.
 KeyPath = tuple[str | int, ...]
 _TAG = "tag:yaml.org,2002:"
@@ -43,7 +43,7 @@ class Document:
         repeats: bool = False,
         longest: Mapping[str, int] = {},
     ) -> "Document":
-        data = read_bytes(path, MOST_YAML_BYTES)
+        data = read_bytes(path, MAX_YAML_BYTES)
         if data.startswith(b"\x89MCAP"):
             raise BadInputError(
                 f"{path} looks like a trace or a bag, not YAML; try fibril-sim replay"
@@ -127,7 +127,7 @@ def _check_size(text: str, name: str, longest: Mapping[str, int]) -> None:
                 continue
             if levels and levels[-1].takes_a_key():
                 key = getattr(event, "value", "") if len(levels) == 1 else key
-            elif (values := values + 1) > MOST_YAML_VALUES or len(levels) > DEEPEST_YAML:
+            elif (values := values + 1) > MAX_YAML_VALUES or len(levels) > DEEPEST_YAML:
                 raise BadInputError(f"{name}: {_LIMITS}")
             if len(levels) == 2 and levels[1].nodes > longest.get(key, math.inf):
                 raise BadInputError(
@@ -182,7 +182,7 @@ class _Builder:
     def build(self, node: Any, path: KeyPath) -> Any:
         self._values += 1
         self._document.lines.setdefault(path, node.start_mark.line + 1)
-        if self._values > MOST_YAML_VALUES or len(path) > DEEPEST_YAML:
+        if self._values > MAX_YAML_VALUES or len(path) > DEEPEST_YAML:
             raise self._document.error((), _LIMITS)
         kind = str(node.tag).removeprefix(_TAG)
         if isinstance(node, MappingNode) and kind == "map":

@@ -16,7 +16,7 @@ from ..core.data.contracts import (
     ExternalInputContract,
     encode,
 )
-from ..core.step.input_validator import MOST_INPUT_BYTES
+from ..core.step.input_validator import MAX_INPUT_BYTES
 from ..errors import BadInputError, InputRefusedError, unknown
 from .directory import (
     DRAIN_SLOT,
@@ -30,8 +30,8 @@ from .directory import (
     port_of,
 )
 from .wire import (
-    MOST_CONNECTIONS,
-    MOST_RECEIVERS,
+    MAX_CONNECTIONS,
+    MAX_RECEIVERS,
     InputPacket,
     OutputPacket,
     Reader,
@@ -137,7 +137,7 @@ class SimulationConnection:
             self._check()
             raise ConnectionError(
                 f'cannot open a port of "{self._address.name}" ({error}); a server takes '
-                f"{MOST_CONNECTIONS} connections, and {MOST_RECEIVERS} receivers of one output"
+                f"{MAX_CONNECTIONS} connections, and {MAX_RECEIVERS} receivers of one output"
             ) from None
 
     def _check(self) -> None:
@@ -219,6 +219,6 @@ class InputSender(Generic[T]):
 
     def send(self, payload: T) -> None:
         """Hand an input to the server's mailbox. What the device refuses is counted there."""
-        if len(data := self._contract.encode(payload)) > MOST_INPUT_BYTES:
-            raise InputRefusedError(f"an input may have {MOST_INPUT_BYTES} bytes at most")
+        if len(data := self._contract.encode(payload)) > MAX_INPUT_BYTES:
+            raise InputRefusedError(f"an input may have {MAX_INPUT_BYTES} bytes at most")
         self._connection._send(encode(InputPacket(self._port, msgspec.Raw(data))))

@@ -122,8 +122,8 @@ class Endpoint:
         try:
             packet = _decode_input(data)
             device, contract = self._inputs[packet.port]
-            self._session.door.enqueue(device, contract.decode(packet.payload), contract)
+            self._session.validator.enqueue(device, contract.decode(packet.payload), contract)
         except (InputRefusedError, msgspec.DecodeError, IndexError) as error:
             if not isinstance(error, InputRefusedError):
-                self._session.door.count_refusal(f"an IPC input cannot be read: {error}")
+                self._session.validator.count_refusal(f"an IPC input cannot be read: {error}")
             self._refused, self._why = self._refused + 1, str(error)

@@ -15,10 +15,10 @@ from .connection import SimulationConnection
 from .directory import try_lock
 from .hardware import POLL_S, Codec, VirtualHardware
 
-MOST_BUFFERED_BYTES = 4096  # Each way, as in a UART's driver.
+MAX_BUFFERED_BYTES = 4096  # Each way, as in a UART's driver.
 _BITS_PER_BYTE = 10  # With a start bit and a stop bit.
 _ABANDONED_S = 0.5  # A frame that stays partial for this long is taken as garbage.
-_LEAST_WAIT_S = 0.001
+_MIN_WAIT_S = 0.001
 
 
 class _Line:
@@ -92,7 +92,7 @@ class VirtualSerialPort(VirtualHardware[bytes]):
     def _transmit(self, frame: bytes) -> None:
         if not self._is_open:
             return
-        if len(self._to_driver.data) + len(frame) > MOST_BUFFERED_BYTES:
+        if len(self._to_driver.data) + len(frame) > MAX_BUFFERED_BYTES:
             self.dropped_frames += 1
             return
         self._to_driver.put(frame)
@@ -101,12 +101,12 @@ class VirtualSerialPort(VirtualHardware[bytes]):
 
     def _poll_wire(self) -> None:
         is_busy = self._to_driver.data or self._from_driver.data
-        has_room = len(self._from_driver.data) < MOST_BUFFERED_BYTES
+        has_room = len(self._from_driver.data) < MAX_BUFFERED_BYTES
         # A hang-up is always ready to be read, so without a driver the terminal is only glanced at.
         watched = [self._alarm, self._master] if self._is_open and has_room else [self._alarm]
-        idle_s = POLL_S if self._is_open else 10 * _LEAST_WAIT_S
-        if self._alarm in select.select(watched, [], [], _LEAST_WAIT_S if is_busy else idle_s)[0]:
-            os.read(self._alarm, MOST_BUFFERED_BYTES)
+        idle_s = POLL_S if self._is_open else 10 * _MIN_WAIT_S
+        if self._alarm in select.select(watched, [], [], _MIN_WAIT_S if is_busy else idle_s)[0]:
+            os.read(self._alarm, MAX_BUFFERED_BYTES)
         with self._lock:
             if has_room:
                 self._read()
@@ -117,7 +117,7 @@ class VirtualSerialPort(VirtualHardware[bytes]):
 
     def _read(self) -> None:
         try:
-            self._from_driver.put(os.read(self._master, MOST_BUFFERED_BYTES))
+            self._from_driver.put(os.read(self._master, MAX_BUFFERED_BYTES))
         except OSError as error:
             if error.errno not in (errno.EAGAIN, errno.EIO):
                 raise
@@ -144,7 +144,7 @@ class VirtualSerialPort(VirtualHardware[bytes]):
             try:
                 size = self._codec.frame_size(data)
                 is_partial = not size or size > len(data)
-                if is_partial and (is_abandoned or len(data) > MOST_BUFFERED_BYTES):
+                if is_partial and (is_abandoned or len(data) > MAX_BUFFERED_BYTES):
                     raise ValueError("the frame never ends")
             except ValueError:
                 data, self.skipped_bytes = data[1:], self.skipped_bytes + 1

@@ -17,8 +17,8 @@ try:
 except ModuleNotFoundError:
     raise BadInputError("IPC needs the ipc extra: pip install iceoryx2==0.10.0") from None
 
-MOST_CONNECTIONS = 32
-MOST_RECEIVERS = 8  # Of one output.
+MAX_CONNECTIONS = 32
+MAX_RECEIVERS = 8  # Of one output.
 OUTPUT_BUFFER = 256
 LARGE_OUTPUT_BUFFER = 4
 _LARGE = (CAMERA.schema, LIDAR_3D.schema)
@@ -53,28 +53,28 @@ class Services:
     def output(self, index: int, schema: str) -> tuple[Any, Any]:
         """A full buffer loses its oldest output, so that a slow client never slows the host."""
         buffer = LARGE_OUTPUT_BUFFER if schema in _LARGE else OUTPUT_BUFFER
-        return self._pair(f"output/{index}", 1, MOST_RECEIVERS, buffer, overflow=True)
+        return self._pair(f"output/{index}", 1, MAX_RECEIVERS, buffer, overflow=True)
 
     def inputs(self) -> tuple[Any, Any]:
         """A full buffer refuses the newest input, and its sender knows."""
-        return self._pair("inputs", MOST_CONNECTIONS, 1, INPUT_BUFFER, overflow=False)
+        return self._pair("inputs", MAX_CONNECTIONS, 1, INPUT_BUFFER, overflow=False)
 
     def presence(self, index: int) -> Any:
         """Carries nothing. Its notifiers tell that somebody is ready to send to this input."""
-        return self._event(f"sender/{index}", MOST_CONNECTIONS, 1)
+        return self._event(f"sender/{index}", MAX_CONNECTIONS, 1)
 
     def _pair(
         self, name: str, writers: int, readers: int, buffer: int, overflow: bool
     ) -> tuple[Any, Any]:
         builder = self.node.service_builder(iox.ServiceName.new(name))
         data = builder.publish_subscribe(iox.Slice[ctypes.c_uint8])
-        data = data.max_publishers(writers).max_subscribers(readers).max_nodes(MOST_CONNECTIONS + 1)
+        data = data.max_publishers(writers).max_subscribers(readers).max_nodes(MAX_CONNECTIONS + 1)
         data = data.subscriber_max_buffer_size(buffer).enable_safe_overflow(overflow)
         return data.history_size(0).open_or_create(), self._event(name, writers, readers)
 
     def _event(self, name: str, writers: int, readers: int) -> Any:
         event = self.node.service_builder(iox.ServiceName.new(name)).event()
-        event = event.max_notifiers(writers).max_listeners(readers).max_nodes(MOST_CONNECTIONS + 1)
+        event = event.max_notifiers(writers).max_listeners(readers).max_nodes(MAX_CONNECTIONS + 1)
         return event.open_or_create()
 
 

@@ -15,9 +15,9 @@ from ..core.plan import SimulationPlan
 from ..errors import BadInputError, SimulationError, explain_exhaustion, unknown
 from ..files.reading import user_path
 from ..files.yaml_document import Document
-from .build.plan_builder import Assembly
+from .build.plan_builder import PlanBuilder
 from .build.read_files import read_model
-from .build.recorded import Precedent
+from .build.recorded import RecordedBuild
 from .local_plugins import add_plugins
 from .parse.manifest import parse_manifest
 from .parse.schema import LONGEST_LISTS, MANIFEST, check_kind
@@ -53,7 +53,7 @@ def build_plan(
     document: Document,
     source: ModelSource,
     revision: str | None,
-    precedent: Precedent | None = None,
+    recorded_build: RecordedBuild | None = None,
     folder: Path | None = None,
 ) -> SimulationPlan:
     """A plan from a manifest and its model, already read. This touches no file.
@@ -61,7 +61,9 @@ def build_plan(
     `folder` is where a later spawn looks for its own.
     """
     try:
-        return Assembly(document, source, precedent or Precedent(), folder).plan(revision)
+        return PlanBuilder(document, source, recorded_build or RecordedBuild(), folder).plan(
+            revision
+        )
     except (MemoryError, mujoco.FatalError) as error:
         raise SimulationError(explain_exhaustion(error)) from None
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..errors import BadInputError
 from ..files.reading import decode_text, read_bytes, user_path
-from ..files.xml import MOST_XML_BYTES
+from ..files.xml import MAX_XML_BYTES
 from .plugins import LOCAL, local_classes
 
 
@@ -24,7 +24,7 @@ class PluginFile(NamedTuple):
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "PluginFile":
         file = user_path(path).absolute()
-        return cls(str(file), decode_text(read_bytes(file, MOST_XML_BYTES), file))
+        return cls(str(file), decode_text(read_bytes(file, MAX_XML_BYTES), file))
 
     def load(self) -> None:
         """Each class that it defines becomes `local/ItsName`. Modules beside it can be imported."""

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from ..core.data.model_source import ModelSource
 from ..errors import BadInputError
-from ..files.reading import MOST_ASSET_BYTES, read_bytes
+from ..files.reading import MAX_ASSET_BYTES, read_bytes
 from ..files.yaml_document import Document
 from ..model.compiler import Compiler
 from ..model.compose.composition import Base, Composition, Placement
@@ -18,7 +18,7 @@ from ..model.load_robot import load_robot
 from ..model.load_world import load_world
 from ..model.resources.assets import Assets
 from ..model.resources.resolver import Resolver
-from .build.event_factory import Scenario
+from .build.event_factory import EventFactory
 from .build.place_objects import add_objects
 from .build.plan_builder import at_the_model, compose
 from .build.read_files import read_model
@@ -40,7 +40,7 @@ class Scene(NamedTuple):
 
 def is_model_file(path: Path) -> bool:
     start = (
-        read_bytes(path, MOST_ASSET_BYTES)[:4096]
+        read_bytes(path, MAX_ASSET_BYTES)[:4096]
         .replace(b"\0", b"")
         .lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     )
@@ -70,7 +70,7 @@ def scene_of_manifest(
         composition = compose(compiler, manifest, source)
         # What is scattered differs from seed to seed, and so belongs on no map.
         placed = tuple(entry for entry in manifest.objects if not (entry.region or entry.absent))
-        thing_of = Scenario(manifest, source, None).thing_of
+        thing_of = EventFactory(manifest, source, None).thing_of
         add_objects(
             document, structs.replace(manifest, objects=placed), composition, compiler, thing_of
         )
@@ -95,7 +95,7 @@ def scene_of_robot(
 
 
 def is_world_file(path: Path) -> bool:
-    return bool(re.search(rb"<world[\s>]", read_bytes(path, MOST_ASSET_BYTES).replace(b"\0", b"")))
+    return bool(re.search(rb"<world[\s>]", read_bytes(path, MAX_ASSET_BYTES).replace(b"\0", b"")))
 
 
 def scene_of_world(

@@ -6,7 +6,7 @@ from ..core.data.time import to_ns
 _DELAY_NS = to_ns(0.2)
 
 
-class Greeting:
+class StartupRepeater:
     def __init__(self) -> None:
         self._episode, self._subscribers = -1, 0
         self._due_ns: int | None = None

@@ -42,7 +42,7 @@ class TfTree:
         robot, _, own = (name := self._model.body(body).name).partition("/")
         return str(own if robot in self._robot_ids and own else name) or f"body_{body}"
 
-    def is_taken(self, name: str, place: Place) -> bool:
+    def has_consumer(self, name: str, place: Place) -> bool:
         """Whether the name belongs to another place: a frame so far, or a body of the same tree."""
         if name in self._places:
             return not self._places[name].is_at(place)

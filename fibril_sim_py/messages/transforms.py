@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..core.physics.snapshot import Mirror, Snapshot
+from ..core.physics.snapshot import Snapshot, SnapshotScene
 from ..core.plan import SimulationPlan
 from ..model.inspection.joint_report import bodies_by_robot
 from .cdr import tf_message
@@ -26,7 +26,7 @@ class Transforms:
         self._plan, self._enabled = plan, enabled
         self._trees: dict[str, TfTree] = defaultdict(lambda: TfTree(plan.model, plan.namespaces))
         self._moving: list[tuple[Channel, TfTree, list[Edge]]] = []
-        self._mirror = Mirror(plan.model, plan.initial_state)
+        self._mirror = SnapshotScene(plan.model, plan.initial_state)
         self.static: list[tuple[Channel, bytes]] = []
 
     @property

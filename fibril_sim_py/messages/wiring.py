@@ -22,7 +22,7 @@ from .cdr import Cdr, clock_message, tf_message
 from .channel import Channel, Message
 from .config import BRIDGES, BridgeEntry, default_bridges, parse_ros_config
 from .definitions import serialize
-from .greetings import Greeting
+from .greetings import StartupRepeater
 from .mounting import Mounting, TfSource
 from .namespaces import ros_name, separate_namespaces
 from .transforms import Transforms, tf_channel
@@ -32,7 +32,7 @@ _Converter = tuple[Channel, Callable[[Any, DeviceOutput], Any]]
 _TOPIC = re.compile(r"(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
 
-class Ingress(NamedTuple):
+class CommandRoute(NamedTuple):
     device: str
     bridge: InputBridge
     channel: Channel
@@ -51,17 +51,17 @@ def _check_topic(topic: str, key: str) -> None:
 class Wiring:
     def __init__(self, plan: SimulationPlan, document: Document) -> None:
         self.config = config = parse_ros_config(document)
-        self.ingress: list[Ingress] = []
+        self.ingress: list[CommandRoute] = []
         self.latched: list[Message] = []
         self.sources: dict[Channel, str] = {}  # The device behind each topic of outputs.
         # The topics that cost something to make, each with its device and what it needs of that.
         self.needs: dict[Channel, tuple[str, str]] = {}
-        self.is_taken: Callable[[Channel], bool] = lambda channel: True
+        self.has_consumer: Callable[[Channel], bool] = lambda channel: True
         self.subscribers: Callable[[Channel], int] = lambda channel: 0
         self._plan, self._document, self._episode = plan, document, 0
         self._unwanted = {CLOCK}  # So far, of those whose messages may be left unmade.
         self._just_asked: set[Channel] = set()
-        self._greetings: dict[Channel, Greeting] = {}
+        self._greetings: dict[Channel, StartupRepeater] = {}
         self._has_defaults = config.default_bridges or (
             config.default_bridges is None and config.bridges is None
         )
@@ -97,14 +97,16 @@ class Wiring:
 
     def takes(self, device: str, part: str) -> bool:
         """Whether a topic that is taken needs this part of a device's samples."""
-        return any(self.is_taken(c) for c, needs in self.needs.items() if needs == (device, part))
+        return any(
+            self.has_consumer(c) for c, needs in self.needs.items() if needs == (device, part)
+        )
 
     def is_wanted(self, channel: Channel) -> bool:
         """False for some topics, until they are first taken. A no holds until `ask_again`."""
         if channel in self._just_asked:
             return False
         if channel in self._unwanted:
-            if not self.is_taken(channel):
+            if not self.has_consumer(channel):
                 self._just_asked.add(channel)
                 return False
             self._unwanted.remove(channel)
@@ -133,7 +135,7 @@ class Wiring:
             for channel, to_message in self._converters.get(address, ()):
                 if self._unwanted and not self.is_wanted(channel):
                     continue
-                if channel in self.needs and not self.is_taken(channel):
+                if channel in self.needs and not self.has_consumer(channel):
                     continue
                 if self._greetings and not self._is_due(channel, output):
                     continue
@@ -240,7 +242,7 @@ class Wiring:
         in_lockstep = any(step.wait_for == device.id for step in self._plan.runtime.lockstep)
         channel = self._channel(entry, bridge.config, bridge.message_types[0], bridge.is_reliable)
         channel = channel._replace(reliable=channel.reliable or in_lockstep)
-        self.ingress.append(Ingress(device.id, bridge, channel))
+        self.ingress.append(CommandRoute(device.id, bridge, channel))
         if (kind := bridge.answer) and kind.contract in device.kind.outputs:
             topic, qos = (
                 f"{channel.topic}/{kind.default_topic}",
@@ -273,7 +275,7 @@ class Wiring:
             channel = self._channel(entry, config, stream.message_type, True)
             self.sources[channel] = device.id
             if stream.is_greeting:
-                self._greetings[channel] = Greeting()
+                self._greetings[channel] = StartupRepeater()
             elif bridge.has_no_memory:
                 self._unwanted.add(channel)
             if stream.needs:

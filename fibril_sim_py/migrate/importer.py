@@ -12,7 +12,7 @@ from msgspec import structs
 
 from ..core.data.time import NS_PER_S
 from ..core.math.rotations import Transform
-from ..core.physics.lookup import HINGE, Scope
+from ..core.physics.lookup import HINGE, NameResolver
 from ..core.plan import SimulationPlan
 from ..errors import BadInputError
 from ..files.yaml_document import Document, LocatedError
@@ -213,7 +213,7 @@ def _mend_bridge(draft: Draft, part: Part, reason: str) -> None:
 
 
 def _find_joints(holder: Holder, plan: SimulationPlan) -> None:
-    model, joints = plan.model, Scope(plan.model, holder.id).joints()
+    model, joints = plan.model, NameResolver(plan.model, holder.id).joints()
     holder.joints = {joint.name for joint in joints}
     holder.wheels = [
         joint.name

@@ -9,7 +9,7 @@ from ..core.data.model_source import Finding, RampLimits
 from ..core.math.rotations import ZERO, Transform, Vec3
 
 WORLD = "world"
-MOST_LINKS = 5000
+MAX_LINKS = 5000
 DEEPEST_CHAIN = 200
 
 

@@ -12,7 +12,7 @@ import mujoco
 
 from ..core.data.model_source import Finding, RobotSource
 from ..errors import BadInputError
-from ..files.reading import MOST_ASSET_BYTES, read_bytes
+from ..files.reading import MAX_ASSET_BYTES, read_bytes
 from ..files.xml import parse_xml, read_xml_text, to_text, without_asides
 from .compiler import Compiler
 from .description import Description
@@ -28,7 +28,7 @@ from .urdf import xacro_process
 from .urdf.reader import UrdfReader
 
 _USD_MAGIC = (b"#usda", b"PXR-USDC", b"PK\x03\x04")
-_LEAST_DAMPING_S = 0.002  # Damping over stiffness; below about a step, a stiff drive is unstable.
+_MIN_DAMPING_S = 0.002  # Damping over stiffness; below about a step, a stiff drive is unstable.
 
 
 class FormatError(BadInputError):
@@ -47,7 +47,7 @@ def load_robot(
 ) -> RobotSource:
     """`text` stands in for the file's content. Only a trusted one may be xacro or USD, whose
     readers open files of their own accord. `model` chooses among those of an SDF world."""
-    start = text.encode() if text else read_bytes(path, MOST_ASSET_BYTES)
+    start = text.encode() if text else read_bytes(path, MAX_ASSET_BYTES)
     if start.removeprefix(b"\xef\xbb\xbf").startswith(_USD_MAGIC):
         if text or not is_trusted:
             raise FormatError("USD is read only where a manifest or a program names its file")
@@ -188,7 +188,7 @@ def _tune_drives(description: Description, model: Any) -> None:
         inertia = float(model.dof_M0[model.joint(joint.name).dofadr[0]])
         if drive.per_inertia:
             drive.stiffness, drive.damping = drive.stiffness * inertia, drive.damping * inertia
-        least = drive.stiffness * _LEAST_DAMPING_S
-        if drive.damping < least and least * _LEAST_DAMPING_S > inertia:
+        least = drive.stiffness * _MIN_DAMPING_S
+        if drive.damping < least and least * _MIN_DAMPING_S > inertia:
             drive.damping = least
             description.warn(f'joint "{joint.name}": its drive gets more damping, to stay stable')

@@ -5,7 +5,7 @@ import itertools
 import threading
 from typing import NamedTuple
 
-from ..core.step.mailbox import MOST_PENDING_BYTES, MOST_PENDING_INPUTS
+from ..core.step.mailbox import MAX_PENDING_BYTES, MAX_PENDING_INPUTS
 from ..errors import InputRefusedError
 from ..messages.channel import Channel
 
@@ -24,7 +24,7 @@ class CommandQueue:
         self._lock, self._order, self._bytes = threading.Lock(), itertools.count(), 0
 
     def check_room(self) -> None:
-        if len(self._heap) >= MOST_PENDING_INPUTS or self._bytes >= MOST_PENDING_BYTES:
+        if len(self._heap) >= MAX_PENDING_INPUTS or self._bytes >= MAX_PENDING_BYTES:
             raise InputRefusedError(f"{len(self._heap)} commands wait to be recorded")
 
     def put(self, command: Command) -> None:

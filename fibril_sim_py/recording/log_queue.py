@@ -4,7 +4,7 @@ import threading
 
 from ..trace.format import Log
 
-MOST_LOGS, MOST_LOG_CHARACTERS = 100_000, 2000
+MAX_LOGS, MAX_LOG_CHARACTERS = 100_000, 2000
 _WORTH_MORE = ("error", "fatal")  # As many again of these are kept.
 
 
@@ -16,10 +16,10 @@ class LogQueue:
 
     def put(self, step: int, level: str, name: str, text: str) -> None:
         name, text = (
-            t[:MOST_LOG_CHARACTERS].encode(errors="replace").decode() for t in (name, text)
+            t[:MAX_LOG_CHARACTERS].encode(errors="replace").decode() for t in (name, text)
         )
         with self._lock:
-            if self._kept < MOST_LOGS * (2 if level in _WORTH_MORE else 1):
+            if self._kept < MAX_LOGS * (2 if level in _WORTH_MORE else 1):
                 self._logs.append(Log(step, level, name, text))
                 self._kept += 1
             else:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ..trace.writer import TraceWriter
 
 
-class Paths(NamedTuple):
+class RecordingPaths(NamedTuple):
     """`sources` are the files that the run reads, which nothing may overwrite."""
 
     bag: str | Path | None = None
@@ -34,7 +34,7 @@ class Paths(NamedTuple):
     sources: tuple[str | Path | None, ...] = ()
 
 
-def _check(paths: Paths) -> None:
+def _check(paths: RecordingPaths) -> None:
     """Look at both paths before touching either, so that bad input loses nothing."""
     from ..bag.recorder import check_bag_path
     from ..trace.writer import check_trace_path
@@ -60,13 +60,13 @@ def _second_name(topic: str, type_name: str) -> str:
     return f"{topic}/as_{type_name.rpartition('/')[2]}"
 
 
-class Recording:
+class RunRecorder:
     """Call `open`, then `write_trace` and `write_bag` for each frame, then `close`."""
 
     def __init__(
         self,
         loop: StepLoop,
-        paths: Paths,
+        paths: RecordingPaths,
         wiring: Wiring | None,
         warn: Callable[[str], None],
         resolve: Callable[[str], str] = full_name,

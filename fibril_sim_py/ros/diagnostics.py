@@ -96,7 +96,7 @@ class Diagnostics:
     def _problems(self, host: HostStatus, before: HostStatus) -> list[str]:
         is_paced = math.isfinite(self._host.settings.realtime_factor)
         limited, self._limited_before = self._limited > self._limited_before, self._limited
-        lost_before, self._lost = self._lost, self._host.session.door.lost
+        lost_before, self._lost = self._lost, self._host.session.validator.lost
         checks = {
             "behind real time, so the pace was re-anchored": host.reanchors > before.reanchors,
             "slowed by a full frame queue": is_paced and host.queue_stalls > before.queue_stalls,

@@ -8,22 +8,22 @@ from typing import Any
 from ..core.frames import SimulationHostFrame
 from ..messages.channel import Message
 from ..messages.wiring import CLOCK, Wiring
-from ..recording.recorder import Recording
+from ..recording.recorder import RunRecorder
 from ..runtime.host import HostThread
 from .diagnostics import Diagnostics, Health
 from .topics.actions import Actions
-from .topics.graph_monitor import Peers
+from .topics.graph_monitor import GraphMonitor
 from .topics.publishers import Publishers
 
 # With a long period at high speed, or with large samples, a batch goes out early.
-MOST_HELD_FRAMES, MOST_HELD_BYTES = 65_536, 32 << 20
+MAX_HELD_FRAMES, MAX_HELD_BYTES = 65_536, 32 << 20
 _POLL_S = 0.05
 
 
 class Dispatcher:
-    def __init__(self, node: Any, host: HostThread, wiring: Wiring, recording: Recording) -> None:
+    def __init__(self, node: Any, host: HostThread, wiring: Wiring, recording: RunRecorder) -> None:
         self.actions = Actions(node, host.session, wiring.ingress)
-        self.peers = Peers(node)
+        self.peers = GraphMonitor(node)
         self.publishers = Publishers(self.peers, [CLOCK, *wiring.channels])
         self.on_frame: list[Callable[[SimulationHostFrame], None]] = []
         self.on_health: Callable[[Health], None] = lambda _: None
@@ -82,7 +82,7 @@ class Dispatcher:
         if (late_s := time.monotonic() - self._due_s) >= 0:
             self._due_s += (1 + late_s // self._period_s) * self._period_s
             return True
-        is_full = len(self._held) >= MOST_HELD_FRAMES or self._held_bytes >= MOST_HELD_BYTES
+        is_full = len(self._held) >= MAX_HELD_FRAMES or self._held_bytes >= MAX_HELD_BYTES
         return self._in_lockstep or is_full
 
     def _send(self) -> None:

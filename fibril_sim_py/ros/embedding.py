@@ -7,7 +7,7 @@ from typing import Any
 from ..core.data.contracts import DeviceOutput, DeviceOutputContract, schema_of
 from ..core.data.time import NS_PER_S
 from ..core.frames import SNAPSHOT_RATE_HZ, SimulationHostFrame
-from ..core.instance import SessionFace, session_of
+from ..core.instance import SimulationBase, session_of
 from ..core.physics.snapshot import Snapshot
 from ..core.session import Session
 from ..messages.bridge import InputBridge as InputBridge
@@ -17,7 +17,7 @@ from ..messages.config import read_ros_config
 from ..messages.wiring import CLOCK, Wiring
 from ..runtime.runtime import SimulationRuntime, loop_of
 from .topics.actions import Actions
-from .topics.graph_monitor import Peers
+from .topics.graph_monitor import GraphMonitor
 from .topics.publishers import Publishers
 from .topics.subscriptions import CommandSubscription
 
@@ -25,8 +25,11 @@ from .topics.subscriptions import CommandSubscription
 class SessionClockPublisher:
     """Publishes SessionTime on `/clock`, so that ROS time runs on through a reset."""
 
-    def __init__(self, node: Any, source: SessionFace) -> None:
-        self._session, self._publishers = session_of(source), Publishers(Peers(node), [CLOCK])
+    def __init__(self, node: Any, source: SimulationBase) -> None:
+        self._session, self._publishers = (
+            session_of(source),
+            Publishers(GraphMonitor(node), [CLOCK]),
+        )
 
     def publish(self, session_time_ns: int | None = None) -> None:
         """Publish the present time; when dispatching a runtime's frames, pass the frame's."""
@@ -61,7 +64,7 @@ class StandardBridges:
 
     def __init__(self, node: Any, session: Session, wiring: Wiring) -> None:
         self._session, self._wiring, self._snapshot_due_ns = session, wiring, 0
-        self._publishers = Publishers(peers := Peers(node), wiring.channels)
+        self._publishers = Publishers(peers := GraphMonitor(node), wiring.channels)
         self._subscriptions = [CommandSubscription(peers, session, i) for i in wiring.ingress]
         self._actions = Actions(node, session, wiring.ingress)
         self._publishers.publish(wiring.latched)
@@ -86,7 +89,7 @@ class StandardBridges:
 
 
 def register_standard_ros_bridges(
-    node: Any, instance: SessionFace, ros_config_path: str | os.PathLike[str] | None = None
+    node: Any, instance: SimulationBase, ros_config_path: str | os.PathLike[str] | None = None
 ) -> StandardBridges:
     """Give a node the topics, tf and command subscriptions that `fibril_simulation_node` has.
 

@@ -22,12 +22,12 @@ from ..manifest.local_plugins import add_plugins
 from ..messages.channel import Channel
 from ..messages.config import read_ros_config
 from ..messages.wiring import Wiring
-from ..recording.recorder import Paths, Recording
+from ..recording.recorder import RecordingPaths, RunRecorder
 from ..runtime.host import HostThread
 from ..runtime.settings import host_settings
 from ..stack.sleepers import check_platform
-from ..stack.supervisor import Stack
-from .discovery import Handshake
+from ..stack.supervisor import StackSupervisor
+from .discovery import DiscoveryProbe
 from .dispatcher import Dispatcher
 from .parameters import NodeOptions
 from .services.control import Stepper, add_trigger_services
@@ -56,7 +56,7 @@ class SimulationNode:
         self._executor = SingleThreadedExecutor(context=node.context)
         self._exits = contextlib.ExitStack()
         self._executor_fault: BaseException | None = None
-        self._handshake: Handshake | None = None
+        self._probe: DiscoveryProbe | None = None
         self._absences: list[str] = []
         self._spinning, self._stack_is_up = True, False
         self.failure = ""  # Why the run counts as failed, where nothing here can tell.
@@ -122,9 +122,11 @@ class SimulationNode:
         self.check()
 
     def _conclude(self, fault: Exception | None) -> None:
-        stopped, door = self._stop.is_set(), self.session.door
-        if door.refused or door.lost:
-            self._warn(f"in all, {counted(door.refused, 'input')} refused and {door.lost} lost")
+        stopped, validator = self._stop.is_set(), self.session.validator
+        if validator.refused or validator.lost:
+            self._warn(
+                f"in all, {counted(validator.refused, 'input')} refused and {validator.lost} lost"
+            )
         if verdict := self.stack.verdict():
             self._recording.note_log("info", "fibril_sim", verdict)
         if self._replay and fault in (None, self.host.loop.fault):
@@ -192,14 +194,14 @@ class SimulationNode:
             self._warn(warning)
         session = self.session = Session(plan)
         loop = StepLoop(session, structs.replace(wiring.policy, for_viewer=options.viewer))
-        paths = Paths(
+        paths = RecordingPaths(
             options.bag_path,
             options.trace_path,
             options.input_bag_path,
             options.overwrite,
             sources=(options.replay_path,),
         )
-        recording = Recording(loop, paths, wiring, self._warn, node.resolve_topic_name)
+        recording = RunRecorder(loop, paths, wiring, self._warn, node.resolve_topic_name)
         self._recording = recording
         factor = options.realtime_factor or plan.runtime.realtime_factor
         settings = host_settings(plan, factor, options.duration_s or None)
@@ -212,7 +214,7 @@ class SimulationNode:
         self.host = HostThread(loop, settings)
         self._exits.callback(self.host.stop)
         self.dispatcher = Dispatcher(node, self.host, wiring, recording)
-        wiring.is_taken, session.backstage.is_taken = self._is_taken, self._takes
+        wiring.has_consumer, session.sensor_worker.has_consumer = self._has_consumer, self._takes
         wiring.subscribers = self.dispatcher.publishers.subscribers
         record = self._note_command if recording.is_wanted else None
         peers = self.dispatcher.peers
@@ -221,7 +223,9 @@ class SimulationNode:
         ]
         self._lockstep = () if replay_plan and not options.live_from_s else plan.runtime.lockstep
         logged = recording if options.trace_path else None
-        self.stack = Stack(node, self.host, self.dispatcher, logged, self._commands, self._stop)
+        self.stack = StackSupervisor(
+            node, self.host, self.dispatcher, logged, self._commands, self._stop
+        )
         self._exits.callback(self.stack.close)
         self._announce_lockstep()
         self._add_services()
@@ -237,7 +241,7 @@ class SimulationNode:
     def _commands(self) -> list[str]:
         return [subscription.topic for _, subscription in self._subscriptions]
 
-    def _is_taken(self, channel: Channel) -> bool:
+    def _has_consumer(self, channel: Channel) -> bool:
         return bool(self._options.bag_path) or self.dispatcher.publishers.has_subscriber(channel)
 
     def _takes(self, device: str, part: str) -> bool:
@@ -322,11 +326,11 @@ class SimulationNode:
             self._has_peer(e.after, False) and self._has_peer(e.wait_for, True)
             for e in self._lockstep
         ):
-            self._end_handshake()
+            self._close_probe()
             return False
-        self._handshake = self._handshake or Handshake(self.node, self._lockstep_topics())
-        if is_done := self._handshake.is_done():
-            self._end_handshake()
+        self._probe = self._probe or DiscoveryProbe(self.node, self._lockstep_topics())
+        if is_done := self._probe.is_done():
+            self._close_probe()
         return is_done
 
     def _lockstep_topics(self) -> list[str]:
@@ -335,7 +339,7 @@ class SimulationNode:
         taken = [s.topic for name, s in self._subscriptions if name in devices]
         return [*map(self.node.resolve_topic_name, sent), *taken]
 
-    def _end_handshake(self) -> None:
-        if self._handshake:
-            self._handshake.close()
-        self._handshake = None
+    def _close_probe(self) -> None:
+        if self._probe:
+            self._probe.close()
+        self._probe = None

@@ -14,19 +14,19 @@ from ..errors import BadInputError, SimulationError
 from ..files.yaml_document import Document
 from ..messages.config import read_ros_config
 from ..messages.wiring import Wiring
-from ..recording.recorder import Paths, Recording
+from ..recording.recorder import RecordingPaths, RunRecorder
 
 Controller = Callable[[SimulationInstance, DeviceOutput], object]
 _IDLE_CONTROLLER = "the controller was never called: no sensor gave an output in this run"
 
 
-class BatchRun:
+class HeadlessRun:
     """The step loop on the caller's thread, with its frames recorded."""
 
     def __init__(
         self,
         plan: SimulationPlan,
-        paths: Paths,
+        paths: RecordingPaths,
         ros_config: Document | None = None,
         warn: Callable[[str], None] = lambda _: None,
         stop: threading.Event | None = None,
@@ -41,10 +41,10 @@ class BatchRun:
         self.instance = SimulationInstance(plan)
         self.session = session_of(self.instance)
         self.loop = StepLoop(self.session, wiring.policy if wiring else None)
-        self.session.backstage.is_taken = lambda device, part: (
+        self.session.sensor_worker.has_consumer = lambda device, part: (
             self.takes_everything or bool(paths.bag and wiring and wiring.takes(device, part))
         )
-        self.recording = Recording(self.loop, paths, wiring, warn)
+        self.recording = RunRecorder(self.loop, paths, wiring, warn)
         if paths.trace:
             self.loop.listeners.append(self.recording.write_trace)
         if paths.bag and wiring:
@@ -84,7 +84,7 @@ class BatchRun:
         except BaseException as error:
             self.close(error)
             raise
-        return self.close(stopped=self.session.time_ns < until_ns and not self.loop.is_spent)
+        return self.close(stopped=self.session.time_ns < until_ns and not self.loop.finished)
 
     def close(self, fault: BaseException | str | None = None, stopped: bool = False) -> Outcome:
         try:

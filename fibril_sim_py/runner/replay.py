@@ -10,15 +10,15 @@ from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome
 from ..files.yaml_document import Document
-from ..recording.recorder import Paths
+from ..recording.recorder import RecordingPaths
 from ..runtime.pacing import Pacer
 from ..trace.replayer import Replay, ReplayPlan, ReplayResult
-from .headless import BatchRun
+from .headless import HeadlessRun
 
 
 def replay_with_outputs(
     setup: ReplayPlan,
-    paths: Paths,
+    paths: RecordingPaths,
     ros_config: Document | None,
     with_viewer: bool,
     stop: threading.Event,
@@ -33,7 +33,7 @@ def replay_with_outputs(
             from ..views.viewer import Viewer
 
             viewer = stack.enter_context(contextlib.closing(Viewer(setup.plan)))
-        run = BatchRun(setup.plan, paths, ros_config, stop=stop)
+        run = HeadlessRun(setup.plan, paths, ros_config, stop=stop)
         replay = Replay(setup, run.loop)
         replay.watch_for_departure()
         replay.follower.on_received = run.recording.note_recorded_command

@@ -10,7 +10,7 @@ from ..core.data.model_source import Finding
 from ..core.data.samples import TwistCommand
 from ..core.data.time import NS_PER_S
 from ..core.math import rotations
-from ..core.physics.lookup import Locator
+from ..core.physics.lookup import FrameId
 from ..core.session import Session
 from ..errors import BadInputError, SimulationError
 from ..files.yaml_document import Document
@@ -21,7 +21,7 @@ from ..model.inspection.joint_report import BaseContract
 
 _SPIN_RADPS = 1.0  # As commanded; a skidding base makes less of it.
 _SETTLING_NS = _MEASURING_NS = 2 * NS_PER_S
-_LEAST_TURN_RAD = 0.01
+_MIN_TURN_RAD = 0.01
 
 
 def measure_tracks(document: Document, folder: Path) -> tuple[list[BaseContract], list[Finding]]:
@@ -57,7 +57,7 @@ def _alone(document: Document, index: int) -> Document:
 
 
 def _measured(session: Session, device_id: str) -> BaseContract:
-    base: Any = session.door.receivers[device_id]
+    base: Any = session.validator.receivers[device_id]
     wheels = base.kinematics.wheels
     lefts = len(session.plan.device(device_id).config.left)
     track_m = fmean(w.y_m for w in wheels[:lefts]) - fmean(w.y_m for w in wheels[lefts:])
@@ -67,11 +67,11 @@ def _measured(session: Session, device_id: str) -> BaseContract:
 
 def _overstatement(session: Session, device_id: str) -> float:
     """The turn that the wheels tell of, over the true one."""
-    base: Any = session.door.receivers[device_id]
+    base: Any = session.validator.receivers[device_id]
     world, model = session.world, session.plan.model
-    root = Locator(int(model.body_rootid[model.jnt_bodyid[base.wheels[0].joint.id]]))
+    root = FrameId(int(model.body_rootid[model.jnt_bodyid[base.wheels[0].joint.id]]))
     wheels = [servo.joint.qpos for servo in base.wheels]
-    session.door.enqueue(device_id, TwistCommand(wz_radps=_SPIN_RADPS), None, None)
+    session.validator.enqueue(device_id, TwistCommand(wz_radps=_SPIN_RADPS), None, None)
     while world.time_ns < _SETTLING_NS:
         session.step()
     start_rad, true_rad = world.qpos[wheels], 0.0
@@ -79,7 +79,7 @@ def _overstatement(session: Session, device_id: str) -> float:
         session.step()
         _, _, yaw_radps = rotations.rotate(world.pose(root).quat_wxyz, world.velocity(root)[1])
         true_rad += yaw_radps * model.opt.timestep
-    if true_rad < _LEAST_TURN_RAD:
+    if true_rad < _MIN_TURN_RAD:
         raise BadInputError("it does not turn; its wheels have too little effort, or no ground")
     told_rad: float = base.kinematics.motion(world.qpos[wheels] - start_rad, np.empty(0))[2]
     return told_rad / true_rad

@@ -16,17 +16,17 @@ from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
 from ..errors import BadInputError, SimulationError, WriteError
 from ..files.yaml_document import Document
-from ..recording.recorder import Paths
+from ..recording.recorder import RecordingPaths
 from ..ros.env.context import private_node
 from ..ros.env.private_domain import private_domain
 from ..ros.parameters import NodeOptions
 
 if TYPE_CHECKING:
     from ..ros.node import SimulationNode
-    from ..stack.supervisor import Stack
+    from ..stack.supervisor import StackSupervisor
 
 
-class Launch(NamedTuple):
+class LaunchCommand(NamedTuple):
     """`timeout_s` is the wall time that may pass with no step."""
 
     words: tuple[str, ...]
@@ -34,7 +34,7 @@ class Launch(NamedTuple):
     timeout_s: float
 
     @classmethod
-    def read(cls, command: str, timeout_s: float, runs_here: bool = True) -> "Launch":
+    def read(cls, command: str, timeout_s: float, runs_here: bool = True) -> "LaunchCommand":
         """It is split as a shell would, and no shell runs it."""
         try:
             words = tuple(shlex.split(command))
@@ -66,17 +66,17 @@ class Launch(NamedTuple):
             if (match := re.search(r":=\{([\w.]+)\}$", word)) and match[1] not in ("seed", *keys):
                 raise BadInputError(f"--launch has {{{match[1]}}}, and no --grid has that key")
 
-    def filled(self, texts: Mapping[str, str]) -> "Launch":
+    def filled(self, texts: Mapping[str, str]) -> "LaunchCommand":
         """With each `{KEY}` replaced. Other braces stay, and so do any in a value."""
         pattern = re.compile("|".join(re.escape(f"{{{key}}}") for key in texts))
         words = (pattern.sub(lambda match: texts[match[0][1:-1]], word) for word in self.words)
         return self._replace(words=tuple(words))
 
 
-class LaunchedRun:
+class StackRun:
     """As a `BatchRun`, but for the real node. Make one with `launched`."""
 
-    def __init__(self, simulation: "SimulationNode", launch: Launch, echoes: bool) -> None:
+    def __init__(self, simulation: "SimulationNode", launch: LaunchCommand, echoes: bool) -> None:
         self._simulation, self._launch, self._echoes = simulation, launch, echoes
         self.session, self.loop = simulation.session, simulation.host.loop
         self.fault: SimulationError | None = None
@@ -85,7 +85,7 @@ class LaunchedRun:
         self._time_ns, self._moved_s = 0, time.monotonic()
 
     @property
-    def stack(self) -> "Stack":
+    def stack(self) -> "StackSupervisor":
         return self._simulation.stack
 
     def run_to_end(self) -> Outcome:
@@ -140,13 +140,13 @@ class LaunchedRun:
 @contextlib.contextmanager
 def launched(
     plan: SimulationPlan,
-    launch: Launch,
-    paths: Paths,
+    launch: LaunchCommand,
+    paths: RecordingPaths,
     ros_config: Document | None,
     until_ns: int,
     stop: threading.Event,
     echoes: bool = True,
-) -> Iterator[LaunchedRun]:
+) -> Iterator[StackRun]:
     """Without `echoes`, what the nodes say goes only into the trace."""
     is_paced = plan.runtime.mode == "realtime_paced"
     options = NodeOptions(
@@ -165,4 +165,4 @@ def launched(
         from ..ros.node import SimulationNode
 
         with SimulationNode(node, options, stop, plan, ros_config) as simulation:
-            yield LaunchedRun(simulation, launch, echoes)
+            yield StackRun(simulation, launch, echoes)

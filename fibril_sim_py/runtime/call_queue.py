@@ -12,7 +12,7 @@ T = TypeVar("T")
 _LIVENESS_S = 0.05
 
 
-class Requests:
+class CallQueue:
     """Each caller waits for its answer, so no more are pending than there are threads."""
 
     def __init__(

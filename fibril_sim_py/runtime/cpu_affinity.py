@@ -13,7 +13,7 @@ import threading
 _present_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else None
 
 
-class Tether:
+class WakeAffinity:
     """A thread enters it to sleep. Awake it is free, or all that it starts would be tied too."""
 
     def __init__(self) -> None:

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Callable
 
 from ..core.frames import SimulationHostFrame
-from .cpu_affinity import Tether
+from .cpu_affinity import WakeAffinity
 
-MOST_FRAMES = 1024
-MOST_BYTES = 32 << 20
+MAX_FRAMES = 1024
+MAX_BYTES = 32 << 20
 _LONGEST_TURN_S = 0.005
 
 
@@ -21,14 +21,14 @@ class FrameQueue:
         self._put_bytes = self._taken_bytes = 0  # Each is written by one thread alone.
         self._ready, self._on_room = threading.Event(), on_room
         self._is_waited_on = threading.Event()
-        self._host, self._taker = Tether(), Tether()
+        self._host, self._taker = WakeAffinity(), WakeAffinity()
 
     @property
     def size_bytes(self) -> int:
         return self._put_bytes - self._taken_bytes
 
     def is_full(self) -> bool:
-        return len(self.frames) >= MOST_FRAMES or self._put_bytes - self._taken_bytes >= MOST_BYTES
+        return len(self.frames) >= MAX_FRAMES or self._put_bytes - self._taken_bytes >= MAX_BYTES
 
     def put(self, frame: SimulationHostFrame) -> None:
         self._put_bytes += frame.size_bytes
@@ -68,7 +68,7 @@ class FrameQueue:
         self._ready.clear()
         frames = tuple([self.frames.popleft() for _ in range(len(self.frames))])
         taken_bytes = sum([frame.size_bytes for frame in frames])
-        was_full = len(frames) >= MOST_FRAMES - 1 or self.size_bytes >= MOST_BYTES
+        was_full = len(frames) >= MAX_FRAMES - 1 or self.size_bytes >= MAX_BYTES
         self._taken_bytes += taken_bytes
         if was_full:
             self._on_room()

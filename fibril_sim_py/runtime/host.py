@@ -12,8 +12,8 @@ from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
 from ..errors import SimulationError
 from .barrier import TickBarrier
-from .call_queue import Requests
-from .frame_queue import MOST_FRAMES, FrameQueue
+from .call_queue import CallQueue
+from .frame_queue import MAX_FRAMES, FrameQueue
 from .lockstep import LockstepGate
 from .pacing import Pacer, short_switch_interval
 from .settings import HostSettings
@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 _IDLE_S = 0.05  # While idle, the host repeats its frame this often, so that /clock goes on.
 _ANNOUNCE_S = 0.004
-_MOST_CATCHING_UP_NS = 50_000_000
+_MAX_CATCHING_UP_NS = 50_000_000
 
 
 class HostStatus(NamedTuple):
@@ -40,7 +40,7 @@ class HostStatus(NamedTuple):
     last_refusal: str
 
 
-class _Life(enum.Enum):
+class _Lifecycle(enum.Enum):
     NEW = enum.auto()  # It serves requests, and does not yet play.
     STARTED = enum.auto()
     STOPPING = enum.auto()
@@ -54,7 +54,7 @@ class _Playing:
     """Stepping at its pace, once it is started."""
 
 
-class _Errand(NamedTuple):
+class _RunUntil(NamedTuple):
     """Stepping until a condition holds, and then pausing. By hand, it ignores the wall clock."""
 
     is_done: Callable[[], bool]
@@ -68,8 +68,8 @@ class HostThread:
     def __init__(self, loop: StepLoop, settings: HostSettings) -> None:
         self.loop, self.session, self.settings = loop, loop.session, settings
         self.fault: BaseException | None = None
-        self._life = _Life.NEW
-        self._mode: _Paused | _Playing | _Errand = (
+        self._lifecycle = _Lifecycle.NEW
+        self._mode: _Paused | _Playing | _RunUntil = (
             _Paused() if settings.start_paused else _Playing()
         )
         self._wake = threading.Event()
@@ -78,7 +78,7 @@ class HostThread:
         self._gate = LockstepGate(self.session.plan.runtime.lockstep, self.session.mailbox)
         self.barrier = TickBarrier(loop.tick_ns, self._wake.set) if settings.settles else None
         self._thread = threading.Thread(target=self._run, name="fibril_sim_host", daemon=True)
-        self._requests = Requests(self._thread, self._wake.set, self._why_it_ended)
+        self._requests = CallQueue(self._thread, self._wake.set, self._why_it_ended)
         self._fast_forward = settings.fast_forward
         self._fault_was_raised = False
         self._stalls = 0
@@ -87,7 +87,7 @@ class HostThread:
             self.session.mailbox.on_arrival = self._wake.set
             loop.listeners.append(self._expect_replies)
         elif not (self._pacer.is_paced or settings.settles):
-            loop.hurry_to(settings.stop_ns)
+            loop.expect_long_run(settings.stop_ns)
         self.server = self._open_server()
         loop.listeners.append(self._enqueue)
         self.session.between_steps = self._requests.call_even_after_the_end
@@ -95,12 +95,12 @@ class HostThread:
 
     @property
     def is_started(self) -> bool:
-        return self._life is not _Life.NEW
+        return self._lifecycle is not _Lifecycle.NEW
 
     @property
     def paused(self) -> bool:
         mode = self._mode
-        return mode.by_hand if isinstance(mode, _Errand) else isinstance(mode, _Paused)
+        return mode.by_hand if isinstance(mode, _RunUntil) else isinstance(mode, _Paused)
 
     @property
     def finished(self) -> bool:
@@ -109,12 +109,12 @@ class HostThread:
         return is_drained and (self._fault_was_raised or not self.fault)
 
     def start(self) -> None:
-        if self._life is _Life.NEW:
-            self._life = _Life.STARTED
+        if self._lifecycle is _Lifecycle.NEW:
+            self._lifecycle = _Lifecycle.STARTED
         self._wake.set()
 
     def stop(self) -> None:
-        self._life = _Life.STOPPING
+        self._lifecycle = _Lifecycle.STOPPING
         self._wake.set()
         self._thread.join()
         if self.server:
@@ -133,24 +133,24 @@ class HostThread:
     def begin_steps(self, count: int) -> Future[None]:
         """Gives their end, and does not wait for it."""
 
-        def make_errand() -> _Errand:
+        def make_mode() -> _RunUntil:
             if not isinstance(self._mode, _Paused):
                 raise RuntimeError("the simulation is running; pause it first")
             self._gate.waive_next_wait()  # A single step by hand waits for no controller.
             end_ns = self.session.time_ns + count * self.session.plan.timestep_ns
-            return _Errand(lambda: self.session.time_ns >= end_ns, True, Future())
+            return _RunUntil(lambda: self.session.time_ns >= end_ns, True, Future())
 
-        return self._begin_errand(make_errand)
+        return self._begin_run_until(make_mode)
 
     def run_until(self, condition: Callable[[], bool]) -> None:
         """Play until a condition, tried on the host's thread after each step, holds; then pause."""
 
-        def make_errand() -> _Errand:
-            if isinstance(self._mode, _Errand):
+        def make_mode() -> _RunUntil:
+            if isinstance(self._mode, _RunUntil):
                 raise RuntimeError("the simulation is running; pause it first")
-            return _Errand(condition, False, Future())
+            return _RunUntil(condition, False, Future())
 
-        self._requests.result(self._begin_errand(make_errand))
+        self._requests.result(self._begin_run_until(make_mode))
 
     def reset(self) -> None:
         self.call(self._reset)
@@ -179,11 +179,11 @@ class HostThread:
             lateness[int(0.99 * len(lateness))],
             self._pacer.reanchors,
             len(self._queue.frames),
-            MOST_FRAMES,
+            MAX_FRAMES,
             self._queue.size_bytes,
             self._stalls,
-            self.session.door.refused,
-            self.session.door.last_refusal,
+            self.session.validator.refused,
+            self.session.validator.last_refusal,
         )
 
     def _open_server(self) -> "Endpoint | None":
@@ -198,32 +198,32 @@ class HostThread:
     def _why_it_ended(self) -> SimulationError:
         return SimulationError(str(self.fault or "the simulation has stopped"))
 
-    def _begin_errand(self, make_errand: Callable[[], _Errand]) -> Future[None]:
+    def _begin_run_until(self, make_mode: Callable[[], _RunUntil]) -> Future[None]:
         def begin() -> Future[None]:
-            errand = make_errand()
-            self._enter(errand)
-            return errand.ended
+            run_until = make_mode()
+            self._enter(run_until)
+            return run_until.ended
 
         return self.call(begin)
 
     # All that follows runs on the host's thread.
 
-    def _enter(self, mode: _Paused | _Playing | _Errand) -> None:
-        if isinstance(self._mode, _Errand):
-            self._end_errand(self._mode, RuntimeError("the steps were interrupted"))
+    def _enter(self, mode: _Paused | _Playing | _RunUntil) -> None:
+        if isinstance(self._mode, _RunUntil):
+            self._end_run_until(self._mode, RuntimeError("the steps were interrupted"))
         if type(mode) is not type(self._mode):
             self._mode = mode
             self._pacer.anchor(self.session.time_ns)
             self._gate.restart_timeout()
             self._show()
 
-    def _end_errand(self, errand: _Errand, error: BaseException | None = None) -> None:
+    def _end_run_until(self, run_until: _RunUntil, error: BaseException | None = None) -> None:
         self._mode = _Paused()
         self._show()
         if error:
-            errand.ended.set_exception(error)
+            run_until.ended.set_exception(error)
         else:
-            errand.ended.set_result(None)
+            run_until.ended.set_result(None)
 
     def _reset(self) -> None:
         if self.loop.recorded:
@@ -246,15 +246,15 @@ class HostThread:
             if not self.settings.keep_frames:  # Then nobody is waiting to be told.
                 logging.getLogger("fibril_sim_py").error("the simulation stopped: %s", fault)
         finally:
-            if isinstance(self._mode, _Errand):
+            if isinstance(self._mode, _RunUntil):
                 self._mode.ended.set_exception(self._why_it_ended())
             self._queue.close()
 
     def _is_over(self) -> bool:
         return (
-            self._life is _Life.STOPPING
+            self._lifecycle is _Lifecycle.STOPPING
             or self.session.world.time_ns >= self.settings.stop_ns
-            or self.loop.is_spent
+            or self.loop.finished
         )
 
     def _turn(self) -> None:
@@ -276,13 +276,13 @@ class HostThread:
             self._idle()
         elif self._gate.is_waiting(time_ns):
             self._idle()
-            self._pacer.forgive(time_ns)
+            self._pacer.drop_lag(time_ns)
         elif self.barrier and self.barrier.is_closed(time_ns):
             self._idle()
-            self._pacer.forgive(time_ns + _MOST_CATCHING_UP_NS)
-        elif isinstance(mode, _Errand):
+            self._pacer.drop_lag(time_ns + _MAX_CATCHING_UP_NS)
+        elif isinstance(mode, _RunUntil):
             if mode.by_hand or not self._pacer.is_paced or self._wait_for_next_step(time_ns):
-                self._step_errand(mode)
+                self._step_until(mode)
         elif not self._pacer.is_paced:
             self.loop.advance(self.settings.stop_ns)
         elif self._wait_for_next_step(time_ns):
@@ -292,15 +292,15 @@ class HostThread:
         self._queue.announce()
         return self._pacer.wait(time_ns + self.session.plan.timestep_ns)
 
-    def _step_errand(self, errand: _Errand) -> None:
+    def _step_until(self, run_until: _RunUntil) -> None:
         self.loop.step()
         try:
-            is_done = errand.is_done()
+            is_done = run_until.is_done()
         except BaseException as error:  # A test's assertion, which belongs to its caller.
-            self._end_errand(errand, error)
+            self._end_run_until(run_until, error)
         else:
-            if is_done and self._mode is errand:
-                self._end_errand(errand)
+            if is_done and self._mode is run_until:
+                self._end_run_until(run_until)
 
     def _idle(self) -> None:
         self._queue.announce()

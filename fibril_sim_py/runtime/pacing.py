@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from ..core.data.time import NS_PER_S
 
-MOST_LAG_S = 0.25  # Less lag is caught up; more is given up, so that no long burst follows.
+MAX_LAG_S = 0.25  # Less lag is caught up; more is given up, so that no long burst follows.
 LONGEST_SLEEP_S = 0.02
 # A step gives up the GIL several times, and waits this long for it each time beside a busy thread.
 _SWITCH_INTERVAL_S = 2e-5
@@ -42,7 +42,7 @@ class Pacer:
         """Make this simulated time the present."""
         self._origin_s = time.monotonic() - time_ns * self._wall_s_per_ns
 
-    def forgive(self, time_ns: int) -> None:
+    def drop_lag(self, time_ns: int) -> None:
         """Give up any lag, after a wait that was no fault of ours."""
         self._origin_s = max(self._origin_s, time.monotonic() - time_ns * self._wall_s_per_ns)
 
@@ -56,7 +56,7 @@ class Pacer:
                 return False
         late_s = time.monotonic() - deadline_s
         self.lateness_s.append(late_s)
-        if late_s > MOST_LAG_S:
+        if late_s > MAX_LAG_S:
             self.reanchors += 1
             self.anchor(time_ns)
         return True

@@ -3,7 +3,7 @@
 from typing import Self
 
 from ..core.frames import SimulationHostFrame
-from ..core.instance import SessionFace, session_of
+from ..core.instance import SimulationBase, session_of
 from ..core.loop import StepLoop
 from ..core.plan import SimulationPlan
 from .host import HostStatus, HostThread
@@ -41,7 +41,7 @@ class SimulationHost:
         return self._thread.status()
 
 
-class SimulationRuntime(SessionFace):
+class SimulationRuntime(SimulationBase):
     """A live simulation. Use it in a `with` block, and `start` it when ready for its frames.
 
     Frames must be taken, or the simulation waits for room; where only IPC drivers listen, pass

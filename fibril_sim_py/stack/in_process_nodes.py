@@ -9,7 +9,7 @@ from ..errors import BadInputError
 _LONGEST_CALLBACK_S = 30
 
 
-class UserNodes:
+class InProcessNodes:
     """Spins a test's own nodes. It takes rclpy's default context, unless that is in use."""
 
     def __init__(self, domain_id: int) -> None:

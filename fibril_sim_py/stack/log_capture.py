@@ -17,10 +17,10 @@ _CONSOLE_LEVELS = dict(
 _LOGGED = re.compile(r"\[(DEBUG|INFO|WARN|ERROR|FATAL)\] \[(\d+)\.(\d{9})\] \[([^\]]*)\]: ?(.*)")
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _FROM_A_LAUNCHER = re.compile(r"\[([\w.-]+-\d+)\] (.*)")
-_MOST_REMEMBERED = 20_000
+_MAX_REMEMBERED = 20_000
 
 
-class Logs:
+class LogCapture:
     """Passes each line on once to `keep`, which takes a level, a name and a text, from any thread.
 
     A node's line is both printed and sent on /rosout, and either may come first or be missing. A
@@ -65,5 +65,5 @@ class Logs:
 
     def _await(self, key: object) -> None:
         self._awaited[key] = None
-        if len(self._awaited) > _MOST_REMEMBERED:
+        if len(self._awaited) > _MAX_REMEMBERED:
             self._awaited.popitem(last=False)

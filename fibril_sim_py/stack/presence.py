@@ -9,19 +9,19 @@ from ..core.data.time import NS_PER_S
 from ..core.session import Session
 from ..messages.cdr import clock_message
 from ..messages.wiring import CLOCK
-from ..ros.roll_call import RollCall
+from ..ros.node_pinger import NodePinger
 from ..ros.topics.graph_monitor import node_path, owners, peers_on
 from ..ros.topics.publishers import Publishers
-from .process.launcher import Program
+from .process.launcher import ManagedProcess
 from .process.node_reports import is_a_tool
 
 ANSWER_S = 5.0  # The wall time that a node has to show that it does not hang.
 _QUIET_NS = 200_000_000  # A stack that has sent a command this lately is at work.
 _LOOK_S, _ASK_AGAIN_S = 0.1, 1.0
-_MOST_QUESTIONS, _MOST_NAMED = 5, 5
+_MAX_QUESTIONS, _MAX_NAMED = 5, 5
 
 
-class Presence:
+class PresenceMonitor:
     """Call `watch` now and then, and `absences` at the end.
 
     `programs` is the growing list of what has been launched, and `commands` gives the topics on
@@ -33,7 +33,7 @@ class Presence:
         node: Any,
         session: Session,
         publishers: Publishers,
-        programs: Sequence[Program],
+        programs: Sequence[ManagedProcess],
         commands: Callable[[], list[str]],
     ) -> None:
         self._node = node
@@ -41,7 +41,7 @@ class Presence:
         self._publishers = publishers
         self._programs = programs
         self._commands = commands
-        self._roll_call = RollCall(node)
+        self._pinger = NodePinger(node)
         self._known: set[str] = set()  # Each node of the stack that has been seen.
         self._look_s = 0.0
 
@@ -54,16 +54,16 @@ class Presence:
         if not self._programs or (now_s := time.monotonic()) < self._look_s:
             return
         self._look_s = now_s + _LOOK_S
-        living, roll_call = self._living_nodes(), self._roll_call
+        living, pinger = self._living_nodes(), self._pinger
         self._known |= living
         unheard = {
             name
             for name in living
-            if not roll_call.has_answered(name) and roll_call.times_asked(name) < _MOST_QUESTIONS
+            if not pinger.has_answered(name) and pinger.times_asked(name) < _MAX_QUESTIONS
         }
         if may_ask and unheard:
-            for name in roll_call.can_be_asked(unheard & peers_on(self._node, self._topics())):
-                roll_call.ask(name)
+            for name in pinger.can_be_asked(unheard & peers_on(self._node, self._topics())):
+                pinger.ask(name)
 
     def second_clock(self) -> str:
         """Name another simulator that the stack has brought, if it has."""
@@ -77,7 +77,7 @@ class Presence:
         if self._living_nodes() or not self.has_seen_a_node:
             return ""
         names = sorted({*self._known, *self._reported(have_ended=True)})
-        return f"the whole stack ended before the run did: {', '.join(names[:_MOST_NAMED])}"
+        return f"the whole stack ended before the run did: {', '.join(names[:_MAX_NAMED])}"
 
     def absences(self) -> list[str]:
         """Give the ways in which a stack that is still there has taken no part. This may wait."""
@@ -90,7 +90,7 @@ class Presence:
             return ["; ".join(self._explain_silence())]
         return [
             f"node {name} hangs: it answered before, and now does not within {ANSWER_S:g} s"
-            for name in self._hung_nodes()[:_MOST_NAMED]
+            for name in self._hung_nodes()[:_MAX_NAMED]
         ]
 
     def warning(self) -> str:
@@ -113,10 +113,10 @@ class Presence:
         return {name for name in +names if name not in gone and not is_a_tool(name)}
 
     def _explain_silence(self) -> Iterator[str]:
-        node, door, topics = self._node, self._session.door, self._topics()
-        yield f"the stack sent no command on {', '.join(self._commands()[:_MOST_NAMED]) or 'IPC'}"
-        if door.refused:
-            yield f"{door.refused} were refused, the last because {door.last_refusal}"
+        node, validator, topics = self._node, self._session.validator, self._topics()
+        yield f"the stack sent no command on {', '.join(self._commands()[:_MAX_NAMED]) or 'IPC'}"
+        if validator.refused:
+            yield f"{validator.refused} were refused, the last because {validator.last_refusal}"
         kinds = dict(sorted(node.get_topic_names_and_types()))
         ours = {kind for topic in topics for kind in kinds.get(topic, ())}
         # Only a topic with the type of one of ours can have been meant for it.
@@ -127,7 +127,7 @@ class Presence:
                 loose_ends.append(f"it waits for {topic}, which nobody sends")
             elif not node.count_subscribers(topic):
                 loose_ends.append(f"it sends {topic}, which nobody takes")
-        yield from loose_ends[:_MOST_NAMED]
+        yield from loose_ends[:_MAX_NAMED]
         yield "if it only listens, set stack: {expect_commands: false}"
 
     def _hung_nodes(self) -> list[str]:
@@ -136,8 +136,8 @@ class Presence:
         arrivals = mailbox.arrivals.total()
         if arrivals and end_ns - mailbox.last_arrival_ns < _QUIET_NS:
             return []
-        silent = sorted(filter(self._roll_call.has_answered, self._living_nodes()))
-        last_call, start_s = RollCall(self._node), time.monotonic()
+        silent = sorted(filter(self._pinger.has_answered, self._living_nodes()))
+        last_call, start_s = NodePinger(self._node), time.monotonic()
         while silent and (waited_s := time.monotonic() - start_s) < ANSWER_S:
             for name in silent:
                 if last_call.times_asked(name) <= waited_s / _ASK_AGAIN_S:

@@ -14,17 +14,17 @@ from ..messages.channel import Message
 from ..ros.topics.graph_monitor import owner
 from ..ros.topics.publishers import Publishers
 from ..runtime.host import HostThread
-from .process.tree import Family, has_a_node, name_of
+from .process.tree import ProcessTree, has_a_node, name_of
 from .sleepers import OURSELVES, Sleepers, Thread
-from .startup import Muster
+from .startup import StartupMonitor
 from .turns import Turns
 
 _SHORTEST_LIMIT_S = 0.001
 _GOOD_WAITS = 200  # In a row, after which the limit is whole again.
-_LEAST_WAKINGS = 3  # Fewer may be somebody's call to a service.
+_MIN_WAKINGS = 3  # Fewer may be somebody's call to a service.
 _CHORE_GAP_S = 4.0  # In every node, a thread of ROS's own flushes the log each 5 s.
 _LAST_LOOK_S, _REGROUP_S = 0.4, 0.3
-_MOST_REASONS = 3
+_MAX_REASONS = 3
 
 
 class Settler:
@@ -35,13 +35,18 @@ class Settler:
         node: Any,
         host: HostThread,
         publishers: Publishers,
-        family: Family,
+        process_tree: ProcessTree,
         commands: Callable[[], list[str]],
         is_stopping: Callable[[], bool],
     ) -> None:
-        self._node, self._host, self._publishers, self._family = node, host, publishers, family
+        self._node, self._host, self._publishers, self._process_tree = (
+            node,
+            host,
+            publishers,
+            process_tree,
+        )
         self._commands, self._is_stopping, self._session = commands, is_stopping, host.session
-        self._sleepers = Sleepers(family)
+        self._sleepers = Sleepers(process_tree)
         self._limit_s = self._whole_limit_s = self._session.plan.runtime.settle_timeout_s
         self.flush_actions: Callable[[], bool] = lambda: False
         self._held: list[Message] = []
@@ -59,7 +64,7 @@ class Settler:
     def reasons(self) -> list[str]:
         """Why the run may not repeat."""
         found, most = [], max(self._wakings.values(), default=0)
-        if most >= _LEAST_WAKINGS:
+        if most >= _MIN_WAKINGS:
             # What a timer sends wakes others too, so it is the one furthest upstream.
             order = self._turns.order if self._turns and not self._turns.doubt else []
             often = [key for key, count in self._wakings.most_common() if 2 * count >= most]
@@ -75,7 +80,7 @@ class Settler:
         return [*found, *self._others]
 
     def note(self, reason: str) -> None:
-        if len(self._others) < _MOST_REASONS:
+        if len(self._others) < _MAX_REASONS:
             self._others[reason] = None
 
     def send(self, frame: SimulationHostFrame, messages: Sequence[Message]) -> None:
@@ -130,7 +135,7 @@ class Settler:
 
     @property
     def _is_on_the_wall_clock(self) -> bool:
-        return max(self._wakings.values(), default=0) >= _LEAST_WAKINGS
+        return max(self._wakings.values(), default=0) >= _MIN_WAKINGS
 
     def _take_stock(self) -> None:
         self._peers, self._nodes = self._count_peers(), set(filter(has_a_node, self._sleepers.pids))
@@ -142,7 +147,7 @@ class Settler:
             self.note(self._turns.doubt)
 
     def _begin(self) -> None:
-        if self._family.is_empty:
+        if self._process_tree.is_empty:
             self.note("no process is watched; start the stack with --launch, or in one launch file")
         self._wait()
         self._take_stock()
@@ -173,7 +178,7 @@ class Settler:
 
     def _is_at_a_chore(self, thread: Thread, now_s: float) -> bool:
         """A side thread that wakes seldom. If it sends a command, that is still out of turn."""
-        if thread.tid == thread.pid or thread.tid in self._family.own_threads:
+        if thread.tid == thread.pid or thread.tid in self._process_tree.own_threads:
             return False
         return now_s - self._woke_s.get(thread.tid, math.inf) > _CHORE_GAP_S
 
@@ -187,8 +192,8 @@ class Settler:
         if self._count_peers() == self._peers:
             return
         if not self.reasons:
-            muster = Muster(self._node, self._family, self._topics, _REGROUP_S)
-            while not (muster.is_done() or muster.is_alone or self._is_stopping()):
+            startup = StartupMonitor(self._node, self._process_tree, self._topics, _REGROUP_S)
+            while not (startup.is_done() or startup.is_alone or self._is_stopping()):
                 time.sleep(0.005)
             self._wait()
         before = self._nodes

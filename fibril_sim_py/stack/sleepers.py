@@ -12,14 +12,14 @@ import time
 from collections import Counter
 
 from ..errors import BadInputError
-from .process.tree import Family, has_a_node, is_middleware, name_of, threads_of
+from .process.tree import ProcessTree, has_a_node, is_middleware, name_of, threads_of
 
 OURSELVES = "the simulator"
 _YIELDS, _POLL_S = 200, 0.0002
 _LIVELY_LOOKS = 30
-_MOST_OPEN_FILES = 600  # Those of further threads are opened for each look.
+_MAX_OPEN_FILES = 600  # Those of further threads are opened for each look.
 _SLEEP_CALLS = (b"35", b"230") if platform.machine() == "x86_64" else (b"101", b"115")
-_MOST_NAPS = 10  # In one wait. More are a loop that polls, and no delay in a callback.
+_MAX_NAPS = 10  # In one wait. More are a loop that polls, and no delay in a callback.
 
 
 def check_platform() -> None:
@@ -80,15 +80,15 @@ class Thread:
 class Sleepers:
     """Use it from one thread."""
 
-    def __init__(self, family: Family) -> None:
-        self._family, self._threads = family, dict[int, Thread]()
+    def __init__(self, process_tree: ProcessTree) -> None:
+        self._process_tree, self._threads = process_tree, dict[int, Thread]()
         self._last_id_file, self._last_id = _File("/proc/loadavg", True), b""
         self._lively: dict[Thread, int] = {}  # With the looks since it last ran.
         self.pids: list[int] = []
 
     def name_of(self, thread: Thread) -> str:
         if thread.pid == os.getpid():
-            return self._family.own_threads.get(thread.tid, OURSELVES)
+            return self._process_tree.own_threads.get(thread.tid, OURSELVES)
         return name_of(thread.pid)
 
     def wait(self, limit_s: float) -> Thread | None:
@@ -117,7 +117,7 @@ class Sleepers:
             thread
             for thread in changed
             if not is_middleware(thread.pid, thread.tid)
-            if thread.tid in self._family.own_threads or has_a_node(thread.pid)
+            if thread.tid in self._process_tree.own_threads or has_a_node(thread.pid)
         ]
 
     def _look_for_threads(self) -> bool:
@@ -126,12 +126,12 @@ class Sleepers:
         if self._last_id == before:
             return False
         known, own, threads = self._threads, os.getpid(), dict[int, Thread]()
-        self.pids = self._family.pids()
+        self.pids = self._process_tree.pids()
         for pid in (*self.pids, own):
             for tid in threads_of(pid):
-                stays_open = 2 * len(threads) < _MOST_OPEN_FILES
+                stays_open = 2 * len(threads) < _MAX_OPEN_FILES
                 thread = threads[tid] = known.get(tid) or Thread(pid, tid, False, stays_open)
-                is_ours = pid == own and tid not in self._family.own_threads
+                is_ours = pid == own and tid not in self._process_tree.own_threads
                 thread.is_users = not (is_ours or is_middleware(pid, tid))
         threads.pop(threading.get_native_id(), None)
         self._threads = threads
@@ -164,7 +164,7 @@ class Sleepers:
             if not is_running and nap_counts != (nap_counts := thread.counts.read()):
                 naps[thread] += 1
             is_late = time.monotonic() > deadline_s
-            thread.polls |= not is_running and (is_late or naps[thread] > _MOST_NAPS)
+            thread.polls |= not is_running and (is_late or naps[thread] > _MAX_NAPS)
             if is_late:
                 return False
             os.sched_yield() if (looks := looks + 1) < _YIELDS else time.sleep(_POLL_S)

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..ros.discovery import Handshake
+from ..ros.discovery import DiscoveryProbe
 from .acquaintance import have_all_met
 from .process.node_reports import is_a_tool
-from .process.tree import Family, has_a_node
+from .process.tree import ProcessTree, has_a_node
 from .sleepers import Sleepers
 
 _LONGEST_S = 20.0  # For a stack that keeps changing, or keeps busy.
@@ -20,15 +20,15 @@ def nodes_beside(node: Any) -> list[str]:
     return [name for name in names if name != node.get_name()]
 
 
-class Muster:
+class StartupMonitor:
     """Ask `is_done` until it is: the graph has stood for `still_s`, and all know each other."""
 
     def __init__(
-        self, node: Any, family: Family, topics: Callable[[], list[str]], still_s: float
+        self, node: Any, process_tree: ProcessTree, topics: Callable[[], list[str]], still_s: float
     ) -> None:
         self._node, self._topics, self._still_s = node, topics, still_s
-        self._sleepers = Sleepers(family)
-        self._handshake: Handshake | None = None
+        self._sleepers = Sleepers(process_tree)
+        self._probe: DiscoveryProbe | None = None
         self._census: object = None
         self._acquainted: object = None
         self._since_s, self._give_up_s, self._look_s = 0.0, math.inf, 0.0
@@ -44,14 +44,14 @@ class Muster:
             return False
         self._give_up_s = min(self._give_up_s, now_s + _LONGEST_S)
         self.gave_up = now_s > self._give_up_s
-        if self._handshake:
-            if is_done := self._handshake.is_done():
-                self._handshake.close()
+        if self._probe:
+            if is_done := self._probe.is_done():
+                self._probe.close()
             return is_done
         if (census := self._take_census(nodes)) != self._census or census is None:
             self._census, self._since_s = census, now_s
         if self.gave_up or now_s - self._since_s >= self._still_s:
-            self._handshake = Handshake(self._node, self._topics())
+            self._probe = DiscoveryProbe(self._node, self._topics())
         return False
 
     def _take_census(self, nodes: list[str]) -> object:

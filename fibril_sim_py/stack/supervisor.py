@@ -7,76 +7,76 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..recording.recorder import Recording
+from ..recording.recorder import RunRecorder
 from ..ros.dispatcher import Dispatcher
 from ..runtime.host import HostThread
-from .log_capture import Logs
-from .presence import Presence
-from .process.launcher import Program
-from .process.tree import Family
+from .log_capture import LogCapture
+from .presence import PresenceMonitor
+from .process.launcher import ManagedProcess
+from .process.tree import ProcessTree
 from .settle import Settler
-from .startup import Muster
+from .startup import StartupMonitor
 
 _STILL_S = 1.0
 _LONGEST_ALONE_S = 20.0  # Under a launch file, which may hold no other node.
 
 
-class Stack:
+class StackSupervisor:
     def __init__(
         self,
         node: Any,
         host: HostThread,
         dispatcher: Dispatcher,
-        recording: Recording | None,
+        recording: RunRecorder | None,
         commands: Callable[[], list[str]],
         stop: threading.Event,
     ) -> None:
         """With a `recording`, logs go into its trace."""
-        self.family, self.programs = Family(), list[Program]()
+        self.process_tree, self.programs = ProcessTree(), list[ManagedProcess]()
         self.is_awaited = bool(host.barrier)  # Whether time stands until it has come up.
-        self._logs = Logs(node, recording.note_log) if recording else None
+        self._logs = LogCapture(node, recording.note_log) if recording else None
         self._exits, self._start_s = contextlib.ExitStack(), time.monotonic()
         publishers = dispatcher.publishers
         self._session = host.session
         self._launched_ns: int | None = None
-        self.presence = Presence(node, host.session, publishers, self.programs, commands)
+        self.presence = PresenceMonitor(node, host.session, publishers, self.programs, commands)
 
         def topics() -> list[str]:
             return [*commands(), *publishers.topics]
 
-        self._muster = Muster(node, self.family, topics, _STILL_S)
+        self._startup = StartupMonitor(node, self.process_tree, topics, _STILL_S)
         self.settler: Settler | None = None
         if host.barrier:
-            settler = Settler(node, host, publishers, self.family, commands, stop.is_set)
+            settler = Settler(node, host, publishers, self.process_tree, commands, stop.is_set)
             self.settler, dispatcher.publish = settler, settler.send
             settler.flush_actions = dispatcher.actions.flush
             dispatcher.diagnostics.why_it_may_not_repeat = lambda: settler.reasons
 
     @property
     def has_no_node(self) -> bool:
-        return self._muster.is_alone
+        return self._startup.is_alone
 
     def launch(
         self,
         command: Sequence[str | os.PathLike[str]],
         echoes: bool = True,
         folder: str | None = None,
-    ) -> Program:
+    ) -> ManagedProcess:
         on_line = self._logs.note_printed if self._logs else lambda line: None
-        self.programs.append(program := Program(command, on_line, echoes, folder))
+        self.programs.append(program := ManagedProcess(command, on_line, echoes, folder))
         self._exits.callback(program.end)
         if self._launched_ns is None:
             self._launched_ns = self._session.time_ns
-        self.family.adopt(program.process.pid, program.mark)
+        self.process_tree.adopt(program.process.pid, program.mark)
         return program
 
     def is_up(self) -> bool:
-        if not self.is_awaited or self.family.is_empty:
+        if not self.is_awaited or self.process_tree.is_empty:
             return True
-        if not self._muster.is_done():
+        if not self._startup.is_done():
             is_late = time.monotonic() > self._start_s + _LONGEST_ALONE_S
             return self.has_no_node and is_late and not self.programs
-        if self._muster.gave_up and self.settler:
+        if self._startup.gave_up and self.settler:
             self.settler.note("the stack was still changing when the run began")
         return True
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from ..errors import BadInputError
 from ..files.reading import decode_text, read_bytes, user_path
-from ..files.xml import MOST_XML_BYTES
+from ..files.xml import MAX_XML_BYTES
 from ..runner.headless import Controller
 
 
@@ -36,7 +36,7 @@ class ControllerSource(NamedTuple):
         file = user_path(origin if origin.endswith(".py") else origin.replace(".", os.sep) + ".py")
         text = None
         if origin.endswith(".py") or file.is_file():
-            text = decode_text(read_bytes(file, MOST_XML_BYTES), file)
+            text = decode_text(read_bytes(file, MAX_XML_BYTES), file)
             sys.path.append(str(file.absolute().parent))
             if not origin.endswith(".py"):
                 sys.path.append(os.getcwd())

@@ -10,16 +10,18 @@ from ..core.plan import SimulationPlan
 from ..files.yaml_document import Document
 from ..manifest.build.plan_builder import start_pose
 from ..manifest.build.read_files import device_files
-from ..manifest.parse.manifest import dice_of, parse_manifest
+from ..manifest.parse.manifest import parse_manifest, randomizer_of
 from ..manifest.parse.objects import read_objects
 
 
 def pinned(document: Document, plan: SimulationPlan) -> dict[str, Any]:
     """`plan` was made of `document`. Each object gets an entry, and each robot its own pose."""
-    data: dict[str, Any] = dice_of(document).recalled(
+    data: dict[str, Any] = randomizer_of(document).recalled(
         (), document.data | {"objects": []}, plan.drawn
     )
-    count = len(read_objects(document, dice_of(document)))  # Those after it are made for spawns.
+    count = len(
+        read_objects(document, randomizer_of(document))
+    )  # Those after it are made for spawns.
     data["objects"] = [
         _brief(entry) for entry in msgspec.msgpack.decode(plan.manifest)["objects"][:count]
     ]

@@ -14,7 +14,7 @@ from .job import Job
 from .output_folder import SweepFolder, escaped, trace_name
 from .results import Done, failures_by_cause, measures, pass_rate
 
-MOST_REPORTS, MOST_ROWS, _MOST_COLUMNS = 5, 1000, 40
+MAX_REPORTS, MAX_ROWS, _MAX_COLUMNS = 5, 1000, 40
 
 
 def write_pages(
@@ -33,7 +33,7 @@ def write_pages(
         for job, row in filter(None, in_turn)
         if row.outcome == "failed" and row.session_time_ns
     ]
-    for trace in (folder.folder / file for file in ("minimal.mcap", *traces[:MOST_REPORTS])):
+    for trace in (folder.folder / file for file in ("minimal.mcap", *traces[:MAX_REPORTS])):
         if trace.is_file() and not stop.is_set():
             try:
                 page = report_page(Trace(trace), plugins, lambda share: None).html
@@ -68,7 +68,7 @@ def _index(folder: Path, done: Done, planned: int, name: str) -> Iterator[str]:
         yield from _table(folder, runs, with_messages=True)
     yield "<h2>Passed</h2>" if passed else ""
     yield from _table(folder, [pair for pair in done if pair[1].outcome == "passed"], False)
-    yield f'<p>A table has {MOST_ROWS} runs at most; <a href="results.csv">the CSV</a> has all.</p>'
+    yield f'<p>A table has {MAX_ROWS} runs at most; <a href="results.csv">the CSV</a> has all.</p>'
 
 
 def _table(folder: Path, done: Done, with_messages: bool) -> Iterator[str]:
@@ -81,9 +81,9 @@ def _table(folder: Path, done: Done, with_messages: bool) -> Iterator[str]:
         }
         | ({"message": row.message} if with_messages else {})
         | measures(row)
-        for job, row in done[:MOST_ROWS]
+        for job, row in done[:MAX_ROWS]
     ]
-    if columns := list(dict.fromkeys(itertools.chain(*rows)))[:_MOST_COLUMNS]:
+    if columns := list(dict.fromkeys(itertools.chain(*rows)))[:_MAX_COLUMNS]:
         yield '<div class="wide"><table><tr><th>' + "".join(
             f"<th>{_text(name)}" for name in columns
         )

@@ -18,11 +18,11 @@ from ..errors import BadInputError, WriteError, explain_exhaustion
 from ..files.yaml_document import Document
 from ..manifest.loader import build_plan, with_overrides
 from ..manifest.local_plugins import PluginFile
-from ..recording.recorder import Paths
-from ..runner.headless import BatchRun
-from ..runner.with_stack import Launch, LaunchedRun, launched
+from ..recording.recorder import RecordingPaths
+from ..runner.headless import HeadlessRun
+from ..runner.with_stack import LaunchCommand, StackRun, launched
 from .controller_source import ControllerSource
-from .path_length import Odometer
+from .path_length import PathLengthMeter
 
 
 class Variant(NamedTuple):
@@ -35,12 +35,12 @@ class Variant(NamedTuple):
     texts: Mapping[str, str] = {}  # The values as they were typed, for the command.
 
 
-class Setup(NamedTuple):
+class SweepOptions(NamedTuple):
     """What all the runs of a sweep share."""
 
     controller: ControllerSource | None = None
     plugins: tuple[PluginFile, ...] = ()
-    launch: Launch | None = None
+    launch: LaunchCommand | None = None
     ros_config: Document | None = None
     until_met: bool = False
 
@@ -50,10 +50,10 @@ class Job(NamedTuple):
     seed: int
     variant: Variant
     duration_ns: int
-    setup: Setup
+    setup: SweepOptions
 
 
-class Row(Struct, frozen=True):
+class RunResult(Struct, frozen=True):
     """`error` means that the run itself could not be made or finished.
 
     `not_repeatable` has the reasons, and is None for a live run that nothing watched.
@@ -89,7 +89,7 @@ class Row(Struct, frozen=True):
         return re.sub(r"(?<![\w\[])(?<!status )-?\d[\d.e+-]*", "N", self.message)
 
 
-def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> Row:
+def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> RunResult:
     """Raises `WriteError`, which is no result of the run."""
     variant = job.variant
     try:
@@ -99,11 +99,11 @@ def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> Row:
         plan = build_plan(manifest, variant.model, variant.revision)
         on_progress()
         with contextlib.ExitStack() as stack:
-            run = _start(job, plan, Paths(trace=trace), stack, on_progress)
-            run.loop.listeners.append((odometer := Odometer(run.session)).note)
+            run = _start(job, plan, RecordingPaths(trace=trace), stack, on_progress)
+            run.loop.listeners.append((odometer := PathLengthMeter(run.session)).note)
             if job.setup.until_met:
                 run.loop.end_once_met()
-            if isinstance(run, BatchRun):
+            if isinstance(run, HeadlessRun):
                 outcome = run.run_to_end(job.duration_ns, threading.Event())
             else:
                 outcome = run.run_to_end()
@@ -112,7 +112,7 @@ def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> Row:
     except BaseException as error:  # A controller may raise anything, `CancelledError` too.
         is_explained = isinstance(error, BadInputError)
         message = str(error) if is_explained else explain_exhaustion(error) or repr(error)
-        return Row(job.run, "error", message)
+        return RunResult(job.run, "error", message)
     if isinstance(run.fault, WriteError):
         raise run.fault
     return _row(job, run, outcome, odometer)
@@ -121,10 +121,10 @@ def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> Row:
 def _start(
     job: Job,
     plan: SimulationPlan,
-    paths: Paths,
+    paths: RecordingPaths,
     stack: contextlib.ExitStack,
     on_progress: Callable[[], None],
-) -> BatchRun | LaunchedRun:
+) -> HeadlessRun | StackRun:
     setup = job.setup
     if setup.launch:
         launch = setup.launch.filled({"seed": str(job.seed), **job.variant.texts})
@@ -132,22 +132,24 @@ def _start(
         live = launched(plan, launch, paths, setup.ros_config, job.duration_ns, stop, echoes=False)
         (launched_run := stack.enter_context(live)).on_check = on_progress
         return launched_run
-    run = BatchRun(plan, paths, setup.ros_config)
+    run = HeadlessRun(plan, paths, setup.ros_config)
     run.loop.listeners.append(lambda _: on_progress())
     if setup.controller:
         run.control_with(setup.controller.make())
     return run
 
 
-def _row(job: Job, run: BatchRun | LaunchedRun, outcome: Outcome, odometer: Odometer) -> Row:
+def _row(
+    job: Job, run: HeadlessRun | StackRun, outcome: Outcome, odometer: PathLengthMeter
+) -> RunResult:
     session, world, reasons = run.session, run.session.world, None
-    if isinstance(run, BatchRun):
+    if isinstance(run, HeadlessRun):
         reasons = ""
     elif run.stack.settler:
         reasons = "; ".join(run.stack.settler.reasons)
     warnings = session.events_left() if outcome.status == "completed" else []
-    warnings += [] if isinstance(run, BatchRun) else [run.warning]
-    return Row(
+    warnings += [] if isinstance(run, HeadlessRun) else [run.warning]
+    return RunResult(
         job.run,
         "passed" if outcome.status == "completed" else "failed",
         outcome.message,

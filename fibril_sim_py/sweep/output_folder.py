@@ -13,13 +13,13 @@ from msgspec import structs
 
 from ..core.data.time import NS_PER_S
 from ..errors import BadInputError, WriteError
-from ..files.writing import Claim, check_writable, whole_files, write_files
+from ..files.writing import PathLock, check_writable, whole_files, write_files
 from ..trace.command import replay_command
-from .job import Job, Row
+from .job import Job, RunResult
 from .results import Done, measures
 
 _PROGRESS = "progress.jsonl"
-_NOT_MADE = Row(-1, "error", "not run: the sweep was cut short")
+_NOT_MADE = RunResult(-1, "error", "not run: the sweep was cut short")
 _OURS = re.compile(
     r"progress\.jsonl|results\.csv|junit\.xml|index\.html|(run_\d+_seed_\d+|minimal)\.(mcap|html)|minimal\.yaml"
 )
@@ -57,13 +57,13 @@ class SweepFolder:
 
     def __init__(self, folder: Path, fingerprint: str, overwrite: bool, resumes: bool) -> None:
         self.folder = folder
-        self.rows: dict[int, Row] = {}
+        self.rows: dict[int, RunResult] = {}
         self.earlier_runs = 0  # That the folder holds of this sweep.
         self._progress = folder / _PROGRESS
         self._header = json.dumps(fingerprint).encode()
         self._kept_bytes = 0  # Of the progress file. With none kept, the sweep starts afresh.
         check_writable(self._progress)
-        self._claim = Claim(folder / "results")
+        self._claim = PathLock(folder / "results")
         try:
             self._read_earlier(overwrite, resumes)
         except BaseException:
@@ -92,7 +92,7 @@ class SweepFolder:
                 )
             self.earlier_runs = len(lines[1:])
             if resumes:
-                rows = (msgspec.json.decode(line, type=Row) for line in lines[1:])
+                rows = (msgspec.json.decode(line, type=RunResult) for line in lines[1:])
                 self.rows = {row.run: row for row in rows}
                 self._kept_bytes = sum(len(line) + 1 for line in lines)
         except OSError as error:
@@ -102,7 +102,7 @@ class SweepFolder:
                 f"{self._progress} is damaged ({error}); pass --overwrite"
             ) from None
 
-    def add(self, job: Job, row: Row) -> None:
+    def add(self, job: Job, row: RunResult) -> None:
         message = row.message.encode(errors="backslashreplace").decode()
         stored = structs.replace(row, trace=b"", message=message)
         line = msgspec.json.encode(stored) + b"\n"

@@ -10,7 +10,7 @@ from ..core.physics.lookup import FREE
 from ..core.session import Session
 
 
-class Odometer:
+class PathLengthMeter:
     def __init__(self, session: Session) -> None:
         model, self._world, self._time_ns = session.plan.model, session.world, 0
         self._dofs: dict[str, int] = {}

@@ -21,9 +21,9 @@ from ..manifest.parse.manifest import parse_manifest
 from ..manifest.parse.schema import Manifest
 from ..messages.config import read_ros_config
 from ..messages.wiring import Wiring
-from .job import Job, Setup, Variant
+from .job import Job, SweepOptions, Variant
 
-MOST_RUNS, MOST_GRID_POINTS = 1_000_000, 10_000
+MAX_RUNS, MAX_GRID_POINTS = 1_000_000, 10_000
 
 
 class Value(NamedTuple):
@@ -60,7 +60,7 @@ def parse_grid(settings: Sequence[str]) -> dict[str, list[Value]]:
     return grid
 
 
-def _is_the_commands_alone(key: str, setup: Setup) -> bool:
+def _is_the_commands_alone(key: str, setup: SweepOptions) -> bool:
     is_mentioned = bool(setup.launch and setup.launch.mentions(key))
     return is_mentioned and re.split(r"[.\[]", key)[0] not in Manifest.__struct_fields__
 
@@ -70,7 +70,7 @@ def plan_sweep(
     duration_s: float,
     seeds: int,
     grid: dict[str, list[Value]],
-    setup: Setup,
+    setup: SweepOptions,
     warn: Callable[[str], None],
 ) -> SweepPlan:
     """Make the jobs, and check them before any runs."""
@@ -78,9 +78,9 @@ def plan_sweep(
         duration_to_ns(duration_s, "--duration"),
         math.prod(map(len, grid.values())),
     )
-    if seeds < 1 or points > MOST_GRID_POINTS or seeds * points > MOST_RUNS:
+    if seeds < 1 or points > MAX_GRID_POINTS or seeds * points > MAX_RUNS:
         raise BadInputError(
-            f"a sweep has 1 to {MOST_RUNS} runs, on at most {MOST_GRID_POINTS} grid points"
+            f"a sweep has 1 to {MAX_RUNS} runs, on at most {MAX_GRID_POINTS} grid points"
         )
     if setup.launch:
         setup.launch.check_filled_by(grid)

@@ -10,17 +10,17 @@ from collections.abc import Generator, Sequence
 from typing import Any
 
 from ..errors import BadInputError, SimulationError, WriteError
-from .job import Job, Row
+from .job import Job, RunResult
 from .worker import Worker, died
 
 _POLL_S = 0.5
 _CONNECT_S = 10
-Rows = Generator[Row, None, None]
+Rows = Generator[RunResult, None, None]
 
 
 def run_locally(jobs: Sequence[Job], workers: int, timeout_s: float, stop: threading.Event) -> Rows:
     waiting, over = deque(jobs), threading.Event()
-    results: queue.SimpleQueue[Row | Exception] = queue.SimpleQueue()
+    results: queue.SimpleQueue[RunResult | Exception] = queue.SimpleQueue()
 
     def work() -> None:
         try:
@@ -111,9 +111,9 @@ class _Cluster:
             )
         return sum(threads.values())
 
-    def _result(self, future: Any, job: Job) -> Row | None:
+    def _result(self, future: Any, job: Job) -> RunResult | None:
         try:
-            row: Row = future.result(timeout=5)
+            row: RunResult = future.result(timeout=5)
         except TimeoutError:  # Its worker died with the result; Dask runs it again.
             return None
         except self._dask.KilledWorker:
@@ -137,7 +137,7 @@ class _Packed:
 _of_this_thread = threading.local()
 
 
-def _run_packed(packed: _Packed) -> Row | None:
+def _run_packed(packed: _Packed) -> RunResult | None:
     """Each of Dask's threads keeps a worker, since a thread that hangs could not be ended."""
     if not hasattr(_of_this_thread, "worker"):
         _of_this_thread.worker = Worker(threading.Event())

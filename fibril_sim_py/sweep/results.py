@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..core.data.time import NS_PER_S
-from .job import Job, Row
+from .job import Job, RunResult
 
 _Z = 1.959964  # For 95%.
-Done = Sequence[tuple[Job, Row]]
+Done = Sequence[tuple[Job, RunResult]]
 
 
 def pass_rate(done: Done) -> str:
@@ -28,11 +28,11 @@ def wilson_interval(passed: int, runs: int) -> tuple[float, float]:
     return abs(middle - spread) / (runs + _Z**2), min(1.0, (middle + spread) / (runs + _Z**2))
 
 
-def _result(row: Row) -> tuple[object, ...]:
+def _result(row: RunResult) -> tuple[object, ...]:
     return row.state_digest, row.message, row.standings, repr(row.drawn)
 
 
-def failures_by_cause(done: Done) -> dict[str, list[tuple[Job, Row]]]:
+def failures_by_cause(done: Done) -> dict[str, list[tuple[Job, RunResult]]]:
     """The commonest first."""
     groups = defaultdict(list)
     for job, row in done:
@@ -41,7 +41,7 @@ def failures_by_cause(done: Done) -> dict[str, list[tuple[Job, Row]]]:
     return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
 
-def measures(row: Row) -> dict[str, object]:
+def measures(row: RunResult) -> dict[str, object]:
     """By the name of their column."""
     repeats = {None: "unknown", "": "yes"}.get(row.not_repeatable, "no")
     cells: dict[str, object] = {"repeatable": repeats}

@@ -11,7 +11,7 @@ from ..errors import BadInputError
 from ..files.yaml_document import Document
 from ..manifest.loader import build_plan, with_overrides
 from .freeze_manifest import pinned
-from .job import Job, Row
+from .job import Job, RunResult
 
 TRIES, LAST_TRIES = 3, 5  # Of each candidate, and of the result, where the stack does not repeat.
 _LISTS = ("events", "objects")
@@ -24,7 +24,7 @@ class Shrunk(NamedTuple):
 
     manifest: dict[str, Any]
     duration_ns: int
-    row: Row
+    row: RunResult
     pieces_before: int
     runs: int
     is_least: bool
@@ -36,7 +36,12 @@ class Shrinker:
     """`run` makes jobs, `width` of them at once. It gives fewer rows only if it is interrupted."""
 
     def __init__(
-        self, job: Job, row: Row, run: Callable[[list[Job]], Iterable[Row]], budget: int, width: int
+        self,
+        job: Job,
+        row: RunResult,
+        run: Callable[[list[Job]], Iterable[RunResult]],
+        budget: int,
+        width: int,
     ) -> None:
         self._job, self._run, self._width = job, run, width
         document = with_overrides(job.variant.manifest, {"seed": job.seed})
@@ -119,7 +124,7 @@ class Shrinker:
                     continue
                 yield pieces, job
 
-    def _rows(self, jobs: Sequence[Job]) -> list[Row]:
+    def _rows(self, jobs: Sequence[Job]) -> list[RunResult]:
         kept_back = self._kept_back + self._runs_for_the_cut
         room = max(self._budget - kept_back - self._runs, 0 if self._runs else 1)
         numbered = [job._replace(run=number) for number, job in enumerate(jobs[:room])]
@@ -130,10 +135,10 @@ class Shrinker:
             self._repeats, self._kept_back = False, LAST_TRIES
         return rows if len(rows) == len(numbered) else []
 
-    def _fails(self, row: Row, duration_ns: int) -> bool:
+    def _fails(self, row: RunResult, duration_ns: int) -> bool:
         return row.outcome == "failed" and self._what_failed(row, duration_ns) == self._cause
 
-    def _what_failed(self, row: Row, duration_ns: int) -> object:
+    def _what_failed(self, row: RunResult, duration_ns: int) -> object:
         """A miss is known by its bodies and its entry, whose number changes as others go."""
         if not (number := re.fullmatch(r"expect\[(\d+)\].* missed", row.cause)):
             return row.cause

@@ -20,17 +20,17 @@ from msgspec import structs
 
 from ..errors import WriteError
 from ..subprocesses import die_with, python_command
-from .job import Job, Row, run_job
+from .job import Job, RunResult, run_job
 
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 _POLL_S = 0.1
 _START_S = 120.0  # For Python's imports, on a machine that is starting many workers at once.
 _GOODBYE_S = 30.0
 _OUR_FOLDER = str(Path(__file__).parents[1])
 
 
-def died(job: Job) -> Row:
-    return Row(job.run, "error", "its worker died each time that it was tried")
+def died(job: Job) -> RunResult:
+    return RunResult(job.run, "error", "its worker died each time that it was tried")
 
 
 class Worker:
@@ -46,18 +46,18 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self._kill()
 
-    def run(self, job: Job, timeout_s: float) -> Row | None:
+    def run(self, job: Job, timeout_s: float) -> RunResult | None:
         """`timeout_s` is the wall time that a run may go without a step.
 
         Gives None once it is stopped. Raises `WriteError`.
         """
-        for attempt in range(1, MOST_ATTEMPTS + 1):
+        for attempt in range(1, MAX_ATTEMPTS + 1):
             with _scratch() as scratch:
                 try:
                     row = self._attempt(job, scratch, timeout_s)
                 except (EOFError, ConnectionError):
                     self._kill()
-                    if attempt < MOST_ATTEMPTS:
+                    if attempt < MAX_ATTEMPTS:
                         continue
                     row = died(job)
                 if row and row.outcome != "passed" and (trace := scratch / "run.mcap").exists():
@@ -65,7 +65,7 @@ class Worker:
                 break
         return row
 
-    def _attempt(self, job: Job, scratch: Path, timeout_s: float) -> Row | None:
+    def _attempt(self, job: Job, scratch: Path, timeout_s: float) -> RunResult | None:
         timeout_s += _GOODBYE_S if job.setup.launch else 0  # Such a run keeps its own time.
         patience_s = timeout_s
         if not self._process:
@@ -78,11 +78,11 @@ class Worker:
                 reply = self._pipe.recv()
                 if isinstance(reply, WriteError):
                     raise reply
-                if isinstance(reply, Row):
+                if isinstance(reply, RunResult):
                     return reply
                 deadline_s = time.monotonic() + timeout_s
             elif time.monotonic() > deadline_s:
-                return Row(job.run, "error", self._end_hung_run(scratch, timeout_s))
+                return RunResult(job.run, "error", self._end_hung_run(scratch, timeout_s))
         self._kill()
         return None
 
@@ -128,7 +128,7 @@ def _scratch() -> Iterator[Path]:
         yield Path(name)
 
 
-def _serve(pipe: Connection, job: Job, scratch: Path, beat_s: float) -> Row | WriteError:
+def _serve(pipe: Connection, job: Job, scratch: Path, beat_s: float) -> RunResult | WriteError:
     next_s = 0.0
 
     def on_progress() -> None:

@@ -16,8 +16,8 @@ from ..errors import SimulationError
 from ..ros.env.context import private_node
 from ..ros.env.private_domain import private_domain
 from ..ros.parameters import NodeOptions
-from ..stack.in_process_nodes import UserNodes
-from ..stack.process.launcher import Program
+from ..stack.in_process_nodes import InProcessNodes
+from ..stack.process.launcher import ManagedProcess
 from .simulation import Simulation
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class LiveSimulation(Simulation):
         self._has_raised_its_fault = False
         self._has_expected_a_crash = False
         self._ended_ns: int | None = None  # When all its programs were first seen to have ended.
-        self._programs: list[Program] = []
+        self._programs: list[ManagedProcess] = []
         options = NodeOptions(
             trace_path=str(trace), ros_config_path=str(ros_config or ""), start_paused=True
         )
@@ -51,7 +51,9 @@ class LiveSimulation(Simulation):
             super().__init__(self._node.host.loop)
             self._has_run = not plan.runtime.settle  # Else it waits for all that the test launches.
             self._node.may_start = lambda: self._has_run
-            self._user_nodes = stack.enter_context(contextlib.closing(UserNodes(self.domain_id)))
+            self._user_nodes = stack.enter_context(
+                contextlib.closing(InProcessNodes(self.domain_id))
+            )
             self.context = self._user_nodes.context
             self._thread = threading.Thread(target=self._dispatch, daemon=True)
             self._thread.start()
@@ -68,7 +70,7 @@ class LiveSimulation(Simulation):
     def add_node(self, node: Any) -> Any:
         """Spin an rclpy node of this process, with `use_sim_time`, until the test ends."""
         self._user_nodes.add(node)
-        self._node.stack.family.own_threads[self._user_nodes.thread_id] = "a node of the test"
+        self._node.stack.process_tree.own_threads[self._user_nodes.thread_id] = "a node of the test"
         return node
 
     def wait_for_peers(self, *topics: str, timeout_s: float = _START_S) -> None:
@@ -77,11 +79,13 @@ class LiveSimulation(Simulation):
         self._wait(
             lambda: all(map(self._node.topic_has_peer, topics)), f"a peer on {topics}", timeout_s
         )
-        from ..ros.discovery import Handshake
+        from ..ros.discovery import DiscoveryProbe
 
         node = self._node.node
-        with contextlib.closing(Handshake(node, map(node.resolve_topic_name, topics))) as handshake:
-            self._wait(handshake.is_done, f"an answer from the peers on {topics}", _START_S)
+        with contextlib.closing(
+            DiscoveryProbe(node, map(node.resolve_topic_name, topics))
+        ) as probe:
+            self._wait(probe.is_done, f"an answer from the peers on {topics}", _START_S)
 
     @property
     def not_repeatable(self) -> list[str]:
@@ -160,7 +164,7 @@ class LiveSimulation(Simulation):
                     break
                 time.sleep(0.02)
 
-    def _has_seen_a_node(self, program: Program) -> bool:
+    def _has_seen_a_node(self, program: ManagedProcess) -> bool:
         return bool(program.node_names(have_ended=False) or program.node_names(have_ended=True))
 
     def _dispatch(self) -> None:

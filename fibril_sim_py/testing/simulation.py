@@ -10,19 +10,19 @@ from ..core.data.time import NS_PER_S, duration_to_ns, format_s
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
 from ..core.math.rotations import Transform
-from ..core.outcome import decide
-from ..core.physics.lookup import Scope
+from ..core.outcome import decide_outcome
+from ..core.physics.lookup import NameResolver
 from ..core.plan import SimulationPlan
 from ..core.plugin.expectation import Verdict
-from ..core.scenario_methods import Verbs
+from ..core.scenario_methods import ScenarioMethods
 from ..expectations.sides import Sides, sides_between
-from ..recording.recorder import Paths
-from ..runner.headless import BatchRun, Controller
+from ..recording.recorder import RecordingPaths
+from ..runner.headless import Controller, HeadlessRun
 
 T = TypeVar("T")
 
 
-class Simulation(Verbs):
+class Simulation(ScenarioMethods):
     """Names are a site's or a body's; with several robots, write `robot/name`.
 
     An expectation of the manifest that is missed fails the test, at that step. One that has a
@@ -37,7 +37,7 @@ class Simulation(Verbs):
         self._latest: dict[str, DeviceOutput] = {}
         self._sides: dict[tuple[str, str], Sides] = {}
         loop.listeners.append(self._note)
-        session.backstage.is_taken = lambda device, part: True  # The test may look at any.
+        session.sensor_worker.has_consumer = lambda device, part: True  # The test may look at any.
 
     @property
     def time_s(self) -> float:
@@ -83,14 +83,14 @@ class Simulation(Verbs):
         return self._latest.get(self._session.plan.device(device).id)
 
     def enqueue(self, device: str, payload: object) -> None:
-        self._session.door.enqueue(device, payload)
+        self._session.validator.enqueue(device, payload)
 
     def reset(self) -> None:
         raise NotImplementedError
 
     @property
-    def _names(self) -> Scope:
-        return Scope(self._session.physics.model, self._session.plan.sole_robot)
+    def _names(self) -> NameResolver:
+        return NameResolver(self._session.physics.model, self._session.plan.sole_robot)
 
     def _run_while(self, keep_going: Callable[[], bool], longest_s: float) -> bool:
         """Gives whether `keep_going` ended it, and not the time."""
@@ -113,7 +113,7 @@ class Simulation(Verbs):
         __tracebackhide__ = True
         if len(self._session.verdicts) > self._verdicts_seen:
             self._verdicts_seen = len(self._session.verdicts)
-            self._fail_for(decide(misses=self._new_misses()).message)
+            self._fail_for(decide_outcome(misses=self._new_misses()).message)
 
     def _check_end(self) -> None:
         """Judge the run, once the test has returned and would pass."""
@@ -124,7 +124,9 @@ class Simulation(Verbs):
         absences = self._absences()
         misses, untested = self._call(lambda: (self._new_misses(), session.untested()))
         hint = '; run on, or start it with overrides={"expect": []}' if untested else ""
-        self._fail_for(decide(absences=absences, misses=misses, untested=untested).message, hint)
+        self._fail_for(
+            decide_outcome(absences=absences, misses=misses, untested=untested).message, hint
+        )
 
     def _new_misses(self) -> list[Verdict]:
         """A test may expect a miss, and go on. So each one is raised only once."""
@@ -167,7 +169,7 @@ class Simulation(Verbs):
 
 class HandSteppedSimulation(Simulation):
     def __init__(self, plan: SimulationPlan, trace: Path, controller: Controller | None) -> None:
-        self._run = BatchRun(plan, Paths(trace=trace))
+        self._run = HeadlessRun(plan, RecordingPaths(trace=trace))
         super().__init__(self._run.loop)
         if controller:
             self._run.control_with(controller)

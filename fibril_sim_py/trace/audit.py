@@ -1,7 +1,7 @@
 """Holds a session against the digests and states of a trace."""
 
 from ..core.session import Session
-from ..core.trace_records import Digest, Journal, State
+from ..core.trace_records import Digest, State, TraceLog
 from ..errors import BadInputError, SimulationError
 from .compare import Comparison, Difference, describe_lane
 from .drift import Drift
@@ -9,16 +9,16 @@ from .reader import Trace
 from .restore import output_pickers
 
 
-class Audit:
+class DigestChecker:
     """Keeps the first difference. After that it only measures the drift."""
 
     def __init__(self, trace: Trace, session: Session) -> None:
         self.difference: Difference | None = None
         self.drift = Drift(session)
         self._trace, self._session = trace, session
-        self._journal = Journal(session.physics, output_pickers(trace, session.plan))
+        self._journal = TraceLog(session.physics, output_pickers(trace, session.plan))
         self._checked_steps = 0
-        session.journals.append(self._journal)
+        session.trace_logs.append(self._journal)
 
     def check_digest(self, recorded: Digest, fault: SimulationError | None = None) -> None:
         """The session has made some or all of the steps that the digest closes."""
@@ -48,5 +48,5 @@ class Audit:
             self.difference = Difference(step, step * self._trace.timestep_ns, what)
 
     def close(self) -> None:
-        if self._journal in self._session.journals:
-            self._session.journals.remove(self._journal)
+        if self._journal in self._session.trace_logs:
+            self._session.trace_logs.remove(self._journal)

@@ -37,7 +37,7 @@ def _coordinates(model: Any) -> dict[tuple[str, int], int]:
 
 
 def _positions(session: Session) -> np.ndarray:
-    data = session.physics.first
+    data = session.physics.device_data
     return np.concatenate([data.qpos, data.mocap_pos.ravel()])
 
 
@@ -48,12 +48,12 @@ def _places(session: Session) -> dict[str, list[float]]:
     return {name: places[b] for b, name in names.items() if name and not name.startswith(INTERNAL)}
 
 
-class Departure:
+class TrajectoryComparison:
     """Replays the recorded plan beside the changed one, and compares where things are."""
 
     def __init__(self, trace: Trace, changed: Session) -> None:
         self._changed, self._recorded = changed, Session(restore_plan(trace))
-        self._recorded.backstage.is_taken = lambda device, part: False
+        self._recorded.sensor_worker.has_consumer = lambda device, part: False
         self._loop = StepLoop(self._recorded)
         self._loop.recorded = TraceFollower(trace, self._recorded, None)
         ours, theirs = _coordinates(changed.plan.model), _coordinates(self._recorded.plan.model)

@@ -52,7 +52,7 @@ class Drift:
         plan = self._session.plan
         physics = self._recorded = self._recorded or Physics(plan.model, plan.initial_state)
         physics.reset()
-        if (ours := self._session.physics).data is not ours.first:
+        if (ours := self._session.physics).data is not ours.device_data:
             physics.adopt(ours.source)
         for name in STATE_ARRAYS:
             array, stored = getattr(physics.data, name), getattr(state, name)

@@ -11,11 +11,11 @@ from ..core.data.events import WORLD, Spawn, read_event
 from ..core.session import Session
 from ..core.trace_records import Commit, Digest, Reset, State
 from ..errors import BadInputError, InputRefusedError, SimulationError
-from .audit import Audit
+from .audit import DigestChecker
 from .format import End, Received
 from .reader import Trace
 
-MOST_RECORDS_BETWEEN_DIGESTS = 2_000_000
+MAX_RECORDS_BETWEEN_DIGESTS = 2_000_000
 
 
 class TraceFollower:
@@ -25,11 +25,11 @@ class TraceFollower:
         self,
         trace: Trace,
         session: Session,
-        audit: Audit | None,
+        audit: DigestChecker | None,
         plays: Callable[[Commit], bool] = lambda event: True,
     ) -> None:
         """`plays` chooses among the recorded events."""
-        self._plays, session.is_led = plays, True
+        self._plays, session.is_replaying = plays, True
         self.end: End | None = None  # Stays None for a trace that is cut short.
         self.on_received: Callable[[Received], None] = lambda _: None
         self._trace, self._session, self._audit = trace, session, audit
@@ -51,7 +51,7 @@ class TraceFollower:
 
     def leave(self, fault: SimulationError | None) -> None:
         """No more steps follow the trace. Checks those made since its last digest."""
-        self._session.is_led = False
+        self._session.is_replaying = False
         last_step = self._digest.step if self._digest else 0
         self._check_digest(fault)
         if fault and self._read_block() and self._audit:
@@ -80,7 +80,7 @@ class TraceFollower:
                         event = read_event(record.schema, record.payload, 0, False).payload
                         self._files |= getattr(event, "files", {})
                 self._pending.append(record)
-                if len(self._pending) > MOST_RECORDS_BETWEEN_DIGESTS:
+                if len(self._pending) > MAX_RECORDS_BETWEEN_DIGESTS:
                     raise self._trace.damaged("it has too many records between two digests")
         return False
 
@@ -106,7 +106,7 @@ class TraceFollower:
         """Gives a command. An event happens at once, as it did in the run."""
         session, is_event = self._session, commit.device == WORLD
         try:
-            item = session.door.readmit(
+            item = session.validator.from_trace(
                 commit.device, commit.schema, commit.payload, commit.scripted
             )
             if not is_event:

@@ -14,7 +14,7 @@ from ..core.data.model_source import FinalModel, ModelSource
 from ..core.outcome import Status
 from ..core.trace_records import Commit, Digest, Reset, State
 from ..errors import BadInputError
-from ..model.resources.assets import MOST_MODEL_BYTES
+from ..model.resources.assets import MAX_MODEL_BYTES
 from .digests import Fields
 
 FORMAT_VERSION = 2
@@ -105,7 +105,7 @@ class Archive(NamedTuple):
     def unpack(cls, data: bytes) -> "Archive":
         try:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                if sum(entry.file_size for entry in archive.infolist()) > 2 * MOST_MODEL_BYTES:
+                if sum(entry.file_size for entry in archive.infolist()) > 2 * MAX_MODEL_BYTES:
                     raise ValueError("it is too large")
                 files = {name: archive.read(name) for name in archive.namelist()}
             model = msgspec.json.decode(files["model.json"], type=ModelSource)

@@ -15,7 +15,7 @@ from mcap.records import Attachment, Channel, Message, Metadata, Schema
 from ..errors import BadInputError
 
 MAGIC = b"\x89MCAP0\r\n"
-MOST_RECORD_BYTES = 2 << 30
+MAX_RECORD_BYTES = 2 << 30
 Record = Attachment | Channel | Message | Metadata | Schema
 
 _HEAD = struct.Struct("<BQ")
@@ -66,7 +66,7 @@ class McapFile:
             if not opcode:  # A file system may leave zeros at the end, after a power cut.
                 body = self._stream.read()[-len(MAGIC) :]
                 break
-            if size > MOST_RECORD_BYTES:
+            if size > MAX_RECORD_BYTES:
                 raise ValueError(f"a record claims {size} bytes")
             body = read_up_to(self._stream, size)
             whole = len(body) == size
@@ -92,7 +92,7 @@ def _parse(opcode: int, body: bytes) -> Iterator[Record]:
 def _chunk(body: bytes, whole: bool) -> Iterator[Record]:
     _, _, size, crc, name_size = _CHUNK.unpack_from(body)
     compression, data = body[_CHUNK.size :][:name_size], body[_CHUNK.size + name_size + 8 :]
-    if size > MOST_RECORD_BYTES:
+    if size > MAX_RECORD_BYTES:
         raise ValueError(f"a chunk claims {size} bytes")
     if compression == b"zstd":
         data = read_up_to(zstandard.ZstdDecompressor().stream_reader(data), size)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Self, cast
 
 from ..core.data.contracts import DeviceOutput
-from ..core.instance import SessionFace, session_of
-from ..core.trace_records import Journal
+from ..core.instance import SimulationBase, session_of
+from ..core.trace_records import TraceLog
 from ..errors import BadInputError
 from ..files.reading import user_path
 from ..files.yaml_document import Document
@@ -15,7 +15,7 @@ from .tap import JournalTap
 from .writer import TraceWriter
 
 
-class _CallingJournal(Journal):
+class _CallingJournal(TraceLog):
     after_step: Callable[[], None]
     after_fault: Callable[[BaseException], None]
 
@@ -38,7 +38,7 @@ class TraceRecorder:
     def __init__(
         self,
         path: str | os.PathLike[str],
-        target: SessionFace,
+        target: SimulationBase,
         *,
         ros_config_path: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
@@ -57,8 +57,8 @@ class TraceRecorder:
                 )
             self._writer = TraceWriter(user_path(path), session.plan, ros_config, overwrite)
             self._tap = JournalTap(session, _CallingJournal)
-            journal = cast(_CallingJournal, self._tap.journal)
-            journal.after_step, journal.after_fault = self._write_if_due, self._end
+            trace_log = cast(_CallingJournal, self._tap.trace_log)
+            trace_log.after_step, trace_log.after_fault = self._write_if_due, self._end
 
         session.between_steps(begin)
 

@@ -11,7 +11,7 @@ from ..core.data.events import WORLD
 from ..core.data.time import NEVER_NS, NS_PER_S, format_s
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
-from ..core.outcome import Outcome, decide
+from ..core.outcome import Outcome, decide_outcome
 from ..core.plan import SimulationPlan
 from ..core.plugin.expectation import Verdict
 from ..core.session import Session
@@ -21,10 +21,10 @@ from ..files.yaml_document import Document
 from ..manifest.loader import load_plan
 from ..manifest.local_plugins import add_plugins
 from ..manifest.parse.manifest import parse_manifest
-from .audit import Audit
+from .audit import DigestChecker
 from .caveats import FIRST_RELEASE_AND_BLAS, caveats
 from .compare import Difference
-from .departure import Departure
+from .departure import TrajectoryComparison
 from .follower import TraceFollower
 from .reader import Trace
 from .restore import restore_plan, step_revision
@@ -125,8 +125,8 @@ class Replay:
                 f"live_from_s is past the end of {trace.path}, at {format_s(length_ns)}"
             )
         self._setup, self._loop, self._live_from_ns = setup, loop, live_from_ns
-        self._audit = None if setup.is_changed else Audit(trace, session)
-        self._departure: Departure | None = None
+        self._audit = None if setup.is_changed else DigestChecker(trace, session)
+        self._departure: TrajectoryComparison | None = None
         self.follower = loop.recorded = TraceFollower(trace, session, self._audit, self._plays)
         if setup.has_own_events:
             skipped = {commit.payload for commit in setup.skipped if commit.scripted}
@@ -143,7 +143,7 @@ class Replay:
     def watch_for_departure(self) -> None:
         """On a changed manifest, play the recorded one beside it."""
         if self._setup.is_changed:
-            self._departure = Departure(self._setup.trace, self._loop.session)
+            self._departure = TrajectoryComparison(self._setup.trace, self._loop.session)
             self._loop.step_watchers.append(self._departure.observe)
 
     def fast_forward(self) -> bool:
@@ -179,7 +179,7 @@ class Replay:
             steps=loop.session.time_ns // loop.session.plan.timestep_ns,
             session_time_ns=loop.session.time_ns,
             difference=self._departure.result() if self._departure else difference,
-            cut_short=loop.is_spent and end is None,
+            cut_short=loop.finished and end is None,
             outcome=end.outcome if end else None,
             message=end.message if end else "",
             fault=str(loop.fault) if loop.fault else None,
@@ -191,10 +191,10 @@ class Replay:
     def outcome(self, stopped: bool) -> Outcome:
         """After `result`. To repeat a failed run faithfully is success."""
         if self.divergence:
-            return decide(fault=self.divergence)
+            return decide_outcome(fault=self.divergence)
         if self._setup.is_changed or self._live_from_ns:
             return self._loop.session.outcome(self._loop.fault, stopped, self._unreplayable())
-        return decide(stopped=stopped)
+        return decide_outcome(stopped=stopped)
 
     def _unreplayable(self) -> list[str]:
         """A change cannot be said to cure a failure that lay in the stack, or in a test's code."""
@@ -238,7 +238,7 @@ def replay(
     run.watch_for_departure()
     if on_frame:
         loop.listeners.append(on_frame)
-    loop.session.backstage.is_taken = lambda device, part: bool(on_frame)
+    loop.session.sensor_worker.has_consumer = lambda device, part: bool(on_frame)
     loop.begin()
     try:
         run.play()

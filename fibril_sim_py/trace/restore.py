@@ -2,10 +2,10 @@
 
 from ..core.plan import SimulationPlan
 from ..core.plugin.device import Device
-from ..core.step_implementation import Rules
+from ..core.step_implementation import StepImplementation
 from ..core.trace_records import Picker
 from ..errors import BadInputError
-from ..manifest.build.recorded import Precedent
+from ..manifest.build.recorded import RecordedBuild
 from ..manifest.loader import build_plan
 from ..manifest.plugins import DEVICES, is_ours
 from ..model.mjcf.containment import check_self_contained
@@ -35,7 +35,9 @@ def restore_plan(trace: Trace) -> SimulationPlan:
     except BadInputError as error:
         raise trace.damaged(str(error)) from None
     try:
-        plan = build_plan(trace.manifest(), source, trace.provenance.revision, _precedent(trace))
+        plan = build_plan(
+            trace.manifest(), source, trace.provenance.revision, _recorded_build(trace)
+        )
     except BadInputError:
         raise
     except (LookupError, ArithmeticError, ValueError) as error:
@@ -54,7 +56,7 @@ def output_pickers(trace: Trace, plan: SimulationPlan) -> dict[str, Picker]:
     return pickers(plan)
 
 
-def _precedent(trace: Trace) -> Precedent:
+def _recorded_build(trace: Trace) -> RecordedBuild:
     def device_kind(type_name: str) -> type[Device]:
         kind, revision = DEVICES.load(type_name), device_revision(trace, type_name)
         if revision == kind.behaviour_revision or not is_ours(type_name):
@@ -63,12 +65,12 @@ def _precedent(trace: Trace) -> Precedent:
 
         return earlier_device(type_name, revision)
 
-    decisions, precedent = trace.archive.decisions, Precedent()
-    if (revision := step_revision(trace)) != Rules().revision:
+    decisions, recorded_build = trace.archive.decisions, RecordedBuild()
+    if (revision := step_revision(trace)) != StepImplementation().revision:
         from ..compat.revisions import earlier_step
 
-        precedent = earlier_step(revision, trace.path)
+        recorded_build = earlier_step(revision, trace.path)
     declared = decisions.declared if decisions else {}
-    return precedent._replace(
+    return recorded_build._replace(
         device_kind=device_kind, final=trace.archive.final, declared=declared, is_recorded=True
     )

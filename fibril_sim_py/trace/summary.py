@@ -12,7 +12,7 @@ from ..errors import InputRefusedError
 from .format import End
 from .reader import Trace
 
-MOST_EPISODES_LISTED = MOST_EVENTS_LISTED = 10_000
+MAX_EPISODES_LISTED = MAX_EVENTS_LISTED = 10_000
 
 
 class InputCount(Struct, frozen=True):
@@ -50,13 +50,13 @@ def summarise(trace: Trace) -> TraceInfo:
     for record in trace.records():
         if isinstance(record, Commit) and record.device == WORLD:
             event_count += 1
-            if event_count <= MOST_EVENTS_LISTED:
+            if event_count <= MAX_EVENTS_LISTED:
                 events.append(_event(trace, record, event_count))
         elif isinstance(record, Commit):
             inputs[record.device, record.schema, record.scripted] += 1
         elif isinstance(record, Reset):
             episodes += 1
-            if episodes <= MOST_EPISODES_LISTED:
+            if episodes <= MAX_EPISODES_LISTED:
                 starts.append(record.step * trace.timestep_ns)
         elif isinstance(record, Digest):
             steps = record.step

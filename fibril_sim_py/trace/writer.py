@@ -15,7 +15,7 @@ from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
 from ..core.trace_records import Digest
 from ..errors import BadInputError, WriteError
-from ..files.writing import Draft, check_is_unclaimed, check_writable
+from ..files.writing import Draft, check_is_unlocked, check_writable
 from .digests import digested_fields
 from .format import (
     ARCHIVE_NAME,
@@ -41,7 +41,7 @@ def check_trace_path(path: Path, overwrite: bool) -> None:
         raise BadInputError(f"{path} is a folder; a trace is one file, such as {path / 'run.mcap'}")
     if path.exists() and not (path.is_file() or path.is_char_device()):
         raise BadInputError(f"{path} is a pipe or the like; a trace needs a file")
-    check_is_unclaimed(path)
+    check_is_unlocked(path)
     if path.exists() and not overwrite:
         raise BadInputError(
             f"{path} exists; choose another path, or pass --overwrite (overwrite:=true)"

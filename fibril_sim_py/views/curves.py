@@ -9,12 +9,12 @@ from msgspec import Struct, to_builtins
 from ..core.data.commands import ActuatorCommand, CancelGoal, GripperCommand, JointTrajectory
 from ..core.data.contracts import AdmittedInput
 from ..core.data.samples import JointCommand, TwistCommand
-from ..core.physics.lookup import Scope
+from ..core.physics.lookup import NameResolver
 from ..core.plugin.model_builder import mount_name
 from ..core.session import Session
 from ..errors import BadInputError
 
-MOST_CURVES = 12
+MAX_CURVES = 12
 _TWIST_AXES = {"vx_mps": (0, 0), "vy_mps": (0, 1), "wz_radps": (1, 2)}
 
 
@@ -51,7 +51,7 @@ class Curves:
             name = f"{item.device} {key}"
             if type(value) not in (int, float):
                 continue
-            if name not in self.by_name and value and len(self.by_name) < MOST_CURVES:
+            if name not in self.by_name and value and len(self.by_name) < MAX_CURVES:
                 self.by_name[name] = Curve(name, [], [])
                 self._probes |= self._probe(name, item, key)
             if curve := self.by_name.get(name):
@@ -64,7 +64,7 @@ class Curves:
         for joint in self._session.plan.device(item.device).config.joints:
             if (name := f"{item.device} {joint}") not in self.by_name and len(
                 self.by_name
-            ) < MOST_CURVES:
+            ) < MAX_CURVES:
                 self.by_name[name] = Curve(name, [], [])
                 self._probes |= self._probe(name, item, joint)
                 self._followed.add(item.device)
@@ -81,7 +81,7 @@ class Curves:
     def _probe(self, name: str, item: AdmittedInput, key: str) -> dict[str, Callable[[], float]]:
         session, world = self._session, self._session.world
         device = session.plan.device(item.device)
-        names = Scope(session.plan.model, device.robot)
+        names = NameResolver(session.plan.model, device.robot)
         try:
             if isinstance(item.payload, TwistCommand):
                 frame, (part, axis) = names.frame(mount_name(device.id)), _TWIST_AXES[key]

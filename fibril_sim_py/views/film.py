@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import BadInputError
 
 SUFFIXES = (".mp4", ".webm", ".gif")
-MOST_GIF_PIXELS = 10**9  # Of all its frames, which are held in memory.
+MAX_GIF_PIXELS = 10**9  # Of all its frames, which are held in memory.
 
 
 def usual_suffix() -> str:
@@ -21,7 +21,7 @@ def usual_suffix() -> str:
 def check_film(out: Path, pixels: int) -> None:
     if out.suffix.lower() != ".gif" and not shutil.which("ffmpeg"):
         raise BadInputError(f"{out.suffix} needs ffmpeg: sudo apt install ffmpeg; or write a .gif")
-    if out.suffix.lower() == ".gif" and pixels > MOST_GIF_PIXELS:
+    if out.suffix.lower() == ".gif" and pixels > MAX_GIF_PIXELS:
         raise BadInputError("that is too long for a GIF; raise --speed, or write an .mp4")
 
 

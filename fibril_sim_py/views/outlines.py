@@ -12,8 +12,8 @@ from ..model.maps.slice import cut_mesh
 
 Outline = list[tuple[float, float]]
 _GEOM = mujoco.mjtGeom
-_MOST_MESH_POINTS, _MOST_CORNERS = 2000, 24
-_LEAST_CUT_M = 1.0  # A smaller mesh is shown by its hull.
+_MAX_MESH_POINTS, _MAX_CORNERS = 2000, 24
+_MIN_CUT_M = 1.0  # A smaller mesh is shown by its hull.
 _RING = np.array([(math.cos(a), math.sin(a), 0) for a in np.arange(16) * math.tau / 16])
 _BALL = np.concatenate([_RING, np.roll(_RING, 1, axis=1), np.roll(_RING, 2, axis=1)])
 _CUBE = np.array([(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
@@ -24,7 +24,7 @@ def _points(model: Any, data: Any, geom: int) -> Any:
     if kind == _GEOM.mjGEOM_MESH:
         mesh = model.geom_dataid[geom]
         local = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-        local = local[:: 1 + len(local) // _MOST_MESH_POINTS]
+        local = local[:: 1 + len(local) // _MAX_MESH_POINTS]
     elif kind in (_GEOM.mjGEOM_CYLINDER, _GEOM.mjGEOM_CAPSULE):
         end = size[0] * (_RING if kind == _GEOM.mjGEOM_CYLINDER else _BALL)
         local = np.concatenate([end + np.array([0, 0, z]) for z in (-size[1], size[1])])
@@ -39,13 +39,13 @@ def footprint(model: Any, data: Any, geoms: Iterable[int]) -> Outline:
     """The convex outline around them all, closed."""
     points = (p for geom in geoms for p in _points(model, data, geom)[:, :2].round(3).tolist())
     corners = hull(map(tuple, points))
-    corners = corners[:: 1 + len(corners) // (_MOST_CORNERS + 1)]
+    corners = corners[:: 1 + len(corners) // (_MAX_CORNERS + 1)]
     return corners + corners[:1]
 
 
 def outlines(model: Any, data: Any, geom: int, height_m: float) -> list[Outline]:
     """A large mesh may be a building, so that is cut at a height."""
-    if model.geom_type[geom] != _GEOM.mjGEOM_MESH or model.geom_rbound[geom] < _LEAST_CUT_M:
+    if model.geom_type[geom] != _GEOM.mjGEOM_MESH or model.geom_rbound[geom] < _MIN_CUT_M:
         return [footprint(model, data, [geom])]
     place = data.geom_xpos[geom], data.geom_xmat[geom].reshape(3, 3)
     cuts = cut_mesh(model, model.geom_dataid[geom], *place, height_m)

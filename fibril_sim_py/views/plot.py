@@ -11,9 +11,9 @@ from ..core.data.time import NS_PER_S
 from ..errors import BadInputError
 from ..trace.reader import Trace
 from .scenery import Mover
-from .survey import Survey
+from .survey import RunSummary
 
-_MOST_NAMED = 12
+_MAX_NAMED = 12
 
 
 def plot(trace: Trace, out: Path, on_progress: Callable[[float], None]) -> str:
@@ -23,7 +23,7 @@ def plot(trace: Trace, out: Path, on_progress: Callable[[float], None]) -> str:
         from matplotlib.figure import Figure
     except ModuleNotFoundError:
         raise BadInputError("plotting needs the plot extra: pip install matplotlib") from None
-    survey = Survey(trace, on_progress)
+    survey = RunSummary(trace, on_progress)
     with rc_context({"text.parse_math": False}):
         figure = Figure(figsize=(9, 9), layout="constrained")
         above, timeline = figure.subplots(2, height_ratios=(3, 1))
@@ -37,7 +37,7 @@ def plot(trace: Trace, out: Path, on_progress: Callable[[float], None]) -> str:
     return survey.divergence
 
 
-def _draw_world(axes: Any, survey: Survey) -> None:
+def _draw_world(axes: Any, survey: RunSummary) -> None:
     """As it was at the failure, or else at the end."""
     from matplotlib.collections import LineCollection
     from matplotlib.patches import Circle, Rectangle
@@ -51,7 +51,7 @@ def _draw_world(axes: Any, survey: Survey) -> None:
         hits = np.concatenate([scan.hits for scan in survey.scans])
         axes.plot(*hits.T, ",", color="tab:orange", rasterized=True)
     for index, mover in enumerate(survey.scenery.movers.values()):
-        _draw_mover(axes, mover, time_s, mover.name if index < _MOST_NAMED else None)
+        _draw_mover(axes, mover, time_s, mover.name if index < _MAX_NAMED else None)
     style: Any = {"fill": False, "color": "tab:green", "linestyle": "--"}
     for _, (x, y, *rest) in survey.goals:
         is_round = len(rest) == 1
@@ -85,7 +85,7 @@ def _draw_mover(axes: Any, mover: Mover, time_s: float, label: str | None) -> No
         axes.fill(corners.real, corners.imag, color=line.get_color(), alpha=0.4)
 
 
-def _draw_commands(axes: Any, survey: Survey) -> None:
+def _draw_commands(axes: Any, survey: RunSummary) -> None:
     for name, curve in survey.curves.by_name.items():
         times_s, levels = [*curve.commands[::2], survey.length_s], curve.commands[1::2]
         (line,) = axes.step(times_s, levels + levels[-1:], where="post", label=name)

@@ -17,10 +17,10 @@ from ..errors import BadInputError, SimulationError
 from ..trace.command import replay_command
 from ..trace.format import Log
 from ..trace.reader import Trace
-from .survey import Survey
-from .video import FromAbove, Shooting
+from .survey import RunSummary
+from .video import FromAbove, VideoOptions
 
-MOST_LOGS, MOST_LOG_CHARACTERS, _MOST_EVENTS = 3000, 400, 1000
+MAX_LOGS, MAX_LOG_CHARACTERS, _MAX_EVENTS = 3000, 400, 1000
 STYLE = Path(__file__).with_suffix(".css").read_text()
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _PICTURE_WIDTH = 640
@@ -35,7 +35,7 @@ class Page(NamedTuple):
 def report_page(
     trace: Trace, plugins: Sequence[object], on_progress: Callable[[float], None]
 ) -> Page:
-    survey = Survey(trace, on_progress)
+    survey = RunSummary(trace, on_progress)
     script, body = (Path(__file__).with_suffix(end).read_text() for end in (".js", ".html"))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"{_POLICY}; script-src 'sha256-{digest}'"
@@ -55,7 +55,7 @@ def _name(trace: Trace) -> str:
     return trace.path.name.encode(errors="replace").decode()
 
 
-def _contents(trace: Trace, survey: Survey, plugins: Sequence[object]) -> dict[str, Any]:
+def _contents(trace: Trace, survey: RunSummary, plugins: Sequence[object]) -> dict[str, Any]:
     result, plan = survey.result, survey.session.plan
     logs, left_out = _logs(trace, survey)
     return {
@@ -85,17 +85,17 @@ def _contents(trace: Trace, survey: Survey, plugins: Sequence[object]) -> dict[s
     }
 
 
-def _events(survey: Survey) -> Iterator[tuple[float, str, str]]:
-    for event in survey.info.events[:_MOST_EVENTS]:
-        keys = msgspec.json.encode(event.keys).decode()[:MOST_LOG_CHARACTERS]
+def _events(survey: RunSummary) -> Iterator[tuple[float, str, str]]:
+    for event in survey.info.events[:_MAX_EVENTS]:
+        keys = msgspec.json.encode(event.keys).decode()[:MAX_LOG_CHARACTERS]
         yield event.time_ns / NS_PER_S, "event", f"{event.verb} {keys}"
-    for start_ns in survey.info.episode_starts_ns[1:_MOST_EVENTS]:
+    for start_ns in survey.info.episode_starts_ns[1:_MAX_EVENTS]:
         yield start_ns / NS_PER_S, "event", "reset"
-    for time_s, verdict in survey.verdicts[:_MOST_EVENTS]:
+    for time_s, verdict in survey.verdicts[:_MAX_EVENTS]:
         yield time_s, "met" if verdict.met else "error", str(verdict)
 
 
-def _logs(trace: Trace, survey: Survey) -> tuple[list[tuple[float, str, str]], int]:
+def _logs(trace: Trace, survey: RunSummary) -> tuple[list[tuple[float, str, str]], int]:
     """Of too many, the serious ones stay, and then those nearest the failure."""
     step_s, focus_s = trace.timestep_ns / NS_PER_S, survey.failure_s or survey.length_s
 
@@ -103,25 +103,25 @@ def _logs(trace: Trace, survey: Survey) -> tuple[list[tuple[float, str, str]], i
         return numbered[1].level not in _SERIOUS, abs(numbered[1].step * step_s - focus_s)
 
     kept = sorted(
-        heapq.nsmallest(MOST_LOGS, enumerate(trace.logs()), distance), key=lambda pair: pair[0]
+        heapq.nsmallest(MAX_LOGS, enumerate(trace.logs()), distance), key=lambda pair: pair[0]
     )
     lines = [
         (
             round(log.step * step_s, 6),
             log.level,
-            ": ".join(filter(None, (log.name, log.message)))[:MOST_LOG_CHARACTERS],
+            ": ".join(filter(None, (log.name, log.message)))[:MAX_LOG_CHARACTERS],
         )
         for _, log in kept
     ]
     return lines, sum(1 for _ in trace.logs()) - len(lines)
 
 
-def _pictures(survey: Survey) -> Iterator[tuple[float, str, str]]:
+def _pictures(survey: RunSummary) -> Iterator[tuple[float, str, str]]:
     from PIL import Image
 
     robots = [mover.name for mover in survey.scenery.movers.values() if mover.is_robot]
     floats = len(robots) == 1 and not robots[0].startswith("body ")
-    shooting = Shooting(follow=robots[0] if floats else None, width=_PICTURE_WIDTH)
+    shooting = VideoOptions(follow=robots[0] if floats else None, width=_PICTURE_WIDTH)
     with (
         contextlib.suppress(BadInputError, SimulationError),
         contextlib.closing(FromAbove(survey.session, shooting)) as eye,

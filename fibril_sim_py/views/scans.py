@@ -11,7 +11,7 @@ from ..core.data.time import NS_PER_S
 from ..core.plugin.model_builder import mount_name
 from ..core.session import Session
 
-_HISTORY_STEPS, _MOST_LIDARS = 2000, 12
+_HISTORY_STEPS, _MAX_LIDARS = 2000, 12
 
 
 class Scans:
@@ -20,7 +20,7 @@ class Scans:
     def __init__(self, session: Session) -> None:
         kinds = {PLANAR_LIDAR, LIDAR_3D}
         lidars = [d.id for d in session.plan.devices if kinds.intersection(d.kind.outputs)]
-        self.lidars, self._session = lidars[:_MOST_LIDARS], session
+        self.lidars, self._session = lidars[:_MAX_LIDARS], session
         self._sites = [session.plan.model.site(mount_name(name)).id for name in self.lidars]
         self._history: deque[tuple[Any, Any]] = deque(maxlen=_HISTORY_STEPS)
 

@@ -13,7 +13,7 @@ from ..core.raycast.ray_fan import ABSENT_GROUP, collides, ray_targets
 from ..core.session import Session
 from .outlines import Outline, footprint, outlines
 
-MOST_OUTLINE_POINTS, MOST_MOVERS = 120_000, 150
+MAX_OUTLINE_POINTS, MAX_MOVERS = 120_000, 150
 _KERB_M, _HEADROOM_M, _USUAL_CUT_M = 0.03, 0.1, 0.15
 _FASTEST_MPS = 50
 _GROUNDS = (int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD))
@@ -69,11 +69,11 @@ class Scenery:
             )
             if key in self._standing:
                 standing[key] = self._standing.pop(key)
-            elif key not in standing and self._points < MOST_OUTLINE_POINTS:
+            elif key not in standing and self._points < MAX_OUTLINE_POINTS:
                 lines = outlines(
                     model, data, geom, floor_m + min(_USUAL_CUT_M, (top_m - floor_m) / 2)
                 )
-                self._points += sum(map(len, lines := lines[: MOST_OUTLINE_POINTS // 4]))
+                self._points += sum(map(len, lines := lines[: MAX_OUTLINE_POINTS // 4]))
                 self.fixtures.append(standing.setdefault(key, Fixture(lines, time_s)))
         for gone in self._standing.values():
             gone.to_s = time_s
@@ -109,7 +109,7 @@ class Scenery:
             set(owners[moves].tolist()), key=lambda b: model.body_rootid[b] not in robots
         ):
             name = model.body(body).name.removeprefix(INTERNAL) or f"body {body}"
-            if name not in self.movers and len(self.movers) < MOST_MOVERS:
+            if name not in self.movers and len(self.movers) < MAX_MOVERS:
                 x, y, yaw = _planar(data, body)
                 back = complex(math.cos(yaw), -math.sin(yaw))
                 around = footprint(model, data, np.flatnonzero(moves & (owners == body)).tolist())

@@ -23,8 +23,8 @@ from .curves import Curves
 from .scans import Scans
 from .scenery import Scenery
 
-MOST_MOMENTS, MOST_POSES, MOST_SCANS, MOST_HITS = 6000, 60_000, 600, 360
-_FINEST_S, _LAST_SCANS, _RUN_UP_S, _LEAST_VIEW_M = 0.02, 40, 1.0, 2.5
+MAX_MOMENTS, MAX_POSES, MAX_SCANS, MAX_HITS = 6000, 60_000, 600, 360
+_FINEST_S, _LAST_SCANS, _RUN_UP_S, _MIN_VIEW_M = 0.02, 40, 1.0, 2.5
 
 
 class Scan(NamedTuple):
@@ -40,16 +40,16 @@ class Goal(NamedTuple):
     numbers: list[float]
 
 
-class Survey:
+class RunSummary:
     def __init__(self, trace: Trace, on_progress: Callable[[float], None]) -> None:
         setup, self.info = ReplayPlan(trace), summarise(trace)
         session = self.session = Session(setup.plan)
-        session.backstage.is_taken = lambda device, part: False
+        session.sensor_worker.has_consumer = lambda device, part: False
         self.length_s = self.info.steps * trace.timestep_ns / NS_PER_S
         self.scenery, self._scanner = Scenery(session), Scans(session)
         self.scenery.survey(0.0)
         self.scenery.note_poses(0.0)
-        moments = min(MOST_MOMENTS, MOST_POSES // max(1, len(self.scenery.movers)))
+        moments = min(MAX_MOMENTS, MAX_POSES // max(1, len(self.scenery.movers)))
         self._gap_s = max(_FINEST_S, self.length_s / moments)
         self.curves = Curves(session, self._gap_s)
         self.scans: list[Scan] = []
@@ -83,9 +83,7 @@ class Survey:
         points += [tuple(goal.numbers[:2]) for goal in self.goals if len(goal.numbers) == 3]
         size_m = max((np.abs(mover.outline).max(initial=0) for mover in movers), default=0)
         least, most = np.min(points or [(0, 0)], axis=0), np.max(points or [(0, 0)], axis=0)
-        half = np.maximum(
-            0.6 * (most - least) + 3 * size_m, min(_LEAST_VIEW_M / 2, 8 * size_m) or 1
-        )
+        half = np.maximum(0.6 * (most - least) + 3 * size_m, min(_MIN_VIEW_M / 2, 8 * size_m) or 1)
         return [*((least + most) / 2 - half).tolist(), *((least + most) / 2 + half).tolist()]
 
     def _play(self, setup: ReplayPlan, on_progress: Callable[[float], None]) -> None:
@@ -136,7 +134,7 @@ class Survey:
                 output.device in self._next_scan_s
                 and output.delivery_time_ns > session.time_ns - session.plan.timestep_ns
             ):
-                self._note_scan(Scan(time_s, output.device, self._scanner.hits(output, MOST_HITS)))
+                self._note_scan(Scan(time_s, output.device, self._scanner.hits(output, MAX_HITS)))
 
     def _note_moment(self) -> None:
         self._next_s = self._time_s + self._gap_s
@@ -146,7 +144,7 @@ class Survey:
 
     def _note_scan(self, scan: Scan) -> None:
         if scan.time_s >= self._next_scan_s[scan.lidar]:
-            self._next_scan_s[scan.lidar] += self.length_s * len(self._next_scan_s) / MOST_SCANS
+            self._next_scan_s[scan.lidar] += self.length_s * len(self._next_scan_s) / MAX_SCANS
             self.scans.append(scan)
         else:
             self._last_scans.append(scan)

@@ -13,11 +13,11 @@ from ..core.data.samples import CAMERA
 from ..core.data.time import NS_PER_S
 from ..core.loop import StepLoop
 from ..core.physics.geometry import boxes
-from ..core.physics.lookup import FREE, Scope, subtree
-from ..core.physics.snapshot import Mirror, Snapshot
+from ..core.physics.lookup import FREE, NameResolver, subtree
+from ..core.physics.snapshot import Snapshot, SnapshotScene
 from ..core.session import Session
 from ..devices.sensors.camera.lens import Lens, ideal
-from ..devices.sensors.camera.renderer import Painter
+from ..devices.sensors.camera.renderer import Renderer
 from ..devices.sensors.camera.view import View
 from ..errors import BadInputError, unknown
 from ..trace.reader import Trace
@@ -35,7 +35,7 @@ _AXES = np.array(
 )
 
 
-class Shooting(NamedTuple):
+class VideoOptions(NamedTuple):
     camera: str | None = None
     follow: str | None = None
     width: int = 960
@@ -46,9 +46,9 @@ class Shooting(NamedTuple):
 class FromAbove:
     """Looks north and down, at the whole scene or at one body."""
 
-    def __init__(self, session: Session, shooting: Shooting) -> None:
+    def __init__(self, session: Session, shooting: VideoOptions) -> None:
         plan, self._session = session.plan, session
-        self._mirror = Mirror(plan.model, plan.initial_state)
+        self._mirror = SnapshotScene(plan.model, plan.initial_state)
         self._lens = Lens(ideal(shooting.width, shooting.width * 9 // 16, _FOV_RAD))
         self.pixels = self._lens.x.size
         model, self._body = plan.model, None
@@ -56,28 +56,28 @@ class FromAbove:
         floating = model.jnt_bodyid[model.jnt_type == FREE].tolist()
         has_scenery = size_m > 1.5 * self._bounds(set(np.flatnonzero(model.body_weldid)))[1]
         if shooting.follow:
-            self._body = Scope(model, plan.sole_robot).frame(shooting.follow).body
+            self._body = NameResolver(model, plan.sole_robot).frame(shooting.follow).body
         elif floating and (size_m > _LARGEST_ROOM_M or not has_scenery):
             self._body = floating[0]
         if self._body is not None:
             size_m = 5 * self._bounds(subtree(model, self._body))[1]
         self._distance_m = 1.1 * size_m
-        self._painter = Painter(self._mirror)
+        self._renderer = Renderer(self._mirror)
 
     def picture(self, snapshot: Snapshot | None = None) -> Any:
         model = self._mirror.physics.model
         self._mirror.show(snapshot or self._session.snapshot())
         if self._mirror.physics.model is not model:
-            self._painter.close()
-            self._painter = Painter(self._mirror)
+            self._renderer.close()
+            self._renderer = Renderer(self._mirror)
         if self._body is not None:
             self._centre = self._mirror.physics.data.xpos[self._body]
         origin = self._centre - self._distance_m * _AXES[:, 2]
         view = View(origin, _AXES, self._lens, far_m=10 * self._distance_m, antialiasing=True)
-        return self._painter.paint(view, True, False, False).color
+        return self._renderer.render(view, True, False, False).color
 
     def close(self) -> None:
-        self._painter.close()
+        self._renderer.close()
 
     def _bounds(self, bodies: set[int]) -> tuple[Any, float]:
         """The middle and the diagonal of a box around their shapes."""
@@ -103,7 +103,7 @@ class _ThroughCamera:
             raise BadInputError(f"--camera: {unknown('colour camera', device_id, cameras)}")
         self.pixels, self._image = cameras[device_id].width * cameras[device_id].height, None
         self._device_id = device_id
-        loop.session.backstage.is_taken = lambda *asked: asked == (device_id, "color")
+        loop.session.sensor_worker.has_consumer = lambda *asked: asked == (device_id, "color")
         loop.listeners.append(self._note)
 
     def _note(self, frame: Any) -> None:
@@ -122,14 +122,14 @@ def film(
     trace: Trace,
     manifest: Path | None,
     out: Path,
-    shooting: Shooting,
+    shooting: VideoOptions,
     on_progress: Callable[[float], None],
 ) -> str:
     """Gives how the replay diverged, if it did."""
     shooting = shooting._replace(fps=playable_fps(out, shooting.fps))
     setup = ReplayPlan(trace, manifest)
     session, length_ns = Session(setup.plan), setup.length_ns()
-    session.backstage.is_taken = lambda device, part: False
+    session.sensor_worker.has_consumer = lambda device, part: False
     loop = StepLoop(session)
     replay = Replay(setup, loop)
     eye = _ThroughCamera(loop, shooting.camera) if shooting.camera else FromAbove(session, shooting)

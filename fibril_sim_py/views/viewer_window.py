@@ -12,9 +12,9 @@ import mujoco
 import numpy as np
 
 from ..core.data.samples import PlanarLidarSample
-from ..core.physics.snapshot import Mirror, Snapshot
+from ..core.physics.snapshot import Snapshot, SnapshotScene
 
-MOST_HITS_PER_SCAN = 720
+MAX_HITS_PER_SCAN = 720
 _REDRAW_S = 1 / 30
 Scans = dict[str, tuple[Snapshot, PlanarLidarSample]]
 
@@ -23,20 +23,20 @@ def _read_message() -> bytes:
     return sys.stdin.buffer.read(int.from_bytes(sys.stdin.buffer.read(8), "little"))
 
 
-def _hits(mirror: Mirror, scans: Scans) -> list[np.ndarray]:
+def _hits(mirror: SnapshotScene, scans: Scans) -> list[np.ndarray]:
     points: list[np.ndarray] = []
     for site_name, (snapshot, scan) in scans.items():
         mirror.show(snapshot)
         site = mirror.physics.data.site(site_name)
         beams = np.flatnonzero(np.isfinite(scan.ranges_m))
-        beams = beams[:: len(beams) // MOST_HITS_PER_SCAN + 1]
+        beams = beams[:: len(beams) // MAX_HITS_PER_SCAN + 1]
         angles = scan.angle_min_rad + beams * scan.angle_increment_rad
         local = np.array([np.cos(angles), np.sin(angles), 0 * angles]) * scan.ranges_m[beams]
         points.extend(site.xpos + local.T @ site.xmat.reshape(3, 3).T)
     return points
 
 
-def _draw(window: Any, mirror: Mirror, message: bytes) -> None:
+def _draw(window: Any, mirror: SnapshotScene, message: bytes) -> None:
     snapshot, scans = msgspec.msgpack.decode(message, type=tuple[Snapshot, Scans])
     with window.lock():
         scene, axes, red = window.user_scn, np.eye(3).ravel(), np.array([1, 0.1, 0.1, 1])
@@ -51,13 +51,13 @@ def _draw(window: Any, mirror: Mirror, message: bytes) -> None:
     window.sync()
 
 
-def _mirror_of(saved: bytes, state: bytes) -> Mirror:
+def _mirror_of(saved: bytes, state: bytes) -> SnapshotScene:
     with mujoco.MjVfs() as vfs:
         vfs["model.mjb"] = saved
-        return Mirror(mujoco.MjModel.from_binary_path("model.mjb", vfs=vfs), state)
+        return SnapshotScene(mujoco.MjModel.from_binary_path("model.mjb", vfs=vfs), state)
 
 
-def _change_model(window: Any, saved: bytes, message: bytes) -> Mirror:
+def _change_model(window: Any, saved: bytes, message: bytes) -> SnapshotScene:
     """After a spawn or a removal. The view stays as the user has it."""
     snapshot, _ = msgspec.msgpack.decode(message, type=tuple[Snapshot, Scans])
     mirror, keys = _mirror_of(saved, snapshot.state), ("azimuth", "elevation", "distance", "lookat")

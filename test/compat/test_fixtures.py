@@ -12,7 +12,7 @@ import pytest
 from mcap.reader import make_reader
 from packaging.requirements import Requirement
 
-from fibril_sim_py.core.step_implementation import Rules
+from fibril_sim_py.core.step_implementation import StepImplementation
 from fibril_sim_py.manifest.plugins import DEVICES
 from fibril_sim_py.trace.reader import Trace
 
@@ -91,12 +91,12 @@ servos.clip = lambda value, limit: math.nextafter(clip(value, limit), math.inf)
 """
 ONE_ULP_TODAY = """
 import math
-from fibril_sim_py.devices.actuation.servos import _LearningServo
-learn = _LearningServo._learn
+from fibril_sim_py.devices.actuation.servos import _DisturbanceObserverServo
+learn = _DisturbanceObserverServo._learn
 def nudged(self, *given):
     learn(self, *given)
     self._load = math.nextafter(self._load, math.inf)
-_LearningServo._learn = nudged
+_DisturbanceObserverServo._learn = nudged
 """
 ON_THE_MOON = """
 from fibril_sim_py import _version
@@ -134,7 +134,7 @@ def test_every_revision_of_today_s_has_a_fixture():
     covered = {pair for entry in decisions for pair in entry.device_revisions.items()}
     ours = [name for name in DEVICES.names() if name.startswith("fibril_sim/")]
     assert {(name, DEVICES.load(name).behaviour_revision) for name in ours} <= covered
-    assert Rules().revision in {entry.step_revision for entry in decisions}
+    assert StepImplementation().revision in {entry.step_revision for entry in decisions}
 
 
 def test_another_blas_kernel_is_named_as_the_likely_cause(monkeypatch):

@@ -15,7 +15,7 @@ from fibril_sim_py import (
     SensorConfig,
     SimulationError,
 )
-from fibril_sim_py.core.step.sensor_worker import Deferred
+from fibril_sim_py.core.step.sensor_worker import DeferredSample
 from fibril_sim_py.trace import TraceRecorder, replay
 
 from support import MS, advance, device, installed, instance_of, lidar, only, run, samples, slider
@@ -95,7 +95,7 @@ def costly(delay_s, threads):
             self.frame, self.random = context.frame, context.random("noise")
 
         def measure(self, world):
-            return Deferred(self.work, 25 * MS)
+            return DeferredSample(self.work, 25 * MS)
 
         def work(self, mirror):
             threads.add(threading.current_thread())

@@ -11,7 +11,7 @@ from pytest import approx
 
 from fibril_sim_py import BadInputError, ExternalInput, InputRefusedError, TwistCommand, load_plan
 from fibril_sim_py.core.data.contracts import AdmittedInput
-from fibril_sim_py.core.step.mailbox import MOST_PENDING_INPUTS, Mailbox
+from fibril_sim_py.core.step.mailbox import MAX_PENDING_INPUTS, Mailbox
 
 from support import (
     ARENA,
@@ -132,7 +132,7 @@ def test_a_full_mailbox_refuses_and_counts_and_recovers():
     instance, taken = instance_of(ARENA), []
 
     def flood():
-        for _ in range(MOST_PENDING_INPUTS // 2 + 500):
+        for _ in range(MAX_PENDING_INPUTS // 2 + 500):
             try:
                 instance.enqueue("base", TwistCommand(0.1))
                 taken.append(1)
@@ -142,8 +142,8 @@ def test_a_full_mailbox_refuses_and_counts_and_recovers():
     threads = [threading.Thread(target=flood) for _ in range(2)]
     for action in (threading.Thread.start, threading.Thread.join):
         list(map(action, threads))
-    assert len(taken) <= MOST_PENDING_INPUTS
-    assert len(taken) + instance.refused_inputs == MOST_PENDING_INPUTS + 1000
+    assert len(taken) <= MAX_PENDING_INPUTS
+    assert len(taken) + instance.refused_inputs == MAX_PENDING_INPUTS + 1000
     instance.step()
     instance.enqueue("base", TwistCommand(0.2))
     assert samples(advance(instance, 1), "odom")[-1].linear_velocity_mps[0] == approx(0.2, rel=0.02)

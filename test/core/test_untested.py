@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from fibril_sim_py import BadInputError, Expectation, Margin, load_plan
-from fibril_sim_py.sweep.job import Row
+from fibril_sim_py.sweep.job import RunResult
 from fibril_sim_py.trace import TraceRecorder, replay
 
 from scenarios import AHEAD, NO_COLLISION, box, reaches, rows, yard
@@ -175,7 +175,7 @@ def test_a_released_sweep_folder_opens_whole_and_stands_in_for_no_run(tmp_path):
     results = folder / "results"
     before = {file.name: file.read_bytes() for file in results.iterdir()}
     for line, cells in zip(before["progress.jsonl"].splitlines()[1:], rows(results), strict=True):
-        row = msgspec.json.decode(line, type=Row)
+        row = msgspec.json.decode(line, type=RunResult)
         assert (row.outcome, row.message) == (cells["outcome"], cells["message"])
         assert row.standings[0].margin == json.loads(line)["standings"][0]["margin"]
     assert row.cause == "expect[0] (fibril_sim/no_collision) missed"

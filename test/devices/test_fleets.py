@@ -11,8 +11,8 @@ from fibril_sim_py.core.loop import LONG_RUN_NS
 from fibril_sim_py.core.physics import solver_threads
 from fibril_sim_py.core.raycast import ray_fan
 from fibril_sim_py.core.step import episode
-from fibril_sim_py.recording.recorder import Paths
-from fibril_sim_py.runner.headless import BatchRun
+from fibril_sim_py.recording.recorder import RecordingPaths
+from fibril_sim_py.runner.headless import HeadlessRun
 
 from support import ARENA, CONFIG, FLOOR, advance, device, installed, instance_of, lidar, wall
 
@@ -71,7 +71,7 @@ def test_devices_in_batches_give_what_each_gives_alone(fleet, monkeypatch, has_n
     if not has_numba:
         monkeypatch.setattr(ray_fan, "_has_kernel", lambda: False)
     *together, seen_held = troubled_run(path := fleet())
-    monkeypatch.setattr(episode, "LEAST_FOR_A_BATCH", ROVERS + 1)
+    monkeypatch.setattr(episode, "MIN_FOR_A_BATCH", ROVERS + 1)
     monkeypatch.setattr(ray_fan, "_has_kernel", lambda: False)
     *alone, held = troubled_run(path)
     assert (seen_held, held > 0) == (0, True)  # So the first had a bank, and the wall held some.
@@ -114,7 +114,7 @@ def test_a_long_run_takes_up_the_compiled_rays_and_is_the_same():
     pytest.importorskip("numba")
 
     def start_of(until_ns):
-        run, outputs = BatchRun(load_plan(ARENA), Paths()), []
+        run, outputs = HeadlessRun(load_plan(ARENA), RecordingPaths()), []
         run.loop.listeners.append(lambda frame: outputs.extend(frame.outputs))
         run.loop.run(until_ns, lambda: run.session.time_ns >= 300_000_000)
         return outputs, bool(run.session.episode._schedules[-1].measure.__self__._rays._kernel)

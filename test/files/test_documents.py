@@ -51,9 +51,9 @@ DATA = st.recursive(st.integers(-9, 9) | WORDS, lambda s: st.lists(s) | st.dicti
 def test_the_quick_count_is_the_true_one(data):
     for text in (to_yaml(data), json.dumps(data), json.dumps(data, indent=1)):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(yaml_document, "MOST_YAML_VALUES", count(data))
+            patch.setattr(yaml_document, "MAX_YAML_VALUES", count(data))
             yaml_document._check_size(text, "f", {})
-            patch.setattr(yaml_document, "MOST_YAML_VALUES", count(data) - 1)
+            patch.setattr(yaml_document, "MAX_YAML_VALUES", count(data) - 1)
             with pytest.raises(BadInputError, match="more than"):
                 yaml_document._check_size(text, "f", {})
 

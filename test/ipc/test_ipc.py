@@ -47,7 +47,7 @@ from fibril_sim_py.ipc import (
     VirtualSerialPort,
 )
 from fibril_sim_py.ipc.directory import Address
-from fibril_sim_py.ipc.wire import MOST_RECEIVERS, OUTPUT_BUFFER
+from fibril_sim_py.ipc.wire import MAX_RECEIVERS, OUTPUT_BUFFER
 
 DRIVERS = CONFIG / "drivers"
 SERVE = """
@@ -187,7 +187,7 @@ def test_a_stalled_client_never_holds_the_host_and_learns_what_it_missed(name, p
 def test_a_killed_client_s_places_become_free(name, processes):
     with serve(ARENA, name) as runtime:
         runtime.start()
-        greedy = processes.python(LISTEN, name, MOST_RECEIVERS)
+        greedy = processes.python(LISTEN, name, MAX_RECEIVERS)
         greedy.wait_for_output("listening")
         with (
             SimulationConnection(name) as connection,

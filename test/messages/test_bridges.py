@@ -10,8 +10,8 @@ from pytest import approx
 from fibril_sim_py import BadInputError, InputRefusedError, load_plan
 from fibril_sim_py.files.yaml_document import Document
 from fibril_sim_py.messages.wiring import Wiring
-from fibril_sim_py.recording.recorder import Paths
-from fibril_sim_py.runner.headless import BatchRun
+from fibril_sim_py.recording.recorder import RecordingPaths
+from fibril_sim_py.runner.headless import HeadlessRun
 
 from support import (
     ARENA,
@@ -41,8 +41,8 @@ def ros_config(*bridges, **keys):
 @pytest.fixture
 def record(tmp_path):
     def bag_of(path, seconds=0.3, config=None, **options):
-        paths = Paths(bag=tmp_path / "bag", overwrite=True)
-        BatchRun(load_plan(path, **options), paths, config).run_to_end(
+        paths = RecordingPaths(bag=tmp_path / "bag", overwrite=True)
+        HeadlessRun(load_plan(path, **options), paths, config).run_to_end(
             round(seconds * 1e9),
             threading.Event(),
         )
@@ -132,7 +132,7 @@ def test_in_each_example_clock_and_tf_come_before_what_needs_them(path):
 
     plan, store = load_plan(path), get_typestore(Stores.ROS2_JAZZY)
     config = Document.read(ARENA_ROS) if path == ARENA else ros_config()
-    wiring, run = Wiring(plan, config), BatchRun(plan, Paths(), config)
+    wiring, run = Wiring(plan, config), HeadlessRun(plan, RecordingPaths(), config)
     sent, clocks, odom_ns = [], [], {}
     run.loop.listeners.append(lambda frame: sent.extend(wiring.frame_messages(frame)))
     run.loop.run(500 * MS)

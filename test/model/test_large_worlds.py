@@ -36,7 +36,7 @@ def test_thousands_of_fixed_objects_run_and_take_a_spawn(tmp_path, world):
 
 
 def test_more_bodies_than_the_limit_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(arena, "MOST_BODIES", 600)
+    monkeypatch.setattr(arena, "MAX_BODIES", 600)
     with pytest.raises(BadInputError, match="604 bodies, and the limit is 600"):
         load_plan(yard(tmp_path, **posts(tmp_path, 600)))
 

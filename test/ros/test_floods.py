@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fibril_sim_py.ros.topics.lost_messages import Gaps
+from fibril_sim_py.ros.topics.lost_messages import LostMessageCounter
 
 from support import ARENA, arena, write_yaml
 
@@ -67,7 +67,7 @@ def test_each_command_of_a_burst_arrives_or_is_counted(graph, start_node, tmp_pa
 
 @given(st.lists(st.integers(1, 50), min_size=1))
 def test_the_gaps_of_one_publisher_are_counted_exactly(strides):
-    gaps = Gaps(lambda: {b"a"})
+    gaps = LostMessageCounter(lambda: {b"a"})
     lost = sum(gaps.lost_before(number) for number in itertools.accumulate(strides))
     assert lost == sum(stride - 1 for stride in strides[1:])
 
@@ -75,7 +75,7 @@ def test_the_gaps_of_one_publisher_are_counted_exactly(strides):
 @given(st.lists(st.integers(1, 30), min_size=4, max_size=4), st.lists(st.integers(0, 3)))
 def test_publishers_that_come_and_take_turns_are_no_loss(firsts, turns):
     present, numbers = set(), [itertools.count(first) for first in firsts]
-    gaps = Gaps(lambda: set(present))
+    gaps = LostMessageCounter(lambda: set(present))
     for turn in turns:
         present.add(bytes([turn]))
         assert gaps.lost_before(next(numbers[turn])) == 0

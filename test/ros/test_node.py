@@ -233,7 +233,7 @@ def test_a_signal_ends_it_cleanly_with_whole_recordings(graph, start_node, tmp_p
 
 
 def test_a_full_mailbox_shows_on_diagnostics_and_the_node_goes_on(graph, processes):
-    code = "import fibril_sim_py.core.step.mailbox as m; m.MOST_PENDING_INPUTS = 20; from fibril_sim_py.cli.node import main; main()"
+    code = "import fibril_sim_py.core.step.mailbox as m; m.MAX_PENDING_INPUTS = 20; from fibril_sim_py.cli.node import main; main()"
     node = processes.python(
         code, "--ros-args", "-p", f"manifest_path:={ARENA}", "-p", "start_paused:=true"
     )

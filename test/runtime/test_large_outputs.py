@@ -19,7 +19,7 @@ from fibril_sim_py.core import session, transport
 from fibril_sim_py.core.step import mailbox
 from fibril_sim_py.messages.cdr import Cdr
 from fibril_sim_py.messages.channel import Channel
-from fibril_sim_py.runtime.frame_queue import MOST_BYTES
+from fibril_sim_py.runtime.frame_queue import MAX_BYTES
 
 from support import advance, device, installed, instance_of, wait_until
 
@@ -52,15 +52,15 @@ def test_the_frame_queue_holds_the_host_and_drops_nothing(camera):
         times = []
         while not runtime.finished:
             outputs = [output for frame in runtime.take_frames(1) for output in frame.outputs]
-            assert len(outputs) * SIZE <= MOST_BYTES + SIZE
+            assert len(outputs) * SIZE <= MAX_BYTES + SIZE
             times += [int.from_bytes(output.sample.data[:8], "little") for output in outputs]
     assert times == list(range(10**7, 10**9 + 1, 10**7))
 
 
 def test_the_other_queues_say_when_they_are_full(camera, monkeypatch):
-    monkeypatch.setattr(session, "MOST_UNDRAINED_BYTES", 5 * SIZE)
-    monkeypatch.setattr(transport, "MOST_BYTES_IN_FLIGHT", 5 * SIZE)
-    monkeypatch.setattr(mailbox, "MOST_PENDING_BYTES", SIZE)
+    monkeypatch.setattr(session, "MAX_UNDRAINED_BYTES", 5 * SIZE)
+    monkeypatch.setattr(transport, "MAX_BYTES_IN_FLIGHT", 5 * SIZE)
+    monkeypatch.setattr(mailbox, "MAX_PENDING_BYTES", SIZE)
     instance = instance_of(camera(transport={"delay_s": 0.02}))
     for _ in range(5):
         for _ in range(3):
@@ -85,14 +85,14 @@ rclpy.spin(node)
 
 
 def test_a_publisher_s_history_shortens_with_large_messages_and_none_is_lost(graph, processes):
-    from fibril_sim_py.ros.topics.graph_monitor import Peers
-    from fibril_sim_py.ros.topics.publishers import MOST_HISTORY_BYTES, Publishers
+    from fibril_sim_py.ros.topics.graph_monitor import GraphMonitor
+    from fibril_sim_py.ros.topics.publishers import MAX_HISTORY_BYTES, Publishers
 
     ours, users = (
         Channel("big", "std_msgs/msg/String"),
         Channel("set", "std_msgs/msg/String", depth=99),
     )
-    publishers = Publishers(Peers(graph.node), [ours, users])
+    publishers = Publishers(GraphMonitor(graph.node), [ours, users])
     subscriber = processes.python(SUBSCRIBER)
     graph.until(publishers.by_channel[ours].get_subscription_count)
     publishers.wait_until_received(1)
@@ -100,7 +100,7 @@ def test_a_publisher_s_history_shortens_with_large_messages_and_none_is_lost(gra
     for letter, size in zip("abcdefg", (10, 10, 100_000, 10, SIZE, SIZE + 9, 10)):
         data, sent = Cdr().string(letter * size).done(), sent + f"<{letter}{size}>"
         publishers.publish([(ours, data), (users, data)])
-        assert publishers.by_channel[ours].qos_profile.depth * size <= MOST_HISTORY_BYTES
+        assert publishers.by_channel[ours].qos_profile.depth * size <= MAX_HISTORY_BYTES
         subscriber.wait_for_output(sent)
     assert publishers.by_channel[ours].qos_profile.depth > 10
     assert publishers.by_channel[users].qos_profile.depth == 99

@@ -155,12 +155,12 @@ def test_a_node_that_answers_the_handshake_late_still_has_somebody_to_answer(
     """Else DDS blocks it for a tenth of a second at each answer."""
     from std_msgs.msg import Empty
 
-    from fibril_sim_py.ros.discovery import Handshake
+    from fibril_sim_py.ros.discovery import DiscoveryProbe
 
     peer = processes.python(DEAF_AT_FIRST, tmp_path / "go")
     graph.publisher(Empty, "ping")
-    handshake, end_s = Handshake(graph.node, ["/ping"]), time.monotonic() + 2
-    graph.until(lambda: handshake.is_done() or time.monotonic() > end_s)
-    handshake.close()
+    probe, end_s = DiscoveryProbe(graph.node, ["/ping"]), time.monotonic() + 2
+    graph.until(lambda: probe.is_done() or time.monotonic() > end_s)
+    probe.close()
     (tmp_path / "go").touch()
     assert peer.finish().split() == ["caught", "up"]

@@ -9,8 +9,8 @@ from pytest import approx
 
 from fibril_sim_py import JointCommand, SimulationError, SimulationRuntime, TwistCommand, load_plan
 from fibril_sim_py.core.instance import session_of
-from fibril_sim_py.runtime.cpu_affinity import Tether
-from fibril_sim_py.runtime.pacing import MOST_LAG_S, Pacer
+from fibril_sim_py.runtime.cpu_affinity import WakeAffinity
+from fibril_sim_py.runtime.pacing import MAX_LAG_S, Pacer
 
 from support import ARENA, MS, device, run, samples, wait_until
 
@@ -42,7 +42,7 @@ has_cores_to_choose = pytest.mark.skipif(
 
 @has_cores_to_choose
 def test_a_thread_can_be_tied_to_one_core_only_while_it_sleeps():
-    cores, tether = os.sched_getaffinity(0), Tether()
+    cores, tether = os.sched_getaffinity(0), WakeAffinity()
 
     def cores_once_another_thread_ties_it():
         (other := threading.Thread(target=tether.tie_here)).start()
@@ -117,7 +117,7 @@ def test_a_pause_does_not_count_towards_a_command_s_timeout():
 
 def test_a_host_that_is_far_behind_gives_up_its_lag():
     pacer = Pacer(1.0)
-    pacer.anchor(round((MOST_LAG_S + 5) * 1e9))
+    pacer.anchor(round((MAX_LAG_S + 5) * 1e9))
     assert (pacer.wait(0), pacer.reanchors) == (True, 1)
     assert not pacer.wait(4000 * MS)
 

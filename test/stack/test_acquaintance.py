@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from fibril_sim_py.stack.acquaintance import have_all_met
-from fibril_sim_py.stack.process.tree import Family
+from fibril_sim_py.stack.process.tree import ProcessTree
 from fibril_sim_py.stack.sleepers import Sleepers
 
 from support import wait_until
@@ -23,8 +23,10 @@ def test_a_node_that_missed_a_newcomer_has_not_met_it(graph, processes):
         pytest.skip("only Fast DDS shows it")
     first = processes.python(NODE, "first")
     graph.until(lambda: "first" in graph.node.get_node_names())
-    (family := Family()).adopt(first.pid)
-    Sleepers(family).wait(10)  # So that it is not stopped with a lock of shared memory in hand.
+    (process_tree := ProcessTree()).adopt(first.pid)
+    Sleepers(process_tree).wait(
+        10
+    )  # So that it is not stopped with a lock of shared memory in hand.
     first.send_signal(signal.SIGSTOP)
     second = processes.python(NODE, "second")
     graph.until(lambda: "second" in graph.node.get_node_names())

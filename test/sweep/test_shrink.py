@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fibril_sim_py.sweep.job import Row, Setup
+from fibril_sim_py.sweep.job import RunResult, SweepOptions
 from fibril_sim_py.sweep.plan import plan_sweep
 from fibril_sim_py.sweep.results import wilson_interval
 from fibril_sim_py.sweep.shrink import Shrinker
@@ -108,7 +108,7 @@ def job(tmp_path_factory):
     }
     keys = {"version": 1, "robots": [robot | {"base": "floating"}], "events": events}
     path = write_yaml(tmp_path_factory.mktemp("shrink") / "s.yaml", keys)
-    return plan_sweep(path, 1, 1, {}, Setup(), print)[0][0]
+    return plan_sweep(path, 1, 1, {}, SweepOptions(), print)[0][0]
 
 
 @settings(max_examples=8)
@@ -132,7 +132,7 @@ def test_the_search_finds_just_what_is_needed_within_its_budget(
         fails = needed <= present and not (
             is_flaky and tries[id(job.variant)] % 2 == 1 and len(made) > 1
         )
-        return Row(
+        return RunResult(
             job.run,
             "failed" if fails else "passed",
             "it broke",
@@ -140,7 +140,7 @@ def test_the_search_finds_just_what_is_needed_within_its_budget(
             not_repeatable="why" * is_flaky,
         )
 
-    first = Row(0, "failed", "it broke", 10**9, not_repeatable="why" * is_flaky)
+    first = RunResult(0, "failed", "it broke", 10**9, not_repeatable="why" * is_flaky)
     shrunk = Shrinker(job, first, lambda jobs: map(row_of, jobs), budget, width).shrink()
     left = {event["push"]["force_n"][0] for event in shrunk.manifest.get("events", ())}
     assert len(made) == shrunk.runs <= budget

@@ -9,8 +9,8 @@ from mcap.reader import make_reader
 from PIL import Image
 
 from fibril_sim_py import BadInputError, load_plan
-from fibril_sim_py.recording.recorder import Paths
-from fibril_sim_py.runner.headless import BatchRun
+from fibril_sim_py.recording.recorder import RecordingPaths
+from fibril_sim_py.runner.headless import HeadlessRun
 from fibril_sim_py.trace import replay
 
 from support import (
@@ -343,7 +343,9 @@ def test_a_run_stopped_before_it_begins_keeps_the_earlier_trace(recorded, tmp_pa
 
     (stop := threading.Event()).set()
     trace = shutil.copy(recorded[0], tmp_path / "t.mcap")
-    BatchRun(load_plan(ARENA), Paths(trace=trace, overwrite=True), stop=stop).close(stopped=True)
+    HeadlessRun(load_plan(ARENA), RecordingPaths(trace=trace, overwrite=True), stop=stop).close(
+        stopped=True
+    )
     assert trace.read_bytes() == recorded[0].read_bytes()
 
 

@@ -12,7 +12,7 @@ from ...devices.actuation.declare import Gains, Mode
 
 _RESPONSE_S = 0.02  # The time constant of an added servo, where the step allows it.
 _FULL_EFFORT_ERROR = {True: 0.1, False: 0.01}  # For a hinge in rad, for a slide in m.
-_MOST_EXTRA_INERTIA = {True: 30, False: 1000}
+_MAX_EXTRA_INERTIA = {True: 30, False: 1000}
 _ON_A_JOINT = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
 _PASSED_THROUGH = {
     int(getattr(mujoco.mjtDyn, f"mjDYN_{n}")) for n in ("NONE", "FILTER", "FILTEREXACT")
@@ -115,7 +115,7 @@ def _add(
         is_hinge = bool(model.jnt_type[joint.id] == HINGE)
         strong = effort / _FULL_EFFORT_ERROR[is_hinge] * response_s**2
         if math.isfinite(strong):
-            inertia = min(max(inertia, strong), inertia * _MOST_EXTRA_INERTIA[is_hinge])
+            inertia = min(max(inertia, strong), inertia * _MAX_EXTRA_INERTIA[is_hinge])
         kp = gains.kp or inertia / response_s**2
         kv = 2 * math.sqrt(kp * inertia) if gains.kv is None else gains.kv
         added.set_to_position(kp=kp, kv=kv)

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from ...core.math import rotations
-from ...core.physics.lookup import Locator, subtree
+from ...core.physics.lookup import FrameId, subtree
 from ...core.plugin.model_builder import ModelBuilder
 from ...core.raycast.ray_fan import collides
 
@@ -41,7 +41,7 @@ class Chassis:
         self.data = mujoco.MjData(self.model)
         mujoco.mj_kinematics(self.model, self.data)
         self.root = int(self.model.body_rootid[self.body_of(joint, key)])
-        self.frame = builder.names.frame(frame, "frame") if frame else Locator(self.root)
+        self.frame = builder.names.frame(frame, "frame") if frame else FrameId(self.root)
         body, site = self.frame
         place = self.data.body(body) if site < 0 else self.data.site(site)
         self.origin, self.axes = place.xpos, place.xmat.reshape(3, 3)

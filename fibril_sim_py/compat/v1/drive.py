@@ -10,7 +10,7 @@ from ...core.plugin.device import DeviceContext
 from ...core.plugin.model_builder import ModelBuilder
 from ...devices.actuation.declare import Gains
 from ...devices.bases.mobile_base import BaseConfig
-from ...devices.bases.wheeled import Wheeled
+from ...devices.bases.wheeled import WheeledBase
 from ...errors import InputRefusedError
 from . import contact
 from .actuators import Actuator, declare_actuator
@@ -20,7 +20,7 @@ from .servos import clip, make_servo
 
 FASTEST_COMMAND = 1000  # In m/s and rad/s. More is a fault of the sender, and upsets the physics.
 _STILL: Twist = (0.0, 0.0, 0.0)
-_SKID_PERIOD_NS, _TURN_RESPONSE_S, _CREEP_RESPONSE_S, _MOST_TURN_BOOST = 10_000_000, 0.1, 0.3, 4
+_SKID_PERIOD_NS, _TURN_RESPONSE_S, _CREEP_RESPONSE_S, _MAX_TURN_BOOST = 10_000_000, 0.1, 0.3, 4
 
 
 class BaseLayout(NamedTuple):
@@ -30,7 +30,7 @@ class BaseLayout(NamedTuple):
     rollers: tuple[contact.Roller, ...]
 
 
-class Base(Wheeled):
+class Base(WheeledBase):
     """A kind of base gives its config and `lay_out`, and nothing else."""
 
     inputs = (TWIST_COMMAND,)
@@ -166,6 +166,6 @@ class Base(Wheeled):
         elapsed_s, arm_m = elapsed_ns / NS_PER_S, abs(self.kinematics.wheels[0].y_m)
         turn = self._turn_boost_radps + (wz - angular[2]) * elapsed_s / _TURN_RESPONSE_S
         speed = self._speed_boost_mps + (vx - linear[0]) * elapsed_s / _CREEP_RESPONSE_S
-        self._turn_boost_radps = clip(turn, _MOST_TURN_BOOST * abs(wz))
+        self._turn_boost_radps = clip(turn, _MAX_TURN_BOOST * abs(wz))
         self._speed_boost_mps = clip(speed, abs(self._turn_boost_radps) * arm_m)
         self._stale, self._wake_ns = True, 0

@@ -8,14 +8,14 @@ from ...core.data.contracts import DeviceOutputContract
 from ...core.math.rotations import Transform
 from ...core.physics import physics
 from ...core.raycast import ray_fan
-from ...core.step_implementation import Rules
+from ...core.step_implementation import StepImplementation
 from ...model.compose import composition
 
 
 class Physics(physics.Physics):
     def __init__(self, model: Any, initial_state: bytes) -> None:
         super().__init__(model, initial_state)
-        self._whip.dofs.clear()  # No step was split.
+        self._substepper.dofs.clear()  # No step was split.
 
     def hold_boundary(self) -> None:
         """What a device saw while it actuated depended on who had looked before."""
@@ -34,7 +34,7 @@ class RayFan(ray_fan.RayFan):
         """The kernel does not turn its rays as BLAS does."""
 
 
-class Link(transport.Link):
+class Link(transport.OutputTransport):
     def __init__(
         self, device_id: str, contracts: Sequence[DeviceOutputContract[Any]], *rest: Any
     ) -> None:
@@ -53,4 +53,4 @@ class Composition(composition.Composition):
         return model, physics.state_of(model, data), None
 
 
-RULES = Rules(revision=1, physics=Physics, rays=RayFan, link=Link)
+RULES = StepImplementation(revision=1, physics=Physics, rays=RayFan, link=Link)

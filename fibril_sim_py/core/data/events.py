@@ -54,7 +54,7 @@ class Fault(Config, frozen=True, kw_only=True):
             raise ValueError("by goes together with kind: bias or noise")
 
 
-class Thing(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class ObjectSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What an object is made of: a solid with its size as in MJCF, or a model's text."""
 
     solid: Literal["box", "cylinder", "sphere"] | None = None
@@ -74,7 +74,7 @@ class Spawn(Struct, frozen=True, kw_only=True):
     pose: Pose | None = None
     velocity_mps: _Vector = ZERO
     angular_velocity_radps: _Vector = ZERO
-    thing: Thing | None = None
+    thing: ObjectSpec | None = None
     files: dict[str, bytes] = {}
 
 
@@ -91,7 +91,7 @@ _CONTRACTS: dict[type, ExternalInputContract[Any]] = {
 }
 
 
-class Entering(Config, frozen=True, kw_only=True):
+class RegionTrigger(Config, frozen=True, kw_only=True):
     entity: Name
     enters: Region
 
@@ -105,11 +105,11 @@ class ScriptedEvent(Struct, frozen=True):
     is_optional: bool
 
 
-class Cue(Struct, frozen=True):
+class ConditionalEvent(Struct, frozen=True):
     """An event that waits for a condition, from an EpisodeTime on, and then a little more."""
 
     index: int
-    condition: Entering
+    condition: RegionTrigger
     from_ns: int
     after_ns: int
     item: AdmittedInput

@@ -11,8 +11,8 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_MOST_SWEEPS = 50
-_LEAST_PIVOT = 1e-15
+_MAX_SWEEPS = 50
+_MIN_PIVOT = 1e-15
 
 
 def product(*factors: ArrayLike) -> Any:
@@ -31,7 +31,7 @@ def least_squares(rows: ArrayLike, wanted: ArrayLike) -> list[float]:
     """The x for which `rows` times x is nearest to `wanted`. A column of zeros gets 0."""
     transposed = np.transpose(rows)
     normal, solution = product(transposed, rows), np.empty(len(transposed))
-    mujoco.mju_cholFactor(normal, _LEAST_PIVOT)
+    mujoco.mju_cholFactor(normal, _MIN_PIVOT)
     mujoco.mju_cholSolve(solution, normal, product(transposed, wanted))
     values: list[float] = solution.tolist()
     return values
@@ -41,7 +41,7 @@ def principal_axes(symmetric: ArrayLike) -> tuple[NDArray[np.float64], NDArray[n
     """The eigenvalues of a symmetric 3 by 3 matrix, least first, and a rotation with their vectors
     as its columns. This is Jacobi's method; MuJoCo's own stops at a millionth of a radian."""
     matrix, axes = np.array(symmetric, dtype=float), np.eye(3)
-    for _ in range(_MOST_SWEEPS):
+    for _ in range(_MAX_SWEEPS):
         for i, j in ((0, 1), (0, 2), (1, 2)):
             if matrix[i, j]:
                 turn = _clearing_turn(matrix, i, j)

@@ -5,54 +5,54 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..data.events import Thing
+from ..data.events import ObjectSpec
 from ..math.rotations import Transform
 from .lookup import FREE, INTERNAL
 
-MOST_SPAWNED = 1000
+MAX_SPAWNED = 1000
 
 
-class Part(NamedTuple):
+class EntityPart(NamedTuple):
     """A top-level body; or, for a member of a group of fixed objects, one geom of that."""
 
     body: int
     geom: int = -1
 
 
-class Layout(NamedTuple):
+class SceneChanges(NamedTuple):
     """What is of the plan keeps its ids, also while absent. What is spawned comes after it."""
 
-    spawned: tuple[tuple[str, Thing, Transform], ...] = ()
-    moved: tuple[tuple[Part, Transform], ...] = ()  # Of those that cannot move by themselves.
-    absent: frozenset[Part] = frozenset()
+    spawned: tuple[tuple[str, ObjectSpec, Transform], ...] = ()
+    moved: tuple[tuple[EntityPart, Transform], ...] = ()  # Of those that cannot move by themselves.
+    absent: frozenset[EntityPart] = frozenset()
 
 
-class Remodeler(Protocol):
+class ModelRecompiler(Protocol):
     """Makes the models of one session."""
 
     def has_file(self, name: str) -> bool: ...
 
-    def model_for(self, layout: Layout, files: Mapping[str, bytes]) -> Any:
+    def model_for(self, layout: SceneChanges, files: Mapping[str, bytes]) -> Any:
         """Keeps the files if it succeeds. Raises `BadInputError`."""
 
 
 def entities_of(
     model: Any, robots: Collection[str], members: Collection[str]
-) -> dict[str, list[Part]]:
+) -> dict[str, list[EntityPart]]:
     """By name: each robot, each other top-level body and each member of a group."""
-    entities: dict[str, list[Part]] = {}
+    entities: dict[str, list[EntityPart]] = {}
     for body in np.flatnonzero(model.body_parentid == 0)[1:].tolist():
         if not (name := model.body(body).name).startswith(INTERNAL):
             robot, slash, _ = name.partition("/")
             name = robot if slash and robot in robots else name or f"body_{body}"
-            entities.setdefault(name, []).append(Part(body))
+            entities.setdefault(name, []).append(EntityPart(body))
     for name in members:
         geom = model.geom(name)
-        entities[name] = [Part(int(geom.bodyid[0]), geom.id)]
+        entities[name] = [EntityPart(int(geom.bodyid[0]), geom.id)]
     return entities
 
 
-def free_joint(model: Any, part: Part) -> int | None:
+def free_joint(model: Any, part: EntityPart) -> int | None:
     joint = int(model.body_jntadr[part.body])
     return joint if joint >= 0 and model.jnt_type[joint] == FREE else None
 

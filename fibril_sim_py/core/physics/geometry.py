@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..math.linalg import product
-from .entities import Part, free_joint
+from .entities import EntityPart, free_joint
 from .lookup import plain_name
 
 SUNK_M = 1e-3
@@ -85,6 +85,8 @@ def lift_onto_floor(model: Any, data: Any, entities: Iterable[Collection[int]]) 
     sunk = model.body_rootid[model.geom_bodyid[second[on_floor]]]
     np.maximum.at(depths_m, sunk, -data.contact.dist[on_floor])
     for roots in entities:
-        joints = {root: j for root in roots if (j := free_joint(model, Part(root))) is not None}
+        joints = {
+            root: j for root in roots if (j := free_joint(model, EntityPart(root))) is not None
+        }
         if (depth_m := depths_m[list(joints)].max(initial=0)) >= SUNK_M:
             data.qpos[model.jnt_qposadr[list(joints.values())] + 2] += depth_m

@@ -19,7 +19,7 @@ HINGE, SLIDE = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE
 FREE, BALL = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_BALL)
 
 
-class Locator(NamedTuple):
+class FrameId(NamedTuple):
     """Where a coordinate frame is in a model: at a site, or with `site` at -1 at the body.
 
     Below that, `site` stands for a geom of a group. A site for each would slow every step.
@@ -29,7 +29,7 @@ class Locator(NamedTuple):
     site: int = -1
 
     @classmethod
-    def at_geom(cls, body: int, geom: int) -> "Locator":
+    def at_geom(cls, body: int, geom: int) -> "FrameId":
         return cls(body, -2 - geom)
 
     @property
@@ -47,7 +47,7 @@ class Joint(NamedTuple):
     dof: int
 
 
-class Scope:
+class NameResolver:
     """Looks a name up among one robot's elements, then among the world's."""
 
     def __init__(self, model: Any, robot: str | None = None) -> None:
@@ -57,21 +57,21 @@ class Scope:
     def body(self, name: str, key: str | None = None) -> int:
         return self._find(name, "body", key, BODY)[1]
 
-    def frame(self, name: str, key: str | None = None) -> Locator:
+    def frame(self, name: str, key: str | None = None) -> FrameId:
         kind, index = self._find(name, "site or body", key, SITE, BODY, GEOM)
         if kind == GEOM:
-            return Locator.at_geom(int(self.model.geom_bodyid[index]), index)
+            return FrameId.at_geom(int(self.model.geom_bodyid[index]), index)
         return (
-            Locator(int(self.model.site_bodyid[index]), index) if kind == SITE else Locator(index)
+            FrameId(int(self.model.site_bodyid[index]), index) if kind == SITE else FrameId(index)
         )
 
-    def origin(self, name: str, key: str | None = None) -> Locator:
+    def origin(self, name: str, key: str | None = None) -> FrameId:
         """As `frame`, and a robot's id stands for its root."""
         try:
             return self.frame(name, key)
         except BadInputError:
             if roots := robot_roots(self.model, name):
-                return Locator(roots[0])
+                return FrameId(roots[0])
             raise
 
     def joint(self, name: str, key: str | None = None) -> Joint:

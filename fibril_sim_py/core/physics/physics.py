@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ...errors import SimulationError
 from ..data.time import format_s
-from .solver_threads import SpareCores
-from .step_forces import LastStep
-from .substeps import Whip
+from .solver_threads import SolverThreads
+from .step_forces import StepForces
+from .substeps import Substepper
 
 _STALE, _POSES, _VELOCITIES, _ACCELERATIONS, _EVERYTHING = range(5)
 _WHOLE_STATE = int(mujoco.mjtState.mjSTATE_INTEGRATION)  # Nothing less restores a state exactly.
@@ -57,27 +57,27 @@ def _contacts(model: Any, data: Any) -> None:
 class Physics:
     """Owns an MjData, and a copy of the model that is its own to annotate.
 
-    A spawn replaces both. Devices keep the arrays of the `first` data all the same, since they may
+    A spawn replaces both. Devices keep the arrays of the `device_data` all the same, since they may
     hold views of them; those are copied to and from the present data, around each step.
     """
 
     def __init__(self, model: Any, initial_state: bytes) -> None:
         self._initial_state, self._first_source = initial_state, model
         self._first_model = copy.copy(model)
-        self.first = mujoco.MjData(self._first_model)
+        self.device_data = mujoco.MjData(self._first_model)
         self._held: bytes | None = None
         self._efforts: NDArray[np.float64] | None = None  # Of the last step, once asked for.
         self.pose_stamp = 0  # Goes up whenever the poses are derived anew.
-        self.is_in_a_hurry = False  # Whether a long run at full speed lies ahead.
-        self.is_a_trial = False  # Whether it is made only to see that the devices bind.
+        self.expects_long_run = False  # Whether a long run at full speed lies ahead.
+        self.validate_only = False  # Whether it is made only to see that the devices bind.
         self.absent_roots, self.absent_geoms = set[int](), set[int]()
-        self._use(model, self._first_model, self.first)
+        self._use(model, self._first_model, self.device_data)
         self.reset()
 
     def reset(self) -> None:
         self.absent_roots, self.absent_geoms = set(), set()
-        if self.data is not self.first:
-            self._use(self._first_source, self._first_model, self.first)
+        if self.data is not self.device_data:
+            self._use(self._first_source, self._first_model, self.device_data)
         mujoco.mj_resetData(self.model, self.data)
         self.load(self._initial_state)
 
@@ -87,7 +87,7 @@ class Physics:
         old, own = self.data, copy.copy(model)
         new = mujoco.MjData(own)
         for name in _CARRIED:
-            count = len(getattr(self.first, name, ()))
+            count = len(getattr(self.device_data, name, ()))
             if count:
                 getattr(new, name)[:count] = getattr(old, name)[:count]
         for (old_places, old_dofs), (places, dofs) in carried:
@@ -95,25 +95,27 @@ class Physics:
             new.qacc_warmstart[dofs] = old.qacc_warmstart[old_dofs]
         new.time = old.time
         self._use(model, own, new)
-        self.note_a_jump()
+        self.invalidate()
 
-    def note_a_jump(self) -> None:
+    def invalidate(self) -> None:
         """The state has been changed by something other than a step."""
         self._last_step.forget()
         self._fresh, self._has_contacts, self._held, self._efforts = _STALE, False, None, None
-        self.show_the_devices()
+        self.sync_device_arrays()
 
-    def show_the_devices(self) -> None:
+    def sync_device_arrays(self) -> None:
         for theirs, ours in self._shared:
             theirs[:] = ours
 
     def _use(self, source: Any, model: Any, data: Any) -> None:
         self.source, self.model, self.data = source, model, data
-        self._last_step, self._whip = LastStep(model, data), Whip(model, data)
-        self._cores = SpareCores(model, data)
+        self._last_step, self._substepper = StepForces(model, data), Substepper(model, data)
+        self._cores = SolverThreads(model, data)
         self._warnings, self._qacc = memoryview(data.warning.number), data.qacc
         self._no_warnings = bytes(self._warnings.nbytes)
-        firsts = {n: getattr(self.first, n) for n in SHARED_ARRAYS if data is not self.first}
+        firsts = {
+            n: getattr(self.device_data, n) for n in SHARED_ARRAYS if data is not self.device_data
+        }
         self._shared = [(a, getattr(data, name)[: len(a)]) for name, a in firsts.items() if len(a)]
 
     def state(self) -> bytes:
@@ -121,7 +123,7 @@ class Physics:
 
     def load(self, state: bytes) -> None:
         self._set_state(state)
-        self.note_a_jump()
+        self.invalidate()
 
     def hold_boundary(self) -> None:
         """Until the next step, derive everything from the state as it is now.
@@ -141,7 +143,7 @@ class Physics:
         if self._cores.count:
             self._cores.share_out(self._last_step.is_made)
         try:
-            if self._whip.dofs and (parts := self._whip.parts()) > 1:
+            if self._substepper.dofs and (parts := self._substepper.count()) > 1:
                 self._step_in_parts(parts)
             else:
                 mujoco.mj_step(self.model, self.data)
@@ -151,7 +153,7 @@ class Physics:
         if wrenches is not None:
             self.data.xfrc_applied = applied
         if self._shared:
-            self.show_the_devices()
+            self.sync_device_arrays()
         if self._warnings.tobytes() != self._no_warnings:
             raise SimulationError(f"the physics blew up at {format_s(end_ns)}: {self._cause()}")
 

@@ -18,11 +18,11 @@ class Snapshot(Struct, frozen=True):
 
 
 def take_snapshot(physics: Physics, world: WorldView) -> Snapshot:
-    model = None if physics.data is physics.first else physics.source
+    model = None if physics.data is physics.device_data else physics.source
     return Snapshot(world.time_ns, world.episode_start_ns, physics.state(), model)
 
 
-class Mirror:
+class SnapshotScene:
     """Shows snapshots on a model and data of its own, so that it cannot disturb the run."""
 
     def __init__(self, model: Any, initial_state: bytes) -> None:

@@ -29,7 +29,7 @@ class _Speeds:
         self.view = self.array.data
 
 
-class LastStep:
+class StepForces:
     """Call `note` after each step. `efforts` and `sensed_forces` read what the step left in the
     data, so they come before any `mj_forward`."""
 

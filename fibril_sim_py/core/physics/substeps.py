@@ -12,23 +12,23 @@ import numpy as np
 from .actuators import ON_A_JOINT
 from .lookup import BALL, HINGE, leaders
 
-MOST_TURN_RAD = 0.1
-MOST_PARTS = 32
+MAX_TURN_RAD = 0.1
+MAX_PARTS = 32
 _UNBALANCED = 0.1  # The share of a joint's inertia that is due to its mass being off the axis.
 
 
-class Whip:
+class Substepper:
     def __init__(self, model: Any, data: Any) -> None:
         self.dofs = _swinging_dofs(model)
         self._qvel = memoryview(data.qvel)
-        self._most_speed = MOST_TURN_RAD / float(model.opt.timestep)
+        self._most_speed = MAX_TURN_RAD / float(model.opt.timestep)
 
-    def parts(self) -> int:
+    def count(self) -> int:
         """Into how many the next step must be split."""
         fastest = max([abs(self._qvel[dof]) for dof in self.dofs])
         if not fastest > self._most_speed:
             return 1
-        return int(min(fastest / self._most_speed + 1, MOST_PARTS))
+        return int(min(fastest / self._most_speed + 1, MAX_PARTS))
 
 
 def _swinging_dofs(model: Any) -> list[int]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..math import rotations
 from ..math.rotations import Transform, Vec3
-from .lookup import Locator, has_dofs
+from .lookup import FrameId, has_dofs
 from .physics import Physics
 
 _SITE, _XBODY = int(mujoco.mjtObj.mjOBJ_SITE), int(mujoco.mjtObj.mjOBJ_XBODY)
@@ -28,8 +28,8 @@ class WorldView:
         self.time_ns = 0
         self.episode_start_ns = 0
         self.nominal_time_ns = 0  # Of the sample that is being measured.
-        self.qpos = _read_only(physics.first.qpos)
-        self.qvel = _read_only(physics.first.qvel)
+        self.qpos = _read_only(physics.device_data.qpos)
+        self.qvel = _read_only(physics.device_data.qvel)
         self._physics, model = physics, physics.model
         self._is_moving = [has_dofs(model, body) for body in range(model.nbody)]
         self._motion, self._quat = np.empty(6), np.empty(4)
@@ -54,14 +54,14 @@ class WorldView:
         self._physics.update_everything()
         return _read_only(self._physics.data.qfrc_bias[: len(self.qvel)])
 
-    def is_there(self, frame: Locator) -> bool:
+    def is_there(self, frame: FrameId) -> bool:
         """False while its entity is absent or removed. It then keeps its last pose."""
         physics = self._physics
         if physics.absent_roots and physics.model.body_rootid[frame.body] in physics.absent_roots:
             return False
         return frame.geom not in physics.absent_geoms
 
-    def pose(self, frame: Locator) -> Transform:
+    def pose(self, frame: FrameId) -> Transform:
         """The frame's pose in the world."""
         self._physics.update_poses()
         data, (body, site) = self._physics.data, frame
@@ -75,13 +75,13 @@ class WorldView:
             mujoco.mju_mat2Quat(rotation, data.geom_xmat[frame.geom])
         return Transform(tuple(position.tolist()), tuple(rotation.tolist()))
 
-    def velocity(self, frame: Locator) -> tuple[Vec3, Vec3]:
+    def velocity(self, frame: FrameId) -> tuple[Vec3, Vec3]:
         """The frame's linear and angular velocity, in its own axes."""
         self._physics.update_velocities()
         wx, wy, wz, vx, vy, vz = self._local_motion(mujoco.mj_objectVelocity, frame)
         return (vx, vy, vz), (wx, wy, wz)
 
-    def specific_force(self, frame: Locator) -> Vec3:
+    def specific_force(self, frame: FrameId) -> Vec3:
         """What an ideal accelerometer reads over the last step, in the frame's own axes."""
         if not self._is_moving[frame.body]:
             # MuJoCo gives a welded body no acceleration, but its mount holds it against gravity.
@@ -113,7 +113,7 @@ class WorldView:
         self._physics.update_contacts() if with_contacts else self._physics.update_poses()
         return self._physics.model, self._physics.data
 
-    def _local_motion(self, function: Any, frame: Locator) -> list[float]:
+    def _local_motion(self, function: Any, frame: FrameId) -> list[float]:
         kind, index = (_XBODY, frame.body) if frame.site < 0 else (_SITE, frame.site)
         function(self._physics.model, self._physics.data, kind, index, self._motion, 1)
         motion: list[float] = self._motion.tolist()
@@ -128,7 +128,7 @@ class Controls:
     """
 
     def __init__(self, physics: Physics) -> None:
-        data = physics.first
+        data = physics.device_data
         self.qpos: NDArray[np.float64] = data.qpos
         self.qvel: NDArray[np.float64] = data.qvel
         self.ctrl: NDArray[np.float64] = data.ctrl

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...errors import BadInputError, unknown
 from ..data.config import Config
 from ..data.contracts import DeviceOutputContract, ExternalInputContract
-from ..physics.lookup import Locator, Scope
+from ..physics.lookup import FrameId, NameResolver
 from ..physics.world_view import Controls, WorldView
 from ..raycast.ray_fan import RayFan
 from .model_builder import ModelBuilder, mount_name
@@ -37,7 +37,7 @@ class DeviceContext:
     """Handed to a device as it is made, at the start of each episode."""
 
     model: Any
-    names: Scope
+    names: NameResolver
     world: WorldView
     timestep_ns: int
     declared: Any  # What `declare` returned.
@@ -45,10 +45,10 @@ class DeviceContext:
     watch: Callable[[Callable[[WorldView], None]], None]  # At every boundary, before `measure`.
     device_id: str
     streams: Callable[[str], np.random.Generator]
-    make_rays: Callable[[Locator, NDArray[np.float64], float], RayFan]
+    make_rays: Callable[[FrameId, NDArray[np.float64], float], RayFan]
     peers: Mapping[str, "Device"]
     # Whether anybody takes this part of its samples. Nothing else may depend on the answer.
-    is_taken: Callable[[str], bool] = lambda part: True
+    has_consumer: Callable[[str], bool] = lambda part: True
     batches: dict[type[Batch], Batch] | None = None  # None where it must work alone.
 
     def batch(self, kind: type[B]) -> B | None:
@@ -58,7 +58,7 @@ class DeviceContext:
         return cast(B, self.batches.get(kind) or self.batches.setdefault(kind, kind()))
 
     @property
-    def frame(self) -> Locator:
+    def frame(self) -> FrameId:
         """Where the device is mounted: by its `SensorConfig`, or by `ModelBuilder.mount`."""
         return self.names.frame(mount_name(self.device_id))
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ..data.config import Config
 from ..data.time import format_s
-from ..physics.lookup import Scope
+from ..physics.lookup import NameResolver
 from ..physics.world_view import WorldView
 
 
@@ -31,7 +31,7 @@ class Expectation:
 
     config_type: ClassVar[type[Config]] = Config
 
-    def __init__(self, config: Any, names: Scope) -> None:
+    def __init__(self, config: Any, names: NameResolver) -> None:
         """Resolve names to indices."""
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:

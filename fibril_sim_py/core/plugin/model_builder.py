@@ -11,7 +11,7 @@ from ..data.geodesy import Geodetic
 from ..data.model_source import RampLimits, RobotSource
 from ..math import rotations
 from ..math.rotations import Transform
-from ..physics.lookup import INTERNAL, Locator, Scope
+from ..physics.lookup import INTERNAL, FrameId, NameResolver
 
 
 def mount_name(device_id: str) -> str:
@@ -43,7 +43,7 @@ class ModelBuilder:
     def __init__(
         self,
         spec: Any,
-        names: Scope,
+        names: NameResolver,
         device_id: str,
         robot: RobotSource | None,
         declarations: Declarations,
@@ -121,13 +121,13 @@ class ModelBuilder:
             raise BadInputError(f'another device already moves "{body}"', "body")
         self._declarations.mocap_poses[body] = pose
 
-    def mount(self, frame: Locator | str, offset: Transform | None = None) -> None:
+    def mount(self, frame: FrameId | str, offset: Transform | None = None) -> None:
         """Add the site that becomes `context.frame`. A `SensorConfig` does this by itself."""
         pose = offset or Transform()
         if isinstance(frame, str) and frame in self._declarations.mocap_poses:
             body = self.spec.body(frame)  # It may be one that a device has added.
         else:
-            at = self.names.frame(frame, "frame") if isinstance(frame, str) else Locator(*frame)
+            at = self.names.frame(frame, "frame") if isinstance(frame, str) else FrameId(*frame)
             body = self.spec_body(at.body)
             if at.site != -1:
                 place = self.model.site(at.site) if at.site >= 0 else self.model.geom(at.geom)

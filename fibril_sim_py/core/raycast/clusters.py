@@ -61,13 +61,13 @@ class CompiledFan(_Record):
             scene = _scenes[physics] = _Scene(physics.model, physics.data, seen)
         super().__init__(FAN, scene=scene.address, **fields)
         self._scene, self._count = scene, fields["count"]
-        self._cast, self._cast_all = casters()
+        self._entity_manager, self._cast_all = casters()
 
     def cast(self, stamp: int, start: int, stop: int) -> None:
         if stamp >= self._scene.regroup_stamp:
             self._scene.regroup(stamp)
         if 0 <= start < stop <= self._count:
-            self._cast(self.address, stamp, start, stop)
+            self._entity_manager(self.address, stamp, start, stop)
 
     def cast_all(self, stamp: int, addresses: Any, starts: Any, stops: Any) -> None:
         """For fans of its own scene, each with a slice that lies within it."""

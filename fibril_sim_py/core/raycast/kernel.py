@@ -55,7 +55,7 @@ def casters() -> tuple[Any, Any]:
     """One takes the address of a `FAN`, the stamp of the poses, and the two ends of a slice. The
     other takes arrays of those, and one stamp. These entry points skip the choice among types."""
     many = types.int64[::1]
-    return _cast.compile((_AT,) * 4), _cast_all.compile((many, _AT, many, many))
+    return _entity_manager.compile((_AT,) * 4), _cast_all.compile((many, _AT, many, many))
 
 
 def _typed_pointer(context: Any, address: Any) -> Any:
@@ -186,7 +186,7 @@ def _distance(scene: Any, geom: int, origin: int, ray: int, normal: int) -> Any:
 
 
 @_compiled
-def _cast(address: int, stamp: int, start: int, stop: int) -> None:
+def _entity_manager(address: int, stamp: int, start: int, stop: int) -> None:
     fan = _view(_pointer(address), 1, FAN)[0]
     scene = _view(_pointer(fan.scene), 1, SCENE)[0]
     if scene.stamp != stamp:
@@ -230,4 +230,4 @@ def _cast(address: int, stamp: int, start: int, stop: int) -> None:
 def _cast_all(addresses: Any, stamp: int, starts: Any, stops: Any) -> None:
     for row, address in enumerate(addresses):
         if starts[row] < stops[row]:
-            _cast(address, stamp, starts[row], stops[row])
+            _entity_manager(address, stamp, starts[row], stops[row])

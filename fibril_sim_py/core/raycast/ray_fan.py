@@ -8,14 +8,14 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from ..physics.lookup import LOOK, SOLID, Locator, has_dofs, own_bodies
+from ..physics.lookup import LOOK, SOLID, FrameId, has_dofs, own_bodies
 from ..physics.physics import Physics
 
 if TYPE_CHECKING:
     from .clusters import CompiledFan
 
 ABSENT_GROUP = 5  # Of the geoms of an entity that is not there.
-_MOST_SLICES = 10_000
+_MAX_SLICES = 10_000
 _SEEN, _UNSEEN = 0, 1
 _ONLY_SEEN = np.array([1, 0, 0, 0, 0, 0], dtype=np.uint8)
 _NO_COLOR = (0.5, 0.5, 0.5, 1)
@@ -117,7 +117,7 @@ class RayFan:
     times_transposed: Any = staticmethod(mujoco.mju_mulMatMatT)  # Unlike BLAS, alike on all CPUs.
 
     def __init__(
-        self, physics: Physics, frame: Locator, directions: NDArray[np.float64], range_m: float
+        self, physics: Physics, frame: FrameId, directions: NDArray[np.float64], range_m: float
     ) -> None:
         self.distances_m = np.full(len(directions), -1.0)  # -1 where a ray hits nothing.
         self._physics, self._range_m = physics, range_m
@@ -176,7 +176,11 @@ class RayFan:
         """Where Numba is installed. Hits within the range keep their bits; others become misses."""
         model = self._physics.model
         seen = np.flatnonzero(self._groups == _SEEN)
-        if self._physics.is_a_trial or not _has_kernel() or (model.geom_type[seen] == _SDF).any():
+        if (
+            self._physics.validate_only
+            or not _has_kernel()
+            or (model.geom_type[seen] == _SDF).any()
+        ):
             return
         from .clusters import CompiledFan
 
@@ -190,7 +194,7 @@ class RayFan:
 
     def speed_up_in_a_hurry(self) -> None:
         """Numba takes half a second and 100 MiB to load, which only a long, fast run wins back."""
-        if self._physics.is_in_a_hurry and not self._was_hurried:
+        if self._physics.expects_long_run and not self._was_hurried:
             self._was_hurried = True
             if not self._kernel:
                 self.speed_up()
@@ -222,12 +226,12 @@ class RayFan:
         in_world = self._in_world[part]
         views = (in_world, in_world.reshape(-1), self._geoms[part], self.distances_m[part])
         normals = None if self._normals is None else self._normals[part].reshape(-1)
-        if len(self._slices) >= _MOST_SLICES:
+        if len(self._slices) >= _MAX_SLICES:
             self._slices.clear()
         self._slices[start, stop] = (self._directions[part], *views, normals)
         return self._slices[start, stop]
 
-    def _find_housing(self, frame: Locator) -> NDArray[np.intp] | None:
+    def _find_housing(self, frame: FrameId) -> NDArray[np.intp] | None:
         model, body = self._physics.model, frame.body
         self._physics.update_poses()
         own = model.body_rootid[model.geom_bodyid] == model.body_rootid[body]

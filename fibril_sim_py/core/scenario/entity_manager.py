@@ -13,10 +13,10 @@ from ..data.events import SetPose, Spawn
 from ..math import rotations
 from ..math.rotations import Transform
 from ..physics.entities import (
-    MOST_SPAWNED,
-    Layout,
-    Part,
-    Remodeler,
+    MAX_SPAWNED,
+    EntityPart,
+    ModelRecompiler,
+    SceneChanges,
     entities_of,
     free_joint,
     state_slices,
@@ -37,22 +37,22 @@ class NameTakenError(InputRefusedError):
     """An entity of that name is there already."""
 
 
-class Cast:
+class EntityManager:
     """A method that refuses has changed nothing."""
 
     def __init__(self, plan: SimulationPlan, physics: Physics) -> None:
-        self.remodeler: Remodeler = plan.scenario.remodeler()
+        self.recompiler: ModelRecompiler = plan.scenario.recompiler()
         self.planned = entities_of(plan.model, plan.namespaces, plan.members)
         self._plan, self._physics = plan, physics
         absent = frozenset(part for name in plan.absent for part in self.planned[name])
-        self._first_layout = Layout(absent=absent)
+        self._first_layout = SceneChanges(absent=absent)
         self._first_model = self._model_for(self._first_layout, {}) if absent else None
-        self._layout, self._entities = Layout(), self.planned
+        self._layout, self._entities = SceneChanges(), self.planned
         self.held: list[tuple[slice, Any, slice]] = []  # Where what is absent stays.
 
     def begin(self) -> None:
         """The physics has just been reset."""
-        self._layout, self._entities, self.held = Layout(), self.planned, []
+        self._layout, self._entities, self.held = SceneChanges(), self.planned, []
         if self._first_model:
             self._adopt(self._first_layout, self._first_model)
 
@@ -66,16 +66,16 @@ class Cast:
     def is_there(self, name: str) -> bool:
         if not (parts := self._entities.get(name)):
             return False
-        return not self._layout.absent & {parts[0], Part(parts[0].body)}
+        return not self._layout.absent & {parts[0], EntityPart(parts[0].body)}
 
-    def parts(self, name: str) -> list[Part]:
+    def parts(self, name: str) -> list[EntityPart]:
         if self.is_there(name):
             return self._entities[name]
         if name in self._entities:
             raise UnknownEntityError(f'"{name}" is absent; spawn it first')
         raise UnknownEntityError(unknown("entity", name, self.names()))
 
-    def pose(self, part: Part) -> Transform:
+    def pose(self, part: EntityPart) -> Transform:
         self._physics.update_poses()
         data = self._physics.data
         if part.geom < 0:
@@ -100,14 +100,14 @@ class Cast:
                 cause = unknown("absent entity", name, absent).rstrip("?")
                 raise UnknownEntityError(f"{cause}; a new one needs a shape or a path")
             parts = self._entities[name]
-            if (group := Part(parts[0].body)) in layout.absent and group not in parts:
+            if (group := EntityPart(parts[0].body)) in layout.absent and group not in parts:
                 raise InputRefusedError(f'the whole group of "{name}" is absent; spawn that')
             self._place(name, parts, event, layout._replace(absent=layout.absent - set(parts)))
             return
         if name in self._plan.namespaces or name in self._plan.members:
             raise NameTakenError(f'"{name}" can only come back as it was, with no shape or path')
-        if len(layout.spawned) >= MOST_SPAWNED:
-            raise InputRefusedError(f"{MOST_SPAWNED} spawned objects are the limit; remove some")
+        if len(layout.spawned) >= MAX_SPAWNED:
+            raise InputRefusedError(f"{MAX_SPAWNED} spawned objects are the limit; remove some")
         _check_motion(name, event, event.thing.floats)
         entry = name, event.thing, _checked(event.pose or Pose())
         layout = layout._replace(spawned=(*layout.spawned, entry))
@@ -127,7 +127,9 @@ class Cast:
         for places, positions, dofs in self.held:
             data.qpos[places], data.qvel[dofs] = positions, 0
 
-    def _place(self, name: str, parts: list[Part], event: SetPose | Spawn, layout: Layout) -> None:
+    def _place(
+        self, name: str, parts: list[EntityPart], event: SetPose | Spawn, layout: SceneChanges
+    ) -> None:
         """All its parts move as one. One that is tied to the world needs another model for that."""
         physics, model = self._physics, self._physics.model
         _check_motion(name, event, free_joint(model, parts[0]) is not None)
@@ -152,8 +154,8 @@ class Cast:
         self._set_going(parts, event)
 
     def _with_moved(
-        self, layout: Layout, name: str, part: Part, pose: Transform, shift: Transform
-    ) -> Layout:
+        self, layout: SceneChanges, name: str, part: EntityPart, pose: Transform, shift: Transform
+    ) -> SceneChanges:
         if name in self.spawned():
             spawned = tuple((*e[:2], pose) if e[0] == name else e for e in layout.spawned)
             return layout._replace(spawned=spawned)
@@ -165,7 +167,7 @@ class Cast:
             pose = shift @ rest
         return layout._replace(moved=tuple((dict(layout.moved) | {part: pose}).items()))
 
-    def _set_going(self, parts: list[Part], event: SetPose | Spawn) -> None:
+    def _set_going(self, parts: list[EntityPart], event: SetPose | Spawn) -> None:
         model, data = self._physics.model, self._physics.data
         for part in parts:
             dofs = state_slices(model, part.body)[1]
@@ -175,15 +177,15 @@ class Cast:
                 spin = rotations.rotate(to_body, event.angular_velocity_radps)
                 data.joint(joint).qvel = (*event.velocity_mps, *spin)
         lift_onto_floor(model, data, [[part.body for part in parts]])
-        self._physics.note_a_jump()
+        self._physics.invalidate()
 
-    def _model_for(self, layout: Layout, files: Mapping[str, bytes]) -> Any:
+    def _model_for(self, layout: SceneChanges, files: Mapping[str, bytes]) -> Any:
         try:
-            return self.remodeler.model_for(layout, files)
+            return self.recompiler.model_for(layout, files)
         except BadInputError as error:
             raise InputRefusedError(str(error)) from None
 
-    def _adopt(self, layout: Layout, model: Any) -> None:
+    def _adopt(self, layout: SceneChanges, model: Any) -> None:
         physics, before = self._physics, self._entities
         entities = entities_of(model, self._plan.namespaces, self._plan.members)
         stay = set(self.spawned()) & {name for name, _, _ in layout.spawned}
@@ -202,7 +204,7 @@ class Cast:
         slices = [state_slices(model, part.body) for part in sorted(layout.absent)]
         self.held = [(p, physics.data.qpos[p].copy(), dofs) for p, dofs in slices if dofs.stop]
         self.hold_the_absent()
-        physics.note_a_jump()
+        physics.invalidate()
 
 
 def _checked(pose: Pose) -> Transform:

@@ -17,33 +17,33 @@ from ..plan import SimulationPlan
 from ..plugin.model_builder import mount_name
 from ..step.episode import Episode
 from ..step.mailbox import Mailbox
-from .entity_manager import Cast
-from .event_tracker import Agenda
-from .fault_injector import Faults
+from .entity_manager import EntityManager
+from .event_tracker import EventTracker
+from .fault_injector import FaultInjector
 
-MOST_PUSHES = 10_000  # At one time.
+MAX_PUSHES = 10_000  # At one time.
 
 
-class _Shove(NamedTuple):
+class _ActivePush(NamedTuple):
     push: Push
     end_ns: int
 
 
-class Director:
+class EventRunner:
     def __init__(
         self, plan: SimulationPlan, physics: Physics, world: WorldView, mailbox: Mailbox
     ) -> None:
-        self.cast = Cast(plan, physics)
-        self.agenda = Agenda(plan.events, plan.timestep_ns)
+        self.entities = EntityManager(plan, physics)
+        self.tracker = EventTracker(plan.events, plan.timestep_ns)
         self.is_busy = False  # Whether a step needs `advance`.
         self._plan, self._physics, self._world, self._mailbox = plan, physics, world, mailbox
 
     def begin(self, episode: Episode) -> None:
-        self.faults, self._episode = Faults(self._plan, episode, self._physics), episode
-        self._shoves: list[_Shove] = []
-        self._cues = list(self._plan.cues)
+        self.faults, self._episode = FaultInjector(self._plan, episode, self._physics), episode
+        self._pushes: list[_ActivePush] = []
+        self._conditional_events = list(self._plan.conditional_events)
         self.faults.switch_actuators()
-        self.cast.begin()
+        self.entities.begin()
         for name in self._plan.absent:
             for device_id in self._devices_on(name):
                 self.faults.silence(device_id, self._world.time_ns)
@@ -51,20 +51,24 @@ class Director:
 
     def carry_out(self, event: Event) -> None:
         """At a boundary. Raises `InputRefusedError`, and has then changed nothing."""
-        cast, faults, time_ns = self.cast, self.faults, self._world.time_ns
+        entities, faults, time_ns = self.entities, self.faults, self._world.time_ns
         if isinstance(event, Fault):
             faults.add(event, time_ns)
         elif isinstance(event, Push):
             self.check_push(event)
-            self._shoves.append(_Shove(event, time_ns + to_ns(event.for_s)))
+            self._pushes.append(_ActivePush(event, time_ns + to_ns(event.for_s)))
         elif isinstance(event, Remove):
             devices = self._devices_on(event.entity)
-            cast.remove(event.entity)
-            self._shoves = [shove for shove in self._shoves if shove.push.entity != event.entity]
+            entities.remove(event.entity)
+            self._pushes = [
+                active_push
+                for active_push in self._pushes
+                if active_push.push.entity != event.entity
+            ]
             for device_id in devices:
                 faults.silence(device_id, time_ns)
         else:
-            cast.set_pose(event) if isinstance(event, SetPose) else cast.spawn(event)
+            entities.set_pose(event) if isinstance(event, SetPose) else entities.spawn(event)
             for device_id in self._devices_on(
                 event.entity if isinstance(event, SetPose) else event.id
             ):
@@ -75,24 +79,24 @@ class Director:
         self._note_business()
 
     def check_push(self, push: Push) -> None:
-        model, root = self._physics.model, self.cast.parts(push.entity)[0].body
+        model, root = self._physics.model, self.entities.parts(push.entity)[0].body
         if not state_slices(model, root)[1].stop:
             raise InputRefusedError(
                 f'"{push.entity}" is fixed, so a push does nothing; give it mass_kg'
             )
-        if len(self._shoves) >= MOST_PUSHES:
-            raise InputRefusedError(f"{MOST_PUSHES} pushes at one time are the limit")
+        if len(self._pushes) >= MAX_PUSHES:
+            raise InputRefusedError(f"{MAX_PUSHES} pushes at one time are the limit")
 
     def advance(self, end_ns: int) -> None:
         """In place of the physics' own."""
         physics = self._physics
-        physics.advance(end_ns, self._wrenches(end_ns) if self._shoves else None)
-        if self.cast.held:
-            self.cast.hold_the_absent()
-            physics.show_the_devices()
-        self._shoves = [shove for shove in self._shoves if shove.end_ns > end_ns]
+        physics.advance(end_ns, self._wrenches(end_ns) if self._pushes else None)
+        if self.entities.held:
+            self.entities.hold_the_absent()
+            physics.sync_device_arrays()
+        self._pushes = [active_push for active_push in self._pushes if active_push.end_ns > end_ns]
         self.faults.end_limps(end_ns)
-        self._give_cues(end_ns)
+        self._trigger_conditional_events(end_ns)
         self._note_business()
 
     def _wrenches(self, end_ns: int) -> np.ndarray:
@@ -101,8 +105,11 @@ class Director:
         physics.update_velocities()
         model, data = physics.model, physics.data
         wrenches = np.zeros((model.nbody, 6))
-        for push, last_ns in self._shoves:
-            part, share = self.cast.parts(push.entity)[0], min(1, 1 + (last_ns - end_ns) / step_ns)
+        for push, last_ns in self._pushes:
+            part, share = (
+                self.entities.parts(push.entity)[0],
+                min(1, 1 + (last_ns - end_ns) / step_ns),
+            )
             body = part.body
             if free_joint(model, part) is None:  # Its root may be welded to the world.
                 body = int(model.dof_bodyid[state_slices(model, body)[1].start])
@@ -111,28 +118,36 @@ class Director:
             wrenches[body] += share * np.concatenate([push.force_n, torque_nm])
         return wrenches
 
-    def _give_cues(self, time_ns: int) -> None:
-        for cue in list(self._cues):
-            name, region = cue.condition.entity, cue.condition.enters
-            if time_ns - self._world.episode_start_ns < cue.from_ns or not self.cast.is_there(name):
+    def _trigger_conditional_events(self, time_ns: int) -> None:
+        for conditional in list(self._conditional_events):
+            name, region = conditional.condition.entity, conditional.condition.enters
+            if (
+                time_ns - self._world.episode_start_ns < conditional.from_ns
+                or not self.entities.is_there(name)
+            ):
                 continue
-            if region.depth_m(self.cast.pose(self.cast.parts(name)[0]).xyz_m) >= 0:
-                self._cues.remove(cue)
-                item = structs.replace(cue.item, due_time_ns=time_ns + cue.after_ns)
+            if region.depth_m(self.entities.pose(self.entities.parts(name)[0]).xyz_m) >= 0:
+                self._conditional_events.remove(conditional)
+                item = structs.replace(conditional.item, due_time_ns=time_ns + conditional.after_ns)
                 self._mailbox.add_feed(iter([item]))
-                self.agenda.note_trigger(cue.index, self._world.episode_time_ns + cue.after_ns)
+                self.tracker.note_trigger(
+                    conditional.index, self._world.episode_time_ns + conditional.after_ns
+                )
 
     def _note_business(self) -> None:
         self.is_busy = bool(
-            self._shoves or self._cues or self.cast.held or self.faults.limp_until_ns
+            self._pushes
+            or self._conditional_events
+            or self.entities.held
+            or self.faults.limp_until_ns
         )
 
     def _devices_on(self, name: str) -> list[str]:
         """Those that are mounted on an entity of the plan; with no mount, those of its robot."""
         model, found = self._plan.model, []
-        if name in self.cast.spawned():
+        if name in self.entities.spawned():
             return []
-        roots = {part.body for part in self.cast.planned.get(name, ()) if part.geom < 0}
+        roots = {part.body for part in self.entities.planned.get(name, ()) if part.geom < 0}
         for device in self._plan.devices:
             site = mujoco.mj_name2id(model, SITE, mount_name(device.id))
             if (

@@ -6,10 +6,10 @@ from ...errors import counted
 from ..data.events import ScriptedEvent
 from ..data.time import format_s
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
-class Agenda:
+class EventTracker:
     """An event counts as having happened once any episode has made the step that it is due in."""
 
     def __init__(self, events: Sequence[ScriptedEvent], timestep_ns: int) -> None:
@@ -35,8 +35,8 @@ class Agenda:
     def never_happened(self, time_ns: int) -> list[str]:
         """Give a reason for each event that is not optional and has not happened."""
         missing = [event for event in self._pending(time_ns) if not event.is_optional]
-        reasons = [self._reason(event, time_ns) for event in missing[:_MOST_NAMED]]
-        if others := missing[_MOST_NAMED:]:
+        reasons = [self._reason(event, time_ns) for event in missing[:_MAX_NAMED]]
+        if others := missing[_MAX_NAMED:]:
             reasons.append(f"nor did {counted(len(others), 'other event')}")
         return reasons
 

@@ -9,20 +9,20 @@ from ..data.time import NEVER_NS, to_ns
 from ..physics.physics import Physics
 from ..plan import PlannedDevice, SimulationPlan
 from ..step.episode import Episode
-from ..transport import Spell
-from .sample_noise import Distortion
+from ..transport import ActiveFault
+from .sample_noise import SampleNoise
 
-MOST_FAULTS = 1000  # Of one device, at one time.
+MAX_FAULTS = 1000  # Of one device, at one time.
 _LIMP_GROUP = 30  # MuJoCo turns actuators off by group, and this is its last.
 
 
-class Faults:
+class FaultInjector:
     def __init__(self, plan: SimulationPlan, episode: Episode, physics: Physics) -> None:
         self.limp_until_ns: dict[str, int] = {}
         self._devices = {device.id: device for device in plan.devices}
         self._episode, self._physics, self._groups = episode, physics, plan.model.actuator_group
         self._deaf_until_ns: dict[str, int] = {}
-        self._absences: dict[str, Spell] = {}
+        self._absences: dict[str, ActiveFault] = {}
 
     def check(self, fault: Fault) -> Any:
         """Gives what spoils a sensor's samples, or None for a drive."""
@@ -38,7 +38,7 @@ class Faults:
             return None
         if fault.kind in ("bias", "noise"):
             types = [contract.payload_type for contract in device.kind.outputs]
-            distortion = Distortion(fault.by, fault.kind == "noise", types)
+            distortion = SampleNoise(fault.by, fault.kind == "noise", types)
             return lambda sample, last, random: distortion(sample, random)
         return {"drop": _dropped, "freeze": _frozen, "delay": _unchanged}[fault.kind]
 
@@ -46,16 +46,16 @@ class Faults:
         spoil, name = self.check(fault), fault.device
         end_ns = time_ns + to_ns(fault.for_s) if fault.for_s else NEVER_NS
         if spoil:
-            if len(spells := self._episode.links[name].spells) >= MOST_FAULTS:
-                raise InputRefusedError(f'"{name}" has {MOST_FAULTS} faults already')
-            spells.append(Spell(time_ns, end_ns, spoil, to_ns(fault.delay_s or 0)))
+            if len(spells := self._episode.links[name].spells) >= MAX_FAULTS:
+                raise InputRefusedError(f'"{name}" has {MAX_FAULTS} faults already')
+            spells.append(ActiveFault(time_ns, end_ns, spoil, to_ns(fault.delay_s or 0)))
         if fault.kind == "limp":
             self.limp_until_ns[name] = max(end_ns, self.limp_until_ns.get(name, 0))
             self.switch_actuators()
         elif fault.kind == "drop" and name in self._episode.receivers:
             self._deaf_until_ns[name] = max(end_ns, self._deaf_until_ns.get(name, 0))
 
-    def hears(self, device_id: str, time_ns: int) -> bool:
+    def accepts_commands(self, device_id: str, time_ns: int) -> bool:
         return time_ns >= self._deaf_until_ns.get(device_id, 0)
 
     def end_limps(self, time_ns: int) -> None:
@@ -75,7 +75,9 @@ class Faults:
 
     def silence(self, device_id: str, time_ns: int) -> None:
         """While its robot is absent."""
-        spell = self._absences[device_id] = Spell(time_ns, NEVER_NS, _dropped, ends_by_stamp=True)
+        spell = self._absences[device_id] = ActiveFault(
+            time_ns, NEVER_NS, _dropped, ends_by_stamp=True
+        )
         self._episode.links[device_id].spells.append(spell)
 
     def wake(self, device_id: str, time_ns: int) -> None:

@@ -101,7 +101,7 @@ def _changes(sample_type: type) -> dict[str, tuple[_Change, int]]:
     return changes
 
 
-class Distortion:
+class SampleNoise:
     def __init__(self, by: Mapping[str, Amount], is_noise: bool, types: Sequence[type]) -> None:
         self._changes = {sample_type: _changes(sample_type) for sample_type in types}
         self._is_noise, self._by = is_noise, dict[str, Any]()

@@ -12,18 +12,18 @@ from ..data.config import PeriodicConfig
 from ..data.contracts import AdmittedInput
 from ..data.time import period_ns
 from ..math.rng import stream
-from ..physics.lookup import Scope
+from ..physics.lookup import NameResolver
 from ..physics.physics import Physics
 from ..physics.snapshot import take_snapshot
 from ..physics.world_view import Controls, WorldView
 from ..plan import PlannedDevice, SimulationPlan
 from ..plugin.device import Batch, Device, DeviceContext
 from ..plugin.expectation import Verdict
-from ..transport import InFlight, Link
-from .evaluator import Judge
-from .sensor_worker import Backstage, Deferred
+from ..transport import DeliveryQueue, OutputTransport
+from .evaluator import ExpectationEvaluator
+from .sensor_worker import DeferredSample, SensorWorker
 
-LEAST_FOR_A_BATCH = 8  # Devices of one type.
+MIN_FOR_A_BATCH = 8  # Devices of one type.
 
 
 class BindError(BadInputError):
@@ -37,7 +37,9 @@ class BindError(BadInputError):
 class _Schedule:
     """Sample n is due at the episode's start plus n periods, rounded down to a nanosecond."""
 
-    def __init__(self, device: Device, link: Link, rate_hz: float, start_ns: int) -> None:
+    def __init__(
+        self, device: Device, link: OutputTransport, rate_hz: float, start_ns: int
+    ) -> None:
         self.measure, self.send = device.measure, link.send
         self._numerator, self._denominator = period_ns(rate_hz).as_integer_ratio()
         self._start_ns, self._index = start_ns, 0
@@ -64,7 +66,7 @@ def _batched_kinds(plan: SimulationPlan) -> set[type[Device]]:
     theirs = [kind for kind in kinds if not kind.__module__.startswith("fibril_sim_py.")]
     if any(kind.actuate is not Device.actuate for kind in theirs):
         return set()
-    return {kind for kind, count in kinds.items() if count >= LEAST_FOR_A_BATCH}
+    return {kind for kind, count in kinds.items() if count >= MIN_FOR_A_BATCH}
 
 
 class Episode:
@@ -76,19 +78,19 @@ class Episode:
         index: int,
         physics: Physics,
         world: WorldView,
-        backstage: Backstage,
+        sensor_worker: SensorWorker,
         verdicts: list[Verdict],
     ) -> None:
         self.index = index
-        self.in_flight = InFlight()
+        self.in_flight = DeliveryQueue()
         self.receivers: dict[str, Device] = {}
-        self.links: dict[str, Link] = {}
-        self._physics, self._world, self._backstage = physics, world, backstage
+        self.links: dict[str, OutputTransport] = {}
+        self._physics, self._world, self._sensor_worker = physics, world, sensor_worker
         self._controls = Controls(physics)
         self._actuators: list[Callable[[Controls, int], None]] = []
         self._watchers: list[Callable[[WorldView], None]] = []
         self._schedules: list[_Schedule] = []
-        self._events: list[tuple[Link, object]] = []
+        self._events: list[tuple[OutputTransport, object]] = []
         self._awaited: list[_Awaited] = []
         self._may_look = False
         with_inputs_first = sorted(plan.devices, key=lambda device: not device.kind.inputs)
@@ -99,9 +101,9 @@ class Episode:
             batch.close_ranks()
             self._actuators.append(batch.actuate)
             self._watchers.append(batch.observe)
-        self.judge = Judge(plan.expectations, physics.model, verdicts)
+        self.evaluator = ExpectationEvaluator(plan.expectations, physics.model, verdicts)
         if plan.expectations:
-            self._watchers.append(self.judge.observe)
+            self._watchers.append(self.evaluator.observe)
 
     def actuate(self, inputs: Sequence[AdmittedInput], time_ns: int) -> None:
         if self._may_look:
@@ -121,7 +123,7 @@ class Episode:
                 sample = schedule.measure(world)
                 if sample is None:
                     break
-                if type(sample) is Deferred:
+                if type(sample) is DeferredSample:
                     self._defer(sample, schedule, time_ns)
                 else:
                     schedule.send(sample, schedule.nominal_ns, time_ns, time_ns)
@@ -138,8 +140,10 @@ class Episode:
         for awaited in self._awaited:
             awaited.sample.cancel()
 
-    def _defer(self, deferred: Deferred, schedule: _Schedule, time_ns: int) -> None:
-        future = self._backstage.submit(deferred, lambda: take_snapshot(self._physics, self._world))
+    def _defer(self, deferred: DeferredSample, schedule: _Schedule, time_ns: int) -> None:
+        future = self._sensor_worker.submit(
+            deferred, lambda: take_snapshot(self._physics, self._world)
+        )
         ready_ns = time_ns + deferred.latency_ns
         awaited = _Awaited(ready_ns, future, schedule, schedule.nominal_ns, time_ns)
         bisect.insort(self._awaited, awaited, key=lambda entry: entry.ready_ns)
@@ -153,7 +157,7 @@ class Episode:
         self.links[planned.id] = link
         context = DeviceContext(
             model=model,
-            names=Scope(model, planned.robot),
+            names=NameResolver(model, planned.robot),
             world=self._world,
             timestep_ns=plan.timestep_ns,
             declared=planned.declared,
@@ -163,7 +167,7 @@ class Episode:
             streams=streams,
             make_rays=functools.partial(plan.rules.rays, self._physics),
             peers=self.receivers,
-            is_taken=lambda part: self._backstage.is_taken(planned.id, part),
+            has_consumer=lambda part: self._sensor_worker.has_consumer(planned.id, part),
             batches=batches,
         )
         try:

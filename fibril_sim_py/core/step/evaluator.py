@@ -6,19 +6,19 @@ from typing import Any
 from msgspec import structs
 
 from ..data.time import format_s
-from ..physics.lookup import Scope
+from ..physics.lookup import NameResolver
 from ..physics.world_view import WorldView
 from ..plan import PlannedExpectation
 from ..plugin.expectation import Expectation, Invariant, Miss, Verdict
 
 
-class Judge:
+class ExpectationEvaluator:
     """Watches one episode's expectations until each is decided, and adds those to `verdicts`."""
 
     def __init__(
         self, planned: Sequence[PlannedExpectation], model: Any, verdicts: list[Verdict]
     ) -> None:
-        self._open = {p.label: p.kind(p.config, Scope(model, p.robot)) for p in planned}
+        self._open = {p.label: p.kind(p.config, NameResolver(model, p.robot)) for p in planned}
         self._verdicts = verdicts
         self._labels = list(self._open)
         self._deadlines_s = {p.label: p.config.by_s for p in planned if p.has_deadline}

@@ -14,11 +14,11 @@ from ..plan import SimulationPlan
 from ..plugin.device import Device
 from .mailbox import Mailbox
 
-MOST_INPUT_BYTES = 1 << 20
+MAX_INPUT_BYTES = 1 << 20
 Schema = str | ExternalInputContract[Any]
 
 
-class Door:
+class InputValidator:
     """Any thread may use it."""
 
     def __init__(self, plan: SimulationPlan, mailbox: Mailbox, world: WorldView) -> None:
@@ -52,7 +52,7 @@ class Door:
 
         self._mailbox.add_feed(admitted())
 
-    def readmit(self, device: str, schema: str, data: bytes, scripted: bool) -> AdmittedInput:
+    def from_trace(self, device: str, schema: str, data: bytes, scripted: bool) -> AdmittedInput:
         """A recorded input again, under the same checks and with the same bytes."""
         if device == WORLD:
             return read_event(schema, data, self._world.time_ns, scripted)
@@ -104,8 +104,8 @@ class Door:
         try:
             # The device gets what the bytes say, so a replay of those bytes gives it the same.
             data = contract.encode(payload)
-            if len(data) > MOST_INPUT_BYTES:
-                raise InputRefusedError(f"an input may have {MOST_INPUT_BYTES} bytes at most")
+            if len(data) > MAX_INPUT_BYTES:
+                raise InputRefusedError(f"an input may have {MAX_INPUT_BYTES} bytes at most")
             payload = contract.decode(data)
             self.receivers[device].check(payload, False)
         except (TypeError, OverflowError, msgspec.MsgspecError, InputRefusedError) as error:

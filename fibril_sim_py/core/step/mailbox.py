@@ -12,8 +12,8 @@ from ...errors import InputRefusedError
 from ..data.contracts import AdmittedInput
 from ..data.time import NEVER_NS
 
-MOST_PENDING_INPUTS = 65_536
-MOST_PENDING_BYTES = 1 << 30
+MAX_PENDING_INPUTS = 65_536
+MAX_PENDING_BYTES = 1 << 30
 Feed = Iterator[AdmittedInput]
 
 
@@ -35,10 +35,10 @@ class Mailbox:
 
     def put(self, item: AdmittedInput) -> None:
         with self._lock:
-            if len(self._heap) >= MOST_PENDING_INPUTS:
-                raise InputRefusedError(f"the mailbox is full, at {MOST_PENDING_INPUTS} inputs")
-            if self._bytes + len(item.data) > MOST_PENDING_BYTES:
-                raise InputRefusedError(f"the mailbox is full, at {MOST_PENDING_BYTES >> 20} MiB")
+            if len(self._heap) >= MAX_PENDING_INPUTS:
+                raise InputRefusedError(f"the mailbox is full, at {MAX_PENDING_INPUTS} inputs")
+            if self._bytes + len(item.data) > MAX_PENDING_BYTES:
+                raise InputRefusedError(f"the mailbox is full, at {MAX_PENDING_BYTES >> 20} MiB")
             self._push(item, next(self._order), None)
             self.arrivals[item.device] += 1
             self.last_arrival_ns = item.due_time_ns

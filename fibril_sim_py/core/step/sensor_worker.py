@@ -10,20 +10,20 @@ from typing import Any, NamedTuple, TypeVar
 
 from ...errors import MachineError
 from ..data.time import format_s
-from ..physics.snapshot import Mirror, Snapshot
+from ..physics.snapshot import Snapshot, SnapshotScene
 
 T = TypeVar("T")
 _NAME, _POLL_S = "fibril_sim_sensors", 0.2
 
 
-class Stage(Mirror):
+class WorkerScene(SnapshotScene):
     """The worker's mirror. It also keeps what must stay on that thread, such as a renderer."""
 
     def __init__(self, model: Any, initial_state: bytes) -> None:
         super().__init__(model, initial_state)
         self._kept: dict[Any, Any] = {}
 
-    def kept(self, kind: Callable[[Mirror], T]) -> T:
+    def kept(self, kind: Callable[[SnapshotScene], T]) -> T:
         """The one of its kind, made on first use. Its `close` is called at the end."""
         if kind not in self._kept:
             self._kept[kind] = kind(self)
@@ -39,33 +39,33 @@ class Stage(Mirror):
             self._kept.popitem()[1].close()
 
 
-class Deferred(NamedTuple):
+class DeferredSample(NamedTuple):
     """What a costly sensor's `measure` gives in place of a sample.
 
     `work` gets a mirror of the present boundary, on the worker, and gives the sample. That is sent
     `latency_ns` later in simulated time; the step waits for it there, if it must.
     """
 
-    work: Callable[[Stage], object] | None
+    work: Callable[[WorkerScene], object] | None
     latency_ns: int
     sample: object = None  # With no `work`, this is sent as late, and no worker is woken.
 
 
-_Job = tuple[Callable[[Stage], object], Snapshot, Future[object]]
+_Job = tuple[Callable[[WorkerScene], object], Snapshot, Future[object]]
 
 
-class Backstage:
+class SensorWorker:
     """One thread does the work, in order, so no sample depends on how fast that is."""
 
     def __init__(self, model: Any, initial_state: bytes) -> None:
         self._model, self._initial_state = model, initial_state
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
-        self._stop_worker: weakref.finalize[..., Backstage] | None = None
+        self._stop_worker: weakref.finalize[..., SensorWorker] | None = None
         self._worker: threading.Thread | None = None
         # Whether anybody takes a part of a device's samples. A front end that knows replaces this.
-        self.is_taken: Callable[[str, str], bool] = lambda device, part: True
+        self.has_consumer: Callable[[str, str], bool] = lambda device, part: True
 
-    def submit(self, deferred: Deferred, snapshot: Callable[[], Snapshot]) -> Future[object]:
+    def submit(self, deferred: DeferredSample, snapshot: Callable[[], Snapshot]) -> Future[object]:
         future = Future[object]()
         if not deferred.work:
             future.set_result(deferred.sample)
@@ -80,7 +80,7 @@ class Backstage:
         self._jobs.put((deferred.work, snapshot(), future))
         return future
 
-    def rest(self) -> None:
+    def stop(self) -> None:
         """Frees the worker and what it keeps. A later job gets a new one."""
         if self._stop_worker:
             self._stop_worker()
@@ -104,7 +104,7 @@ def _work(jobs: SimpleQueue[_Job | None], model: Any, initial_state: bytes) -> N
         work, snapshot, future = job
         if future.set_running_or_notify_cancel():
             try:
-                stage = stage or Stage(model, initial_state)
+                stage = stage or WorkerScene(model, initial_state)
                 stage.show(snapshot)
                 future.set_result(work(stage))
             except Exception as error:

@@ -17,7 +17,7 @@ _ASIDE_M = np.arange(-15, 16) / 10
 _FROM_WALLS_M, _FLOOR_M = 0.05, 0.05
 
 
-class Courtesy:
+class RobotAvoidance:
     """`route` gives where the walker would be after so many more metres. It stands beside that."""
 
     def __init__(self, body: int, gap_m: float, route: Callable[[float], Vec3]) -> None:

@@ -16,7 +16,7 @@ from ...core.physics.world_view import Controls, WorldView
 from ...core.plugin.device import Device, DeviceContext
 from ...core.plugin.model_builder import ModelBuilder
 from ...errors import BadInputError
-from .avoidance import LOOK_S, Courtesy
+from .avoidance import LOOK_S, RobotAvoidance
 
 _PERSON_RADIUS_M, _PERSON_HEIGHT_M = 0.2, 1.7
 _ASIDE_SHARE = 0.7  # Of its speed.
@@ -129,9 +129,11 @@ class WaypointActor(Device):
         self._offset_ns = context.timestep_ns - context.world.time_ns
         speeds = (math.dist(a.xyz_m, b.xyz_m) / duration_s for a, b, duration_s in self._legs)
         self._step_ns, self._speed_mps = context.timestep_ns, config.speed_mps or max(speeds) or 1.0
-        self._courtesy: Courtesy | None = None
+        self._courtesy: RobotAvoidance | None = None
         if config.gives_way:
-            self._courtesy = Courtesy(context.model.body(name).id, config.gap_m, self._further_on)
+            self._courtesy = RobotAvoidance(
+                context.model.body(name).id, config.gap_m, self._further_on
+            )
             self._time_s, self._look_ns = 0.0, 0
             context.watch(self._look)
 

@@ -27,9 +27,9 @@ _GOVERNING = 0.5  # The share of an excess of speed that is taken away in one st
 _BRAKING = 0.4  # The share of its effort that a servo plans to stop with. A payload needs the rest.
 _UNLIMITED_LEAD = 0.5  # With no effort limit, a servo pushes as for this much more error, at most.
 _FULL_EFFORT_ERROR = {True: 0.1, False: 0.01}  # For a hinge in rad, for a slide in m.
-_MOST_EFFORT_PER_KG = {True: 300, False: 5000}  # Of the whole robot.
-_LEAST_RATIO = 0.1
-_MOST_EXTRA_INERTIA = {True: 30, False: 1000}
+_MAX_EFFORT_PER_KG = {True: 300, False: 5000}  # Of the whole robot.
+_MIN_RATIO = 0.1
+_MAX_EXTRA_INERTIA = {True: 30, False: 1000}
 
 
 class Gains(Config, frozen=True, kw_only=True):
@@ -160,7 +160,7 @@ def _check_placeholder(builder: ModelBuilder, joint: Joint, effort: float) -> No
     mass_kg = model.body_subtreemass[model.body_rootid[model.jnt_bodyid[joint.id]]]
     is_hinge = bool(model.jnt_type[joint.id] == HINGE)
     is_limited = model.jnt_limited[joint.id]  # A wheel slips before it crushes anything.
-    if is_limited and _MOST_EFFORT_PER_KG[is_hinge] * mass_kg < effort < math.inf:
+    if is_limited and _MAX_EFFORT_PER_KG[is_hinge] * mass_kg < effort < math.inf:
         builder.note(
             "an effort limit is far above that of any motor in so light a robot, so a blocked "
             "joint will crush what it meets, and be slow to stall; set gains.max_effort"
@@ -281,7 +281,7 @@ def _add(
         is_hinge, tuned_for = bool(model.jnt_type[joint.id] == HINGE), inertia
         strong = effort / _FULL_EFFORT_ERROR[is_hinge] * response_s**2
         if math.isfinite(strong):
-            tuned_for = min(max(inertia, strong), inertia * _MOST_EXTRA_INERTIA[is_hinge])
+            tuned_for = min(max(inertia, strong), inertia * _MAX_EXTRA_INERTIA[is_hinge])
         kp = gains.kp or tuned_for / response_s**2
         kv = 2 * math.sqrt(kp * tuned_for) if gains.kv is None else gains.kv
         added.set_to_position(kp=kp, kv=kv)
@@ -308,7 +308,7 @@ def _add_rotor(builder: ModelBuilder, joint: Joint, rotor: float) -> None:
         (other.name, ratio)
         for index, ratio in geared_joints(builder.model, joint.id).items()
         if (other := builder.model.joint(index)).name
-        and (index == joint.id or (abs(ratio) > _LEAST_RATIO and not other.armature[0]))
+        and (index == joint.id or (abs(ratio) > _MIN_RATIO and not other.armature[0]))
     ]
     for name, ratio in sharing:
         builder.spec.joint(name).armature += rotor / len(sharing) / ratio**2

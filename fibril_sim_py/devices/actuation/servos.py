@@ -50,7 +50,7 @@ class Servo:
         """Forget what it has learnt."""
 
 
-class _LearningServo(Servo):
+class _DisturbanceObserverServo(Servo):
     varies = True
 
     def __init__(self, actuator: Actuator, context: DeviceContext, tuning: Tuning) -> None:
@@ -94,7 +94,9 @@ class _LearningServo(Servo):
         self._still_steps = self._still_steps + 1 if is_still else 0
         self._is_held = self._still_steps >= self._tuning.blocked_steps
 
-    def _governed(self, effort: float, speed: float, direction: float, most_speed: float) -> float:
+    def _speed_limited(
+        self, effort: float, speed: float, direction: float, most_speed: float
+    ) -> float:
         """At most the effort that takes the joint to a speed, in the direction 1 or -1."""
         gain, ahead = self._tuning.speed_gain, speed * direction
         spare = gain * (most_speed - ahead) + self._damping * most_speed
@@ -103,7 +105,7 @@ class _LearningServo(Servo):
         return direction * min(effort * direction, self._load * direction + spare)
 
 
-class VelocityServo(_LearningServo):
+class VelocityServo(_DisturbanceObserverServo):
     """`ServoBank` repeats its usual path on arrays."""
 
     def __init__(self, actuator: Actuator, context: DeviceContext, tuning: Tuning) -> None:
@@ -148,17 +150,19 @@ class VelocityServo(_LearningServo):
         return min(max(target, min(lowest, 0.0)), max(highest, 0.0))
 
 
-class _EffortServo(_LearningServo):
+class _EffortServo(_DisturbanceObserverServo):
     def write(self, controls: Controls) -> None:
         speed, limit = controls.qvel.item(self.joint.dof), self.actuator.speed_limit
         self._learn(speed)
         self._note_stillness(speed, limit)
-        effort = self._governed(self._governed(self.target, speed, 1, limit), speed, -1, limit)
+        effort = self._speed_limited(
+            self._speed_limited(self.target, speed, 1, limit), speed, -1, limit
+        )
         self._effort = clip(effort, self.actuator.effort_limit)
         controls.ctrl[self._control] = self._effort * self.actuator.scale
 
 
-class _PositionServo(_LearningServo):
+class _PositionServo(_DisturbanceObserverServo):
     """Goes no faster than its velocity limit, nor than lets it stop with the effort that it has."""
 
     def __init__(self, actuator: Actuator, context: DeviceContext, tuning: Tuning) -> None:
@@ -183,7 +187,7 @@ class _PositionServo(_LearningServo):
             most_speed = min(most_speed, self._stopping_speed(distance, direction))
         self._note_stillness(speed, most_speed)
         give = self._give_per_speed * speed
-        self._effort = self._governed(wanted - give, speed, direction, most_speed) + give
+        self._effort = self._speed_limited(wanted - give, speed, direction, most_speed) + give
         lead = self._load if actuator.added else 0.0
         setpoint = target + (lead + self._effort - wanted) / actuator.kp
         controls.ctrl[self._control] = setpoint * actuator.scale
@@ -195,7 +199,7 @@ class _PositionServo(_LearningServo):
         return math.sqrt(2 * self._tuning.braking * spare * distance)
 
 
-class _Follower(_PositionServo):
+class _FeedforwardServo(_PositionServo):
     """Is told how its target moves, and so does not lag. It governs its speed relative to that."""
 
     def write(self, controls: Controls) -> None:
@@ -210,11 +214,11 @@ class _Follower(_PositionServo):
             wanted += self._load
         catching_up = self._stopping_speed(abs(error), direction) + pace * direction
         self._note_stillness(speed, most_speed := clip(catching_up, self.most_speed))
-        effort = self._governed(wanted, speed, direction, most_speed)
+        effort = self._speed_limited(wanted, speed, direction, most_speed)
         effort += (tuning.inertia + actuator.kv * self._step_s) * acceleration
         if self.most_speed < math.inf:
             for way in (1, -1):
-                effort = self._governed(effort, speed, way, self.most_speed)
+                effort = self._speed_limited(effort, speed, way, self.most_speed)
         self._effort = clip(effort, self.most_effort) + give
         setpoint = self.target + (self._effort - spring) / actuator.kp
         controls.ctrl[self._control] = setpoint * actuator.scale
@@ -261,6 +265,6 @@ def make_servo(mode: Mode, actuator: Actuator, context: DeviceContext) -> Servo:
 def make_follower(actuator: Actuator, context: DeviceContext) -> Servo:
     """A position servo that takes `aim`. Whoever plans its path keeps to the joint's ramps."""
     tuning = actuator.tuning
-    servo = _Follower(actuator, context, tuning) if tuning else Servo(actuator, context)
+    servo = _FeedforwardServo(actuator, context, tuning) if tuning else Servo(actuator, context)
     servo.target = context.world.qpos.item(servo.joint.qpos)
     return servo

@@ -14,7 +14,7 @@ from ...core.physics.lookup import HINGE, subtree
 from ...core.plugin.model_builder import ModelBuilder
 from ...errors import BadInputError
 from .kinematics import Kinematics, Twist, without_sideways
-from .mobile_base import Base, BaseConfig, BaseLayout
+from .mobile_base import BaseConfig, BaseLayout, MobileBase
 from .wheel_geometry import Chassis, Pivot, Wheel
 
 
@@ -69,7 +69,7 @@ class AckermannKinematics(Kinematics, frozen=True, kw_only=True):
         return curvature * (point.x_m - self.axle_x_m), 1 - curvature * point.y_m
 
 
-class AckermannDrive(Base):
+class AckermannDrive(MobileBase):
     config_type = AckermannDriveConfig
     declared_type = BaseLayout[AckermannKinematics]
 

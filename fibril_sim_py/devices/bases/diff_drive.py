@@ -11,7 +11,7 @@ from ...core.data.config import Names, Positive
 from ...core.plugin.model_builder import ModelBuilder
 from ...errors import BadInputError
 from .kinematics import Kinematics, LinearKinematics, Twist, WheelMatrix, without_sideways
-from .mobile_base import Base, BaseConfig, BaseLayout
+from .mobile_base import BaseConfig, BaseLayout, MobileBase
 from .wheel_geometry import Chassis, Wheel
 
 
@@ -51,7 +51,7 @@ class DiffKinematics(LinearKinematics, frozen=True, kw_only=True):
         return dx, 0.0 - turn * self.axle_x_m, turn
 
 
-class DiffDrive(Base):
+class DiffDrive(MobileBase):
     config_type = DiffDriveConfig
     declared_type = BaseLayout[DiffKinematics]
 

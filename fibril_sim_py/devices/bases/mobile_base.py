@@ -20,7 +20,7 @@ from . import tyres
 from .kinematics import Kinematics, Twist
 from .skid_compensation import SkidCorrection, SkidTuning
 from .wheel_geometry import BaseFrame, Chassis
-from .wheeled import Wheeled
+from .wheeled import WheeledBase
 
 FASTEST_COMMAND = 1000  # In m/s and rad/s. More is a fault of the sender, and upsets the physics.
 _STILL: Twist = (0.0, 0.0, 0.0)
@@ -47,7 +47,7 @@ class BaseLayout(Struct, Generic[K], frozen=True):
     skid: SkidTuning | None
 
 
-class Base(Wheeled):
+class MobileBase(WheeledBase):
     """A kind of base gives its config, its `declared_type` and `lay_out`, and nothing else."""
 
     behaviour_revision = 2

@@ -13,10 +13,10 @@ from ...core.math.linalg import principal_axes, product
 from ...core.plugin.model_builder import ModelBuilder
 from ...errors import BadInputError
 from .kinematics import Kinematics, LinearKinematics, WheelMatrix, rolling_row
-from .mobile_base import Base, BaseConfig, BaseLayout
+from .mobile_base import BaseConfig, BaseLayout, MobileBase
 from .wheel_geometry import Chassis, Wheel
 
-_LEAST_GRIP = 1e-3
+_MIN_GRIP = 1e-3
 
 
 class RollerDriveConfig(BaseConfig, frozen=True, kw_only=True):
@@ -30,7 +30,7 @@ def _kinematics(chassis: Chassis, wheels: Sequence[Wheel], rollers: Sequence[flo
         for w, roller in zip(wheels, rollers, strict=True)
     ]
     grips, _ = principal_axes(product(np.transpose(rows), rows))
-    if math.sqrt(max(grips[0], 0)) <= _LEAST_GRIP:
+    if math.sqrt(max(grips[0], 0)) <= _MIN_GRIP:
         raise BadInputError("placed so, these wheels cannot move it in every direction", "wheels")
     for wheel in wheels:
         if not chassis.tyre(wheel.joint):
@@ -39,7 +39,7 @@ def _kinematics(chassis: Chassis, wheels: Sequence[Wheel], rollers: Sequence[flo
     return LinearKinematics(wheels=tuple(wheels), roller_headings_rad=tuple(rollers), matrix=matrix)
 
 
-class OmniDrive(Base):
+class OmniDrive(MobileBase):
     config_type = RollerDriveConfig
     declared_type = BaseLayout[LinearKinematics]
 

@@ -11,7 +11,7 @@ from ...core.data.config import Config, Name
 from ...core.plugin.model_builder import ModelBuilder
 from ...errors import BadInputError
 from .kinematics import Kinematics, Twist, best_fit, rolling_row
-from .mobile_base import Base, BaseConfig, BaseLayout
+from .mobile_base import BaseConfig, BaseLayout, MobileBase
 from .wheel_geometry import Chassis, Pivot, Wheel
 
 
@@ -64,7 +64,7 @@ class SwerveKinematics(Kinematics, frozen=True, kw_only=True):
         return best_fit(along + across, travel_m)
 
 
-class SwerveDrive(Base):
+class SwerveDrive(MobileBase):
     config_type = SwerveDriveConfig
     declared_type = BaseLayout[SwerveKinematics]
 

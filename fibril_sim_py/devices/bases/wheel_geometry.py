@@ -9,7 +9,7 @@ from ...core.data.config import Config, Name, Pose
 from ...core.math import rotations
 from ...core.math.linalg import product
 from ...core.physics.geometry import extent_m
-from ...core.physics.lookup import HINGE, Locator, subtree
+from ...core.physics.lookup import HINGE, FrameId, subtree
 from ...core.plugin.model_builder import ModelBuilder
 from ...core.raycast.ray_fan import collides
 from ...errors import BadInputError
@@ -51,7 +51,7 @@ class Chassis:
         self.builder, self.model, self.data = builder, builder.model, builder._posed
         self.root = int(self.model.body_rootid[self.body_of(joint, key)])
         self.frame = (
-            builder.names.frame(config.frame, "frame") if config.frame else Locator(self.root)
+            builder.names.frame(config.frame, "frame") if config.frame else FrameId(self.root)
         )
         self.offset = config.pose.transform() if config.pose else rotations.Transform()
         body, site = self.frame

@@ -6,7 +6,7 @@ from typing import Any
 from ...core.plugin.device import Device
 
 
-class Wheeled(Device):
+class WheeledBase(Device):
     kinematics: Any  # Its `motion` gives the move that explains the turns of the wheels.
     wheels: Sequence[Any]  # Servos, each with its `joint`.
     steering: Sequence[Any]

@@ -16,7 +16,7 @@ from ...core.plugin.model_builder import ModelBuilder
 from ...errors import BadInputError
 from .range_noise import beams_due, check_range, noisy_ranges
 
-MOST_POINTS = 1 << 20
+MAX_POINTS = 1 << 20
 _WORTH_COMPILING = 100_000  # Rays a second. Loading the compiled code takes half a second.
 _GOLDEN = (math.sqrt(5) - 1) / 2  # Steps of this share of a turn fill it most evenly.
 _SPINS, _NODS = 18, 1 + _GOLDEN  # Of the pattern that does not repeat, in one scan.
@@ -28,7 +28,7 @@ class Lidar3dConfig(SensorConfig, frozen=True, kw_only=True):
 
     rate_hz: Positive = 10.0
     preset: Literal["vlp16", "os1_32", "os1_64", "os1_128", "mid360"] | None = None
-    columns: Annotated[int, Meta(ge=1, le=MOST_POINTS)] | None = None
+    columns: Annotated[int, Meta(ge=1, le=MAX_POINTS)] | None = None
     rings: Annotated[int, Meta(ge=1, le=4096)] | None = None
     elevation_min_rad: _Elevation | None = None
     elevation_max_rad: _Elevation | None = None
@@ -41,7 +41,7 @@ class Lidar3dConfig(SensorConfig, frozen=True, kw_only=True):
     housing_m: NonNegative = 0.0
 
 
-class Layout(Struct, frozen=True):
+class ScanPattern(Struct, frozen=True):
     columns: int
     rings: int
     elevation_min_rad: float
@@ -51,12 +51,12 @@ class Layout(Struct, frozen=True):
     repeats: bool = True
 
 
-def _preset(name: str, rate_hz: float) -> Layout:
+def _preset(name: str, rate_hz: float) -> ScanPattern:
     if name == "vlp16":  # It fires a column every 55.296 µs, however fast it turns.
-        return Layout(round(1 / 55.296e-6 / rate_hz), 16, *_radians(-15, 15), 0.4, 100.0)
+        return ScanPattern(round(1 / 55.296e-6 / rate_hz), 16, *_radians(-15, 15), 0.4, 100.0)
     if name == "mid360":  # 200,000 points a second, from four lasers.
-        return Layout(round(50_000 / rate_hz), 4, *_radians(-7, 52), 0.1, 70.0, repeats=False)
-    return Layout(1024, int(name.partition("_")[2]), *_radians(-22.5, 22.5), 0.8, 120.0)
+        return ScanPattern(round(50_000 / rate_hz), 4, *_radians(-7, 52), 0.1, 70.0, repeats=False)
+    return ScanPattern(1024, int(name.partition("_")[2]), *_radians(-22.5, 22.5), 0.8, 120.0)
 
 
 def _radians(lowest_deg: float, highest_deg: float) -> tuple[float, float]:
@@ -76,7 +76,7 @@ def _share_of_a_turn(config: Lidar3dConfig, columns: int) -> float:
     return span_rad / math.tau * columns / max(1, columns - 1)
 
 
-def _directions(layout: Layout, first_rad: float, share: float) -> NDArray[np.float64]:
+def _directions(layout: ScanPattern, first_rad: float, share: float) -> NDArray[np.float64]:
     """Column by column, and within one from the lowest ring up."""
     columns, rings = layout.columns, layout.rings
     span_rad = layout.elevation_max_rad - layout.elevation_min_rad
@@ -95,21 +95,21 @@ def _directions(layout: Layout, first_rad: float, share: float) -> NDArray[np.fl
 
 class Lidar3d(Device):
     config_type = Lidar3dConfig
-    declared_type = Layout
+    declared_type = ScanPattern
     outputs = (LIDAR_3D,)
 
     @classmethod
-    def declare(cls, config: Lidar3dConfig, builder: ModelBuilder) -> Layout:
-        keys = [key for key in Layout.__struct_fields__ if hasattr(config, key)]
+    def declare(cls, config: Lidar3dConfig, builder: ModelBuilder) -> ScanPattern:
+        keys = [key for key in ScanPattern.__struct_fields__ if hasattr(config, key)]
         given = {key: value for key in keys if (value := getattr(config, key)) is not None}
         if config.preset:
             layout = structs.replace(_preset(config.preset, config.rate_hz), **given)
         elif missing := [key for key in keys if key not in {"range_min_m", *given}]:
             raise BadInputError(f'missing key "{missing[0]}"; give it, or a preset')
         else:
-            layout = Layout(**{"range_min_m": 0.0} | given)  # type: ignore[arg-type]
-        if not 1 <= layout.columns * layout.rings <= MOST_POINTS:
-            raise BadInputError(f"a scan has from 1 to {MOST_POINTS} points", "columns")
+            layout = ScanPattern(**{"range_min_m": 0.0} | given)  # type: ignore[arg-type]
+        if not 1 <= layout.columns * layout.rings <= MAX_POINTS:
+            raise BadInputError(f"a scan has from 1 to {MAX_POINTS} points", "columns")
         if layout.elevation_min_rad > layout.elevation_max_rad:
             raise BadInputError("the highest ring is below the lowest", "elevation_max_rad")
         if config.azimuth_max_rad is not None and not layout.repeats:
@@ -118,11 +118,11 @@ class Lidar3d(Device):
         return layout
 
     def __init__(self, config: Lidar3dConfig, context: DeviceContext) -> None:
-        layout: Layout = context.declared
+        layout: ScanPattern = context.declared
         self._layout, self._noise_m = layout, config.range_noise_m
         share = _share_of_a_turn(config, layout.columns)
         increment_s = min(share, 1) / (config.rate_hz * layout.columns) if config.rolling else 0.0
-        self._increment_ns, self._cast, self._scans = increment_s * NS_PER_S, 0, 0
+        self._increment_ns, self._entity_manager, self._scans = increment_s * NS_PER_S, 0, 0
         self._first = _directions(layout, config.azimuth_min_rad, share)
         self._rays = context.rays(self._first, layout.range_max_m)
         if config.housing_m:
@@ -139,10 +139,10 @@ class Lidar3d(Device):
     def measure(self, world: WorldView) -> Lidar3dSample | None:
         columns, rings = self._layout.columns, self._layout.rings
         due = beams_due(world.time_ns - world.nominal_time_ns, self._increment_ns, columns)
-        if due > self._cast:
-            self._rays.cast(self._cast * rings, due * rings)
-        self._cast = due % columns
-        if self._cast:
+        if due > self._entity_manager:
+            self._rays.cast(self._entity_manager * rings, due * rings)
+        self._entity_manager = due % columns
+        if self._entity_manager:
             return None
         scan = self._scan()
         if not self._layout.repeats:

@@ -55,7 +55,7 @@ class PlanarLidar(Device):
         )
         increment_rad = (config.angle_max_rad - config.angle_min_rad) / (config.beams - 1)
         increment_s = increment_rad / (math.tau * config.rate_hz) if config.rolling else 0.0
-        self._config, self._beams, self._cast = config, config.beams, 0
+        self._config, self._beams, self._entity_manager = config, config.beams, 0
         self._increments = (increment_rad, increment_s)
         self._increment_ns = increment_s * NS_PER_S
         self._rays = context.rays(directions, config.range_max_m)
@@ -74,14 +74,14 @@ class PlanarLidar(Device):
         start_ns, increment_ns = world.nominal_time_ns, self._increment_ns
         due = beams_due(world.time_ns - start_ns, increment_ns, self._beams)
         if not self._bank:
-            if due > self._cast:
-                self._rays.cast(self._cast, due)
-        elif not self._cast:
+            if due > self._entity_manager:
+                self._rays.cast(self._entity_manager, due)
+        elif not self._entity_manager:
             self._rays.cast(0, due)
             self._bank.follow(self._row, start_ns, due)
             self._followed_until_ns = start_ns + int((self._beams - 2) * increment_ns)
-        self._cast = due % self._beams
-        return None if self._cast else self._scan()
+        self._entity_manager = due % self._beams
+        return None if self._entity_manager else self._scan()
 
     def _scan(self) -> PlanarLidarSample:
         config = self._config

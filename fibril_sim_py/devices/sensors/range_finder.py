@@ -13,7 +13,7 @@ from ...core.plugin.device import Device, DeviceContext
 from .range_noise import check_range, noisy_ranges
 
 _WINDOW_M = 0.02
-_SPACING_RAD, _MOST_CIRCLES = math.radians(1.5), 12
+_SPACING_RAD, _MAX_CIRCLES = math.radians(1.5), 12
 
 
 class RangeConfig(SensorConfig, frozen=True, kw_only=True):
@@ -26,7 +26,7 @@ class RangeConfig(SensorConfig, frozen=True, kw_only=True):
 
 
 def _cone(left_rad: float, up_rad: float) -> list[tuple[float, float, float]]:
-    circles = min(math.ceil(max(left_rad, up_rad) / _SPACING_RAD), _MOST_CIRCLES)
+    circles = min(math.ceil(max(left_rad, up_rad) / _SPACING_RAD), _MAX_CIRCLES)
     directions = [(1.0, 0.0, 0.0)]
     for circle in range(1, circles + 1):
         for around in (math.tau * ray / (8 * circle) for ray in range(8 * circle)):

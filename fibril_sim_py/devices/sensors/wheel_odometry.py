@@ -13,7 +13,7 @@ from ...core.math import rotations
 from ...core.physics.world_view import WorldView
 from ...core.plugin.device import Device, DeviceContext
 from ...errors import BadInputError
-from ..bases.wheeled import Wheeled
+from ..bases.wheeled import WheeledBase
 
 
 class WheelOdometryConfig(PeriodicConfig, frozen=True, kw_only=True):
@@ -28,7 +28,7 @@ class WheelOdometry(Device):
 
     def __init__(self, config: WheelOdometryConfig, context: DeviceContext) -> None:
         base = context.peer(config.base, "base")
-        if not isinstance(base, Wheeled):
+        if not isinstance(base, WheeledBase):
             raise BadInputError(f'device "{config.base}" is not a wheeled base', "base")
         self._kinematics = base.kinematics
         self._wheels = [servo.joint.qpos for servo in base.wheels]

@@ -9,27 +9,27 @@ import msgspec
 from msgspec import structs
 
 from ...core.data.contracts import encode
-from ...core.data.events import Event, Spawn, Thing
+from ...core.data.events import Event, ObjectSpec, Spawn
 from ...core.data.model_source import FinalModel, ModelSource, RobotSource
 from ...core.math.rotations import Transform
 from ...errors import BadInputError
 from ...files.yaml_document import Document
 from ...model.compose.composition import with_defaults
 from ...model.compose.objects import as_part, load_object
-from ...model.compose.recompile import Remodeler
+from ...model.compose.recompile import SpecRecompiler
 from ...model.resources.assets import Assets
 from ...model.resources.resolver import ConfinedResolver, Resolver
-from ..parse.randomization import Dice
-from ..parse.scenario_schema import Happening, Shaped, SpawnEntry
+from ..parse.randomization import Randomizer
+from ..parse.scenario_schema import EventKeys, ShapeKeys, SpawnEntry
 from ..parse.schema import Manifest
 from ..parse.validate import convert
 from .read_files import hollowed
 
-MOST_SPAWN_BYTES = 128 << 20
+MAX_SPAWN_BYTES = 128 << 20
 MODEL_TEXT = "\0text"  # A key of a spawn, for our own front ends: the model itself, for its path.
 
 
-class Scenario:
+class EventFactory:
     """`folder` is the manifest's. A trace has none."""
 
     def __init__(self, manifest: Manifest, source: ModelSource, folder: Path | None) -> None:
@@ -39,12 +39,12 @@ class Scenario:
         self._folder = folder and folder.absolute()
         self._parts: dict[str, tuple[str, bool]] = {}
 
-    def remodeler(self) -> Remodeler:
-        return Remodeler(self.final, self.model, self._source.assets)
+    def recompiler(self) -> SpecRecompiler:
+        return SpecRecompiler(self.final, self.model, self._source.assets)
 
-    def thing_of(self, entry: Shaped, loaded: RobotSource | None = None) -> Thing:
+    def thing_of(self, entry: ShapeKeys, loaded: RobotSource | None = None) -> ObjectSpec:
         looks = {"mass_kg": entry.mass_kg, "friction": entry.friction, "rgba": entry.rgba}
-        thing = Thing(floats=bool(entry.mass_kg) and not entry.fixed, **looks)  # type: ignore[arg-type]
+        thing = ObjectSpec(floats=bool(entry.mass_kg) and not entry.fixed, **looks)  # type: ignore[arg-type]
         if entry.box_m:
             return structs.replace(thing, solid="box", size=tuple(side / 2 for side in entry.box_m))
         if entry.cylinder_m:
@@ -61,7 +61,7 @@ class Scenario:
         floats = thing.floats or (floats and not entry.fixed)
         return structs.replace(thing, mjcf=mjcf, path=str(entry.path), floats=floats)
 
-    def scripted(self, happening: Happening) -> Event:
+    def scripted(self, happening: EventKeys) -> Event:
         """Its files are the plan's."""
         keys: Event | SpawnEntry = happening.keys
         return self._spawn(keys, None, {}) if isinstance(keys, SpawnEntry) else keys
@@ -71,8 +71,8 @@ class Scenario:
     ) -> Event:
         document = Document("an event", {verb: _plain(keys)})
         text = document.data[verb].pop(MODEL_TEXT, None) if isinstance(keys, Mapping) else None
-        dice = Dice(document, self._manifest.seed, f"/{salt}")
-        found: Event | SpawnEntry = convert(document, (), document.data, Happening, dice).keys
+        randomizer = Randomizer(document, self._manifest.seed, f"/{salt}")
+        found: Event | SpawnEntry = convert(document, (), document.data, EventKeys, randomizer).keys
         if not isinstance(found, SpawnEntry):
             return found
         if not found.path:
@@ -85,8 +85,8 @@ class Scenario:
         except OSError as error:
             raise BadInputError(f"cannot read {error.filename}: {error.strerror}") from None
         files = {name: data for name, data in assets.files.items() if not known(name)}
-        if sum(map(len, files.values())) > MOST_SPAWN_BYTES:
-            raise BadInputError(f"a spawn brings at most {MOST_SPAWN_BYTES >> 20} MiB of files")
+        if sum(map(len, files.values())) > MAX_SPAWN_BYTES:
+            raise BadInputError(f"a spawn brings at most {MAX_SPAWN_BYTES >> 20} MiB of files")
         return self._spawn(found, loaded, files)
 
     def _resolver(self, is_trusted: bool) -> Resolver:

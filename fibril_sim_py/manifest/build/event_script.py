@@ -3,24 +3,24 @@
 from collections.abc import Callable
 
 from ...core.data.contracts import AdmittedInput
-from ...core.data.events import Cue, Event, Fault, Push, ScriptedEvent, Spawn, as_input
+from ...core.data.events import ConditionalEvent, Event, Fault, Push, ScriptedEvent, Spawn, as_input
 from ...core.data.time import format_s, to_ns
 from ...core.math.rotations import Transform
-from ...core.physics.entities import Layout
+from ...core.physics.entities import SceneChanges
 from ...core.session import Session
 from ...errors import BadInputError, InputRefusedError, unknown
 from ...files.yaml_document import Document
-from ..parse.scenario_schema import EventEntry, Happening
+from ..parse.scenario_schema import EventEntry, EventKeys
 
 
 def script_of(
     document: Document,
     entries: tuple[EventEntry, ...],
-    event_of: Callable[[Happening], Event],
+    event_of: Callable[[EventKeys], Event],
     trial: Session | None,
-) -> tuple[list[AdmittedInput], tuple[Cue, ...]]:
+) -> tuple[list[AdmittedInput], tuple[ConditionalEvent, ...]]:
     """The events that have a time, and those that wait. A trace's need no `trial`."""
-    events, timed, cues = [], [], []
+    events, timed, conditional_events = [], [], []
     for index, entry in enumerate(entries):
         with document.at("events", index, entry.verb):
             events.append(event := event_of(entry))
@@ -29,22 +29,24 @@ def script_of(
             except InputRefusedError as error:
                 raise BadInputError(str(error)) from None
         if entry.when:
-            cues.append(Cue(index, entry.when, item.due_time_ns, to_ns(entry.after_s), item))
+            conditional_events.append(
+                ConditionalEvent(index, entry.when, item.due_time_ns, to_ns(entry.after_s), item)
+            )
         else:
             timed.append(item)
     if trial:
-        _Rehearsal(document, entries, events, trial).run()
-    return timed, tuple(cues)
+        _ScriptChecker(document, entries, events, trial).run()
+    return timed, tuple(conditional_events)
 
 
-def agenda_of(entries: tuple[EventEntry, ...]) -> tuple[ScriptedEvent, ...]:
+def scripted_events(entries: tuple[EventEntry, ...]) -> tuple[ScriptedEvent, ...]:
     return tuple(
         ScriptedEvent(index, e.verb, None if e.when else to_ns(e.at_s or 0), e.optional)
         for index, e in enumerate(entries)
     )
 
 
-class _Rehearsal:
+class _ScriptChecker:
     """Follows which entities are there. An event that waits may come at any time, so what such an
     event names counts as both there and absent."""
 
@@ -56,10 +58,10 @@ class _Rehearsal:
         trial: Session,
     ) -> None:
         self._document, self._entries, self._events = document, entries, events
-        self._director = trial.director
-        self._there = set(self._director.cast.names())
+        self._event_runner = trial.event_runner
+        self._there = set(self._event_runner.entities.names())
         self._spawned = {e.id: e.thing for e in events if isinstance(e, Spawn) and e.thing}
-        self._known = {*self._director.cast.planned, *self._spawned}
+        self._known = {*self._event_runner.entities.planned, *self._spawned}
         self._uncertain = {
             entry.keys.id if entry.spawn else entry.keys.entity
             for entry in entries
@@ -79,7 +81,7 @@ class _Rehearsal:
 
     def _check(self, entry: EventEntry, event: Event) -> None:
         if isinstance(event, Fault):
-            self._director.faults.check(event)
+            self._event_runner.faults.check(event)
             return
         name, is_spawn = (event.id, True) if isinstance(event, Spawn) else (event.entity, False)
         if name not in self._known:
@@ -98,9 +100,9 @@ class _Rehearsal:
             thing = self._spawned.get(name)
             if thing and thing.solid and not thing.floats:
                 raise BadInputError(f'"{name}" is fixed, so a push does nothing; give it mass_kg')
-            if not thing and self._director.cast.is_there(name):
-                self._director.check_push(event)
+            if not thing and self._event_runner.entities.is_there(name):
+                self._event_runner.check_push(event)
         if isinstance(event, Spawn) and event.thing and event.thing.mjcf not in {"", *self._tried}:
             self._tried.add(event.thing.mjcf)
-            layout = Layout(spawned=(("on trial", event.thing, Transform()),))
-            self._director.cast.remodeler.model_for(layout, {})
+            layout = SceneChanges(spawned=(("on trial", event.thing, Transform()),))
+            self._event_runner.entities.recompiler.model_for(layout, {})

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import structs
 
 from ...core.data.config import Pose
-from ...core.data.events import Thing
+from ...core.data.events import ObjectSpec
 from ...core.math.rng import stream
 from ...core.math.rotations import Transform
 from ...errors import BadInputError
@@ -13,9 +13,9 @@ from ...files.yaml_document import Document
 from ...model.compiler import Compiler
 from ...model.compose.composition import Composition
 from ...model.compose.objects import Placed
-from ...model.compose.scatter import Scatterer, Wish
+from ...model.compose.scatter import PlacementRequest, Scatterer
 from ..parse.objects import place_of
-from ..parse.scenario_schema import ObjectEntry, Shaped
+from ..parse.scenario_schema import ObjectEntry, ShapeKeys
 from ..parse.schema import Manifest
 
 
@@ -24,7 +24,7 @@ def add_objects(
     manifest: Manifest,
     composition: Composition,
     compiler: Compiler,
-    thing_of: Callable[[Shaped], Thing],
+    thing_of: Callable[[ShapeKeys], ObjectSpec],
 ) -> tuple[ObjectEntry, ...]:
     """Gives the entries with a pose in the place of each region."""
     things, entries = {}, {entry.id: entry for entry in manifest.objects}
@@ -60,12 +60,14 @@ def add_objects(
     return tuple(entries.values())
 
 
-def _wish(entry: ObjectEntry, thing: Thing) -> Wish:
+def _wish(entry: ObjectEntry, thing: ObjectSpec) -> PlacementRequest:
     assert entry.region
     pose = entry.pose or Pose()
     is_turned = structs.replace(pose, xyz_m=Pose().xyz_m) != Pose()
     turn = pose.transform().quat_wxyz if is_turned else None
-    return Wish(thing, entry.region, entry.keep_out, entry.clearance_m, turn, pose.xyz_m[2] or None)
+    return PlacementRequest(
+        thing, entry.region, entry.keep_out, entry.clearance_m, turn, pose.xyz_m[2] or None
+    )
 
 
 def _put(entry: ObjectEntry, pose: Transform) -> ObjectEntry:

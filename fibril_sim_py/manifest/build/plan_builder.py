@@ -23,7 +23,7 @@ from ...core.data.time import NS_PER_S, format_s, period_ns, to_ns
 from ...core.math import rotations
 from ...core.math.rng import stream
 from ...core.math.rotations import Transform
-from ...core.physics.lookup import Scope
+from ...core.physics.lookup import NameResolver
 from ...core.plan import PlannedDevice, PlannedExpectation, SimulationPlan
 from ...core.plugin.device import Device
 from ...core.plugin.model_builder import Declarations, ModelBuilder
@@ -36,15 +36,15 @@ from ...model.compose.composition import Composition, Placement, RobotError, by_
 from ...model.compose.final_mjcf import load_final
 from ...model.compose.objects import findings_as_part
 from ...model.inspection.joint_report import findings_of
-from ..parse.manifest import dice_of, parse_manifest
+from ..parse.manifest import parse_manifest, randomizer_of
 from ..parse.schema import DeviceEntry, ExpectEntry, InputEntry, Manifest, RobotEntry
 from ..parse.validate import convert
 from ..plugins import EXPECTATIONS
 from . import platform_info
-from .event_factory import Scenario
-from .event_script import agenda_of, script_of
+from .event_factory import EventFactory
+from .event_script import script_of, scripted_events
 from .place_objects import add_objects
-from .recorded import Precedent
+from .recorded import RecordedBuild
 
 T = TypeVar("T", DeviceEntry, ExpectEntry)
 
@@ -93,19 +93,23 @@ class _Built(NamedTuple):
     warnings: list[str]
 
 
-class Assembly:
+class PlanBuilder:
     def __init__(
-        self, document: Document, source: ModelSource, precedent: Precedent, folder: Path | None
+        self,
+        document: Document,
+        source: ModelSource,
+        recorded_build: RecordedBuild,
+        folder: Path | None,
     ) -> None:
-        self._document, self._source, self._precedent = document, source, precedent
-        self._dice = dice_of(document)
-        self._manifest = parse_manifest(document, self._dice)
-        self._scenario = Scenario(self._manifest, source, folder)
+        self._document, self._source, self._recorded_build = document, source, recorded_build
+        self._randomizer = randomizer_of(document)
+        self._manifest = parse_manifest(document, self._randomizer)
+        self._scenario = EventFactory(self._manifest, source, folder)
 
     def plan(self, revision: str | None) -> SimulationPlan:
         manifest, source = self._manifest, self._source
         with Compiler(source.assets) as compiler, at_the_model(self._document, manifest):
-            final = self._precedent.final
+            final = self._recorded_build.final
             built = self._restore(compiler, final) if final else self._build(compiler)
         expectations = [self._expectation(i, e, built.model) for i, e in enumerate(manifest.expect)]
         self._scenario.final, self._scenario.model = built.final, built.model
@@ -124,22 +128,22 @@ class Assembly:
             final=built.final,
             model=built.model,
             initial_state=built.initial_state,
-            rules=self._precedent.rules,
+            rules=self._recorded_build.rules,
             scenario=self._scenario,
-            cues=(),
-            events=agenda_of(manifest.events),
+            conditional_events=(),
+            events=scripted_events(manifest.events),
             stack=manifest.stack,
             members=tuple(entry.id for entry in manifest.objects if entry.group),
             absent=manifest.absent,
             named_poses=MappingProxyType(manifest.named_poses),
-            drawn=MappingProxyType(self._dice.drawn),
+            drawn=MappingProxyType(self._randomizer.drawn),
         )
         self._check_lockstep(plan)
         trial = self._try_out(plan)
-        if not self._precedent.is_recorded:
+        if not self._recorded_build.is_recorded:
             self._check_goals(trial)
         script = [self._input(index, entry, trial) for index, entry in enumerate(manifest.inputs)]
-        timed, cues = script_of(
+        timed, conditional_events = script_of(
             self._document, manifest.events, self._scenario.scripted, None if final else trial
         )
         resolved = self._resolved(built.devices, expectations)
@@ -148,7 +152,7 @@ class Assembly:
             provenance=_provenance(resolved, source, revision),
             manifest=encode(resolved),
             script=tuple(sorted(timed + script, key=lambda item: item.due_time_ns)),
-            cues=cues,
+            conditional_events=conditional_events,
         )
 
     def _robot(self, named: str | None) -> str | None:
@@ -159,7 +163,7 @@ class Assembly:
 
     def _build(self, compiler: Compiler) -> _Built:
         manifest, source = self._manifest, self._source
-        composition = compose(compiler, manifest, source, self._precedent.composition)
+        composition = compose(compiler, manifest, source, self._recorded_build.composition)
         composition.absent = set(manifest.absent)
         objects = add_objects(
             self._document, manifest, composition, compiler, self._scenario.thing_of
@@ -188,7 +192,7 @@ class Assembly:
 
     def _restore(self, compiler: Compiler, final: FinalModel) -> _Built:
         """Only a plugin whose declaration a trace cannot keep makes the devices declare again."""
-        stored = self._precedent.declared
+        stored = self._recorded_build.declared
         devices = [self._device(index, entry) for index, entry in enumerate(self._manifest.devices)]
         if any(
             _declares(d.kind) and not (d.id in stored and d.kind.declared_type) for d in devices
@@ -207,16 +211,16 @@ class Assembly:
 
     def _device(self, index: int, entry: DeviceEntry) -> PlannedDevice:
         with self._document.at("devices", index):
-            kind, robot = self._precedent.device_kind(entry.type), self._robot(entry.robot)
+            kind, robot = self._recorded_build.device_kind(entry.type), self._robot(entry.robot)
         path = ("devices", index, "config")
-        config = convert(self._document, path, entry.config, kind.config_type, self._dice)
+        config = convert(self._document, path, entry.config, kind.config_type, self._randomizer)
         return PlannedDevice(entry.id, entry.type, kind, config, robot, entry.transport, None, None)
 
     def _declare(
         self, index: int, device: PlannedDevice, composition: Composition, shared: Declarations
     ) -> PlannedDevice:
         config, source = device.config, self._source.robots.get(device.robot or "")
-        names = Scope(composition.model, device.robot)
+        names = NameResolver(composition.model, device.robot)
         builder = ModelBuilder(composition.spec, names, device.id, source, shared)
         with self._document.at("devices", index, "config"):
             if isinstance(config, PeriodicConfig):
@@ -232,14 +236,14 @@ class Assembly:
         with self._document.at("expect", index):
             kind, robot = EXPECTATIONS.load(entry.type), self._robot(entry.robot)
         path = ("expect", index, "config")
-        config = convert(self._document, path, entry.config, kind.config_type, self._dice)
+        config = convert(self._document, path, entry.config, kind.config_type, self._randomizer)
         with self._document.at(*path):
-            kind(config, Scope(model, robot))
+            kind(config, NameResolver(model, robot))
         return PlannedExpectation(f"expect[{index}] ({entry.type})", kind, config, robot)
 
     def _try_out(self, plan: SimulationPlan) -> Session:
         try:
-            return Session(plan, is_a_trial=True)
+            return Session(plan, validate_only=True)
         except InputRefusedError as error:  # The model cannot do without what is absent.
             raise self._document.error(("model",), str(error)) from None
         except BindError as error:
@@ -253,7 +257,7 @@ class Assembly:
             if not planned.has_deadline:
                 continue
             is_held = "hold_s" in self._manifest.expect[index].config and planned.config.hold_s
-            goal = planned.kind(planned.config, Scope(trial.physics.model, planned.robot))
+            goal = planned.kind(planned.config, NameResolver(trial.physics.model, planned.robot))
             if not is_held and goal.holds_at_start(trial.world):
                 raise self._document.error(
                     ("expect", index),
@@ -270,7 +274,9 @@ class Assembly:
         for contract in contracts:
             try:
                 data = contract.encode(
-                    convert(self._document, path, entry.value, contract.payload_type, self._dice)
+                    convert(
+                        self._document, path, entry.value, contract.payload_type, self._randomizer
+                    )
                 )
                 break
             except LocatedError:
@@ -279,7 +285,7 @@ class Assembly:
         payload, due_ns = contract.decode(data), to_ns(entry.at_s)
         item = AdmittedInput(entry.device, contract.schema, payload, due_ns, data, scripted=True)
         try:
-            trial.door.receivers[item.device].check(payload, True)
+            trial.validator.receivers[item.device].check(payload, True)
         except InputRefusedError as error:
             raise self._document.error(path, str(error)) from None
         return item
@@ -308,7 +314,7 @@ class Assembly:
             expect=filled(manifest.expect, expectations),
             inputs=tuple(
                 structs.replace(
-                    entry, value=self._dice.settled(("inputs", index, "value"), entry.value)
+                    entry, value=self._randomizer.settled(("inputs", index, "value"), entry.value)
                 )
                 for index, entry in enumerate(manifest.inputs)
             ),

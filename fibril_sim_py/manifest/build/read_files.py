@@ -9,7 +9,7 @@ from ...core.data.model_source import Finding, ModelSource, RobotSource
 from ...errors import BadInputError
 from ...files.reading import decode_text, read_bytes
 from ...files.xml import to_text
-from ...files.yaml_document import MOST_YAML_BYTES, Document
+from ...files.yaml_document import MAX_YAML_BYTES, Document
 from ...model.compose.composition import FLOOR_MJCF
 from ...model.compose.objects import load_object
 from ...model.concave.rewrite import with_hollows
@@ -19,7 +19,7 @@ from ...model.resources.assets import Assets
 from ...model.resources.resolver import Resolver
 from ...model.sdf.reader import World
 from ..parse.objects import place_of
-from ..parse.scenario_schema import Shaped
+from ..parse.scenario_schema import ShapeKeys
 from ..parse.schema import Manifest, XacroArguments
 from ..parse.validate import convert
 from ..plugins import DEVICES
@@ -57,7 +57,7 @@ def read_model(
     for (index, key), name in device_files(manifest).items():
         with document.at("devices", index, "config", key):
             path = resolver.path(name, folder)
-            texts[name] = decode_text(read_bytes(path, MOST_YAML_BYTES), path)
+            texts[name] = decode_text(read_bytes(path, MAX_YAML_BYTES), path)
     return ModelSource(
         world_mjcf=world.mjcf,
         robots=robots,
@@ -76,7 +76,7 @@ def hollowed(source: RobotSource, manifest: Manifest, assets: Assets) -> RobotSo
     return structs.replace(source, mjcf=mjcf, findings=(*source.findings, *findings))
 
 
-def object_files(manifest: Manifest) -> list[Shaped]:
+def object_files(manifest: Manifest) -> list[ShapeKeys]:
     """The objects and spawns that name a file."""
     spawns = [event.spawn for event in manifest.events if event.spawn]
     return [entry for entry in (*manifest.objects, *spawns) if entry.path]

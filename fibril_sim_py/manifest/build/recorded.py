@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from ...core.data.model_source import FinalModel
 from ...core.plugin.device import Device
-from ...core.step_implementation import Rules
+from ...core.step_implementation import StepImplementation
 from ...model.compose.composition import Composition
 from ..plugins import DEVICES
 
 
-class Precedent(NamedTuple):
+class RecordedBuild(NamedTuple):
     """The defaults are those of a new run, which has none."""
 
-    rules: Rules = Rules()
+    rules: StepImplementation = StepImplementation()
     composition: type[Composition] = Composition
     device_kind: Callable[[str], type[Device]] = DEVICES.load
     final: FinalModel | None = None

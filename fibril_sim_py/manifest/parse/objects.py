@@ -7,36 +7,36 @@ from typing import Any
 from msgspec import structs
 
 from ...files.yaml_document import Document, KeyPath
-from .randomization import Dice
-from .scenario_schema import MOST_OBJECTS, Count, ObjectEntry, Shaped
+from .randomization import Randomizer
+from .scenario_schema import MAX_OBJECTS, Count, ObjectEntry, ShapeKeys
 from .schema import Manifest
 from .validate import convert
 
 
-def read_objects(document: Document, dice: Dice) -> tuple[ObjectEntry, ...]:
+def read_objects(document: Document, randomizer: Randomizer) -> tuple[ObjectEntry, ...]:
     """An entry with a `count` gives so many, each with draws of its own."""
     entries = convert(document, ("objects",), document.data.get("objects"), tuple[Any, ...])
     named, objects = _texts_in(document), list[ObjectEntry]()
     for index, data in enumerate(entries):
         path: KeyPath = ("objects", index)
         if not isinstance(data, dict) or data.get("count") is None:
-            objects.append(convert(document, path, data, ObjectEntry, dice))
+            objects.append(convert(document, path, data, ObjectEntry, randomizer))
             continue
-        count: int = convert(document, (*path, "count"), data["count"], Count, dice)
+        count: int = convert(document, (*path, "count"), data["count"], Count, randomizer)
         for number in range(count):
             name = f"{data.get('id')}_{number}"
             entry = convert(
-                document, path, data | {"count": None}, ObjectEntry, dice.calling(path, name)
+                document, path, data | {"count": None}, ObjectEntry, randomizer.calling(path, name)
             )
             if not (entry.region or entry.pose):
                 raise document.error(path, "several objects need a region to be scattered over")
             is_plain = not (entry.path or entry.mass_kg or name in named)
             group = entry.group or (entry.id if is_plain else None)
             objects.append(structs.replace(entry, id=name, group=group))
-        if len(objects) > MOST_OBJECTS:
+        if len(objects) > MAX_OBJECTS:
             break
-    if len(objects) > MOST_OBJECTS:
-        raise document.error(("objects",), f"there are more than the limit of {MOST_OBJECTS}")
+    if len(objects) > MAX_OBJECTS:
+        raise document.error(("objects",), f"there are more than the limit of {MAX_OBJECTS}")
     return tuple(objects)
 
 
@@ -47,7 +47,9 @@ def with_awaited(document: Document, manifest: Manifest) -> Manifest:
     shapes: dict[str, dict[str, Any]] = {}
     for index, event in enumerate(events):
         if (spawn := event.spawn) and spawn.has_shape and spawn.id in named - taken:
-            keys = {key: getattr(spawn, key) for key in Shaped.__struct_fields__ if key != "pose"}
+            keys = {
+                key: getattr(spawn, key) for key in ShapeKeys.__struct_fields__ if key != "pose"
+            }
             if spawn.id not in shapes:
                 objects.append(ObjectEntry(**keys, pose=spawn.pose, absent=True))
             if shapes.setdefault(spawn.id, keys) == keys:
@@ -67,7 +69,7 @@ def check_names(document: Document, manifest: Manifest) -> None:
         owners[entry.id] = "another object"
 
 
-def place_of(document: Document, entry: Shaped) -> KeyPath:
+def place_of(document: Document, entry: ShapeKeys) -> KeyPath:
     """Of the entry that an object comes from."""
     for name in (entry.id, re.sub(r"_\d+$", "", entry.id)):
         for index, data in reversed(list(enumerate(document.data.get("objects") or ()))):

@@ -16,7 +16,7 @@ def is_a_draw(data: Any) -> bool:
     return isinstance(data, dict) and len(data) == 1 and next(iter(data)) in ("uniform", "choice")
 
 
-class Dice:
+class Randomizer:
     """Each value has a stream of its own, named after what it belongs to and not after a place in
     a list. So to add or remove one entry changes no other."""
 
@@ -27,7 +27,7 @@ class Dice:
         self._names: dict[KeyPath, list[str]] = {}
         self._aliases: dict[KeyPath, str] = {}
 
-    def calling(self, path: KeyPath, name: str) -> "Dice":
+    def calling(self, path: KeyPath, name: str) -> "Randomizer":
         """The same dice, for an entry that stands for several and so goes by another name."""
         other = copy.copy(self)
         other._aliases = {path: name}

@@ -5,19 +5,19 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from ...core.data.config import Config, Id, Name, NonNegative, Pose, Region
-from ...core.data.events import VERBS, Entering, Fault, Push, Remove, SetPose
+from ...core.data.events import VERBS, Fault, Push, RegionTrigger, Remove, SetPose
 from ...core.math.rotations import ZERO, Vec3
 from ...model.solver_options import Friction
 
-MOST_OBJECTS = 5000
-Count = Annotated[int, Meta(ge=0, le=MOST_OBJECTS)]
+MAX_OBJECTS = 5000
+Count = Annotated[int, Meta(ge=0, le=MAX_OBJECTS)]
 _Length = Annotated[float, Meta(ge=1e-4, le=1e5)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _Time = Annotated[float, Meta(ge=0, le=1e9)]
 _SHAPES = ("box_m", "cylinder_m", "sphere_m", "path")
 
 
-class Shaped(Config, frozen=True, kw_only=True):
+class ShapeKeys(Config, frozen=True, kw_only=True):
     """A box has its full sizes, a cylinder its radius and height, and a sphere its radius."""
 
     id: Id
@@ -42,7 +42,7 @@ class Shaped(Config, frozen=True, kw_only=True):
         return any(getattr(self, key) is not None for key in _SHAPES)
 
 
-class ObjectEntry(Shaped, frozen=True, kw_only=True):
+class ObjectEntry(ShapeKeys, frozen=True, kw_only=True):
     count: Count | None = None
     region: Region | None = None
     keep_out: tuple[Region, ...] = ()
@@ -60,14 +60,14 @@ class ObjectEntry(Shaped, frozen=True, kw_only=True):
             raise ValueError("only fixed boxes, cylinders and spheres can be of a group")
 
 
-class SpawnEntry(Shaped, frozen=True, kw_only=True):
+class SpawnEntry(ShapeKeys, frozen=True, kw_only=True):
     """With no shape, it brings back an entity that is absent."""
 
     velocity_mps: Vec3 = ZERO
     angular_velocity_radps: Vec3 = ZERO
 
 
-class Happening(Config, frozen=True, kw_only=True):
+class EventKeys(Config, frozen=True, kw_only=True):
     set_pose: SetPose | None = None
     push: Push | None = None
     spawn: SpawnEntry | None = None
@@ -87,11 +87,11 @@ class Happening(Config, frozen=True, kw_only=True):
         return getattr(self, self.verb)
 
 
-class EventEntry(Happening, frozen=True, kw_only=True):
+class EventEntry(EventKeys, frozen=True, kw_only=True):
     """With `when`, it waits for that from `at_s` on, and then for `after_s`."""
 
     at_s: _Time | None = None
-    when: Entering | None = None
+    when: RegionTrigger | None = None
     after_s: _Time = 0.0
     optional: bool = False
 

@@ -11,14 +11,14 @@ from ...core.transport import Transport
 from ...errors import BadInputError
 from ...files.yaml_document import Document
 from ...model.solver_options import Friction, PhysicsConfig
-from .scenario_schema import MOST_OBJECTS, EventEntry, ObjectEntry
+from .scenario_schema import MAX_OBJECTS, EventEntry, ObjectEntry
 
-MOST_ROBOTS, MOST_DEVICES, MOST_EVENTS = 500, 2000, 100_000
+MAX_ROBOTS, MAX_DEVICES, MAX_EVENTS = 500, 2000, 100_000
 LONGEST_LISTS = {
-    "robots": MOST_ROBOTS,
-    "devices": MOST_DEVICES,
-    "objects": MOST_OBJECTS,
-    "events": MOST_EVENTS,
+    "robots": MAX_ROBOTS,
+    "devices": MAX_DEVICES,
+    "objects": MAX_OBJECTS,
+    "events": MAX_EVENTS,
 }
 XacroArguments = dict[str, str | bool | int | float]
 _Spread = tuple[NonNegative, NonNegative, NonNegative]
@@ -88,14 +88,14 @@ class Manifest(Config, frozen=True, kw_only=True):
     version: Literal[1]
     seed: Seed = 0
     model: ModelEntry = ModelEntry()
-    robots: Annotated[tuple[RobotEntry, ...], Meta(max_length=MOST_ROBOTS)] = ()
+    robots: Annotated[tuple[RobotEntry, ...], Meta(max_length=MAX_ROBOTS)] = ()
     package_paths: tuple[Name, ...] = ()
     physics: PhysicsConfig = PhysicsConfig()
     runtime: RuntimeSettings = RuntimeSettings()
     stack: StackSettings = StackSettings()
-    devices: Annotated[tuple[DeviceEntry, ...], Meta(max_length=MOST_DEVICES)] = ()
+    devices: Annotated[tuple[DeviceEntry, ...], Meta(max_length=MAX_DEVICES)] = ()
     objects: tuple[ObjectEntry, ...] = ()
-    events: Annotated[tuple[EventEntry, ...], Meta(max_length=MOST_EVENTS)] = ()
+    events: Annotated[tuple[EventEntry, ...], Meta(max_length=MAX_EVENTS)] = ()
     named_poses: dict[Name, Pose] = {}
     inputs: tuple[InputEntry, ...] = ()
     expect: tuple[ExpectEntry, ...] = ()

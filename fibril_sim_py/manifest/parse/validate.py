@@ -11,7 +11,7 @@ from msgspec import inspect
 from ...core.data.config import Pose
 from ...errors import unknown
 from ...files.yaml_document import Document, KeyPath
-from .randomization import Dice, is_a_draw
+from .randomization import Randomizer, is_a_draw
 
 T = TypeVar("T")
 
@@ -30,12 +30,16 @@ _type_infos: dict[Any, inspect.Type] = {}
 
 
 def convert(
-    document: Document, path: KeyPath, data: Any, kind: type[T], dice: Dice | None = None
+    document: Document,
+    path: KeyPath,
+    data: Any,
+    kind: type[T],
+    randomizer: Randomizer | None = None,
 ) -> T:
-    """With `dice`, a draw may stand wherever numbers are wanted."""
+    """With `randomizer`, a draw may stand wherever numbers are wanted."""
     if kind not in _type_infos:
         _type_infos[kind] = inspect.type_info(kind)
-    prepared = _prepare(document, path, data, _type_infos[kind], dice)
+    prepared = _prepare(document, path, data, _type_infos[kind], randomizer)
     try:
         return msgspec.convert(prepared, kind)
     except msgspec.ValidationError as error:
@@ -74,11 +78,11 @@ def _explain(message: str, value: Any) -> str:
 
 
 def _prepare(
-    document: Document, path: KeyPath, data: Any, info: inspect.Type, dice: Dice | None
+    document: Document, path: KeyPath, data: Any, info: inspect.Type, randomizer: Randomizer | None
 ) -> Any:
     """Check the keys, draw what is to be drawn, and turn degrees into radians."""
     if isinstance(info, inspect.Metadata):
-        return _prepare(document, path, data, info.type, dice)
+        return _prepare(document, path, data, info.type, randomizer)
     if isinstance(info, inspect.UnionType):
         options = [option for option in info.types if not isinstance(option, inspect.NoneType)]
         if len(options) > 1:
@@ -87,10 +91,10 @@ def _prepare(
         return (
             data
             if data is None or not options
-            else _prepare(document, path, data, options[0], dice)
+            else _prepare(document, path, data, options[0], randomizer)
         )
-    if dice and is_a_draw(data) and _can_be_drawn(data, info):
-        drawn = dice.draw(path, data, isinstance(info, inspect.IntType))
+    if randomizer and is_a_draw(data) and _can_be_drawn(data, info):
+        drawn = randomizer.draw(path, data, isinstance(info, inspect.IntType))
         return _prepare(document, path, drawn, info, None)
     if isinstance(data, float):
         if math.isnan(data) or (math.isinf(data) and path[-1] not in _MAY_BE_INFINITE):
@@ -103,17 +107,18 @@ def _prepare(
             raise document.error(path, f'expected a number, got the text "{data}"; drop the quotes')
         raise document.error(path, unknown("value", data, map(str, info.values)))
     if isinstance(info, _STRUCTS) and (data is None or isinstance(data, dict)):
-        return _prepare_struct(document, path, data or {}, info, dice)
+        return _prepare_struct(document, path, data or {}, info, randomizer)
     if isinstance(data, dict) and isinstance(info, inspect.DictType):
         if isinstance(info.value_type, inspect.AnyType):
             return data
         return {
-            k: _prepare(document, (*path, k), v, info.value_type, dice) for k, v in data.items()
+            k: _prepare(document, (*path, k), v, info.value_type, randomizer)
+            for k, v in data.items()
         }
     if isinstance(data, list | tuple):
         rest = itertools.repeat(getattr(info, "item_type", inspect.AnyType()))
         pairs = zip(data, itertools.chain(getattr(info, "item_types", ()), rest), strict=False)
-        return [_prepare(document, (*path, i), *pair, dice) for i, pair in enumerate(pairs)]
+        return [_prepare(document, (*path, i), *pair, randomizer) for i, pair in enumerate(pairs)]
     if data is None and isinstance(info, inspect.DictType | inspect.VarTupleType):
         return {} if isinstance(info, inspect.DictType) else []
     return data
@@ -129,7 +134,11 @@ def _can_be_drawn(data: dict[str, Any], info: inspect.Type) -> bool:
 
 
 def _prepare_struct(
-    document: Document, path: KeyPath, data: dict[str, Any], info: Any, dice: Dice | None
+    document: Document,
+    path: KeyPath,
+    data: dict[str, Any],
+    info: Any,
+    randomizer: Randomizer | None,
 ) -> Any:
     fields = {field.encode_name: field for field in info.fields}
     in_degrees = {name[:-4] + "_deg": name for name in fields if name.endswith("_rad")}
@@ -147,7 +156,7 @@ def _prepare_struct(
             raise document.error(path, message, key)
         if name in prepared:
             raise document.error(path, f"give {name} or {name[:-4]}_deg, not both", key)
-        value = _prepare(document, (*path, key), value, fields[name].type, dice)
+        value = _prepare(document, (*path, key), value, fields[name].type, randomizer)
         prepared[name] = value if name == key else _radians(value)
     for name, field in fields.items():
         if field.required and name not in prepared:

@@ -54,7 +54,7 @@ class CameraMounting(Mounting):
         sends = tf_is_on if config.publish_tf is None else config.publish_tf
         if sends:
             tree.add_frame(mount, Place(body, offset))
-            if tree.is_taken(name, place := Place(body, offset @ _TO_OPTICAL)):
+            if tree.has_consumer(name, place := Place(body, offset @ _TO_OPTICAL)):
                 raise BadInputError(
                     f'the robot has a frame "{name}" of its own; mount the camera there, with '
                     f"frame: {name} and optical: true, or set publish_tf: false here",

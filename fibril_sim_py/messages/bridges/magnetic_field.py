@@ -5,7 +5,7 @@ from ...core.data.samples import MAGNETOMETER, MagnetometerSample
 from ..bridge import OutputBridge
 from ..cdr import Cdr, diagonal, packed
 
-_LEAST_NOISE_T = 1e-8  # Filters read a variance of zero as total trust.
+_MIN_NOISE_T = 1e-8  # Filters read a variance of zero as total trust.
 
 
 class MagnetometerBridge(OutputBridge):
@@ -18,5 +18,5 @@ class MagnetometerBridge(OutputBridge):
             Cdr().header(self.stamp_ns(output), self.frame_id),
             self.device_config.noise_t,
         )
-        covariance = diagonal(*[(noise_t or _LEAST_NOISE_T) ** 2] * 3)
+        covariance = diagonal(*[(noise_t or _MIN_NOISE_T) ** 2] * 3)
         return cdr.doubles(packed(*sample.field_t) + covariance).done()

@@ -17,7 +17,7 @@ from ..cdr import diagonal, packed, stamped, xyzw
 from ..mounting import Mounting, TfSource
 from ..tf_tree import TfTree, place_of_site
 
-_MOST_WAITING = 1000  # Samples of one device, while those of the other are delayed or lost.
+_MAX_WAITING = 1000  # Samples of one device, while those of the other are delayed or lost.
 _INITIAL_COVARIANCE = diagonal(*[0.05**2] * 6)
 
 
@@ -46,7 +46,7 @@ class _Localizer:
     def transform(self, output: DeviceOutput) -> tuple[str, str, Transform] | None:
         config, time_ns, waiting = self._config, output.nominal_time_ns, self._waiting
         waiting[output.device, time_ns] = _pose(output.sample)
-        if len(waiting) > _MOST_WAITING:
+        if len(waiting) > _MAX_WAITING:
             del waiting[next(iter(waiting))]
         pair = (str(config.truth), time_ns), (config.device, time_ns)
         if not all(key in waiting for key in pair):
@@ -77,7 +77,7 @@ class OdometryMounting(Mounting):
         parent, sends = config.frame_id or "odom", config.publish_tf
         if sends is None:
             sends = tf_is_on and not self._rivals()
-        if sends or (tf_is_on and not tree.is_taken(child, place)):
+        if sends or (tf_is_on and not tree.has_consumer(child, place)):
             is_spare = config.child_frame_id and not tf_is_on
             (tree.add_spare_frame if is_spare else tree.add_frame)(child, place)
             tree.root_at(child, parent if sends else None)

@@ -5,7 +5,7 @@ from ..item import Item
 from .hardware import Manager
 from .parameters import Controller
 
-MOST_HZ = 100  # They send at the manager's rate, which may be a thousand.
+MAX_HZ = 100  # They send at the manager's rate, which may be a thousand.
 _SENSORS = {
     "imu": ("ahrs", "~/imu"),
     "force": ("force_torque", "~/wrench"),
@@ -16,9 +16,9 @@ _SENSORS = {
 
 def _rate_hz(item: Item, controller: Controller, manager: Manager) -> float:
     given_hz = controller.limit("update_rate") or manager.rate_hz
-    if given_hz > MOST_HZ:
-        item.note(f"it sends at {MOST_HZ} Hz, and not at {given_hz:g}")
-    return item.rate(min(given_hz, MOST_HZ), MOST_HZ)
+    if given_hz > MAX_HZ:
+        item.note(f"it sends at {MAX_HZ} Hz, and not at {given_hz:g}")
+    return item.rate(min(given_hz, MAX_HZ), MAX_HZ)
 
 
 def convert_joint_states(item: Item, controller: Controller, manager: Manager) -> None:

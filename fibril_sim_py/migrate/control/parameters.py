@@ -10,7 +10,7 @@ from ...errors import BadInputError
 from ...files.yaml_document import Document
 from ..draft import Keys, Lost
 
-MOST_CONTROLLERS = 500
+MAX_CONTROLLERS = 500
 MANAGER = "controller_manager"
 VARIABLE = re.compile(r"\$\(var (\w+)\)")
 # They tune what a controller computes, or only matter to its node.
@@ -120,9 +120,9 @@ class ControllerFiles:
         listed = self.manager.values.items()
         kinds = {k.removesuffix(".type"): v for k, v in listed if re.fullmatch(r"\w+\.type", k)}
         kinds = {name: v["type"] for name, v in nodes.items() if "type" in v} | kinds
-        if not 0 < len(kinds) <= MOST_CONTROLLERS:
+        if not 0 < len(kinds) <= MAX_CONTROLLERS:
             raise BadInputError(
                 f"{paths[-1]} gives a type to {len(kinds)} controllers; there must be from 1 to "
-                f"{MOST_CONTROLLERS}"
+                f"{MAX_CONTROLLERS}"
             )
         self.controllers = [Controller(n, str(k), dict(nodes.get(n, {}))) for n, k in kinds.items()]

@@ -6,11 +6,11 @@ objects. It reserves none for its table of pairs of bodies, so many fixed ones o
 
 from typing import Any
 
-from ...core.physics.entities import MOST_SPAWNED
+from ...core.physics.entities import MAX_SPAWNED
 from ...core.physics.lookup import BALL, FREE
 from ...errors import BadInputError
 
-MOST_BODIES = 20_000  # Their table of pairs is then 1.8 GB, of which little is ever touched.
+MAX_BODIES = 20_000  # Their table of pairs is then 1.8 GB, of which little is ever touched.
 _LARGE_BODIES = 500  # MuJoCo's guess is good for fewer.
 _BASE_BYTES = 128 << 20
 _BYTES_A_DOF = 48 << 10  # A tight pile of boxes uses 33 KiB.
@@ -20,11 +20,11 @@ def size_arena(spec: Any) -> None:
     """Set `spec.memory` to what the model and later spawns need, unless it has more already."""
     if (bodies := len(spec.bodies)) < _LARGE_BODIES or spec.flexes:
         return
-    if bodies > MOST_BODIES:
+    if bodies > MAX_BODIES:
         raise BadInputError(
-            f"it has {bodies} bodies, and the limit is {MOST_BODIES}; put scenery that never moves "
+            f"it has {bodies} bodies, and the limit is {MAX_BODIES}; put scenery that never moves "
             "into fewer links"
         )
     dofs = sum({FREE: 6, BALL: 3}.get(int(joint.type), 1) for joint in spec.joints)
-    pairs_bytes = 4 * (bodies + MOST_SPAWNED) ** 2
+    pairs_bytes = 4 * (bodies + MAX_SPAWNED) ** 2
     spec.memory = max(spec.memory, _BASE_BYTES + pairs_bytes + _BYTES_A_DOF * dofs)

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.physics.geometry import SUNK_M
 from ...core.physics.lookup import FREE, SOLID
 
-_MOST_LIFT_M, _LIFT_STEP_M = 0.3, 0.01
+_MAX_LIFT_M, _LIFT_STEP_M = 0.3, 0.01
 _TERRAIN = int(mujoco.mjtGeom.mjGEOM_HFIELD)
 
 
@@ -70,7 +70,7 @@ def _lift_onto_ground(model: Any, data: Any, owners: list[str], root: int, joint
         )
 
     height = model.jnt_qposadr[joint] + 2
-    start_m, steps = float(data.qpos[height]), range(round(_MOST_LIFT_M / _LIFT_STEP_M) + 1)
+    start_m, steps = float(data.qpos[height]), range(round(_MAX_LIFT_M / _LIFT_STEP_M) + 1)
     free_m = next((m for step in steps if not is_sunk(m := step * _LIFT_STEP_M)), 0.0)
     sunk_m = max(free_m - _LIFT_STEP_M, 0)
     while free_m - sunk_m > SUNK_M / 10:

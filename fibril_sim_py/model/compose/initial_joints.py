@@ -6,7 +6,7 @@ from typing import Any
 import mujoco
 
 from ...core.physics.actuators import actuators_on, control_kind
-from ...core.physics.lookup import Scope, leaders
+from ...core.physics.lookup import NameResolver, leaders
 from ...errors import BadInputError, unknown
 
 _ROUNDING = 1e-6  # A limit that is typed again may be a little outside the one that was read.
@@ -17,7 +17,7 @@ def set_joints(model: Any, data: Any, robot_id: str, positions: Mapping[str, flo
     """Joints that mimic these follow, and the model's own position servos hold them there."""
     if not positions:
         return
-    joints, leader_of = {j.name: j for j in Scope(model, robot_id).joints()}, leaders(model)
+    joints, leader_of = {j.name: j for j in NameResolver(model, robot_id).joints()}, leaders(model)
     for name, position in positions.items():
         if name not in joints:
             raise BadInputError(unknown("moving joint", name, joints))

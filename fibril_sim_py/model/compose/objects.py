@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import mujoco
 
-from ...core.data.events import Thing
+from ...core.data.events import ObjectSpec
 from ...core.data.model_source import Finding, RobotSource
 from ...core.math.rotations import Transform
 from ...core.physics.lookup import GROUP
@@ -29,7 +29,7 @@ class Placed(NamedTuple):
     """Members of one `group` are geoms of one body, which costs a step far less."""
 
     id: str
-    thing: Thing
+    thing: ObjectSpec
     pose: Transform
     group: str | None = None
 
@@ -102,7 +102,7 @@ def add_object(spec: Any, compiler: Compiler, placed: Placed, prefix: str | None
         raise BadInputError(f'object "{name}": {error}') from None
 
 
-def _add_solid(spec: Any, body: Any, thing: Thing) -> Any:
+def _add_solid(spec: Any, body: Any, thing: ObjectSpec) -> Any:
     if len(thing.size) != _SOLIDS[str(thing.solid)]:
         raise BadInputError(f"a {thing.solid} has another number of sizes")
     geom = body.add_geom(
@@ -120,7 +120,7 @@ def _add_solid(spec: Any, body: Any, thing: Thing) -> Any:
     return geom
 
 
-def _model(spec: Any, compiler: Compiler, thing: Thing) -> Any:
+def _model(spec: Any, compiler: Compiler, thing: ObjectSpec) -> Any:
     child = compiler.parse(thing.mjcf)
     if thing.mass_kg:
         alone = compiler.compile(child)

@@ -8,7 +8,7 @@ from typing import Any
 import mujoco
 
 from ...core.data.model_source import FinalModel
-from ...core.physics.entities import Layout, Part
+from ...core.physics.entities import EntityPart, SceneChanges
 from ...core.physics.lookup import INTERNAL, subtree
 from ...core.raycast.ray_fan import ABSENT_GROUP
 from ...errors import BadInputError
@@ -21,7 +21,7 @@ from .objects import Placed, add_object
 _BETWEEN_BODIES = (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD)
 
 
-class Remodeler:
+class SpecRecompiler:
     """Each model is made afresh from the plan's text, so that nothing piles up."""
 
     def __init__(self, final: FinalModel | None, model: Any, files: Mapping[str, bytes]) -> None:
@@ -33,7 +33,7 @@ class Remodeler:
     def has_file(self, name: str) -> bool:
         return name in self._assets.files
 
-    def model_for(self, layout: Layout, files: Mapping[str, bytes]) -> Any:
+    def model_for(self, layout: SceneChanges, files: Mapping[str, bytes]) -> Any:
         if not self._final:
             raise BadInputError("this model cannot be saved as MJCF, so it cannot be changed")
         if not self._compiler:
@@ -55,7 +55,7 @@ class Remodeler:
             self._assets.files = before
             raise
 
-    def _compile(self, layout: Layout, compiler: Compiler) -> Any:
+    def _compile(self, layout: SceneChanges, compiler: Compiler) -> Any:
         spec, model = self._base.copy(), self._model
         bodies = by_id(spec.bodies) if layout.moved or layout.absent else []
         for part, (xyz_m, turn) in layout.moved:
@@ -77,7 +77,7 @@ class Remodeler:
         compiler.warnings.clear()
         return changed
 
-    def _hide(self, spec: Any, bodies: list[Any], absent: frozenset[Part]) -> None:
+    def _hide(self, spec: Any, bodies: list[Any], absent: frozenset[EntityPart]) -> None:
         """They stay in the model, for their ids' sake, but nothing meets or sees them."""
         model = self._model
         gone = {body for part in absent if part.geom < 0 for body in subtree(model, part.body)}

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from ...core.data.config import Region
-from ...core.data.events import Thing
+from ...core.data.events import ObjectSpec
 from ...core.math import rotations
 from ...core.math.rotations import Quat, Transform
 from ...core.physics.geometry import boxes, gaps_m, is_ground
@@ -16,14 +16,14 @@ from ...core.raycast.ray_fan import collides
 from ..compiler import Compiler
 from .objects import Placed, add_object
 
-MOST_TRIES = 5000  # For each object.
+MAX_TRIES = 5000  # For each object.
 _STEP_M = 0.05  # What is no higher than this above its floor is floor.
 
 
-class Wish(NamedTuple):
+class PlacementRequest(NamedTuple):
     """With no `turn` it gets any heading, and with no `z_m` it stands on the region's floor."""
 
-    thing: Thing
+    thing: ObjectSpec
     region: Region
     keep_out: Sequence[Region]
     clearance_m: float
@@ -47,14 +47,14 @@ class Scatterer:
         self._geoms = solids[~is_ground(model, data, solids)]
         self._boxes = boxes(model, data, self._geoms)
         self._taken = np.empty((0, 4))  # Rows of x, y, radius and clearance.
-        self._extents: dict[tuple[Thing, Quat], tuple[float, float, float]] = {}
+        self._extents: dict[tuple[ObjectSpec, Quat], tuple[float, float, float]] = {}
 
-    def place(self, wish: Wish, random: np.random.Generator) -> Transform | None:
+    def place(self, wish: PlacementRequest, random: np.random.Generator) -> Transform | None:
         radius_m, below_m, above_m = self._extent(wish.thing, wish.turn or rotations.IDENTITY)
         floor_m = (*wish.region.min_m, 0.0)[2]
         z_m = floor_m - below_m if wish.z_m is None else wish.z_m
         least, most = wish.region.min_m[:2], wish.region.max_m[:2]
-        for _ in range(MOST_TRIES):
+        for _ in range(MAX_TRIES):
             x, y, yaw_rad = random.uniform((*least, -math.pi), (*most, math.pi)).tolist()
             if self._is_free(wish, x, y, radius_m, floor_m + _STEP_M, z_m + above_m):
                 self._taken = np.vstack([self._taken, (x, y, radius_m, wish.clearance_m)])
@@ -62,7 +62,13 @@ class Scatterer:
         return None
 
     def _is_free(
-        self, wish: Wish, x: float, y: float, radius_m: float, low_m: float, high_m: float
+        self,
+        wish: PlacementRequest,
+        x: float,
+        y: float,
+        radius_m: float,
+        low_m: float,
+        high_m: float,
     ) -> bool:
         others_x, others_y, radii_m, clearances_m = self._taken.T
         needed_m = radius_m + radii_m + np.maximum(clearances_m, wish.clearance_m)
@@ -80,7 +86,7 @@ class Scatterer:
         near = self._geoms[gaps_m((middle - size, middle + size), self._boxes) == 0]
         return all(mujoco.mj_geomDistance(model, data, probe, g, 1e-3, None) > 0 for g in near)
 
-    def _extent(self, thing: Thing, turn: Quat) -> tuple[float, float, float]:
+    def _extent(self, thing: ObjectSpec, turn: Quat) -> tuple[float, float, float]:
         """Its radius about the upright through its origin, and its lowest and highest Z."""
         if (thing, turn) not in self._extents:
             alone = mujoco.MjSpec()

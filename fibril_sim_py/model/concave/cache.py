@@ -16,7 +16,7 @@ from .pieces import Accuracy, Pieces, cut_up
 from .surface import Points
 
 _REVISION = 2  # Of the way of cutting.
-_LEAST_FACES = 100  # Fewer are cut sooner than they are looked up.
+_MIN_FACES = 100  # Fewer are cut sooner than they are looked up.
 _QUIET_S = 3.0
 _Stored = tuple[list[bytes], float]
 
@@ -39,7 +39,7 @@ def pieces_of(corners: Points, accuracy: Accuracy, label: str) -> Pieces:
             logging.getLogger("fibril_sim_py").warning(text, len(corners), label, 100 * share)
 
     pieces = cut_up(corners, accuracy, tell)
-    if len(corners) >= _LEAST_FACES:
+    if len(corners) >= _MIN_FACES:
         data = msgspec.msgpack.encode(([p.tobytes() for p in pieces.points], pieces.error_m))
         with contextlib.suppress(BadInputError, WriteError):
             write_files({path: hashlib.sha256(data).digest() + data})

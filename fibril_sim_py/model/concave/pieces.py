@@ -12,7 +12,7 @@ from .surface import Points, Surface, dot, size_of
 
 _SHEET_M, _PLATE_M = 0.001, 0.02  # The depth of a plate of an open surface, and most of a solid's.
 _ROOM_M = 2.0  # What is larger than this in every direction may have a robot inside.
-_MOST_COARSENINGS = 4
+_MAX_COARSENINGS = 4
 
 
 class Accuracy(NamedTuple):
@@ -39,13 +39,13 @@ def cut_up(corners: Points, accuracy: Accuracy, on_progress: Callable[[float], N
     shells = [_Shell(surface, faces, error_m) for faces in surface.shells()]
     if not shells or (len(shells) == 1 and shells[0].is_convex(error_m)):
         return Pieces([], 0.0)
-    for coarsenings in range(_MOST_COARSENINGS + 1):
+    for coarsenings in range(_MAX_COARSENINGS + 1):
         points: list[Points] = []
         done = 0
         for faces, pieces in (step for shell in shells for step in shell.pieces(error_m)):
             points += pieces
             on_progress((done := done + faces) / len(surface.faces))
-            if len(points) > accuracy.pieces and coarsenings < _MOST_COARSENINGS:
+            if len(points) > accuracy.pieces and coarsenings < _MAX_COARSENINGS:
                 error_m *= 2
                 break
         else:

@@ -18,7 +18,7 @@ from .cache import pieces_of
 from .pieces import FIXED, MOVING, Pieces
 from .surface import Points, dot
 
-MOST_TRIANGLES, MOST_PIECES = 500_000, 20_000  # Of one mesh. With more, it stays a hull.
+MAX_TRIANGLES, MAX_PIECES = 500_000, 20_000  # Of one mesh. With more, it stays a hull.
 _AS_IT_IS = {"scale": "1 1 1", "refpos": "0 0 0", "refquat": "1 0 0 0", "inertia": "shell"}
 
 
@@ -112,9 +112,9 @@ def _pieces(corners: Points, moves: bool, label: str, findings: list[Finding]) -
     accuracy, none = MOVING if moves else FIXED, Pieces([], 0.0)
     if not len(corners):
         return none
-    if len(corners) <= MOST_TRIANGLES:
+    if len(corners) <= MAX_TRIANGLES:
         pieces = pieces_of(corners, accuracy, label)
-        if len(pieces.points) <= MOST_PIECES:
+        if len(pieces.points) <= MAX_PIECES:
             text = (
                 f"{label} is concave, and collides as {len(pieces.points)} convex pieces, "
                 f"within {1000 * pieces.error_m:.2g} mm"

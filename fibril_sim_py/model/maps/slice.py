@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...core.physics.lookup import has_dofs, is_mocap
 from ...core.raycast.ray_fan import ray_targets
 from ...errors import BadInputError
-from .walls import MOST_CELLS
+from .walls import MAX_CELLS
 
 _BORDER_CELLS = 10
 _GEOM = mujoco.mjtGeom
@@ -41,8 +41,8 @@ def slice_world(model: Any, data: Any, height_m: float, resolution_m: float) -> 
     corners = np.concatenate(list(boxes.values())) / resolution_m
     first = np.floor(corners.min(axis=0) + 1e-6) - _BORDER_CELLS
     columns, rows = np.ceil(corners.max(axis=0) - 1e-6) + _BORDER_CELLS - first
-    if columns * rows > MOST_CELLS:
-        raise BadInputError(f"the map would have over {MOST_CELLS} cells; use a coarser resolution")
+    if columns * rows > MAX_CELLS:
+        raise BadInputError(f"the map would have over {MAX_CELLS} cells; use a coarser resolution")
     origin_x, origin_y = (first * resolution_m).round(9).tolist()
     grid = Grid(np.zeros((int(rows), int(columns)), dtype=bool), (origin_x, origin_y), resolution_m)
     for geom, box in boxes.items():

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from ...core.math import rotations
 from ...errors import BadInputError
-from ...files.reading import MOST_ASSET_BYTES, read_bytes
+from ...files.reading import MAX_ASSET_BYTES, read_bytes
 from ...files.xml import numbers, to_text
 from ..compose.composition import FLOOR_MJCF
 from .settings import MapFile
 
-MOST_CELLS = 64_000_000
-MOST_WALLS = 100_000
+MAX_CELLS = 64_000_000
+MAX_WALLS = 100_000
 Rectangle = tuple[int, int, int, int]  # Left, bottom, right and top; the last two are excluded.
 
 
@@ -23,11 +23,11 @@ def occupied_cells(settings: MapFile, image_path: Path) -> NDArray[np.bool_]:
     """Which cells Nav2 reads as certainly occupied. Row 0 is the bottom of the picture."""
     from PIL import Image, UnidentifiedImageError
 
-    data = read_bytes(image_path, MOST_ASSET_BYTES)
+    data = read_bytes(image_path, MAX_ASSET_BYTES)
     try:
         image = Image.open(io.BytesIO(data), formats=("PPM", "PNG", "BMP", "JPEG", "TIFF"))
-        if image.width * image.height > MOST_CELLS:
-            raise ValueError(f"it has more than {MOST_CELLS} cells")
+        if image.width * image.height > MAX_CELLS:
+            raise ValueError(f"it has more than {MAX_CELLS} cells")
         if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
             raise ValueError("it has 32-bit or signed pixels; save it with 8 bits, as PGM or PNG")
         if image.mode.startswith("I"):
@@ -73,8 +73,8 @@ def merge(cells: NDArray[np.bool_]) -> list[Rectangle]:
             )
             uncovered[best[1] : best[3], best[0] : best[2]] = False
             rectangles.append(best)
-            if len(rectangles) > MOST_WALLS:
-                raise BadInputError(f"the map needs over {MOST_WALLS} walls; clean up its speckle")
+            if len(rectangles) > MAX_WALLS:
+                raise BadInputError(f"the map needs over {MAX_WALLS} walls; clean up its speckle")
     return rectangles
 
 

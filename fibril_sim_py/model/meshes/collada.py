@@ -12,10 +12,10 @@ from ...core.math.linalg import product
 from ...errors import BadInputError
 from ...files.reading import decode_text
 from ...files.xml import parse_xml
-from .parts import MOST_TRIANGLES, Beside, Look, Part
+from .parts import MAX_TRIANGLES, Beside, Look, Part
 
 _LOOKS = ("library_images", "library_effects", "library_materials")
-_MOST_NODES = 1_000_000
+_MAX_NODES = 1_000_000
 
 
 def read_collada(data: bytes, beside: Beside) -> list[Part]:
@@ -43,8 +43,8 @@ def read_collada(data: bytes, beside: Beside) -> list[Part]:
             if part := _part(name, primitive, bound.get(primitive.material, Look())):
                 parts.append(part.moved(matrix))
                 triangles += len(part.faces)
-        if triangles > MOST_TRIANGLES:
-            raise BadInputError(f"it has more than the limit of {MOST_TRIANGLES} triangles")
+        if triangles > MAX_TRIANGLES:
+            raise BadInputError(f"it has more than the limit of {MAX_TRIANGLES} triangles")
     return parts
 
 
@@ -74,7 +74,7 @@ def _looks(root: ET.Element, beside: Beside) -> dict[str, Look]:
 def _geometries(nodes: list[Any], matrix: Any) -> Iterator[tuple[str, Any, Any]]:
     """Each instance of a geometry, with the name and the matrix of its node."""
     waiting = [("", matrix, node) for node in reversed(nodes)]
-    for _ in range(_MOST_NODES):
+    for _ in range(_MAX_NODES):
         if not waiting:
             return
         name, matrix, node = waiting.pop()
@@ -84,7 +84,7 @@ def _geometries(nodes: list[Any], matrix: Any) -> Iterator[tuple[str, Any, Any]]
         elif hasattr(node, "transforms"):
             matrix = product(matrix, *(transform.matrix for transform in node.transforms))
             waiting += [(node.name or name, matrix, child) for child in reversed(node.children)]
-    raise BadInputError(f"it has more than the limit of {_MOST_NODES} nodes")
+    raise BadInputError(f"it has more than the limit of {_MAX_NODES} nodes")
 
 
 def _part(name: str, primitive: Any, look: Look) -> Part | None:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...core.math.linalg import product
 
-MOST_TRIANGLES = 5_000_000
+MAX_TRIANGLES = 5_000_000
 # Gives the content of a file that the mesh names, or None if it cannot be had.
 Beside = Callable[[str], bytes | None]
 

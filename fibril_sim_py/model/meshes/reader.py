@@ -7,19 +7,19 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from ...errors import BadInputError
-from ...files.reading import MOST_ASSET_BYTES, read_bytes
+from ...files.reading import MAX_ASSET_BYTES, read_bytes
 from ..description import Shape
 from ..resources.assets import Assets
 from ..resources.resolver import Resolver
 from .collada import read_collada
 from .parts import Beside, Look, Part, joined
 from .scenes import as_ascii, read_scene
-from .storing import MOST_STL_FACES, add_textured, add_triangles, make_usable
+from .storing import MAX_STL_FACES, add_textured, add_triangles, make_usable
 from .textures import add_texture
 
 # Those that MuJoCo cannot always read as they are.
 SUFFIXES = (".stl", ".dae", ".ply", ".glb", ".gltf")
-MOST_LOOKS = 64  # Of one file. The parts of any further ones share a colour.
+MAX_LOOKS = 64  # Of one file. The parts of any further ones share a colour.
 _IMAGE_FOLDERS = ("", "../materials/textures/", "../textures/")
 
 
@@ -34,9 +34,9 @@ class MeshReader:
     def add_file(self, path: Path) -> str:
         """Store all of it among the assets, with no looks, and give its name there."""
         if path.suffix.lower() == ".stl":
-            data = read_bytes(path, MOST_ASSET_BYTES)
+            data = read_bytes(path, MAX_ASSET_BYTES)
             faces = int.from_bytes(data[80:84], "little")
-            if len(data) == 84 + 50 * faces and 4 <= faces <= MOST_STL_FACES:
+            if len(data) == 84 + 50 * faces and 4 <= faces <= MAX_STL_FACES:
                 return self._assets.add(bytes(80) + data[80:], ".stl")
         whole = joined(self.parts(path, False))
         return add_triangles(whole.vertices, whole.faces, self._assets)
@@ -54,9 +54,7 @@ class MeshReader:
         groups: dict[tuple[Look, bool], list[Part]] = defaultdict(list)
         for part in parts:
             key = part.look, part.uv is None or not part.look.image
-            groups[key if key in groups or len(groups) < MOST_LOOKS else (Look(), True)].append(
-                part
-            )
+            groups[key if key in groups or len(groups) < MAX_LOOKS else (Look(), True)].append(part)
         shapes, flaw = [], BadInputError(f"the mesh {path} has no triangles")
         for (look, _), group in groups.items():
             try:
@@ -103,7 +101,7 @@ class MeshReader:
             for place in (reference, *(folder + name for folder in _IMAGE_FOLDERS)):
                 try:
                     if (file := self._resolver.path(place, mesh.parent)).is_file():
-                        return read_bytes(file, MOST_ASSET_BYTES)
+                        return read_bytes(file, MAX_ASSET_BYTES)
                 except (BadInputError, OSError) as error:
                     flaw = str(error)
             self._warn(f'{mesh.name} shows plain colours in place of "{name}": {flaw}')
@@ -113,7 +111,7 @@ class MeshReader:
 
 
 def _read(path: Path, beside: Beside) -> list[Part]:
-    data, suffix = read_bytes(path, MOST_ASSET_BYTES), path.suffix.lower()
+    data, suffix = read_bytes(path, MAX_ASSET_BYTES), path.suffix.lower()
     if suffix == ".stl":
         data = _whole_stl(data, path)
     if suffix not in (*SUFFIXES, ".obj"):

@@ -12,8 +12,8 @@ from ...errors import BadInputError
 from ..description import Shape
 from ..resources.assets import Assets
 
-MOST_STL_FACES = 200_000  # MuJoCo's own limit.
-_LEAST_AREA_M2 = 1e-14
+MAX_STL_FACES = 200_000  # MuJoCo's own limit.
+_MIN_AREA_M2 = 1e-14
 _SHEET_M = 1e-3  # The thickness that a flat collision mesh is given.
 _STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 
@@ -22,7 +22,7 @@ def add_triangles(vertices: ArrayLike, faces: ArrayLike, assets: Assets) -> str:
     points, triangles = np.asarray(vertices, dtype=float), np.asarray(faces, dtype=int)
     if not len(triangles) or not (np.abs(points) < 1e30).all():
         raise BadInputError("a mesh needs a face, and finite vertices")
-    if len(triangles) > MOST_STL_FACES:
+    if len(triangles) > MAX_STL_FACES:
         text = io.BytesIO()
         np.savetxt(text, points, fmt="v %.9g %.9g %.9g")
         np.savetxt(text, triangles + 1, fmt="f %d %d %d")
@@ -71,7 +71,7 @@ def make_usable(shape: Shape, assets: Assets) -> None:
     corners = _corners_of(shape.mesh, assets) * np.array(shape.size)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     areas = np.sqrt(np.square(normals).sum(axis=1)) / 2
-    if not _LEAST_AREA_M2 < areas.sum() < np.inf:
+    if not _MIN_AREA_M2 < areas.sum() < np.inf:
         raise BadInputError("its mesh has no area; check the mesh and its scale")
     points, normal = corners.reshape(-1, 3), rotations.unit(normals[areas.argmax()])
     if shape.collides and np.ptp(product(points, normal)) < 1e-6 * np.ptp(points, axis=0).max():

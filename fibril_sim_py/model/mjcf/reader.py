@@ -5,13 +5,13 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 from ...errors import BadInputError
-from ...files.reading import MOST_ASSET_BYTES, read_bytes
+from ...files.reading import MAX_ASSET_BYTES, read_bytes
 from ...files.xml import parse_xml, read_xml_text, to_text
 from ..meshes.reader import SUFFIXES, MeshReader
 from ..resources.assets import Assets
 from ..resources.resolver import Resolver
 
-MOST_INCLUDES = 1000
+MAX_INCLUDES = 1000
 FOLDER_KEYS = ("meshdir", "texturedir", "assetdir", "strippath", "passthrough")
 FILE_KEYS = ("file", "fileright", "fileleft", "fileup", "filedown", "filefront", "fileback")
 _NAMED_AFTER_FILE = ("mesh", "texture", "hfield", "skin")
@@ -48,7 +48,7 @@ def flatten(
                 element.set(key, meshes.add_file(file))
                 element.attrib.pop("content_type", None)
             else:
-                element.set(key, assets.add(read_bytes(file, MOST_ASSET_BYTES), file.suffix))
+                element.set(key, assets.add(read_bytes(file, MAX_ASSET_BYTES), file.suffix))
     return root
 
 
@@ -87,8 +87,8 @@ def _with_includes(
     if chain[-1] in parents:
         raise BadInputError("include cycle: " + " -> ".join(file.name for file in chain))
     included.append(path)
-    if len(included) > MOST_INCLUDES or len(chain) > 64:
-        raise BadInputError(f"{path}: more than {MOST_INCLUDES} includes, or 64 deep")
+    if len(included) > MAX_INCLUDES or len(chain) > 64:
+        raise BadInputError(f"{path}: more than {MAX_INCLUDES} includes, or 64 deep")
     root = parse_xml(text or read_xml_text(path), path)
     elements = list(root.iter())
     for element in elements:

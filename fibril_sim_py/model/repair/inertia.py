@@ -13,7 +13,7 @@ from ..resources.assets import Assets
 
 NO_MASS = "declares no mass"
 _TOKEN_MASS_KG = 1e-9
-_LEAST_RADIUS_M = 1e-3
+_MIN_RADIUS_M = 1e-3
 
 
 def of_shapes(shapes: Sequence[Shape], assets: Assets) -> Inertial:
@@ -47,7 +47,7 @@ def _mend_inertia(name: str, inertial: Inertial, description: Description) -> No
     moments, axes = principal_axes(inertial.tensor_kgm2)
     if moments[0] > 1e-15 and moments[0] + moments[1] >= moments[2] * (1 - 1e-6):
         return
-    mended = np.maximum(moments, max(inertial.mass_kg * _LEAST_RADIUS_M**2, 1e-12))
+    mended = np.maximum(moments, max(inertial.mass_kg * _MIN_RADIUS_M**2, 1e-12))
     mended[:2] += max(0, mended[2] - mended[0] - mended[1]) / 2
     inertial.tensor_kgm2 = product(axes, np.diag(mended), axes.T)
     before, after = (", ".join(f"{m:.3g}" for m in values) for values in (moments, mended))

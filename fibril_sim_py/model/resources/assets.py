@@ -4,7 +4,7 @@ import hashlib
 
 from ...errors import BadInputError
 
-MOST_MODEL_BYTES = 1 << 30
+MAX_MODEL_BYTES = 1 << 30
 
 
 class Assets:
@@ -16,6 +16,6 @@ class Assets:
     def add(self, data: bytes, suffix: str) -> str:
         name = hashlib.sha256(data).hexdigest()[:24] + suffix.lower()
         self.files[name] = data
-        if sum(map(len, self.files.values())) > MOST_MODEL_BYTES:
-            raise BadInputError(f"the model's files exceed {MOST_MODEL_BYTES >> 20} MiB in all")
+        if sum(map(len, self.files.values())) > MAX_MODEL_BYTES:
+            raise BadInputError(f"the model's files exceed {MAX_MODEL_BYTES >> 20} MiB in all")
         return name

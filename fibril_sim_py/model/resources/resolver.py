@@ -12,7 +12,7 @@ from . import gazebo_paths
 from .gazebo_paths import FuelAddress
 
 _PACKAGE_SEARCH_DEPTH = 4
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 
 class Resolver:
@@ -62,7 +62,7 @@ class Resolver:
                 raise
         shelves = [str(shelf) for shelf, _ in self._shelves_near(near)]
         raise MissingFileError(
-            f'there is no model "{name}" in {", ".join(shelves[:_MOST_LISTED])}, or in a sourced '
+            f'there is no model "{name}" in {", ".join(shelves[:_MAX_LISTED])}, or in a sourced '
             "package. Add the folder that holds it to package_paths (or --package-path), or to "
             "GZ_SIM_RESOURCE_PATH; Gazebo Classic's own are in the repository osrf/gazebo_models"
         )

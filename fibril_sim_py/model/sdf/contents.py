@@ -14,8 +14,8 @@ from .frames import Frame, FrameGraph, Scope
 from .includes import Includes, last_name
 from .nodes import NEWEST, OLDEST, Node
 
-MOST_FRAMES, DEEPEST_MODEL = 50_000, 32
-_MOST_LISTED = 20
+MAX_FRAMES, DEEPEST_MODEL = 50_000, 32
+_MAX_LISTED = 20
 # What is read here or later, or says nothing about the simulation.
 _KNOWN = """link joint frame model include light actor plugin pose static self_collide
     allow_auto_disable enable_wind physics gravity magnetic_field spherical_coordinates scene
@@ -38,7 +38,7 @@ def _check_missing(missing: list[Missing], may_go: bool) -> None:
     text = missing[0].reason
     text += "" if text.endswith("?") else "."
     if others:
-        listed = ", ".join(others[:_MOST_LISTED]) + ", ..." * (len(others) > _MOST_LISTED)
+        listed = ", ".join(others[:_MAX_LISTED]) + ", ..." * (len(others) > _MAX_LISTED)
         text += f" Missing too, {counted(len(others), 'model')}: {listed}."
     if may_go:
         text += f' To do without, name "{first}" in model.without, or import with --without-missing'
@@ -150,8 +150,8 @@ class Contents:
 
     def _count_one(self, node: Node) -> None:
         self._count += 1
-        if self._count > MOST_FRAMES:
-            raise node.error(f"there are more than {MOST_FRAMES} models, links, joints and frames")
+        if self._count > MAX_FRAMES:
+            raise node.error(f"there are more than {MAX_FRAMES} models, links, joints and frames")
 
     def _include(self, scope: Scope, include: Node, files: tuple[Path, ...]) -> None:
         self._count_one(include)

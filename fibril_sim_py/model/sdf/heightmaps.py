@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import BadInputError
 from ..resources.assets import Assets
 
-MOST_SAMPLES = 4097 * 4097
+MAX_SAMPLES = 4097 * 4097
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM")
 
 
@@ -20,11 +20,11 @@ def add_heights(data: bytes, assets: Assets) -> tuple[str, float]:
     # Elevation models often have 64-bit floats, which Pillow can unpack but does not look for.
     for order, raw in ((TiffImagePlugin.II, "F;64F"), (TiffImagePlugin.MM, "F;64BF")):
         TiffImagePlugin.OPEN_INFO.setdefault((order, 1, (3,), 1, (64,), ()), ("F", raw))
-    limit = f"a heightmap has at most {MOST_SAMPLES} samples; shrink it"
+    limit = f"a heightmap has at most {MAX_SAMPLES} samples; shrink it"
     try:
         with warnings.catch_warnings(action="ignore"):
             image: Any = Image.open(io.BytesIO(data), formats=_FORMATS)
-            if image.width * image.height > MOST_SAMPLES:
+            if image.width * image.height > MAX_SAMPLES:
                 raise BadInputError(f"it is {image.width} by {image.height}, and {limit}")
             is_deep = image.mode.startswith(("I", "F"))
             heights = np.asarray(image if is_deep else image.convert("RGB").getchannel(0), "<f4")

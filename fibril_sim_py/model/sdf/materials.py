@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...errors import BadInputError
-from ...files.reading import MOST_ASSET_BYTES, read_bytes
+from ...files.reading import MAX_ASSET_BYTES, read_bytes
 from ..meshes.parts import Look
 from ..resources.resolver import Resolver
 from .nodes import Node
@@ -47,7 +47,7 @@ class Materials:
 
     def image(self, name: str, user: Node) -> bytes | None:
         try:
-            return read_bytes(self._resolver.path(name, user.file.path.parent), MOST_ASSET_BYTES)
+            return read_bytes(self._resolver.path(name, user.file.path.parent), MAX_ASSET_BYTES)
         except BadInputError as error:
             self._tell(f"left out: a texture: {error}")
             return None

@@ -23,7 +23,7 @@ from .links import LinkReader
 from .nodes import Node
 from .tree import Trees
 
-MOST_LIGHTS = 7  # OpenGL has eight, and one is the viewer's own.
+MAX_LIGHTS = 7  # OpenGL has eight, and one is the viewer's own.
 _PERSON = Shape("cylinder", (0.2, 0.85), Transform((0, 0, 0.85)), True, rgba=(0.9, 0.5, 0.1, 1))
 _HIP_M = 1.0  # The height at which Gazebo's walking skins have their origin.
 
@@ -142,10 +142,10 @@ def _light(mjcf: ET.Element, contents: Contents, description: Description) -> No
     keys = {"type": "skybox", "builtin": "flat", "width": "8", "height": "8"}
     ET.SubElement(ET.SubElement(mjcf, "asset"), "texture", keys, rgb1=sky, rgb2=sky)
     body = ET.SubElement(mjcf, "worldbody")
-    for node, pose in lights[:MOST_LIGHTS]:
+    for node, pose in lights[:MAX_LIGHTS]:
         ET.SubElement(body, "light", _lamp(node, pose))
-    for node, _ in lights[MOST_LIGHTS:]:
-        description.tell(f'left out: light "{node.name}", since {MOST_LIGHTS} are the limit')
+    for node, _ in lights[MAX_LIGHTS:]:
+        description.tell(f'left out: light "{node.name}", since {MAX_LIGHTS} are the limit')
 
 
 def _lamp(node: Node, pose: Transform) -> dict[str, str]:

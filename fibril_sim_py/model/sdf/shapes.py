@@ -9,7 +9,7 @@ import numpy as np
 from ...core.math import rotations
 from ...core.math.rotations import Transform, Vec3
 from ...errors import BadInputError, unknown
-from ...files.reading import MOST_ASSET_BYTES, read_bytes
+from ...files.reading import MAX_ASSET_BYTES, read_bytes
 from ..description import Description, Shape
 from ..meshes.parts import Look, Part, joined
 from ..meshes.reader import MeshReader
@@ -22,9 +22,9 @@ from .heightmaps import add_heights
 from .materials import Materials
 from .nodes import Node
 
-MOST_FRICTION = 2.0  # Files give hundreds for "never slips", which only upsets the solver.
-MOST_POLYLINE_POINTS = 2000
-_LEAST_M, _BEDROCK_M = 1e-6, 1.0
+MAX_FRICTION = 2.0  # Files give hundreds for "never slips", which only upsets the solver.
+MAX_POLYLINE_POINTS = 2000
+_MIN_M, _BEDROCK_M = 1e-6, 1.0
 _SOLIDS = ("box", "sphere", "cylinder", "capsule", "ellipsoid")
 
 
@@ -41,7 +41,7 @@ def friction_of(collision: Node, tell: Callable[[str], None]) -> float | None:
 
 def usable_friction(values: list[float], tell: Callable[[str], None]) -> float | None:
     """Of the coefficients for one direction or two."""
-    values = [min(value, MOST_FRICTION) if value >= 0 else MOST_FRICTION for value in values]
+    values = [min(value, MAX_FRICTION) if value >= 0 else MAX_FRICTION for value in values]
     if len(set(values)) > 1:
         tell("friction is alike in all directions, so the greater of mu and mu2 holds")
     return max(values, default=None)
@@ -121,7 +121,7 @@ class ShapeReader:
         """As in Gazebo, one that collides has no edge."""
         turn = np.empty(4)
         mujoco.mju_quatZ2Vec(turn, node.direction("normal", 0, 0, 1))
-        x_m, y_m = (max(abs(side) / 2, _LEAST_M) for side in node.numbers("size", 1, 1))
+        x_m, y_m = (max(abs(side) / 2, _MIN_M) for side in node.numbers("size", 1, 1))
         shape.kind, shape.pose = "plane", Transform(quat_wxyz=rotations.quat(turn))
         shape.size = (0, 0, 1) if shape.collides else (x_m, y_m, max(x_m, y_m) / 25)
         if not is_fixed:
@@ -130,14 +130,14 @@ class ShapeReader:
     def _heightmap(self, node: Node, shape: Shape) -> None:
         try:
             path = self._resolver.path(node.text("uri"), node.file.path.parent)
-            shape.mesh, lowest = add_heights(read_bytes(path, MOST_ASSET_BYTES), self._assets)
+            shape.mesh, lowest = add_heights(read_bytes(path, MAX_ASSET_BYTES), self._assets)
         except BadInputError as error:
             raise node.error(f"the heightmap {node.text('uri')}: {error}") from None
         (x_m, y_m, z_m), (x, y, z) = node.vector("size", 1, 1, 1), node.vector("pos")
         if min(x_m, y_m) <= 0 or z_m < 0:
             raise node.error("the <size> of a heightmap must be positive")
         shape.kind, shape.pose = "hfield", Transform((x, y, z + lowest * z_m))
-        shape.size = (x_m / 2, y_m / 2, max((1 - lowest) * z_m, _LEAST_M), _BEDROCK_M)
+        shape.size = (x_m / 2, y_m / 2, max((1 - lowest) * z_m, _MIN_M), _BEDROCK_M)
         name = "" if shape.collides else node.text("texture/diffuse")
         image = self._materials.image(name, node) if name else None
         if image and (texture := self._meshes.texture(image, node.file.path)):
@@ -151,8 +151,8 @@ class ShapeReader:
                 [(x, y) for x, y in (point.numbers(".", 0, 0) for point in line.children("point"))]
                 for line in polylines
             ]
-            if not 3 <= min(map(len, loops)) <= sum(map(len, loops)) <= MOST_POLYLINE_POINTS:
-                raise node.error(f"a <polyline> has from 3 to {MOST_POLYLINE_POINTS} points")
+            if not 3 <= min(map(len, loops)) <= sum(map(len, loops)) <= MAX_POLYLINE_POINTS:
+                raise node.error(f"a <polyline> has from 3 to {MAX_POLYLINE_POINTS} points")
             triangles = made_meshes.extruded(loops, node.number("height", 1))
         faces = np.arange(3 * len(triangles)).reshape(-1, 3)
         with node.blamed():
@@ -190,7 +190,7 @@ def _size(node: Node, scale: tuple[float, ...]) -> tuple[float, ...]:
             size = np.append(size, node.number("length", 1) * scale[2] / 2)
     if size.min() < 0:
         raise node.error(f"a <{node.tag}> has a negative size")
-    return tuple(np.maximum(size, _LEAST_M).tolist())
+    return tuple(np.maximum(size, _MIN_M).tolist())
 
 
 def _submesh(parts: list[Part], name: str, is_centred: bool) -> list[Part]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.math import rotations
 from ...core.math.linalg import product
-from ..description import MOST_LINKS, Description, Joint, Link, Tie
+from ..description import MAX_LINKS, Description, Joint, Link, Tie
 from .contents import Contents
 from .frames import Frame, Scope
 from .joints import axis_in_world, joint_on, kind_of
@@ -17,7 +17,7 @@ from .links import LinkReader
 
 _CAN_CLOSE_A_LOOP = ("revolute", "continuous", "ball")
 _HINGE_M = 0.05  # How far apart the two points are that stand for a hinge in a loop.
-_MOST_UNCOLLIDING = 300  # Links of one model. The pairs of more would take too long.
+_MAX_UNCOLLIDING = 300  # Links of one model. The pairs of more would take too long.
 
 
 class _Edge(NamedTuple):
@@ -45,8 +45,8 @@ class Trees:
     def plant(self, models: Sequence[Scope]) -> None:
         graph, chosen = self._graph, set(models)
         links = [link for link in graph.links.values() if link.scope.top in chosen]
-        if sum(not link.scope.is_static for link in links) > MOST_LINKS:
-            raise links[-1].node.error(f"more links move than the limit of {MOST_LINKS}")
+        if sum(not link.scope.is_static for link in links) > MAX_LINKS:
+            raise links[-1].node.error(f"more links move than the limit of {MAX_LINKS}")
         edges = self._edges(set(links))
         neighbours, closing = _spanning(edges)
         for link in links:
@@ -195,7 +195,7 @@ class Trees:
             ):
                 ghosts[scope.top].append(self._made[frame].name)
         for names in ghosts.values():
-            if len(names) <= _MOST_UNCOLLIDING:
+            if len(names) <= _MAX_UNCOLLIDING:
                 self._description.never_collide.update(itertools.combinations(names, 2))
 
     def _add_frames(self) -> None:

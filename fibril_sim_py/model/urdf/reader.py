@@ -12,8 +12,8 @@ from ...core.math import rotations
 from ...core.math.linalg import product
 from ...core.math.rotations import Transform
 from ...errors import BadInputError, counted, unknown
-from ...files.reading import MOST_ASSET_BYTES, read_bytes
-from ..description import MOST_LINKS, WORLD, Description, Inertial, Joint, Link, Shape
+from ...files.reading import MAX_ASSET_BYTES, read_bytes
+from ..description import MAX_LINKS, WORLD, Description, Inertial, Joint, Link, Shape
 from ..meshes.reader import MeshReader
 from ..meshes.textures import mean_color
 from ..resources.assets import Assets
@@ -111,8 +111,8 @@ class UrdfReader:
                 raise BadInputError(f"a <{tag}> has no name")
             if elements.setdefault(name, element) is not element:
                 raise BadInputError(f'two {tag}s are named "{name}"')
-        if len(elements) > MOST_LINKS:
-            raise BadInputError(f"{len(elements)} {tag}s are more than the limit of {MOST_LINKS}")
+        if len(elements) > MAX_LINKS:
+            raise BadInputError(f"{len(elements)} {tag}s are more than the limit of {MAX_LINKS}")
         return elements
 
     def _plant(self, links: dict[str, Link], parents: dict[str, str]) -> None:
@@ -196,7 +196,7 @@ class UrdfReader:
             shape.rgba = tuple(_numbers(material.find("color"), "rgba", usual, 4))
             if texture is not None and texture.attrib["filename"] and not shape.collides:
                 file = self._resolver.path(texture.attrib["filename"], self._folder)
-                return read_bytes(file, MOST_ASSET_BYTES), file
+                return read_bytes(file, MAX_ASSET_BYTES), file
         except BadInputError as error:
             self._description.tell(f"left out: a colour or texture: {error}")
         return None

@@ -14,13 +14,13 @@ from typing import Any
 
 from ...errors import BadInputError
 from ...files.reading import files_read, note_read
-from ...files.xml import MOST_XML_BYTES, read_xml_text
+from ...files.xml import MAX_XML_BYTES, read_xml_text
 from ...subprocesses import die_with, python_command
 from ..resources.resolver import Resolver
 from . import expressions
 
 LONGEST_S = 15
-MOST_MEMORY_BYTES = 4 << 30
+MAX_MEMORY_BYTES = 4 << 30
 _OWN_TAGS = "include|macro|property|arg|if|unless|element|attribute|insert_block|call"
 
 
@@ -97,8 +97,8 @@ def expand(path: Path, arguments: Mapping[str, str], resolver: Resolver) -> str:
         last_line = worker.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise BadInputError(f"{path}: xacro failed: {last_line}")
     reply: dict[str, Any] = json.loads(worker.stdout)
-    if len(reply.get("urdf", "")) > MOST_XML_BYTES:
-        raise BadInputError(f"{path} expands to more than {MOST_XML_BYTES >> 20} MiB")
+    if len(reply.get("urdf", "")) > MAX_XML_BYTES:
+        raise BadInputError(f"{path} expands to more than {MAX_XML_BYTES >> 20} MiB")
     if "error" in reply:
         raise BadInputError(reply["error"])
     resolver.borrowed |= dict.fromkeys(map(Path, reply["borrowed"]))
@@ -109,7 +109,7 @@ def expand(path: Path, arguments: Mapping[str, str], resolver: Resolver) -> str:
 def main() -> None:
     die_with(int(sys.argv[1]))
     with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY_BYTES, MOST_MEMORY_BYTES))
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     request = json.load(sys.stdin)
     with contextlib.redirect_stdout(io.StringIO()):
         reply = _expand(request)

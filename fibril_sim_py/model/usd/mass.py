@@ -15,7 +15,7 @@ from ..repair import inertia
 from ..resources.assets import Assets
 from .shapes import Space, to_quat
 
-_LEAST_MASS_KG = 1e-15
+_MIN_MASS_KG = 1e-15
 _KEYS = ("mass", "density", "centerOfMass", "diagonalInertia", "principalAxes")
 
 
@@ -72,7 +72,7 @@ def _authored(prim: Any, link_pose: Transform, space: Space) -> _Authored:
 
 
 def _overridden(computed: Inertial, authored: _Authored) -> Inertial:
-    computed.mass_kg = max(computed.mass_kg, _LEAST_MASS_KG)
+    computed.mass_kg = max(computed.mass_kg, _MIN_MASS_KG)
     mass_kg = authored.mass_kg or computed.mass_kg
     centre_m = authored.centre_m or computed.centre_m
     if authored.tensor_kgm2 is not None:

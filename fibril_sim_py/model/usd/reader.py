@@ -9,13 +9,13 @@ from pxr import Tf, Usd, UsdGeom, UsdPhysics, UsdUtils
 
 from ...core.math.rotations import Transform
 from ...errors import BadInputError
-from ..description import MOST_LINKS, WORLD, Description, Joint, Link, Shape
+from ..description import MAX_LINKS, WORLD, Description, Joint, Link, Shape
 from ..resources.assets import Assets
 from . import mass
 from .joints import UsdJoint, bodies_of
 from .shapes import Space, collides, read_shape
 
-MOST_PRIMS = 200_000
+MAX_PRIMS = 200_000
 
 
 def _short_names(prims: list[Any]) -> dict[str, str]:
@@ -48,10 +48,10 @@ class UsdReader:
         if errors := self._stage.GetCompositionErrors():
             raise BadInputError(" ".join(str(errors[0]).split()))
         walk = Usd.PrimRange.Stage(self._stage, Usd.TraverseInstanceProxies())
-        self._prims = list(itertools.islice(walk, MOST_PRIMS + 1))
+        self._prims = list(itertools.islice(walk, MAX_PRIMS + 1))
         self._bodies = {str(prim.GetPath()): prim for prim in self._prims if _is_body(prim)}
-        if len(self._prims) > MOST_PRIMS or len(self._bodies) > MOST_LINKS:
-            raise BadInputError(f"the limits are {MOST_PRIMS} prims and {MOST_LINKS} rigid bodies")
+        if len(self._prims) > MAX_PRIMS or len(self._bodies) > MAX_LINKS:
+            raise BadInputError(f"the limits are {MAX_PRIMS} prims and {MAX_LINKS} rigid bodies")
         if not self._bodies:
             raise BadInputError("it has no rigid body: no prim has the PhysicsRigidBodyAPI")
         self._space, self._assets, self._description = Space(self._stage), assets, Description()

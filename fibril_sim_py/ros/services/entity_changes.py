@@ -32,7 +32,7 @@ class EntityChanges:
     """Anyone on the graph can ask, so no model is trusted."""
 
     def __init__(self, session: Session) -> None:
-        self._session, self._cast = session, session.director.cast
+        self._session, self._entity_manager = session, session.event_runner.entities
         self._entities = Entities(session)
 
     def set_state(self, request: Any, _: Any) -> None:
@@ -41,7 +41,7 @@ class EntityChanges:
             getattr(request, f"set_{part}", True) for part in ("pose", "twist")
         )
         if not (sets_pose or sets_twist):
-            self._session.between_steps(lambda: self._cast.parts(request.entity))
+            self._session.between_steps(lambda: self._entity_manager.parts(request.entity))
             return
 
         def change() -> None:
@@ -63,7 +63,7 @@ class EntityChanges:
         self._session.direct("remove", {"entity": request.entity})
 
     def remove_spawned(self) -> None:
-        for name in self._session.between_steps(self._cast.spawned):
+        for name in self._session.between_steps(self._entity_manager.spawned):
             self._session.direct("remove", {"entity": name})
 
     def spawn(self, request: Any, response: Any) -> None:
@@ -78,7 +78,7 @@ class EntityChanges:
         if uri or text:
             keys |= {"path": uri or "resource_string", MODEL_TEXT: text or None}
             keys["id"] = self._name(request, uri, text)
-        elif request.name in self._cast.planned:  # One that is absent comes back.
+        elif request.name in self._entity_manager.planned:  # One that is absent comes back.
             keys["id"] = request.name
         else:
             raise RequestError(_SPAWN.NO_RESOURCE, "give a uri or a resource_string")
@@ -107,16 +107,21 @@ class EntityChanges:
             raise RequestError(_SPAWN.NAME_INVALID, "a name has 1 to 64 characters, and no slash")
         if not request.allow_renaming:
             return name
-        taken = {*self._session.between_steps(self._cast.names), *self._cast.planned}
+        taken = {
+            *self._session.between_steps(self._entity_manager.names),
+            *self._entity_manager.planned,
+        }
         names = itertools.chain([name], (f"{name[:55]}_{n}" for n in itertools.count(1)))
         return next(candidate for candidate in names if candidate not in taken)
 
     def _frame(self, name: str) -> Transform:
         """The world's, or an entity's."""
-        cast = self._cast
+        entities = self._entity_manager
         if name in WORLD_FRAMES:
             return Transform()
-        pose: Transform = self._session.between_steps(lambda: cast.pose(cast.parts(name)[0]))
+        pose: Transform = self._session.between_steps(
+            lambda: entities.pose(entities.parts(name)[0])
+        )
         return pose
 
 

@@ -28,7 +28,7 @@ class Entities:
     """Its methods run on the host's thread, between two steps."""
 
     def __init__(self, session: Session) -> None:
-        self._session, self._cast = session, session.director.cast
+        self._session, self._entity_manager = session, session.event_runner.entities
 
     def matching(self, filters: Any) -> list[str]:
         bounds = filters.bounds
@@ -39,7 +39,7 @@ class Entities:
         ):
             raise RequestError(Result.RESULT_FEATURE_UNSUPPORTED, "filter by name or by a sphere")
         try:
-            names = list(names_matching(filters.filter, tuple(self._cast.names())))
+            names = list(names_matching(filters.filter, tuple(self._entity_manager.names())))
         except BadInputError as error:
             raise RequestError(Result.RESULT_OPERATION_FAILED, f"bad filter: {error}") from None
         if bounds.type == Bounds.TYPE_EMPTY:
@@ -50,8 +50,15 @@ class Entities:
         return [n for n in names if self._distance_m(n, [centre.x, centre.y, centre.z]) <= radius_m]
 
     def state(self, name: str) -> Any:
-        world, physics, part = self._session.world, self._session.physics, self._cast.parts(name)[0]
-        pose, (velocity, acceleration) = self._cast.pose(part), self._motion(physics, part.body)
+        world, physics, part = (
+            self._session.world,
+            self._session.physics,
+            self._entity_manager.parts(name)[0],
+        )
+        pose, (velocity, acceleration) = (
+            self._entity_manager.pose(part),
+            self._motion(physics, part.body),
+        )
         state = EntityState()
         state.header.frame_id = "world"
         state.header.stamp.sec, state.header.stamp.nanosec = divmod(world.time_ns, NS_PER_S)
@@ -81,7 +88,7 @@ class Entities:
 
     def _distance_m(self, name: str, point: list[float]) -> float:
         """From a point to the nearest of the boxes around an entity's shapes."""
-        physics, (body, geom) = self._session.physics, self._cast.parts(name)[0]
+        physics, (body, geom) = self._session.physics, self._entity_manager.parts(name)[0]
         physics.update_poses()
         model, data = physics.model, physics.data
         own = (

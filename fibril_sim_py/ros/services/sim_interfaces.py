@@ -14,7 +14,7 @@ from .control import SERVICE_QOS, Stepper
 from .entity_changes import EntityChanges
 from .entity_queries import Entities, RequestError
 
-MOST_STEPS = 10_000_000
+MAX_STEPS = 10_000_000
 _FEATURES = (
     "ENTITY_STATE_GETTING",
     "ENTITY_STATE_SETTING",
@@ -116,8 +116,8 @@ class StandardServices:
     async def _step(self, request: Any, _: Any) -> None:
         if not self._host.paused:
             raise RuntimeError("the simulation is running; pause it first")
-        if request.steps > MOST_STEPS:
-            raise RuntimeError(f"one call makes at most {MOST_STEPS} steps")
+        if request.steps > MAX_STEPS:
+            raise RuntimeError(f"one call makes at most {MAX_STEPS} steps")
         await self._stepper.step(request.steps)
 
     def _reset(self, request: Any, response: Any) -> None:

@@ -12,12 +12,12 @@ from ...core.data.contracts import DeviceOutput
 from ...core.session import Session
 from ...errors import InputRefusedError
 from ...messages.action_bridge import ActionBridge
-from ...messages.wiring import Ingress
+from ...messages.wiring import CommandRoute
 from .graph_monitor import LOOK_S, steady_timer
 from .publishers import ros_class
 from .subscriptions import Throttle
 
-MOST_OPEN_GOALS = 1000  # Of one action. They pile up only while time stands.
+MAX_OPEN_GOALS = 1000  # Of one action. They pile up only while time stands.
 _RESULTS_KEPT_S = 60
 NO_ACTIONS = (
     "trajectories and grippers have topics and no actions, because control_msgs is missing; with a "
@@ -96,21 +96,21 @@ class _Server:
         from rclpy.action import GoalResponse
         from rclpy.task import Future
 
-        door, time_ns = self._session.door, self._session.time_ns
+        validator, time_ns = self._session.validator, self._session.time_ns
         # Above the number of any goal of a trace that was played up to here.
         number = self._number = max(self._number, time_ns) + 1
         self._open[number] = _Open(None, Future(), self._session.episode.index)
         try:
             try:
-                if self._session.is_led or self._is_over:
+                if self._session.is_replaying or self._is_over:
                     raise InputRefusedError("a trace is being played, or the run has ended")
-                if len(self._open) > MOST_OPEN_GOALS:
-                    raise InputRefusedError(f"{MOST_OPEN_GOALS} goals are waiting already")
+                if len(self._open) > MAX_OPEN_GOALS:
+                    raise InputRefusedError(f"{MAX_OPEN_GOALS} goals are waiting already")
                 payload = structs.replace(self._bridge.goal(request, time_ns), goal=number)
             except InputRefusedError as error:
-                door.count_refusal(str(error))
+                validator.count_refusal(str(error))
                 raise
-            door.enqueue(self._device, payload)
+            validator.enqueue(self._device, payload)
         except InputRefusedError as error:
             del self._open[number]
             self._report(f"rejected a goal on {self.name}: {error}")
@@ -128,7 +128,7 @@ class _Server:
 
         try:
             for number in [number for number, goal in self._open.items() if goal.handle is handle]:
-                self._session.door.enqueue(self._device, CancelGoal(number))
+                self._session.validator.enqueue(self._device, CancelGoal(number))
         except InputRefusedError:
             return CancelResponse.REJECT
         return CancelResponse.ACCEPT
@@ -178,7 +178,7 @@ class _Server:
 class Actions:
     """Those of some bridges. Without `control_msgs` there are none, and it says so once."""
 
-    def __init__(self, node: Any, session: Session, ingress: Sequence[Ingress]) -> None:
+    def __init__(self, node: Any, session: Session, ingress: Sequence[CommandRoute]) -> None:
         bridges = [(i.device, i.bridge) for i in ingress if isinstance(i.bridge, ActionBridge)]
         if bridges and not importlib.util.find_spec("control_msgs"):
             node.get_logger().warning(NO_ACTIONS)

@@ -8,16 +8,16 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from std_msgs.msg import String
 
 from ...core.data.events import VERBS
-from ...core.physics.snapshot import Mirror
+from ...core.physics.snapshot import SnapshotScene
 from ...core.session import Session
 from ...errors import BadInputError, InputRefusedError, SimulationError
 from ...files.yaml_document import Document
 from ...messages.channel import Channel
-from .graph_monitor import Peers
+from .graph_monitor import GraphMonitor
 from .publishers import qos_profile
 from .subscriptions import Throttle
 
-MOST_EVENT_CHARACTERS = 1 << 20
+MAX_EVENT_CHARACTERS = 1 << 20
 WORLD_FRAMES = ("", "world", "map")
 
 
@@ -27,7 +27,7 @@ def pose_keys(pose: Any) -> dict[str, list[float]]:
     return {"xyz_m": [point.x, point.y, point.z], "quat_wxyz": [turn.w, turn.x, turn.y, turn.z]}
 
 
-def add_event_topics(peers: Peers, session: Session, namespaces: Mapping[str, str]) -> None:
+def add_event_topics(peers: GraphMonitor, session: Session, namespaces: Mapping[str, str]) -> None:
     report = Throttle(lambda text: peers.node.get_logger().warning(text), most=20)
 
     def subscribe(kind: Any, topic: str, act: Callable[[Any], None]) -> None:
@@ -35,23 +35,23 @@ def add_event_topics(peers: Peers, session: Session, namespaces: Mapping[str, st
             try:
                 act(message)
             except (BadInputError, InputRefusedError, SimulationError) as error:
-                session.door.count_refusal(str(error))
+                session.validator.count_refusal(str(error))
                 report(f"refused an event on {topic}: {error}")
 
         peers.subscription(kind, topic, callback, qos_profile(Channel(topic, "")))
 
     subscribe(String, "~/event", functools.partial(_happen, session))
-    start = Mirror(session.plan.model, session.plan.initial_state).physics.data
+    start = SnapshotScene(session.plan.model, session.plan.initial_state).physics.data
     for robot_id, namespace in namespaces.items():
-        if parts := session.director.cast.planned.get(robot_id):
+        if parts := session.event_runner.entities.planned.get(robot_id):
             height_m = float(start.xpos[parts[0].body, 2])
             act = functools.partial(_teleport, session, robot_id, height_m)
             subscribe(PoseWithCovarianceStamped, f"{namespace}/teleport".lstrip("/"), act)
 
 
 def _happen(session: Session, message: Any) -> None:
-    if len(message.data) > MOST_EVENT_CHARACTERS:
-        raise BadInputError(f"an event has at most {MOST_EVENT_CHARACTERS} characters")
+    if len(message.data) > MAX_EVENT_CHARACTERS:
+        raise BadInputError(f"an event has at most {MAX_EVENT_CHARACTERS} characters")
     data = Document.parse(message.data, "the event").data
     if not (isinstance(data, dict) and len(data) == 1):
         raise BadInputError(

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 LOOK_S = 0.1
-_MOST_LOOKS_AT_ONCE = 50
+_MAX_LOOKS_AT_ONCE = 50
 
 
 def steady_timer(node: Any, period_s: float, callback: Callable[[], None]) -> Any:
@@ -52,7 +52,7 @@ def qos_mismatches(topic: str, publishers: list[Any], subscribers: list[Any]) ->
             )
 
 
-class Peers:
+class GraphMonitor:
     """Makes publishers and subscriptions, and warns once of each peer whose QoS does not fit."""
 
     def __init__(self, node: Any) -> None:
@@ -104,7 +104,7 @@ class Peers:
             self.node.get_logger().warning(warning)
 
     def _look(self) -> None:
-        for _ in range(min(len(self._looks), _MOST_LOOKS_AT_ONCE)):
+        for _ in range(min(len(self._looks), _MAX_LOOKS_AT_ONCE)):
             look = self._looks[0]
             self._looks.rotate(-1)
             look()

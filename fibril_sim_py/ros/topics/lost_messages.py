@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-_MOST_SERIES = 64
+_MAX_SERIES = 64
 
 
-class Gaps:
+class LostMessageCounter:
     """Each publisher numbers its messages, but rclpy does not say whose a message is.
 
     So a message is taken to follow the nearest number before it. One that follows no number
@@ -31,5 +31,5 @@ class Gaps:
         if previous is not None:
             series.remove(previous)
         series.append(number)
-        del series[:-_MOST_SERIES]
+        del series[:-_MAX_SERIES]
         return 0 if previous is None else number - previous - 1

@@ -9,10 +9,10 @@ from ...errors import BadInputError
 from ...messages.channel import DEFAULT_DEPTH, Channel, Message
 from ...messages.definitions import message_class
 from ...messages.transforms import TF_TYPE
-from .graph_monitor import Peers
+from .graph_monitor import GraphMonitor
 
-MOST_HISTORY_BYTES = 64 << 20
-_ALWAYS_FITS = MOST_HISTORY_BYTES // DEFAULT_DEPTH
+MAX_HISTORY_BYTES = 64 << 20
+_ALWAYS_FITS = MAX_HISTORY_BYTES // DEFAULT_DEPTH
 _HANDOVER_S = 1.0
 NO_TF = (
     "tf is not published, because tf2_msgs is missing. With the ROS wheels, run "
@@ -46,7 +46,7 @@ def ros_class(name: str) -> Any:
 class Publishers:
     """One publisher for each channel. Without tf2_msgs it goes on without tf, and says so once."""
 
-    def __init__(self, peers: Peers, channels: Iterable[Channel]) -> None:
+    def __init__(self, peers: GraphMonitor, channels: Iterable[Channel]) -> None:
         self.by_channel: dict[Channel, Any] = {}
         self._peers, self._node = peers, peers.node
         self._largest_fit: dict[Channel, float] = {}  # The largest message that its history takes.
@@ -97,7 +97,7 @@ class Publishers:
         publisher = self._peers.publisher(ros_class(channel.type), channel.topic, qos)
         self.by_channel[channel] = publisher
         is_settled = channel.depth or depth == 1
-        self._largest_fit[channel] = math.inf if is_settled else MOST_HISTORY_BYTES / depth
+        self._largest_fit[channel] = math.inf if is_settled else MAX_HISTORY_BYTES / depth
         return publisher
 
     def _shorten_history(self, channel: Channel, size: int) -> Any:
@@ -107,14 +107,14 @@ class Publishers:
         of the room is left spare, so that messages of varying size seldom bring us here again.
         """
         old, deadline_s = self.by_channel[channel], time.monotonic() + _HANDOVER_S
-        new = self._open(channel, max(1, MOST_HISTORY_BYTES * 3 // 4 // size))
+        new = self._open(channel, max(1, MAX_HISTORY_BYTES * 3 // 4 // size))
         while (
             new.get_subscription_count() < old.get_subscription_count()
             and time.monotonic() < deadline_s
         ):
             time.sleep(0.002)
         _wait_for_acks(old, deadline_s)
-        if executor := self._node.executor:  # In its thread, `Peers` looks at the old one.
+        if executor := self._node.executor:  # In its thread, `GraphMonitor` looks at the old one.
             executor.create_task(self._node.destroy_publisher, old)
         else:
             self._node.destroy_publisher(old)

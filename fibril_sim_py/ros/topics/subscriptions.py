@@ -6,16 +6,16 @@ from collections.abc import Callable
 from typing import Any
 
 from ...core.data.contracts import ExternalInputContract
-from ...core.instance import SessionFace, session_of
+from ...core.instance import SimulationBase, session_of
 from ...core.session import Session
 from ...errors import InputRefusedError, counted
 from ...messages.channel import Channel
-from ...messages.wiring import Ingress
-from .graph_monitor import Peers
-from .lost_messages import Gaps
+from ...messages.wiring import CommandRoute
+from .graph_monitor import GraphMonitor
+from .lost_messages import LostMessageCounter
 from .publishers import qos_profile, ros_class
 
-_MOST_AT_ONCE = 1000
+_MAX_AT_ONCE = 1000
 
 
 class Throttle:
@@ -49,12 +49,14 @@ def _enqueuer(
     report = Throttle(lambda text: node.get_logger().warning(text))
     report_loss = Throttle(lambda text: node.get_logger().warning(text))
     name = node.resolve_topic_name(topic)
-    gaps = Gaps(lambda: {bytes(p.endpoint_gid) for p in node.get_publishers_info_by_topic(name)})
+    gaps = LostMessageCounter(
+        lambda: {bytes(p.endpoint_gid) for p in node.get_publishers_info_by_topic(name)}
+    )
 
     def enqueue(message: Any, info: Any) -> None:
         number = info.get("publication_sequence_number")  # Some middleware gives none.
         if lost := gaps.lost_before(number) if number else 0:
-            session.door.count_lost(lost)
+            session.validator.count_lost(lost)
             report_loss(
                 f"DDS lost {counted(lost, 'command')} on {topic}; send them more slowly, or give "
                 "the bridge qos: {reliability: reliable}"
@@ -63,9 +65,9 @@ def _enqueuer(
             try:
                 payload = convert(message)
             except InputRefusedError as error:
-                session.door.count_refusal(str(error))
+                session.validator.count_refusal(str(error))
                 raise
-            session.door.enqueue(device, payload, schema)
+            session.validator.enqueue(device, payload, schema)
         except InputRefusedError as error:
             report(f"refused a command on {topic}: {error}")
 
@@ -74,7 +76,7 @@ def _enqueuer(
 
 def create_external_input_subscription(
     node: Any,
-    target: SessionFace,
+    target: SimulationBase,
     message_type: type,
     topic: str,
     device: str,
@@ -87,7 +89,7 @@ def create_external_input_subscription(
     It is best effort unless `qos` is given. A refused command is counted and logged.
     """
     session = session_of(target)
-    session.door.check_route(device, schema)
+    session.validator.check_route(device, schema)
     qos = qos_profile(Channel(topic, "", reliable=False)) if qos is None else qos
     callback = _enqueuer(node, session, topic, device, schema, convert)
     return node.create_subscription(message_type, topic, callback, qos)
@@ -98,9 +100,9 @@ class CommandSubscription:
 
     def __init__(
         self,
-        peers: Peers,
+        peers: GraphMonitor,
         session: Session,
-        ingress: Ingress,
+        ingress: CommandRoute,
         record: Callable[[Channel, bytes, int], None] | None = None,
     ) -> None:
         self._peers, self._node = peers, peers.node
@@ -134,7 +136,7 @@ class CommandSubscription:
             """The executor takes ten times as long for each, and a backlog would go stale."""
             callback(message, info)
             with (handle := self._subscription.handle):
-                for _ in range(_MOST_AT_ONCE):
+                for _ in range(_MAX_AT_ONCE):
                     if (taken := handle.take_message(kind, bool(record))) is None:
                         break
                     callback(*taken)

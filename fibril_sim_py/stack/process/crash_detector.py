@@ -22,7 +22,7 @@ _LONGEST = 300
 _LOOK_S, _DYING_S = 0.04, 5.0
 
 
-class LastWords:
+class CrashDetector:
     """`living` gives the ids of the command's processes. One that is no script fails by itself."""
 
     def __init__(self, living: Callable[[], list[int]], is_script: Callable[[], bool]) -> None:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 
 from ..preload import environment as preload_environment
 from . import reaper
-from .crash_detector import LastWords
+from .crash_detector import CrashDetector
 from .holding import Child
 from .node_reports import NodeReports
 from .tree import is_launcher, is_shell
@@ -24,7 +24,7 @@ _POLL_S = 0.05
 _LONGEST_LINE = 1 << 16
 
 
-class Program:
+class ManagedProcess:
     """It has a session of its own. `on_line` gets what it prints, and with `echoes` so do we."""
 
     def __init__(
@@ -69,7 +69,7 @@ class Program:
         os.set_blocking(self._output, False)
         self.start_s = time.monotonic()
         pid = self.process.pid
-        self._words = LastWords(
+        self._words = CrashDetector(
             lambda: reaper.survivors(str(pid), self.mark), lambda: is_shell(pid)
         )
         self._rest = b""

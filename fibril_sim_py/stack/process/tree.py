@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .reaper import all_pids, is_marked, stat_of
 
-_MOST_ANCESTORS = 3  # `ros2 run` or a shell may stand between a launcher and us.
+_MAX_ANCESTORS = 3  # `ros2 run` or a shell may stand between a launcher and us.
 # How DDS and Zenoh name their own threads.
 _MIDDLEWARE = re.compile(r"dds\.|recv|tev$|gc$|dq\.|sendq$|rx-|tx-|net-|acc-|rCo|rTr|rDs")
 
@@ -51,7 +51,7 @@ def has_a_node(pid: int) -> bool:
     return not is_launcher(pid) and any(is_middleware(pid, tid) for tid in threads_of(pid))
 
 
-class Family:
+class ProcessTree:
     """Some processes, all that those start, and nothing of ours."""
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ class Family:
 
     def adopt_our_launcher(self) -> None:
         pid = os.getpid()
-        for _ in range(_MOST_ANCESTORS):
+        for _ in range(_MAX_ANCESTORS):
             pid = int(stat[1]) if (stat := stat_of(pid)) else 0
             if is_launcher(pid):
                 return self.adopt(pid)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fibril_sim_py import load_plan
-from fibril_sim_py.core.physics.lookup import Locator
+from fibril_sim_py.core.physics.lookup import FrameId
 from fibril_sim_py.core.physics.physics import Physics, state_of
 from fibril_sim_py.core.raycast import ray_fan
 
@@ -55,7 +55,7 @@ def test_each_hit_within_the_range_has_the_same_bits(seed, stride, range_m):
     directions = round_off(np.cumsum(dice.normal(0, 0.2, (700, 3)), axis=0))
     directions = directions[directions.any(axis=1)]
     directions /= np.sqrt(np.square(directions).sum(axis=1, keepdims=True))
-    plain, quick = (ray_fan.RayFan(physics, Locator(1, 0), directions, range_m) for _ in range(2))
+    plain, quick = (ray_fan.RayFan(physics, FrameId(1, 0), directions, range_m) for _ in range(2))
     for fan in (plain, quick):
         fan.keep_surfaces()
     quick.speed_up()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from fibril_sim_py import BadInputError, Config, Device, load_plan
-from fibril_sim_py.core.physics.snapshot import Mirror
+from fibril_sim_py.core.physics.snapshot import SnapshotScene
 from fibril_sim_py.trace.reader import Trace
 
 from rigs import truth
@@ -23,7 +23,7 @@ BALL = {"id": "ball", "sphere_m": 0.1, "mass_kg": 1}
 
 
 def geoms(plan, prefix):
-    data = Mirror(plan.model, plan.initial_state).physics.data
+    data = SnapshotScene(plan.model, plan.initial_state).physics.data
     names = [
         plan.model.geom(g).name or plan.model.body(plan.model.geom_bodyid[g]).name
         for g in range(plan.model.ngeom)

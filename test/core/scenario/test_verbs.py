@@ -50,7 +50,7 @@ def at(x, y=0, z=0, **keys):
 
 
 def pose_of(instance, name):
-    cast = session_of(instance).director.cast
+    cast = session_of(instance).event_runner.entities
     return cast.pose(cast.parts(name)[0])
 
 

@@ -176,11 +176,11 @@ def test_an_image_that_nobody_takes_is_not_made_and_changes_no_other(manifest):
     sensor = camera(images=ALL, depth_noise_m=0.01, color_noise=0.05)
     path = manifest(sensor, **slider(wall(2)))
     instance = instance_of(path)
-    backstage = session_of(instance).backstage
-    backstage.is_taken = lambda device, part: False
+    sensor_worker = session_of(instance).sensor_worker
+    sensor_worker.has_consumer = lambda device, part: False
     unseen = advance(instance, 0.15)[0].sample
     assert (unseen.color, unseen.depth_m, unseen.points, unseen.segmentation) == (None,) * 4
-    backstage.is_taken = lambda device, part: part == "depth"
+    sensor_worker.has_consumer = lambda device, part: part == "depth"
     some, whole = advance(instance, 0.1)[0].sample, run(path, 0.25)[1].sample
     assert some.color is None
     assert (some.depth_m == whole.depth_m).all()
@@ -191,7 +191,7 @@ def test_a_camera_that_nobody_watches_keeps_its_times_and_needs_no_worker(manife
 
     path = manifest(camera(latency_s=0.03), **slider(wall(2)))
     instance, threads = instance_of(path), set(threading.enumerate())
-    session_of(instance).backstage.is_taken = lambda device, part: False
+    session_of(instance).sensor_worker.has_consumer = lambda device, part: False
     unseen = advance(instance, 0.25)
     assert set(threading.enumerate()) <= threads
     assert [o.delivery_time_ns for o in unseen] == [130 * MS, 230 * MS]
@@ -210,10 +210,10 @@ def test_without_opengl_it_warns_once_and_a_trace_is_identical(manifest, tmp_pat
 
 def test_a_renderer_that_fails_leaves_a_trace_that_replays(manifest, tmp_path, monkeypatch):
     from fibril_sim_py import SimulationError
-    from fibril_sim_py.devices.sensors.camera.renderer import Painter
+    from fibril_sim_py.devices.sensors.camera.renderer import Renderer
     from fibril_sim_py.trace import TraceRecorder, replay
 
-    monkeypatch.delattr(Painter, "paint")
+    monkeypatch.delattr(Renderer, "paint")
     instance = instance_of(manifest(camera(), **slider()))
     with (
         pytest.raises(SimulationError, match=r"of 0\.1 s"),

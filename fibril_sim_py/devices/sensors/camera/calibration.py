@@ -10,14 +10,14 @@ from ....core.data.samples import CameraInfo
 from ....errors import BadInputError
 from .lens import UNTURNED, check_size, projection
 
-_MOST_CHARACTERS = 100_000
+_MAX_CHARACTERS = 100_000
 
 
 def read_calibration(text: str) -> CameraInfo:
     try:
         # The base loader keeps each value as text, and builds nothing from OpenCV's tags.
         plain = text.removeprefix("%YAML:1.0")
-        data = YAML(typ="base").load(plain) if len(text) < _MOST_CHARACTERS else None
+        data = YAML(typ="base").load(plain) if len(text) < _MAX_CHARACTERS else None
     except (YAMLError, RecursionError, ValueError, TypeError) as error:
         raise BadInputError(f"it is not YAML: {' '.join(str(error).split())}") from None
     if not isinstance(data, dict):

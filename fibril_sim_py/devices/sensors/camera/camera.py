@@ -16,12 +16,12 @@ from ....core.physics.world_view import WorldView
 from ....core.plugin.device import Device, DeviceContext
 from ....core.plugin.model_builder import ModelBuilder
 from ....core.raycast.ray_fan import distances_to, encloses
-from ....core.step.sensor_worker import Deferred, Stage
+from ....core.step.sensor_worker import DeferredSample, WorkerScene
 from ....errors import BadInputError
 from ..range_noise import check_range
 from .calibration import read_calibration
 from .lens import Lens, check_size, ideal, lens_of, resized
-from .renderer import Painter
+from .renderer import Renderer
 from .segmentation import label_table
 from .view import View
 
@@ -73,16 +73,16 @@ class Camera(Device):
         self._latency_ns = to_ns(usual_s if config.latency_s is None else config.latency_s)
         self._housing: list[int] | None = None
 
-    def measure(self, world: WorldView) -> Deferred:
-        taken = {image for image in self._config.images if self._context.is_taken(image)}
+    def measure(self, world: WorldView) -> DeferredSample:
+        taken = {image for image in self._config.images if self._context.has_consumer(image)}
         if not taken and "segmentation" not in self._config.images:  # Labels need the model.
-            return Deferred(None, self._latency_ns, self._empty)
+            return DeferredSample(None, self._latency_ns, self._empty)
         time_ns = world.nominal_time_ns - world.episode_start_ns
-        return Deferred(functools.partial(self._develop, taken, time_ns), self._latency_ns)
+        return DeferredSample(functools.partial(self._develop, taken, time_ns), self._latency_ns)
 
     # What follows runs on the worker. Each image has noise of its own, whichever others are made.
 
-    def _develop(self, taken: set[Image], time_ns: int, stage: Stage) -> CameraSample:
+    def _develop(self, taken: set[Image], time_ns: int, stage: WorkerScene) -> CameraSample:
         self._label(stage.physics.model)
         if not taken:
             return self._empty
@@ -90,7 +90,7 @@ class Camera(Device):
         wants_color = "color" in taken or ("points" in taken and "color" in config.images)
         wants_depth = bool(taken & {"depth", "points"})
         view = self._view(stage)
-        color, depth_m, geoms = stage.kept(Painter).paint(
+        color, depth_m, geoms = stage.kept(Renderer).render(
             view, wants_color, wants_depth, "segmentation" in taken
         )
         if wants_color and config.color_noise:
@@ -113,7 +113,7 @@ class Camera(Device):
             labels, self._label_of = label_table(model)
             self._empty, self._labelled = CameraSample(self._empty.info, labels), model
 
-    def _view(self, stage: Stage) -> View:
+    def _view(self, stage: WorkerScene) -> View:
         config, physics, site = self._config, stage.physics, self._frame.site
         axes = physics.data.site_xmat[site].reshape(3, 3)
         if not config.optical:

@@ -5,7 +5,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from ....core.physics.snapshot import Mirror
+from ....core.physics.snapshot import SnapshotScene
 from .lens import Pinhole
 from .view import NEAREST_M, SHOWN_GROUPS, Picture, View
 
@@ -14,8 +14,8 @@ _HORIZON_M = 1000.0
 _PLANE_CELLS = 8  # Across half of a plane. MuJoCo's own grid has 40,000 cells, and is slow to draw.
 
 
-class GlPainter:
-    def __init__(self, mirror: Mirror) -> None:
+class GlRenderer:
+    def __init__(self, mirror: SnapshotScene) -> None:
         from mujoco import egl
 
         model = self._model = mirror.physics.model
@@ -35,7 +35,7 @@ class GlPainter:
         self._option.geomgroup, self._option.sitegroup = SHOWN_GROUPS, 0
         self._option.flags[_SHOW.mjVIS_RANGEFINDER] = False
 
-    def paint(self, view: View, color: bool, depth: bool, geoms: bool) -> Picture:
+    def render(self, view: View, color: bool, depth: bool, geoms: bool) -> Picture:
         lens, flags = view.lens, self._scene.flags
         self._aim(view, lens.pinhole)
         for stage in (mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex, mujoco.mj_tendon):

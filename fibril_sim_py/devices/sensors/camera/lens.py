@@ -11,7 +11,7 @@ from ....core.data.samples import CameraInfo
 from ....errors import BadInputError
 
 LONGEST_SIDE = 8192
-MOST_PIXELS = 3840 * 2160
+MAX_PIXELS = 3840 * 2160
 UNTURNED = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 _NEWTON_ROUNDS = 30
 _WIDEST = math.tan(math.radians(85))
@@ -56,9 +56,9 @@ def projection(k: tuple[float, ...]) -> tuple[float, ...]:
 
 def check_size(width: int, height: int) -> None:
     if not (1 <= min(width, height) <= max(width, height) <= LONGEST_SIDE) or (
-        width * height > MOST_PIXELS
+        width * height > MAX_PIXELS
     ):
-        raise BadInputError(f"an image has at most {MOST_PIXELS} pixels, and {LONGEST_SIDE} a side")
+        raise BadInputError(f"an image has at most {MAX_PIXELS} pixels, and {LONGEST_SIDE} a side")
 
 
 class Lens:

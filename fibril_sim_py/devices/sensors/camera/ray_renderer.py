@@ -3,20 +3,20 @@
 import mujoco
 import numpy as np
 
-from ....core.physics.snapshot import Mirror
+from ....core.physics.snapshot import SnapshotScene
 from ....core.raycast.ray_fan import colors
 from .view import NEAREST_M, SHOWN_GROUPS, Picture, View
 
 _AMBIENT = 0.4
 
 
-class RayPainter:
-    def __init__(self, mirror: Mirror) -> None:
+class RayRenderer:
+    def __init__(self, mirror: SnapshotScene) -> None:
         self._model, self._data = mirror.physics.model, mirror.physics.data
         # The last is for no geom at all.
         self._colors = np.vstack([255 * colors(self._model)[:, :3].clip(0, 1), (0, 0, 0)])
 
-    def paint(self, view: View, color: bool, depth: bool, geoms: bool) -> Picture:
+    def render(self, view: View, color: bool, depth: bool, geoms: bool) -> Picture:
         x, y = view.lens.x[..., np.newaxis], view.lens.y[..., np.newaxis]
         right, down, forwards = view.axes.T
         rays = x * right + y * down + forwards  # A distance along one of these is a depth.

@@ -4,27 +4,27 @@ import functools
 import logging
 import os
 
-from ....core.physics.snapshot import Mirror
-from .gl_renderer import GlPainter
-from .ray_renderer import RayPainter
+from ....core.physics.snapshot import SnapshotScene
+from .gl_renderer import GlRenderer
+from .ray_renderer import RayRenderer
 from .view import HIDDEN_GROUP, Picture, View
 
 
-class Painter:
-    def __init__(self, mirror: Mirror) -> None:
+class Renderer:
+    def __init__(self, mirror: SnapshotScene) -> None:
         self._groups = mirror.physics.model.geom_group
-        self._way: GlPainter | RayPainter = RayPainter(mirror)
+        self._way: GlRenderer | RayRenderer = RayRenderer(mirror)
         if os.environ.get("FIBRIL_SIM_RENDERER") != "rays":
             try:
-                self._way = GlPainter(mirror)
+                self._way = GlRenderer(mirror)
             except Exception as error:  # Each missing piece has an error of its own.
                 _warn_of_no_gl(isinstance(error, ModuleNotFoundError))
 
-    def paint(self, view: View, color: bool, depth: bool, geoms: bool) -> Picture:
+    def render(self, view: View, color: bool, depth: bool, geoms: bool) -> Picture:
         hidden = list(view.hidden)
         before, self._groups[hidden] = self._groups[hidden], HIDDEN_GROUP
         try:
-            return self._way.paint(view, color, depth, geoms)
+            return self._way.render(view, color, depth, geoms)
         finally:
             self._groups[hidden] = before
 

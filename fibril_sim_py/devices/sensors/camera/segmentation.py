@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ....core.physics.lookup import INTERNAL, plain_name
 from ....errors import BadInputError
 
-MOST_LABELS = 65_536
+MAX_LABELS = 65_536
 
 
 def label_table(model: Any) -> tuple[tuple[str, ...], NDArray[np.uint16]]:
@@ -25,6 +25,6 @@ def label_table(model: Any) -> tuple[tuple[str, ...], NDArray[np.uint16]]:
     for geom, body in enumerate(model.geom_bodyid.tolist()):
         name = of_body[body] if body else plain_name(model.geom(geom).name) or "world"
         indices.append(labels.setdefault(name, len(labels)))
-    if len(labels) > MOST_LABELS:
-        raise BadInputError(f"segmentation has room for {MOST_LABELS} labels", "images")
+    if len(labels) > MAX_LABELS:
+        raise BadInputError(f"segmentation has room for {MAX_LABELS} labels", "images")
     return tuple(labels), np.array([*indices, 0], dtype="<u2")

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.physics.geometry import Corners, boxes, extent_m, gaps_m, geom_name, is_fixed, is_ground
-from ..core.physics.lookup import Scope
+from ..core.physics.lookup import NameResolver
 from ..core.physics.world_view import WorldView
 from ..core.plugin.expectation import Margin
 from ..core.raycast.ray_fan import collides
 from .feet import FLOOR_M, is_mounted
 from .sides import Sides
 
-_LEAST_ERROR_M, _ERROR_SHARE = 0.002, 0.02
+_MIN_ERROR_M, _ERROR_SHARE = 0.002, 0.02
 
 
 class Approach(NamedTuple):
@@ -30,11 +30,11 @@ class Approach(NamedTuple):
         return cls(float(distance_m), (geom_name(model, geom), geom_name(model, other)))
 
 
-class Gauge:
+class DistanceMonitor:
     """It measures again only once things have moved far enough to matter."""
 
     def __init__(
-        self, names: Scope, resolve: Callable[[Scope], Sides], without_floor: bool
+        self, names: NameResolver, resolve: Callable[[NameResolver], Sides], without_floor: bool
     ) -> None:
         self.nearest = Approach()
         self.overlap: tuple[int, int] | None = None  # Two geoms, if they overlap at this boundary.
@@ -48,7 +48,7 @@ class Gauge:
     def observe(self, world: WorldView) -> None:
         model, data = world.shapes()
         if model is not self.sides.model:
-            self._take(self._resolve(Scope(model, self._robot)))
+            self._take(self._resolve(NameResolver(model, self._robot)))
         now = np.hstack([data.geom_xpos[self._moving], data.geom_xmat[self._moving] * self._radii])
         self.overlap = None
         if self._then is None or 3 * np.abs(now - self._then).max(initial=0) > self._leeway_m:
@@ -57,7 +57,7 @@ class Gauge:
             if pair:
                 self.note(distance_m, *pair)
                 self.overlap = pair if distance_m < 0 else None
-                error_m = max(_LEAST_ERROR_M, _ERROR_SHARE * self.nearest.distance_m)
+                error_m = max(_MIN_ERROR_M, _ERROR_SHARE * self.nearest.distance_m)
                 self._leeway_m = distance_m - self.nearest.distance_m + error_m
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 from rcl_interfaces.srv import ListParameters
 
 
-class RollCall:
+class NodePinger:
     """Calls `list_parameters`, which nearly every node offers, and answers only while it spins."""
 
     def __init__(self, node: Any) -> None:

@@ -101,7 +101,8 @@ def _figures(started_s: float, seconds: float) -> Figures:
 
 def _run(run: HeadlessRun, seconds: float) -> Figures:
     started_s = time.perf_counter()
-    result = run.run_to_end(round(seconds * 1e9), threading.Event())
+    run.loop.run(round(seconds * 1e9))
+    result = run.close()
     assert result.status == "completed", result
     return _figures(started_s, seconds)
 

@@ -116,6 +116,7 @@ def beside_a_busy_thread(seconds: float) -> Figures:
     from fibril_sim_py.ros.env.context import private_node
     from fibril_sim_py.ros.node import SimulationNode
     from fibril_sim_py.ros.parameters import NodeOptions
+    from fibril_sim_py.ros.supervision import Supervisor
 
     def burn() -> None:
         while True:
@@ -126,7 +127,7 @@ def beside_a_busy_thread(seconds: float) -> Figures:
     )
     with (
         private_node("fibril_simulation", []) as node,
-        SimulationNode(node, options, threading.Event()) as simulation,
+        SimulationNode(node, options, threading.Event(), Supervisor) as simulation,
     ):
         marks: list[tuple[float, int]] = []
         simulation.dispatcher.on_frame.append(

@@ -24,15 +24,17 @@ from fibril_sim_py import (
 from fibril_sim_py.bag.reader import Bag
 from fibril_sim_py.core.data.contracts import encode
 from fibril_sim_py.core.loop import StepLoop
-from fibril_sim_py.core.session import Session
+from fibril_sim_py.core.session import Connections, Session
 from fibril_sim_py.core.trace_records import Commit
 from fibril_sim_py.messages.config import read_ros_config
 from fibril_sim_py.messages.wiring import Wiring, full_name
 from fibril_sim_py.recording.recorder import RecordingPaths, RunRecorder
 from fibril_sim_py.runtime import frame_queue
+from fibril_sim_py.runtime.call_queue import CallQueue
 from fibril_sim_py.runtime.host import HostThread
 from fibril_sim_py.runtime.settings import HostSettings
 from fibril_sim_py.trace.reader import Trace
+from fibril_sim_py.trace.tap import TraceTap
 
 from .checks import check_agree, check_ending, check_no_gaps, replayed, require
 from .draw import Act, Draw
@@ -76,9 +78,11 @@ def _simulate(drawn: Draw, folder: Path, tell: Tell) -> None:
     """This thread does what the node's dispatcher does."""
     plan = load_plan(drawn.write(folder))
     wiring = Wiring(plan, read_ros_config(None))
-    loop = StepLoop(Session(plan), wiring.policy)
+    calls = CallQueue()
+    session = Session(plan, calls.connect(Connections(), plan))
+    loop = StepLoop(session, wiring.policy, TraceTap(session))
     paths = RecordingPaths(folder / "bag" if drawn.has_bag else None, folder / "run.mcap")
-    (recording := RunRecorder(loop, paths, wiring, lambda _: None)).open(None)
+    (recording := RunRecorder(session, paths, wiring, lambda _: None)).open(None)
     if drawn.fault == "full disk":
         most = (folder / "run.mcap").stat().st_size + drawn.disk_bytes // 4
         resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
@@ -86,7 +90,7 @@ def _simulate(drawn: Draw, folder: Path, tell: Tell) -> None:
         kill_the_renderer(drawn.fault_ns)
     elif drawn.fault == "stalled peer":
         frame_queue.MAX_FRAMES = 8  # A run this short would not fill the real one.
-    host = HostThread(loop, HostSettings(drawn.realtime_factor, drawn.duration_ns, True))
+    host = HostThread(loop, calls, HostSettings(drawn.realtime_factor, drawn.duration_ns, True))
     host.start()
     (actor := threading.Thread(target=_act, args=(drawn, host, tell))).start()
     fault, has_struck = None, False

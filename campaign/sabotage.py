@@ -35,8 +35,8 @@ def kill_the_renderer(at_ns: int) -> None:
 
 def _hoard_digests() -> None:
     tap._PERIOD_NS, tap._PERIOD_WALL_S = 10**12, 1000.0
-    whole = tap.JournalTap.take
-    tap.JournalTap.take = lambda self, at_once: whole(self, False)  # type: ignore[method-assign]
+    whole = tap.TraceTap.take
+    tap.TraceTap.take = lambda self, at_once: whole(self, False)  # type: ignore[method-assign]
 
 
 def _lose_frames() -> None:

@@ -117,7 +117,7 @@ def run(
     """Simulate at full speed, with no DDS; or with --launch, live beside your own nodes."""
     stop = stop_on_signal()
     from ..recording.recorder import RecordingPaths
-    from ..runner.with_stack import LaunchCommand
+    from ..runner.launch_command import LaunchCommand
     from .runs import RunArguments, run_manifest
 
     command = None if launch is None else LaunchCommand.read(launch, timeout)

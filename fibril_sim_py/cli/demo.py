@@ -19,6 +19,7 @@ from .terminal import say, write
 if TYPE_CHECKING:
     from ..ros.diagnostics import Health
     from ..ros.node import SimulationNode
+    from ..stack.supervisor import StackSupervisor
 
 _CAMERA = {
     "id": "camera",
@@ -64,10 +65,10 @@ class _StatusLine:
         write(sys.stdout, f"\r\x1b[K{line}" if sys.stdout.isatty() else f"{line}\n")
 
 
-def _introduce(simulation: "SimulationNode") -> None:
+def _introduce(simulation: "SimulationNode[StackSupervisor]") -> None:
     wiring, folder = simulation.wiring, config_folder() / "demo"
     say("A rover circles the coffee table, until you send it cmd_vel.\n")
-    for channel in simulation.dispatcher.publishers.by_channel:
+    for channel in simulation.publishers.by_channel:
         device = wiring.sources.get(channel)
         rate = f"{simulation.session.plan.device(device).config.rate_hz:g} Hz" if device else ""
         say(f"  out  /{channel.topic.lstrip('/'):<28} {channel.type:<32} {rate}".rstrip())
@@ -86,7 +87,7 @@ Next time add --viewer for a window, or --trace run.mcap and then replay it. Ctr
 """)
     status = _StatusLine()
     simulation.dispatcher.on_frame.append(status.note)
-    simulation.dispatcher.on_health = status.show
+    simulation.dispatcher.on_health.append(status.show)
 
 
 def run_demo(

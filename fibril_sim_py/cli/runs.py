@@ -1,6 +1,5 @@
 """`fibril-sim run` and `fibril-sim replay`."""
 
-import contextlib
 import sys
 import threading
 import time
@@ -18,8 +17,9 @@ from ..errors import SimulationError, WriteError
 from ..manifest.loader import load_plan
 from ..messages.config import read_ros_config
 from ..recording.recorder import RecordingPaths
-from ..runner.headless import HeadlessRun
-from ..runner.with_stack import LaunchCommand, StackRun, launched
+from ..ros.supervision import describe_repeatability
+from ..runner.launch_command import LaunchCommand
+from ..runner.run import RunOptions, open_run
 from ..trace.command import replay_command
 from .signals import loaded, stopped_status
 from .terminal import progress, say, warn
@@ -45,29 +45,20 @@ def run_manifest(
     plan.check_duration(running.duration_s)
     if running.until_met:
         plan.check_has_goals()
-    document, verdict = read_ros_config(ros_config) if ros_config else None, ""
-    with contextlib.ExitStack() as stack:
-        run: HeadlessRun | StackRun
-        if running.launch:
-            running.launch.check_filled_by(())
-            launch = running.launch.filled({"seed": str(plan.seed)})
-            run = stack.enter_context(launched(plan, launch, paths, document, until_ns, stop))
-        else:
-            run = HeadlessRun(plan, paths, document, warn, stop)
-        if running.until_met:
-            run.loop.end_once_met()
+    launch = running.launch
+    if launch:
+        launch.check_filled_by(())
+        launch = launch.filled({"seed": str(plan.seed)})
+    document = read_ros_config(ros_config) if ros_config else None
+    options = RunOptions(until_ns, paths, document, running.until_met, launch)
+    with open_run(plan, options, stop, warn) as run, progress("simulating") as show:
         loaded()
-        tally = _OutputCounter(
-            stack.enter_context(progress("simulating")), until_ns, not running.launch
-        )
+        tally = _OutputCounter(show, until_ns, not launch)
         run.loop.listeners.append(tally.note)
-        if isinstance(run, HeadlessRun):
-            outcome, message = run.run_to_end(until_ns, stop)
-        else:
-            (outcome, message), verdict = run.run_to_end(), run.stack.verdict()
-            if run.warning:
-                warn(run.warning)
-    session = run.session
+        outcome, message = run.run_to_end()
+        if run.warning:
+            warn(run.warning)
+    session = run.loop.session
     speed = session.time_ns / NS_PER_S / tally.wall_s
     say(f"{outcome} at {format_s(session.time_ns)}, at {speed:.1f} times real time")
     for line in tally.lines():
@@ -79,8 +70,8 @@ def run_manifest(
         say(f"  {line}")
     if outcome == "completed" and (events_left := session.events_left()):
         warn("; ".join(events_left))
-    if verdict:
-        say(verdict)
+    if launch and session.time_ns and run.not_repeatable is not None:
+        say(describe_repeatability(run.not_repeatable))
     if paths.trace and session.time_ns and not isinstance(run.fault, WriteError):
         verb = "replay" if running.launch else "repeat"
         say(f"{verb} it with: {replay_command(paths.trace, plugins)}")

@@ -14,13 +14,14 @@ from .terminal import say, warn
 if TYPE_CHECKING:
     from ..core.plan import SimulationPlan
     from ..ros.node import SimulationNode
+    from ..stack.supervisor import StackSupervisor
 
 
 def run_node(
     arguments: Sequence[str],
     defaults: NodeOptions,
     stop: threading.Event,
-    on_ready: Callable[["SimulationNode"], None],
+    on_ready: Callable[["SimulationNode[StackSupervisor]"], None],
     plan: "SimulationPlan | None" = None,
 ) -> None:
     """A run has one simulator. Where a run has launched this process, it only waits for the end."""
@@ -34,14 +35,15 @@ def run_node(
         return
     with private_node("fibril_simulation", arguments) as node:
         from ..ros.node import SimulationNode
+        from ..stack.supervisor import StackSupervisor
 
         options = declare_options(node, defaults, arguments)
-        with SimulationNode(node, options, stop, plan) as simulation:
+        with SimulationNode(node, options, stop, StackSupervisor, plan) as simulation:
             loaded()
-            simulation.stack.process_tree.adopt_our_launcher()
+            simulation.supervisor.process_tree.adopt_our_launcher()
             on_ready(simulation)
             try:
                 simulation.run()
             finally:
-                if verdict := simulation.stack.verdict():
-                    say(verdict)
+                if repeatability := simulation.repeatability():
+                    say(repeatability)

@@ -14,7 +14,7 @@ from ..files.reading import user_path
 from ..files.writing import check_is_no_input
 from ..manifest.local_plugins import PluginFile
 from ..messages.config import read_ros_config
-from ..runner.with_stack import LaunchCommand
+from ..runner.launch_command import LaunchCommand
 from ..sweep.controller_source import ControllerSource
 from ..sweep.html_index import write_pages
 from ..sweep.job import Job, SweepOptions

@@ -14,8 +14,8 @@ from .session import Session
 class SimulationBase(ScenarioMethods):
     """What an instance and a runtime both offer. Any thread may use it."""
 
-    def __init__(self, plan: SimulationPlan) -> None:
-        self._session = Session(plan)
+    def __init__(self, session: Session) -> None:
+        self._session = session
 
     @property
     def plan(self) -> SimulationPlan:
@@ -61,6 +61,9 @@ def session_of(face: SimulationBase) -> Session:
 class SimulationInstance(SimulationBase):
     """A simulation that you step, from one thread at a time."""
 
+    def __init__(self, plan: SimulationPlan) -> None:
+        super().__init__(Session(plan))
+
     @property
     def episode_time_ns(self) -> int:
         """Simulated time since the last reset."""
@@ -92,3 +95,10 @@ class SimulationInstance(SimulationBase):
     def reset(self) -> None:
         """Begin a new episode from the initial state. SessionTime stays where it is."""
         self._session.reset()
+
+
+def instance_around(session: Session) -> SimulationInstance:
+    """Give the public face of a session that one of our front ends has made."""
+    instance = SimulationInstance.__new__(SimulationInstance)
+    SimulationBase.__init__(instance, session)
+    return instance

@@ -1,11 +1,10 @@
 """The one loop that steps a session and hands out its frames: live, in batch or from a trace."""
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Protocol
 
 from ..errors import BadInputError, MachineError, SimulationError, explain_exhaustion
-from .data.contracts import AdmittedInput
 from .data.time import NEVER_NS, format_s, period_ns
 from .frames import SNAPSHOT_RATE_HZ, FramePolicy, SimulationHostFrame
 from .session import Session
@@ -14,11 +13,6 @@ from .trace_records import Record
 _MAX_STEPS_AT_ONCE = 50  # So that whoever runs the loop soon gets to look at the wall clock.
 _RECORD_BYTES = 256
 LONG_RUN_NS = 30_000_000_000
-
-
-class RecordedInputs(Protocol):
-    def next_inputs(self) -> Sequence[AdmittedInput] | None:
-        """Those of the coming step, once any reset before it is made. None after the last step."""
 
 
 class RecordSource(Protocol):
@@ -31,13 +25,16 @@ class RecordSource(Protocol):
 class StepLoop:
     """Call `begin`, then `advance`, `run` or `step` at will, then `end`."""
 
-    def __init__(self, session: Session, policy: FramePolicy | None = None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        policy: FramePolicy | None = None,
+        records: RecordSource | None = None,
+    ) -> None:
         self.session = session
         self.listeners: list[Callable[[SimulationHostFrame], object]] = []
         self.step_watchers: list[Callable[[], None]] = []
-        self.recorded: RecordedInputs | None = None  # While set, it stands in for the mailbox.
-        self.records: RecordSource | None = None
-        self.is_muted = False  # While fast-forwarding, frames keep only verdicts and records.
+        self._records = records
         self.finished = False  # Whether the recorded inputs have run out, or its goal is met.
         self.fault: SimulationError | None = None  # Of a step, and not of a listener.
         self._verdicts_framed, self._last_model = 0, None
@@ -80,7 +77,8 @@ class StepLoop:
 
     def advance(self, until_ns: int) -> None:
         """Step towards a time, but no further than the next frame. Raises any fault of a step."""
-        session, world, recorded = self.session, self.session.world, self.recorded
+        session, world = self.session, self.session.world
+        recorded = session.replay if session.replay and session.is_replaying else None
         tick_ns, snapshot_ns = self.tick_ns, self._snapshot_ns
         is_due = with_snapshot = False
         for _ in range(_MAX_STEPS_AT_ONCE):
@@ -102,7 +100,7 @@ class StepLoop:
             is_due = bool(session.delivered) or time_ns % tick_ns == 0
             if is_due or with_snapshot or time_ns >= until_ns or self.finished:
                 break
-        records = self.records.take(at_once=False) if self.records else ()
+        records = self._records.take(at_once=False) if self._records else ()
         if is_due or with_snapshot or records:
             self._hand_out(records, is_due or (with_snapshot and self.policy.for_tf), with_snapshot)
 
@@ -123,12 +121,12 @@ class StepLoop:
 
     def show(self) -> None:
         """Hand out the present moment, between the scheduled frames."""
-        records = self.records.take(at_once=True) if self.records else ()
+        records = self._records.take(at_once=True) if self._records else ()
         self._hand_out(records, is_scheduled=False, with_snapshot=self._wants_snapshots)
 
     def end(self) -> None:
         self.session.sensor_worker.stop()
-        records = self.records.finish() if self.records else ()
+        records = self._records.finish() if self._records else ()
         self._hand_out(records, is_scheduled=True, with_snapshot=False)
 
     def _hand_out(
@@ -137,7 +135,7 @@ class StepLoop:
         session, world = self.session, self.session.world
         verdicts = tuple(session.verdicts[self._verdicts_framed :])
         self._verdicts_framed += len(verdicts)
-        if self.is_muted:
+        if session.replay and session.is_fast_forwarding:  # Only verdicts and records go on.
             session.drain()
             is_scheduled = with_snapshot = False
             if not (records or verdicts):

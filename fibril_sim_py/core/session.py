@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from ..errors import InputRefusedError, SimulationError
 from .data.contracts import AdmittedInput, DeviceOutput
@@ -17,10 +17,55 @@ from .step.episode import Episode
 from .step.input_validator import InputValidator
 from .step.mailbox import Mailbox
 from .step.sensor_worker import SensorWorker
-from .trace_records import TraceLog
 
 MAX_UNDRAINED_OUTPUTS = 1_000_000
 MAX_UNDRAINED_BYTES = 8 << 30
+
+
+class Connections(NamedTuple):
+    """What a front end tells a session of the world outside it.
+
+    `has_consumer(device, part)` says whether anybody takes that part of a device's samples, so that
+    a costly one can be left out. `between_steps(function)` runs a function where it may touch the
+    session, and gives its result. `on_input` is called whenever a live command has arrived.
+    """
+
+    has_consumer: Callable[[str, str], bool] = lambda device, part: True
+    between_steps: Callable[[Callable[[], Any]], Any] = lambda function: function()
+    on_input: Callable[[], None] | None = None
+
+
+NO_CONSUMERS = Connections(has_consumer=lambda device, part: False)
+
+
+class ReplaySource(Protocol):
+    """A trace that gives a session its inputs, in place of the mailbox."""
+
+    @property
+    def is_playing(self) -> bool:
+        """Whether the trace still decides the inputs."""
+
+    @property
+    def is_fast_forwarding(self) -> bool:
+        """Whether it is on its way to a time from which the session is live."""
+
+    def next_inputs(self) -> Sequence[AdmittedInput] | None:
+        """Make any reset that is due, and give the next step's inputs, or None after the last."""
+
+    def keeps(self, item: AdmittedInput) -> bool:
+        """Tell whether an input of the session's own script happens beside the recorded ones."""
+
+
+class SessionObserver(Protocol):
+    """Is told of all that a trace must hold, as it happens."""
+
+    def note_inputs(self, inputs: Sequence[AdmittedInput]) -> None: ...
+
+    def note_step(self, outputs: Sequence[DeviceOutput]) -> None: ...
+
+    def note_fault(self, fault: BaseException) -> None: ...
+
+    def note_reset(self) -> None: ...
 
 
 class Session:
@@ -29,25 +74,30 @@ class Session:
     One thread at a time steps it. Any other uses `validator`, and `between_steps` for all else.
     """
 
-    def __init__(self, plan: SimulationPlan, validate_only: bool = False) -> None:
+    def __init__(
+        self,
+        plan: SimulationPlan,
+        connections: Connections = Connections(),
+        *,
+        replay: ReplaySource | None = None,
+        validate_only: bool = False,
+    ) -> None:
         self.plan = plan
+        self.replay = replay
+        self.between_steps = connections.between_steps
         self.physics = plan.rules.physics(plan.model, plan.initial_state)
         self.physics.validate_only = validate_only
         mark_ray_targets(self.physics.model)
         self.world = plan.rules.world(self.physics)
-        self.mailbox = Mailbox()
+        self.mailbox = Mailbox(connections.on_input)
         self.validator = InputValidator(plan, self.mailbox, self.world)
-        self.trace_logs: list[TraceLog] = []
+        self.observers: list[SessionObserver] = []
         self.verdicts: list[Verdict] = []
         self.delivered: list[DeviceOutput] = []
         self.delivered_bytes = 0
-        # Runs a function where it may read the session. A host replaces this with its own.
-        self.between_steps: Callable[[Callable[[], Any]], Any] = lambda function: function()
-        self.sensor_worker = SensorWorker(plan.model, plan.initial_state)
+        self.sensor_worker = SensorWorker(plan.model, plan.initial_state, connections.has_consumer)
         self.event_runner = EventRunner(plan, self.physics, self.world, self.mailbox)
         self.last_event_ns = -1
-        self.is_replaying = False  # By a trace, which then gives all the inputs.
-        self.keeps_own_event: Callable[[AdmittedInput], bool] = lambda item: False  # Even then.
         self._timestep_ns, self._live_events = plan.timestep_ns, itertools.count()
         self._begin_episode(0)
         self._left_undecided = self.episode.evaluator.undecided(0)
@@ -57,14 +107,24 @@ class Session:
     def time_ns(self) -> int:
         return self.world.time_ns
 
+    @property
+    def is_replaying(self) -> bool:
+        """Whether a trace decides the inputs, the events and the resets."""
+        return self.replay is not None and self.replay.is_playing
+
+    @property
+    def is_fast_forwarding(self) -> bool:
+        """Whether nobody is shown the outputs, since a replay is on its way to a later time."""
+        return self.replay is not None and self.replay.is_fast_forwarding
+
     def step(self, recorded: Sequence[AdmittedInput] | None = None) -> None:
         """Go from boundary t to t + dt. `recorded` inputs take the place of those that are due."""
         episode, start_ns = self.episode, self.world.time_ns
         end_ns = start_ns + self._timestep_ns
 
         inputs = self.mailbox.commit(start_ns)
-        if recorded is not None:
-            inputs = [*filter(self.keeps_own_event, inputs), *recorded] if inputs else recorded
+        if recorded is not None and self.replay:
+            inputs = [*filter(self.replay.keeps, inputs), *recorded] if inputs else recorded
         try:
             episode.actuate(self._commit(inputs, start_ns) if inputs else inputs, start_ns)
             if self.event_runner.is_busy:
@@ -74,11 +134,11 @@ class Session:
             self.world.time_ns = end_ns
             episode.acquire(end_ns)
             outputs = self._deliver(end_ns) if episode.in_flight.heap else ()
-            for trace_log in self.trace_logs:
-                trace_log.note_step(outputs)
+            for observer in self.observers:
+                observer.note_step(outputs)
         except BaseException as fault:
-            for trace_log in tuple(self.trace_logs):  # A fault may close one.
-                trace_log.note_fault(fault)
+            for observer in tuple(self.observers):  # A fault may close one.
+                observer.note_fault(fault)
             raise
 
     def direct(self, verb: str, keys: Any, is_trusted: bool = True) -> None:
@@ -96,8 +156,8 @@ class Session:
         """At once, also in a pause. One that is refused leaves no record."""
         self.event_runner.carry_out(item.payload)
         self.last_event_ns = self.time_ns
-        for trace_log in self.trace_logs:
-            trace_log.note_inputs([item])
+        for observer in self.observers:
+            observer.note_inputs([item])
 
     def standings(self) -> tuple[Verdict, ...]:
         return self.episode.evaluator.standings(self.world.episode_time_ns)
@@ -110,8 +170,8 @@ class Session:
         self.episode.abandon()
         self.physics.reset()
         self._begin_episode(self.episode.index + 1)
-        for trace_log in self.trace_logs:
-            trace_log.note_reset()
+        for observer in self.observers:
+            observer.note_reset()
 
     def misses(self) -> list[Verdict]:
         """Give all that has been missed, in every episode."""
@@ -176,8 +236,8 @@ class Session:
             except InputRefusedError as error:
                 what = f"{VERBS[type(item.payload)]} could not happen: {error}"
                 self.episode.evaluator.note_refused_event(what, self.world.episode_time_ns)
-        for trace_log in self.trace_logs:
-            trace_log.note_inputs(commands)
+        for observer in self.observers:
+            observer.note_inputs(commands)
         return [
             item
             for item in commands

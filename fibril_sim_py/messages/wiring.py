@@ -22,9 +22,9 @@ from .cdr import Cdr, clock_message, tf_message
 from .channel import Channel, Message
 from .config import BRIDGES, BridgeEntry, default_bridges, parse_ros_config
 from .definitions import serialize
-from .greetings import StartupRepeater
 from .mounting import Mounting, TfSource
 from .namespaces import ros_name, separate_namespaces
+from .startup_repeater import StartupRepeater
 from .transforms import Transforms, tf_channel
 
 CLOCK = Channel("/clock", "rosgraph_msgs/msg/Clock")
@@ -49,15 +49,22 @@ def _check_topic(topic: str, key: str) -> None:
 
 
 class Wiring:
-    def __init__(self, plan: SimulationPlan, document: Document) -> None:
+    def __init__(
+        self,
+        plan: SimulationPlan,
+        document: Document,
+        has_consumer: Callable[[Channel], bool] = lambda channel: True,
+        subscribers: Callable[[Channel], int] = lambda channel: 0,
+    ) -> None:
+        """`has_consumer` says whether a topic is taken at all, and `subscribers` by how many."""
         self.config = config = parse_ros_config(document)
         self.ingress: list[CommandRoute] = []
         self.latched: list[Message] = []
         self.sources: dict[Channel, str] = {}  # The device behind each topic of outputs.
         # The topics that cost something to make, each with its device and what it needs of that.
         self.needs: dict[Channel, tuple[str, str]] = {}
-        self.has_consumer: Callable[[Channel], bool] = lambda channel: True
-        self.subscribers: Callable[[Channel], int] = lambda channel: 0
+        self._has_consumer = has_consumer
+        self._subscribers = subscribers
         self._plan, self._document, self._episode = plan, document, 0
         self._unwanted = {CLOCK}  # So far, of those whose messages may be left unmade.
         self._just_asked: set[Channel] = set()
@@ -98,7 +105,7 @@ class Wiring:
     def takes(self, device: str, part: str) -> bool:
         """Whether a topic that is taken needs this part of a device's samples."""
         return any(
-            self.has_consumer(c) for c, needs in self.needs.items() if needs == (device, part)
+            self._has_consumer(c) for c, needs in self.needs.items() if needs == (device, part)
         )
 
     def is_wanted(self, channel: Channel) -> bool:
@@ -106,7 +113,7 @@ class Wiring:
         if channel in self._just_asked:
             return False
         if channel in self._unwanted:
-            if not self.has_consumer(channel):
+            if not self._has_consumer(channel):
                 self._just_asked.add(channel)
                 return False
             self._unwanted.remove(channel)
@@ -135,7 +142,7 @@ class Wiring:
             for channel, to_message in self._converters.get(address, ()):
                 if self._unwanted and not self.is_wanted(channel):
                     continue
-                if channel in self.needs and not self.has_consumer(channel):
+                if channel in self.needs and not self._has_consumer(channel):
                     continue
                 if self._greetings and not self._is_due(channel, output):
                     continue
@@ -145,7 +152,7 @@ class Wiring:
 
     def _is_due(self, channel: Channel, output: DeviceOutput) -> bool:
         greeting, time_ns = self._greetings.get(channel), output.nominal_time_ns
-        return not greeting or greeting.is_due(time_ns, self._episode, self.subscribers(channel))
+        return not greeting or greeting.is_due(time_ns, self._episode, self._subscribers(channel))
 
     def _add_descriptions(self) -> None:
         for robot_id, namespace in self.namespaces.items():

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome
+from ..core.session import Session
 from ..errors import BadInputError, SimulationError
 from ..files.reading import user_path
 from ..files.writing import check_is_no_input
@@ -65,7 +66,7 @@ class RunRecorder:
 
     def __init__(
         self,
-        loop: StepLoop,
+        session: Session,
         paths: RecordingPaths,
         wiring: Wiring | None,
         warn: Callable[[str], None],
@@ -75,16 +76,12 @@ class RunRecorder:
         if self.is_wanted:
             _check(paths)
         self._paths, self._wiring, self._resolve = paths, wiring, resolve
-        self._session = loop.session
+        self._session = session
         self._bag: Rosbag2Recorder | None = None
         self._trace: TraceWriter | None = None
         self._names: dict[Channel, str] = {}
         self._for_bag, self._for_trace = CommandQueue(), CommandQueue()
         self._last_clock_ns, self._logs = -1, LogQueue()
-        if paths.trace:
-            from ..trace.tap import JournalTap
-
-            loop.records = JournalTap(loop.session)
         self._feed(warn)
 
     def _feed(self, warn: Callable[[str], None]) -> None:
@@ -127,6 +124,36 @@ class RunRecorder:
 
             ros_config = wiring.resolved if wiring else None
             self._trace = TraceWriter(user_path(paths.trace), plan, ros_config, paths.overwrite)
+
+    def record(self, loop: StepLoop, stop: threading.Event | None) -> None:
+        """Open the files, and write each frame of a loop on the thread that steps it."""
+        wiring = self._wiring
+        if self._paths.trace:
+            loop.listeners.append(self.write_trace)
+        if self._paths.bag and wiring:
+            loop.listeners.append(lambda frame: self.write_bag(frame, wiring.frame_messages(frame)))
+        try:
+            self.open(stop)
+            loop.begin()
+        except BaseException:
+            self.abandon()
+            raise
+
+    def end(
+        self,
+        loop: StepLoop,
+        fault: BaseException | str | None = None,
+        stopped: bool = False,
+        absences: Sequence[str] = (),
+    ) -> Outcome:
+        """End a loop that `record` has followed, and then the files."""
+        try:
+            loop.end()
+        except SimulationError as error:
+            if not isinstance(fault, BaseException):  # The first fault is the one to report.
+                self.close(error, stopped)
+                raise
+        return self.close(fault, stopped, absences)
 
     def abandon(self) -> None:
         """Let go of what has not been closed. An output that has not yet appeared never does."""

@@ -26,12 +26,14 @@ class Health(NamedTuple):
 
 
 class Diagnostics:
-    def __init__(self, node: Any, host: HostThread) -> None:
+    def __init__(
+        self, node: Any, host: HostThread, not_repeatable: Callable[[], list[str] | None]
+    ) -> None:
         self._node, self._host = node, host
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._report_limit = Throttle(lambda text: node.get_logger().warning(text))
         self._limited = self._limited_before = self._missed = self._lost = self._time_ns = 0
-        self.why_it_may_not_repeat: Callable[[], list[str]] | None = None
+        self._not_repeatable = not_repeatable
         self._before = (time.monotonic(), 0, host.status())
 
     def note(self, frame: SimulationHostFrame) -> None:
@@ -79,8 +81,8 @@ class Diagnostics:
             "limited_commands": self._limited,
             "missed_expectations": self._missed,
         }
-        if self.why_it_may_not_repeat:
-            values[NOT_REPEATABLE] = "; ".join(self.why_it_may_not_repeat())
+        if (reasons := self._not_repeatable()) is not None:
+            values[NOT_REPEATABLE] = "; ".join(reasons)
         status = DiagnosticStatus(
             level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
             name=f"{self._node.get_name()}: simulation",

@@ -1,19 +1,14 @@
 """Takes the host's frames, and turns them into topics, a bag and a trace. It asks for no step."""
 
-import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from ..core.frames import SimulationHostFrame
 from ..messages.channel import Message
 from ..messages.wiring import CLOCK, Wiring
 from ..recording.recorder import RunRecorder
-from ..runtime.host import HostThread
 from .diagnostics import Diagnostics, Health
-from .topics.actions import Actions
-from .topics.graph_monitor import GraphMonitor
-from .topics.publishers import Publishers
+from .supervision import NodeParts, Supervisor
 
 # With a long period at high speed, or with large samples, a batch goes out early.
 MAX_HELD_FRAMES, MAX_HELD_BYTES = 65_536, 32 << 20
@@ -21,35 +16,36 @@ _POLL_S = 0.05
 
 
 class Dispatcher:
-    def __init__(self, node: Any, host: HostThread, wiring: Wiring, recording: RunRecorder) -> None:
-        self.actions = Actions(node, host.session, wiring.ingress)
-        self.peers = GraphMonitor(node)
-        self.publishers = Publishers(self.peers, [CLOCK, *wiring.channels])
+    """Publishes and records frames. `on_frame` and `on_health` are lists of listeners."""
+
+    def __init__(
+        self, parts: NodeParts, wiring: Wiring, recorder: RunRecorder, supervisor: Supervisor
+    ) -> None:
         self.on_frame: list[Callable[[SimulationHostFrame], None]] = []
-        self.on_health: Callable[[Health], None] = lambda _: None
-        self._host, self._wiring, self._recording = host, wiring, recording
-        self.diagnostics = Diagnostics(node, host)
+        self.on_health: list[Callable[[Health], None]] = []
+        self._host = host = parts.host
+        self._publishers = parts.publishers
+        self._actions = parts.actions
+        self._stop = parts.stop
+        self._wiring = wiring
+        self._recorder = recorder
+        self._supervisor = supervisor
+        self._publish_frame = supervisor.send or self._publish
+        self._diagnostics = Diagnostics(parts.node, host, supervisor.not_repeatable)
         self._period_s = wiring.config.dispatch_period_s
         self._due_s = time.monotonic() + self._period_s
         self._held: list[SimulationHostFrame] = []
         self._held_bytes = 0
         self._in_lockstep = bool(host.session.plan.runtime.lockstep or host.barrier)
-        self.publish: Callable[[SimulationHostFrame, list[Message]], None] = self._publish
-        self.publishers.publish(wiring.latched)
 
-    def run(
-        self, stop: threading.Event, may_start: Callable[[], bool], check: Callable[[], None]
-    ) -> None:
-        """Until the host ends or `stop` is set. A fault of the host follows its last frame.
-
-        `check` is called now and then, and may raise a fault.
-        """
-        host, check_s = self._host, 0.0
+    def run(self, may_start: Callable[[], bool]) -> None:
+        """Run until the host ends or is stopped. A fault of the host follows its last frame."""
+        host, stop, check_s = self._host, self._stop, 0.0
         try:
             while not host.finished:
                 if time.monotonic() > check_s and not stop.is_set():
                     check_s = time.monotonic() + _POLL_S
-                    check()
+                    self._supervisor.watch()
                 if stop.is_set():
                     host.stop()
                 elif not host.is_started and may_start():
@@ -57,15 +53,16 @@ class Dispatcher:
                 self._take()
                 if not self._period_s or self._batch_is_due():
                     self._send()
-                if health := self.diagnostics.publish_if_due():
-                    self.on_health(health)
+                if health := self._diagnostics.publish_if_due():
+                    for listener in self.on_health:
+                        listener(health)
         finally:
             host.stop()
             self._send()
 
-    def _publish(self, frame: SimulationHostFrame, messages: list[Message]) -> None:
-        self.publishers.publish(messages if self._wiring.is_wanted(CLOCK) else messages[1:])
-        self.actions.flush()
+    def _publish(self, frame: SimulationHostFrame, messages: Sequence[Message]) -> None:
+        self._publishers.publish(messages if self._wiring.is_wanted(CLOCK) else messages[1:])
+        self._actions.flush()
 
     def _take(self) -> None:
         """A frame goes to the trace at once, whatever the period, and is sent only if it did."""
@@ -74,7 +71,7 @@ class Dispatcher:
             time.sleep(min(max(self._due_s - time.monotonic(), 0), _POLL_S))
             timeout_s = 0
         for frame in self._host.take_frames(timeout_s):
-            self._recording.write_trace(frame)
+            self._recorder.write_trace(frame)
             self._held.append(frame)
             self._held_bytes += frame.size_bytes
 
@@ -90,9 +87,9 @@ class Dispatcher:
         self._wiring.ask_again()
         for frame in frames:
             messages = self._wiring.frame_messages(frame)
-            self.actions.note(frame.outputs, frame.episode)
-            self.publish(frame, messages)
-            self._recording.write_bag(frame, messages)
-            self.diagnostics.note(frame)
+            self._actions.note(frame.outputs, frame.episode)
+            self._publish_frame(frame, messages)
+            self._recorder.write_bag(frame, messages)
+            self._diagnostics.note(frame)
             for listener in self.on_frame:
                 listener(frame)

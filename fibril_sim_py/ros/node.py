@@ -1,73 +1,105 @@
-"""`fibril_simulation`: a host, a dispatcher and the services, put together on one node."""
+"""Puts `fibril_simulation` together: a host thread, a dispatcher, subscriptions and services."""
 
 import contextlib
-import dataclasses
 import importlib.util
 import threading
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 from msgspec import structs
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
 
 from ..core.data.time import duration_to_ns
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
-from ..core.session import Session
+from ..core.session import Connections, Session
 from ..errors import BadInputError, SimulationError, WriteError, counted, unknown
 from ..files.yaml_document import Document
-from ..manifest.loader import load_plan
-from ..manifest.local_plugins import add_plugins
 from ..messages.channel import Channel
-from ..messages.config import read_ros_config
-from ..messages.wiring import Wiring
+from ..messages.wiring import CLOCK, Wiring
 from ..recording.recorder import RecordingPaths, RunRecorder
+from ..runtime.call_queue import CallQueue
 from ..runtime.host import HostThread
 from ..runtime.settings import host_settings
-from ..stack.sleepers import check_platform
-from ..stack.supervisor import StackSupervisor
-from .discovery import DiscoveryProbe
+from ..trace.tap import TraceTap
 from .dispatcher import Dispatcher
+from .lockstep_peers import LockstepPeers
+from .node_setup import NodeSetup, load_setup
 from .parameters import NodeOptions
 from .services.control import Stepper, add_trigger_services
+from .supervision import NodeParts, Supervisor, describe_repeatability
+from .topics.actions import Actions
 from .topics.event_topics import add_event_topics
+from .topics.graph_monitor import GraphMonitor
+from .topics.publishers import Publishers
 from .topics.subscriptions import CommandSubscription
 
 if TYPE_CHECKING:
-    from ..trace.replayer import Replay, ReplayPlan, ReplayResult
+    from ..trace.replayer import Replay
 
-_FAREWELL_S = 1.0
-_LAST_TURNS = 50
+S = TypeVar("S", bound=Supervisor)
+
+_LAST_DELIVERY_S = 1.0  # How long subscribers get to receive the run's last messages.
+_LAST_SPINS = 50
 
 
-class SimulationNode:
-    """Give it an rclpy node, enter it, and `run`."""
+class SimulationNode(Generic[S]):
+    """Runs a simulation on an rclpy node. Enter it, and call `run`.
+
+    `supervise` makes the `supervisor` of the user's nodes. A costly sample is made only for a
+    subscriber, a driver or a bag, unless `makes_every_sample` is set.
+    """
 
     def __init__(
         self,
-        node: Any,
+        node: Node,
         options: NodeOptions,
         stop: threading.Event,
+        supervise: Callable[[NodeParts], S],
         plan: SimulationPlan | None = None,
         ros_config: Document | None = None,
+        makes_every_sample: bool = False,
     ) -> None:
-        self.node, self._options, self._stop = node, options, stop
-        self._executor = SingleThreadedExecutor(context=node.context)
-        self._exits = contextlib.ExitStack()
-        self._executor_fault: BaseException | None = None
-        self._probe: DiscoveryProbe | None = None
-        self._absences: list[str] = []
-        self._spinning, self._stack_is_up = True, False
-        self.failure = ""  # Why the run counts as failed, where nothing here can tell.
+        self.node = node
         self.outcome: Outcome | None = None
-        self.may_start: Callable[[], bool] = lambda: True
-        self.check: Callable[[], None] = lambda: None  # Now and then, and at the end. It may raise.
-        try:
-            self._open(plan, ros_config)
-        except BaseException:
-            self._exits.close()
-            raise
+        self._options = options
+        self._stop = stop
+        self._makes_every_sample = makes_every_sample
+        self._executor = SingleThreadedExecutor(context=node.context)
+        self._executor_fault: BaseException | None = None
+        self._is_spinning = True
+        self._stack_is_up = False
+        self._failure = ""
+        self._replay: Replay | None = None
+        setup = load_setup(options, plan, ros_config)
+        self.wiring = Wiring(setup.plan, setup.ros_config, self._is_taken, self._count_subscribers)
+        self._warnings = (*setup.warnings, *self.wiring.warnings)
+        for warning in self._warnings:
+            self._warn(warning)
+        with contextlib.ExitStack() as self._exits:
+            self._open_host(setup)
+            self._open_topics()
+            recorder = self._recorder if options.trace_path else None
+            parts = NodeParts(
+                node,
+                self.host,
+                self.publishers,
+                self._actions,
+                self._command_topics,
+                recorder,
+                stop,
+            )
+            self.supervisor = supervise(parts)
+            self._exits.callback(self.supervisor.close)
+            self.dispatcher = Dispatcher(parts, self.wiring, self._recorder, self.supervisor)
+            self._open_services()
+            if options.viewer:
+                self._open_viewer()
+            self._exits.callback(self._recorder.abandon)
+            self._recorder.open(stop)
+            self._exits = self._exits.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -76,124 +108,47 @@ class SimulationNode:
         self._exits.close()
 
     def run(self) -> None:
-        """Until the run ends or is stopped. Raises `SimulationError` if it failed."""
+        """Run until the end, or until it is stopped. Raises `SimulationError` if the run failed."""
         thread = threading.Thread(target=self._spin, name="fibril_sim_executor", daemon=True)
         self._executor.add_node(self.node)
         thread.start()
         try:
-            self._conclude(self._dispatch())
+            self._conclude(*self._dispatch())
         finally:
-            self.dispatcher.actions.flush(is_over=True)
-            self._spinning = False
+            self._actions.flush(is_over=True)
+            self._is_spinning = False
             self._executor.create_task(lambda: None)  # A mere wake() does not end spin_once().
             thread.join()
             self._executor.shutdown()
-            self.dispatcher.publishers.wait_until_received(_FAREWELL_S)
+            self.publishers.wait_until_received(_LAST_DELIVERY_S)
+
+    def stop(self, failure: str = "") -> None:
+        """End the run, from any thread. With a `failure`, the run has failed for that reason."""
+        self._failure = failure
+        self._stop.set()
+
+    def repeatability(self) -> str:
+        """Say whether the run repeats. This is empty where that is not known."""
+        reasons = self.supervisor.not_repeatable()
+        if reasons is None or not self.session.time_ns:
+            return ""
+        return describe_repeatability("; ".join(reasons))
 
     def topic_has_peer(self, topic: str) -> bool:
+        """Tell whether another node is at the far end of one of our topics."""
         name = self.node.resolve_topic_name(topic)
         peers = {s.topic: s.has_peer for _, s in self._subscriptions}
-        publishers = self.dispatcher.publishers.by_channel.values()
-        peers |= {p.topic_name: p.get_subscription_count for p in publishers}
+        peers |= {
+            p.topic_name: p.get_subscription_count for p in self.publishers.by_channel.values()
+        }
         if name not in peers:
             raise BadInputError(unknown("topic", name, peers))
         return bool(peers[name]())
 
-    def _dispatch(self) -> Exception | None:
-        """Gives the fault that ended the run, if one did."""
-        try:
-            self.dispatcher.run(self._stop, self._may_start, self._watch)
-            if self.stack.settler:
-                self.stack.settler.finish()
-            if not self._stop.is_set():
-                self._absences = self.stack.absences()
-                self.check()
-        except Exception as fault:
-            with contextlib.suppress(Exception):  # The first fault is the one to report.
-                for frame in self.host.take_frames(0):
-                    self._recording.write_trace(frame)
-            return fault
-        if self._executor_fault:
-            return SimulationError(f"a ROS callback failed: {self._executor_fault!r}")
-        return None
-
-    def _watch(self) -> None:
-        self.stack.watch()
-        self.check()
-
-    def _conclude(self, fault: Exception | None) -> None:
-        stopped, validator = self._stop.is_set(), self.session.validator
-        if validator.refused or validator.lost:
-            self._warn(
-                f"in all, {counted(validator.refused, 'input')} refused and {validator.lost} lost"
-            )
-        if verdict := self.stack.verdict():
-            self._recording.note_log("info", "fibril_sim", verdict)
-        if self._replay and fault in (None, self.host.loop.fault):
-            result = self._report_replay(self._replay)
-            recorded_failure = result.message if result.outcome == "failed" else None
-            self._recording.close(fault or recorded_failure, stopped or result.outcome == "stopped")
-            outcome = self._replay.outcome(stopped)
-        else:
-            outcome = self._recording.close(fault or self.failure, stopped, self._absences)
-            self.outcome = outcome
-            if fault and (isinstance(fault, WriteError) or not isinstance(fault, SimulationError)):
-                raise fault
-        if outcome.status == "failed":
-            raise SimulationError(outcome.message)
-        if outcome.message:
-            self._warn(f"stopped early: {outcome.message}")
-
-    def _report_replay(self, replay: "Replay") -> "ReplayResult":
-        result = replay.result()
-        for warning in result.warnings:
-            if warning not in self.session.plan.warnings:
-                self._warn(warning)
-        if result.cut_short:
-            self._warn("the trace is cut short; it was played as far as it goes")
-        if result.outcome == "failed":
-            self._warn(f"the recorded run failed: {result.message}")
-        return result
-
-    def _warn(self, message: str) -> None:
-        self.node.get_logger().warning(message)
-
-    def _load(
-        self, plan: SimulationPlan | None, given: Document | None
-    ) -> tuple[SimulationPlan, Document, "ReplayPlan | None"]:
-        options = self._options
-        add_plugins(filter(None, [options.plugin_path]))
-        document = given or read_ros_config(options.ros_config_path)
-        if options.replay_path:
-            from ..trace.reader import Trace
-            from ..trace.replayer import ReplayPlan
-
-            setup = ReplayPlan(Trace(options.replay_path), options.manifest_path or None)
-            if not options.ros_config_path:
-                document = setup.ros_config() or document
-            warnings = (*setup.plan.warnings, *setup.warnings)
-            return dataclasses.replace(setup.plan, warnings=warnings), document, setup
-        if plan is None:
-            if not options.manifest_path:
-                raise BadInputError("give a manifest: --ros-args -p manifest_path:=simulation.yaml")
-            plan = load_plan(
-                options.manifest_path, seed=options.seed if options.seed >= 0 else None
-            )
-            if plan.runtime.mode != "realtime_paced":
-                raise BadInputError(
-                    f"{options.manifest_path}: runtime.mode: the node needs realtime_paced; for "
-                    "full speed set realtime_factor: .inf, or use fibril-sim run"
-                )
-        return plan, document, None
-
-    def _open(self, given_plan: SimulationPlan | None, ros_config: Document | None) -> None:
-        node, options = self.node, self._options
-        plan, document, replay_plan = self._load(given_plan, ros_config)
-        wiring = self.wiring = Wiring(plan, document)
-        for warning in (*plan.warnings, *wiring.warnings):
-            self._warn(warning)
-        session = self.session = Session(plan)
-        loop = StepLoop(session, structs.replace(wiring.policy, for_viewer=options.viewer))
+    def _open_host(self, setup: NodeSetup) -> None:
+        options, plan, calls = self._options, setup.plan, CallQueue()
+        loop = self._make_loop(setup, calls.connect(Connections(self._has_consumer), plan))
+        self.session = loop.session
         paths = RecordingPaths(
             options.bag_path,
             options.trace_path,
@@ -201,64 +156,130 @@ class SimulationNode:
             options.overwrite,
             sources=(options.replay_path,),
         )
-        recording = RunRecorder(loop, paths, wiring, self._warn, node.resolve_topic_name)
-        self._recording = recording
+        resolve = self.node.resolve_topic_name
+        self._recorder = RunRecorder(self.session, paths, self.wiring, self._warn, resolve)
         factor = options.realtime_factor or plan.runtime.realtime_factor
-        settings = host_settings(plan, factor, options.duration_s or None)
-        settings = settings._replace(start_paused=options.start_paused, settles=plan.runtime.settle)
-        if settings.settles:
-            check_platform()
-        self._replay = self._follow(replay_plan, loop) if replay_plan else None
-        if options.live_from_s:
-            settings = settings._replace(fast_forward=self._fast_forward)
-        self.host = HostThread(loop, settings)
-        self._exits.callback(self.host.stop)
-        self.dispatcher = Dispatcher(node, self.host, wiring, recording)
-        wiring.has_consumer, session.sensor_worker.has_consumer = self._has_consumer, self._takes
-        wiring.subscribers = self.dispatcher.publishers.subscribers
-        record = self._note_command if recording.is_wanted else None
-        peers = self.dispatcher.peers
-        self._subscriptions = [
-            (i.device, CommandSubscription(peers, session, i, record)) for i in wiring.ingress
-        ]
-        self._lockstep = () if replay_plan and not options.live_from_s else plan.runtime.lockstep
-        logged = recording if options.trace_path else None
-        self.stack = StackSupervisor(
-            node, self.host, self.dispatcher, logged, self._commands, self._stop
+        settings = host_settings(plan, factor, options.duration_s or None)._replace(
+            start_paused=options.start_paused,
+            settles=plan.runtime.settle,
+            fast_forward=self._fast_forward if options.live_from_s else None,
         )
-        self._exits.callback(self.stack.close)
-        self._announce_lockstep()
-        self._add_services()
-        if options.viewer:
-            from ..views.viewer import Viewer
+        self.host = HostThread(loop, calls, settings)
+        self._exits.callback(self.host.stop)
 
-            viewer = Viewer(plan)
-            self._exits.callback(viewer.close)
-            self.dispatcher.on_frame.append(viewer.show)
-        self._exits.callback(recording.abandon)
-        recording.open(self._stop)
-
-    def _commands(self) -> list[str]:
-        return [subscription.topic for _, subscription in self._subscriptions]
-
-    def _has_consumer(self, channel: Channel) -> bool:
-        return bool(self._options.bag_path) or self.dispatcher.publishers.has_subscriber(channel)
-
-    def _takes(self, device: str, part: str) -> bool:
-        if self.host.loop.is_muted:
-            return False
-        server = self.host.server
-        return self.wiring.takes(device, part) or bool(server and server.has_peer(device, False))
-
-    def _follow(self, setup: "ReplayPlan", loop: StepLoop) -> "Replay":
+    def _make_loop(self, setup: NodeSetup, connections: Connections) -> StepLoop:
+        options = self._options
+        policy = structs.replace(self.wiring.policy, for_viewer=options.viewer)
+        tap = TraceTap if options.trace_path else None
+        if not setup.replay:
+            session = Session(setup.plan, connections)
+            return StepLoop(session, policy, tap(session) if tap else None)
         from ..trace.replayer import Replay
 
-        live_from_s = self._options.live_from_s
-        replay = Replay(
-            setup, loop, duration_to_ns(live_from_s, "live_from_s") if live_from_s else 0
+        live_from_s = options.live_from_s
+        self._replay = Replay(
+            setup.replay,
+            connections,
+            policy,
+            live_from_ns=duration_to_ns(live_from_s, "live_from_s") if live_from_s else 0,
+            tap=tap,
+            on_received=lambda record: self._recorder.note_recorded_command(record),
         )
-        replay.follower.on_received = self._recording.note_recorded_command
-        return replay
+        return self._replay.loop
+
+    def _open_topics(self) -> None:
+        node, session, wiring = self.node, self.session, self.wiring
+        self._actions = Actions(node, session, wiring.ingress)
+        self._graph = GraphMonitor(node)
+        self.publishers = Publishers(self._graph, [CLOCK, *wiring.channels])
+        self.publishers.publish(wiring.latched)
+        record = self._note_command if self._recorder.is_wanted else None
+        self._subscriptions = [
+            (route.device, CommandSubscription(self._graph, session, route, record))
+            for route in wiring.ingress
+        ]
+        is_ever_live = not self._replay or self._options.live_from_s
+        entries = session.plan.runtime.lockstep if is_ever_live else ()
+        self._lockstep = LockstepPeers(
+            entries, node, self.host, wiring, self.publishers, self._subscriptions
+        )
+
+    def _open_services(self) -> None:
+        add_trigger_services(self.node, self.host, stepper := Stepper(self.node, self.host))
+        add_event_topics(self._graph, self.session, self.wiring.namespaces)
+        if importlib.util.find_spec("simulation_interfaces"):
+            from .services.sim_interfaces import StandardServices
+
+            StandardServices(self.node, self.host, stepper, self._quit)
+
+    def _open_viewer(self) -> None:
+        from ..views.viewer import Viewer
+
+        viewer = Viewer(self.session.plan)
+        self._exits.callback(viewer.close)
+        self.dispatcher.on_frame.append(viewer.show)
+
+    def _dispatch(self) -> tuple[Exception | None, Sequence[str]]:
+        """Give the fault that ended the run, if one did, and how the stack took no part in it."""
+        try:
+            self.dispatcher.run(self._may_start)
+            absences = self.supervisor.finish(self._stop.is_set())
+        except Exception as fault:
+            with contextlib.suppress(Exception):  # The first fault is the one to report.
+                for frame in self.host.take_frames(0):
+                    self._recorder.write_trace(frame)
+            return fault, ()
+        if self._executor_fault:
+            return SimulationError(f"a ROS callback failed: {self._executor_fault!r}"), ()
+        return None, absences
+
+    def _conclude(self, fault: Exception | None, absences: Sequence[str]) -> None:
+        stopped, inputs = self._stop.is_set(), self.session.validator
+        if inputs.refused or inputs.lost:
+            self._warn(f"in all, {counted(inputs.refused, 'input')} refused and {inputs.lost} lost")
+        if repeatability := self.repeatability():
+            self._recorder.note_log("info", "fibril_sim", repeatability)
+        if self._replay and fault in (None, self.host.loop.fault):
+            outcome = self._conclude_replay(self._replay, fault, stopped)
+        else:
+            outcome = self.outcome = self._recorder.close(fault or self._failure, stopped, absences)
+            if fault and (isinstance(fault, WriteError) or not isinstance(fault, SimulationError)):
+                raise fault
+        if outcome.status == "failed":
+            raise SimulationError(outcome.message)
+        if outcome.message:
+            self._warn(f"stopped early: {outcome.message}")
+
+    def _conclude_replay(self, replay: "Replay", fault: Exception | None, stopped: bool) -> Outcome:
+        result = replay.result()
+        for warning in result.warnings:
+            if warning not in self._warnings:
+                self._warn(warning)
+        if result.cut_short:
+            self._warn("the trace is cut short; it was played as far as it goes")
+        recorded_failure = result.message if result.outcome == "failed" else None
+        if recorded_failure is not None:
+            self._warn(f"the recorded run failed: {recorded_failure}")
+        self._recorder.close(fault or recorded_failure, stopped or result.outcome == "stopped")
+        return replay.outcome(stopped)
+
+    def _spin(self) -> None:
+        try:
+            while self._is_spinning:
+                self._executor.spin_once()
+            for _ in range(_LAST_SPINS):  # For the answers that the end has made due.
+                self._executor.spin_once(0)
+        except BaseException as fault:
+            self._executor_fault = fault
+            self._stop.set()
+
+    def _may_start(self) -> bool:
+        self._stack_is_up = self._stack_is_up or self.supervisor.may_start()
+        return self._stack_is_up and self._lockstep.are_ready()
+
+    def _quit(self) -> None:
+        """A launched stack that ends the simulation has not been tested in all of it."""
+        self.stop("the stack asked the simulator to quit" if self.supervisor.has_launched else "")
 
     def _fast_forward(self) -> bool:
         assert self._replay
@@ -268,78 +289,23 @@ class SimulationNode:
         return goes_on
 
     def _note_command(self, channel: Channel, data: bytes, time_ns: int) -> None:
-        if not self.host.loop.recorded:  # While a trace is played, its commands are the ones kept.
-            self._recording.note_command(channel, data, time_ns)
+        if not self.session.is_replaying:  # Until then, the trace's commands are the ones kept.
+            self._recorder.note_command(channel, data, time_ns)
 
-    def _add_services(self) -> None:
-        add_trigger_services(self.node, self.host, stepper := Stepper(self.node, self.host))
-        add_event_topics(self.dispatcher.peers, self.session, self.wiring.namespaces)
-        if importlib.util.find_spec("simulation_interfaces"):
-            from .services.sim_interfaces import StandardServices
+    def _command_topics(self) -> list[str]:
+        return [subscription.topic for _, subscription in self._subscriptions]
 
-            StandardServices(self.node, self.host, stepper, self._quit)
+    def _count_subscribers(self, channel: Channel) -> int:
+        return self.publishers.subscribers(channel)
 
-    def _quit(self) -> None:
-        """A stack that ends the simulation has not been tested in all of it."""
-        if self.stack.programs:
-            self.failure = "the stack asked the simulator to quit"
-        self._stop.set()
+    def _is_taken(self, channel: Channel) -> bool:
+        return bool(self._options.bag_path) or self.publishers.has_subscriber(channel)
 
-    def _spin(self) -> None:
-        try:
-            while self._spinning:
-                self._executor.spin_once()
-            for _ in range(_LAST_TURNS):  # For the answers that the end has made due.
-                self._executor.spin_once(0)
-        except BaseException as fault:
-            self._executor_fault = fault
-            self._stop.set()
+    def _has_consumer(self, device: str, part: str) -> bool:
+        if self._makes_every_sample or self.session.is_fast_forwarding:
+            return self._makes_every_sample
+        server = self.host.server
+        return self.wiring.takes(device, part) or bool(server and server.has_peer(device, False))
 
-    def _announce_lockstep(self) -> None:
-        bridged = {*self.wiring.sources.values(), *(device for device, _ in self._subscriptions)}
-        for entry in self._lockstep:
-            if not self.host.server and (alone := {entry.after, entry.wait_for} - bridged):
-                raise BadInputError(
-                    f'runtime.lockstep: device "{min(alone)}" has no bridge; add one'
-                )
-            self.node.get_logger().info(
-                f'lockstep: waiting for a controller that reads "{entry.after}" and '
-                f'answers "{entry.wait_for}"'
-            )
-
-    def _has_peer(self, device: str, is_input: bool) -> bool:
-        if self.host.server and self.host.server.has_peer(device, is_input):
-            return True
-        if is_input:
-            return any(s.has_peer() for name, s in self._subscriptions if name == device)
-        publishers = self.dispatcher.publishers.by_channel
-        channels = [channel for channel, name in self.wiring.sources.items() if name == device]
-        return any(publishers[channel].get_subscription_count() for channel in channels)
-
-    def _may_start(self) -> bool:
-        self._stack_is_up = self._stack_is_up or (self.may_start() and self.stack.is_up())
-        if not self._stack_is_up:
-            return False
-        if not self._lockstep:
-            return True
-        if not all(
-            self._has_peer(e.after, False) and self._has_peer(e.wait_for, True)
-            for e in self._lockstep
-        ):
-            self._close_probe()
-            return False
-        self._probe = self._probe or DiscoveryProbe(self.node, self._lockstep_topics())
-        if is_done := self._probe.is_done():
-            self._close_probe()
-        return is_done
-
-    def _lockstep_topics(self) -> list[str]:
-        devices = {device for e in self._lockstep for device in (e.after, e.wait_for)}
-        sent = [channel.topic for channel, name in self.wiring.sources.items() if name in devices]
-        taken = [s.topic for name, s in self._subscriptions if name in devices]
-        return [*map(self.node.resolve_topic_name, sent), *taken]
-
-    def _close_probe(self) -> None:
-        if self._probe:
-            self._probe.close()
-        self._probe = None
+    def _warn(self, message: str) -> None:
+        self.node.get_logger().warning(message)

@@ -1,96 +1,103 @@
-"""One run at full speed, with its recordings."""
+"""Makes one run at full speed on the caller's thread, with no ROS."""
 
 import inspect
 import threading
 from collections.abc import Callable
 
 from ..core.data.contracts import DeviceOutput
+from ..core.data.time import NEVER_NS
 from ..core.frames import SimulationHostFrame
-from ..core.instance import SimulationInstance, session_of
+from ..core.instance import SimulationInstance, instance_around
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
+from ..core.session import NO_CONSUMERS, Connections, Session
 from ..errors import BadInputError, SimulationError
 from ..files.yaml_document import Document
 from ..messages.config import read_ros_config
 from ..messages.wiring import Wiring
 from ..recording.recorder import RecordingPaths, RunRecorder
+from ..trace.tap import TraceTap
 
 Controller = Callable[[SimulationInstance, DeviceOutput], object]
 _IDLE_CONTROLLER = "the controller was never called: no sensor gave an output in this run"
 
 
+def wire_for_bags(
+    plan: SimulationPlan, paths: RecordingPaths, ros_config: Document | None
+) -> tuple[Wiring | None, Connections]:
+    """Give the topics of a run with no ROS, if it needs any, and who then takes its samples."""
+    if not (ros_config or paths.bag or paths.input_bag):
+        return None, NO_CONSUMERS
+    wiring = Wiring(plan, ros_config or read_ros_config(None))
+    return wiring, Connections(has_consumer=wiring.takes) if paths.bag else NO_CONSUMERS
+
+
 class HeadlessRun:
-    """The step loop on the caller's thread, with its frames recorded."""
+    """Steps a session and records its frames. The `controller` gets each output as it comes.
+
+    A costly sample is made only for a bag or a controller, unless `makes_every_sample` is set.
+    """
+
+    warning = ""
+    not_repeatable = ""
 
     def __init__(
         self,
         plan: SimulationPlan,
         paths: RecordingPaths,
         ros_config: Document | None = None,
-        warn: Callable[[str], None] = lambda _: None,
+        until_ns: int = NEVER_NS,
         stop: threading.Event | None = None,
+        warn: Callable[[str], None] | None = None,
+        controller: Controller | None = None,
+        makes_every_sample: bool = False,
     ) -> None:
-        wiring = None
-        if ros_config or paths.bag or paths.input_bag:
-            wiring = Wiring(plan, ros_config or read_ros_config(None))
+        warn = warn or (lambda text: None)
+        wiring, connections = wire_for_bags(plan, paths, ros_config)
         for warning in (*plan.warnings, *(wiring.warnings if wiring else ())):
             warn(warning)
-        self.fault: SimulationError | None = None  # That ended `run_to_end`.
-        self._has_idle_controller = self.takes_everything = False
-        self.instance = SimulationInstance(plan)
-        self.session = session_of(self.instance)
-        self.loop = StepLoop(self.session, wiring.policy if wiring else None)
-        self.session.sensor_worker.has_consumer = lambda device, part: (
-            self.takes_everything or bool(paths.bag and wiring and wiring.takes(device, part))
+        self.fault: SimulationError | None = None
+        self.session = Session(
+            plan, Connections() if controller or makes_every_sample else connections
         )
-        self.recording = RunRecorder(self.loop, paths, wiring, warn)
-        if paths.trace:
-            self.loop.listeners.append(self.recording.write_trace)
-        if paths.bag and wiring:
-            self.loop.listeners.append(
-                lambda frame: self.recording.write_bag(frame, wiring.frame_messages(frame))
-            )
+        self.instance = instance_around(self.session)
+        tap = TraceTap(self.session) if paths.trace else None
+        self.loop = StepLoop(self.session, wiring.policy if wiring else None, tap)
+        self._until_ns = until_ns
+        self._stop = stop or threading.Event()
+        self._controller = controller
+        self._has_idle_controller = controller is not None
+        self._recorder = RunRecorder(self.session, paths, wiring, warn)
+        self._recorder.record(self.loop, stop)
+        if controller:
+            self.loop.listeners.append(self._control)
+
+    def run_to_end(self) -> Outcome:
+        """Make the run. One that fails is a result: only bad input and our own bugs are raised."""
         try:
-            self.recording.open(stop)
-            self.loop.begin()
-        except BaseException:
-            self.recording.abandon()
-            raise
-
-    def control_with(self, controller: Controller) -> None:
-        def on_frame(frame: SimulationHostFrame) -> None:
-            for output in frame.outputs:
-                self._has_idle_controller = False
-                result = controller(self.instance, output)
-                if inspect.iscoroutine(result) or inspect.isgenerator(result):
-                    result.close()
-                    raise BadInputError("a controller is a plain function, with no async or yield")
-
-        self._has_idle_controller = self.takes_everything = True
-        self.loop.listeners.append(on_frame)
-
-    def absences(self) -> list[str]:
-        """Give the ways in which the controller has not taken part in the run so far."""
-        return [_IDLE_CONTROLLER] if self._has_idle_controller and self.session.time_ns else []
-
-    def run_to_end(self, until_ns: int, stop: threading.Event) -> Outcome:
-        """A run that fails is a result. Only bad input and faults of our own are raised."""
-        try:
-            self.loop.run(until_ns, stop.is_set)
+            self.loop.run(self._until_ns, self._stop.is_set)
         except SimulationError as fault:
             self.fault = fault
             return self.close(fault)
         except BaseException as error:
             self.close(error)
             raise
-        return self.close(stopped=self.session.time_ns < until_ns and not self.loop.finished)
+        return self.close(stopped=self.session.time_ns < self._until_ns and not self.loop.finished)
+
+    def absences(self) -> list[str]:
+        """Give the ways in which the controller has not taken part in the run so far."""
+        return [_IDLE_CONTROLLER] if self._has_idle_controller and self.session.time_ns else []
 
     def close(self, fault: BaseException | str | None = None, stopped: bool = False) -> Outcome:
-        try:
-            self.loop.end()
-        except SimulationError as error:
-            if not isinstance(fault, BaseException):  # The first fault is the one to report.
-                self.recording.close(error, stopped)
-                raise
-        return self.recording.close(fault, stopped, self.absences())
+        """End a run that the caller has stepped, and judge it."""
+        return self._recorder.end(self.loop, fault, stopped, self.absences())
+
+    def _control(self, frame: SimulationHostFrame) -> None:
+        assert self._controller
+        for output in frame.outputs:
+            self._has_idle_controller = False
+            result = self._controller(self.instance, output)
+            if inspect.iscoroutine(result) or inspect.isgenerator(result):
+                result.close()
+                raise BadInputError("a controller is a plain function, with no async or yield")

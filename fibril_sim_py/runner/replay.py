@@ -10,10 +10,10 @@ from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome
 from ..files.yaml_document import Document
-from ..recording.recorder import RecordingPaths
+from ..recording.recorder import RecordingPaths, RunRecorder
 from ..runtime.pacing import Pacer
 from ..trace.replayer import Replay, ReplayPlan, ReplayResult
-from .headless import HeadlessRun
+from .headless import wire_for_bags
 
 
 def replay_with_outputs(
@@ -33,20 +33,27 @@ def replay_with_outputs(
             from ..views.viewer import Viewer
 
             viewer = stack.enter_context(contextlib.closing(Viewer(setup.plan)))
-        run = HeadlessRun(setup.plan, paths, ros_config, stop=stop)
-        replay = Replay(setup, run.loop)
-        replay.watch_for_departure()
-        replay.follower.on_received = run.recording.note_recorded_command
-        run.loop.listeners.append(lambda _: on_progress(trace.bytes_read / size))
+        wiring, connections = wire_for_bags(setup.plan, paths, ros_config)
+        replay = Replay(
+            setup,
+            connections,
+            wiring.policy if wiring else None,
+            compares=True,
+            on_received=lambda record: recorder.note_recorded_command(record),
+        )
+        loop = replay.loop
+        recorder = RunRecorder(loop.session, paths, wiring, lambda warning: None)
+        recorder.record(loop, stop)
+        loop.listeners.append(lambda _: on_progress(trace.bytes_read / size))
         if viewer:
-            _show_in_real_time(run.loop, viewer.show)
+            _show_in_real_time(loop, viewer.show)
         try:
             replay.play(stop.is_set)
             result = replay.result()
         except BaseException as error:
-            run.close(error)
+            recorder.end(loop, error)
             raise
-        run.close()
+        recorder.end(loop)
     return result, replay.outcome(stop.is_set())
 
 

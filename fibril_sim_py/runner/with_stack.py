@@ -1,15 +1,13 @@
-"""One live run beside a command of the user's, on a ROS domain of their own."""
+"""Makes one live run beside the user's launched nodes, on a ROS domain of their own."""
 
 import contextlib
+import functools
 import math
 import os
-import re
 import shlex
-import shutil
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
 
 from ..core.data.time import NS_PER_S, format_s
 from ..core.outcome import Outcome
@@ -20,136 +18,111 @@ from ..recording.recorder import RecordingPaths
 from ..ros.env.context import private_node
 from ..ros.env.private_domain import private_domain
 from ..ros.parameters import NodeOptions
-
-if TYPE_CHECKING:
-    from ..ros.node import SimulationNode
-    from ..stack.supervisor import StackSupervisor
-
-
-class LaunchCommand(NamedTuple):
-    """`timeout_s` is the wall time that may pass with no step."""
-
-    words: tuple[str, ...]
-    folder: str
-    timeout_s: float
-
-    @classmethod
-    def read(cls, command: str, timeout_s: float, runs_here: bool = True) -> "LaunchCommand":
-        """It is split as a shell would, and no shell runs it."""
-        try:
-            words = tuple(shlex.split(command))
-        except ValueError as error:
-            raise BadInputError(f"--launch: {str(error).lower()}") from None
-        if not words:
-            raise BadInputError("--launch needs a command")
-        if not timeout_s > 0:
-            raise BadInputError(f"--timeout must be above 0, not {timeout_s}")
-        if operators := {"&&", "||", "|", ";", "&", ">", "<"} & set(words):
-            raise BadInputError(
-                f"--launch has no shell for {min(operators)}; put it in bash -c '...'"
-            )
-        if runs_here and "{" not in words[0] and not shutil.which(words[0]):
-            hint = "is ROS sourced?"
-            if "=" in words[0]:
-                hint = "to set a variable, start with env"
-            elif os.path.isfile(words[0]):
-                hint = "make that file executable, and start with ./"
-            raise BadInputError(f'--launch: there is no program "{words[0]}"; {hint}')
-        return cls(words, os.getcwd(), timeout_s)
-
-    def mentions(self, key: str) -> bool:
-        return any(f"{{{key}}}" in word for word in self.words)
-
-    def check_filled_by(self, keys: Collection[str]) -> None:
-        """For a parameter or an argument whose whole value is a placeholder."""
-        for word in self.words:
-            if (match := re.search(r":=\{([\w.]+)\}$", word)) and match[1] not in ("seed", *keys):
-                raise BadInputError(f"--launch has {{{match[1]}}}, and no --grid has that key")
-
-    def filled(self, texts: Mapping[str, str]) -> "LaunchCommand":
-        """With each `{KEY}` replaced. Other braces stay, and so do any in a value."""
-        pattern = re.compile("|".join(re.escape(f"{{{key}}}") for key in texts))
-        words = (pattern.sub(lambda match: texts[match[0][1:-1]], word) for word in self.words)
-        return self._replace(words=tuple(words))
+from .launch_command import LaunchCommand
 
 
 class StackRun:
-    """As a `BatchRun`, but for the real node. Make one with `launched`."""
+    """Runs the real node in this process, and fails the run if the stack dies or makes no step.
 
-    def __init__(self, simulation: "SimulationNode", launch: LaunchCommand, echoes: bool) -> None:
-        self._simulation, self._launch, self._echoes = simulation, launch, echoes
-        self.session, self.loop = simulation.session, simulation.host.loop
+    Without `echoes`, what the nodes say goes only into the trace. `on_check` is called some twenty
+    times a second.
+    """
+
+    def __init__(
+        self,
+        plan: SimulationPlan,
+        launch: LaunchCommand,
+        paths: RecordingPaths,
+        ros_config: Document | None,
+        until_ns: int,
+        stop: threading.Event,
+        echoes: bool,
+        on_check: Callable[[], None] | None,
+    ) -> None:
         self.fault: SimulationError | None = None
-        self.warning = ""  # About how the stack is connected.
-        self.on_check: Callable[[], None] = lambda: None
-        self._time_ns, self._moved_s = 0, time.monotonic()
+        self.warning = ""
+        self._launch = launch
+        self._echoes = echoes
+        self._on_check = on_check
+        self._last_time_ns = 0
+        arguments = [] if echoes else ["--ros-args", "--disable-stdout-logs"]
+        with contextlib.ExitStack() as stack:
+            domain_id = stack.enter_context(private_domain())
+            node = stack.enter_context(private_node("fibril_simulation", arguments, domain_id))
+            from ..ros.node import SimulationNode  # These need ROS, which is now known to be here.
+            from ..stack.supervisor import StackSupervisor
+
+            supervise = functools.partial(StackSupervisor, is_awaited=True, check=self._check)
+            options = _node_options(plan, paths, until_ns)
+            self._node = stack.enter_context(
+                SimulationNode(node, options, stop, supervise, plan, ros_config)
+            )
+            self._exits = stack.pop_all()
+        self.loop = self._node.host.loop
+        self._stack = self._node.supervisor
+        self._moved_s = time.monotonic()
 
     @property
-    def stack(self) -> "StackSupervisor":
-        return self._simulation.stack
+    def not_repeatable(self) -> str | None:
+        """Why the run may not repeat. This is empty if it does, and None without `settle`."""
+        reasons = self._stack.not_repeatable()
+        return None if reasons is None else "; ".join(reasons)
 
     def run_to_end(self) -> Outcome:
-        simulation, folder = self._simulation, self._launch.folder
-        simulation.check, self.stack.is_awaited = self._check, True
+        """Make the run. One that fails is a result: only bad input and our own bugs are raised."""
+        words, folder, _ = self._launch
         try:
-            self.stack.launch(
-                self._launch.words, self._echoes, folder if os.path.isdir(folder) else None
-            )
+            self._stack.launch(words, self._echoes, folder if os.path.isdir(folder) else None)
         except OSError as error:
-            raise BadInputError(f"cannot start {self._launch.words[0]}: {error.strerror}") from None
+            raise BadInputError(f"cannot start {words[0]}: {error.strerror}") from None
         try:
-            simulation.run()
+            self._node.run()
         except SimulationError as error:
             self.fault = error
-            if isinstance(error, WriteError) or not simulation.outcome:
+            if isinstance(error, WriteError) or not self._node.outcome:
                 raise
-        assert simulation.outcome
-        self.warning = self.stack.presence.warning() if self.session.time_ns else ""
-        return simulation.outcome
+        assert self._node.outcome
+        if self.loop.session.time_ns:
+            self.warning = self._stack.presence.warning()
+        return self._node.outcome
+
+    def close(self) -> None:
+        """End the stack and the node, and give the domain back."""
+        self._exits.close()
 
     def _check(self) -> None:
-        self.on_check()
-        (program,), now_s, limit_s = self.stack.programs, time.monotonic(), self._launch.timeout_s
+        if self._on_check:
+            self._on_check()
+        (program,) = self._stack.programs
         if crash := program.crash():
-            if self.stack.settler:
-                self.stack.settler.note("a crash is noticed by the wall clock")
+            if self._stack.settler:
+                self._stack.settler.note("a crash is noticed by the wall clock")
             raise SimulationError(crash)
-        if second_clock := self.stack.presence.second_clock():
+        if second_clock := self._stack.presence.second_clock():
             raise SimulationError(second_clock)
-        if self.session.time_ns != self._time_ns:
-            self._time_ns, self._moved_s = self.session.time_ns, now_s
-        is_alone, name = (
-            self.stack.has_no_node and not self._time_ns,
-            shlex.join(self._launch.words),
-        )
         if not program.is_running():
             raise SimulationError(
                 program.crash()  # It may have come since we looked.
-                or self.stack.presence.departure()
-                or f"{name} ended before any node of it appeared"
+                or self._stack.presence.departure()
+                or f"{program.name} ended before any node of it appeared"
             )
-        if now_s - self._moved_s > limit_s:
-            what = (
-                f"no node of {name} appeared"
-                if is_alone
-                else f"no step followed {format_s(self._time_ns)}"
-            )
+        self._check_progress()
+
+    def _check_progress(self) -> None:
+        time_ns, limit_s = self.loop.session.time_ns, self._launch.timeout_s
+        if time_ns != self._last_time_ns:
+            self._last_time_ns = time_ns
+            self._moved_s = time.monotonic()
+        elif time.monotonic() - self._moved_s > limit_s:
+            what = f"no step followed {format_s(time_ns)}"
+            if self._stack.has_no_node and not time_ns:
+                what = f"no node of {shlex.join(self._launch.words)} appeared"
             raise SimulationError(f"{what} within {limit_s:g} s; if it is slow, raise --timeout")
 
 
-@contextlib.contextmanager
-def launched(
-    plan: SimulationPlan,
-    launch: LaunchCommand,
-    paths: RecordingPaths,
-    ros_config: Document | None,
-    until_ns: int,
-    stop: threading.Event,
-    echoes: bool = True,
-) -> Iterator[StackRun]:
-    """Without `echoes`, what the nodes say goes only into the trace."""
+def _node_options(plan: SimulationPlan, paths: RecordingPaths, until_ns: int) -> NodeOptions:
     is_paced = plan.runtime.mode == "realtime_paced"
-    options = NodeOptions(
+    return NodeOptions(
         trace_path=str(paths.trace or ""),
         bag_path=str(paths.bag or ""),
         input_bag_path=str(paths.input_bag or ""),
@@ -157,12 +130,3 @@ def launched(
         realtime_factor=plan.runtime.realtime_factor if is_paced else math.inf,
         duration_s=until_ns / NS_PER_S,
     )
-    arguments = [] if echoes else ["--ros-args", "--disable-stdout-logs"]
-    with (
-        private_domain() as domain_id,
-        private_node("fibril_simulation", arguments, domain_id) as node,
-    ):
-        from ..ros.node import SimulationNode
-
-        with SimulationNode(node, options, stop, plan, ros_config) as simulation:
-            yield StackRun(simulation, launch, echoes)

@@ -7,6 +7,9 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from ..core.plan import SimulationPlan
+from ..core.session import Connections
+
 T = TypeVar("T")
 
 _LIVENESS_S = 0.05
@@ -15,12 +18,24 @@ _LIVENESS_S = 0.05
 class CallQueue:
     """Each caller waits for its answer, so no more are pending than there are threads."""
 
-    def __init__(
-        self, thread: threading.Thread, wake: Callable[[], None], ended: Callable[[], Exception]
-    ) -> None:
-        """`ended` gives the error for a request that the thread's end leaves unanswered."""
+    def __init__(self) -> None:
         self.pending: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
-        self._thread, self._wake, self._ended = thread, wake, ended
+        self.wake_up = threading.Event()  # The host sleeps on this.
+        self._thread = threading.Thread()
+        self._ended: Callable[[], Exception] = RuntimeError
+
+    def connect(self, connections: Connections, plan: SimulationPlan) -> Connections:
+        """Give the connections of a session that a host is to run with this queue."""
+        return connections._replace(
+            between_steps=self.call_even_after_the_end,
+            on_input=self.wake_up.set if plan.runtime.lockstep else None,
+        )
+
+    def start(self, thread: threading.Thread, ended: Callable[[], Exception]) -> None:
+        """Start the thread that serves. `ended` gives the error for a call that it leaves."""
+        self._thread = thread
+        self._ended = ended
+        thread.start()
 
     def call(self, function: Callable[[], T]) -> T:
         if threading.current_thread() is self._thread:
@@ -50,7 +65,7 @@ class CallQueue:
     def _ask(self, function: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
         self.pending.append((function, future))
-        self._wake()
+        self.wake_up.set()
         return future
 
     def _is_answered(self, future: Future[T]) -> bool:

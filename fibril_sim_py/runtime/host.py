@@ -65,33 +65,32 @@ class _RunUntil(NamedTuple):
 class HostThread:
     """Each method may be called from any thread, and returns once it has taken effect."""
 
-    def __init__(self, loop: StepLoop, settings: HostSettings) -> None:
+    def __init__(self, loop: StepLoop, calls: CallQueue, settings: HostSettings) -> None:
+        """The loop's session must have been made with `calls.connect`."""
         self.loop, self.session, self.settings = loop, loop.session, settings
         self.fault: BaseException | None = None
         self._lifecycle = _Lifecycle.NEW
         self._mode: _Paused | _Playing | _RunUntil = (
             _Paused() if settings.start_paused else _Playing()
         )
-        self._wake = threading.Event()
+        self._wake = calls.wake_up
         self._queue = FrameQueue(self._wake.set)
         self._pacer = Pacer(settings.realtime_factor)
         self._gate = LockstepGate(self.session.plan.runtime.lockstep, self.session.mailbox)
         self.barrier = TickBarrier(loop.tick_ns, self._wake.set) if settings.settles else None
         self._thread = threading.Thread(target=self._run, name="fibril_sim_host", daemon=True)
-        self._requests = CallQueue(self._thread, self._wake.set, self._why_it_ended)
+        self._calls = calls
         self._fast_forward = settings.fast_forward
         self._fault_was_raised = False
         self._stalls = 0
         self._announce_s = self._last_frame_s = 0.0
         if self.session.plan.runtime.lockstep:
-            self.session.mailbox.on_arrival = self._wake.set
             loop.listeners.append(self._expect_replies)
         elif not (self._pacer.is_paced or settings.settles):
             loop.expect_long_run(settings.stop_ns)
         self.server = self._open_server()
         loop.listeners.append(self._enqueue)
-        self.session.between_steps = self._requests.call_even_after_the_end
-        self._thread.start()
+        calls.start(self._thread, self._why_it_ended)
 
     @property
     def is_started(self) -> bool:
@@ -128,7 +127,7 @@ class HostThread:
 
     def step(self, count: int = 1) -> None:
         if count > 0:
-            self._requests.result(self.begin_steps(count))
+            self._calls.result(self.begin_steps(count))
 
     def begin_steps(self, count: int) -> Future[None]:
         """Gives their end, and does not wait for it."""
@@ -150,14 +149,14 @@ class HostThread:
                 raise RuntimeError("the simulation is running; pause it first")
             return _RunUntil(condition, False, Future())
 
-        self._requests.result(self._begin_run_until(make_mode))
+        self._calls.result(self._begin_run_until(make_mode))
 
     def reset(self) -> None:
         self.call(self._reset)
 
     def call(self, function: Callable[[], T]) -> T:
         """Run a function on the host's thread, between two steps."""
-        return self._requests.call(function)
+        return self._calls.call(function)
 
     def take_frames(self, timeout_s: float | None) -> tuple[SimulationHostFrame, ...]:
         was_closed = self._queue.closed
@@ -226,7 +225,7 @@ class HostThread:
             run_until.ended.set_result(None)
 
     def _reset(self) -> None:
-        if self.loop.recorded:
+        if self.session.is_replaying:
             raise RuntimeError("a trace is being played, and it decides the resets")
         self.session.reset()
         self._gate.note_reset()
@@ -260,8 +259,8 @@ class HostThread:
     def _turn(self) -> None:
         """Do the one thing that is most pressing."""
         mode, time_ns = self._mode, self.session.world.time_ns
-        if self._requests.pending:
-            self._requests.serve_one()
+        if self._calls.pending:
+            self._calls.serve_one()
         elif self._fast_forward and not self._queue.is_full():
             if not self._fast_forward():
                 self._fast_forward = None
@@ -316,7 +315,7 @@ class HostThread:
             self._queue.announce()
 
     def _expect_replies(self, frame: SimulationHostFrame) -> None:
-        if not self.loop.recorded:
+        if not self.session.is_replaying:
             self._gate.expect_replies(frame.outputs)
 
     def _enqueue(self, frame: SimulationHostFrame) -> None:

@@ -3,10 +3,12 @@
 from typing import Self
 
 from ..core.frames import SimulationHostFrame
-from ..core.instance import SimulationBase, session_of
+from ..core.instance import SimulationBase
 from ..core.loop import StepLoop
 from ..core.plan import SimulationPlan
-from .host import HostStatus, HostThread
+from ..core.session import Connections, Session
+from .call_queue import CallQueue
+from .host import HostThread
 from .settings import host_settings
 
 
@@ -37,9 +39,6 @@ class SimulationHost:
         """Begin a new episode. No time passes, and a paused host stays paused."""
         self._thread.reset()
 
-    def status(self) -> HostStatus:
-        return self._thread.status()
-
 
 class SimulationRuntime(SimulationBase):
     """A live simulation. Use it in a `with` block, and `start` it when ready for its frames.
@@ -59,8 +58,9 @@ class SimulationRuntime(SimulationBase):
     ) -> None:
         settings = host_settings(plan, realtime_factor, duration_s)
         settings = settings._replace(start_paused=start_paused, keep_frames=keep_frames)
-        super().__init__(plan)
-        self._thread = HostThread(StepLoop(session_of(self)), settings)
+        calls = CallQueue()
+        super().__init__(Session(plan, calls.connect(Connections(), plan)))
+        self._thread = HostThread(StepLoop(self._session), calls, settings)
         self._host = SimulationHost(self._thread)
 
     @property

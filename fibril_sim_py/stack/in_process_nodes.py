@@ -17,7 +17,7 @@ class InProcessNodes:
         from rclpy.executors import SingleThreadedExecutor
         from rclpy.signals import SignalHandlerOptions
 
-        self.fault: BaseException | None = None
+        self._fault: BaseException | None = None
         own = rclpy.Context() if rclpy.ok() else None
         rclpy.init(
             args=[],
@@ -42,6 +42,11 @@ class InProcessNodes:
         node.set_parameters([Parameter("use_sim_time", value=True)])
         self._executor.add_node(node)
 
+    def take_fault(self) -> BaseException | None:
+        """Give what a callback has raised, once."""
+        fault, self._fault = self._fault, None
+        return fault
+
     def close(self) -> None:
         self._closing = True
         self._executor.create_task(lambda: None)  # A mere wake() does not end spin_once().
@@ -59,4 +64,4 @@ class InProcessNodes:
             while not self._closing:
                 self._executor.spin_once()
         except BaseException as fault:
-            self.fault = fault
+            self._fault = fault

@@ -4,16 +4,14 @@ import functools
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ..core.data.time import format_s
 from ..core.frames import SimulationHostFrame
 from ..errors import counted
 from ..messages.channel import Message
+from ..ros.supervision import NodeParts
 from ..ros.topics.graph_monitor import owner
-from ..ros.topics.publishers import Publishers
-from ..runtime.host import HostThread
 from .process.tree import ProcessTree, has_a_node, name_of
 from .sleepers import OURSELVES, Sleepers, Thread
 from .startup import StartupMonitor
@@ -28,27 +26,15 @@ _MAX_REASONS = 3
 
 
 class Settler:
-    """Sends the frames in the dispatcher's place. `commands` gives the topics that we take."""
+    """Sends the frames in the dispatcher's place."""
 
-    def __init__(
-        self,
-        node: Any,
-        host: HostThread,
-        publishers: Publishers,
-        process_tree: ProcessTree,
-        commands: Callable[[], list[str]],
-        is_stopping: Callable[[], bool],
-    ) -> None:
-        self._node, self._host, self._publishers, self._process_tree = (
-            node,
-            host,
-            publishers,
-            process_tree,
-        )
-        self._commands, self._is_stopping, self._session = commands, is_stopping, host.session
+    def __init__(self, parts: NodeParts, process_tree: ProcessTree) -> None:
+        self._node, self._host, self._publishers = parts.node, parts.host, parts.publishers
+        self._commands, self._is_stopping = parts.command_topics, parts.stop.is_set
+        self._session, self._process_tree = parts.host.session, process_tree
+        self._flush_actions = parts.actions.flush
         self._sleepers = Sleepers(process_tree)
         self._limit_s = self._whole_limit_s = self._session.plan.runtime.settle_timeout_s
-        self.flush_actions: Callable[[], bool] = lambda: False
         self._held: list[Message] = []
         self._clock: Message | None = None
         self._peers: object = None
@@ -96,7 +82,7 @@ class Settler:
         elif not frame.is_scheduled and (self._host.paused or not self._host.is_started):
             self._arrivals = None
             self._publishers.publish([self._clock])
-            self.flush_actions()
+            self._flush_actions()
 
     def finish(self) -> None:
         """A short run may have passed between two turns of a timer."""
@@ -115,7 +101,7 @@ class Settler:
         held, self._held = [*self._held, self._clock], []
         for message in held:
             self._deliver(message)
-        if self.flush_actions():
+        if self._flush_actions():
             self._wait()
         self._await_newcomers(time_ns)
         self._session.mailbox.sort_by_device()

@@ -2,55 +2,58 @@
 
 import contextlib
 import os
-import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from ..recording.recorder import RunRecorder
-from ..ros.dispatcher import Dispatcher
-from ..runtime.host import HostThread
+from ..ros.supervision import NodeParts, Supervisor
 from .log_capture import LogCapture
 from .presence import PresenceMonitor
 from .process.launcher import ManagedProcess
 from .process.tree import ProcessTree
 from .settle import Settler
+from .sleepers import check_platform
 from .startup import StartupMonitor
 
 _STILL_S = 1.0
 _LONGEST_ALONE_S = 20.0  # Under a launch file, which may hold no other node.
 
 
-class StackSupervisor:
+class StackSupervisor(Supervisor):
+    """Launches the stack, holds time until it is up, and watches that it takes part.
+
+    Time waits for the stack if it `is_awaited`, or under `runtime.settle`, and also until
+    `is_released`. `check` is called with each look at the stack, and may end the run.
+    """
+
     def __init__(
         self,
-        node: Any,
-        host: HostThread,
-        dispatcher: Dispatcher,
-        recording: RunRecorder | None,
-        commands: Callable[[], list[str]],
-        stop: threading.Event,
+        parts: NodeParts,
+        is_awaited: bool = False,
+        is_released: Callable[[], bool] = lambda: True,
+        check: Callable[[], None] = lambda: None,
     ) -> None:
-        """With a `recording`, logs go into its trace."""
-        self.process_tree, self.programs = ProcessTree(), list[ManagedProcess]()
-        self.is_awaited = bool(host.barrier)  # Whether time stands until it has come up.
-        self._logs = LogCapture(node, recording.note_log) if recording else None
-        self._exits, self._start_s = contextlib.ExitStack(), time.monotonic()
-        publishers = dispatcher.publishers
-        self._session = host.session
-        self._launched_ns: int | None = None
-        self.presence = PresenceMonitor(node, host.session, publishers, self.programs, commands)
-
-        def topics() -> list[str]:
-            return [*commands(), *publishers.topics]
-
-        self._startup = StartupMonitor(node, self.process_tree, topics, _STILL_S)
+        node, host, publishers = parts.node, parts.host, parts.publishers
+        self.process_tree = ProcessTree()
+        self.programs: list[ManagedProcess] = []
+        self.presence = PresenceMonitor(
+            node, host.session, publishers, self.programs, parts.command_topics
+        )
         self.settler: Settler | None = None
         if host.barrier:
-            settler = Settler(node, host, publishers, self.process_tree, commands, stop.is_set)
-            self.settler, dispatcher.publish = settler, settler.send
-            settler.flush_actions = dispatcher.actions.flush
-            dispatcher.diagnostics.why_it_may_not_repeat = lambda: settler.reasons
+            check_platform()
+            self.settler = Settler(parts, self.process_tree)
+            self.send = self.settler.send
+        self._session = host.session
+        self._is_awaited = is_awaited or bool(host.barrier)
+        self._is_released = is_released
+        self._check = check
+        self._logs = LogCapture(node, parts.recorder.note_log) if parts.recorder else None
+        self._startup = StartupMonitor(
+            node, self.process_tree, lambda: [*parts.command_topics(), *publishers.topics], _STILL_S
+        )
+        self._exits = contextlib.ExitStack()
+        self._start_s = time.monotonic()
+        self._launched_ns: int | None = None
 
     @property
     def has_no_node(self) -> bool:
@@ -65,13 +68,16 @@ class StackSupervisor:
         on_line = self._logs.note_printed if self._logs else lambda line: None
         self.programs.append(program := ManagedProcess(command, on_line, echoes, folder))
         self._exits.callback(program.end)
-        if self._launched_ns is None:
+        if not self.has_launched:
+            self.has_launched = True
             self._launched_ns = self._session.time_ns
         self.process_tree.adopt(program.process.pid, program.mark)
         return program
 
-    def is_up(self) -> bool:
-        if not self.is_awaited or self.process_tree.is_empty:
+    def may_start(self) -> bool:
+        if not self._is_released():
+            return False
+        if not self._is_awaited or self.process_tree.is_empty:
             return True
         if not self._startup.is_done():
             is_late = time.monotonic() > self._start_s + _LONGEST_ALONE_S
@@ -80,16 +86,22 @@ class StackSupervisor:
             self.settler.note("the stack was still changing when the run began")
         return True
 
-    def verdict(self) -> str:
-        """For a run under `runtime.settle`."""
-        if not (self.settler and self._session.time_ns):
-            return ""
-        reasons = "; ".join(self.settler.reasons)
-        return f"the run may not repeat: {reasons}" if reasons else "the run is repeatable"
-
     def watch(self) -> None:
-        """Call this now and then. Under `settle`, a question would wake a node out of turn."""
+        """Under `settle`, a question to a node would wake it out of turn."""
         self.presence.watch(may_ask=not (self.settler and self._session.time_ns))
+        self._check()
+
+    def finish(self, is_stopped: bool) -> Sequence[str]:
+        if self.settler:
+            self.settler.finish()
+        if is_stopped:
+            return ()
+        absences = self.absences()
+        self._check()  # A crash says more than the absence that it causes.
+        return absences
+
+    def not_repeatable(self) -> list[str] | None:
+        return self.settler.reasons if self.settler else None
 
     def absences(self, may_have_ended: bool = False) -> list[str]:
         """Give the ways in which what was launched has not taken part in the run so far."""

@@ -1,6 +1,5 @@
 """One run of a sweep. A job holds all that it needs, so its worker needs no shared files."""
 
-import contextlib
 import hashlib
 import re
 import threading
@@ -12,15 +11,14 @@ from msgspec import Struct
 
 from ..core.data.model_source import ModelSource
 from ..core.outcome import Outcome
-from ..core.plan import SimulationPlan
 from ..core.plugin.expectation import Verdict
 from ..errors import BadInputError, WriteError, explain_exhaustion
 from ..files.yaml_document import Document
 from ..manifest.loader import build_plan, with_overrides
 from ..manifest.local_plugins import PluginFile
 from ..recording.recorder import RecordingPaths
-from ..runner.headless import HeadlessRun
-from ..runner.with_stack import LaunchCommand, StackRun, launched
+from ..runner.launch_command import LaunchCommand
+from ..runner.run import Run, RunOptions, open_run
 from .controller_source import ControllerSource
 from .path_length import PathLengthMeter
 
@@ -98,15 +96,10 @@ def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> RunResult
         manifest = with_overrides(variant.manifest, {"seed": job.seed})
         plan = build_plan(manifest, variant.model, variant.revision)
         on_progress()
-        with contextlib.ExitStack() as stack:
-            run = _start(job, plan, RecordingPaths(trace=trace), stack, on_progress)
-            run.loop.listeners.append((odometer := PathLengthMeter(run.session)).note)
-            if job.setup.until_met:
-                run.loop.end_once_met()
-            if isinstance(run, HeadlessRun):
-                outcome = run.run_to_end(job.duration_ns, threading.Event())
-            else:
-                outcome = run.run_to_end()
+        with open_run(plan, _options(job, trace), threading.Event(), None, on_progress) as run:
+            paths = PathLengthMeter(run.loop.session)
+            run.loop.listeners.append(paths.note)
+            outcome = run.run_to_end()
     except WriteError:
         raise
     except BaseException as error:  # A controller may raise anything, `CancelledError` too.
@@ -115,40 +108,24 @@ def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> RunResult
         return RunResult(job.run, "error", message)
     if isinstance(run.fault, WriteError):
         raise run.fault
-    return _row(job, run, outcome, odometer)
+    return _result(job, run, outcome, paths)
 
 
-def _start(
-    job: Job,
-    plan: SimulationPlan,
-    paths: RecordingPaths,
-    stack: contextlib.ExitStack,
-    on_progress: Callable[[], None],
-) -> HeadlessRun | StackRun:
-    setup = job.setup
-    if setup.launch:
-        launch = setup.launch.filled({"seed": str(job.seed), **job.variant.texts})
-        stop = threading.Event()
-        live = launched(plan, launch, paths, setup.ros_config, job.duration_ns, stop, echoes=False)
-        (launched_run := stack.enter_context(live)).on_check = on_progress
-        return launched_run
-    run = HeadlessRun(plan, paths, setup.ros_config)
-    run.loop.listeners.append(lambda _: on_progress())
-    if setup.controller:
-        run.control_with(setup.controller.make())
-    return run
+def _options(job: Job, trace: Path) -> RunOptions:
+    setup, texts = job.setup, {"seed": str(job.seed), **job.variant.texts}
+    return RunOptions(
+        job.duration_ns,
+        RecordingPaths(trace=trace),
+        setup.ros_config,
+        setup.until_met,
+        setup.launch.filled(texts) if setup.launch else None,
+        setup.controller.make() if setup.controller else None,
+    )
 
 
-def _row(
-    job: Job, run: HeadlessRun | StackRun, outcome: Outcome, odometer: PathLengthMeter
-) -> RunResult:
-    session, world, reasons = run.session, run.session.world, None
-    if isinstance(run, HeadlessRun):
-        reasons = ""
-    elif run.stack.settler:
-        reasons = "; ".join(run.stack.settler.reasons)
-    warnings = session.events_left() if outcome.status == "completed" else []
-    warnings += [] if isinstance(run, HeadlessRun) else [run.warning]
+def _result(job: Job, run: Run, outcome: Outcome, paths: PathLengthMeter) -> RunResult:
+    session, world = run.loop.session, run.loop.session.world
+    events_left = session.events_left() if outcome.status == "completed" else []
     return RunResult(
         job.run,
         "passed" if outcome.status == "completed" else "failed",
@@ -158,7 +135,7 @@ def _row(
         drawn=dict(session.plan.drawn),
         standings=session.standings(),
         missed=tuple(session.misses()),
-        paths_m=odometer.paths_m,
-        not_repeatable=reasons,
-        warning="; ".join(filter(None, warnings)),
+        paths_m=paths.paths_m,
+        not_repeatable=run.not_repeatable,
+        warning="; ".join(filter(None, [*events_left, run.warning])),
     )

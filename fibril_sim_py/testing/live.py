@@ -1,6 +1,7 @@
 """The real node inside a test, on a private ROS domain, beside the user's own nodes."""
 
 import contextlib
+import functools
 import os
 import shlex
 import subprocess
@@ -46,11 +47,14 @@ class LiveSimulation(Simulation):
             self.domain_id = stack.enter_context(private_domain())
             node = stack.enter_context(private_node("fibril_simulation", [], self.domain_id))
             from ..ros.node import SimulationNode
+            from ..stack.supervisor import StackSupervisor
 
-            self._node = stack.enter_context(SimulationNode(node, options, self._stop, plan))
-            super().__init__(self._node.host.loop)
             self._has_run = not plan.runtime.settle  # Else it waits for all that the test launches.
-            self._node.may_start = lambda: self._has_run
+            supervise = functools.partial(StackSupervisor, is_released=lambda: self._has_run)
+            self._node = stack.enter_context(
+                SimulationNode(node, options, self._stop, supervise, plan, makes_every_sample=True)
+            )
+            super().__init__(self._node.host.loop)
             self._user_nodes = stack.enter_context(
                 contextlib.closing(InProcessNodes(self.domain_id))
             )
@@ -64,13 +68,15 @@ class LiveSimulation(Simulation):
     def launch(self, command: str | Sequence[str | os.PathLike[str]]) -> "subprocess.Popen[bytes]":
         """Start a program, such as `ros2 launch ...`, on this domain. It ends with the test."""
         words = shlex.split(command) if isinstance(command, str) else command
-        self._programs.append(program := self._node.stack.launch(words))
+        self._programs.append(program := self._node.supervisor.launch(words))
         return program.process
 
     def add_node(self, node: Any) -> Any:
         """Spin an rclpy node of this process, with `use_sim_time`, until the test ends."""
         self._user_nodes.add(node)
-        self._node.stack.process_tree.own_threads[self._user_nodes.thread_id] = "a node of the test"
+        self._node.supervisor.process_tree.own_threads[self._user_nodes.thread_id] = (
+            "a node of the test"
+        )
         return node
 
     def wait_for_peers(self, *topics: str, timeout_s: float = _START_S) -> None:
@@ -90,7 +96,7 @@ class LiveSimulation(Simulation):
     @property
     def not_repeatable(self) -> list[str]:
         """Under `runtime.settle`, the reasons so far that the run may not repeat."""
-        return settler.reasons if (settler := self._node.stack.settler) else []
+        return self._node.supervisor.not_repeatable() or []
 
     def reset(self) -> None:
         self._node.host.reset()
@@ -100,7 +106,7 @@ class LiveSimulation(Simulation):
 
     def _step_until(self, is_over: Callable[[], bool]) -> None:
         __tracebackhide__ = True
-        self._has_run, settles = True, self._node.stack.settler
+        self._has_run, settles = True, self._node.supervisor.settler
         what = "the nodes to come up" if settles else "the controller of runtime.lockstep"
         self._wait(lambda: self._node.host.is_started, what, _START_S)
         try:
@@ -120,8 +126,7 @@ class LiveSimulation(Simulation):
 
     def _check(self) -> bool:
         __tracebackhide__ = True
-        if fault := self._user_nodes.fault:
-            self._user_nodes.fault = None
+        if fault := self._user_nodes.take_fault():
             raise fault
         for program in self._programs:
             if crash := program.crash():
@@ -137,7 +142,7 @@ class LiveSimulation(Simulation):
     def _absences(self) -> list[str]:
         """A test may run just until its programs have ended, and then look at the result."""
         __tracebackhide__ = True
-        stack = self._node.stack
+        stack = self._node.supervisor
         if self._has_expected_a_crash or not self._programs:
             return []
         absences = stack.absences(may_have_ended=self._ended_ns == self._session.time_ns)
@@ -151,7 +156,7 @@ class LiveSimulation(Simulation):
         if not self._has_raised_its_fault:
             super()._check_end()
         if self.not_repeatable:
-            warnings.warn(self._node.stack.verdict(), stacklevel=1)
+            warnings.warn(self._node.repeatability(), stacklevel=1)
 
     def _wait_for_programs_to_start(self) -> None:
         """A fast test can end before its program has come far enough to crash."""
@@ -174,5 +179,5 @@ class LiveSimulation(Simulation):
             self._fault = fault
 
     def _close(self, failure: str) -> None:
-        self._node.failure = failure
+        self._node.stop(failure)
         self._stack.close()

@@ -30,14 +30,13 @@ class Simulation(ScenarioMethods):
     """
 
     def __init__(self, loop: StepLoop) -> None:
-        session = self._session = loop.session
+        self._session = loop.session
         self._verdicts_seen = 0
         self._told: Counter[tuple[str, int]] = Counter()  # Misses that have been raised.
         self._last_message = ""
         self._latest: dict[str, DeviceOutput] = {}
         self._sides: dict[tuple[str, str], Sides] = {}
         loop.listeners.append(self._note)
-        session.sensor_worker.has_consumer = lambda device, part: True  # The test may look at any.
 
     @property
     def time_s(self) -> float:
@@ -169,10 +168,9 @@ class Simulation(ScenarioMethods):
 
 class HandSteppedSimulation(Simulation):
     def __init__(self, plan: SimulationPlan, trace: Path, controller: Controller | None) -> None:
-        self._run = HeadlessRun(plan, RecordingPaths(trace=trace))
+        paths = RecordingPaths(trace=trace)
+        self._run = HeadlessRun(plan, paths, controller=controller, makes_every_sample=True)
         super().__init__(self._run.loop)
-        if controller:
-            self._run.control_with(controller)
 
     def reset(self) -> None:
         self._session.reset()

@@ -11,7 +11,7 @@ from ..core.data.events import WORLD, Spawn, read_event
 from ..core.session import Session
 from ..core.trace_records import Commit, Digest, Reset, State
 from ..errors import BadInputError, InputRefusedError, SimulationError
-from .audit import DigestChecker
+from .digest_checker import DigestChecker
 from .format import End, Received
 from .reader import Trace
 
@@ -26,12 +26,13 @@ class TraceFollower:
         trace: Trace,
         session: Session,
         audit: DigestChecker | None,
-        plays: Callable[[Commit], bool] = lambda event: True,
+        plays: Callable[[Commit], bool],
+        on_received: Callable[[Received], None],
     ) -> None:
-        """`plays` chooses among the recorded events."""
-        self._plays, session.is_replaying = plays, True
+        """`plays` chooses among the recorded events. `on_received` gets each command's message."""
+        self._plays = plays
+        self._on_received = on_received
         self.end: End | None = None  # Stays None for a trace that is cut short.
-        self.on_received: Callable[[Received], None] = lambda _: None
         self._trace, self._session, self._audit = trace, session, audit
         self._records, self._files = trace.records(), dict(trace.archive.model.assets)
         self._pending: deque[Commit | Reset | State] = deque()
@@ -51,7 +52,6 @@ class TraceFollower:
 
     def leave(self, fault: SimulationError | None) -> None:
         """No more steps follow the trace. Checks those made since its last digest."""
-        self._session.is_replaying = False
         last_step = self._digest.step if self._digest else 0
         self._check_digest(fault)
         if fault and self._read_block() and self._audit:
@@ -73,7 +73,7 @@ class TraceFollower:
             if isinstance(record, End):
                 self.end = record
             elif isinstance(record, Received):
-                self.on_received(record)
+                self._on_received(record)
             else:
                 if not self._audit and isinstance(record, Commit) and record.device == WORLD:
                     with contextlib.suppress(InputRefusedError):  # It is refused again in its turn.

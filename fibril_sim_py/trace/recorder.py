@@ -2,30 +2,36 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Self, cast
+from typing import Self
 
-from ..core.data.contracts import DeviceOutput
+from ..core.data.contracts import AdmittedInput, DeviceOutput
 from ..core.instance import SimulationBase, session_of
-from ..core.trace_records import TraceLog
 from ..errors import BadInputError
 from ..files.reading import user_path
 from ..files.yaml_document import Document
 from ..manifest.parse.schema import ROS_CONFIG, check_kind
-from .tap import JournalTap
+from .tap import TraceTap
 from .writer import TraceWriter
 
 
-class _CallingJournal(TraceLog):
-    after_step: Callable[[], None]
-    after_fault: Callable[[BaseException], None]
+class _WriteAfterStep:
+    """Observes a session after its tap, and so sees each step once that has been noted."""
+
+    def __init__(self, write: Callable[[], None], end: Callable[[BaseException], None]) -> None:
+        self._write = write
+        self._end = end
 
     def note_step(self, outputs: Sequence[DeviceOutput]) -> None:
-        super().note_step(outputs)
-        self.after_step()
+        self._write()
 
     def note_fault(self, fault: BaseException) -> None:
-        super().note_fault(fault)
-        self.after_fault(fault)
+        self._end(fault)
+
+    def note_inputs(self, inputs: Sequence[AdmittedInput]) -> None:
+        """Inputs are written with the step that takes them."""
+
+    def note_reset(self) -> None:
+        """A reset is written with the step that follows it."""
 
 
 class TraceRecorder:
@@ -56,9 +62,9 @@ class TraceRecorder:
                     "step, event or reset"
                 )
             self._writer = TraceWriter(user_path(path), session.plan, ros_config, overwrite)
-            self._tap = JournalTap(session, _CallingJournal)
-            trace_log = cast(_CallingJournal, self._tap.trace_log)
-            trace_log.after_step, trace_log.after_fault = self._write_if_due, self._end
+            self._tap = TraceTap(session)
+            self._observer = _WriteAfterStep(self._write_if_due, self._end)
+            session.observers.append(self._observer)
 
         session.between_steps(begin)
 
@@ -75,5 +81,7 @@ class TraceRecorder:
         self._writer.write(self._tap.take(at_once=False))
 
     def _end(self, fault: BaseException | None) -> None:
+        if self._observer in self._session.observers:
+            self._session.observers.remove(self._observer)
         self._writer.write(self._tap.finish())
         self._writer.close(self._session.outcome(fault))

@@ -2,33 +2,35 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
 
+from ..core.data.contracts import AdmittedInput
 from ..core.data.events import WORLD
 from ..core.data.time import NEVER_NS, NS_PER_S, format_s
-from ..core.frames import SimulationHostFrame
-from ..core.loop import StepLoop
+from ..core.frames import FramePolicy, SimulationHostFrame
+from ..core.loop import RecordSource, StepLoop
 from ..core.outcome import Outcome, decide_outcome
 from ..core.plan import SimulationPlan
 from ..core.plugin.expectation import Verdict
-from ..core.session import Session
+from ..core.session import NO_CONSUMERS, Connections, Session
 from ..core.trace_records import Commit
 from ..errors import BadInputError, SimulationError, counted
 from ..files.yaml_document import Document
 from ..manifest.loader import load_plan
 from ..manifest.local_plugins import add_plugins
 from ..manifest.parse.manifest import parse_manifest
-from .audit import DigestChecker
 from .caveats import FIRST_RELEASE_AND_BLAS, caveats
 from .compare import Difference
-from .departure import TrajectoryComparison
+from .digest_checker import DigestChecker
 from .follower import TraceFollower
+from .format import Received
 from .reader import Trace
 from .restore import restore_plan, step_revision
 from .summary import summarise
+from .trajectory_comparison import TrajectoryComparison
 
 # How an outcome begins if the simulation alone gives it. All other reasons come before these.
 _OF_THE_SIMULATION = re.compile(
@@ -116,76 +118,101 @@ class ReplayPlan:
 
 
 class Replay:
-    """Makes a loop follow a trace: to its end, or up to a time from which the loop is live."""
+    """Makes a session and a loop that follow a trace. Every replay is put together here.
 
-    def __init__(self, setup: ReplayPlan, loop: StepLoop, live_from_ns: int = 0) -> None:
-        trace, session = setup.trace, loop.session
+    With `live_from_ns` it fast-forwards to that time, and the loop is live from there. With
+    `compares`, a changed manifest has the recorded one played beside it. `tap` takes the records of
+    a new trace. `on_received` gets each recorded ROS command, and `on_inputs` each step's inputs.
+    """
+
+    def __init__(
+        self,
+        setup: ReplayPlan,
+        connections: Connections = NO_CONSUMERS,
+        policy: FramePolicy | None = None,
+        *,
+        live_from_ns: int = 0,
+        compares: bool = False,
+        tap: Callable[[Session], RecordSource] | None = None,
+        on_received: Callable[[Received], None] = lambda record: None,
+        on_inputs: Callable[[Sequence[AdmittedInput]], None] = lambda inputs: None,
+    ) -> None:
+        trace = setup.trace
         if live_from_ns and live_from_ns > (length_ns := setup.length_ns()):
             raise BadInputError(
                 f"live_from_s is past the end of {trace.path}, at {format_s(length_ns)}"
             )
-        self._setup, self._loop, self._live_from_ns = setup, loop, live_from_ns
-        self._audit = None if setup.is_changed else DigestChecker(trace, session)
-        self._departure: TrajectoryComparison | None = None
-        self.follower = loop.recorded = TraceFollower(trace, session, self._audit, self._plays)
-        if setup.has_own_events:
-            skipped = {commit.payload for commit in setup.skipped if commit.scripted}
-            session.keeps_own_event = lambda item: item.device == WORLD and item.data not in skipped
-        loop.is_muted = bool(live_from_ns)
+        self.is_playing = True
+        self.is_fast_forwarding = bool(live_from_ns)
+        self._setup = setup
+        self._live_from_ns = live_from_ns
+        self._on_inputs = on_inputs
+        self._skipped_payloads = {commit.payload for commit in setup.skipped if commit.scripted}
+        session = Session(setup.plan, connections, replay=self)
+        self.loop = StepLoop(session, policy, tap(session) if tap else None)
+        self._checker = None if setup.is_changed else DigestChecker(trace, session)
+        self._follower = TraceFollower(trace, session, self._checker, self._plays, on_received)
+        self._comparison: TrajectoryComparison | None = None
+        if compares and setup.is_changed:
+            self._comparison = TrajectoryComparison(Replay(ReplayPlan(trace)).loop, session)
+            self.loop.step_watchers.append(self._comparison.observe)
 
     @property
     def divergence(self) -> str:
         """Empty while the replay is identical, and on a changed manifest."""
-        if not (self._audit and self._audit.difference):
+        if not (self._checker and self._checker.difference):
             return ""
-        return f"the replay diverged at {self._audit.difference}; {self._audit.drift}"
+        return f"the replay diverged at {self._checker.difference}; {self._checker.drift}"
 
-    def watch_for_departure(self) -> None:
-        """On a changed manifest, play the recorded one beside it."""
-        if self._setup.is_changed:
-            self._departure = TrajectoryComparison(self._setup.trace, self._loop.session)
-            self._loop.step_watchers.append(self._departure.observe)
+    def next_inputs(self) -> Sequence[AdmittedInput] | None:
+        """Make any reset that is due, and give the next step's inputs, or None after the last."""
+        if inputs := self._follower.next_inputs():
+            self._on_inputs(inputs)
+        return inputs
+
+    def keeps(self, item: AdmittedInput) -> bool:
+        """A changed manifest's own events happen, but for those that are to be skipped."""
+        is_own_event = self._setup.has_own_events and item.device == WORLD
+        return is_own_event and item.data not in self._skipped_payloads
 
     def fast_forward(self) -> bool:
         """Go a little further towards the time from which it is live. False once it is there."""
-        loop = self._loop
-        loop.advance(self._live_from_ns)
-        if loop.session.time_ns < self._live_from_ns:
-            return True
-        self._leave()
-        loop.is_muted = False
-        return False
+        self.loop.advance(self._live_from_ns)
+        if self.loop.session.time_ns >= self._live_from_ns:
+            self._leave()
+            self.is_fast_forwarding = False
+        return self.is_fast_forwarding
 
     def play(
         self, is_stopped: Callable[[], bool] = lambda: False, until_ns: int = NEVER_NS
     ) -> None:
         """To the end of the trace. A step that fails ends it too, and is part of the result."""
         try:
-            if not self._loop.fault:
-                self._loop.run(until_ns, is_stopped)
+            if not self.loop.fault:
+                self.loop.run(until_ns, is_stopped)
         except SimulationError as error:
-            if error is not self._loop.fault:
+            if error is not self.loop.fault:
                 raise
 
     def result(self) -> ReplayResult:
         """Call when the loop has made its last step."""
         self._leave()
-        loop, audit, end = self._loop, self._audit, self.follower.end
+        loop, checker, end = self.loop, self._checker, self._follower.end
         warnings = list(self._setup.warnings)
         if self.divergence and step_revision(self._setup.trace) == 1:
             warnings.append(FIRST_RELEASE_AND_BLAS)
-        difference = audit.difference if audit else None
+        difference = checker.difference if checker else None
         return ReplayResult(
             steps=loop.session.time_ns // loop.session.plan.timestep_ns,
             session_time_ns=loop.session.time_ns,
-            difference=self._departure.result() if self._departure else difference,
+            difference=self._comparison.result() if self._comparison else difference,
             cut_short=loop.finished and end is None,
             outcome=end.outcome if end else None,
             message=end.message if end else "",
             fault=str(loop.fault) if loop.fault else None,
             verdicts=tuple(loop.session.verdicts),
             warnings=tuple(warnings),
-            drift_m=audit.drift.distance_m if audit else None,
+            drift_m=checker.drift.distance_m if checker else None,
         )
 
     def outcome(self, stopped: bool) -> Outcome:
@@ -193,12 +220,12 @@ class Replay:
         if self.divergence:
             return decide_outcome(fault=self.divergence)
         if self._setup.is_changed or self._live_from_ns:
-            return self._loop.session.outcome(self._loop.fault, stopped, self._unreplayable())
+            return self.loop.session.outcome(self.loop.fault, stopped, self._unreplayable())
         return decide_outcome(stopped=stopped)
 
     def _unreplayable(self) -> list[str]:
         """A change cannot be said to cure a failure that lay in the stack, or in a test's code."""
-        end = self.follower.end
+        end = self._follower.end
         if self._live_from_ns or not end or end.outcome != "failed":
             return []
         if _OF_THE_SIMULATION.match(end.message):
@@ -212,9 +239,9 @@ class Replay:
         )
 
     def _leave(self) -> None:
-        if self._loop.recorded:
-            self._loop.recorded = None
-            self.follower.leave(self._loop.fault)
+        if self.is_playing:
+            self.is_playing = False
+            self._follower.leave(self.loop.fault)
 
 
 def replay(
@@ -233,12 +260,10 @@ def replay(
     add_plugins(plugins)
     setup = ReplayPlan(Trace(trace), manifest, skip_events)
     setup.check_deadlines()
-    loop = StepLoop(Session(setup.plan))
-    run = Replay(setup, loop)
-    run.watch_for_departure()
+    run = Replay(setup, Connections() if on_frame else NO_CONSUMERS, compares=True)
+    loop = run.loop
     if on_frame:
         loop.listeners.append(on_frame)
-    loop.session.sensor_worker.has_consumer = lambda device, part: bool(on_frame)
     loop.begin()
     try:
         run.play()

@@ -9,24 +9,26 @@ from .digests import digested_fields, pickers
 _PERIOD_WALL_S, _PERIOD_NS = 0.5, 900_000_000
 
 
-class JournalTap:
-    def __init__(self, session: Session, kind: type[TraceLog] = TraceLog) -> None:
-        self.trace_log = kind(session.physics, pickers(session.plan, digested_fields(session.plan)))
+class TraceTap:
+    """Observes a session from its present step, until `finish`."""
+
+    def __init__(self, session: Session) -> None:
+        self._log = TraceLog(session.physics, pickers(session.plan, digested_fields(session.plan)))
         self._session, self._due_s, self._due_ns = session, 0.0, 0
-        session.trace_logs.append(self.trace_log)
+        session.observers.append(self._log)
 
     def take(self, at_once: bool) -> tuple[Record, ...]:
         now_s, time_ns = time.monotonic(), self._session.world.time_ns
         if not at_once and now_s < self._due_s and time_ns < self._due_ns:
             return ()
         self._due_s, self._due_ns = now_s + _PERIOD_WALL_S, time_ns + _PERIOD_NS
-        return self.trace_log.take()
+        return self._log.take()
 
     def finish(self) -> tuple[Record, ...]:
         """The last records, with the state in which the run ends."""
-        if self.trace_log not in self._session.trace_logs:
+        if self._log not in self._session.observers:
             return ()
-        self._session.trace_logs.remove(self.trace_log)
-        if not self.trace_log.has_fault:
-            self.trace_log.note_state()
-        return self.trace_log.take()
+        self._session.observers.remove(self._log)
+        if not self._log.has_fault:
+            self._log.note_state()
+        return self._log.take()

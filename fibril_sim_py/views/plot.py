@@ -10,8 +10,8 @@ import numpy as np
 from ..core.data.time import NS_PER_S
 from ..errors import BadInputError
 from ..trace.reader import Trace
+from .run_summary import RunSummary
 from .scenery import Mover
-from .survey import RunSummary
 
 _MAX_NAMED = 12
 

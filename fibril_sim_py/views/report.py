@@ -17,7 +17,7 @@ from ..errors import BadInputError, SimulationError
 from ..trace.command import replay_command
 from ..trace.format import Log
 from ..trace.reader import Trace
-from .survey import RunSummary
+from .run_summary import RunSummary
 from .video import FromAbove, VideoOptions
 
 MAX_LOGS, MAX_LOG_CHARACTERS, _MAX_EVENTS = 3000, 400, 1000

@@ -15,7 +15,7 @@ from ..core.loop import StepLoop
 from ..core.physics.geometry import boxes
 from ..core.physics.lookup import FREE, NameResolver, subtree
 from ..core.physics.snapshot import Snapshot, SnapshotScene
-from ..core.session import Session
+from ..core.session import Connections, Session
 from ..devices.sensors.camera.lens import Lens, ideal
 from ..devices.sensors.camera.renderer import Renderer
 from ..devices.sensors.camera.view import View
@@ -103,7 +103,6 @@ class _ThroughCamera:
             raise BadInputError(f"--camera: {unknown('colour camera', device_id, cameras)}")
         self.pixels, self._image = cameras[device_id].width * cameras[device_id].height, None
         self._device_id = device_id
-        loop.session.sensor_worker.has_consumer = lambda *asked: asked == (device_id, "color")
         loop.listeners.append(self._note)
 
     def _note(self, frame: Any) -> None:
@@ -128,10 +127,9 @@ def film(
     """Gives how the replay diverged, if it did."""
     shooting = shooting._replace(fps=playable_fps(out, shooting.fps))
     setup = ReplayPlan(trace, manifest)
-    session, length_ns = Session(setup.plan), setup.length_ns()
-    session.sensor_worker.has_consumer = lambda device, part: False
-    loop = StepLoop(session)
-    replay = Replay(setup, loop)
+    filmed = Connections(has_consumer=lambda *asked: asked == (shooting.camera, "color"))
+    replay, length_ns = Replay(setup, filmed), setup.length_ns()
+    loop, session = replay.loop, replay.loop.session
     eye = _ThroughCamera(loop, shooting.camera) if shooting.camera else FromAbove(session, shooting)
     gap_ns = NS_PER_S * shooting.speed / shooting.fps
     count = int(length_ns / gap_ns) + 1

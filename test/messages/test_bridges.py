@@ -1,7 +1,6 @@
 """The messages themselves, from bags of batch runs, read back by `rosbags` and by rclpy."""
 
 import math
-import threading
 
 import numpy as np
 import pytest
@@ -42,10 +41,7 @@ def ros_config(*bridges, **keys):
 def record(tmp_path):
     def bag_of(path, seconds=0.3, config=None, **options):
         paths = RecordingPaths(bag=tmp_path / "bag", overwrite=True)
-        HeadlessRun(load_plan(path, **options), paths, config).run_to_end(
-            round(seconds * 1e9),
-            threading.Event(),
-        )
+        HeadlessRun(load_plan(path, **options), paths, config, round(seconds * 1e9)).run_to_end()
         return read_bag(paths.bag)
 
     return bag_of

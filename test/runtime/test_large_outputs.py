@@ -48,7 +48,7 @@ def camera(manifest):
 def test_the_frame_queue_holds_the_host_and_drops_nothing(camera):
     with SimulationRuntime(load_plan(camera()), realtime_factor=math.inf, duration_s=1) as runtime:
         runtime.start()
-        wait_until(lambda: runtime.host.status().queue_stalls > 1)
+        wait_until(lambda: runtime._thread.status().queue_stalls > 1)
         times = []
         while not runtime.finished:
             outputs = [output for frame in runtime.take_frames(1) for output in frame.outputs]

@@ -119,6 +119,7 @@ def test_a_controller_that_is_slow_to_discover_us_loses_nothing(domain, processe
     from fibril_sim_py.ros.env.context import private_node
     from fibril_sim_py.ros.node import SimulationNode
     from fibril_sim_py.ros.parameters import NodeOptions
+    from fibril_sim_py.ros.supervision import Supervisor
 
     best_effort = CONTROLLER.replace("answer, 10)", "answer, rclpy.qos.qos_profile_sensor_data)")
     controller, plan = processes.python(best_effort, 10**6), load_plan(in_lockstep(tmp_path, 5))
@@ -128,7 +129,7 @@ def test_a_controller_that_is_slow_to_discover_us_loses_nothing(domain, processe
         controller.send_signal(signal.SIGSTOP)
         (thaw := threading.Timer(2, controller.send_signal, [signal.SIGCONT])).start()
         with SimulationNode(
-            node, NodeOptions(duration_s=0.2), threading.Event(), plan
+            node, NodeOptions(duration_s=0.2), threading.Event(), Supervisor, plan
         ) as simulation:
             simulation.run()
         thaw.join()

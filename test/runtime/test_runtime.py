@@ -76,8 +76,8 @@ def test_the_host_waits_to_be_started():
 def test_a_full_queue_holds_the_simulation_and_drops_nothing():
     with SimulationRuntime(load_plan(ARENA), realtime_factor=math.inf, duration_s=8) as runtime:
         runtime.start()
-        wait_until(lambda: runtime.host.status().queue_stalls > 1)
-        status = runtime.host.status()
+        wait_until(lambda: runtime._thread.status().queue_stalls > 1)
+        status = runtime._thread.status()
         assert status.queue_depth == status.queue_capacity
         assert runtime.session_time_ns < 6000 * MS
         runtime.host.pause()  # Requests are answered all the same.
@@ -158,7 +158,7 @@ def test_a_million_commands_are_each_committed_or_counted_as_refused(tmp_path):
             runtime.take_frames(0)
         runtime.host.step()
     committed = summarise(Trace(path)).inputs[0].count
-    assert 30_000 < runtime.host.status().refused_inputs == 1_000_000 - committed
+    assert 30_000 < runtime._thread.status().refused_inputs == 1_000_000 - committed
 
 
 def test_a_runtime_that_keeps_no_frames_finishes_by_itself():

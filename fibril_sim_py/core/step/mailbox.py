@@ -23,10 +23,10 @@ class Mailbox:
     A feed is a long ordered source, such as a bag or the script. Only its next input is held.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, on_arrival: Callable[[], None] | None = None) -> None:
         self.arrivals: Counter[str] = Counter()  # Live inputs so far, by device.
         self.last_arrival_ns = 0  # When the latest of them was due.
-        self.on_arrival: Callable[[], None] | None = None
+        self._on_arrival = on_arrival
         self._lock = threading.Lock()
         self._heap: list[tuple[int, int, AdmittedInput, Feed | None]] = []
         self._order = itertools.count()
@@ -42,8 +42,8 @@ class Mailbox:
             self._push(item, next(self._order), None)
             self.arrivals[item.device] += 1
             self.last_arrival_ns = item.due_time_ns
-        if self.on_arrival:
-            self.on_arrival()
+        if self._on_arrival:
+            self._on_arrival()
 
     def add_feed(self, feed: Feed) -> None:
         self._pull(feed, next(self._order))

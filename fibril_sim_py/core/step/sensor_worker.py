@@ -57,13 +57,14 @@ _Job = tuple[Callable[[WorkerScene], object], Snapshot, Future[object]]
 class SensorWorker:
     """One thread does the work, in order, so no sample depends on how fast that is."""
 
-    def __init__(self, model: Any, initial_state: bytes) -> None:
+    def __init__(
+        self, model: Any, initial_state: bytes, has_consumer: Callable[[str, str], bool]
+    ) -> None:
         self._model, self._initial_state = model, initial_state
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._stop_worker: weakref.finalize[..., SensorWorker] | None = None
         self._worker: threading.Thread | None = None
-        # Whether anybody takes a part of a device's samples. A front end that knows replaces this.
-        self.has_consumer: Callable[[str, str], bool] = lambda device, part: True
+        self.has_consumer = has_consumer
 
     def submit(self, deferred: DeferredSample, snapshot: Callable[[], Snapshot]) -> Future[object]:
         future = Future[object]()

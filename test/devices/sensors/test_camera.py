@@ -9,6 +9,8 @@ import pytest
 from pytest import approx
 
 from fibril_sim_py import BadInputError, load_plan
+from fibril_sim_py.core.instance import instance_around
+from fibril_sim_py.core.session import NO_CONSUMERS, Connections, Session
 
 from support import (
     FLOOR,
@@ -171,27 +173,22 @@ def test_a_sample_comes_a_fixed_time_after_its_instant_and_then_meets_its_transp
 
 
 def test_an_image_that_nobody_takes_is_not_made_and_changes_no_other(manifest):
-    from fibril_sim_py.core.instance import session_of
-
     sensor = camera(images=ALL, depth_noise_m=0.01, color_noise=0.05)
     path = manifest(sensor, **slider(wall(2)))
-    instance = instance_of(path)
-    sensor_worker = session_of(instance).sensor_worker
-    sensor_worker.has_consumer = lambda device, part: False
+    taken = set()
+    instance = instance_around(Session(load_plan(path), Connections(lambda _, part: part in taken)))
     unseen = advance(instance, 0.15)[0].sample
     assert (unseen.color, unseen.depth_m, unseen.points, unseen.segmentation) == (None,) * 4
-    sensor_worker.has_consumer = lambda device, part: part == "depth"
+    taken.add("depth")
     some, whole = advance(instance, 0.1)[0].sample, run(path, 0.25)[1].sample
     assert some.color is None
     assert (some.depth_m == whole.depth_m).all()
 
 
 def test_a_camera_that_nobody_watches_keeps_its_times_and_needs_no_worker(manifest):
-    from fibril_sim_py.core.instance import session_of
-
     path = manifest(camera(latency_s=0.03), **slider(wall(2)))
-    instance, threads = instance_of(path), set(threading.enumerate())
-    session_of(instance).sensor_worker.has_consumer = lambda device, part: False
+    instance = instance_around(Session(load_plan(path), NO_CONSUMERS))
+    threads = set(threading.enumerate())
     unseen = advance(instance, 0.25)
     assert set(threading.enumerate()) <= threads
     assert [o.delivery_time_ns for o in unseen] == [130 * MS, 230 * MS]

@@ -10,12 +10,10 @@ import numpy as np
 from ..core.data.contracts import AdmittedInput
 from ..core.data.events import WORLD
 from ..core.data.time import NS_PER_S
-from ..core.loop import StepLoop
 from ..core.physics.geometry import LEVEL, geom_name
 from ..core.physics.lookup import own_bodies
 from ..core.physics.snapshot import Snapshot
 from ..core.plugin.expectation import Verdict
-from ..core.session import Session
 from ..trace.reader import Trace
 from ..trace.replayer import Replay, ReplayPlan
 from ..trace.summary import summarise
@@ -43,8 +41,8 @@ class Goal(NamedTuple):
 class RunSummary:
     def __init__(self, trace: Trace, on_progress: Callable[[float], None]) -> None:
         setup, self.info = ReplayPlan(trace), summarise(trace)
-        session = self.session = Session(setup.plan)
-        session.sensor_worker.has_consumer = lambda device, part: False
+        replay = Replay(setup, on_inputs=self._note_inputs)
+        session = self.session = replay.loop.session
         self.length_s = self.info.steps * trace.timestep_ns / NS_PER_S
         self.scenery, self._scanner = Scenery(session), Scans(session)
         self.scenery.survey(0.0)
@@ -61,7 +59,7 @@ class RunSummary:
         self._last_scans: deque[Scan] = deque(maxlen=_LAST_SCANS)
         self._next_scan_s = dict.fromkeys(self._scanner.lidars, 0.0)
         self._next_s, self._changes = 0.0, (0, -1)
-        self._play(setup, on_progress)
+        self._play(replay, on_progress)
 
     @property
     def goals(self) -> list[Goal]:
@@ -86,19 +84,13 @@ class RunSummary:
         half = np.maximum(0.6 * (most - least) + 3 * size_m, min(_MIN_VIEW_M / 2, 8 * size_m) or 1)
         return [*((least + most) / 2 - half).tolist(), *((least + most) / 2 + half).tolist()]
 
-    def _play(self, setup: ReplayPlan, on_progress: Callable[[float], None]) -> None:
-        session, loop = self.session, StepLoop(self.session)
-        replay = Replay(setup, loop)
-        next_inputs = replay.follower.next_inputs
+    def _note_inputs(self, inputs: Sequence[AdmittedInput]) -> None:
+        for item in inputs:
+            if item.device != WORLD:
+                self.curves.note_input(item, self._time_s)
 
-        def noted_inputs() -> Sequence[AdmittedInput] | None:
-            inputs = next_inputs()
-            for item in inputs or ():
-                if item.device != WORLD:
-                    self.curves.note_input(item, self._time_s)
-            return inputs
-
-        loop.recorded = _Inputs(noted_inputs)
+    def _play(self, replay: Replay, on_progress: Callable[[float], None]) -> None:
+        session, loop = self.session, replay.loop
         loop.step_watchers.append(self._observe)
         loop.listeners.append(lambda _: on_progress(self._time_s / self.length_s))
         replay.play()
@@ -159,10 +151,6 @@ class RunSummary:
             self.contacts = _contacts(
                 *self.session.world.shapes(with_contacts=True), verdict.measured
             )
-
-
-class _Inputs(NamedTuple):
-    next_inputs: Callable[[], Sequence[AdmittedInput] | None]
 
 
 def _contacts(model: Any, data: Any, account: str) -> list[list[float]]:

@@ -12,9 +12,6 @@ from ..core.physics.lookup import BALL, FREE, INTERNAL
 from ..core.session import Session
 from ..errors import SimulationError
 from .compare import Difference
-from .follower import TraceFollower
-from .reader import Trace
-from .restore import restore_plan
 
 _NOTICEABLE = 0.01  # In metres or radians.
 
@@ -51,11 +48,10 @@ def _places(session: Session) -> dict[str, list[float]]:
 class TrajectoryComparison:
     """Replays the recorded plan beside the changed one, and compares where things are."""
 
-    def __init__(self, trace: Trace, changed: Session) -> None:
-        self._changed, self._recorded = changed, Session(restore_plan(trace))
-        self._recorded.sensor_worker.has_consumer = lambda device, part: False
-        self._loop = StepLoop(self._recorded)
-        self._loop.recorded = TraceFollower(trace, self._recorded, None)
+    def __init__(self, recorded: StepLoop, changed: Session) -> None:
+        self._loop = recorded
+        self._recorded = recorded.session
+        self._changed = changed
         ours, theirs = _coordinates(changed.plan.model), _coordinates(self._recorded.plan.model)
         self._labels = [key for key in ours if key in theirs]
         self._ours = np.array([ours[key] for key in self._labels], int)
@@ -63,7 +59,7 @@ class TrajectoryComparison:
         self._have_nothing_in_common = bool(ours or theirs) and not self._labels
         self._first: Difference | None = None
         self._noticed = ""
-        self._timestep_ns = trace.timestep_ns
+        self._timestep_ns = self._recorded.plan.timestep_ns
 
     def observe(self) -> None:
         """Call after each step of the changed session."""

@@ -16,13 +16,13 @@ class DigestChecker:
         self.difference: Difference | None = None
         self.drift = Drift(session)
         self._trace, self._session = trace, session
-        self._journal = TraceLog(session.physics, output_pickers(trace, session.plan))
+        self._log = TraceLog(session.physics, output_pickers(trace, session.plan))
         self._checked_steps = 0
-        session.trace_logs.append(self._journal)
+        session.observers.append(self._log)
 
     def check_digest(self, recorded: Digest, fault: SimulationError | None = None) -> None:
         """The session has made some or all of the steps that the digest closes."""
-        ours = next((r for r in self._journal.take() if isinstance(r, Digest)), None)
+        ours = next((r for r in self._log.take() if isinstance(r, Digest)), None)
         first, self._checked_steps = self._checked_steps, recorded.step
         if ours is None or ours == recorded:
             return
@@ -48,5 +48,5 @@ class DigestChecker:
             self.difference = Difference(step, step * self._trace.timestep_ns, what)
 
     def close(self) -> None:
-        if self._journal in self._session.trace_logs:
-            self._session.trace_logs.remove(self._journal)
+        if self._log in self._session.observers:
+            self._session.observers.remove(self._log)

@@ -1,0 +1,63 @@
+"""The interface through which the node lets the user's own nodes be watched and waited for."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..core.frames import SimulationHostFrame
+from ..messages.channel import Message
+
+if TYPE_CHECKING:
+    from rclpy.node import Node
+
+    from ..recording.recorder import RunRecorder
+    from ..runtime.host import HostThread
+    from .topics.actions import Actions
+    from .topics.publishers import Publishers
+
+FrameSender = Callable[[SimulationHostFrame, Sequence[Message]], None]
+
+
+class NodeParts(NamedTuple):
+    """What a supervisor is made with. `recorder` is None unless the run has a trace."""
+
+    node: "Node"
+    host: "HostThread"
+    publishers: "Publishers"
+    actions: "Actions"
+    command_topics: Callable[[], list[str]]
+    recorder: "RunRecorder | None"
+    stop: threading.Event
+
+
+class Supervisor:
+    """Stands for a stack that nobody watches. `stack.supervisor` has one that does."""
+
+    send: FrameSender | None = None  # If set, it publishes each frame in the dispatcher's place.
+    has_launched = False
+
+    def __init__(self, parts: NodeParts) -> None:
+        """The node calls this once it has its topics, and before it runs."""
+
+    def may_start(self) -> bool:
+        """Tell whether time may begin to run."""
+        return True
+
+    def watch(self) -> None:
+        """Look at the stack, now and then. Raise `SimulationError` to end the run."""
+
+    def finish(self, is_stopped: bool) -> Sequence[str]:
+        """Give the ways in which the stack took no part, once the last step is made."""
+        return ()
+
+    def not_repeatable(self) -> list[str] | None:
+        """Give the reasons why the run may not repeat, or None if that is not watched."""
+        return None
+
+    def close(self) -> None:
+        """End whatever has been started."""
+
+
+def describe_repeatability(reasons: str) -> str:
+    """Put the joined reasons of `not_repeatable` into a sentence."""
+    return f"the run may not repeat: {reasons}" if reasons else "the run is repeatable"

@@ -1,0 +1,57 @@
+"""The command of `--launch`, as words with their placeholders."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from ..errors import BadInputError
+
+
+class LaunchCommand(NamedTuple):
+    """`timeout_s` is the wall time that may pass with no step."""
+
+    words: tuple[str, ...]
+    folder: str
+    timeout_s: float
+
+    @classmethod
+    def read(cls, command: str, timeout_s: float, runs_here: bool = True) -> "LaunchCommand":
+        """It is split as a shell would, and no shell runs it."""
+        try:
+            words = tuple(shlex.split(command))
+        except ValueError as error:
+            raise BadInputError(f"--launch: {str(error).lower()}") from None
+        if not words:
+            raise BadInputError("--launch needs a command")
+        if not timeout_s > 0:
+            raise BadInputError(f"--timeout must be above 0, not {timeout_s}")
+        if operators := {"&&", "||", "|", ";", "&", ">", "<"} & set(words):
+            raise BadInputError(
+                f"--launch has no shell for {min(operators)}; put it in bash -c '...'"
+            )
+        if runs_here and "{" not in words[0] and not shutil.which(words[0]):
+            hint = "is ROS sourced?"
+            if "=" in words[0]:
+                hint = "to set a variable, start with env"
+            elif os.path.isfile(words[0]):
+                hint = "make that file executable, and start with ./"
+            raise BadInputError(f'--launch: there is no program "{words[0]}"; {hint}')
+        return cls(words, os.getcwd(), timeout_s)
+
+    def mentions(self, key: str) -> bool:
+        return any(f"{{{key}}}" in word for word in self.words)
+
+    def check_filled_by(self, keys: Collection[str]) -> None:
+        """For a parameter or an argument whose whole value is a placeholder."""
+        for word in self.words:
+            if (match := re.search(r":=\{([\w.]+)\}$", word)) and match[1] not in ("seed", *keys):
+                raise BadInputError(f"--launch has {{{match[1]}}}, and no --grid has that key")
+
+    def filled(self, texts: Mapping[str, str]) -> "LaunchCommand":
+        """With each `{KEY}` replaced. Other braces stay, and so do any in a value."""
+        pattern = re.compile("|".join(re.escape(f"{{{key}}}") for key in texts))
+        words = (pattern.sub(lambda match: texts[match[0][1:-1]], word) for word in self.words)
+        return self._replace(words=tuple(words))

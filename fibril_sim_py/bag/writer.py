@@ -81,9 +81,9 @@ class BagWriter:
         self._last_ns = max(self._last_ns, time_ns)
 
     def flush(self) -> None:
-        """The bag takes the place of an earlier one once it holds a message that can be read."""
+        """The bag takes the place of an earlier one once it holds some time that can be read."""
         self._mcap.flush()
-        if self._first_ns is not None:
+        if self._first_ns is not None and self._last_ns > self._first_ns:
             self._draft.publish()
 
     def close(self) -> None:

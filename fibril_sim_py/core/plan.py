@@ -125,10 +125,10 @@ class SimulationPlan:
         if not any(expectation.has_deadline for expectation in self.expectations):
             raise BadInputError("--until-met needs an expectation with a deadline, such as reaches")
 
-    def check_duration(self, duration_s: float) -> None:
+    def check_duration(self, duration_s: float, advice: str = "lengthen the run") -> None:
         for expectation in self.expectations:
             if expectation.has_deadline and (by_s := expectation.config.by_s) > duration_s:
                 raise BadInputError(
                     f"{expectation.label} has until {by_s:g} s, but the run lasts only "
-                    f"{duration_s:g} s; lengthen the run or shorten by_s"
+                    f"{duration_s:g} s; {advice} or shorten by_s"
                 )

@@ -2,22 +2,27 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import mujoco
 import numpy as np
 
-from ..core.physics.lookup import FREE, SLIDE, subtree
+from ..core.physics.lookup import FREE, SLIDE
 
 _FINGER_NAME = re.compile("finger|gripper|jaw|claw|thumb|knuckle", re.IGNORECASE)
+_LONGEST_FINGER_M, _LONGEST_NAMED_FINGER_M = 0.25, 0.4
 _LOOPS = (int(mujoco.mjtEq.mjEQ_CONNECT), int(mujoco.mjtEq.mjEQ_WELD))
 
 
 class Linkage:
-    """The kinematic tree of one robot. `links` are its bodies that have a collision shape."""
+    """The kinematic tree of one robot. `links` are its bodies that have a collision shape.
 
-    def __init__(self, model: Any, links: Collection[int]) -> None:
+    `reach_m` gives, for each of its bodies, how far from it anything that it carries can be.
+    """
+
+    def __init__(self, model: Any, links: Collection[int], reach_m: Mapping[int, float]) -> None:
+        self._reach_m = reach_m
         self._model = model
         self._links = set(links)
         self._mechanisms: list[set[int]] = []  # Each has bodies whose joints move as one.
@@ -38,8 +43,8 @@ class Linkage:
         is_one_chain = not all(sides) or len(moving) == 1
         if is_one_chain and not between & self._links:
             return False  # They are joined, perhaps through links that have no shape.
-        is_gripper = all(map(self._is_finger, moving)) and len(moving) > 1
-        return not (is_gripper or any(moving <= bodies for bodies in self._mechanisms))
+        is_coupled = any(moving <= bodies for bodies in self._mechanisms)
+        return not (is_coupled or self._are_fingers(fork, sides, moving))
 
     def _branches(self, body: int, other: int) -> tuple[list[int], list[int]]:
         """Give the bodies from each of the two up to their common ancestor, which is left out."""
@@ -53,16 +58,26 @@ class Linkage:
                 other = int(self._model.body_parentid[other])
         return first, second
 
-    def _is_finger(self, body: int) -> bool:
-        """A finger is named as one, or is a slide that carries no other joint."""
-        model, joint = self._model, self._model.body_jntadr[body]
-        names = (
-            name.rpartition("/")[2] for name in (model.body(body).name, model.joint(joint).name)
-        )
-        if any(map(_FINGER_NAME.search, names)):
+    def _are_fingers(self, fork: int, sides: Sequence[Sequence[int]], moving: set[int]) -> bool:
+        """Fingers are short. They are also named as such, or are jaws, or are those of a hand."""
+        model = self._model
+        roots = [next((b for b in reversed(side) if b in moving), None) for side in sides]
+        longest_m = max(self._reach_m[root] for root in roots if root is not None)
+        if longest_m <= _LONGEST_NAMED_FINGER_M and all(map(self._is_named_finger, moving)):
             return True
-        is_last = model.body_jntnum[list(subtree(model, body))].sum() == 1
-        return bool(is_last and model.jnt_type[joint] == SLIDE)
+        if None in roots or longest_m > _LONGEST_FINGER_M:
+            return False
+        if len(moving) == 2 and (model.jnt_type[model.body_jntadr[list(moving)]] == SLIDE).all():
+            return True
+        palm = model.body_weldid[fork]
+        is_on_palm = model.body_weldid[model.body_parentid] == palm
+        digits = [b for b in self._reach_m if is_on_palm[b] and model.body_jntnum[b]]
+        is_a_trunk = model.body_dofnum[palm] == 6  # Then they are legs.
+        return not is_a_trunk and sum(self._reach_m[b] <= _LONGEST_FINGER_M for b in digits) >= 3
+
+    def _is_named_finger(self, body: int) -> bool:
+        names = self._model.body(body).name, self._model.joint(self._model.body_jntadr[body]).name
+        return any(_FINGER_NAME.search(name.rpartition("/")[2]) for name in names)
 
     def _coupled(self) -> Iterator[set[int]]:
         """Give the bodies of each mimic joint with its leader's, each tendon's, and each loop's."""

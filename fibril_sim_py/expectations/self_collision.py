@@ -3,7 +3,7 @@
 import copy
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import mujoco
@@ -35,8 +35,10 @@ class SelfCollisionCheck:
         solid = robot[model.geom_bodyid] & collides(model)
         for geoms in ignored:
             solid[geoms[geoms < len(solid)]] = False
-        self._pairs = _pairs_to_watch(model, data, solid, own)
-        self._addresses, self._levers_m = _levers(model, robot)
+        reach_m, levers_m = _reaches_and_levers(model, robot, solid)
+        self._pairs = _pairs_to_watch(model, data, solid, own, reach_m)
+        self._addresses = np.array(list(levers_m), np.intp)
+        self._levers_m = np.array(list(levers_m.values()))
         self._positions = data.qpos[self._addresses]
         self._travel_m = 0.0  # No two points of the robot have moved further against each other.
         self._due_m = np.zeros(len(self._pairs))  # The travel at which each pair may touch.
@@ -68,10 +70,12 @@ def _distances_m(model: Any, data: Any, pairs: NDArray[np.intp]) -> NDArray[np.f
     return found_m
 
 
-def _pairs_to_watch(model: Any, data: Any, solid: Mask, own: Mask) -> NDArray[np.intp]:
+def _pairs_to_watch(
+    model: Any, data: Any, solid: Mask, own: Mask, reach_m: Mapping[int, float]
+) -> NDArray[np.intp]:
     geoms = np.flatnonzero(solid)
     links = np.unique(model.geom_bodyid[geoms]).tolist()
-    linkage = Linkage(model, links)
+    linkage = Linkage(model, links, reach_m)
     is_watched = np.zeros((len(links), len(links)), bool)
     for first, second in itertools.combinations(range(len(links)), 2):
         is_watched[second, first] = linkage.can_collide(links[first], links[second])
@@ -92,11 +96,17 @@ def _pairs_to_watch(model: Any, data: Any, solid: Mask, own: Mask) -> NDArray[np
     return watched
 
 
-def _levers(model: Any, robot: Mask) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """Give the robot's places in `qpos`, and how far a change of 1 in each can move any point."""
+def _reaches_and_levers(
+    model: Any, robot: Mask, solid: Mask
+) -> tuple[dict[int, float], dict[int, float]]:
+    """Give two bounds for a robot, whatever its pose.
+
+    The first is by body: how far from it a shape that it carries can be. The second is by place in
+    `qpos`: how far a change of 1 there can move any point.
+    """
     bodies = np.flatnonzero(robot).tolist()
-    reach_m = dict.fromkeys(bodies, 0.0)  # From a body's origin to anything that it carries.
-    for geom in np.flatnonzero(robot[model.geom_bodyid]).tolist():
+    reach_m = dict.fromkeys(bodies, 0.0)
+    for geom in np.flatnonzero(solid).tolist():
         body, extent_m = model.geom_bodyid[geom], model.geom_rbound[geom]
         reach_m[body] = max(reach_m[body], math.hypot(*model.geom_pos[geom]) + extent_m)
     levers_m: dict[int, float] = {}
@@ -118,4 +128,4 @@ def _levers(model: Any, robot: Mask) -> tuple[NDArray[np.intp], NDArray[np.float
             reach_m[parent] = max(
                 reach_m[parent], math.hypot(*model.body_pos[body]) + reach_m[body]
             )
-    return np.array(list(levers_m), np.intp), np.array(list(levers_m.values()))
+    return reach_m, levers_m

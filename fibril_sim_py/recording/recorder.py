@@ -112,6 +112,11 @@ class RunRecorder:
         if stop and stop.is_set():
             return
         paths, wiring, plan = self._paths, self._wiring, self._session.plan
+        if paths.trace:
+            from ..trace.writer import TraceWriter
+
+            ros_config = wiring.resolved if wiring else None
+            self._trace = TraceWriter(user_path(paths.trace), plan, ros_config, paths.overwrite)
         if paths.bag and wiring:
             from ..bag import Rosbag2Recorder
 
@@ -119,11 +124,6 @@ class RunRecorder:
             for channel in (CLOCK, *wiring.channels):
                 self._name(channel)
             self._record(wiring.latched, 0)
-        if paths.trace:
-            from ..trace.writer import TraceWriter
-
-            ros_config = wiring.resolved if wiring else None
-            self._trace = TraceWriter(user_path(paths.trace), plan, ros_config, paths.overwrite)
 
     def record(self, loop: StepLoop, stop: threading.Event | None) -> None:
         """Open the files, and write each frame of a loop on the thread that steps it."""

@@ -89,7 +89,8 @@ class PresenceMonitor:
         if takes_commands and session.plan.stack.expect_commands and not has_commanded:
             return ["; ".join(self._explain_silence())]
         return [
-            f"node {name} hangs: it answered before, and now does not within {ANSWER_S:g} s"
+            f"node {name} hangs: it answered before, and now does not within {ANSWER_S:g} s; "
+            "a node that has finished should spin on, or exit"
             for name in self._hung_nodes()[:_MAX_NAMED]
         ]
 
@@ -128,7 +129,8 @@ class PresenceMonitor:
             elif not node.count_subscribers(topic):
                 loose_ends.append(f"it sends {topic}, which nobody takes")
         yield from loose_ends[:_MAX_NAMED]
-        yield "if it only listens, set stack: {expect_commands: false}"
+        if not validator.refused:
+            yield "if it only listens, set stack: {expect_commands: false}"
 
     def _hung_nodes(self) -> list[str]:
         """A robot that gets no more commands may have arrived, or its nodes may hang."""

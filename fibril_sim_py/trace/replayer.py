@@ -114,7 +114,7 @@ class ReplayPlan:
     def check_deadlines(self) -> None:
         """A changed manifest may expect something that the trace is too short to show."""
         if self.is_changed and self.plan.expectations:
-            self.plan.check_duration(self.length_ns() / NS_PER_S)
+            self.plan.check_duration(self.length_ns() / NS_PER_S, "use fibril-sim run")
 
 
 class Replay:

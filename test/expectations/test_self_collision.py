@@ -55,12 +55,12 @@ def pair(names, joint):
     """Two bars, 0.1 m apart, that meet if each joint goes to 0.5, or slides by 0.05."""
     return "".join(
         f'<body name="{name}" pos="0 {side * 0.05} 0"><joint name="{name}" {joint.format(-side)}/>'
-        '<geom type="capsule" fromto=".06 0 0 .2 0 0" size=".01"/></body>'
+        '<geom type="capsule" fromto=".06 0 0 .15 0 0" size=".01"/></body>'
         for name, side in zip(names, (1, -1))
     )
 
 
-HINGE, SLIDE = 'axis="0 0 {}"', 'type="slide" axis="0 {} 0"'
+HINGE, SLIDE = 'axis="0 0 {}"', 'type="slide" axis="0 {} 0" range="0 .05"'
 
 
 @pytest.mark.parametrize(
@@ -70,14 +70,26 @@ HINGE, SLIDE = 'axis="0 0 {}"', 'type="slide" axis="0 {} 0"'
         ("ab", HINGE, '<contact><exclude body1="a" body2="b"/></contact>', False),
         (("left_finger", "right_finger"), HINGE, "", True),
         ("ab", SLIDE, "", True),
+        ("ab", SLIDE.replace("0 .05", "0 1"), "", False),
         ("ab", HINGE, '<equality><joint joint1="b" joint2="a"/></equality>', True),
     ],
-    ids=["legs", "excluded legs", "named fingers", "parallel jaws", "coupled fingers"],
+    ids=["legs", "excluded legs", "named fingers", "parallel jaws", "carriages", "coupled fingers"],
 )
 def test_limbs_that_pass_through_each_other(manifest, tmp_path, names, joint, rest, is_met):
     driven = names[:1] if "equality" in rest else names
     targets = dict.fromkeys(driven, 0.5 if joint == HINGE else 0.05)
     assert standing(manifest, mjcf(tmp_path, pair(names, joint), rest), targets).met == is_met
+
+
+def test_three_short_digits_are_a_hand_whatever_their_names(manifest, tmp_path):
+    third = '<body pos="-.1 0 0"><joint name="c"/><geom size=".01"/></body>'
+    assert standing(manifest, mjcf(tmp_path, pair("ab", HINGE) + third), {"a": 0.5, "b": 0.5}).met
+
+
+def test_a_name_does_not_make_an_arm_a_finger(manifest, tmp_path):
+    text = (FILES / "arm.urdf").read_text().replace('"j', '"gripper_j')
+    (tmp_path / "arm.urdf").write_text(text)
+    assert not standing(manifest, tmp_path / "arm.urdf", {"gripper_j1": 0, "gripper_j2": 2.8}).met
 
 
 def test_links_that_are_joined_or_are_drawn_overlapping_may_touch(manifest, tmp_path):

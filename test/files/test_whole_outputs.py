@@ -121,3 +121,11 @@ def test_no_version_that_is_known_to_be_broken_is_admitted(name, broken):
         r for r in map(Requirement, metadata.requires("fibril_sim_py")) if r.name == name
     )
     assert broken not in declared.specifier
+
+
+def test_a_trace_that_does_not_fit_leaves_the_earlier_bag_too(folder):
+    words = *COMMANDS["trace"], "--bag", "new/bag", "--overwrite"
+    cli(*words, cwd=folder)
+    before = contents(folder)
+    cli(*words, status=1, cwd=folder, **with_a_full_disk(6000))
+    assert contents(folder) == before

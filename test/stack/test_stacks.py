@@ -20,6 +20,8 @@ def script(*lines):
 
 def test_a_helper_may_end_and_a_robot_may_arrive_and_each_log_line_is_kept_once(tmp_path):
     command = script(
+        f"{sys.executable} -c 'import no_such_gpu_library' || echo using the CPU",
+        "(grep -q nothing /dev/null || true) &",
         driver("name=helper", "topic=unused", "fault=ends well") + " &",
         driver("name=talker", "topic=unused", "fault=logs") + " &",
         driver("fault=has arrived") + " &",
@@ -35,6 +37,16 @@ def test_a_helper_may_end_and_a_robot_may_arrive_and_each_log_line_is_kept_once(
         ("error", "of_a_plugin", "of no node"),
         ("warning", "talker", "of the node"),
     ]
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_a_background_job_that_fails_before_it_has_a_node_fails_the_run(tmp_path, shell):
+    job = f"{sys.executable} -c 'exit(4)'"
+    command = shlex.join([shell, "-c", f"{job} & {driver()}"])
+    text = cli(
+        "run", yard(tmp_path, runtime=SETTLED), "--duration", 1, "--launch", command, status=1
+    )
+    assert "exit(4) ended with status 4" in text
 
 
 def test_a_stack_that_only_listens_says_so_and_leaves_no_shared_memory(tmp_path):

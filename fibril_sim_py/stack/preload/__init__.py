@@ -12,7 +12,11 @@ def environment() -> dict[str, str]:
     libraries = filter(None, [os.environ.get("LD_PRELOAD"), _path()])
     # AddressSanitizer would otherwise refuse to come second.
     sanitizer = filter(None, ["verify_asan_link_order=0", os.environ.get("ASAN_OPTIONS")])
-    return {"LD_PRELOAD": ":".join(libraries), "ASAN_OPTIONS": ":".join(sanitizer)}
+    return {
+        "LD_PRELOAD": ":".join(libraries),
+        "ASAN_OPTIONS": ":".join(sanitizer),
+        "FIBRIL_SIM_PID": str(os.getpid()),
+    }
 
 
 @functools.cache

@@ -1,20 +1,24 @@
 /* Tells the simulator which ROS nodes a process has, and how that process ends.
  *
  * Only a parent learns a process's exit status, and a shell script throws it away. So this is
- * preloaded into everything that a run launches. A process connects to the run's socket as it makes
- * its first node, and sends one packet for each of these:
+ * preloaded into everything that a run launches. A process connects to the run's socket once it
+ * has something to say, and sends one packet for each of these:
  *
  *   node NAME      it has made a node, with this full name
+ *   job WORDS      it is a script's background job with this command line, and is about to fail
  *   exit STATUS    it is about to exit
  *
  * If the connection closes with no `exit`, a signal has killed the process.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -33,6 +37,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int connection = -1;
 static ino_t connection_inode; /* A program may close our descriptor, and reuse its number. */
 static pid_t connected_pid;    /* A child of vfork shares this memory, and must not speak for us. */
+static struct sockaddr_un run_address; /* Its family is 0 outside a run. */
+static socklen_t run_address_size;
+static char job_packet[MAX_PACKET_BYTES];
+static size_t job_packet_size;
+static pid_t job_pid; /* This process, if it is a background job. */
 
 static int is_connected(void) {
   struct stat status;
@@ -40,17 +49,23 @@ static int is_connected(void) {
          status.st_ino == connection_inode;
 }
 
-static void connect_to_run(void) {
+static void find_run(void) {
   const char *run = getenv("FIBRIL_SIM_RUN");
   if (!run) return;
   /* The name starts with a zero byte, so it is in no folder and goes with its owner. */
-  struct sockaddr_un address = {.sun_family = AF_UNIX};
-  int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "fibril_sim_%.64s", run);
-  socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+  char *name = run_address.sun_path + 1;
+  int length = snprintf(name, sizeof run_address.sun_path - 1, "fibril_sim_%.64s", run);
+  run_address.sun_family = AF_UNIX;
+  run_address_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+}
+
+static void connect_to_run(void) {
+  if (!run_address.sun_family) return;
   int descriptor = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
   if (descriptor < 0) return;
   struct stat status;
-  if (connect(descriptor, (struct sockaddr *)&address, size) || fstat(descriptor, &status)) {
+  if (connect(descriptor, (struct sockaddr *)&run_address, run_address_size) ||
+      fstat(descriptor, &status)) {
     close(descriptor);
     return;
   }
@@ -71,8 +86,12 @@ static void report_node(const char *name) {
 /* A signal handler may call this, so it takes no lock and formats by hand. */
 static void report_exit(int status, void *unused) {
   (void)unused;
-  if (!is_connected()) return;
   status &= 0xff;
+  if (status && job_pid == getpid() && !is_connected()) {
+    connect_to_run();
+    if (is_connected()) send(connection, job_packet, job_packet_size, MSG_NOSIGNAL);
+  }
+  if (!is_connected()) return;
   char packet[] = {'e', 'x', 'i', 't', ' ', (char)('0' + status / 100),
                    (char)('0' + status / 10 % 10), (char)('0' + status % 10)};
   send(connection, packet, sizeof packet, MSG_NOSIGNAL);
@@ -86,6 +105,36 @@ static void forget_connection_in_child(void) {
   }
   connection = -1;
   pthread_mutex_init(&lock, NULL);
+}
+
+/* Reads the start of a file, ends it with a zero byte, and gives its length. */
+static size_t read_start(const char *path, char *buffer, size_t size) {
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  ssize_t length = file < 0 ? 0 : read(file, buffer, size - 1);
+  if (file >= 0) close(file);
+  buffer[length < 0 ? 0 : length] = '\0';
+  return length < 0 ? 0 : (size_t)length;
+}
+
+static int parent_ignores_interrupts(void) {
+  char path[64], status[4096];
+  snprintf(path, sizeof path, "/proc/%d/status", getppid());
+  read_start(path, status, sizeof status);
+  const char *line = strstr(status, "SigIgn:");
+  return !line || (strtoull(line + strlen("SigIgn:"), NULL, 16) >> (SIGINT - 1) & 1);
+}
+
+/* Nobody looks at the status of `program &`. A shell starts such a job with SIGINT ignored. */
+static void note_if_background_job(void) {
+  struct sigaction action;
+  const char *simulator = getenv("FIBRIL_SIM_PID");
+  /* The simulator may be such a job itself, and the launched command must not inherit that. */
+  if (simulator && atoi(simulator) == getppid()) signal(SIGINT, SIG_DFL);
+  if (sigaction(SIGINT, NULL, &action) || action.sa_handler != SIG_IGN) return;
+  if (parent_ignores_interrupts()) return;
+  size_t length = (size_t)snprintf(job_packet, sizeof job_packet, "job ");
+  job_packet_size = length + read_start("/proc/self/cmdline", job_packet + length, 200);
+  job_pid = getpid();
 }
 
 /* Python loads rcl into a scope of its own, which only the caller's library can see. */
@@ -121,6 +170,8 @@ EXPORTED void _exit(int status) {
 EXPORTED void _Exit(int status) { _exit(status); }
 
 __attribute__((constructor)) static void start(void) {
+  find_run();
+  note_if_background_job();
   on_exit(report_exit, NULL);
   pthread_atfork(NULL, NULL, forget_connection_in_child);
 }

@@ -15,9 +15,12 @@ _FATAL = re.compile(
     r"\S+: (line )?\d+: (.*: (command not found|not found|Permission denied)$"
     r"| *\d+ (Segmentation fault|Aborted|Bus error|Floating point exception|Illegal instruction))"
     r"|\S*python[\d.]*: can't open file |(ModuleNotFound|Import|Syntax|Indentation)Error: "
+    r"|Package '\S+' not found|No executable found$"
     r"|terminate called |\[ros2run\]: (Process exited with failure|Segmentation fault|Aborted)"
 )
+_EXCEPTION = re.compile(r"\w+Error: ")
 _TRACEBACK = "Traceback (most recent call last):"
+_ONE_LINER = 'File "<string>"'  # A script asks with `python -c` whether a library is there.
 _LONGEST = 300
 _LOOK_S, _DYING_S = 0.04, 5.0
 
@@ -27,9 +30,11 @@ class CrashDetector:
 
     def __init__(self, living: Callable[[], list[int]], is_script: Callable[[], bool]) -> None:
         self.last_line = ""
+        self.cause = ""  # The last line that names an exception.
         self._living, self._is_script, self._death = living, is_script, ""
         self._asked_to_end: set[str] = set()
         self.exception: str | None = None  # Empty while its traceback is being printed.
+        self._first_frame = ""
         self._suspects: set[int] = set()
         self._look_s = self._give_up_s = 0.0
 
@@ -49,8 +54,17 @@ class CrashDetector:
     def note(self, line: str) -> None:
         line = line.rstrip()
         self.last_line = line.strip()[:_LONGEST] or self.last_line
+        if _EXCEPTION.match(line):
+            self.cause = self.last_line
+        if self.exception == "" and not self._first_frame:
+            self._first_frame = line.strip()
+        if self._first_frame.startswith(_ONE_LINER) and self.exception == "":
+            if line[:1].strip():  # The traceback ends here.
+                self.exception, self._first_frame = None, ""
+            return
         if line == _TRACEBACK and self._is_script():
             self.exception, self._suspects = "", set(self._living())
+            self._first_frame = ""
             self._give_up_s = time.monotonic() + _DYING_S
         elif self.exception == "" and line[:1].strip():
             self.exception = self.last_line

@@ -88,6 +88,8 @@ class ManagedProcess:
             death = next(filter(None, (process.death for process in below)), "")
             if death and not self._words.is_shutting_down:
                 return ": ".join(filter(None, (f"under {self.name}", death, self._words.exception)))
+        if printed.endswith(":"):  # `ros2 launch` gives the cause on later lines.
+            printed += f" {self._words.cause}"
         if printed:  # It may have ended while we read.
             status = self.process.poll()
         if status:

@@ -19,20 +19,24 @@ def is_a_tool(node_name: str) -> bool:
 
 @dataclasses.dataclass
 class NodeProcess:
-    """A process that has made nodes. If it has ended with no `status`, a signal killed it."""
+    """A process that has made nodes, or a script's background `job` that has failed.
+
+    If it has ended with no `status`, a signal killed it.
+    """
 
     pid: int
     names: list[str] = dataclasses.field(default_factory=list)
+    job: str = ""
     status: int | None = None
     has_ended: bool = False
 
     @property
     def death(self) -> str:
         """How it died. This is empty if it lives, has ended well, or is only a tool."""
-        if not self.names or self.status == 0 or not (self.status or self.has_ended):
+        if not (self.names or self.job) or self.status == 0 or not (self.status or self.has_ended):
             return ""
         how = f"ended with status {self.status}" if self.status else "was killed by a signal"
-        return f"node {self.names[0]} {how}"
+        return f"node {self.names[0]} {how}" if self.names else f"{self.job} {how}"
 
 
 class NodeReports:
@@ -78,6 +82,8 @@ class NodeReports:
         kind, _, value = packet.decode(errors="replace").partition(" ")
         if kind == "node" and not is_a_tool(value):
             process.names.append(value)
+        elif kind == "job":
+            process.job = value.replace("\0", " ").strip()
         elif kind == "exit" and value.isdecimal():
             process.status = int(value)
         elif not packet:

@@ -11,7 +11,7 @@ import pytest
 
 from support import CONFIG, QUICK_START, ROOT, cli, install, run_pytest
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page):
@@ -70,7 +70,7 @@ def test_the_driver_example_runs_against_the_live_node(start_node, processes, tm
         write_yaml(tmp_path / "drivers/m.yaml", manifest | {"runtime": {"server_name": name}})
     )
     example = next(
-        text for _, option, text in blocks(ROOT / "docs/drivers.md") if "driver.py" in option
+        text for _, option, text in blocks(ROOT / "docs/guides/drivers.md") if "driver.py" in option
     )
     assert (
         "OdometrySample"

@@ -38,7 +38,7 @@ NAMES = {
     ".ipc": "Codec SimulationConnection SimulationServer VirtualCanDevice VirtualSerialPort",
     ".testing": "Launcher LiveSimulation Simulation",
 }
-MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/**/*.md"))
 
 
 def is_documented(name):

@@ -22,7 +22,7 @@ BOUNDS = {
 
 
 def documented(name):
-    text = (ROOT / "docs/physics.md").read_text()
+    text = (ROOT / "docs/reference/physics.md").read_text()
     (row,) = (line for line in text.splitlines() if line.startswith(f"| {name} |"))
     return dict(zip(STEPS_S, map(float, re.findall(r"\| ([\d.]+) (?:%|mm)", row)), strict=True))
 

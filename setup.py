@@ -95,7 +95,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={"": ["py.typed", "*.pyi", "*.html", "*.css", "*.js"]},
+    package_data={"": ["py.typed", "*.pyi", "templates/*"]},
     # It is no Python module, but a library for LD_PRELOAD that is built and found as one.
     ext_modules=[
         Extension(

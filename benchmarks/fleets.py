@@ -1,8 +1,6 @@
-"""Fleets of rovers: beside the first release, live, and as they grow."""
+"""Fleets of rovers: unpaced, live, and as they grow."""
 
 import json
-import os
-import subprocess
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -14,32 +12,9 @@ import mujoco
 from fibril_sim_py.core.instance import session_of
 
 from . import rovers
-from .harness import ROOT, Figures, Row, job, medians, node_command, python, result_of, started
+from .harness import Figures, Row, job, medians, node_command, started
 
-_FIRST_RELEASE = "6565496"
 _TURN_S, _TURNS, _LIVE_S = 0.1, 20, 3
-
-
-def _unpack_the_first_release(folder: Path) -> bool:
-    command = ["git", "archive", _FIRST_RELEASE, "fibril_sim_py"]
-    if (archive := subprocess.run(command, cwd=ROOT, capture_output=True)).returncode:
-        return False
-    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
-    return True
-
-
-def _beside_the_first_release(manifest: Path, release: Path) -> Figures:
-    """Wall seconds for each simulated one. The two processes take turns."""
-    command, costs = python("rovers.take_orders", manifest, 100), {"ours": 0.0, "first": 0.0}
-    options = {"stdin": subprocess.PIPE, "env": os.environ | {"PYTHONPATH": str(ROOT)}}
-    with started(command, **options) as ours, started(command, cwd=release, **options) as first:
-        for turn in range(-2, _TURNS):
-            for name, process in (("ours", ours), ("first", first)):
-                print(_TURN_S, file=process.stdin, flush=True)
-                costs[name] += result_of(process)["wall_s"] / _TURN_S / _TURNS * (turn >= 0)
-        for process in (ours, first):
-            process.communicate()
-    return costs
 
 
 def overheads(manifests: dict[str, str]) -> Figures:
@@ -108,14 +83,6 @@ def live(manifest: str, robots: int) -> Figures:
 
 def fleets(folder: Path, repeats: int) -> Iterator[Row]:
     paths = {n: rovers.write_fleet(folder, n) for n in (10, 50, 100, 500)}
-    name = "100 rovers, unpaced / the first release"
-    if _unpack_the_first_release(folder):
-        (cost,) = medians(repeats, partial(_beside_the_first_release, paths[100], folder))
-        detail = f"{1 / cost['ours']:.2f} against {1 / cost['first']:.2f} times real time"
-        yield Row(name, detail, cost["first"] / cost["ours"], 2.5)
-    else:
-        yield Row(name, "this checkout lacks that release's commit", None)
-
     (cost,) = medians(repeats, job("fleets.overheads", {n: paths[n] for n in (10, 100)}))
     few_ms, many_ms = ((cost[f"all{n}"] - cost[f"step{n}"]) / n * 1e3 for n in (10, 100))
     detail = f"{many_ms:.1f} against {few_ms:.1f} ms per robot and simulated s"

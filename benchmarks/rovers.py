@@ -83,15 +83,6 @@ def advance(instance: SimulationInstance, seconds: float) -> None:
         instance.drain_device_outputs()
 
 
-def take_orders(manifest: str, robots: int) -> None:
-    """Simulates as many seconds as each line of its input says, and answers with its wall time."""
-    instance = commanded(manifest, robots)
-    for line in sys.stdin:
-        started_s = time.perf_counter()
-        advance(instance, float(line))
-        print(json.dumps({"wall_s": time.perf_counter() - started_s}), flush=True)
-
-
 def load(small: str, manifest: str) -> Figures:
     """The small one comes first, so that the time of imports is left out."""
     advance(SimulationInstance(load_plan(small)), 0.2)

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import BadInputError, SimulationError, WriteError, counted
+from ..files.python_file import PythonFile
 from ..files.reading import user_path
 from ..files.writing import check_is_no_input
-from ..manifest.local_plugins import PluginFile
 from ..messages.config import read_ros_config
 from ..runner.launch_command import LaunchCommand
 from ..sweep.controller_source import ControllerSource
@@ -54,7 +54,7 @@ class SweepArguments(NamedTuple):
             raise BadInputError("give --controller or --launch, not both")
         return SweepOptions(
             ControllerSource.read(self.controller, self.timeout_s) if self.controller else None,
-            tuple(map(PluginFile.read, self.plugins)),
+            tuple(map(PythonFile.read, self.plugins)),
             None
             if self.launch is None
             else LaunchCommand.read(self.launch, self.timeout_s, not self.scheduler),

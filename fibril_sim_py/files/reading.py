@@ -1,9 +1,7 @@
 """Reads a user's file, as bytes or as text, with a clear error where it cannot be read."""
 
-import codecs
 import contextlib
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
@@ -11,12 +9,6 @@ from pathlib import Path
 from ..errors import BadInputError, unknown
 
 MAX_ASSET_BYTES = 256 << 20
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _read: ContextVar[set[Path] | None] = ContextVar("read", default=None)
 
 
@@ -40,7 +32,7 @@ def note_read(files: Iterable[Path]) -> None:
         paths.update(files)
 
 
-def read_bytes(path: Path, most_bytes: int) -> bytes:
+def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         if not path.is_file():
             if path.exists():
@@ -49,8 +41,8 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
             hint = unknown("file", path.name, siblings).partition("; ")[2]
             advice = f"; {hint}" if hint.startswith("did you mean") else ""
             raise MissingFileError(f"{path} does not exist{advice}")
-        if path.stat().st_size > most_bytes:
-            raise BadInputError(f"{path} is larger than the limit of {most_bytes >> 20} MiB")
+        if path.stat().st_size > max_bytes:
+            raise BadInputError(f"{path} is larger than the limit of {max_bytes >> 20} MiB")
         note_read([path])
         data = path.read_bytes()
         if data.startswith(b"version https://git-lfs"):
@@ -60,21 +52,12 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
         raise BadInputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def decode_text(data: bytes, where: object) -> str:
-    """Text as editors save it: UTF-8 or UTF-16, with or without a mark, with any line ends."""
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    if encoding is None and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    if encoding is None and (declared := re.match(rb"<\?xml[^>]*encoding=.([\w-]+)", data)):
-        encoding = None if declared[1].lower().startswith(b"utf") else declared[1].decode()
+def read_text(path: Path, max_bytes: int) -> str:
+    """Read a UTF-8 file that no parser of ours takes as bytes."""
     try:
-        text = data.decode(encoding or "utf-8-sig")
-    except LookupError:
-        raise BadInputError(f"{where}: unknown encoding {encoding}; save it as UTF-8") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInputError(f"{where}:{line}: this is not UTF-8 text; save it as UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        return read_bytes(path, max_bytes).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import fcntl
 import hashlib
 import os
 import shutil
@@ -61,51 +60,34 @@ class PathLock:
     """
 
     def __init__(self, path: Path) -> None:
+        import filelock  # It is slow to import, and most commands write nothing.
+
         real = Path(os.path.realpath(path))
         self._path = _hidden(real, "").with_suffix(".lock")
-        self._file = -1
+        self._lock = filelock.FileLock(self._path, blocking=False, thread_local=False)
         self._new_folders = [folder for folder in real.parents if not os.path.lexists(folder)]
         if real.is_char_device():
             return
         try:
             real.parent.mkdir(parents=True, exist_ok=True)
-            while not self._lock():
-                self._let_go()
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise BadInputError(
+                f"another run is writing {path}; wait for it, or choose another path"
+            ) from None
         except OSError as error:
-            self._let_go()
-            if isinstance(error, BlockingIOError):
-                raise BadInputError(
-                    f"another run is writing {path}; wait for it, or choose another path"
-                ) from None
-            if error.errno not in (errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS):  # As on some shares.
+            if error.errno not in (errno.ENOLCK, errno.ENOTSUP):  # Some shares have no locks.
                 kind = WriteError if error.errno in NO_ROOM else BadInputError
                 raise kind(f"cannot write {path}: {error.strerror}") from None
 
     def close(self) -> None:
-        """The folders that were made for the path go too, if nothing was written in them."""
-        if self._file >= 0:
+        """Release the path. The folders that were made for it go too, if they are empty."""
+        if self._lock.is_locked:
             with contextlib.suppress(OSError):
                 self._path.unlink()
                 for folder in self._new_folders:
                     folder.rmdir()
-        self._let_go()
-
-    def __del__(self) -> None:
-        self._let_go()
-
-    def _lock(self) -> bool:
-        """False if the last holder removed the file between our opening and locking it."""
-        self._file = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-        fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        try:
-            return os.path.samestat(os.fstat(self._file), os.stat(self._path))
-        except FileNotFoundError:
-            return False
-
-    def _let_go(self) -> None:
-        if self._file >= 0:
-            os.close(self._file)
-        self._file = -1
+            self._lock.release()
 
 
 def check_is_unlocked(path: Path) -> None:

@@ -7,32 +7,59 @@ from pathlib import Path
 from xml.parsers import expat
 
 from ..errors import BadInputError
-from .reading import decode_text, read_bytes
+from .reading import read_bytes
 
 MAX_XML_BYTES = 64 << 20
 DEEPEST_XML = 400
 _ASIDES = re.compile(
-    r"(?P<kept><!\[CDATA\[.*?(?:\]\]>|\Z))|<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)", re.DOTALL
+    rb"(?P<kept><!\[CDATA\[.*?(?:\]\]>|\Z)|\A<\?xml [^>]*encoding=.(?!(?i:utf))[^>]*>)"
+    rb"|<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)",
+    re.DOTALL,
 )
 
 
 def read_xml_text(path: Path) -> str:
-    return without_asides(decode_text(read_bytes(path, MAX_XML_BYTES), path))
+    """Read an XML file as text, without its comments and with each line where it was."""
+    parts: list[str] = []
+    parser = expat.ParserCreate()
+    parser.DefaultHandler = parts.append
+    parser.CommentHandler = lambda comment: parts.append("\n" * comment.count("\n"))
+    parser.XmlDeclHandler = lambda version, encoding, standalone: None
+    _parse(parser, without_asides(read_bytes(path, MAX_XML_BYTES)), path)
+    return "".join(parts)
 
 
-def without_asides(text: str) -> str:
-    """Drop the comments and the declaration, and keep each line where it is.
+def without_asides(xml: bytes) -> bytes:
+    """Drop the comments and processing instructions, and keep each line where it is.
 
     The parser of ROS, Gazebo and MuJoCo lets a comment hold dashes, and stand before the
-    declaration. Python's does not.
+    declaration. Python's does not. A declaration stays if the parser needs the encoding from it.
     """
-    return _ASIDES.sub(lambda match: match["kept"] or "\n" * match[0].count("\n"), text)
+    return _ASIDES.sub(lambda match: match["kept"] or b"\n" * match[0].count(b"\n"), xml)
 
 
-def parse_xml(text: str, where: object, lines: dict[ET.Element, int] | None = None) -> ET.Element:
-    """`lines` gets the line at which each element starts."""
-    if "<!ENTITY" in text:
+def _parse(parser: expat.XMLParserType, xml: str | bytes, where: object) -> None:
+    def refuse_entity(*_: object) -> None:
         raise BadInputError(f"{where}: XML entities are not supported; write their text out")
+
+    parser.EntityDeclHandler = refuse_entity
+    try:
+        parser.Parse(xml, True)
+    except BadInputError:
+        raise
+    except expat.ExpatError as error:
+        cause = expat.ErrorString(error.code)
+        if cause == expat.errors.XML_ERROR_INVALID_TOKEN:
+            cause += "; look for a stray < or &, or save the file as UTF-8"
+        raise BadInputError(f"{where}:{error.lineno}: malformed XML: {cause}") from None
+    except (LookupError, ValueError) as error:
+        raise BadInputError(f"{where}: {error}; save it as UTF-8") from None
+
+
+def parse_xml(
+    xml: str | bytes, where: object, lines: dict[ET.Element, int] | None = None
+) -> ET.Element:
+    """Parse XML into elements. If `lines` is given, it gets the line at which each one starts."""
     # ROS reads names as they are written, so files have stray or undeclared namespaces.
     builder, parser = ET.TreeBuilder(), expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
@@ -41,11 +68,7 @@ def parse_xml(text: str, where: object, lines: dict[ET.Element, int] | None = No
         parser.StartElementHandler = lambda tag, attributes: lines.update(
             {builder.start(tag, attributes): parser.CurrentLineNumber}
         )
-    try:
-        parser.Parse(text, True)
-    except expat.ExpatError as error:
-        cause = expat.ErrorString(error.code)
-        raise BadInputError(f"{where}:{error.lineno}: malformed XML: {cause}") from None
+    _parse(parser, xml, where)
     root = builder.close()
     level = [root]
     for _ in range(DEEPEST_XML):

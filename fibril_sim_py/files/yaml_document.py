@@ -11,9 +11,10 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode
+from ruamel.yaml.reader import ReaderError
 
 from ..errors import BadInputError
-from .reading import decode_text, read_bytes
+from .reading import read_bytes
 
 MAX_YAML_BYTES = 16 << 20
 MAX_YAML_VALUES = 1_000_000
@@ -48,39 +49,43 @@ class Document:
             raise BadInputError(
                 f"{path} looks like a trace or a bag, not YAML; try fibril-sim replay"
             )
-        return cls.parse(decode_text(data, path), str(path), as_text, repeats, longest)
+        return cls.parse(data, str(path), as_text, repeats, longest)
 
     @classmethod
     def parse(
         cls,
-        text: str,
+        source: str | bytes,
         name: str,
         as_text: bool = False,
         repeats: bool = False,
         longest: Mapping[str, int] = {},
+        from_trace: bool = False,
     ) -> "Document":
         """With `as_text`, a number stays as it was written: a hash may look like one.
 
         With `repeats`, a key may come again and add to its mapping, as in ROS's parameter files.
         `longest` limits top-level lists, so that a long text can be refused before it is parsed.
+        A NUL character is refused, except `from_trace`, since a stored manifest may hold one.
         """
+        # This text serves only to give advice. The parser gets the source itself.
+        text = source if isinstance(source, str) else source.decode("utf-8-sig", "replace")
         if text.lstrip().startswith(("<", "#usda")):
             raise BadInputError(
                 f"{name} looks like a model, not YAML; name it in a manifest, "
                 "under model.path or robots"
             )
         if len(text) > _LONG_TEXT:
-            _check_size(text, name, longest)
+            _check_size(source, name, longest)
         document = cls(name, None)
         yaml = YAML(typ="safe", pure=True)
         try:
-            root = yaml.compose(text)
+            root = yaml.compose(source)
         except YAMLError as error:
             raise BadInputError(_syntax_error(error, text, name)) from None
         except (RecursionError, AssertionError, ValueError, OverflowError):
             raise BadInputError(f"{name}: not valid YAML, or nested too deeply") from None
         if root is not None:
-            document.data = _Builder(document, yaml, as_text, repeats).build(root, ())
+            document.data = _Builder(document, yaml, as_text, repeats, from_trace).build(root, ())
         return document
 
     def error(self, path: KeyPath, message: str, at: str | None = None) -> LocatedError:
@@ -110,7 +115,7 @@ class Document:
             raise self.error((*path, error.key) if error.key else path, str(error)) from None
 
 
-def _check_size(text: str, name: str, longest: Mapping[str, int]) -> None:
+def _check_size(source: str | bytes, name: str, longest: Mapping[str, int]) -> None:
     """To parse a million values takes a minute, so libyaml counts them first, in a second or two.
 
     What libyaml cannot read is left for the parser, which gives the better message.
@@ -120,7 +125,7 @@ def _check_size(text: str, name: str, longest: Mapping[str, int]) -> None:
     values, key = 0, ""
     levels: list[_Level] = []
     with contextlib.suppress(yaml.YAMLError):
-        for event in yaml.parse(text, yaml.CBaseLoader):
+        for event in yaml.parse(source, yaml.CBaseLoader):
             if isinstance(event, yaml.CollectionEndEvent):
                 levels.pop()
             if not isinstance(event, yaml.NodeEvent):
@@ -154,7 +159,9 @@ def _syntax_error(error: Any, text: str, name: str) -> str:
     mark = getattr(error, "problem_mark", None)
     line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
     problem = getattr(error, "problem", None) or getattr(error, "reason", "unreadable text")
-    if "\\t" in problem or re.match(r" *\t", [*text.split("\n"), ""][line]):
+    if isinstance(error, ReaderError):
+        problem += "; save the file as plain UTF-8 text"
+    elif "\\t" in problem or re.match(r" *\t", [*text.split("\n"), ""][line]):
         problem = "YAML does not allow a tab here; indent with spaces"
     elif text.lstrip().startswith("```"):
         problem = "these backticks are Markdown; delete the lines that have them"
@@ -172,8 +179,11 @@ def _joined(first: Any, second: Any) -> Any:
 class _Builder:
     """Builds only maps, lists and scalars, so that no tag can make it run code."""
 
-    def __init__(self, document: Document, yaml: Any, as_text: bool, repeats: bool) -> None:
+    def __init__(
+        self, document: Document, yaml: Any, as_text: bool, repeats: bool, allows_nul: bool
+    ) -> None:
         self._repeats = repeats
+        self._allows_nul = allows_nul
         self._texts = ["str", "timestamp", "value"]
         if as_text:
             self._texts += ["int", "float"]
@@ -200,6 +210,8 @@ class _Builder:
 
     def _text(self, text: str, path: KeyPath) -> str:
         """An escape can give what is no character. JSON writes a rare one as a pair of halves."""
+        if "\0" in text and not self._allows_nul:
+            raise self._document.error(path, f"{text!a} has a NUL character")
         try:
             return text.encode("utf-16", "surrogatepass").decode("utf-16")
         except UnicodeError:

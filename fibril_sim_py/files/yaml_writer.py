@@ -1,52 +1,54 @@
 """Plain data as lines of short YAML, for people to read and edit."""
 
-import json
-import re
+import io
+import math
+import sys
 import textwrap
-from collections.abc import Iterator
 from typing import Any
 
-Keys = dict[str, Any]
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
 _WIDTH = 100
-_WORDS = ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
 
 
-def flow(value: Any) -> str:
+def _dump(value: object) -> list[str]:
+    yaml = YAML()
+    yaml.width = sys.maxsize
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    text = io.StringIO()
+    yaml.dump(value, text)
+    return text.getvalue().removesuffix("\n").split("\n")
+
+
+def _styled(value: Any, room: float) -> Any:
+    """Mark a mapping or a list to stand on one line if it fits in `room`, or holds only numbers."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return int(value)
+    if isinstance(value, str) and not value.isprintable():
+        return DoubleQuotedScalarString(value)  # Only this style can escape a line break.
+    if not isinstance(value, dict | list | tuple):
+        return value
+    if room < math.inf:
+        line = _styled(value, math.inf)
+        if all(isinstance(entry, int | float) for entry in value) or len(_dump(line)[0]) <= room:
+            return line
+    styled: CommentedMap | CommentedSeq
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{flow(k)}: {flow(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(flow, value)) + "]"
-    if isinstance(value, float):
-        text = re.sub(r"^(-?\d+)e", r"\1.0e", repr(value + 0).removesuffix(".0"))
-        return text.replace("inf", ".inf")
-    is_plain = isinstance(value, str) and re.fullmatch(
-        r"(\.\./|/)?[A-Za-z_./][\w./-]*", value, re.A
-    )
-    if is_plain and value.lower() not in _WORDS and not re.match(r"\.\w", value):
-        return str(value)
-    return json.dumps(value, ensure_ascii=not str(value).isprintable())
+        styled = CommentedMap()
+        for key, entry in value.items():
+            styled[_styled(key, room)] = _styled(entry, room - len(f"  {key}: "))
+    else:
+        styled = CommentedSeq(_styled(entry, room - len("  - ")) for entry in value)
+    if room == math.inf:
+        styled.fa.set_flow_style()
+    return styled
 
 
-def block(keys: Keys, indent: str) -> Iterator[str]:
-    for key, value in keys.items():
-        line = f"{indent}{flow(key)}: {flow(value)}"
-        if len(line) <= _WIDTH or not isinstance(value, dict | list):
-            yield line
-        elif isinstance(value, dict):
-            yield f"{indent}{flow(key)}:"
-            yield from block(value, f"{indent}  ")
-        elif all(isinstance(entry, dict | list | str) for entry in value):
-            yield f"{indent}{flow(key)}:"
-            yield from (f"{indent}  - {flow(entry)}" for entry in value)
-        else:
-            yield line
-
-
-def item(keys: Keys) -> list[str]:
-    if len(line := f"  - {flow(keys)}") <= _WIDTH:
-        return [line]
-    first, *rest = block(keys, "    ")
-    return [f"  - {first.lstrip()}", *rest]
+def item(keys: dict[str, Any]) -> list[str]:
+    """Give the lines of one entry of a list that stands at the top of a file."""
+    return _dump([_styled(keys, _WIDTH - len("  - "))])
 
 
 def comment(text: str, indent: str = "", hanging: str = "") -> list[str]:
@@ -56,11 +58,7 @@ def comment(text: str, indent: str = "", hanging: str = "") -> list[str]:
 
 
 def section(key: str, value: Any) -> list[str]:
-    """A key at the top, with an entry of its own for each mapping in a list."""
-    if (
-        value
-        and isinstance(value, list)
-        and all(entry and isinstance(entry, dict) for entry in value)
-    ):
+    """Give the lines of a key at the top of a file. Each mapping in a list starts a line."""
+    if isinstance(value, list) and value and all(isinstance(entry, dict) for entry in value):
         return [f"{key}:", *(line for entry in value for line in item(entry))]
-    return list(block({key: value}, ""))
+    return _dump({key: _styled(value, _WIDTH - len(key) - 2)})

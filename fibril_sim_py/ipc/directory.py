@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import filelock
 import msgspec
 from msgspec import Struct
 
@@ -83,15 +84,17 @@ class Address:
     def prefix(self, session: str) -> str:
         return f"fibril_{self._key}{session}_"
 
-    def claim(self) -> int:
-        """Take the name, until the returned descriptor is closed."""
-        lock = os.open(self._folder / f"{self._key}.lock", os.O_CREAT | os.O_RDWR, 0o600)
-        if not try_lock(lock, fcntl.LOCK_EX):
-            os.close(lock)
+    def lock(self) -> filelock.BaseFileLock:
+        """Take the name, until the returned lock is released."""
+        path = self._folder / f"{self._key}.lock"
+        lock = filelock.FileLock(path, blocking=False, thread_local=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
             raise BadInputError(
                 f'a server called "{self.name}" is already running; '
                 "stop it, or choose another runtime.server_name"
-            )
+            ) from None
         return lock
 
     def wipe(self, session: str = "[0-9a-f]*") -> None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import os
 import secrets
 import threading
 import time
@@ -43,7 +42,7 @@ class Endpoint:
         )
         self._closing, self._refused, self._why = False, 0, ""
         with contextlib.ExitStack() as stack:
-            stack.callback(os.close, self._address.claim())
+            stack.callback(self._address.lock().release)
             self._address.wipe()  # What a killed server has left.
             stack.callback(self._address.wipe)
             self._open(stack)

@@ -7,41 +7,23 @@ import sys
 import types
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import BadInputError
-from ..files.reading import decode_text, read_bytes, user_path
-from ..files.xml import MAX_XML_BYTES
+from ..files.python_file import PythonFile
 from .plugins import LOCAL, local_classes
 
 
-class PluginFile(NamedTuple):
-    """Its text travels with a sweep's jobs."""
-
-    path: str
-    text: str
-
-    @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> "PluginFile":
-        file = user_path(path).absolute()
-        return cls(str(file), decode_text(read_bytes(file, MAX_XML_BYTES), file))
-
-    def load(self) -> None:
-        """Each class that it defines becomes `local/ItsName`. Modules beside it can be imported."""
-        name = "fibril_sim_plugin_" + hashlib.sha256(repr(self).encode()).hexdigest()[:16]
-        if not (module := _imported(self.path) or sys.modules.get(name)):
-            module = sys.modules[name] = types.ModuleType(name)
-            module.__file__ = self.path
-            if (folder := os.path.dirname(self.path)) not in sys.path:
-                sys.path.append(folder)
-            try:
-                exec(compile(self.text, self.path, "exec"), vars(module))
-            except Exception as error:
-                del sys.modules[name]
-                raise BadInputError(f"the plugin {self.path} cannot be loaded: {error!r}") from None
-        for kind in vars(module).values():
-            if isinstance(kind, type) and kind.__module__ == module.__name__:
-                _add(kind)
+def load_plugin_file(file: PythonFile) -> None:
+    """Register each class that a file defines as `local/ItsName`. The same code is run once."""
+    name = "fibril_sim_plugin_" + hashlib.sha256(repr(file).encode()).hexdigest()[:16]
+    try:
+        module = _imported(file.path) or sys.modules.get(name) or file.run(name)
+    except Exception as error:
+        raise BadInputError(f"the plugin {file.path} cannot be loaded: {error!r}") from None
+    for kind in vars(module).values():
+        if isinstance(kind, type) and kind.__module__ == module.__name__:
+            _add(kind)
 
 
 def add_plugins(plugins: Iterable[Any]) -> list[str]:
@@ -52,7 +34,8 @@ def add_plugins(plugins: Iterable[Any]) -> list[str]:
             _add(plugin)
             files.append(getattr(inspect.getmodule(plugin), "__file__", ""))
         else:
-            (file := PluginFile.read(plugin)).load()
+            file = PythonFile.read(plugin)
+            load_plugin_file(file)
             files.append(file.path)
     return list(dict.fromkeys(filter(None, files)))
 

@@ -79,7 +79,7 @@ def expanded(
     is_trusted: bool = True,
 ) -> tuple[str, bool]:
     """The XML that a file stands for, and whether that is as it was written."""
-    text = without_asides(text) if text else read_xml_text(path)
+    text = without_asides(text.encode()).decode() if text else read_xml_text(path)
     if not xacro_process.is_xacro(text):
         if arguments:
             raise BadInputError(f"{path} is not xacro, so it takes no xacro_args")

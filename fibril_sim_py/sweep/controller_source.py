@@ -8,23 +8,22 @@ import signal
 import site
 import sys
 import sysconfig
-import types
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import BadInputError
-from ..files.reading import decode_text, read_bytes, user_path
-from ..files.xml import MAX_XML_BYTES
+from ..files.python_file import PythonFile
+from ..files.reading import user_path
 from ..runner.headless import Controller
 
 
 class ControllerSource(NamedTuple):
-    """A function or class, in a file whose text travels with the job, or in an installed module."""
+    """A function or class, in a file whose code travels with the job, or in an installed module."""
 
     origin: str
     name: str
-    text: str | None
+    file: PythonFile | None
     imports: str = ""  # A hash of the user's modules that loading it imports.
 
     @classmethod
@@ -33,14 +32,15 @@ class ControllerSource(NamedTuple):
         origin, _, name = reference.rpartition(":")
         if not origin or not name.isidentifier():
             raise BadInputError(f'--controller is FILE.py:NAME or MODULE:NAME, not "{reference}"')
-        file = user_path(origin if origin.endswith(".py") else origin.replace(".", os.sep) + ".py")
-        text = None
-        if origin.endswith(".py") or file.is_file():
-            text = decode_text(read_bytes(file, MAX_XML_BYTES), file)
-            sys.path.append(str(file.absolute().parent))
-            if not origin.endswith(".py"):
-                sys.path.append(os.getcwd())
-        source, before = cls(origin, name, text), set(sys.modules)
+        file = None
+        module_path = user_path(origin.replace(".", os.sep) + ".py")
+        if origin.endswith(".py"):
+            file = PythonFile.read(origin)
+        elif module_path.is_file():
+            file = PythonFile.read(module_path)
+            sys.path.append(os.getcwd())
+        source = cls(origin, name, file)
+        before = set(sys.modules)
         try:
             with _time_limit(timeout_s):
                 source.make()
@@ -50,15 +50,11 @@ class ControllerSource(NamedTuple):
 
     def make(self) -> Controller:
         """A file is run anew each time, so that no run leaves state for the next."""
-        if self.text is None:
+        if self.file is None:
             module = importlib.import_module(self.origin)
         else:
-            module = sys.modules["fibril_sim_controller"] = types.ModuleType(
-                "fibril_sim_controller"
-            )
-            if not self.origin.endswith(".py"):
-                module.__package__ = self.origin.rpartition(".")[0]
-            exec(compile(self.text, self.origin, "exec"), module.__dict__)
+            package = "" if self.origin.endswith(".py") else self.origin.rpartition(".")[0]
+            module = self.file.run("fibril_sim_controller", package)
         found = getattr(module, self.name)
         controller: Controller = found() if isinstance(found, type) else found
         if not callable(controller):

@@ -1,15 +1,16 @@
 """A sweep's `index.html`, and the reports of its first failures."""
 
-import html
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..core.data.time import format_s
-from ..errors import BadInputError, SimulationError, counted
+from ..errors import BadInputError, SimulationError
 from ..trace.reader import Trace
-from ..views.report import STYLE, report_page
+from ..views.pages import render
+from ..views.report import report_page
 from .job import Job
 from .output_folder import SweepFolder, escaped, trace_name
 from .results import Done, failures_by_cause, measures, pass_rate
@@ -41,53 +42,55 @@ def write_pages(
                 warn(f"there is no report of {trace}: {error}")
                 continue
             folder.write({trace.with_suffix(".html").name: page.encode()})
-    folder.write({"index.html": "\n".join(_index(folder.folder, done, len(jobs), name)).encode()})
+    folder.write({"index.html": _index(folder.folder, done, len(jobs), name).encode()})
+
+
+class _Table(NamedTuple):
+    """Holds some runs as the template shows them. A row has a run's links, and its cells."""
+
+    run_count: int
+    columns: list[str]
+    rows: list[tuple[dict[str, str], list[str]]]
 
 
 def _text(value: object) -> str:
-    return html.escape(escaped(f"{value:.6g}" if isinstance(value, float) else str(value)))
+    return escaped(f"{value:.6g}" if isinstance(value, float) else str(value))
 
 
-def _links(folder: Path, trace: str) -> str:
-    files = {"report": trace.replace(".mcap", ".html"), "trace": trace}
-    return " ".join(
-        f'<a href="{f}">{label}</a>' for label, f in files.items() if (folder / f).exists()
+def _links(folder: Path, trace: str, **more: str) -> dict[str, str]:
+    """Give those files of a run that exist, by their labels."""
+    files = {"report": trace.replace(".mcap", ".html"), "trace": trace, **more}
+    return {label: file for label, file in files.items() if (folder / file).exists()}
+
+
+def _index(folder: Path, done: Done, planned: int, name: str) -> str:
+    passed = [(job, result) for job, result in done if result.outcome == "passed"]
+    failures = [
+        (_text(cause), _table(folder, runs, with_messages=True))
+        for cause, runs in failures_by_cause(done).items()
+    ]
+    return render(
+        "sweep.html",
+        name=_text(name),
+        planned=planned,
+        pass_rate=pass_rate(done) if done else "",
+        smallest=_links(folder, "minimal.mcap", manifest="minimal.yaml"),
+        failures=failures,
+        passed=_table(folder, passed, with_messages=False),
+        max_rows=MAX_ROWS,
     )
 
 
-def _index(folder: Path, done: Done, planned: int, name: str) -> Iterator[str]:
-    passed = sum(row.outcome == "passed" for _, row in done)
-    yield f'<!doctype html><meta charset="utf-8"><title>{_text(name)}</title><style>{STYLE}</style>'
-    yield f"<h1>{_text(name)}: {passed} of {planned} runs passed</h1>"
-    yield f"<p>Pass rate: {pass_rate(done)}.</p>" if done else ""
-    if (folder / "minimal.yaml").exists():
-        manifest = '<a href="minimal.yaml">manifest</a>'
-        yield f"<p>The smallest failure: {_links(folder, 'minimal.mcap')} {manifest}</p>"
-    for cause, runs in failures_by_cause(done).items():
-        yield f'<h2 class="bad">{counted(len(runs), "run")}: {_text(cause)}</h2>'
-        yield from _table(folder, runs, with_messages=True)
-    yield "<h2>Passed</h2>" if passed else ""
-    yield from _table(folder, [pair for pair in done if pair[1].outcome == "passed"], False)
-    yield f'<p>A table has {MAX_ROWS} runs at most; <a href="results.csv">the CSV</a> has all.</p>'
-
-
-def _table(folder: Path, done: Done, with_messages: bool) -> Iterator[str]:
-    rows = [
-        {
-            "run": job.run,
-            "seed": job.seed,
-            **job.variant.values,
-            "time": format_s(row.session_time_ns),
-        }
-        | ({"message": row.message} if with_messages else {})
-        | measures(row)
-        for job, row in done[:MAX_ROWS]
-    ]
-    if columns := list(dict.fromkeys(itertools.chain(*rows)))[:_MAX_COLUMNS]:
-        yield '<div class="wide"><table><tr><th>' + "".join(
-            f"<th>{_text(name)}" for name in columns
-        )
-        for (job, _), cells in zip(done, rows, strict=False):
-            own = "".join(f"<td>{_text(cells.get(name, ''))}" for name in columns)
-            yield f"<tr><td>{_links(folder, trace_name(job))}{own}"
-        yield "</table></div>"
+def _table(folder: Path, done: Done, with_messages: bool) -> _Table:
+    links = []
+    runs = []
+    for job, result in done[:MAX_ROWS]:
+        values: dict[str, object] = {"run": job.run, "seed": job.seed, **job.variant.values}
+        values["time"] = format_s(result.session_time_ns)
+        if with_messages:
+            values["message"] = result.message
+        runs.append(values | measures(result))
+        links.append(_links(folder, trace_name(job)))
+    columns = list(dict.fromkeys(itertools.chain(*runs)))[:_MAX_COLUMNS]
+    cells = [[_text(values.get(column, "")) for column in columns] for values in runs]
+    return _Table(len(done), list(map(_text, columns)), list(zip(links, cells, strict=True)))

@@ -13,9 +13,10 @@ from ..core.data.model_source import ModelSource
 from ..core.outcome import Outcome
 from ..core.plugin.expectation import Verdict
 from ..errors import BadInputError, WriteError, explain_exhaustion
+from ..files.python_file import PythonFile
 from ..files.yaml_document import Document
 from ..manifest.loader import build_plan, with_overrides
-from ..manifest.local_plugins import PluginFile
+from ..manifest.local_plugins import load_plugin_file
 from ..recording.recorder import RecordingPaths
 from ..runner.launch_command import LaunchCommand
 from ..runner.run import Run, RunOptions, open_run
@@ -37,7 +38,7 @@ class SweepOptions(NamedTuple):
     """What all the runs of a sweep share."""
 
     controller: ControllerSource | None = None
-    plugins: tuple[PluginFile, ...] = ()
+    plugins: tuple[PythonFile, ...] = ()
     launch: LaunchCommand | None = None
     ros_config: Document | None = None
     until_met: bool = False
@@ -92,7 +93,7 @@ def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> RunResult
     variant = job.variant
     try:
         for file in job.setup.plugins:
-            file.load()
+            load_plugin_file(file)
         manifest = with_overrides(variant.manifest, {"seed": job.seed})
         plan = build_plan(manifest, variant.model, variant.revision)
         on_progress()

@@ -86,7 +86,12 @@ def plan_sweep(
         setup.launch.check_filled_by(grid)
     original, revision = read_manifest(path), revision_of(path.parent)
     variants, models, warnings = [], {}, dict[str, None]()
-    code = setup.controller and setup.controller[1:], [file.text for file in setup.plugins]
+    controller = setup.controller
+    controller_code = controller and controller.file and controller.file.code
+    code = (
+        controller and (controller.name, controller_code, controller.imports),
+        [file.code for file in setup.plugins],
+    )
     stack = setup.launch and setup.launch.words, setup.ros_config and setup.ros_config.data
     fingerprint = hashlib.sha256(encode((duration_ns, grid, code, stack, setup.until_met)))
     runs_users_code = bool(setup.launch or setup.controller)

@@ -105,7 +105,7 @@ class Trace:
             from ..compat.v1.stored_yaml import parse_stored_yaml
 
             return parse_stored_yaml(text, f"{self.path}[{name}]")
-        return Document.parse(text, f"{self.path}[{name}]")
+        return Document.parse(text, f"{self.path}[{name}]", from_trace=True)
 
     def _header(self) -> tuple[dict[str, str], bytes]:
         facts = packed = None

@@ -4,7 +4,6 @@ import base64
 import contextlib
 import hashlib
 import heapq
-import html
 import io
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -17,12 +16,12 @@ from ..errors import BadInputError, SimulationError
 from ..trace.command import replay_command
 from ..trace.format import Log
 from ..trace.reader import Trace
+from .pages import render
 from .run_summary import RunSummary
 from .video import FromAbove, VideoOptions
 
 MAX_LOGS, MAX_LOG_CHARACTERS, _MAX_EVENTS = 3000, 400, 1000
-STYLE = Path(__file__).with_suffix(".css").read_text()
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_SCRIPT = Path(__file__).parent / "templates/report.js"
 _PICTURE_WIDTH = 640
 _SERIOUS = ("warning", "error", "fatal")
 
@@ -36,18 +35,11 @@ def report_page(
     trace: Trace, plugins: Sequence[object], on_progress: Callable[[float], None]
 ) -> Page:
     survey = RunSummary(trace, on_progress)
-    script, body = (Path(__file__).with_suffix(end).read_text() for end in (".js", ".html"))
+    script = _SCRIPT.read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"{_POLICY}; script-src 'sha256-{digest}'"
     # With no "<" in it, the data cannot end its element, whatever users' text it holds.
     data = msgspec.json.encode(_contents(trace, survey, plugins)).decode().replace("<", "\\u003c")
-    text = (
-        f'<!doctype html><html lang="en"><meta charset="utf-8">'
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
-        f'<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{html.escape(_name(trace))}</title><style>{STYLE}</style>{body}"
-        f'<script id="data" type="application/json">{data}</script><script>{script}</script></html>'
-    )
+    text = render("report.html", name=_name(trace), data=data, script=script, script_digest=digest)
     return Page(text, survey.divergence)
 
 

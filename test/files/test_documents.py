@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from fibril_sim_py import BadInputError, load_plan
 from fibril_sim_py.files import yaml_document
+from fibril_sim_py.files.xml import read_xml_text
 from fibril_sim_py.files.yaml_document import Document
+from fibril_sim_py.files.yaml_writer import section
 from fibril_sim_py.manifest.parse.schema import LONGEST_LISTS
 from fibril_sim_py.trace.format import to_yaml
 
@@ -76,3 +78,48 @@ def test_what_people_paste_is_named(tmp_path, text, words):
     (tmp_path / "m.yaml").write_text(text)
     with pytest.raises(BadInputError, match=words):
         load_plan(tmp_path / "m.yaml")
+
+
+_WORDS = st.text(max_size=60) | st.sampled_from(["yes", "null", "1e3", "a: b", "<<", "=", "a\x85b"])
+_WORDS = _WORDS.filter(lambda word: "\0" not in word)
+_VALUES = st.recursive(
+    _WORDS | st.floats(allow_nan=False) | st.integers(-9, 9) | st.booleans() | st.none(),
+    lambda inner: st.lists(inner) | st.dictionaries(_WORDS, inner),
+)
+
+
+@given(_VALUES)
+def test_what_is_written_for_people_reads_back_the_same(value):
+    assert Document.parse("\n".join(section("key", value)), "f").data == {"key": value}
+
+
+@pytest.mark.parametrize(
+    "text", ['a: "\\0"', '"\\0text": 1', "a: 1".encode("utf-16-be"), b"a: \xe9"]
+)
+def test_what_is_no_text_is_refused_with_its_cause(text):
+    with pytest.raises(BadInputError, match=r"^f\.yaml:1: .*(NUL|UTF-8)"):
+        Document.parse(text, "f.yaml")
+
+
+@pytest.mark.parametrize(
+    ("start", "encoding"),
+    [
+        ("", "utf-8-sig"),
+        ('<?xml version="1.0" encoding="UTF-16"?>', "utf-16"),
+        ('<?xml version="1.0" encoding="UTF-16"?>', "utf-8"),
+        ('<?xml version="1.0" encoding="ISO-8859-1"?>', "latin-1"),
+        ('<!-- -- --> <?xml version="1.0"?>', "utf-8"),
+    ],
+)
+def test_xml_as_editors_save_it_is_the_clean_text(tmp_path, start, encoding):
+    path = tmp_path / "r.urdf"
+    path.write_bytes(f'{start}<robot name="é"><!-- a\nb --><link/></robot>'.encode(encoding))
+    assert read_xml_text(path).strip() == '<robot name="é">\n<link/></robot>'
+
+
+@pytest.mark.parametrize("start", ["", '<?xml version="1.0" encoding="Shift_JIS"?>'])
+def test_xml_in_an_encoding_that_is_not_read_says_so(tmp_path, start):
+    path = tmp_path / "r.urdf"
+    path.write_bytes(f'{start}<robot name="車"/>'.encode("shift_jis"))
+    with pytest.raises(BadInputError, match=r"r\.urdf.* as UTF-8"):
+        read_xml_text(path)

@@ -35,7 +35,6 @@ def line_of(text):
         {"old": "beams: 1081", "new": "beams: 1081.0"},
         {"encoding": "utf-8-sig"},
         {"encoding": "utf-16"},
-        {"encoding": "utf-16-be"},
         {"newline": "\r\n"},
     ],
     ids=str,

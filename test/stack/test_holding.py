@@ -6,10 +6,10 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from fibril_sim_py.stack.process.holding import Child, Hold
-from fibril_sim_py.stack.process.reaper import stat_of
 from fibril_sim_py.stack.process.tree import threads_of
 
 from support import wait_until
@@ -34,7 +34,11 @@ def child():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with Child([sys.executable, "-I", "-S", "-c", ECHO], **pipes) as process:
         assert process.stdout.read(1) == b"."
-        wait_until(lambda: {stat_of(tid)[0] for tid in threads_of(process.pid)} == {"S"})
+        wait_until(
+            lambda: (
+                {psutil.Process(tid).status() for tid in threads_of(process.pid)} == {"sleeping"}
+            )
+        )
         yield process
         process.kill()
 
@@ -70,7 +74,7 @@ def test_a_process_that_may_not_be_traced_is_stopped_whole(child):
     hold = Hold(child.pid, [child.pid])
     assert hold.is_whole
     (other,) = set(threads_of(child.pid)) - {child.pid}
-    wait_until(lambda: stat_of(other)[0] == "T")
+    wait_until(lambda: psutil.Process(other).status() == "stopped")
     child.stdin.write(b"a")
     assert is_silent(child)
     debugger.release()

@@ -150,7 +150,7 @@ _SCALARS = _TEXT | st.sampled_from(["yes", "1e3", "0x1f", "~", "<<", "2001-01-01
     st.dictionaries(_SCALARS, st.lists(_SCALARS | st.floats(allow_nan=False) | st.integers(-9, 9)))
 )
 def test_any_text_or_number_survives_the_stored_manifest(data):
-    assert repr(Document.parse(to_yaml(data), "stored").data) == repr(data)
+    assert repr(Document.parse(to_yaml(data), "stored", from_trace=True).data) == repr(data)
 
 
 def test_a_joint_name_with_a_next_line_character_replays(manifest, tmp_path):

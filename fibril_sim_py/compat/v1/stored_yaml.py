@@ -9,7 +9,7 @@ _NEXT_LINE, _STAND_IN = "\x85", "\U0010ff85"
 
 
 def parse_stored_yaml(text: str, name: str) -> Document:
-    document = Document.parse(re.sub(f"{_NEXT_LINE} *", _STAND_IN, text), name)
+    document = Document.parse(re.sub(f"{_NEXT_LINE} *", _STAND_IN, text), name, from_trace=True)
     document.data = _restored(document.data)
     return document
 

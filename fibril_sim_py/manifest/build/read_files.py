@@ -7,7 +7,7 @@ from msgspec import structs
 
 from ...core.data.model_source import Finding, ModelSource, RobotSource
 from ...errors import BadInputError
-from ...files.reading import decode_text, read_bytes
+from ...files.reading import read_text
 from ...files.xml import to_text
 from ...files.yaml_document import MAX_YAML_BYTES, Document
 from ...model.compose.composition import FLOOR_MJCF
@@ -57,7 +57,7 @@ def read_model(
     for (index, key), name in device_files(manifest).items():
         with document.at("devices", index, "config", key):
             path = resolver.path(name, folder)
-            texts[name] = decode_text(read_bytes(path, MAX_YAML_BYTES), path)
+            texts[name] = read_text(path, MAX_YAML_BYTES)
     return ModelSource(
         world_mjcf=world.mjcf,
         robots=robots,

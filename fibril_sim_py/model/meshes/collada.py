@@ -10,8 +10,7 @@ import numpy as np
 
 from ...core.math.linalg import product
 from ...errors import BadInputError
-from ...files.reading import decode_text
-from ...files.xml import parse_xml
+from ...files.xml import parse_xml, without_asides
 from .parts import MAX_TRIANGLES, Beside, Look, Part
 
 _LOOKS = ("library_images", "library_effects", "library_materials")
@@ -19,7 +18,7 @@ _MAX_NODES = 1_000_000
 
 
 def read_collada(data: bytes, beside: Beside) -> list[Part]:
-    root = parse_xml(decode_text(data, "COLLADA").lstrip(), "COLLADA")
+    root = parse_xml(without_asides(data), "COLLADA")
     if root.find("scene") is None:
         raise BadInputError("it has no <scene>")
     looks, bindings = _looks(root, beside), list[dict[str | None, Look]]()

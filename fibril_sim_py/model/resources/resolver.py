@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...errors import BadInputError, unknown
+from ...errors import unknown
 from ...files.reading import MissingFileError, user_path
 from . import gazebo_paths
 from .gazebo_paths import FuelAddress
@@ -28,8 +28,6 @@ class Resolver:
         self._shelves: dict[Path, list[tuple[Path, bool]]] = {}
 
     def path(self, reference: str, folder: Path) -> Path:
-        if "\0" in reference:
-            raise BadInputError(f"{reference!a} is not the name of a file")
         if match := re.fullmatch(r"(package|model)://([^/]+)/*(.*)", reference):
             return self._in_package(match[2], match[3], folder, is_a_model=match[1] == "model")
         if match := re.fullmatch(r"(?:file://)?\$\(find ([^)]+)\)/*(.*)", reference):

@@ -39,7 +39,7 @@ class Entities:
         ):
             raise RequestError(Result.RESULT_FEATURE_UNSUPPORTED, "filter by name or by a sphere")
         try:
-            names = list(names_matching(filters.filter, tuple(self._entity_manager.names())))
+            names = names_matching(filters.filter, self._entity_manager.names())
         except BadInputError as error:
             raise RequestError(Result.RESULT_OPERATION_FAILED, f"bad filter: {error}") from None
         if bounds.type == Bounds.TYPE_EMPTY:

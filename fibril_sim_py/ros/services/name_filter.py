@@ -1,51 +1,38 @@
-"""Picks names by a client's regular expression.
+"""Picks names by a client's POSIX regular expression."""
 
-A search can take for ever, and Python cannot interrupt one, so it runs in a process of its own.
-"""
+import math
+import time
+from collections.abc import Iterable
 
-import functools
-import json
-import re
-import subprocess
-import sys
+import regex
 
 from ...errors import BadInputError
 
-_LONGEST = 256
-_PATIENCE_S = 2
-_POSIX_CLASSES = {
-    "alpha": "A-Za-z",
-    "digit": "0-9",
-    "alnum": "A-Za-z0-9",
-    "upper": "A-Z",
-    "lower": "a-z",
-}
-_SEARCH = """
-import json, re, sys
-pattern, names = json.load(sys.stdin)
-json.dump([name for name in names if re.search(pattern, name)], sys.stdout)
-"""
+_MAX_CHARACTERS = 256
+_MAX_REPEATS = 100_000
+_TIMEOUT_S = 2
 
 
-@functools.lru_cache(16)  # Clients poll, with the same filter.
-def names_matching(pattern: str, names: tuple[str, ...]) -> tuple[str, ...]:
-    if len(pattern) > _LONGEST:
-        raise BadInputError(f"it is longer than {_LONGEST} characters")
-    for name, characters in _POSIX_CLASSES.items():
-        pattern = pattern.replace(f"[:{name}:]", characters)
-    if re.escape(pattern) == pattern:
-        return tuple(name for name in names if pattern in name)
+def names_matching(pattern: str, names: Iterable[str]) -> list[str]:
+    """Give the names in which the pattern is found. A search that takes too long is bad input."""
+    if len(pattern) > _MAX_CHARACTERS:
+        raise BadInputError(f"it is longer than {_MAX_CHARACTERS} characters")
+    # The compiler writes out each counted repeat, so nested ones could take all memory.
+    counts = regex.findall(r"\{\s*([0-9]+)", pattern)
+    if math.prod(max(int(count), 1) for count in counts) > _MAX_REPEATS:
+        raise BadInputError(f"its counts multiply to more than {_MAX_REPEATS}")
+    if "(?" in pattern:  # These extensions include recursion, and other ways to write a count.
+        raise BadInputError('"(?" is no part of a POSIX expression')
+    deadline_s = time.monotonic() + _TIMEOUT_S
+    found = []
     try:
-        re.compile(pattern)
-        found = subprocess.run(
-            [sys.executable, "-I", "-S", "-c", _SEARCH],
-            input=json.dumps([pattern, names]).encode(),
-            capture_output=True,
-            timeout=_PATIENCE_S,
-            check=True,
-        )
-    except (re.error, OverflowError, ValueError) as error:
+        expression = regex.compile(pattern)
+        for name in names:
+            left_s = max(deadline_s - time.monotonic(), 0)
+            if expression.search(name, timeout=left_s, concurrent=True):
+                found.append(name)
+    except regex.error as error:
         raise BadInputError(str(error)) from None
-    except subprocess.SubprocessError:
-        raise BadInputError(f"its search did not end within {_PATIENCE_S} s") from None
-    return tuple(json.loads(found.stdout))
+    except TimeoutError:
+        raise BadInputError(f"its search did not end within {_TIMEOUT_S} s") from None
+    return found

@@ -12,7 +12,7 @@ import signal
 import subprocess
 from collections.abc import Iterable
 
-from .reaper import stat_of
+from .tree import parent_of
 
 _DETACH, _SEIZE, _INTERRUPT = 17, 0x4206, 0x4207  # Requests of ptrace(2).
 _ANY_THREAD = 0x40000000  # __WALL
@@ -51,7 +51,7 @@ class Hold:
     def _let_go(self, tid: int) -> None:
         while news := os.waitid(os.P_PID, tid, os.WEXITED | os.WNOWAIT | _ANY_THREAD):
             if news.si_code != os.CLD_TRAPPED:
-                if tid != self.pid or stat_of(tid)[1:2] != [str(os.getpid())]:
+                if tid != self.pid or parent_of(tid) != os.getpid():
                     os.waitpid(tid, _ANY_THREAD)  # Its parent learns of its death only after this.
                 return
             is_our_doing = news.si_status >> 8  # Otherwise it stands at a signal, which it is due.

@@ -39,7 +39,7 @@ class ManagedProcess:
         environment = {"PYTHONUNBUFFERED": "1", **os.environ, **preload_environment()}
         self._nodes = NodeReports(self.mark)
         self._guardian = subprocess.Popen(
-            [sys.executable, "-I", "-S", reaper.__file__, self.mark],
+            [sys.executable, "-P", reaper.__file__, self.mark],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -69,9 +69,7 @@ class ManagedProcess:
         os.set_blocking(self._output, False)
         self.start_s = time.monotonic()
         pid = self.process.pid
-        self._words = CrashDetector(
-            lambda: reaper.survivors(str(pid), self.mark), lambda: is_shell(pid)
-        )
+        self._words = CrashDetector(lambda: reaper.survivors(pid, self.mark), lambda: is_shell(pid))
         self._rest = b""
         self._lock, self._has_ended = threading.Lock(), False
         self._thread = threading.Thread(target=self._follow, daemon=True)
@@ -100,7 +98,7 @@ class ManagedProcess:
     def is_running(self) -> bool:
         """Tell whether it lives, or anything that it has started does."""
         pid = self.process.pid
-        return self.process.poll() is None or bool(reaper.survivors(str(pid), self.mark))
+        return self.process.poll() is None or bool(reaper.survivors(pid, self.mark))
 
     def node_names(self, have_ended: bool) -> list[str]:
         """Give the nodes of its processes that have ended, or of those that have not."""

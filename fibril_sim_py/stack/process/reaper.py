@@ -6,48 +6,48 @@ of its input.
 
 import contextlib
 import os
-import signal
 import sys
 import time
+
+import psutil
 
 MARK = "FIBRIL_SIM_RUN"  # In the environment, so that a daemon which leaves its session is found.
 
 
-def is_marked(pid: int, mark: str) -> bool:
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:
-        return f"{MARK}={mark}".encode() in file.read().split(b"\0")
+def is_marked(process: psutil.Process, mark: str) -> bool:
+    """Tell whether a process has inherited a run's mark."""
+    with contextlib.suppress(psutil.Error):
+        return bool(process.environ().get(MARK) == mark)
     return False
 
 
-def stat_of(pid: int) -> list[str]:
-    """Its state, parent, group, session and so on; nothing if it has gone."""
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", errors="replace") as file:
-        return file.read().rpartition(")")[2].split()
-    return []
-
-
-def all_pids() -> list[int]:
-    return sorted(int(name) for name in os.listdir("/proc") if name.isdecimal())
-
-
-def survivors(session: str, mark: str) -> list[int]:
-    living = {pid: stat for pid in all_pids() if (stat := stat_of(pid)) and stat[0] != "Z"}
-    found = [pid for pid, stat in living.items() if stat[3] == session or is_marked(pid, mark)]
-    for parent in found:
-        found += [
-            pid for pid, stat in living.items() if stat[1] == str(parent) and pid not in found
-        ]
+def survivors(session: int, mark: str) -> list[int]:
+    """Give the living processes that are in a session or have its mark, and their descendants."""
+    found = []
+    parents = {}
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, ProcessLookupError):
+            process = psutil.Process(pid)
+            if process.status() == psutil.STATUS_ZOMBIE:
+                continue
+            if os.getsid(pid) == session or is_marked(process, mark):
+                found.append(pid)
+            else:
+                parents[pid] = process.ppid()
+    for ancestor in found:  # The list grows as it is walked.
+        found += [pid for pid, parent in parents.items() if parent == ancestor]
     return found
 
 
 def _main() -> None:
-    session = sys.stdin.read().strip()
+    session = int(sys.stdin.read() or -1)
     for _ in range(500):
-        if not (pids := survivors(session, sys.argv[1])):
+        pids = survivors(session, sys.argv[1])
+        if not pids:
             break
         for pid in pids:
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
+            with contextlib.suppress(psutil.Error):
+                psutil.Process(pid).kill()
         time.sleep(0.01)
 
 

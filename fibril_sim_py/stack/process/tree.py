@@ -5,7 +5,9 @@ import os
 import re
 from pathlib import Path
 
-from .reaper import all_pids, is_marked, stat_of
+import psutil
+
+from .reaper import is_marked
 
 _MAX_ANCESTORS = 3  # `ros2 run` or a shell may stand between a launcher and us.
 # How DDS and Zenoh name their own threads.
@@ -13,9 +15,16 @@ _MIDDLEWARE = re.compile(r"dds\.|recv|tev$|gc$|dq\.|sendq$|rx-|tx-|net-|acc-|rCo
 
 
 def _words(pid: int) -> list[str]:
-    with contextlib.suppress(OSError):
-        return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
+    with contextlib.suppress(psutil.Error):
+        return list(psutil.Process(pid).cmdline())
     return []
+
+
+def parent_of(pid: int) -> int:
+    """Give the id of a process's parent, or 0 if the process has gone."""
+    with contextlib.suppress(psutil.Error):
+        return int(psutil.Process(pid).ppid())
+    return 0
 
 
 def is_launcher(pid: int) -> bool:
@@ -69,20 +78,23 @@ class ProcessTree:
     def adopt_our_launcher(self) -> None:
         pid = os.getpid()
         for _ in range(_MAX_ANCESTORS):
-            pid = int(stat[1]) if (stat := stat_of(pid)) else 0
+            pid = parent_of(pid)
             if is_launcher(pid):
                 return self.adopt(pid)
 
     def pids(self) -> list[int]:
-        known, now = self._is_member, all_pids()
+        known, now = self._is_member, psutil.pids()
         for gone in known.keys() - set(now):
             del known[gone]
         return [pid for pid in now if self._has(pid, known)]
 
     def _has(self, pid: int, known: dict[int, bool]) -> bool:
-        if pid not in known:
-            if pid in self._roots or pid <= 1 or pid == os.getpid() or not (stat := stat_of(pid)):
-                return pid in self._roots
-            marks = filter(None, self._roots.values())
-            known[pid] = self._has(int(stat[1]), known) or any(is_marked(pid, m) for m in marks)
-        return known[pid]
+        if pid in self._roots:
+            return True
+        if pid not in known and pid > 1 and pid != os.getpid():
+            with contextlib.suppress(psutil.Error):
+                process = psutil.Process(pid)
+                marks = filter(None, self._roots.values())
+                is_descendant = self._has(process.ppid(), known)
+                known[pid] = is_descendant or any(is_marked(process, mark) for mark in marks)
+        return known.get(pid, False)

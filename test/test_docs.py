@@ -55,7 +55,7 @@ def test_the_examples_run(page, tmp_path, domain, monkeypatch):
             assert result.returncode == 0, result.stderr
         elif language == "console":
             for command, *lines in (part.splitlines() for part in text.split("$ fibril-sim ")[1:]):
-                printed = cli(*shlex.split(command))
+                printed = cli(*shlex.split(command), status=int(name) if kind == "status" else 0)
                 assert all(line in printed for line in lines), printed
 
 
@@ -89,3 +89,10 @@ def test_each_link_leads_somewhere(page):
             assert anchor in [
                 heading.lower().replace(" ", "-").replace("'", "") for heading in headings
             ], target
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "contributing.md"])
+def test_each_file_that_a_contributor_is_sent_to_exists(page):
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs" / page).read_text())
+    assert named
+    assert [n for n in named if not (ROOT / "fibril_sim_py" / n).exists() and not (ROOT / n).exists()] == []

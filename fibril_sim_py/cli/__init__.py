@@ -1,1 +1,1 @@
-"""The `fibril-sim` command, and the entry point of the node."""
+"""Implements the `fibril-sim` command and the entry point of the node."""

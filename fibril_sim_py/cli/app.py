@@ -1,4 +1,4 @@
-"""The `fibril-sim` command line. Each command imports what it needs only when it runs."""
+"""Defines the `fibril-sim` command line. Each command imports what it needs only when it runs."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -144,7 +144,7 @@ def replay(
     ] = None,
     plugin: Plugins = None,
 ) -> None:
-    """Re-simulate a trace, and compare."""
+    """Re-simulate a trace, and compare the result with the recording."""
     stop = stop_on_signal()
     from ..recording.recorder import RecordingPaths
     from .runs import replay_trace
@@ -172,7 +172,7 @@ def inspect(
     xacro_arg: XacroArguments = None,
     json: Json = False,
 ) -> None:
-    """Show what a model is understood to be: its joints, axes, limits and findings."""
+    """Show how a model is read: its joints, axes, limits and findings."""
     from .inspection import inspect_model
 
     inspect_model(model, base, package_path or [], xacro_arg or [], json)
@@ -208,13 +208,16 @@ def import_project(
     from .imports import write_project
     from .options import folders_of, pairs_of
 
-    if robot and robot[1:]:
+    if robot and len(robot) > 1:
         raise BadInputError("give one --robot; for more, <include> them in the world")
-    world, one, bridge = (p and user_path(p) for p in (world, robot[0] if robot else None, bridge))
-    folders, arguments = folders_of(package_path or []), pairs_of(xacro_arg or [])
+    world = user_path(world) if world else None
+    robot_path = user_path(robot[0]) if robot else None
+    bridge = user_path(bridge) if bridge else None
+    folders = folders_of(package_path or [])
+    arguments = pairs_of(xacro_arg or [])
     sources = Sources(
         world,
-        one,
+        robot_path,
         pose,
         bridge,
         folders,
@@ -258,7 +261,7 @@ def sweep(
     stop = stop_on_signal()
     from .sweeps import SweepArguments, run_sweep
 
-    how = SweepArguments(
+    arguments = SweepArguments(
         duration_s=duration,
         seeds=seeds,
         grid=grid or [],
@@ -273,7 +276,7 @@ def sweep(
         shrink_runs=shrink_runs if shrink else 0,
         resume=resume,
     )
-    run_sweep(manifest, how, out, overwrite, stop)
+    run_sweep(manifest, arguments, out, overwrite, stop)
 
 
 @app.command("map")
@@ -378,7 +381,7 @@ def video(
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
-    """Write a film of a trace."""
+    """Write a video of a trace."""
     from ..views.video import VideoOptions
     from .traces import shoot
 

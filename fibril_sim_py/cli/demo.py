@@ -1,4 +1,4 @@
-"""`fibril-sim demo`: the shipped example, with its topics and a status line."""
+"""Implements `fibril-sim demo`: runs the shipped example, and prints its topics and status."""
 
 import shlex
 import sys
@@ -37,7 +37,10 @@ _CAMERA = {
 
 
 def config_folder() -> Path:
-    """In a source tree it is beside the package; once installed, under the prefix's `share`."""
+    """Find the folder of the example files.
+
+    In a source tree it is beside the package. Once installed, it is under the prefix's `share`.
+    """
     package = Path(__file__).absolute().parents[1]
     shared = (prefix / "share/fibril_sim_py/config" for prefix in package.parents)
     for folder in (package.resolve().parent / "config", *shared):
@@ -47,6 +50,8 @@ def config_folder() -> Path:
 
 
 class _StatusLine:
+    """Prints the time, the real-time factor and the rover's latest odometry on one line."""
+
     def __init__(self) -> None:
         self._odometry: OdometrySample | None = None
 
@@ -59,14 +64,17 @@ class _StatusLine:
         line = f"t {health.session_time_ns / NS_PER_S:6.1f} s | "
         line += "paused" if health.host.paused else f"{health.realtime_factor:.2f} x real time"
         if odometry := self._odometry:
-            (x_m, y_m, _), yaw_rad = odometry.position_m, yaw_of(odometry.orientation_wxyz)
+            x_m, y_m, _ = odometry.position_m
+            yaw_rad = yaw_of(odometry.orientation_wxyz)
             line += f" | x {x_m:+.2f} m, y {y_m:+.2f} m, yaw {yaw_rad:+.2f}"
             line += f" | {odometry.linear_velocity_mps[0]:+.2f} m/s"
         write(sys.stdout, f"\r\x1b[K{line}" if sys.stdout.isatty() else f"{line}\n")
 
 
 def _introduce(simulation: "SimulationNode[StackSupervisor]") -> None:
-    wiring, folder = simulation.wiring, config_folder() / "demo"
+    """Print the topics and some commands to try, and start the status line."""
+    wiring = simulation.wiring
+    folder = config_folder() / "demo"
     say("A rover circles the coffee table, until you send it cmd_vel.\n")
     for channel in simulation.publishers.by_channel:
         device = wiring.sources.get(channel)
@@ -74,7 +82,8 @@ def _introduce(simulation: "SimulationNode[StackSupervisor]") -> None:
         say(f"  out  /{channel.topic.lstrip('/'):<28} {channel.type:<32} {rate}".rstrip())
     for ingress in wiring.ingress:
         say(f"  in   /{ingress.channel.topic:<28} {' or '.join(ingress.bridge.message_types)}")
-    python, program = shlex.quote(sys.executable), shlex.quote(str(Path(sys.argv[0]).absolute()))
+    python = shlex.quote(sys.executable)
+    program = shlex.quote(str(Path(sys.argv[0]).absolute()))
     say(f"""
 Try, in another terminal:
   {python} {shlex.quote(str(folder / "drive.py"))} 0.3 0.0
@@ -108,7 +117,8 @@ def run_demo(
         trace_path=str(trace or ""),
         overwrite=overwrite,
     )
-    devices = read_manifest(manifest := folder / "simulation.yaml").data["devices"]
+    manifest = folder / "simulation.yaml"
+    devices = read_manifest(manifest).data["devices"]
     plan = load_plan(manifest, overrides={"devices": [*devices, _CAMERA]} if camera else None)
     run_node([], options, stop, _introduce, plan)
     advice = f"; repeat it with: fibril-sim replay {shlex.quote(str(trace))}" if trace else ""

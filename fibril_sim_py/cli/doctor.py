@@ -1,4 +1,4 @@
-"""`fibril-sim doctor`."""
+"""Implements `fibril-sim doctor`."""
 
 import importlib.util
 import os
@@ -19,6 +19,7 @@ from ..ros.topics.publishers import NO_TF
 from .signals import FAILED
 from .terminal import say
 
+# For each optional module: what its absence means, and the package that provides it.
 _FROM_ROS = {
     "simulation_interfaces": ("its standard services are not offered", "simulation-interfaces"),
 }
@@ -31,14 +32,15 @@ _FROM_PIP = {
     "matplotlib": ("there is no trace plot", "matplotlib"),
     "distributed": ("sweeps cannot use a cluster", "dask[distributed]"),
 }
-_BUILT_ON = {"numpy": ("scipy", "cv2", "matplotlib"), "pytest": ("launch_testing",)}
+_DEPENDENTS = {"numpy": ("scipy", "cv2", "matplotlib"), "pytest": ("launch_testing",)}
 
 
-def _has_the_wheels() -> bool:
+def _has_ros_wheels() -> bool:
     return is_installed("ros_wheels_bootstrapper")
 
 
-def _what_is_absent() -> Iterator[str]:
+def _missing_packages() -> Iterator[str]:
+    """Describe each optional package that is not installed, and how to install it."""
     distribution = os.environ.get("ROS_DISTRO")
     for module, (effect, package) in _FROM_ROS.items():
         if not is_installed(module):
@@ -49,12 +51,18 @@ def _what_is_absent() -> Iterator[str]:
             yield f"no {module}, so {effect}; type: {pip_command(package)}"
 
 
-def _what_is_shadowed() -> Iterator[str]:
-    """A virtual environment may hide a library from those outside it that were built on it."""
-    for name, users in _BUILT_ON.items():
+def _shadowed_packages() -> Iterator[str]:
+    """Describe each library of the virtual environment that hides another major version.
+
+    That breaks the packages outside the environment that were built on the hidden version.
+    """
+    for name, dependents in _DEPENDENTS.items():
         versions = list(dict.fromkeys(d.version for d in metadata.distributions(name=name)))
-        origins = {user: spec.origin for user in users if (spec := importlib.util.find_spec(user))}
-        outside = [u for u, file in origins.items() if file and not file.startswith(sys.prefix)]
+        outside = []
+        for dependent in dependents:
+            spec = importlib.util.find_spec(dependent)
+            if spec and spec.origin and not spec.origin.startswith(sys.prefix):
+                outside.append(dependent)
         if outside and len({version.partition(".")[0] for version in versions}) > 1:
             yield (
                 f"{name} {versions[0]} hides the system's {versions[-1]}, which breaks "
@@ -63,8 +71,8 @@ def _what_is_shadowed() -> Iterator[str]:
 
 
 def _installation_problems() -> Iterator[str]:
-    yield from _what_is_shadowed()
-    if _has_the_wheels() and os.path.isdir(f"/opt/ros/{os.environ.get('ROS_DISTRO', '-')}"):
+    yield from _shadowed_packages()
+    if _has_ros_wheels() and os.path.isdir(f"/opt/ros/{os.environ.get('ROS_DISTRO', '-')}"):
         yield "the ROS wheels are installed beside a sourced ROS; use a shell with only one of them"
     if is_installed("rclpy") and not is_installed("tf2_msgs"):
         yield NO_TF
@@ -77,9 +85,10 @@ def _installation_problems() -> Iterator[str]:
 
 
 def run_doctor(wait_s: float) -> None:
+    """Check the installation and the ROS graph, and exit with a failure if either has a problem."""
     say(f"fibril_sim_py {VERSION}, MuJoCo {mujoco.__version__}, Python {platform.python_version()}")
     problems = list(_installation_problems())
-    notes = list(_what_is_absent())
+    notes = list(_missing_packages())
     try:
         with private_node("_fibril_sim_doctor", []) as node:
             from ..ros.doctor import GraphCheck

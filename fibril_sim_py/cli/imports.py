@@ -1,4 +1,4 @@
-"""`fibril-sim import`."""
+"""Implements `fibril-sim import`."""
 
 import os
 import re
@@ -16,6 +16,7 @@ from .terminal import say, still_busy, warn
 
 
 def write_project(sources: Sources, out: Path, overwrite: bool) -> None:
+    """Import a project, write its files in `out`, and print how to start it."""
     out = user_path(out)
     for name in (MANIFEST_NAME, ROS_NAME):
         check_is_free(out / name, overwrite)
@@ -30,7 +31,8 @@ def write_project(sources: Sources, out: Path, overwrite: bool) -> None:
     for warning in (*imported.warnings, *_unused_arguments(sources, inputs)):
         warn(warning)
     say(report(imported.entries))
-    manifest, ros = (shlex.quote(str(out / name)) for name in (MANIFEST_NAME, ROS_NAME))
+    manifest = shlex.quote(str(out / MANIFEST_NAME))
+    ros = shlex.quote(str(out / ROS_NAME))
     parameters = f"-p manifest_path:={manifest} -p ros_config_path:={ros}"
     say(f"wrote {', '.join(imported.files)} in {out}; to start it, type:")
     say(f"  fibril_simulation_node --ros-args {parameters}")
@@ -39,6 +41,7 @@ def write_project(sources: Sources, out: Path, overwrite: bool) -> None:
 
 
 def _unused_arguments(sources: Sources, inputs: set[Path]) -> Iterator[str]:
+    """Give a warning for each xacro argument that no input file mentions."""
     texts = [path.read_bytes() for path in inputs] if sources.xacro_args else []
     for name in sources.xacro_args:
         mention = re.compile(rb"""((arg|var)\W+(name\W+)?)%s\b""" % re.escape(os.fsencode(name)))

@@ -1,4 +1,4 @@
-"""`fibril-sim inspect`."""
+"""Implements `fibril-sim inspect`."""
 
 import re
 from collections import defaultdict
@@ -34,7 +34,10 @@ def inspect_model(
     xacro_args: Sequence[str],
     as_json: bool,
 ) -> None:
-    path, folders, arguments = user_path(path), folders_of(package_paths), pairs_of(xacro_args)
+    """Print the bodies, joints, mobile bases and findings of a model or a manifest."""
+    path = user_path(path)
+    folders = folders_of(package_paths)
+    arguments = pairs_of(xacro_args)
     with still_busy(f"loading {path.name}"):
         if is_model_file(path) and is_world_file(path):
             scene = scene_of_world(path, folders, arguments)
@@ -49,7 +52,8 @@ def inspect_model(
     if scene.document:
         bases, findings = measure_tracks(scene.document, path.parent)
         findings = contract.findings + findings
-        if IMPORTED.encode() in path.read_bytes():  # Its own comments say what became of those.
+        # An imported manifest has comments that say what became of the elements in these findings.
+        if IMPORTED.encode() in path.read_bytes():
             findings = [finding for finding in findings if not _FOR_IMPORT.search(finding.message)]
         contract = structs.replace(contract, bases=bases, findings=findings)
     if as_json:
@@ -59,15 +63,15 @@ def inspect_model(
         f"{path.name}: {contract.base} base, {contract.dof} degrees of freedom, "
         f"{contract.mass_kg:.6g} kg\n"
     )
-    say("\n".join(["world", *_tree(contract)]))
+    say("\n".join(["world", *_tree_lines(contract)]))
     for measured in contract.bases:
-        say(f"\n{_base(measured)}")
+        say(f"\n{_base_text(measured)}")
     say(f"\n{counted(len(contract.findings), 'finding')}")
     for finding in contract.findings:
         say(f"  {finding.severity}: {finding.message}")
 
 
-def _base(base: BaseContract) -> str:
+def _base_text(base: BaseContract) -> str:
     text = (
         f'device "{base.device}": wheel radius {base.wheel_radius_m:.4g} m, '
         f"track {base.track_m:.4g} m"
@@ -81,11 +85,15 @@ def _base(base: BaseContract) -> str:
     )
 
 
-def _joint(joint: JointContract) -> str:
+def _axis_text(axis: Sequence[float]) -> str:
+    # Adding 0 turns -0.0 into 0.0.
+    return " ".join(f"{round(value, 3) + 0:g}" for value in axis)
+
+
+def _joint_text(joint: JointContract) -> str:
     unit, effort_unit = ("m", "N") if joint.type == "prismatic" else ("rad", "N m")
-    local, world = (
-        " ".join(f"{round(v, 3) + 0:g}" for v in a) for a in (joint.axis_local, joint.axis_world)
-    )
+    local = _axis_text(joint.axis_local)
+    world = _axis_text(joint.axis_world)
     parts = [
         f"{joint.name or '(unnamed)'}: {joint.type}",
         f"axis ({local}), in the world ({world})" if joint.type != "spherical" else "",
@@ -99,8 +107,10 @@ def _joint(joint: JointContract) -> str:
     return "; ".join(filter(None, parts))
 
 
-def _tree(contract: ModelContract) -> Iterator[str]:
-    children, joints = defaultdict(list), defaultdict(list)
+def _tree_lines(contract: ModelContract) -> Iterator[str]:
+    """Draw the kinematic tree as lines of text, with each body's joints under it."""
+    children = defaultdict(list)
+    joints = defaultdict(list)
     for body in contract.bodies:
         children[body.parent].append(body)
     for joint in contract.joints:
@@ -109,10 +119,15 @@ def _tree(contract: ModelContract) -> Iterator[str]:
     def below(parent: str, indent: str) -> Iterator[str]:
         for body in children[parent]:
             branch, trunk = ("└─ ", "   ") if body is children[parent][-1] else ("├─ ", "│  ")
-            link = ", floating" if body.floating else "" if joints[body.name] else ", fixed"
+            if body.floating:
+                link = ", floating"
+            elif joints[body.name]:
+                link = ""
+            else:
+                link = ", fixed"
             yield f"{indent}{branch}{body.name} ({body.mass_kg:.4g} kg{link})"
             bar = "│ " if children[body.name] else "  "
-            yield from (f"{indent}{trunk}{bar}{_joint(joint)}" for joint in joints[body.name])
+            yield from (f"{indent}{trunk}{bar}{_joint_text(joint)}" for joint in joints[body.name])
             yield from below(body.name, indent + trunk)
 
     return below("world", "")

@@ -1,4 +1,4 @@
-"""JSON Schemas of the two YAML files, for editors, made from the types that load them."""
+"""Makes JSON Schemas of the two YAML files, for editors, from the types that load them."""
 
 import json
 import math
@@ -25,8 +25,13 @@ _DRAW: dict[str, Any] = {
 
 
 def schema_text(kind: str) -> str:
+    """Give the schema of "manifest" or "ros", with the config of every installed plugin."""
     root, registries = _FILES[kind]
-    plugins = [(entry, name, r.load(name)) for entry, r in registries.items() for name in r.names()]
+    plugins = [
+        (entry, name, registry.load(name))
+        for entry, registry in registries.items()
+        for name in registry.names()
+    ]
     (top, *configs), definitions = msgspec.json.schema_components(
         [root, *(plugin.config_type for _, _, plugin in plugins)]
     )
@@ -47,6 +52,7 @@ def schema_text(kind: str) -> str:
 
 
 def _allow_draws(schema: Any) -> Any:
+    """Give a copy of a schema in which a random draw may replace any number or array."""
     if isinstance(schema, list):
         return [_allow_draws(item) for item in schema]
     if not isinstance(schema, dict):
@@ -60,7 +66,9 @@ def _allow_draws(schema: Any) -> Any:
 
 
 def _allow_degrees(definition: dict[str, Any]) -> None:
-    properties, required = definition.get("properties", {}), definition.get("required", [])
+    """Add a `_deg` alternative to each `_rad` property, and forbid giving both."""
+    properties = definition.get("properties", {})
+    required = definition.get("required", [])
     for radians in [name for name in properties if name.endswith("_rad")]:
         degrees = radians.removesuffix("_rad") + "_deg"
         properties[degrees] = _in_degrees(properties[radians])
@@ -72,9 +80,10 @@ def _allow_degrees(definition: dict[str, Any]) -> None:
 
 
 def _in_degrees(schema: dict[str, Any]) -> dict[str, Any]:
+    """Give the schema of an angle with its bounds in degrees, and with no default."""
     bounds = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
-    turned = {key: value for key, value in schema.items() if key != "default"}
-    turned |= {key: round(math.degrees(schema[key]), 6) for key in bounds if key in schema}
+    converted = {key: value for key, value in schema.items() if key != "default"}
+    converted |= {key: round(math.degrees(schema[key]), 6) for key in bounds if key in schema}
     if "anyOf" in schema:
-        turned["anyOf"] = [_in_degrees(option) for option in schema["anyOf"]]
-    return turned
+        converted["anyOf"] = [_in_degrees(option) for option in schema["anyOf"]]
+    return converted

@@ -1,4 +1,4 @@
-"""The entry point of `fibril-sim`. It imports little, so that it soon has hold of Ctrl-C."""
+"""Starts `fibril-sim`. It imports little, so that it handles Ctrl-C as early as possible."""
 
 from .signals import exit_after
 

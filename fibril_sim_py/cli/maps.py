@@ -1,4 +1,4 @@
-"""`fibril-sim map`."""
+"""Implements `fibril-sim map`."""
 
 import json
 import math
@@ -14,16 +14,20 @@ from ..manifest.preview import is_model_file, scene_of_manifest, scene_of_world
 from ..model.maps.slice import slice_world
 from .terminal import say, still_busy
 
-_OCCUPIED, _FREE = 0, 254
+_OCCUPIED = 0
+_FREE = 254
 
 
 def write_world_map(
     world: Path, out: Path, height_m: float, resolution_m: float, overwrite: bool
 ) -> None:
+    """Slice a world at a height, and write the result as a Nav2 map: a YAML file and a PGM."""
     if not (math.isfinite(height_m) and 1e-3 <= resolution_m <= 10):
         raise BadInputError("--height must be finite, and --resolution between 0.001 and 10 m")
-    world, out = user_path(world), user_path(out)
-    out = out if out.suffix in (".yaml", ".yml") else Path(f"{out}.yaml")
+    world = user_path(world)
+    out = user_path(out)
+    if out.suffix not in (".yaml", ".yml"):
+        out = Path(f"{out}.yaml")
     image = out.with_suffix(".pgm")
     with files_read() as inputs, still_busy(f"loading {world.name}"):
         scene = scene_of_world(world) if is_model_file(world) else scene_of_manifest(world)

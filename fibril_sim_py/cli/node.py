@@ -1,4 +1,4 @@
-"""The entry point of `fibril_simulation_node`. It imports little until it has hold of Ctrl-C."""
+"""Starts `fibril_simulation_node`. It imports little until its Ctrl-C handler is installed."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`fibril-sim run` and `fibril-sim replay`."""
+"""Implements `fibril-sim run` and `fibril-sim replay`."""
 
 import sys
 import threading
@@ -26,6 +26,8 @@ from .terminal import progress, say, warn
 
 
 class RunArguments(NamedTuple):
+    """Holds the options of `fibril-sim run` that say how to run the manifest."""
+
     duration_s: float
     seed: int | None
     until_met: bool
@@ -40,6 +42,7 @@ def run_manifest(
     plugins: Sequence[Path],
     stop: threading.Event,
 ) -> None:
+    """Make one run, and print its summary. A run that fails raises `SimulationError`."""
     until_ns = duration_to_ns(running.duration_s, "--duration")
     plan = load_plan(manifest, seed=running.seed)
     plan.check_duration(running.duration_s)
@@ -66,8 +69,9 @@ def run_manifest(
     if session.validator.refused:
         validator = session.validator
         warn(f"{validator.refused} inputs were refused; the last: {validator.last_refusal}")
-    for line in _standings(session) if session.time_ns else ():
-        say(f"  {line}")
+    if session.time_ns:
+        for line in _expectation_lines(session):
+            say(f"  {line}")
     if outcome == "completed" and (events_left := session.events_left()):
         warn("; ".join(events_left))
     if launch and session.time_ns and run.not_repeatable is not None:
@@ -81,7 +85,7 @@ def run_manifest(
         sys.exit(stopped_status())
 
 
-def _falls_short(sample: object) -> bool:
+def _reports_unfollowed_command(sample: object) -> bool:
     if isinstance(sample, GoalStatus):
         return sample.has_failed
     return isinstance(sample, TwistLimited | JointDriveStatus) and bool(sample.reason)
@@ -91,9 +95,13 @@ class _OutputCounter:
     """Counts each device's outputs, and times the run from its first step."""
 
     def __init__(self, show: Callable[[float], None], until_ns: int, warns: bool) -> None:
-        self._show, self._until_ns, self._warns = show, until_ns, warns
-        self._counts, self._limited = Counter[str](), Counter[str]()
-        self._start_s, self.wall_s = time.perf_counter(), 1.0
+        self._show = show
+        self._until_ns = until_ns
+        self._warns = warns
+        self._counts = Counter[str]()
+        self._limited = Counter[str]()
+        self._start_s = time.perf_counter()
+        self.wall_s = 1.0
 
     def note(self, frame: SimulationHostFrame) -> None:
         if not frame.session_time_ns:
@@ -102,7 +110,7 @@ class _OutputCounter:
         self.wall_s = time.perf_counter() - self._start_s
         for output in frame.outputs:
             self._counts[output.device] += 1
-            if _falls_short(output.sample):
+            if _reports_unfollowed_command(output.sample):
                 if self._warns and not self._limited[output.device]:
                     warn(f'"{output.device}" did not follow a command: {output.sample.reason}')
                 self._limited[output.device] += 1
@@ -111,10 +119,14 @@ class _OutputCounter:
     def lines(self) -> Iterator[str]:
         for device, total in self._counts.items():
             limited = self._limited[device]
-            yield f"{device}: {total} outputs" + f", {limited} of them about limits" * bool(limited)
+            line = f"{device}: {total} outputs"
+            if limited:
+                line += f", {limited} of them about limits"
+            yield line
 
 
-def _standings(session: Session) -> Iterator[str]:
+def _expectation_lines(session: Session) -> Iterator[str]:
+    """Give a line for each expectation: its verdict, or its state so far if it has none."""
     decided = {verdict.expectation for verdict in (*session.verdicts, *session.misses())}
     for verdict in session.standings():
         so_far = f"{verdict.expectation} {'held throughout' if verdict.met else 'is undecided'}"
@@ -131,14 +143,18 @@ def replay_trace(
     viewer: bool,
     stop: threading.Event,
 ) -> None:
+    """Replay a trace, and print how the replay compares with the recording."""
     from ..runner.replay import replay_with_outputs
     from ..trace.reader import Trace
     from ..trace.replayer import ReplayPlan
 
     setup = ReplayPlan(Trace(path), manifest, skip_events)
     setup.check_deadlines()
-    for warning in (*setup.warnings, *(setup.plan.warnings if manifest else ())):
+    for warning in setup.warnings:
         warn(warning)
+    if manifest:
+        for warning in setup.plan.warnings:
+            warn(warning)
     document = read_ros_config(ros_config) if ros_config else None
     loaded()
     with progress("replaying") as show:
@@ -159,8 +175,10 @@ def replay_trace(
         say("the trace is cut short, with no end record; it was replayed as far as it goes")
     if result.outcome == "failed":
         say(f"the recorded run failed: {result.message}")
-    for event in (*result.verdicts, *filter(None, [result.fault])):
-        say(f"in this replay: {event}")
+    for verdict in result.verdicts:
+        say(f"in this replay: {verdict}")
+    if result.fault:
+        say(f"in this replay: {result.fault}")
     if setup.is_changed and result.outcome == "failed" and outcome.status == "completed":
         say("with this change, it passes, on the recorded commands")
     if outcome.status == "failed":

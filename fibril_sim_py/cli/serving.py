@@ -24,7 +24,10 @@ def run_node(
     on_ready: Callable[["SimulationNode[StackSupervisor]"], None],
     plan: "SimulationPlan | None" = None,
 ) -> None:
-    """A run has one simulator. Where a run has launched this process, it only waits for the end."""
+    """Run the node until it ends, and call `on_ready` once it is set up.
+
+    A run has only one simulator. So if a run has launched this process, it only waits for `stop`.
+    """
     if os.environ.get(MARK):
         loaded()
         warn(

@@ -1,4 +1,4 @@
-"""`fibril-sim sweep --shrink`."""
+"""Implements `fibril-sim sweep --shrink`."""
 
 import itertools
 import shlex
@@ -26,7 +26,12 @@ def shrink_the_first(
     width: int,
     stop: threading.Event,
 ) -> None:
-    if not (failed := [(job, row) for job, row in done if row.outcome == "failed"]):
+    """Shrink the first failed run, and write `minimal.yaml` and `minimal.mcap`.
+
+    `budget` is the maximum number of runs, and `run` makes `width` of them at once.
+    """
+    failed = [(job, row) for job, row in done if row.outcome == "failed"]
+    if not failed:
         return say("no run failed, so there is nothing to shrink")
     job, row = failed[0]
     say(f"shrinking run {job.run}, within {counted(budget, 'run')}")
@@ -34,9 +39,9 @@ def shrink_the_first(
         counter = itertools.count(1)
 
         def counted_run(jobs: list[Job]) -> Iterator[RunResult]:
-            for each in run(jobs):
+            for result in run(jobs):
                 show(next(counter) / budget)
-                yield each
+                yield result
 
         shrunk = Shrinker(job, row, counted_run, budget, width).shrink()
     if stop.is_set():
@@ -49,15 +54,15 @@ def shrink_the_first(
         lines += section(key, value)
     text = "".join(f"{line}\n" for line in lines)
     folder.write({"minimal.yaml": text.encode(), "minimal.mcap": shrunk.row.trace})
-    return _tell(shrunk, job, folder.folder)
+    return _print_result(shrunk, job, folder.folder)
 
 
-def _tell(shrunk: Shrunk, job: Job, folder: Path) -> None:
+def _print_result(shrunk: Shrunk, job: Job, folder: Path) -> None:
     left = (counted(len(shrunk.manifest.get(f"{kind}s", ())), kind) for kind in ("event", "object"))
-    # A piece is shown to be needed only by a run without it that repeats.
-    is_shown = shrunk.is_least and shrunk.row.not_repeatable == ""
+    # Only a repeatable run without an event or an object proves that it is needed.
+    is_proven = shrunk.is_least and shrunk.row.not_repeatable == ""
     say(
-        f"it {'needs' if is_shown else 'still fails with'} {' and '.join(left)}, of "
+        f"it {'needs' if is_proven else 'still fails with'} {' and '.join(left)}, of "
         f"{shrunk.pieces_before}, and fails at {format_s(shrunk.row.failed_ns)}; that took "
         f"{counted(shrunk.runs, 'run')}"
     )
@@ -69,6 +74,8 @@ def _tell(shrunk: Shrunk, job: Job, folder: Path) -> None:
     if launch := job.setup.launch:
         command = shlex.join(launch.filled({"seed": str(job.seed), **job.variant.texts}).words)
         words = ["fibril-sim", "run", str(folder / "minimal.yaml"), "--launch", command]
-        words += ["--ros-config", job.setup.ros_config.name] if job.setup.ros_config else []
-        words += [word for plugin in job.setup.plugins for word in ("--plugin", plugin.path)]
+        if job.setup.ros_config:
+            words += ["--ros-config", job.setup.ros_config.name]
+        for plugin in job.setup.plugins:
+            words += ["--plugin", plugin.path]
         say(f"run it with: {shlex.join(words)} --duration {shrunk.duration_ns / NS_PER_S:g}")

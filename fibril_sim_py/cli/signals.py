@@ -1,4 +1,4 @@
-"""How a command ends: its signals, the message of its error, and its exit status."""
+"""Ends a command: handles its signals, prints its error, and sets its exit status."""
 
 import os
 import signal
@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-FAILED, BAD_INPUT = 1, 2
+FAILED = 1
+BAD_INPUT = 2
 LONGEST_STOP_S = 60
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LOADING_GRACE_S = 0.5
@@ -48,21 +49,28 @@ def exit_after(command: Callable[[], object]) -> NoReturn:
 
     if lost_output:
         complain(f"cannot write the output: {lost_output[0]}")
-    sys.exit(status or FAILED if lost_output else status)  # type: ignore[arg-type]
+        status = status or FAILED
+    sys.exit(status)  # type: ignore[arg-type]
 
 
 def stop_on_signal(is_a_normal_end: bool = False) -> threading.Event:
-    """From here on SIGINT, SIGTERM and SIGHUP, however many, only ask for an orderly end.
+    """Give an event that SIGINT, SIGTERM and SIGHUP set from now on, to ask for an orderly end.
 
-    Until `loaded` is called nothing has been written, so then they soon end the process outright.
-    A signal `is_a_normal_end` for a server, which then exits with status 0.
+    Further signals change nothing. Until `loaded` is called nothing has been written, so a signal
+    before then soon ends the process outright. A server passes `is_a_normal_end`, and then exits
+    with status 0.
     """
     from .terminal import complain, say, tell_of_waiting
 
-    def end_if_it_does_not() -> None:
-        """Python runs no handler while the main thread is in MuJoCo's compiler, but writes here."""
-        while (number := os.read(signals, 1)[0]) not in _SIGNALS:
-            continue
+    def force_exit_if_stuck() -> None:
+        """Wait for a signal, and end the process if it is still loading or does not stop.
+
+        Python runs no handler while the main thread is in MuJoCo's compiler, but it does write the
+        signal's number to the wakeup pipe.
+        """
+        number = os.read(read_end, 1)[0]
+        while number not in _SIGNALS:
+            number = os.read(read_end, 1)[0]
         if not _loaded.wait(_LOADING_GRACE_S):
             say("stopped while loading")
             os._exit(0 if is_a_normal_end else 128 + number)
@@ -72,10 +80,10 @@ def stop_on_signal(is_a_normal_end: bool = False) -> threading.Event:
 
     stop = threading.Event()
     _on_first_signal(stop.set)
-    signals, their_end = os.pipe()
-    os.set_blocking(their_end, False)
-    signal.set_wakeup_fd(their_end, warn_on_full_buffer=False)
-    threading.Thread(target=end_if_it_does_not, name="fibril_sim_signals", daemon=True).start()
+    read_end, write_end = os.pipe()
+    os.set_blocking(write_end, False)
+    signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
+    threading.Thread(target=force_exit_if_stuck, name="fibril_sim_signals", daemon=True).start()
     tell_of_waiting("loading", _loaded)
     return stop
 
@@ -86,13 +94,16 @@ def loaded() -> None:
 
 
 def _on_first_signal(action: Callable[[], None]) -> None:
+    """Call `action` at the first signal, and ignore all later ones."""
+
     def handle(number: int, _: object) -> None:
         _ignore_signals()
         _received.append(number)
         action()
 
     for number in _SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+        # A SIGHUP that is ignored already, as under nohup, stays ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handle)
 
 

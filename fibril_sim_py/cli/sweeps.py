@@ -1,4 +1,4 @@
-"""`fibril-sim sweep`."""
+"""Implements `fibril-sim sweep`."""
 
 import contextlib
 import functools
@@ -26,12 +26,13 @@ from .shrinking import shrink_the_first
 from .signals import FAILED, loaded, stopped_status
 from .terminal import progress, say, still_busy, warn
 
-_MAX_CAUSES_SHOWN, _MAX_RUNS_SHOWN = 10, 3
-_MAX_LIVE_RUNS = 32  # At once. Each takes a ROS domain.
+_MAX_CAUSES_SHOWN = 10
+_MAX_RUNS_SHOWN = 3
+_MAX_LIVE_RUNS = 32  # The maximum at one time, since each takes a ROS domain.
 
 
 class SweepArguments(NamedTuple):
-    """The command's options. `shrink_runs` is 0 for no shrinking."""
+    """Holds the command's options. `shrink_runs` is 0 for no shrinking."""
 
     duration_s: float
     seeds: int
@@ -48,23 +49,24 @@ class SweepArguments(NamedTuple):
     resume: bool
 
     def setup(self) -> SweepOptions:
+        """Check the options, and read the files that all the runs share."""
         if not self.timeout_s > 0:
             raise BadInputError(f"--timeout must be above 0, not {self.timeout_s}")
         if self.controller and self.launch:
             raise BadInputError("give --controller or --launch, not both")
-        return SweepOptions(
-            ControllerSource.read(self.controller, self.timeout_s) if self.controller else None,
-            tuple(map(PythonFile.read, self.plugins)),
-            None
-            if self.launch is None
-            else LaunchCommand.read(self.launch, self.timeout_s, not self.scheduler),
-            read_ros_config(self.ros_config) if self.ros_config else None,
-            self.until_met,
-        )
+        controller = None
+        if self.controller:
+            controller = ControllerSource.read(self.controller, self.timeout_s)
+        plugins = tuple(map(PythonFile.read, self.plugins))
+        launch = None
+        if self.launch is not None:
+            launch = LaunchCommand.read(self.launch, self.timeout_s, runs_here=not self.scheduler)
+        ros_config = read_ros_config(self.ros_config) if self.ros_config else None
+        return SweepOptions(controller, plugins, launch, ros_config, self.until_met)
 
     @property
     def width(self) -> int:
-        """A live run keeps two cores busy."""
+        """Give the number of local runs to make at once. A live run keeps two cores busy."""
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         if self.launch:
             return min(self.workers or max(1, cores // 2), _MAX_LIVE_RUNS)
@@ -79,26 +81,29 @@ class SweepArguments(NamedTuple):
 def run_sweep(
     manifest: Path, how: SweepArguments, out: Path, overwrite: bool, stop: threading.Event
 ) -> None:
-    manifest, grid = user_path(manifest), parse_grid(how.grid)
+    """Make the runs that `out` does not hold yet, write the reports, and shrink if asked to."""
+    manifest = user_path(manifest)
+    grid = parse_grid(how.grid)
     check_is_no_input(user_path(out) / "minimal.yaml", [manifest])
     if overwrite and how.resume:
         raise BadInputError("give --resume or --overwrite, not both")
     plan = plan_sweep(manifest, how.duration_s, how.seeds, grid, how.setup(), warn)
-    jobs, resumes = plan.jobs, how.resume or not plan.runs_users_code
+    jobs = plan.jobs
+    resumes = how.resume or not plan.runs_users_code
     loaded()
     if stop.is_set():  # An earlier sweep is left as it is.
         sys.exit(stopped_status())
     folder = SweepFolder(user_path(out), plan.fingerprint, overwrite, resumes)
     with contextlib.closing(folder):
         waiting = [job for job in jobs if job.run not in folder.rows]
-        _tell_of_earlier_runs(folder, len(waiting), len(jobs))
+        _report_earlier_runs(folder, len(waiting), len(jobs))
         try:
             if waiting:
                 _collect(how.run(waiting, stop), jobs, folder)
         except SimulationError as error:
             with contextlib.suppress(WriteError):
                 folder.write_reports(jobs, manifest.stem)
-            raise SimulationError(f"{error}; {_how_to_go_on(folder, plan, overwrite)}") from None
+            raise SimulationError(f"{error}; {_resume_advice(folder, plan, overwrite)}") from None
         folder.write_reports(jobs, manifest.stem)
         if not (waiting or how.shrink_runs or how.resume):
             raise BadInputError(
@@ -112,20 +117,24 @@ def run_sweep(
             with still_busy("writing the reports"):
                 write_pages(folder, jobs, manifest.stem, how.plugins, stop, warn)
     if len(done) < len(jobs) or stop.is_set():
-        say(f"interrupted; {_how_to_go_on(folder, plan, overwrite)}")
+        say(f"interrupted; {_resume_advice(folder, plan, overwrite)}")
         sys.exit(stopped_status())
     if any(row.outcome != "passed" for _, row in done):
         sys.exit(FAILED)
 
 
-def _how_to_go_on(folder: SweepFolder, plan: SweepPlan, overwrite: bool) -> str:
-    if not folder.rows:  # What the folder holds is then of an earlier sweep.
+def _resume_advice(folder: SweepFolder, plan: SweepPlan, overwrite: bool) -> str:
+    if not folder.rows:  # Whatever the folder holds then belongs to an earlier sweep.
         return f"no run was finished, and {folder.folder} is as it was"
-    changes = ["with --resume"] * plan.runs_users_code + ["without --overwrite"] * overwrite
-    return ", ".join(["the same command resumes", *changes])
+    parts = ["the same command resumes"]
+    if plan.runs_users_code:
+        parts.append("with --resume")
+    if overwrite:
+        parts.append("without --overwrite")
+    return ", ".join(parts)
 
 
-def _tell_of_earlier_runs(folder: SweepFolder, waiting: int, planned: int) -> None:
+def _report_earlier_runs(folder: SweepFolder, waiting: int, planned: int) -> None:
     if folder.earlier_runs and not folder.rows:
         say(
             f"{folder.folder} has {counted(folder.earlier_runs, 'run')} of this sweep, but your "
@@ -136,6 +145,7 @@ def _tell_of_earlier_runs(folder: SweepFolder, waiting: int, planned: int) -> No
 
 
 def _collect(rows: Rows, jobs: Sequence[Job], folder: SweepFolder) -> None:
+    """Store each result in the folder as it arrives, and show the progress."""
     with contextlib.closing(rows), progress("sweeping") as show:
         for row in rows:
             folder.add(jobs[row.run], row)
@@ -143,12 +153,14 @@ def _collect(rows: Rows, jobs: Sequence[Job], folder: SweepFolder) -> None:
 
 
 def _report(done: Done, planned: int, out: Path) -> None:
+    """Print the failures by cause, the pass rate and the warnings."""
     groups = failures_by_cause(done)
     for cause, runs in list(groups.items())[:_MAX_CAUSES_SHOWN]:
         say(f"{counted(len(runs), 'run')}: {cause}")
         for job, row in runs[:_MAX_RUNS_SHOWN]:
             say(f"  run {row.run} (seed {job.seed}): {row.message}")
-    passed = len(done) - (failed := sum(map(len, groups.values())))
+    failed = sum(map(len, groups.values()))
+    passed = len(done) - failed
     say(f"{passed} of {planned} runs passed, and {failed} failed; see {out / 'index.html'}")
     say(f"pass rate: {pass_rate(done)}")
     if warned := [row for _, row in done if row.warning]:

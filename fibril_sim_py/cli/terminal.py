@@ -1,4 +1,4 @@
-"""What every command shares: messages and progress."""
+"""Prints the messages and the progress of every command."""
 
 import contextlib
 import errno
@@ -8,21 +8,30 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
-_QUIET_S, _REDRAW_S, _LOG_LINE_S = 1.0, 0.1, 10.0
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_QUIET_S = 1.0  # Work that is shorter than this shows no progress.
+_REDRAW_S = 0.1
+_LOG_LINE_S = 10.0
 _WAITING_S = 4.0
-_READER_HAS_GONE = (errno.EPIPE, errno.EIO)  # As `head` does, or a terminal that is closed.
+_READER_HAS_GONE = (errno.EPIPE, errno.EIO)  # `head` has exited, or the terminal has closed.
 lost_output: list[str] = []  # Why the standard output could not be written.
 
 
 def plain(text: object) -> str:
-    """Names come from users' files, and must not steer the terminal."""
+    """Replace control characters, so that a name from a user's file cannot control the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", str(text))
 
 
 def write(stream: TextIO, text: str) -> None:
-    """A stream that takes nothing ends no run. Unless its reader has gone, the command fails."""
+    """Write to a stream, and discard its output from the first error on.
+
+    A stream that cannot be written never ends a run. If it is the standard output, the command
+    fails when it exits, unless the cause is that the reader has gone.
+    """
     try:
         stream.write(text)
         stream.flush()
@@ -46,7 +55,7 @@ def complain(text: object) -> None:
 
 @contextlib.contextmanager
 def still_busy(label: str) -> Iterator[None]:
-    """For work that cannot tell how far it has come."""
+    """Print the elapsed time now and then, for work that cannot measure its progress."""
     done = threading.Event()
     tell_of_waiting(label, done)
     try:
@@ -56,6 +65,8 @@ def still_busy(label: str) -> Iterator[None]:
 
 
 def tell_of_waiting(label: str, done: threading.Event) -> None:
+    """Start a thread that prints the elapsed time every few seconds until `done` is set."""
+
     def tell() -> None:
         start_s = time.monotonic()
         while not done.wait(_WAITING_S):
@@ -66,13 +77,18 @@ def tell_of_waiting(label: str, done: threading.Event) -> None:
 
 @contextlib.contextmanager
 def progress(label: str) -> Iterator[Callable[[float], None]]:
-    """Gives a function that takes the share done. Short work shows nothing; a log gets lines."""
-    is_terminal, bars = sys.stderr.isatty(), list[Any]()
+    """Give a function that shows the fraction of the work that is done.
+
+    A terminal gets a bar, and a log gets lines. Short work shows nothing.
+    """
+    is_terminal = sys.stderr.isatty()
+    bars: list[Progress] = []  # Empty until the bar is first drawn.
     next_s = time.monotonic() + (_QUIET_S if is_terminal else 2 * _QUIET_S)
 
     def show(share: float) -> None:
         nonlocal next_s
-        if (now_s := time.monotonic()) < next_s:
+        now_s = time.monotonic()
+        if now_s < next_s:
             return
         next_s = now_s + (_REDRAW_S if is_terminal else _LOG_LINE_S)
         if not is_terminal:

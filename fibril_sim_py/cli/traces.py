@@ -1,4 +1,4 @@
-"""`fibril-sim trace info`, `diff`, `plot`, `report` and `video`."""
+"""Implements `fibril-sim trace info`, `diff`, `plot`, `report` and `video`."""
 
 import contextlib
 import sys
@@ -37,9 +37,9 @@ def show_info(path: Path, as_json: bool) -> None:
         f"{info.steps} steps of {format_s(info.timestep_ns)}: "
         f"{format_s(info.steps * info.timestep_ns)}"
     )
-    end = (
-        f"{info.end.outcome} {info.end.message}".strip() if info.end else "unknown: it is cut short"
-    )
+    end = "unknown: it is cut short"
+    if info.end:
+        end = f"{info.end.outcome} {info.end.message}".strip()
     say(f"outcome: {end}\nprovenance:")
     for key, value in msgspec.structs.asdict(info.provenance).items():
         say(f"  {key}: {'unknown' if value is None else value}")
@@ -54,13 +54,16 @@ def show_info(path: Path, as_json: bool) -> None:
     if info.events:
         say(f"events: {info.event_count}")
     for event in info.events:
-        keys, how = msgspec.json.encode(event.keys).decode(), "" if event.scripted else ", live"
-        say(f"  {event.number}. at {format_s(event.time_ns)}{how}: {event.verb} {keys}")
+        keys = msgspec.json.encode(event.keys).decode()
+        origin = "" if event.scripted else ", live"
+        say(f"  {event.number}. at {format_s(event.time_ns)}{origin}: {event.verb} {keys}")
     return None
 
 
 def show_difference(first_path: Path, second_path: Path) -> None:
-    first, second = Trace(first_path), Trace(second_path)
+    """Print how two traces differ, and exit with a failure if their runs do."""
+    first = Trace(first_path)
+    second = Trace(second_path)
     for change in _shortened(setup_differences(first, second)):
         say(change)
     if not can_compare_outputs(first, second):
@@ -88,6 +91,7 @@ def _output(
 
 
 def draw(path: Path, out: Path | None, overwrite: bool) -> None:
+    """Replay a trace, and write its plot."""
     trace = Trace(path)
     with _output(trace, out, (".png", ".svg", ".pdf"), overwrite) as picture:
         with progress("replaying") as show:
@@ -97,6 +101,7 @@ def draw(path: Path, out: Path | None, overwrite: bool) -> None:
 
 
 def write_report(path: Path, out: Path | None, plugins: Sequence[Path], overwrite: bool) -> None:
+    """Replay a trace, and write its HTML report."""
     trace = Trace(path)
     with _output(trace, out, (".html",), overwrite) as file:
         with progress("replaying") as show:
@@ -109,6 +114,7 @@ def write_report(path: Path, out: Path | None, plugins: Sequence[Path], overwrit
 def shoot(
     path: Path, out: Path | None, manifest: Path | None, shooting: VideoOptions, overwrite: bool
 ) -> None:
+    """Replay a trace, and write its video."""
     if shooting.camera and shooting.follow:
         raise BadInputError("give --camera or --follow, not both")
     if not (shooting.fps > 0 and shooting.speed > 0):

@@ -1,4 +1,4 @@
-"""A sweep's controller, as it travels to the workers."""
+"""Loads a sweep's controller, in a form that can be sent to the workers."""
 
 import contextlib
 import hashlib
@@ -19,7 +19,10 @@ from ..runner.headless import Controller
 
 
 class ControllerSource(NamedTuple):
-    """A function or class, in a file whose code travels with the job, or in an installed module."""
+    """Refers to a controller's function or class.
+
+    It is either in a file, whose code is sent with the job, or in an installed module.
+    """
 
     origin: str
     name: str
@@ -28,7 +31,11 @@ class ControllerSource(NamedTuple):
 
     @classmethod
     def read(cls, reference: str, timeout_s: float) -> "ControllerSource":
-        """Call on the main thread. Modules beside its file can be imported, also by workers."""
+        """Parse the value of `--controller`, and check that the controller loads.
+
+        Call this on the main thread. Modules beside the controller's file can be imported, also by
+        workers.
+        """
         origin, _, name = reference.rpartition(":")
         if not origin or not name.isidentifier():
             raise BadInputError(f'--controller is FILE.py:NAME or MODULE:NAME, not "{reference}"')
@@ -46,10 +53,13 @@ class ControllerSource(NamedTuple):
                 source.make()
         except BaseException as error:
             raise BadInputError(f"the controller {reference} cannot be loaded: {error!r}") from None
-        return source._replace(imports=_hash_of_own(sys.modules.keys() - before))
+        return source._replace(imports=_hash_user_modules(sys.modules.keys() - before))
 
     def make(self) -> Controller:
-        """A file is run anew each time, so that no run leaves state for the next."""
+        """Make the controller.
+
+        A file is run anew each time, so that no run leaves state for the next.
+        """
         if self.file is None:
             module = importlib.import_module(self.origin)
         else:
@@ -64,6 +74,8 @@ class ControllerSource(NamedTuple):
 
 @contextlib.contextmanager
 def _time_limit(seconds: float) -> Iterator[None]:
+    """Raise `TimeoutError` in the block if it takes too long. This needs the main thread."""
+
     def give_up(*_: object) -> None:
         raise TimeoutError(f"it has taken {seconds:g} s; if it is slow, raise --timeout")
 
@@ -76,8 +88,10 @@ def _time_limit(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, before)
 
 
-def _hash_of_own(names: set[str]) -> str:
-    digest, installed = hashlib.sha256(), (sysconfig.get_path("stdlib"), *site.getsitepackages())
+def _hash_user_modules(names: set[str]) -> str:
+    """Hash the source files of those modules that are neither standard nor installed."""
+    digest = hashlib.sha256()
+    installed = (sysconfig.get_path("stdlib"), *site.getsitepackages())
     for name in sorted(names):
         file = str(getattr(sys.modules.get(name), "__file__", ""))
         if file.endswith(".py") and not any(map(Path(file).is_relative_to, installed)):

@@ -1,4 +1,4 @@
-"""A manifest as one of its runs had it, with nothing left to draw."""
+"""Rewrites a manifest as one of its runs had it, with every random draw replaced by its value."""
 
 import os
 from pathlib import Path
@@ -15,15 +15,19 @@ from ..manifest.parse.objects import read_objects
 
 
 def pinned(document: Document, plan: SimulationPlan) -> dict[str, Any]:
-    """`plan` was made of `document`. Each object gets an entry, and each robot its own pose."""
+    """Give the data of `document` with the values that were drawn for `plan`.
+
+    `plan` must have been built from `document`. Each object gets an entry, and each robot its own
+    pose.
+    """
     data: dict[str, Any] = randomizer_of(document).recalled(
         (), document.data | {"objects": []}, plan.drawn
     )
-    count = len(
-        read_objects(document, randomizer_of(document))
-    )  # Those after it are made for spawns.
+    # The plan has further objects after these, which are made for spawn events.
+    count = len(read_objects(document, randomizer_of(document)))
     data["objects"] = [
-        _brief(entry) for entry in msgspec.msgpack.decode(plan.manifest)["objects"][:count]
+        _without_defaults(entry)
+        for entry in msgspec.msgpack.decode(plan.manifest)["objects"][:count]
     ]
     for keys, robot in zip(data.get("robots") or (), parse_manifest(document).robots, strict=True):
         if keys.pop("pose_spread", None):
@@ -32,16 +36,21 @@ def pinned(document: Document, plan: SimulationPlan) -> dict[str, Any]:
     return data
 
 
-def _brief(keys: dict[str, Any]) -> dict[str, Any]:
-    """Without what is there by default."""
+def _without_defaults(keys: dict[str, Any]) -> dict[str, Any]:
+    """Drop the keys whose values are empty or zero, and so are the defaults."""
     kept = {
-        k: v for k, v in keys.items() if v or (v is not None and k in ("friction", "angle_rad"))
+        key: value
+        for key, value in keys.items()
+        if value or (value is not None and key in ("friction", "angle_rad"))
     }
-    return {key: _brief(value) if isinstance(value, dict) else value for key, value in kept.items()}
+    return {
+        key: _without_defaults(value) if isinstance(value, dict) else value
+        for key, value in kept.items()
+    }
 
 
 def moved(data: dict[str, Any], old_folder: Path, new_folder: Path) -> dict[str, Any]:
-    """With its paths as they are from another folder."""
+    """Give a copy of a manifest whose relative paths start from `new_folder`."""
 
     def path_of(reference: Any) -> Any:
         if (
@@ -52,18 +61,17 @@ def moved(data: dict[str, Any], old_folder: Path, new_folder: Path) -> dict[str,
             return reference
         return os.path.relpath(old_folder.resolve() / reference, new_folder.resolve())
 
-    # A copy in which no entry is another's alias.
+    # The round trip makes a copy in which no entry is an alias of another.
     data = msgspec.msgpack.decode(msgspec.msgpack.encode(data), type=dict[str, Any])
     files = device_files(parse_manifest(Document("it", data)))
     places = [(data["devices"][index]["config"], key) for index, key in files]
     places += [(data.get("model") or {}, key) for key in ("path", "map")]
     spawns = [event.get("spawn") or {} for event in data.get("events") or ()]
-    places += [
-        (keys, "path")
-        for keys in (*(data.get("robots") or ()), *(data.get("objects") or ()), *spawns)
-    ]
+    for entries in (data.get("robots") or (), data.get("objects") or (), spawns):
+        places += [(keys, "path") for keys in entries]
     for keys, key in places:
-        keys |= {key: path_of(keys[key])} if key in keys else {}
+        if key in keys:
+            keys[key] = path_of(keys[key])
     if folders := data.get("package_paths"):
         data["package_paths"] = list(map(path_of, folders))
     return data

@@ -1,4 +1,4 @@
-"""A sweep's `index.html`, and the reports of its first failures."""
+"""Writes a sweep's `index.html`, and the reports of its first failures."""
 
 import itertools
 import threading
@@ -15,7 +15,9 @@ from .job import Job
 from .output_folder import SweepFolder, escaped, trace_name
 from .results import Done, failures_by_cause, measures, pass_rate
 
-MAX_REPORTS, MAX_ROWS, _MAX_COLUMNS = 5, 1000, 40
+MAX_REPORTS = 5
+MAX_ROWS = 1000
+_MAX_COLUMNS = 40
 
 
 def write_pages(
@@ -26,7 +28,7 @@ def write_pages(
     stop: threading.Event,
     warn: Callable[[str], None],
 ) -> None:
-    """Each cause gets a report before any gets a second."""
+    """Write the reports and the index. Each cause gets a report before any gets a second."""
     done = folder.done(jobs)
     in_turn = itertools.chain(*itertools.zip_longest(*failures_by_cause(done).values()))
     traces = [

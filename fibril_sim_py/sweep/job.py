@@ -1,4 +1,4 @@
-"""One run of a sweep. A job holds all that it needs, so its worker needs no shared files."""
+"""Makes one run of a sweep. A job holds all that it needs, so its worker needs no shared files."""
 
 import hashlib
 import re
@@ -25,17 +25,17 @@ from .path_length import PathLengthMeter
 
 
 class Variant(NamedTuple):
-    """One point of the grid, with its model already read."""
+    """Holds one point of the grid, with its model already read."""
 
     values: dict[str, Any]
     manifest: Document
     model: ModelSource
     revision: str | None
-    texts: Mapping[str, str] = {}  # The values as they were typed, for the command.
+    texts: Mapping[str, str] = {}  # The values as they were typed, for the launch command.
 
 
 class SweepOptions(NamedTuple):
-    """What all the runs of a sweep share."""
+    """Holds what all the runs of a sweep share."""
 
     controller: ControllerSource | None = None
     plugins: tuple[PythonFile, ...] = ()
@@ -45,6 +45,8 @@ class SweepOptions(NamedTuple):
 
 
 class Job(NamedTuple):
+    """Describes one run: a seed at a point of the grid. `run` is its index in the sweep."""
+
     run: int
     seed: int
     variant: Variant
@@ -53,9 +55,10 @@ class Job(NamedTuple):
 
 
 class RunResult(Struct, frozen=True):
-    """`error` means that the run itself could not be made or finished.
+    """Holds the outcome and the measurements of one run.
 
-    `not_repeatable` has the reasons, and is None for a live run that nothing watched.
+    The outcome `error` means that the run itself could not be made or finished. `not_repeatable`
+    gives the reasons why the run may not repeat, and is None for a live run that nothing watched.
     """
 
     run: int
@@ -73,7 +76,7 @@ class RunResult(Struct, frozen=True):
 
     @property
     def failed_ns(self) -> int:
-        """When what failed it first happened. That is the end, unless it is a miss."""
+        """Give the time of the failure: the first miss if that failed the run, or else the end."""
         return self.missed[0].episode_time_ns if self._has_missed_first else self.session_time_ns
 
     @property
@@ -82,14 +85,14 @@ class RunResult(Struct, frozen=True):
 
     @property
     def cause(self) -> str:
-        """The same for runs that failed in the same way."""
+        """Give a text that is the same for runs that failed in the same way."""
         if self._has_missed_first:
             return f"{self.missed[0].expectation} missed"
         return re.sub(r"(?<![\w\[])(?<!status )-?\d[\d.e+-]*", "N", self.message)
 
 
 def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> RunResult:
-    """Raises `WriteError`, which is no result of the run."""
+    """Make a job's run. Every error becomes a result but `WriteError`, which is raised."""
     variant = job.variant
     try:
         for file in job.setup.plugins:
@@ -113,7 +116,8 @@ def run_job(job: Job, trace: Path, on_progress: Callable[[], None]) -> RunResult
 
 
 def _options(job: Job, trace: Path) -> RunOptions:
-    setup, texts = job.setup, {"seed": str(job.seed), **job.variant.texts}
+    setup = job.setup
+    texts = {"seed": str(job.seed), **job.variant.texts}
     return RunOptions(
         job.duration_ns,
         RecordingPaths(trace=trace),
@@ -125,7 +129,8 @@ def _options(job: Job, trace: Path) -> RunOptions:
 
 
 def _result(job: Job, run: Run, outcome: Outcome, paths: PathLengthMeter) -> RunResult:
-    session, world = run.loop.session, run.loop.session.world
+    session = run.loop.session
+    world = run.loop.session.world
     events_left = session.events_left() if outcome.status == "completed" else []
     return RunResult(
         job.run,

@@ -1,4 +1,4 @@
-"""How far each robot that floats has travelled. A `set_pose` or a reset adds nothing to that."""
+"""Measures how far each robot with a floating base travels."""
 
 import math
 
@@ -11,8 +11,12 @@ from ..core.session import Session
 
 
 class PathLengthMeter:
+    """Integrates each robot's speed into `paths_m`, so a `set_pose` or a reset adds nothing."""
+
     def __init__(self, session: Session) -> None:
-        model, self._world, self._time_ns = session.plan.model, session.world, 0
+        model = session.plan.model
+        self._world = session.world
+        self._time_ns = 0
         self._dofs: dict[str, int] = {}
         for joint in np.flatnonzero(model.jnt_type == FREE).tolist():
             robot, is_part, _ = model.body(model.jnt_bodyid[joint]).name.partition("/")
@@ -22,11 +26,8 @@ class PathLengthMeter:
 
     def note(self, frame: SimulationHostFrame) -> None:
         if frame.is_scheduled:
-            passed_s, self._time_ns = (
-                (frame.session_time_ns - self._time_ns) / NS_PER_S,
-                frame.session_time_ns,
-            )
+            passed_s = (frame.session_time_ns - self._time_ns) / NS_PER_S
+            self._time_ns = frame.session_time_ns
             for robot, dof in self._dofs.items():
-                self.paths_m[robot] += passed_s * math.hypot(
-                    *self._world.qvel[dof : dof + 3].tolist()
-                )
+                speed_mps = math.hypot(*self._world.qvel[dof : dof + 3].tolist())
+                self.paths_m[robot] += passed_s * speed_mps

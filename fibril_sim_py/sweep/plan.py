@@ -1,4 +1,4 @@
-"""Many runs of one manifest, over seeds and a grid of values."""
+"""Plans many runs of one manifest, over seeds and a grid of values."""
 
 import hashlib
 import itertools
@@ -23,18 +23,22 @@ from ..messages.config import read_ros_config
 from ..messages.wiring import Wiring
 from .job import Job, SweepOptions, Variant
 
-MAX_RUNS, MAX_GRID_POINTS = 1_000_000, 10_000
+MAX_RUNS = 1_000_000
+MAX_GRID_POINTS = 10_000
 
 
 class Value(NamedTuple):
+    """Holds one value of `--grid`, both parsed and as text for the launch command."""
+
     parsed: Any
     text: str
 
 
 class SweepPlan(NamedTuple):
-    """`fingerprint` covers all that decides the results, as far as that can be seen.
+    """Holds the jobs of a sweep, and what is needed to decide whether it can be resumed.
 
-    It `runs_users_code` if there is more: a stack, a controller or a plugin may read anything.
+    `fingerprint` covers everything visible that decides the results. `runs_users_code` is set if
+    more may decide them: a stack, a controller or a plugin may read anything.
     """
 
     jobs: list[Job]
@@ -43,11 +47,12 @@ class SweepPlan(NamedTuple):
 
 
 def parse_grid(settings: Sequence[str]) -> dict[str, list[Value]]:
-    """Each setting is `KEY=V1,V2,...`, with the values in YAML."""
+    """Parse the settings of `--grid`. Each is `KEY=V1,V2,...`, with the values in YAML."""
     grid = {}
     for setting in settings:
         key, _, text = setting.partition("=")
-        values = Document.parse(listed := f"[{text}]", f"--grid {setting}").data
+        listed = f"[{text}]"
+        values = Document.parse(listed, f"--grid {setting}").data
         if not key or not values:
             raise BadInputError(f'--grid is KEY=V1,V2,..., not "{setting}"')
         if key in grid or key == "seed":
@@ -55,12 +60,14 @@ def parse_grid(settings: Sequence[str]) -> dict[str, list[Value]]:
         nodes = YAML(typ="safe", pure=True).compose(listed).value
         texts = [listed[node.start_mark.index : node.end_mark.index] for node in nodes]
         grid[key] = [
-            Value(v, v if isinstance(v, str) else t) for v, t in zip(values, texts, strict=True)
+            Value(value, value if isinstance(value, str) else typed)
+            for value, typed in zip(values, texts, strict=True)
         ]
     return grid
 
 
-def _is_the_commands_alone(key: str, setup: SweepOptions) -> bool:
+def _is_launch_only(key: str, setup: SweepOptions) -> bool:
+    """Tell whether a grid key is a placeholder of the launch command, and not a manifest key."""
     is_mentioned = bool(setup.launch and setup.launch.mentions(key))
     return is_mentioned and re.split(r"[.\[]", key)[0] not in Manifest.__struct_fields__
 
@@ -74,18 +81,19 @@ def plan_sweep(
     warn: Callable[[str], None],
 ) -> SweepPlan:
     """Make the jobs, and check them before any runs."""
-    duration_ns, points = (
-        duration_to_ns(duration_s, "--duration"),
-        math.prod(map(len, grid.values())),
-    )
+    duration_ns = duration_to_ns(duration_s, "--duration")
+    points = math.prod(map(len, grid.values()))
     if seeds < 1 or points > MAX_GRID_POINTS or seeds * points > MAX_RUNS:
         raise BadInputError(
             f"a sweep has 1 to {MAX_RUNS} runs, on at most {MAX_GRID_POINTS} grid points"
         )
     if setup.launch:
         setup.launch.check_filled_by(grid)
-    original, revision = read_manifest(path), revision_of(path.parent)
-    variants, models, warnings = [], {}, dict[str, None]()
+    original = read_manifest(path)
+    revision = revision_of(path.parent)
+    variants = []
+    models = {}
+    warnings: dict[str, None] = {}  # An ordered set.
     controller = setup.controller
     controller_code = controller and controller.file and controller.file.code
     code = (
@@ -98,9 +106,10 @@ def plan_sweep(
     for combination in itertools.product(*grid.values()):
         chosen = dict(zip(grid, combination, strict=True))
         values = {
-            k: v.text if _is_the_commands_alone(k, setup) else v.parsed for k, v in chosen.items()
+            name: value.text if _is_launch_only(name, setup) else value.parsed
+            for name, value in chosen.items()
         }
-        changes = {k: v for k, v in values.items() if not _is_the_commands_alone(k, setup)}
+        changes = {k: v for k, v in values.items() if not _is_launch_only(k, setup)}
         document = with_overrides(original, changes)
         manifest = parse_manifest(document)
         files = [(robot.id, robot.path, robot.xacro_args) for robot in manifest.robots]
@@ -108,7 +117,9 @@ def plan_sweep(
             *device_files(manifest).values(),
             *(entry.path for entry in object_files(manifest)),
         ]
-        if (key := encode((manifest.model, files, manifest.package_paths, texts))) not in models:
+        # Grid points that name the same files share one model.
+        key = encode((manifest.model, files, manifest.package_paths, texts))
+        if key not in models:
             models[key] = read_model(document, manifest, path.parent)
             fingerprint.update(encode(models[key]))
         plan = build_plan(document, models[key], revision)
@@ -117,12 +128,15 @@ def plan_sweep(
             plan.check_has_goals()
         warnings |= dict.fromkeys(plan.warnings)
         if setup.launch or setup.ros_config:
-            warnings |= dict.fromkeys(
-                Wiring(plan, setup.ros_config or read_ros_config(None)).warnings
-            )
+            wiring = Wiring(plan, setup.ros_config or read_ros_config(None))
+            warnings |= dict.fromkeys(wiring.warnings)
         fingerprint.update(encode(structs.replace(plan.provenance, revision=None)))
-        fingerprint.update(repr(document.data).encode(errors="replace"))  # With its ranges to draw.
-        kinds = [*(d.kind for d in plan.devices), *(e.kind for e in plan.expectations)]
+        # The document still has the ranges of the random draws.
+        fingerprint.update(repr(document.data).encode(errors="replace"))
+        kinds = [
+            *(device.kind for device in plan.devices),
+            *(expectation.kind for expectation in plan.expectations),
+        ]
         runs_users_code |= any(not kind.__module__.startswith("fibril_sim_py.") for kind in kinds)
         typed = {name: value.text for name, value in chosen.items()}
         variants.append(Variant(values, document, models[key], revision, typed))

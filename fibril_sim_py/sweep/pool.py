@@ -7,11 +7,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Generator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import BadInputError, SimulationError, WriteError
 from .job import Job, RunResult
 from .worker import Worker, died
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 _POLL_S = 0.5
 _CONNECT_S = 10
@@ -19,12 +22,15 @@ Rows = Generator[RunResult, None, None]
 
 
 def run_locally(jobs: Sequence[Job], workers: int, timeout_s: float, stop: threading.Event) -> Rows:
-    waiting, over = deque(jobs), threading.Event()
+    """Run the jobs in local worker processes, and yield each result as it arrives."""
+    waiting = deque(jobs)
+    is_over = threading.Event()
     results: queue.SimpleQueue[RunResult | Exception] = queue.SimpleQueue()
 
     def work() -> None:
         try:
-            with Worker(over) as worker, contextlib.suppress(IndexError):
+            # `popleft` raises IndexError once no job is left.
+            with Worker(is_over) as worker, contextlib.suppress(IndexError):
                 while row := worker.run(waiting.popleft(), timeout_s):
                     results.put(row)
         except Exception as error:
@@ -45,7 +51,7 @@ def run_locally(jobs: Sequence[Job], workers: int, timeout_s: float, stop: threa
             left -= 1
             yield result
     finally:
-        over.set()
+        is_over.set()
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join()
 
@@ -53,6 +59,7 @@ def run_locally(jobs: Sequence[Job], workers: int, timeout_s: float, stop: threa
 def run_on_cluster(
     jobs: Sequence[Job], address: str, timeout_s: float, stop: threading.Event
 ) -> Rows:
+    """Run the jobs on the Dask cluster at `address`, and yield each result as it arrives."""
     try:
         import distributed
     except ModuleNotFoundError:
@@ -70,7 +77,7 @@ def run_on_cluster(
         yield from _Cluster(dask, client, timeout_s).rows(jobs, stop)
     except SimulationError:
         raise
-    except Exception as error:  # Dask has a dozen ways to say it.
+    except Exception as error:  # Dask reports a lost scheduler with many types of exception.
         raise SimulationError(f"lost the scheduler at {address} ({type(error).__name__})") from None
     finally:
         with contextlib.suppress(Exception):
@@ -78,16 +85,21 @@ def run_on_cluster(
 
 
 class _Cluster:
-    def __init__(self, dask: Any, client: Any, timeout_s: float) -> None:
-        self._dask, self._client, self._timeout_s = dask, client, timeout_s
+    """Submits jobs to a Dask cluster a few at a time, and collects their results."""
+
+    def __init__(self, dask: Any, client: "Client", timeout_s: float) -> None:
+        self._dask = dask
+        self._client = client
+        self._timeout_s = timeout_s
         self._had_workers_s = time.monotonic()
 
     def rows(self, jobs: Sequence[Job], stop: threading.Event) -> Rows:
-        waiting, busy = deque(jobs), dict[Any, Job]()
+        waiting = deque(jobs)
+        busy: dict[Future, Job] = {}
         while (waiting or busy) and not stop.is_set():
             # Each job carries its model, so only a few are handed over at a time.
-            room = 2 * max(1, self._count_threads())
-            while waiting and len(busy) < room:
+            max_busy = 2 * max(1, self._count_threads())
+            while waiting and len(busy) < max_busy:
                 packed = _Packed(waiting.popleft(), self._timeout_s)
                 busy[self._client.submit(_run_packed, packed, pure=False)] = packed.job
             with contextlib.suppress(TimeoutError):
@@ -98,6 +110,7 @@ class _Cluster:
                     yield row
 
     def _count_threads(self) -> int:
+        """Count the workers' threads. Raise if there has been no worker for too long."""
         client = self._client
         if client.status != "running":
             raise ConnectionError
@@ -111,7 +124,8 @@ class _Cluster:
             )
         return sum(threads.values())
 
-    def _result(self, future: Any, job: Job) -> RunResult | None:
+    def _result(self, future: "Future", job: Job) -> RunResult | None:
+        """Give the result of a finished future, or None if Dask is running its job again."""
         try:
             row: RunResult = future.result(timeout=5)
         except TimeoutError:  # Its worker died with the result; Dask runs it again.
@@ -131,15 +145,19 @@ class _Packed:
     """Hides a job from Dask, which would take its tuples apart as if they were a task graph."""
 
     def __init__(self, job: Job, timeout_s: float) -> None:
-        self.job, self.timeout_s = job, timeout_s
+        self.job = job
+        self.timeout_s = timeout_s
 
 
-_of_this_thread = threading.local()
+_thread_local = threading.local()
 
 
 def _run_packed(packed: _Packed) -> RunResult | None:
-    """Each of Dask's threads keeps a worker, since a thread that hangs could not be ended."""
-    if not hasattr(_of_this_thread, "worker"):
-        _of_this_thread.worker = Worker(threading.Event())
-    worker: Worker = _of_this_thread.worker
+    """Run a job on one of Dask's threads.
+
+    Each thread keeps a worker process, since a thread that hangs could not be ended.
+    """
+    if not hasattr(_thread_local, "worker"):
+        _thread_local.worker = Worker(threading.Event())
+    worker: Worker = _thread_local.worker
     return worker.run(packed.job, packed.timeout_s)

@@ -1,4 +1,4 @@
-"""A process that makes a sweep's runs, one at a time. A run that hangs or crashes takes only it."""
+"""Makes a sweep's runs in a child process, so that a hang or a crash ends only that process."""
 
 import contextlib
 import faulthandler
@@ -30,11 +30,12 @@ _OUR_FOLDER = str(Path(__file__).parents[1])
 
 
 def died(job: Job) -> RunResult:
+    """Give the result of a job whose worker died at every attempt."""
     return RunResult(job.run, "error", "its worker died each time that it was tried")
 
 
 class Worker:
-    """Use it from one thread."""
+    """Runs jobs one at a time in a child process, which it restarts as needed. Not thread-safe."""
 
     def __init__(self, stop: threading.Event) -> None:
         self._stop = stop
@@ -47,9 +48,10 @@ class Worker:
         self._kill()
 
     def run(self, job: Job, timeout_s: float) -> RunResult | None:
-        """`timeout_s` is the wall time that a run may go without a step.
+        """Run a job, and try again if the process dies. Give None if the worker is stopped.
 
-        Gives None once it is stopped. Raises `WriteError`.
+        `timeout_s` is the wall time that a run may go without a step. The result of a run that does
+        not pass includes its trace. Raises `WriteError`.
         """
         for attempt in range(1, MAX_ATTEMPTS + 1):
             with _scratch() as scratch:
@@ -60,19 +62,22 @@ class Worker:
                     if attempt < MAX_ATTEMPTS:
                         continue
                     row = died(job)
-                if row and row.outcome != "passed" and (trace := scratch / "run.mcap").exists():
+                trace = scratch / "run.mcap"
+                if row and row.outcome != "passed" and trace.exists():
                     return structs.replace(row, trace=trace.read_bytes())
                 break
         return row
 
     def _attempt(self, job: Job, scratch: Path, timeout_s: float) -> RunResult | None:
-        timeout_s += _GOODBYE_S if job.setup.launch else 0  # Such a run keeps its own time.
-        patience_s = timeout_s
+        """Send a job to the process, and wait for the result while its heartbeats keep coming."""
+        if job.setup.launch:  # Such a run enforces the timeout itself, and needs time to shut down.
+            timeout_s += _GOODBYE_S
+        first_timeout_s = timeout_s
         if not self._process:
             self._start()
-            patience_s += _START_S
+            first_timeout_s += _START_S
         self._pipe.send((job, scratch, timeout_s / 10))
-        deadline_s = time.monotonic() + patience_s
+        deadline_s = time.monotonic() + first_timeout_s
         while not self._stop.is_set():
             if self._pipe.poll(_POLL_S):
                 reply = self._pipe.recv()
@@ -87,25 +92,31 @@ class Worker:
         return None
 
     def _end_hung_run(self, scratch: Path, timeout_s: float) -> str:
+        """Kill the process, and give a message that says where it hung."""
         assert self._process
         self._process.send_signal(signal.SIGUSR1)  # It writes its stack, and dies.
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
         self._kill()
-        stack = file.read_text() if (file := scratch / "stack").exists() else ""
+        stack_file = scratch / "stack"
+        stack = stack_file.read_text() if stack_file.exists() else ""
+        # The innermost call comes first, so these are the calls that our own code has led to.
         calls = re.findall(r'File "(.*)", line (\d+) in (.*)', stack.partition(_OUR_FOLDER)[0])
-        where = ", in {2} at {0}:{1}".format(*calls[-1]) if calls else ""
+        where = ""
+        if calls:
+            file, line, function = calls[-1]
+            where = f", in {function} at {file}:{line}"
         return f"it made no step for {timeout_s:g} s{where}; if it is slow, raise --timeout"
 
     def _start(self) -> None:
-        self._pipe, its_end = Pipe()
+        self._pipe, child_end = Pipe()
         command, environment = python_command(__name__)
-        with its_end:  # In a session of its own, it leaves Ctrl-C to us.
+        with child_end:  # The child has a session of its own, so Ctrl-C reaches only us.
             self._process = subprocess.Popen(
-                [*command, str(its_end.fileno())],
+                [*command, str(child_end.fileno())],
                 env=environment,
                 stdin=subprocess.DEVNULL,
-                pass_fds=[its_end.fileno()],
+                pass_fds=[child_end.fileno()],
                 start_new_session=True,
             )
 
@@ -120,6 +131,7 @@ class Worker:
 
 @contextlib.contextmanager
 def _scratch() -> Iterator[Path]:
+    """Give a temporary folder for one attempt at a run."""
     try:
         folder = tempfile.TemporaryDirectory(prefix="fibril_sim_")
     except OSError as error:
@@ -128,13 +140,15 @@ def _scratch() -> Iterator[Path]:
         yield Path(name)
 
 
-def _serve(pipe: Connection, job: Job, scratch: Path, beat_s: float) -> RunResult | WriteError:
+def _serve(pipe: Connection, job: Job, scratch: Path, heartbeat_s: float) -> RunResult | WriteError:
+    """Run one job in the child process, and send a heartbeat while it makes progress."""
     next_s = 0.0
 
     def on_progress() -> None:
         nonlocal next_s
-        if (now_s := time.monotonic()) >= next_s:
-            next_s = now_s + beat_s
+        now_s = time.monotonic()
+        if now_s >= next_s:
+            next_s = now_s + heartbeat_s
             pipe.send(None)
 
     on_progress()

@@ -1,1 +1,1 @@
-"""The host thread, its pace, and the runtime that owns it."""
+"""Runs a simulation live, on a host thread that paces its steps."""

@@ -1,4 +1,4 @@
-"""Functions that other threads ask the host's thread to run, between two steps."""
+"""Lets other threads run functions on the host's thread, between two steps."""
 
 import contextlib
 import threading
@@ -16,13 +16,16 @@ _LIVENESS_S = 0.05
 
 
 class CallQueue:
-    """Each caller waits for its answer, so no more are pending than there are threads."""
+    """Holds the calls that wait for the host's thread.
+
+    Each caller waits for its answer, so no more calls are pending than there are threads.
+    """
 
     def __init__(self) -> None:
         self.pending: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self.wake_up = threading.Event()  # The host sleeps on this.
         self._thread = threading.Thread()
-        self._ended: Callable[[], Exception] = RuntimeError
+        self._make_end_error: Callable[[], Exception] = RuntimeError
 
     def connect(self, connections: Connections, plan: SimulationPlan) -> Connections:
         """Give the connections of a session that a host is to run with this queue."""
@@ -32,43 +35,50 @@ class CallQueue:
         )
 
     def start(self, thread: threading.Thread, ended: Callable[[], Exception]) -> None:
-        """Start the thread that serves. `ended` gives the error for a call that it leaves."""
+        """Start the thread that serves calls. `ended` gives the error for any left unanswered."""
         self._thread = thread
-        self._ended = ended
+        self._make_end_error = ended
         thread.start()
 
     def call(self, function: Callable[[], T]) -> T:
+        """Run a function on the host's thread, and give its result."""
         if threading.current_thread() is self._thread:
             return function()
-        return self.result(self._ask(function))
+        return self.result(self._submit(function))
 
     def call_even_after_the_end(self, function: Callable[[], T]) -> T:
-        """Once the thread has ended, no step is in the way, and the caller runs the function."""
+        """Run a function on the host's thread, or on the caller's once that thread has ended.
+
+        No step can be in progress by then.
+        """
         if threading.current_thread() is not self._thread and self._thread.is_alive():
-            future = self._ask(function)
-            if self._is_answered(future):
+            future = self._submit(function)
+            if self._wait_for_answer(future):
                 return future.result()
         return function()
 
     def result(self, future: Future[T]) -> T:
-        if not self._is_answered(future):
-            raise self._ended()
+        """Wait for a future's result. Raise if the host's thread ends first."""
+        if not self._wait_for_answer(future):
+            raise self._make_end_error()
         return future.result()
 
     def serve_one(self) -> None:
+        """Run the oldest pending call. Only the host's thread calls this."""
         function, future = self.pending.popleft()
         try:
             future.set_result(function())
         except Exception as error:
             future.set_exception(error)
 
-    def _ask(self, function: Callable[[], T]) -> Future[T]:
+    def _submit(self, function: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
         self.pending.append((function, future))
         self.wake_up.set()
         return future
 
-    def _is_answered(self, future: Future[T]) -> bool:
+    def _wait_for_answer(self, future: Future[T]) -> bool:
+        """Wait until a future is done or the host's thread has ended. Tell whether it is done."""
         while not future.done() and self._thread.is_alive():
             with contextlib.suppress(TimeoutError):
                 future.exception(_LIVENESS_S)

@@ -1,4 +1,4 @@
-"""The bounded queue from the host to whoever takes its frames."""
+"""Passes frames from the host to the thread that takes them, through a bounded queue."""
 
 import threading
 from collections import deque
@@ -13,15 +13,20 @@ _LONGEST_TURN_S = 0.005
 
 
 class FrameQueue:
-    """`put` never blocks and never drops: the host does not step while the queue is full."""
+    """Holds frames until they are taken.
+
+    `put` never blocks and never drops a frame: the host does not step while the queue is full.
+    """
 
     def __init__(self, on_room: Callable[[], None]) -> None:
         self.closed = False
         self.frames: deque[SimulationHostFrame] = deque()
         self._put_bytes = self._taken_bytes = 0  # Each is written by one thread alone.
-        self._ready, self._on_room = threading.Event(), on_room
+        self._ready = threading.Event()
+        self._on_room = on_room
         self._is_waited_on = threading.Event()
-        self._host, self._taker = WakeAffinity(), WakeAffinity()
+        self._host = WakeAffinity()
+        self._taker = WakeAffinity()
 
     @property
     def size_bytes(self) -> int:
@@ -60,6 +65,7 @@ class FrameQueue:
         self._ready.set()
 
     def take(self, timeout_s: float | None) -> tuple[SimulationHostFrame, ...]:
+        """Take all the frames. If there are none, first wait up to `timeout_s` for some."""
         if not self.frames and not self.closed:
             with self._taker:
                 self._is_waited_on.set()

@@ -1,4 +1,4 @@
-"""The thread that runs the step loop live: at a pace, with pauses, and for whoever asks."""
+"""Runs the step loop live on its own thread, with pacing, pauses and calls from other threads."""
 
 import enum
 import logging
@@ -29,6 +29,8 @@ _MAX_CATCHING_UP_NS = 50_000_000
 
 
 class HostStatus(NamedTuple):
+    """Holds the host's figures for diagnostics: its timing, its queue and the refused inputs."""
+
     paused: bool
     lateness_p99_s: float
     reanchors: int
@@ -41,21 +43,26 @@ class HostStatus(NamedTuple):
 
 
 class _Lifecycle(enum.Enum):
+    """Says whether the host has been started, or asked to stop."""
+
     NEW = enum.auto()  # It serves requests, and does not yet play.
     STARTED = enum.auto()
     STOPPING = enum.auto()
 
 
 class _Paused:
-    """Standing still."""
+    """Marks the mode in which the host makes no steps."""
 
 
 class _Playing:
-    """Stepping at its pace, once it is started."""
+    """Marks the mode in which the host steps at its pace, once it is started."""
 
 
 class _RunUntil(NamedTuple):
-    """Stepping until a condition holds, and then pausing. By hand, it ignores the wall clock."""
+    """Marks the mode in which the host steps until a condition holds, and then pauses.
+
+    With `by_hand`, the steps do not wait for the wall clock.
+    """
 
     is_done: Callable[[], bool]
     by_hand: bool
@@ -63,11 +70,16 @@ class _RunUntil(NamedTuple):
 
 
 class HostThread:
-    """Each method may be called from any thread, and returns once it has taken effect."""
+    """Owns the thread that steps a loop, and queues its frames.
+
+    Each method may be called from any thread, and returns once it has taken effect.
+    """
 
     def __init__(self, loop: StepLoop, calls: CallQueue, settings: HostSettings) -> None:
-        """The loop's session must have been made with `calls.connect`."""
-        self.loop, self.session, self.settings = loop, loop.session, settings
+        """Start the thread. The loop's session must have been made with `calls.connect`."""
+        self.loop = loop
+        self.session = loop.session
+        self.settings = settings
         self.fault: BaseException | None = None
         self._lifecycle = _Lifecycle.NEW
         self._mode: _Paused | _Playing | _RunUntil = (
@@ -90,7 +102,7 @@ class HostThread:
             loop.expect_long_run(settings.stop_ns)
         self.server = self._open_server()
         loop.listeners.append(self._enqueue)
-        calls.start(self._thread, self._why_it_ended)
+        calls.start(self._thread, self._end_error)
 
     @property
     def is_started(self) -> bool:
@@ -103,7 +115,7 @@ class HostThread:
 
     @property
     def finished(self) -> bool:
-        """Whether the thread has ended, and every frame and any fault has been taken."""
+        """Tell whether the thread has ended, and every frame and any fault has been taken."""
         is_drained = self._queue.closed and not self._queue.frames
         return is_drained and (self._fault_was_raised or not self.fault)
 
@@ -130,7 +142,7 @@ class HostThread:
             self._calls.result(self.begin_steps(count))
 
     def begin_steps(self, count: int) -> Future[None]:
-        """Gives their end, and does not wait for it."""
+        """Begin `count` steps from a pause, and give a future for their end without waiting."""
 
         def make_mode() -> _RunUntil:
             if not isinstance(self._mode, _Paused):
@@ -159,6 +171,7 @@ class HostThread:
         return self._calls.call(function)
 
     def take_frames(self, timeout_s: float | None) -> tuple[SimulationHostFrame, ...]:
+        """Wait for frames and take them all. After the last one, raise any fault of the thread."""
         was_closed = self._queue.closed
         frames = self._queue.take(timeout_s)
         if was_closed and not frames and self.fault:
@@ -167,6 +180,7 @@ class HostThread:
         return frames
 
     def raise_unseen_fault(self) -> None:
+        """Raise the thread's fault, unless it has been raised already."""
         if self.fault and not self._fault_was_raised:
             self._fault_was_raised = True
             raise self.fault
@@ -186,6 +200,7 @@ class HostThread:
         )
 
     def _open_server(self) -> "Endpoint | None":
+        """Open the IPC endpoint for drivers, if the manifest names a server."""
         if not (name := self.session.plan.runtime.server_name):
             return None
         from ..ipc.endpoint import Endpoint
@@ -194,7 +209,7 @@ class HostThread:
         self.loop.listeners.append(lambda frame: server.publish(frame.outputs))
         return server
 
-    def _why_it_ended(self) -> SimulationError:
+    def _end_error(self) -> SimulationError:
         return SimulationError(str(self.fault or "the simulation has stopped"))
 
     def _begin_run_until(self, make_mode: Callable[[], _RunUntil]) -> Future[None]:
@@ -208,17 +223,18 @@ class HostThread:
     # All that follows runs on the host's thread.
 
     def _enter(self, mode: _Paused | _Playing | _RunUntil) -> None:
+        """Change the mode. This interrupts any `_RunUntil` that is in progress."""
         if isinstance(self._mode, _RunUntil):
             self._end_run_until(self._mode, RuntimeError("the steps were interrupted"))
         if type(mode) is not type(self._mode):
             self._mode = mode
             self._pacer.anchor(self.session.time_ns)
             self._gate.restart_timeout()
-            self._show()
+            self._send_current_frame()
 
     def _end_run_until(self, run_until: _RunUntil, error: BaseException | None = None) -> None:
         self._mode = _Paused()
-        self._show()
+        self._send_current_frame()
         if error:
             run_until.ended.set_exception(error)
         else:
@@ -229,7 +245,7 @@ class HostThread:
             raise RuntimeError("a trace is being played, and it decides the resets")
         self.session.reset()
         self._gate.note_reset()
-        self._show()
+        self._send_current_frame()
 
     def _run(self) -> None:
         try:
@@ -237,16 +253,16 @@ class HostThread:
                 self.loop.begin()
                 try:
                     while not self._is_over():
-                        self._turn()
+                        self._do_next_action()
                 finally:
                     self.loop.end()
         except BaseException as fault:
             self.fault = fault
-            if not self.settings.keep_frames:  # Then nobody is waiting to be told.
+            if not self.settings.keep_frames:  # Then no caller of `take_frames` sees the fault.
                 logging.getLogger("fibril_sim_py").error("the simulation stopped: %s", fault)
         finally:
             if isinstance(self._mode, _RunUntil):
-                self._mode.ended.set_exception(self._why_it_ended())
+                self._mode.ended.set_exception(self._end_error())
             self._queue.close()
 
     def _is_over(self) -> bool:
@@ -256,9 +272,10 @@ class HostThread:
             or self.loop.finished
         )
 
-    def _turn(self) -> None:
-        """Do the one thing that is most pressing."""
-        mode, time_ns = self._mode, self.session.world.time_ns
+    def _do_next_action(self) -> None:
+        """Do the one thing that is most urgent: serve a call, wait, or step."""
+        mode = self._mode
+        time_ns = self.session.world.time_ns
         if self._calls.pending:
             self._calls.serve_one()
         elif self._fast_forward and not self._queue.is_full():
@@ -292,6 +309,7 @@ class HostThread:
         return self._pacer.wait(time_ns + self.session.plan.timestep_ns)
 
     def _step_until(self, run_until: _RunUntil) -> None:
+        """Make one step, and pause if the condition then holds or raises."""
         self.loop.step()
         try:
             is_done = run_until.is_done()
@@ -302,14 +320,15 @@ class HostThread:
                 self._end_run_until(run_until)
 
     def _idle(self) -> None:
+        """Sleep until woken or for a short time, and repeat the current frame if that is due."""
         self._queue.announce()
         self._wake.wait(_IDLE_S)
         self._wake.clear()
         if not self._queue.frames and time.monotonic() - self._last_frame_s >= _IDLE_S:
-            self._show()
+            self._send_current_frame()
 
-    def _show(self) -> None:
-        """Hand out the present moment, if there is room. Nothing is lost if there is not."""
+    def _send_current_frame(self) -> None:
+        """Send a frame of the current state, if there is room. Nothing is lost if there is not."""
         if not self._queue.is_full():
             self.loop.show()
             self._queue.announce()
@@ -323,7 +342,7 @@ class HostThread:
         if not self.settings.keep_frames:
             return
         self._queue.put(frame)
-        # Waking the taker costs more than a step, so a host in a hurry does it in batches.
+        # Waking the taker costs more than a step, so a fast host does it once for many frames.
         if now_s >= self._announce_s:
             if self._pacer.is_paced:
                 self._queue.announce()

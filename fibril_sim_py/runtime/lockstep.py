@@ -15,21 +15,31 @@ _STALE_REPLY_S = 1.0
 
 
 class LockstepGate:
+    """Tracks the replies that a controller owes under `runtime.lockstep`."""
+
     def __init__(self, entries: Sequence[Lockstep], mailbox: Mailbox) -> None:
-        self._entries, self._mailbox = entries, mailbox
-        self._owed: list[tuple[Lockstep, int]] = []  # With the count of arrivals that settles it.
-        self._since_s, self._slowest_s, self._stale = 0.0, 0.0, False
+        self._entries = entries
+        self._mailbox = mailbox
+        # Each reply that is owed, with the count of arrivals at which it has come.
+        self._owed: list[tuple[Lockstep, int]] = []
+        self._since_s = 0.0
+        self._slowest_s = 0.0
+        self._stale = False
         self._is_waived = False
 
     def expect_replies(self, outputs: Sequence[DeviceOutput]) -> None:
-        """Call before the outputs leave, so that no reply can come first."""
+        """Note the replies that these outputs require.
+
+        Call this before the outputs are sent, so that no reply can come first.
+        """
         wanted: Counter[str] = Counter()
         for entry, count in self._owed:
             wanted[entry.wait_for] = max(0, count - self._mailbox.arrivals[entry.wait_for])
         for output in outputs:
             for entry in self._entries:
                 if entry.after == output.device:
-                    wanted[device := entry.wait_for] += 1
+                    device = entry.wait_for
+                    wanted[device] += 1
                     self._owed.append((entry, self._mailbox.arrivals[device] + wanted[device]))
                     self.restart_timeout()
 
@@ -37,19 +47,23 @@ class LockstepGate:
         self._since_s = time.monotonic()
 
     def waive_next_wait(self) -> None:
+        """Make the next call of `is_waiting` give False."""
         self._is_waived = True
 
     def note_reset(self) -> None:
+        """Mark the replies that are still owed as stale, since their episode has ended."""
         self._owed = self._unsettled()
         self._stale = bool(self._owed)
         self.restart_timeout()
 
     def is_waiting(self, time_ns: int) -> bool:
-        """Raises `SimulationError` once a reply is overdue."""
-        is_waived, self._is_waived = self._is_waived, False
+        """Tell whether a reply is still owed. Raise `SimulationError` once one is overdue."""
+        is_waived = self._is_waived
+        self._is_waived = False
         if is_waived or not self._owed:
             return False
-        waited_s, owed = time.monotonic() - self._since_s, self._unsettled()
+        waited_s = time.monotonic() - self._since_s
+        owed = self._unsettled()
         if self._stale:
             return self._is_waiting_for_stale_replies(owed, waited_s)
         self._owed = owed
@@ -65,12 +79,16 @@ class LockstepGate:
         return bool(owed)
 
     def _unsettled(self) -> list[tuple[Lockstep, int]]:
+        """Give the owed replies that have not come yet."""
         arrivals = self._mailbox.arrivals
         return [(entry, count) for entry, count in self._owed if arrivals[entry.wait_for] < count]
 
     def _is_waiting_for_stale_replies(self, owed: Sequence[object], waited_s: float) -> bool:
-        """A reply to the old episode must not pass for one to the new. But a reset is also how
-        a user gets away from a controller that is stuck, so this wait is short and not fatal."""
+        """Tell whether to keep waiting for replies to the old episode. If not, drop them.
+
+        A reply to the old episode must not pass for one to the new. But a reset is also how a user
+        recovers from a controller that is stuck, so this wait is short and not fatal.
+        """
         if owed and waited_s <= _STALE_REPLY_S + 3 * self._slowest_s:
             return True
         if owed:
@@ -80,5 +98,6 @@ class LockstepGate:
             )
         for entry, _ in self._owed:
             self._mailbox.drop_live(entry.wait_for)
-        self._owed, self._stale = [], False
+        self._owed = []
+        self._stale = False
         return False

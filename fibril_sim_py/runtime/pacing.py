@@ -20,6 +20,7 @@ _saved_intervals: list[float] = []
 
 @contextlib.contextmanager
 def short_switch_interval() -> Iterator[None]:
+    """Shorten Python's thread switch interval inside the block."""
     with _switch_lock:
         _saved_intervals.append(sys.getswitchinterval())
         sys.setswitchinterval(min(_SWITCH_INTERVAL_S, sys.getswitchinterval()))
@@ -31,23 +32,25 @@ def short_switch_interval() -> Iterator[None]:
 
 
 class Pacer:
+    """Sleeps until each step's deadline on the wall clock, and records how late the steps are."""
+
     def __init__(self, realtime_factor: float) -> None:
         self.is_paced = math.isfinite(realtime_factor)
         self.reanchors = 0
-        self.lateness_s: deque[float] = deque(maxlen=10_000)  # Of the latest steps.
+        self.lateness_s: deque[float] = deque(maxlen=10_000)  # How late the latest steps were.
         self._wall_s_per_ns = 1 / (realtime_factor * NS_PER_S)
         self._origin_s = 0.0
 
     def anchor(self, time_ns: int) -> None:
-        """Make this simulated time the present."""
+        """Make this simulated time correspond to the present on the wall clock."""
         self._origin_s = time.monotonic() - time_ns * self._wall_s_per_ns
 
     def drop_lag(self, time_ns: int) -> None:
-        """Give up any lag, after a wait that was no fault of ours."""
+        """Give up any lag, after a wait that the simulation did not cause."""
         self._origin_s = max(self._origin_s, time.monotonic() - time_ns * self._wall_s_per_ns)
 
     def wait(self, time_ns: int) -> bool:
-        """Sleep towards the deadline of a simulated time. False if it is still some way off."""
+        """Sleep briefly towards the deadline of a simulated time. Tell whether it is reached."""
         deadline_s = self._origin_s + time_ns * self._wall_s_per_ns
         early_s = deadline_s - time.monotonic()
         if early_s > 0:

@@ -1,4 +1,4 @@
-"""The public faces of a live simulation, apart from any ROS executor."""
+"""Defines the public interface of a live simulation, which needs no ROS executor."""
 
 from typing import Self
 
@@ -41,9 +41,9 @@ class SimulationHost:
 
 
 class SimulationRuntime(SimulationBase):
-    """A live simulation. Use it in a `with` block, and `start` it when ready for its frames.
+    """Runs a simulation live. Use it in a `with` block, and `start` it when ready for its frames.
 
-    Frames must be taken, or the simulation waits for room; where only IPC drivers listen, pass
+    Frames must be taken, or the simulation waits for room. Where only IPC drivers listen, pass
     `keep_frames=False`.
     """
 
@@ -69,7 +69,7 @@ class SimulationRuntime(SimulationBase):
 
     @property
     def finished(self) -> bool:
-        """Whether the host has ended, and every frame and any fault has been taken."""
+        """Tell whether the host has ended, and every frame and any fault has been taken."""
         return self._thread.finished
 
     def start(self) -> None:
@@ -80,7 +80,7 @@ class SimulationRuntime(SimulationBase):
         self._thread.stop()
 
     def take_frames(self, timeout_s: float | None = None) -> tuple[SimulationHostFrame, ...]:
-        """Wait for frames and take them all. After the last one, raises any fault of the host."""
+        """Wait for frames and take them all. After the last one, raise any fault of the host."""
         return self._thread.take_frames(timeout_s)
 
     def __enter__(self) -> Self:
@@ -93,5 +93,5 @@ class SimulationRuntime(SimulationBase):
 
 
 def loop_of(runtime: SimulationRuntime) -> StepLoop:
-    """For our adapters. Change it only between steps."""
+    """Give a runtime's step loop, for this package's adapters. Change it only between steps."""
     return runtime._thread.loop

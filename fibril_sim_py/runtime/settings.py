@@ -1,4 +1,4 @@
-"""How a host is to run."""
+"""Defines the settings of a host thread."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,11 @@ from ..errors import BadInputError
 
 
 class HostSettings(NamedTuple):
-    """`fast_forward` is called until it gives False, before the host's first step of its own."""
+    """Says how fast a host runs, when it stops, and what it waits for.
+
+    `fast_forward` is called until it gives False, before the host's first step of its own. With
+    `settles`, the host waits for the stack at each tick of the clock.
+    """
 
     realtime_factor: float = 1.0
     stop_ns: int = NEVER_NS
@@ -23,6 +27,7 @@ class HostSettings(NamedTuple):
 def host_settings(
     plan: SimulationPlan, realtime_factor: float | None, duration_s: float | None
 ) -> HostSettings:
+    """Check the pace and the duration, and make their settings. The default pace is the plan's."""
     if realtime_factor is None:
         is_paced = plan.runtime.mode == "realtime_paced"
         realtime_factor = plan.runtime.realtime_factor if is_paced else math.inf

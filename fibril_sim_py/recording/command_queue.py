@@ -1,4 +1,4 @@
-"""Messages from command topics that wait to be written to a recording."""
+"""Queues the messages of command topics until they are written to a recording."""
 
 import heapq
 import itertools
@@ -11,19 +11,27 @@ from ..messages.channel import Channel
 
 
 class Command(NamedTuple):
+    """Holds one serialised message from a command topic, and the time to record it at."""
+
     time_ns: int
     channel: Channel
     data: bytes
 
 
 class CommandQueue:
-    """Any thread puts, and the writing thread takes. It has the mailbox's limits."""
+    """Holds commands by time, within the mailbox's limits.
+
+    Any thread may put, and the writing thread takes.
+    """
 
     def __init__(self) -> None:
         self._heap: list[tuple[int, int, Command]] = []
-        self._lock, self._order, self._bytes = threading.Lock(), itertools.count(), 0
+        self._lock = threading.Lock()
+        self._order = itertools.count()
+        self._bytes = 0
 
     def check_room(self) -> None:
+        """Raise `InputRefusedError` if the queue is full."""
         if len(self._heap) >= MAX_PENDING_INPUTS or self._bytes >= MAX_PENDING_BYTES:
             raise InputRefusedError(f"{len(self._heap)} commands wait to be recorded")
 
@@ -33,7 +41,7 @@ class CommandQueue:
             self._bytes += len(command.data)
 
     def take(self, until_ns: int) -> list[Command]:
-        """In order of time, then of arrival."""
+        """Take the commands that are due by `until_ns`, in order of time and then of arrival."""
         due = []
         while self._heap and self._heap[0][0] <= until_ns:
             with self._lock:

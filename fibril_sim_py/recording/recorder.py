@@ -1,4 +1,4 @@
-"""The bag and the trace of one run, fed with its frames. The node and batch runs share this."""
+"""Writes a run's frames to its bag and its trace, for both the node and headless runs."""
 
 import contextlib
 import os
@@ -26,7 +26,10 @@ if TYPE_CHECKING:
 
 
 class RecordingPaths(NamedTuple):
-    """`sources` are the files that the run reads, which nothing may overwrite."""
+    """Says where a run records, and which bag it takes commands from.
+
+    `sources` are the files that the run reads, which nothing may overwrite.
+    """
 
     bag: str | Path | None = None
     trace: str | Path | None = None
@@ -35,7 +38,7 @@ class RecordingPaths(NamedTuple):
     sources: tuple[str | Path | None, ...] = ()
 
 
-def _check(paths: RecordingPaths) -> None:
+def _check_paths(paths: RecordingPaths) -> None:
     """Look at both paths before touching either, so that bad input loses nothing."""
     from ..bag.recorder import check_bag_path
     from ..trace.writer import check_trace_path
@@ -57,12 +60,17 @@ def _check(paths: RecordingPaths) -> None:
         check_trace_path(user_path(paths.trace), paths.overwrite)
 
 
-def _second_name(topic: str, type_name: str) -> str:
+def _typed_topic_name(topic: str, type_name: str) -> str:
+    """Give the name under which a bag holds a topic's messages of a second type."""
     return f"{topic}/as_{type_name.rpartition('/')[2]}"
 
 
 class RunRecorder:
-    """Call `open`, then `write_trace` and `write_bag` for each frame, then `close`."""
+    """Writes the bag and the trace of one run.
+
+    Call `open`, then `write_trace` and `write_bag` for each frame, then `close`. To write on the
+    thread that steps the loop, call `record` and `end` instead.
+    """
 
     def __init__(
         self,
@@ -74,14 +82,18 @@ class RunRecorder:
     ) -> None:
         self.is_wanted = bool(paths.bag or paths.trace)
         if self.is_wanted:
-            _check(paths)
-        self._paths, self._wiring, self._resolve = paths, wiring, resolve
+            _check_paths(paths)
+        self._paths = paths
+        self._wiring = wiring
+        self._resolve = resolve
         self._session = session
         self._bag: Rosbag2Recorder | None = None
         self._trace: TraceWriter | None = None
         self._names: dict[Channel, str] = {}
-        self._for_bag, self._for_trace = CommandQueue(), CommandQueue()
-        self._last_clock_ns, self._logs = -1, LogQueue()
+        self._for_bag = CommandQueue()
+        self._for_trace = CommandQueue()
+        self._last_clock_ns = -1
+        self._logs = LogQueue()
         self._feed(warn)
 
     def _feed(self, warn: Callable[[str], None]) -> None:
@@ -91,27 +103,30 @@ class RunRecorder:
         from ..bag.inputs import Route, feed_bag
         from ..bag.reader import Bag
 
-        routes, channels = {}, {}
+        routes = {}
+        channels = {}
         for device, bridge, channel in self._wiring.ingress:
             name = self._resolve(channel.topic)
             types = bridge.message_types
-            for topic in (name, *(_second_name(name, kind) for kind in types)):
+            for topic in (name, *(_typed_topic_name(name, kind) for kind in types)):
                 routes[topic] = Route(device, bridge.contract.schema, types, bridge.convert)
                 channels[topic] = channel
         feed_bag(
             Bag(self._paths.input_bag, warn),
             routes,
             self._session,
-            lambda m, due_ns: self.note_command(
-                channels[m.topic]._replace(type=m.type), m.data, due_ns
+            lambda message, due_ns: self.note_command(
+                channels[message.topic]._replace(type=message.type), message.data, due_ns
             ),
         )
 
     def open(self, stop: threading.Event | None) -> None:
-        """A run that is stopped before it begins leaves an earlier recording as it is."""
+        """Open the files. A run that is already stopped leaves an earlier recording as it is."""
         if stop and stop.is_set():
             return
-        paths, wiring, plan = self._paths, self._wiring, self._session.plan
+        paths = self._paths
+        wiring = self._wiring
+        plan = self._session.plan
         if paths.trace:
             from ..trace.writer import TraceWriter
 
@@ -156,38 +171,43 @@ class RunRecorder:
         return self.close(fault, stopped, absences)
 
     def abandon(self) -> None:
-        """Let go of what has not been closed. An output that has not yet appeared never does."""
+        """Release the files that are still open. An output that has not yet appeared never does."""
         if self._trace:
             self._trace.abandon()
         if self._bag:
             self._bag.abandon()
 
     def note_command(self, channel: Channel, data: bytes, time_ns: int) -> None:
-        """From any thread. The command is written when the frames reach its time."""
+        """Queue a command, to be written when the frames reach its time. Thread-safe."""
         self._for_bag.check_room()
         self._for_trace.check_room()
         self._keep(Command(time_ns, channel, data))
 
     def note_log(self, level: str, name: str, text: str) -> None:
-        """From any thread."""
-        self._logs.put(self._step(), level, name, text)
+        """Queue a log line for the trace. Thread-safe."""
+        self._logs.put(self._current_step(), level, name, text)
 
-    def _step(self) -> int:
+    def _current_step(self) -> int:
         return self._session.time_ns // self._session.plan.timestep_ns
 
     def note_recorded_command(self, record: Received) -> None:
-        """One from a trace that is being played. It is left out if no bridge has its topic."""
-        for _, _, channel in self._wiring.ingress if self._wiring else ():
+        """Queue a command from a trace that is being played, unless no bridge has its topic."""
+        if not self._wiring:
+            return
+        for _, _, channel in self._wiring.ingress:
             if channel.topic == record.topic and record.time_ns >= 0:
                 self._keep(Command(record.time_ns, channel._replace(type=record.type), record.data))
 
     def write_trace(self, frame: SimulationHostFrame) -> None:
         if self._trace and (frame.trace_records or not frame.is_scheduled):
-            received = self._received(frame.session_time_ns)
+            received = self._take_received(frame.session_time_ns)
             self._trace.write([*received, *frame.trace_records, *self._logs.take()])
 
     def write_bag(self, frame: SimulationHostFrame, messages: Sequence[Message]) -> None:
-        """`messages` start with `/clock`. Only scheduled frames count, so pauses change no byte."""
+        """Write a frame's `messages`, which start with `/clock`, and the commands that are due.
+
+        Only the messages of scheduled frames are written, so that pauses change no byte of the bag.
+        """
         if not self._bag:
             return
         time_ns = frame.session_time_ns
@@ -210,20 +230,22 @@ class RunRecorder:
                 stack.enter_context(contextlib.suppress(SimulationError))
             if self._trace:
                 stack.callback(self._trace.close, outcome)
-                stack.callback(self._trace.write, self._logs.take_the_last(self._step()))
-                stack.callback(self._trace.write, self._received(time_ns))
+                stack.callback(self._trace.write, self._logs.take_the_last(self._current_step()))
+                stack.callback(self._trace.write, self._take_received(time_ns))
             if self._bag:
                 stack.callback(self._bag.close)
                 self._write_commands(time_ns)
         return outcome
 
     def _keep(self, command: Command) -> None:
+        """Queue a command for each file that is being recorded."""
         if self._paths.bag:
             self._for_bag.put(command)
         if self._paths.trace:
             self._for_trace.put(command)
 
-    def _received(self, until_ns: int) -> list[Received]:
+    def _take_received(self, until_ns: int) -> list[Received]:
+        """Take the commands that are due, as records for the trace."""
         timestep_ns = self._session.plan.timestep_ns
         return [
             Received(time_ns // timestep_ns, time_ns, channel.topic, channel.type, data)
@@ -240,18 +262,21 @@ class RunRecorder:
             self._bag.write(self._names.get(channel) or self._name(channel), data, time_ns)
 
     def _name(self, channel: Channel) -> str:
+        """Add a channel's topic to the bag, and give the name that it has there."""
         assert self._bag
         assert self._wiring
         name = self._resolve(channel.topic)
         # A bag's topic has one type, and cmd_vel can change its own.
         if name in self._names.values():
-            name = _second_name(name, channel.type)
+            name = _typed_topic_name(name, channel.type)
+        # What a best-effort subscription got is offered reliably, so that anyone can take it.
+        reliable = channel.reliable or any(
+            channel.topic == ingress.channel.topic for ingress in self._wiring.ingress
+        )
         self._bag.add_topic(
             name,
             channel.type,
-            # What a best-effort subscription got is offered reliably, so that anyone can take it.
-            reliable=channel.reliable
-            or any(channel.topic == i.channel.topic for i in self._wiring.ingress),
+            reliable=reliable,
             transient_local=channel.transient_local,
             depth=channel.depth or DEFAULT_DEPTH,
         )

@@ -1,4 +1,4 @@
-"""What the `fibril_sim` fixture of pytest gives a test."""
+"""Exports the classes that the `fibril_sim` fixture of pytest gives a test."""
 
 from .._lazy import public_names
 

@@ -1,4 +1,4 @@
-"""What the `fibril_sim` fixture gives a test."""
+"""Defines the object that the `fibril_sim` fixture gives a test."""
 
 import contextlib
 import os
@@ -25,10 +25,15 @@ if TYPE_CHECKING:
 
 
 class Launcher:
-    """Paths are relative to the test's file, or `package://`. `overrides` is as for `load_plan`."""
+    """Starts the simulations of one test, and keeps their traces if it fails.
+
+    Paths are relative to the test's file, or `package://`. `overrides` is as for `load_plan`.
+    """
 
     def __init__(self, folder: Path, scratch: Path, kept: Path, test_id: str) -> None:
-        self._folder, self._scratch, self._kept = folder, scratch, kept
+        self._folder = folder
+        self._scratch = scratch
+        self._kept = kept
         self._name = re.sub(r"[^\w.-]+", "_", test_id).strip("_")[-180:]
         self._running: list[tuple[Simulation, Path]] = []
         self._plugin_files: dict[str, None] = {}
@@ -42,9 +47,12 @@ class Launcher:
         overrides: Mapping[str, Any] | None = None,
         plugins: Iterable[Any] = (),
     ) -> Simulation:
-        """A simulation that the test steps, with no ROS. `controller(instance, output)` gets each
-        output as it is delivered."""
-        plan, trace = self._plan(manifest, seed, overrides, plugins), self._trace()
+        """Start a simulation that the test steps, with no ROS.
+
+        `controller(instance, output)` gets each output as it is delivered.
+        """
+        plan = self._plan(manifest, seed, overrides, plugins)
+        trace = self._trace()
         simulation = HandSteppedSimulation(plan, trace, controller)
         self._running.append((simulation, trace))
         return simulation
@@ -59,17 +67,24 @@ class Launcher:
         plugins: Iterable[Any] = (),
         settle: bool | None = None,
     ) -> "LiveSimulation":
-        """The real node, on a ROS domain of its own. It stands still until the test runs it."""
+        """Start the real node, on a ROS domain of its own. It is paused until the test runs it."""
         from .live import LiveSimulation
 
-        overrides = {**(overrides or {}), **({} if settle is None else {"runtime.settle": settle})}
-        plan, trace = self._plan(manifest, seed, overrides, plugins), self._trace()
+        overrides = dict(overrides or {})
+        if settle is not None:
+            overrides["runtime.settle"] = settle
+        plan = self._plan(manifest, seed, overrides, plugins)
+        trace = self._trace()
         simulation = LiveSimulation(plan, trace, self._path(ros_config) if ros_config else None)
         self._running.append((simulation, trace))
         return simulation
 
     def _plan(
-        self, manifest: Any, seed: int | None, overrides: Any, plugins: Any
+        self,
+        manifest: str | os.PathLike[str],
+        seed: int | None,
+        overrides: Mapping[str, Any] | None,
+        plugins: Iterable[Any],
     ) -> SimulationPlan:
         given = [plugins] if isinstance(plugins, str | os.PathLike | type) else plugins
         files = add_plugins(p if isinstance(p, type) else self._path(p) for p in given)
@@ -80,13 +95,16 @@ class Launcher:
         return Resolver().path(os.fspath(path), self._folder)
 
     def _trace(self) -> Path:
+        """Give the path for the next simulation's trace."""
         number = f"-{len(self._running) + 1}" if self._running else ""
         return self._scratch / f"{self._name}{number}.mcap"
 
     def _report(self, trace: Path) -> str:
+        """Write a trace's HTML report, and give a line that says where it is or why it is not."""
         try:
             page = report_page(Trace(trace), list(self._plugin_files), lambda share: None)
-            write_files({(file := trace.with_suffix(".html")): page.html.encode()})
+            file = trace.with_suffix(".html")
+            write_files({file: page.html.encode()})
         except (BadInputError, SimulationError) as error:
             return f"# no report: {error}"
         return f"# report: {file}"
@@ -98,14 +116,17 @@ class Launcher:
 
     def _finish(self, failure: str) -> list[str]:
         """End every simulation. After a failure, keep the traces and give their replay commands."""
-        running, self._running, commands = self._running, [], []
+        running = self._running
+        self._running = []
+        commands = []
         with contextlib.ExitStack() as stack:
             for simulation, _ in running:
                 stack.callback(simulation._end, failure)
         for _, trace in running:
             if failure:
+                kept = self._kept / trace.name
                 try:
-                    with whole_files(kept := self._kept / trace.name) as (draft,):
+                    with whole_files(kept) as (draft,):
                         shutil.copy(trace, draft)
                     trace.unlink()
                 except (BadInputError, SimulationError) as error:

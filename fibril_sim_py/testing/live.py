@@ -1,4 +1,4 @@
-"""The real node inside a test, on a private ROS domain, beside the user's own nodes."""
+"""Runs the real node inside a test, on a private ROS domain, beside the user's own nodes."""
 
 import contextlib
 import functools
@@ -28,9 +28,10 @@ _COMING_UP_S = 10.0
 
 
 class LiveSimulation(Simulation):
-    """It runs only inside `run_for` and `run_until`, and is paused in between.
+    """Runs the real node for a test. It steps only inside `run_for` and `run_until`.
 
-    While it exists, the process's environment and rclpy's default context are on its domain.
+    It is paused in between. While it exists, the process's environment and rclpy's default context
+    are on its domain.
     """
 
     def __init__(self, plan: SimulationPlan, trace: Path, ros_config: Path | None) -> None:
@@ -49,7 +50,8 @@ class LiveSimulation(Simulation):
             from ..ros.node import SimulationNode
             from ..stack.supervisor import StackSupervisor
 
-            self._has_run = not plan.runtime.settle  # Else it waits for all that the test launches.
+            # Under `settle`, the start waits until the test has launched everything and runs.
+            self._has_run = not plan.runtime.settle
             supervise = functools.partial(StackSupervisor, is_released=lambda: self._has_run)
             self._node = stack.enter_context(
                 SimulationNode(node, options, self._stop, supervise, plan, makes_every_sample=True)
@@ -68,19 +70,19 @@ class LiveSimulation(Simulation):
     def launch(self, command: str | Sequence[str | os.PathLike[str]]) -> "subprocess.Popen[bytes]":
         """Start a program, such as `ros2 launch ...`, on this domain. It ends with the test."""
         words = shlex.split(command) if isinstance(command, str) else command
-        self._programs.append(program := self._node.supervisor.launch(words))
+        program = self._node.supervisor.launch(words)
+        self._programs.append(program)
         return program.process
 
     def add_node(self, node: Any) -> Any:
         """Spin an rclpy node of this process, with `use_sim_time`, until the test ends."""
         self._user_nodes.add(node)
-        self._node.supervisor.process_tree.own_threads[self._user_nodes.thread_id] = (
-            "a node of the test"
-        )
+        own_threads = self._node.supervisor.process_tree.own_threads
+        own_threads[self._user_nodes.thread_id] = "a node of the test"
         return node
 
     def wait_for_peers(self, *topics: str, timeout_s: float = _START_S) -> None:
-        """Wait, in wall time, until each topic has another node at its far end that knows us."""
+        """Wait, in wall time, until each topic has another node that has discovered ours."""
         __tracebackhide__ = True
         self._wait(
             lambda: all(map(self._node.topic_has_peer, topics)), f"a peer on {topics}", timeout_s
@@ -88,14 +90,13 @@ class LiveSimulation(Simulation):
         from ..ros.discovery import DiscoveryProbe
 
         node = self._node.node
-        with contextlib.closing(
-            DiscoveryProbe(node, map(node.resolve_topic_name, topics))
-        ) as probe:
+        probe = DiscoveryProbe(node, map(node.resolve_topic_name, topics))
+        with contextlib.closing(probe):
             self._wait(probe.is_done, f"an answer from the peers on {topics}", _START_S)
 
     @property
     def not_repeatable(self) -> list[str]:
-        """Under `runtime.settle`, the reasons so far that the run may not repeat."""
+        """Give the reasons so far that the run may not repeat, under `runtime.settle`."""
         return self._node.supervisor.not_repeatable() or []
 
     def reset(self) -> None:
@@ -106,7 +107,8 @@ class LiveSimulation(Simulation):
 
     def _step_until(self, is_over: Callable[[], bool]) -> None:
         __tracebackhide__ = True
-        self._has_run, settles = True, self._node.supervisor.settler
+        self._has_run = True
+        settles = self._node.supervisor.settler
         what = "the nodes to come up" if settles else "the controller of runtime.lockstep"
         self._wait(lambda: self._node.host.is_started, what, _START_S)
         try:
@@ -125,6 +127,10 @@ class LiveSimulation(Simulation):
             time.sleep(0.01)
 
     def _check(self) -> bool:
+        """Raise if a node of the test has failed or a program has crashed.
+
+        It always gives False, so that it can stand before `or` in a condition.
+        """
         __tracebackhide__ = True
         if fault := self._user_nodes.take_fault():
             raise fault
@@ -140,14 +146,20 @@ class LiveSimulation(Simulation):
         return False
 
     def _absences(self) -> list[str]:
-        """A test may run just until its programs have ended, and then look at the result."""
+        """Give the ways in which the launched programs have not taken part in the run.
+
+        Programs that have only just ended do not count as absent: a test may run just until they
+        end, and then look at the result.
+        """
         __tracebackhide__ = True
         stack = self._node.supervisor
         if self._has_expected_a_crash or not self._programs:
             return []
         absences = stack.absences(may_have_ended=self._ended_ns == self._session.time_ns)
         self._check()  # A crash says more than the absence that it causes.
-        return [*filter(None, [stack.presence.second_clock()]), *absences]
+        if second_clock := stack.presence.second_clock():
+            return [second_clock, *absences]
+        return absences
 
     def _check_end(self) -> None:
         __tracebackhide__ = True
@@ -159,7 +171,7 @@ class LiveSimulation(Simulation):
             warnings.warn(self._node.repeatability(), stacklevel=1)
 
     def _wait_for_programs_to_start(self) -> None:
-        """A fast test can end before its program has come far enough to crash."""
+        """Wait for a node of each program, since a fast test can end before its program crashes."""
         __tracebackhide__ = True
         for program in list(self._programs):
             while not (self._check() or self._has_seen_a_node(program)) and program.is_running():
@@ -173,6 +185,7 @@ class LiveSimulation(Simulation):
         return bool(program.node_names(have_ended=False) or program.node_names(have_ended=True))
 
     def _dispatch(self) -> None:
+        """Run the node on a background thread, and keep any fault for the test's thread."""
         try:
             self._node.run()
         except BaseException as fault:

@@ -1,4 +1,4 @@
-"""The pytest plugin: the `fibril_sim` fixture. Until a test uses that, it imports nothing more."""
+"""Provides pytest's `fibril_sim` fixture. It imports nothing more until a test uses the fixture."""
 
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.fixture
-def fibril_sim(request: pytest.FixtureRequest, tmp_path_factory: Any) -> Iterator["Launcher"]:
+def fibril_sim(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator["Launcher"]:
     """Starts simulations for one test, and keeps their traces if it fails."""
     if advice := complaint():
         pytest.fail(advice, pytrace=False)
@@ -37,14 +39,17 @@ def fibril_sim(request: pytest.FixtureRequest, tmp_path_factory: Any) -> Iterato
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
-    """This comes after the test's function, and only if that has returned."""
+    """Judge the test's simulations. This runs after its function, and only if that has returned."""
     __tracebackhide__ = True
     if launcher := item.stash.get(_LAUNCHER, None):
         launcher._check_end()
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+def pytest_runtest_makereport(
+    item: pytest.Item, call: "pytest.CallInfo[None]"
+) -> Generator[None, Any, None]:
+    """End the simulations of a failed test, and add their replay commands to its report."""
     report = (yield).get_result()
     if report.failed and (launcher := item.stash.get(_LAUNCHER, None)):
         cause = call.excinfo.exconly() if call.excinfo else "the test failed"

@@ -1,4 +1,4 @@
-"""A simulation as a test sees it: run it until something holds, then look at it."""
+"""Lets a test run a simulation until something holds, and then look at its state."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -23,7 +23,9 @@ T = TypeVar("T")
 
 
 class Simulation(ScenarioMethods):
-    """Names are a site's or a body's; with several robots, write `robot/name`.
+    """Lets a test step a simulation, send it commands and read its true state.
+
+    A frame is named by a site or a body. With several robots, write `robot/name`.
 
     An expectation of the manifest that is missed fails the test, at that step. One that has a
     deadline, and is still open when the test ends, fails it then.
@@ -40,7 +42,7 @@ class Simulation(ScenarioMethods):
 
     @property
     def time_s(self) -> float:
-        """SessionTime."""
+        """Give the SessionTime, which a reset does not set back."""
         return self._session.time_ns / NS_PER_S
 
     def run_for(self, duration_s: float) -> None:
@@ -55,33 +57,35 @@ class Simulation(ScenarioMethods):
             raise AssertionError(f"the condition did not hold within {timeout_s:g} s, by {at}")
 
     def pose(self, frame: str) -> Transform:
-        """The true pose in the world: `xyz_m`, `quat_wxyz` and `yaw_rad`."""
+        """Give a frame's true pose in the world: `xyz_m`, `quat_wxyz` and `yaw_rad`."""
         return self._call(lambda: self._session.world.pose(self._names.origin(frame)))
 
     def joint_position(self, joint: str) -> float:
         return self._call(lambda: self._session.world.qpos.item(self._names.joint(joint).qpos))
 
     def in_contact(self, body: str, other: str) -> bool:
-        """Whether two bodies, with their subtrees, touch now."""
+        """Tell whether two bodies, with their subtrees, touch now."""
 
         def touches() -> bool:
             sides = self._sides.get((body, other))
             if not sides or sides.model is not self._session.physics.model:
                 sides = self._sides[body, other] = sides_between(self._names, (body, other))
-            return any(sides.contacts(self._session.world.shapes(with_contacts=True)[1]))
+            contacts = self._session.world.shapes(with_contacts=True)[1]
+            return any(sides.contacts(contacts))
 
         return self._call(touches)
 
     @property
     def standings(self) -> tuple[Verdict, ...]:
-        """Each expectation of the manifest as it stands, with its margin."""
+        """Give the current state of each expectation of the manifest, with its margin."""
         return self._call(self._session.standings)
 
     def latest(self, device: str) -> DeviceOutput | None:
-        """The last output that a device has delivered."""
+        """Give the last output that a device has delivered, or None if there is none yet."""
         return self._latest.get(self._session.plan.device(device).id)
 
     def enqueue(self, device: str, payload: object) -> None:
+        """Send a command to a device."""
         self._session.validator.enqueue(device, payload)
 
     def reset(self) -> None:
@@ -91,11 +95,12 @@ class Simulation(ScenarioMethods):
     def _names(self) -> NameResolver:
         return NameResolver(self._session.physics.model, self._session.plan.sole_robot)
 
-    def _run_while(self, keep_going: Callable[[], bool], longest_s: float) -> bool:
-        """Gives whether `keep_going` ended it, and not the time."""
+    def _run_while(self, keep_going: Callable[[], bool], max_duration_s: float) -> bool:
+        """Step while `keep_going` holds. Tell whether it ended the run, and not the time limit."""
         __tracebackhide__ = True
-        session, ended = self._session, False
-        end_ns = session.time_ns + duration_to_ns(longest_s, "the time to run")
+        session = self._session
+        ended = False
+        end_ns = session.time_ns + duration_to_ns(max_duration_s, "the time to run")
 
         def is_over() -> bool:
             nonlocal ended
@@ -109,6 +114,7 @@ class Simulation(ScenarioMethods):
         return ended
 
     def _check_verdicts(self) -> None:
+        """Fail the test if an expectation has been missed since the last check."""
         __tracebackhide__ = True
         if len(self._session.verdicts) > self._verdicts_seen:
             self._verdicts_seen = len(self._session.verdicts)
@@ -128,23 +134,29 @@ class Simulation(ScenarioMethods):
         )
 
     def _new_misses(self) -> list[Verdict]:
-        """A test may expect a miss, and go on. So each one is raised only once."""
-        new, seen = [], Counter[tuple[str, int]]()
+        """Give the misses that have not been raised yet. A test may expect one, and go on."""
+        new = []
+        seen: Counter[tuple[str, int]] = Counter()
         for miss in self._session.misses():
-            seen[key := (miss.expectation, miss.episode_time_ns)] += 1
+            key = (miss.expectation, miss.episode_time_ns)
+            seen[key] += 1
             if seen[key] > self._told[key]:
                 new.append(miss)
         self._told = seen
         return new
 
     def _fail_for(self, message: str, hint: str = "") -> None:
+        """Fail the test with a message, unless the message is empty."""
         __tracebackhide__ = True
         if message:
             self._last_message = message
             raise AssertionError(message + hint)
 
     def _end(self, failure: str) -> None:
-        """Where our own verdict has failed the test, the trace gets it as `run` would give it."""
+        """Close the simulation, and record the test's failure in the trace.
+
+        If our own verdict has failed the test, the trace gets it as `fibril-sim run` would word it.
+        """
         is_ours = self._last_message and failure.startswith(f"AssertionError: {self._last_message}")
         self._close(self._last_message if is_ours else failure)
 
@@ -153,6 +165,7 @@ class Simulation(ScenarioMethods):
             self._latest[output.device] = output
 
     def _call(self, function: Callable[[], T]) -> T:
+        """Run a function between two steps, on the thread that makes them."""
         return function()
 
     def _step_until(self, is_over: Callable[[], bool]) -> None:
@@ -167,6 +180,8 @@ class Simulation(ScenarioMethods):
 
 
 class HandSteppedSimulation(Simulation):
+    """Steps a headless run on the test's own thread, with no ROS."""
+
     def __init__(self, plan: SimulationPlan, trace: Path, controller: Controller | None) -> None:
         paths = RecordingPaths(trace=trace)
         self._run = HeadlessRun(plan, paths, controller=controller, makes_every_sample=True)

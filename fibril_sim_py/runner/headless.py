@@ -26,11 +26,12 @@ _IDLE_CONTROLLER = "the controller was never called: no sensor gave an output in
 def wire_for_bags(
     plan: SimulationPlan, paths: RecordingPaths, ros_config: Document | None
 ) -> tuple[Wiring | None, Connections]:
-    """Give the topics of a run with no ROS, if it needs any, and who then takes its samples."""
+    """Give the topics of a run with no ROS, if it needs any, and the consumers of its samples."""
     if not (ros_config or paths.bag or paths.input_bag):
         return None, NO_CONSUMERS
     wiring = Wiring(plan, ros_config or read_ros_config(None))
-    return wiring, Connections(has_consumer=wiring.takes) if paths.bag else NO_CONSUMERS
+    connections = Connections(has_consumer=wiring.takes) if paths.bag else NO_CONSUMERS
+    return wiring, connections
 
 
 class HeadlessRun:
@@ -55,8 +56,11 @@ class HeadlessRun:
     ) -> None:
         warn = warn or (lambda text: None)
         wiring, connections = wire_for_bags(plan, paths, ros_config)
-        for warning in (*plan.warnings, *(wiring.warnings if wiring else ())):
+        for warning in plan.warnings:
             warn(warning)
+        if wiring:
+            for warning in wiring.warnings:
+                warn(warning)
         self.fault: SimulationError | None = None
         self.session = Session(
             plan, Connections() if controller or makes_every_sample else connections
@@ -94,6 +98,7 @@ class HeadlessRun:
         return self._recorder.end(self.loop, fault, stopped, self.absences())
 
     def _control(self, frame: SimulationHostFrame) -> None:
+        """Call the controller with each output of a frame."""
         assert self._controller
         for output in frame.outputs:
             self._has_idle_controller = False

@@ -1,4 +1,4 @@
-"""The command of `--launch`, as words with their placeholders."""
+"""Parses the command of `--launch`, and fills in its placeholders."""
 
 import os
 import re
@@ -11,7 +11,10 @@ from ..errors import BadInputError
 
 
 class LaunchCommand(NamedTuple):
-    """`timeout_s` is the wall time that may pass with no step."""
+    """Holds the words of a launch command, and the folder to run it in.
+
+    `timeout_s` is the wall time that may pass with no step.
+    """
 
     words: tuple[str, ...]
     folder: str
@@ -19,7 +22,10 @@ class LaunchCommand(NamedTuple):
 
     @classmethod
     def read(cls, command: str, timeout_s: float, runs_here: bool = True) -> "LaunchCommand":
-        """It is split as a shell would, and no shell runs it."""
+        """Split a command as a shell would, and check it. No shell runs it.
+
+        If it `runs_here`, and not on a cluster, its program must exist on this machine.
+        """
         try:
             words = tuple(shlex.split(command))
         except ValueError as error:
@@ -42,16 +48,18 @@ class LaunchCommand(NamedTuple):
         return cls(words, os.getcwd(), timeout_s)
 
     def mentions(self, key: str) -> bool:
+        """Tell whether the command has the placeholder `{key}`."""
         return any(f"{{{key}}}" in word for word in self.words)
 
     def check_filled_by(self, keys: Collection[str]) -> None:
-        """For a parameter or an argument whose whole value is a placeholder."""
+        """Check that each `NAME:={KEY}` in the command names the seed or one of `keys`."""
         for word in self.words:
-            if (match := re.search(r":=\{([\w.]+)\}$", word)) and match[1] not in ("seed", *keys):
+            match = re.search(r":=\{([\w.]+)\}$", word)
+            if match and match[1] not in ("seed", *keys):
                 raise BadInputError(f"--launch has {{{match[1]}}}, and no --grid has that key")
 
     def filled(self, texts: Mapping[str, str]) -> "LaunchCommand":
-        """With each `{KEY}` replaced. Other braces stay, and so do any in a value."""
+        """Give a copy with each `{KEY}` replaced. Other braces stay, and so do any in a value."""
         pattern = re.compile("|".join(re.escape(f"{{{key}}}") for key in texts))
         words = (pattern.sub(lambda match: texts[match[0][1:-1]], word) for word in self.words)
         return self._replace(words=tuple(words))

@@ -1,4 +1,4 @@
-"""A replay that also regenerates the bag, or shows itself in a window."""
+"""Replays a trace, and can also regenerate its bag or show it in a window."""
 
 import contextlib
 import threading
@@ -24,7 +24,9 @@ def replay_with_outputs(
     stop: threading.Event,
     on_progress: Callable[[float], None],
 ) -> tuple[ReplayResult, Outcome]:
-    trace, size = setup.trace, setup.trace.path.stat().st_size
+    """Replay a trace, and give its comparison with the recording and its own outcome."""
+    trace = setup.trace
+    size = setup.trace.path.stat().st_size
     if paths.bag:
         ros_config = ros_config or setup.ros_config()
     with contextlib.ExitStack() as stack:

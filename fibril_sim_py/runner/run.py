@@ -1,4 +1,4 @@
-"""The one interface of a run, whether it is headless or has a launched stack beside it."""
+"""Gives one interface to a run, whether it is headless or has a launched stack beside it."""
 
 import contextlib
 import threading
@@ -17,7 +17,7 @@ from .with_stack import StackRun
 
 
 class Run(Protocol):
-    """A run that is ready to start. Listeners may be added to its `loop` first."""
+    """Represents a run that is ready to start. Listeners may be added to its `loop` first."""
 
     loop: StepLoop
     fault: SimulationError | None  # What ended it early, if anything did.
@@ -27,15 +27,15 @@ class Run(Protocol):
 
     @property
     def warning(self) -> str:
-        """What looks wrong about the stack, and did not fail the run."""
+        """Say what looks wrong about the stack, but did not fail the run."""
 
     @property
     def not_repeatable(self) -> str | None:
-        """Why the run may not repeat. This is empty if it does, and None if nothing watched."""
+        """Say why the run may not repeat. This is empty if it does, and None if nothing watched."""
 
 
 class RunOptions(NamedTuple):
-    """A run has a `launch` command or a `controller`, or neither."""
+    """Says how to make a run. It may have a `launch` command or a `controller`, but not both."""
 
     duration_ns: int
     paths: RecordingPaths
@@ -53,11 +53,14 @@ def open_run(
     warn: Callable[[str], None] | None = None,
     on_progress: Callable[[], None] | None = None,
 ) -> Iterator[Run]:
-    """Set a run up. With no `warn` it is quiet, and what its nodes say goes only into the trace.
+    """Set a run up, and clean up after it.
 
-    `on_progress` is called again and again while the run is alive.
+    With no `warn` the run is quiet, and its nodes' output goes only into the trace. `on_progress`
+    is called repeatedly while the run is alive.
     """
-    paths, ros_config, until_ns = options.paths, options.ros_config, options.duration_ns
+    paths = options.paths
+    ros_config = options.ros_config
+    until_ns = options.duration_ns
     with contextlib.ExitStack() as stack:
         run: Run
         if options.launch:

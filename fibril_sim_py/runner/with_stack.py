@@ -24,8 +24,8 @@ from .launch_command import LaunchCommand
 class StackRun:
     """Runs the real node in this process, and fails the run if the stack dies or makes no step.
 
-    Without `echoes`, what the nodes say goes only into the trace. `on_check` is called some twenty
-    times a second.
+    Unless `echoes` is set, the nodes' output goes only into the trace. `on_check` is called about
+    twenty times a second.
     """
 
     def __init__(
@@ -60,11 +60,11 @@ class StackRun:
             self._exits = stack.pop_all()
         self.loop = self._node.host.loop
         self._stack = self._node.supervisor
-        self._moved_s = time.monotonic()
+        self._last_progress_s = time.monotonic()
 
     @property
     def not_repeatable(self) -> str | None:
-        """Why the run may not repeat. This is empty if it does, and None without `settle`."""
+        """Say why the run may not repeat. This is empty if it does, and None without `settle`."""
         reasons = self._stack.not_repeatable()
         return None if reasons is None else "; ".join(reasons)
 
@@ -87,10 +87,11 @@ class StackRun:
         return self._node.outcome
 
     def close(self) -> None:
-        """End the stack and the node, and give the domain back."""
+        """End the stack and the node, and release the ROS domain."""
         self._exits.close()
 
     def _check(self) -> None:
+        """Fail the run if the stack has crashed, ended or stalled, or there is a second clock."""
         if self._on_check:
             self._on_check()
         (program,) = self._stack.programs
@@ -109,11 +110,12 @@ class StackRun:
         self._check_progress()
 
     def _check_progress(self) -> None:
-        time_ns, limit_s = self.loop.session.time_ns, self._launch.timeout_s
+        time_ns = self.loop.session.time_ns
+        limit_s = self._launch.timeout_s
         if time_ns != self._last_time_ns:
             self._last_time_ns = time_ns
-            self._moved_s = time.monotonic()
-        elif time.monotonic() - self._moved_s > limit_s:
+            self._last_progress_s = time.monotonic()
+        elif time.monotonic() - self._last_progress_s > limit_s:
             what = f"no step followed {format_s(time_ns)}"
             if self._stack.has_no_node and not time_ns:
                 what = f"no node of {shlex.join(self._launch.words)} appeared"

@@ -1,4 +1,4 @@
-"""The semantic trace: one MCAP file from which a run is repeated exactly."""
+"""Records and replays traces. A trace is one MCAP file from which a run is repeated exactly."""
 
 from .._lazy import public_names
 

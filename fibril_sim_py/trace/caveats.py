@@ -1,4 +1,4 @@
-"""What differs between the recording's machine and this one, and can change bits."""
+"""Finds differences between the recording machine and this one that can change a run's bits."""
 
 from ..core.plan import SimulationPlan
 from ..manifest.plugins import is_ours
@@ -14,7 +14,9 @@ FIRST_RELEASE_AND_BLAS = (
 
 
 def caveats(trace: Trace, plan: SimulationPlan) -> list[str]:
-    then, now = trace.provenance, plan.provenance
+    """Give a warning for each difference in versions, platform, CPU or plugins that matters."""
+    then = trace.provenance
+    now = plan.provenance
     plugins = {d.type_name: d.kind for d in plan.devices if not is_ours(d.type_name)}
     pairs: list[tuple[str, object, object]] = [
         ("MuJoCo", then.mujoco_version, now.mujoco_version),

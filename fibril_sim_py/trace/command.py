@@ -1,4 +1,4 @@
-"""The command that replays a trace, for a user to paste."""
+"""Builds the shell command that replays a trace, for a user to paste."""
 
 import shlex
 from collections.abc import Iterable

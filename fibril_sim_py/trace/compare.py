@@ -13,7 +13,10 @@ from ..core.trace_records import INPUTS_LANE, OUTPUT_LANE, STATE_LANE, Digest
 
 
 class Difference(Struct, frozen=True):
-    """`step` counts the steps before the one that differs, which starts at `session_time_ns`."""
+    """Tells where and how two runs first differ.
+
+    `step` counts the steps before the one that differs, which starts at `session_time_ns`.
+    """
 
     step: int
     session_time_ns: int
@@ -24,6 +27,7 @@ class Difference(Struct, frozen=True):
 
 
 def describe_lane(lane: str) -> str:
+    """Say in words what differs when this lane of the digests does."""
     if lane == INPUTS_LANE:
         return "the committed input differs"
     if lane == STATE_LANE:
@@ -32,17 +36,22 @@ def describe_lane(lane: str) -> str:
 
 
 class LaneDifference(NamedTuple):
+    """Names a lane of the digests, and the first step at which it differs."""
+
     step: int
     lane: str
 
 
 def _causes_first(found: LaneDifference) -> tuple[int, int, str]:
-    """Within one step, an input comes before the state, and that before the outputs."""
+    """Give a sort key by which, within a step, inputs come first, then the state, then outputs."""
     return found.step, {INPUTS_LANE: 0, STATE_LANE: 1}.get(found.lane, 2), found.lane
 
 
 class Comparison:
-    """The two sides may close their digests at different steps."""
+    """Compares the digests of two runs, which are called sides 0 and 1.
+
+    The two sides may close their digests at different steps.
+    """
 
     def __init__(self, first_step: int = 0) -> None:
         self.steps = [first_step, first_step]
@@ -62,10 +71,12 @@ class Comparison:
         self.steps[side] = digest.step
 
     def first_difference(self) -> LaneDifference | None:
-        """Among the steps that both sides have reached."""
-        end, found = min(self.steps), []
+        """Give the first difference among the steps that both sides have reached."""
+        end = min(self.steps)
+        found = []
         for lane in sorted({*self._marks[0], *self._marks[1]}):
-            ours, theirs = self._marks[0][lane], self._marks[1][lane]
+            ours = self._marks[0][lane]
+            theirs = self._marks[1][lane]
             while ours and theirs and ours[0] == theirs[0]:
                 ours.popleft()
                 theirs.popleft()

@@ -1,4 +1,4 @@
-"""How two traces differ, read without simulating."""
+"""Finds how two traces differ, without simulating."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from .restore import device_revision, step_revision
 
 
 def setup_differences(first: Trace, second: Trace) -> list[str]:
+    """List the differences between two traces' manifests, provenance and behaviour revisions."""
     ours, theirs = (structs.asdict(trace.provenance) for trace in (first, second))
     for shown_with_the_manifest in ("manifest_hash", "seed"):
         del ours[shown_with_the_manifest], theirs[shown_with_the_manifest]
@@ -26,8 +27,9 @@ def setup_differences(first: Trace, second: Trace) -> list[str]:
 
 
 def can_compare_outputs(first: Trace, second: Trace) -> bool:
-    """Whether the digests of both cover the same fields, in each schema that both have."""
-    ours, theirs = first.archive.decisions, second.archive.decisions
+    """Tell whether both traces' digests cover the same fields, in each schema that both have."""
+    ours = first.archive.decisions
+    theirs = second.archive.decisions
     if not (ours and theirs):
         return ours is theirs
     return all(
@@ -41,22 +43,25 @@ def _revisions(trace: Trace) -> dict[str, int]:
 
 
 def _changes(ours: Any, theirs: Any, path: str) -> Iterator[str]:
+    """Yield a line for each place at which two nested structures differ."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
         for key in {**ours, **theirs}:
             yield from _changes(ours.get(key), theirs.get(key), f"{path}.{key}")
     elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
-        for index, pair in enumerate(zip(ours, theirs, strict=True)):
-            yield from _changes(pair[0], pair[1], f"{path}[{index}]")
+        for index, (our_item, their_item) in enumerate(zip(ours, theirs, strict=True)):
+            yield from _changes(our_item, their_item, f"{path}[{index}]")
     elif ours != theirs:
         yield f"{path}: {str(ours)[:64]} against {str(theirs)[:64]}"
 
 
 def first_difference(first: Trace, second: Trace) -> Difference | None:
+    """Give the first step at which the inputs, states or outputs of two traces differ."""
     first.check_has_steps()
     second.check_has_steps()
     if first.timestep_ns != second.timestep_ns:
         return Difference(0, 0, "the timesteps differ")
-    comparison, streams = Comparison(), [first.records(), second.records()]
+    comparison = Comparison()
+    streams = [first.records(), second.records()]
     events: list[deque[Commit | Reset]] = [deque(), deque()]
     with_outputs = can_compare_outputs(first, second)
 
@@ -72,7 +77,10 @@ def first_difference(first: Trace, second: Trace) -> Difference | None:
     def at(step: int, what: str) -> Difference:
         return Difference(step, step * first.timestep_ns, what)
 
-    while read_block(side := comparison.steps.index(min(comparison.steps))):
+    while True:
+        side = comparison.steps.index(min(comparison.steps))  # Read from the one that is behind.
+        if not read_block(side):
+            break
         while all(events) and events[0][0] == events[1][0]:
             events[0].popleft()
             events[1].popleft()

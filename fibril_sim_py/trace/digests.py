@@ -1,6 +1,6 @@
-"""What of an output its digest covers: its three times, and the numbers of its sample.
+"""Chooses what a digest covers of an output: its three times, and the numbers of its sample.
 
-A trace names the fields that it covered. So a text may be reworded, and a field added, later.
+A trace names the fields that it covered, so a later release may reword a text or add a field.
 """
 
 import operator
@@ -13,7 +13,7 @@ from ..core.data.introspection import field_names, field_types
 from ..core.plan import SimulationPlan
 from ..core.trace_records import Picker
 
-# For each field that is covered, the `Fields` of the records within it; empty if there are none.
+# Maps each covered field to the `Fields` of the records within it, which are empty if it has none.
 Fields = dict[str, dict[str, Any]]
 
 _TIMES = ("nominal_time_ns", "acquisition_time_ns", "delivery_time_ns")
@@ -22,6 +22,7 @@ _RECORDS = (inspect.StructType, inspect.DataclassType)
 
 
 def digested_fields(plan: SimulationPlan) -> dict[str, Fields]:
+    """Give the fields that a new trace's digests cover, by output schema."""
     return {
         schema: _fields(field_types(payload_type), ())
         for schema, payload_type in _payload_types(plan).items()
@@ -29,6 +30,7 @@ def digested_fields(plan: SimulationPlan) -> dict[str, Fields]:
 
 
 def pickers(plan: SimulationPlan, digested: Mapping[str, Fields]) -> dict[str, Picker]:
+    """Give, by schema, a function that extracts the digested values from an output."""
     return {
         schema: _picker(payload_type, digested[schema])
         for schema, payload_type in _payload_types(plan).items()
@@ -40,8 +42,8 @@ def _payload_types(plan: SimulationPlan) -> dict[str, type]:
     return {c.schema: c.payload_type for device in plan.devices for c in device.kind.outputs}
 
 
-def _parts(kind: Any) -> Iterable[Any]:
-    """The types that a union or a container is made of; for any other type, itself."""
+def _leaf_types(kind: Any) -> Iterable[Any]:
+    """Yield the types that a union or a container is made of. Any other type yields itself."""
     inner = [*getattr(kind, "types", ()), *getattr(kind, "item_types", ())]
     inner += [
         getattr(kind, key) for key in ("type", "item_type", "value_type") if hasattr(kind, key)
@@ -49,7 +51,7 @@ def _parts(kind: Any) -> Iterable[Any]:
     if not inner:
         yield kind
     for part in inner:
-        yield from _parts(part)
+        yield from _leaf_types(part)
 
 
 def _is_text(kind: Any) -> bool:
@@ -59,31 +61,32 @@ def _is_text(kind: Any) -> bool:
 
 
 def _fields(types: Mapping[str, Any], enclosing: tuple[type, ...]) -> Fields:
+    """Give the fields that are neither text nor rendered. `enclosing` stops a recursive type."""
     fields: Fields = {}
     for name, kind in types.items():
         if "rendered" in (getattr(kind, "extra", None) or {}):
             continue
-        for part in _parts(kind):
+        for part in _leaf_types(kind):
             if _is_text(part):
                 continue
-            within = fields.setdefault(name, {})
+            nested = fields.setdefault(name, {})
             if isinstance(part, _RECORDS) and part.cls not in enclosing:
-                within |= _fields({f.name: f.type for f in part.fields}, (*enclosing, part.cls))
+                nested |= _fields({f.name: f.type for f in part.fields}, (*enclosing, part.cls))
     return fields
 
 
-def _is_plain(kind: Any) -> bool:
-    """Whether a value of this type is numbers alone, as it stands."""
+def _is_numeric(kind: Any) -> bool:
+    """Tell whether a value of this type holds only numbers, and so needs no conversion."""
     if isinstance(kind, inspect.TupleType):
-        return all(map(_is_plain, kind.item_types))
+        return all(map(_is_numeric, kind.item_types))
     if isinstance(kind, inspect.VarTupleType):
-        return _is_plain(kind.item_type)
+        return _is_numeric(kind.item_type)
     return isinstance(kind, _NUMBERS)
 
 
 def _picker(payload_type: type, fields: Fields) -> Picker:
     types = field_types(payload_type)
-    if all(name in types and _is_plain(types[name]) for name in fields):
+    if all(name in types and _is_numeric(types[name]) for name in fields):
         return operator.attrgetter(*_TIMES, *(f"sample.{name}" for name in fields))
     times_of = operator.attrgetter(*_TIMES)
     return lambda output: (*times_of(output), *_record_numbers(output.sample, fields))
@@ -95,6 +98,7 @@ def _record_numbers(record: Any, fields: Mapping[str, Any]) -> list[Any]:
 
 
 def _numbers(value: Any, fields: Mapping[str, Any]) -> Any:
+    """Reduce a value to nested lists of its numbers, with None in place of each string."""
     if isinstance(value, str):
         return None
     if isinstance(value, Mapping):

@@ -1,4 +1,4 @@
-"""How far a replay is from the states that its trace holds."""
+"""Measures how far a replay is from the states that its trace holds."""
 
 import math
 
@@ -14,24 +14,27 @@ from ..errors import BadInputError
 
 
 class Drift:
-    """The largest distance and angle of any body from where it was recorded."""
+    """Tracks the largest distance and angle of any body from its recorded pose."""
 
     def __init__(self, session: Session) -> None:
-        self.distance_m: float | None = None  # Until a state has been compared.
-        self._angle_rad, self._where = 0.0, ""
+        self.distance_m: float | None = None  # It is None until a state has been compared.
+        self._angle_rad = 0.0
+        self._where = ""
         self._session = session
         self._recorded: Physics | None = None
 
     def compare(self, state: State) -> None:
-        """The session must be at the state's step."""
-        session, self.distance_m = self._session, self.distance_m or 0.0
+        """Compare the session with a recorded state. The session must be at the state's step."""
+        session = self._session
+        self.distance_m = self.distance_m or 0.0
         ours = session.physics
         if all(getattr(ours.data, n).tobytes() == getattr(state, n) for n in STATE_ARRAYS):
             return
         ours.update_poses()
-        theirs = self._posed(state)
+        theirs = self._physics_in(state)
         for body in range(ours.model.nbody):
-            if (name := ours.model.body(body).name).startswith(INTERNAL):
+            name = ours.model.body(body).name
+            if name.startswith(INTERNAL):
                 continue
             turn = rotations.difference(ours.data.xquat[body], theirs.data.xquat[body])
             self._angle_rad = max(self._angle_rad, math.hypot(*turn))
@@ -48,14 +51,17 @@ class Drift:
             f"and {self._angle_rad:.3g} rad"
         )
 
-    def _posed(self, state: State) -> Physics:
+    def _physics_in(self, state: State) -> Physics:
+        """Give a second `Physics` that is set to a recorded state."""
         plan = self._session.plan
         physics = self._recorded = self._recorded or Physics(plan.model, plan.initial_state)
         physics.reset()
-        if (ours := self._session.physics).data is not ours.device_data:
+        ours = self._session.physics
+        if ours.data is not ours.device_data:
             physics.adopt(ours.source)
         for name in STATE_ARRAYS:
-            array, stored = getattr(physics.data, name), getattr(state, name)
+            array = getattr(physics.data, name)
+            stored = getattr(state, name)
             if len(stored) != array.nbytes:
                 raise BadInputError(f"the {name} at step {state.step} does not fit the model")
             array.flat = np.frombuffer(stored)

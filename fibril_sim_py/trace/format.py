@@ -1,4 +1,4 @@
-"""The names and records of the trace format, and the archive that holds the run's inputs."""
+"""Defines the names and records of the trace format, and the archive that holds a run's inputs."""
 
 import io
 import sys
@@ -62,7 +62,7 @@ TOPICS: dict[type[TraceRecord], str] = {
 
 
 class Decisions(Struct, frozen=True, kw_only=True):
-    """What the code of the recording release decided, beside the final model."""
+    """Holds what the code of the recording release decided, apart from the final model."""
 
     step_revision: int
     device_revisions: dict[str, int]  # By type name.
@@ -72,7 +72,10 @@ class Decisions(Struct, frozen=True, kw_only=True):
 
 
 class Archive(NamedTuple):
-    """Version 1 has no `decisions` and no `final_mjcf`."""
+    """Holds the files that a trace needs to build its run again.
+
+    An archive of format version 1 has no `decisions` and no `final_mjcf`.
+    """
 
     manifest_yaml: str
     ros_yaml: str | None
@@ -87,6 +90,7 @@ class Archive(NamedTuple):
         return FinalModel(self.final_mjcf, self.decisions.start)
 
     def pack(self) -> bytes:
+        """Give the archive as the bytes of a ZIP file."""
         files = {"manifest.yaml": self.manifest_yaml.encode()}
         if self.ros_yaml is not None:
             files["ros.yaml"] = self.ros_yaml.encode()
@@ -103,6 +107,7 @@ class Archive(NamedTuple):
 
     @classmethod
     def unpack(cls, data: bytes) -> "Archive":
+        """Read the bytes of a ZIP file. Raise `BadInputError` if it is damaged or too large."""
         try:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 if sum(entry.file_size for entry in archive.infolist()) > 2 * MAX_MODEL_BYTES:
@@ -110,7 +115,9 @@ class Archive(NamedTuple):
                 files = {name: archive.read(name) for name in archive.namelist()}
             model = msgspec.json.decode(files["model.json"], type=ModelSource)
             assets = {
-                n.removeprefix("assets/"): d for n, d in files.items() if n.startswith("assets/")
+                name.removeprefix("assets/"): content
+                for name, content in files.items()
+                if name.startswith("assets/")
             }
             return cls(
                 files["manifest.yaml"].decode(),
@@ -131,10 +138,13 @@ class Archive(NamedTuple):
 
 
 def to_yaml(data: Any) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    """Give YAML text that reads back as the same data, with its keys in the same order."""
+    yaml = YAML(typ="safe", pure=True)
+    text = io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     # Escaped and on one line, no character can be taken for a line break or be folded away.
-    yaml.allow_unicode, yaml.width = False, sys.maxsize
+    yaml.allow_unicode = False
+    yaml.width = sys.maxsize
     # A round trip through MessagePack leaves only lists, maps and scalars, with none shared.
     yaml.dump(msgspec.msgpack.decode(msgspec.msgpack.encode(data)), text)
     return text.getvalue()

@@ -18,20 +18,27 @@ MAGIC = b"\x89MCAP0\r\n"
 MAX_RECORD_BYTES = 2 << 30
 Record = Attachment | Channel | Message | Metadata | Schema
 
-_HEAD = struct.Struct("<BQ")
-_CHUNK = struct.Struct("<QQQII")
-_MESSAGE = struct.Struct("<HIQQ")
-_PARSED = {
+_RECORD_HEADER = struct.Struct("<BQ")
+_CHUNK_HEADER = struct.Struct("<QQQII")
+_MESSAGE_HEADER = struct.Struct("<HIQQ")
+_RECORD_TYPES = {
     Opcode.ATTACHMENT: Attachment,
     Opcode.CHANNEL: Channel,
     Opcode.METADATA: Metadata,
     Opcode.SCHEMA: Schema,
 }
-_DAMAGE = (McapError, struct.error, ValueError, OverflowError, RuntimeError, zstandard.ZstdError)
+_DAMAGE_ERRORS = (
+    McapError,
+    struct.error,
+    ValueError,
+    OverflowError,
+    RuntimeError,
+    zstandard.ZstdError,
+)
 
 
 def read_up_to(stream: IO[bytes], size: int) -> bytes:
-    """Reads in pieces, so that a false length allocates nothing."""
+    """Read at most `size` bytes, in pieces, so that a false length allocates nothing."""
     pieces = []
     while size and (piece := stream.read(min(size, 1 << 24))):
         pieces.append(piece)
@@ -40,13 +47,20 @@ def read_up_to(stream: IO[bytes], size: int) -> bytes:
 
 
 class McapFile:
-    """With `salvage`, the whole messages of a chunk that is cut are given too, though unchecked."""
+    """Reads the records of an MCAP stream in order, and notes whether the stream is `cut_short`.
+
+    With `salvage`, it also gives the complete messages of a truncated chunk, whose checksum it
+    cannot check.
+    """
 
     def __init__(self, stream: IO[bytes], name: object, salvage: bool = False) -> None:
         self.cut_short = False
-        self._stream, self._name, self._salvage = stream, name, salvage
+        self._stream = stream
+        self._name = name
+        self._salvage = salvage
 
     def records(self) -> Iterator[Record]:
+        """Yield each record. Raise `BadInputError` if the stream is damaged or is not MCAP."""
         try:
             start = read_up_to(self._stream, len(MAGIC))
             if not MAGIC.startswith(start):
@@ -54,13 +68,13 @@ class McapFile:
             yield from self._data_section()
         except BadInputError:
             raise
-        except _DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise BadInputError(f"{self._name} is damaged: {error}") from None
 
     def _data_section(self) -> Iterator[Record]:
         body = b""
-        while len(head := read_up_to(self._stream, _HEAD.size)) == _HEAD.size:
-            opcode, size = _HEAD.unpack(head)
+        while len(header := read_up_to(self._stream, _RECORD_HEADER.size)) == _RECORD_HEADER.size:
+            opcode, size = _RECORD_HEADER.unpack(header)
             if opcode in (Opcode.DATA_END, Opcode.FOOTER) and size in (4, 20):
                 return
             if not opcode:  # A file system may leave zeros at the end, after a power cut.
@@ -71,7 +85,7 @@ class McapFile:
             body = read_up_to(self._stream, size)
             whole = len(body) == size
             if opcode == Opcode.CHUNK and (whole or (self._salvage and len(body) > 64)):
-                yield from _chunk(body, whole)
+                yield from _parse_chunk(body, whole)
             elif whole:
                 yield from _parse(opcode, body)
             if not whole:
@@ -82,16 +96,19 @@ class McapFile:
 
 
 def _parse(opcode: int, body: bytes) -> Iterator[Record]:
+    """Yield the record in `body`, or nothing if it is of a type that is not needed."""
     if opcode == Opcode.MESSAGE:
-        channel, sequence, logged, published = _MESSAGE.unpack_from(body)
-        yield Message(channel, logged, body[_MESSAGE.size :], published, sequence)
-    elif opcode in _PARSED:
-        yield _PARSED[Opcode(opcode)].read(ReadDataStream(io.BytesIO(body)))  # type: ignore[attr-defined]
+        channel, sequence, logged, published = _MESSAGE_HEADER.unpack_from(body)
+        yield Message(channel, logged, body[_MESSAGE_HEADER.size :], published, sequence)
+    elif opcode in _RECORD_TYPES:
+        yield _RECORD_TYPES[Opcode(opcode)].read(ReadDataStream(io.BytesIO(body)))  # type: ignore[attr-defined]
 
 
-def _chunk(body: bytes, whole: bool) -> Iterator[Record]:
-    _, _, size, crc, name_size = _CHUNK.unpack_from(body)
-    compression, data = body[_CHUNK.size :][:name_size], body[_CHUNK.size + name_size + 8 :]
+def _parse_chunk(body: bytes, whole: bool) -> Iterator[Record]:
+    """Decompress a chunk and yield its records. Only a `whole` chunk has its checksum checked."""
+    _, _, size, crc, name_size = _CHUNK_HEADER.unpack_from(body)
+    compression = body[_CHUNK_HEADER.size :][:name_size]
+    data = body[_CHUNK_HEADER.size + name_size + 8 :]
     if size > MAX_RECORD_BYTES:
         raise ValueError(f"a chunk claims {size} bytes")
     if compression == b"zstd":
@@ -104,9 +121,10 @@ def _chunk(body: bytes, whole: bool) -> Iterator[Record]:
         raise ValueError(f"unknown compression {compression[:16]!r}")
     if whole and (len(data) != size or (crc and zlib.crc32(data) != crc)):
         raise ValueError("a chunk fails its checksum")
-    at = 0
-    while at + _HEAD.size <= len(data):
-        opcode, length = _HEAD.unpack_from(data, at)
-        start, at = at + _HEAD.size, at + _HEAD.size + length
-        if at <= len(data):
-            yield from _parse(opcode, data[start:at])
+    offset = 0
+    while offset + _RECORD_HEADER.size <= len(data):
+        opcode, length = _RECORD_HEADER.unpack_from(data, offset)
+        start = offset + _RECORD_HEADER.size
+        offset = start + length
+        if offset <= len(data):
+            yield from _parse(opcode, data[start:offset])

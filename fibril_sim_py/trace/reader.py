@@ -29,6 +29,8 @@ _DECODERS = {topic: msgspec.json.Decoder(kind) for kind, topic in TOPICS.items()
 
 
 class Trace:
+    """Reads a trace file: its header at once, and its records on demand."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = user_path(path)
         self.bytes_read = 0
@@ -55,6 +57,7 @@ class Trace:
         self.provenance = provenance.from_strings(facts) or RunProvenance()
 
     def damaged(self, cause: str) -> BadInputError:
+        """Make the error that says that this trace is damaged."""
         return BadInputError(f"{self.path} is damaged: {cause}")
 
     def ros_config(self) -> Document | None:
@@ -65,10 +68,12 @@ class Trace:
         return self._document(self.archive.manifest_yaml, "manifest.yaml")
 
     def check_has_steps(self) -> None:
+        """Raise `BadInputError` if the trace holds no digest of any step."""
         if not any(isinstance(record, Digest) for record in self.records()):
             raise BadInputError(f"{self.path} holds no digest of any step: nothing to compare")
 
     def records(self) -> Iterator[TraceRecord]:
+        """Yield the records that a replay needs, and check that no step lacks a digest."""
         topics: dict[int, str] = {}
         step = sealed = 0
         for record in self._mcap_records():
@@ -81,7 +86,8 @@ class Trace:
                     raise self.damaged(f"a record after step {step}: {error}") from None
                 if isinstance(decoded, Digest):
                     state = decoded.lanes.get(STATE_LANE)
-                    if not 0 < decoded.step - sealed <= (len(state.marks) // 2 if state else 0) + 1:
+                    marked_steps = len(state.marks) // 2 if state else 0
+                    if not 0 < decoded.step - sealed <= marked_steps + 1:
                         raise self.damaged(f"steps are missing after step {sealed}")
                     sealed = decoded.step
                 elif isinstance(decoded, End) and decoded.step > sealed:
@@ -90,6 +96,7 @@ class Trace:
                 yield decoded
 
     def logs(self) -> Iterator[Log]:
+        """Yield the lines that the nodes logged or printed."""
         channel = None
         for record in self._mcap_records():
             if isinstance(record, Channel) and record.topic == LOG_TOPIC:
@@ -108,6 +115,7 @@ class Trace:
         return Document.parse(text, f"{self.path}[{name}]", from_trace=True)
 
     def _header(self) -> tuple[dict[str, str], bytes]:
+        """Give the trace's metadata and its packed archive."""
         facts = packed = None
         is_bag = False
         for record in self._mcap_records():

@@ -1,4 +1,4 @@
-"""A trace of a user's own instance or runtime."""
+"""Records a trace of a user's own instance or runtime."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -15,7 +15,10 @@ from .writer import TraceWriter
 
 
 class _WriteAfterStep:
-    """Observes a session after its tap, and so sees each step once that has been noted."""
+    """Writes the trace after each step.
+
+    It observes the session after the tap does, so the tap has already noted the step.
+    """
 
     def __init__(self, write: Callable[[], None], end: Callable[[BaseException], None]) -> None:
         self._write = write
@@ -52,7 +55,8 @@ class TraceRecorder:
         session = self._session = session_of(target)
         ros_config = None
         if ros_config_path:
-            check_kind(document := Document.read(user_path(ros_config_path)), ROS_CONFIG)
+            document = Document.read(user_path(ros_config_path))
+            check_kind(document, ROS_CONFIG)
             ros_config = document.data
 
         def begin() -> None:

@@ -32,16 +32,18 @@ from .restore import restore_plan, step_revision
 from .summary import summarise
 from .trajectory_comparison import TrajectoryComparison
 
-# How an outcome begins if the simulation alone gives it. All other reasons come before these.
-_OF_THE_SIMULATION = re.compile(
+# Matches the message of a failure that the simulation alone causes. A message lists all other
+# reasons before these.
+_SIMULATION_FAILURE = re.compile(
     r"(AssertionError: )?"
     r"(expect\[|events\[|an event |the physics blew up|MuJoCo failed|the step after)"
 )
 
 
 class ReplayResult(Struct, frozen=True, kw_only=True):
-    """`outcome` and `message` are the recorded run's; `fault` and `verdicts` are the replay's.
+    """Tells how a replay went, and whether it matched its trace.
 
+    `outcome` and `message` are the recorded run's; `fault` and `verdicts` are the replay's.
     `drift_m` is the furthest that any body came from its recorded place, where that is known.
     """
 
@@ -62,12 +64,10 @@ class ReplayResult(Struct, frozen=True, kw_only=True):
 
 
 def _numbered_events(trace: Trace, numbers: Collection[int]) -> set[Commit]:
-    """They count from 1, as `trace info` lists them."""
-    events, found, count = (
-        (r for r in trace.records() if isinstance(r, Commit) and r.device == WORLD),
-        set(),
-        0,
-    )
+    """Give the events that have these numbers. They count from 1, as `trace info` lists them."""
+    events = (r for r in trace.records() if isinstance(r, Commit) and r.device == WORLD)
+    found = set()
+    count = 0
     for count, commit in enumerate(events, 1):
         if count in numbers:
             found.add(commit)
@@ -79,7 +79,7 @@ def _numbered_events(trace: Trace, numbers: Collection[int]) -> set[Commit]:
 
 
 class ReplayPlan:
-    """A trace with the plan that it is played on: its own, or a changed manifest's."""
+    """Pairs a trace with the plan that it is played on: its own, or a changed manifest's."""
 
     def __init__(
         self,
@@ -87,7 +87,8 @@ class ReplayPlan:
         manifest: str | os.PathLike[str] | None = None,
         skip_events: Collection[int] = (),
     ) -> None:
-        self.trace, self.has_own_events = trace, manifest is not None
+        self.trace = trace
+        self.has_own_events = manifest is not None
         self.is_changed = self.has_own_events or bool(skip_events)
         self.skipped = _numbered_events(trace, skip_events) if skip_events else set()
         self.plan: SimulationPlan = (
@@ -99,7 +100,10 @@ class ReplayPlan:
         self.warnings = caveats(trace, self.plan)
 
     def ros_config(self) -> Document | None:
-        """The recorded one. A device that a changed manifest adds gets its default bridge."""
+        """Give the recorded ROS config.
+
+        A device that a changed manifest adds gets its default bridge.
+        """
         document = self.trace.ros_config()
         if not (document and self.is_changed and isinstance(document.data, dict)):
             return document
@@ -112,7 +116,7 @@ class ReplayPlan:
         return summarise(self.trace).steps * self.trace.timestep_ns
 
     def check_deadlines(self) -> None:
-        """A changed manifest may expect something that the trace is too short to show."""
+        """Refuse a changed manifest that expects something which the trace is too short to show."""
         if self.is_changed and self.plan.expectations:
             self.plan.check_duration(self.length_ns() / NS_PER_S, "use fibril-sim run")
 
@@ -151,7 +155,9 @@ class Replay:
         session = Session(setup.plan, connections, replay=self)
         self.loop = StepLoop(session, policy, tap(session) if tap else None)
         self._checker = None if setup.is_changed else DigestChecker(trace, session)
-        self._follower = TraceFollower(trace, session, self._checker, self._plays, on_received)
+        self._follower = TraceFollower(
+            trace, session, self._checker, self._should_play, on_received
+        )
         self._comparison: TrajectoryComparison | None = None
         if compares and setup.is_changed:
             self._comparison = TrajectoryComparison(Replay(ReplayPlan(trace)).loop, session)
@@ -159,7 +165,10 @@ class Replay:
 
     @property
     def divergence(self) -> str:
-        """Empty while the replay is identical, and on a changed manifest."""
+        """Say where the replay diverged, and how far it drifted.
+
+        This is empty while the replay is identical, and on a changed manifest.
+        """
         if not (self._checker and self._checker.difference):
             return ""
         return f"the replay diverged at {self._checker.difference}; {self._checker.drift}"
@@ -171,12 +180,15 @@ class Replay:
         return inputs
 
     def keeps(self, item: AdmittedInput) -> bool:
-        """A changed manifest's own events happen, but for those that are to be skipped."""
+        """Tell whether an input that is not from the trace takes effect.
+
+        Only a changed manifest's own events do, except for those that are to be skipped.
+        """
         is_own_event = self._setup.has_own_events and item.device == WORLD
         return is_own_event and item.data not in self._skipped_payloads
 
     def fast_forward(self) -> bool:
-        """Go a little further towards the time from which it is live. False once it is there."""
+        """Advance a little towards `live_from_ns`, and tell whether there is further to go."""
         self.loop.advance(self._live_from_ns)
         if self.loop.session.time_ns >= self._live_from_ns:
             self._leave()
@@ -186,7 +198,10 @@ class Replay:
     def play(
         self, is_stopped: Callable[[], bool] = lambda: False, until_ns: int = NEVER_NS
     ) -> None:
-        """To the end of the trace. A step that fails ends it too, and is part of the result."""
+        """Play to the end of the trace, or to `until_ns`.
+
+        A step that fails also ends the replay, and is part of the result.
+        """
         try:
             if not self.loop.fault:
                 self.loop.run(until_ns, is_stopped)
@@ -195,9 +210,11 @@ class Replay:
                 raise
 
     def result(self) -> ReplayResult:
-        """Call when the loop has made its last step."""
+        """Give the result of the replay. Call this after the loop has made its last step."""
         self._leave()
-        loop, checker, end = self.loop, self._checker, self._follower.end
+        loop = self.loop
+        checker = self._checker
+        end = self._follower.end
         warnings = list(self._setup.warnings)
         if self.divergence and step_revision(self._setup.trace) == 1:
             warnings.append(FIRST_RELEASE_AND_BLAS)
@@ -216,29 +233,41 @@ class Replay:
         )
 
     def outcome(self, stopped: bool) -> Outcome:
-        """After `result`. To repeat a failed run faithfully is success."""
+        """Give the outcome of the replay. Call this after `result`.
+
+        A replay that repeats a failed run faithfully has succeeded.
+        """
         if self.divergence:
             return decide_outcome(fault=self.divergence)
         if self._setup.is_changed or self._live_from_ns:
-            return self.loop.session.outcome(self.loop.fault, stopped, self._unreplayable())
+            return self.loop.session.outcome(
+                self.loop.fault, stopped, self._unreplayable_failures()
+            )
         return decide_outcome(stopped=stopped)
 
-    def _unreplayable(self) -> list[str]:
-        """A change cannot be said to cure a failure that lay in the stack, or in a test's code."""
+    def _unreplayable_failures(self) -> list[str]:
+        """Give the recorded failure, if a replay cannot show that a change cures it.
+
+        That is so for a failure that lay in the stack, or in a test's code.
+        """
         end = self._follower.end
         if self._live_from_ns or not end or end.outcome != "failed":
             return []
-        if _OF_THE_SIMULATION.match(end.message):
+        if _SIMULATION_FAILURE.match(end.message):
             return []
         return [f"a replay runs none of your code, so it cannot show a cure for: {end.message}"]
 
-    def _plays(self, event: Commit) -> bool:
-        """A changed manifest's events take the place of those that were scripted."""
+    def _should_play(self, event: Commit) -> bool:
+        """Tell whether a recorded event is played.
+
+        A changed manifest's events take the place of those that were scripted.
+        """
         return event not in self._setup.skipped and not (
             event.scripted and self._setup.has_own_events
         )
 
     def _leave(self) -> None:
+        """Stop following the trace, and check the last steps."""
         if self.is_playing:
             self.is_playing = False
             self._follower.leave(self.loop.fault)

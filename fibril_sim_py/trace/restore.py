@@ -1,4 +1,4 @@
-"""The plan of a trace, with the behaviour and the decisions of the release that recorded it."""
+"""Rebuilds a trace's plan, with the behaviour and decisions of the release that recorded it."""
 
 from ..core.plan import SimulationPlan
 from ..core.plugin.device import Device
@@ -12,21 +12,24 @@ from ..model.mjcf.containment import check_self_contained
 from . import digests
 from .reader import Trace
 
-_FIRST_REVISION = 1  # That of everything in a trace of version 1.
+_FIRST_REVISION = 1  # Everything in a trace of version 1 has this revision.
 
 
 def device_revision(trace: Trace, type_name: str) -> int:
+    """Give the behaviour revision with which a type of device was recorded."""
     decisions = trace.archive.decisions
     return (decisions.device_revisions if decisions else {}).get(type_name, _FIRST_REVISION)
 
 
 def step_revision(trace: Trace) -> int:
+    """Give the revision of the step with which a trace was recorded."""
     decisions = trace.archive.decisions
     return decisions.step_revision if decisions else _FIRST_REVISION
 
 
 def restore_plan(trace: Trace) -> SimulationPlan:
-    archive, source = trace.archive, trace.archive.model
+    archive = trace.archive
+    source = trace.archive.model
     texts = [source.world_mjcf, *(robot.mjcf for robot in source.robots.values())]
     if archive.final_mjcf is not None:
         texts.append(archive.final_mjcf)
@@ -48,7 +51,7 @@ def restore_plan(trace: Trace) -> SimulationPlan:
 
 
 def output_pickers(trace: Trace, plan: SimulationPlan) -> dict[str, Picker]:
-    """By schema, what the trace's digests covered of each output."""
+    """Give, by schema, a function that extracts what the trace's digests covered of an output."""
     if trace.archive.decisions:
         return digests.pickers(plan, trace.archive.decisions.digested)
     from ..compat.v1.digests import pickers
@@ -57,15 +60,19 @@ def output_pickers(trace: Trace, plan: SimulationPlan) -> dict[str, Picker]:
 
 
 def _recorded_build(trace: Trace) -> RecordedBuild:
+    """Choose the code of the step and of each device that the trace was recorded with."""
+
     def device_kind(type_name: str) -> type[Device]:
-        kind, revision = DEVICES.load(type_name), device_revision(trace, type_name)
+        kind = DEVICES.load(type_name)
+        revision = device_revision(trace, type_name)
         if revision == kind.behaviour_revision or not is_ours(type_name):
             return kind
         from ..compat.revisions import earlier_device
 
         return earlier_device(type_name, revision)
 
-    decisions, recorded_build = trace.archive.decisions, RecordedBuild()
+    decisions = trace.archive.decisions
+    recorded_build = RecordedBuild()
     if (revision := step_revision(trace)) != StepImplementation().revision:
         from ..compat.revisions import earlier_step
 

@@ -1,4 +1,4 @@
-"""What a trace holds, read without simulating."""
+"""Summarises what a trace holds, without simulating."""
 
 from collections import Counter
 from typing import Any
@@ -16,6 +16,8 @@ MAX_EPISODES_LISTED = MAX_EVENTS_LISTED = 10_000
 
 
 class InputCount(Struct, frozen=True):
+    """Counts the commands of one schema that a device got, scripted or live."""
+
     device: str
     schema: str
     scripted: bool
@@ -23,6 +25,8 @@ class InputCount(Struct, frozen=True):
 
 
 class EventInfo(Struct, frozen=True):
+    """Describes one recorded event. Its `number` counts from 1."""
+
     number: int
     time_ns: int
     verb: str
@@ -31,6 +35,8 @@ class EventInfo(Struct, frozen=True):
 
 
 class TraceInfo(Struct, frozen=True):
+    """Summarises a trace. `end` is None if the trace is cut short."""
+
     format_version: int
     provenance: RunProvenance
     timestep_ns: int
@@ -44,9 +50,13 @@ class TraceInfo(Struct, frozen=True):
 
 
 def summarise(trace: Trace) -> TraceInfo:
-    steps, episodes, starts, end = 0, 1, [0], None
+    steps = 0
+    episodes = 1
+    starts = [0]
+    end = None
     inputs: Counter[tuple[str, str, bool]] = Counter()
-    event_count, events = 0, []
+    event_count = 0
+    events = []
     for record in trace.records():
         if isinstance(record, Commit) and record.device == WORLD:
             event_count += 1

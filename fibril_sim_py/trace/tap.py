@@ -6,7 +6,8 @@ from ..core.session import Session
 from ..core.trace_records import Record, TraceLog
 from .digests import digested_fields, pickers
 
-_PERIOD_WALL_S, _PERIOD_NS = 0.5, 900_000_000
+_PERIOD_WALL_S = 0.5
+_PERIOD_NS = 900_000_000
 
 
 class TraceTap:
@@ -14,18 +15,23 @@ class TraceTap:
 
     def __init__(self, session: Session) -> None:
         self._log = TraceLog(session.physics, pickers(session.plan, digested_fields(session.plan)))
-        self._session, self._due_s, self._due_ns = session, 0.0, 0
+        self._session = session
+        self._due_s = 0.0
+        self._due_ns = 0
         session.observers.append(self._log)
 
     def take(self, at_once: bool) -> tuple[Record, ...]:
-        now_s, time_ns = time.monotonic(), self._session.world.time_ns
+        """Give the new records, if they are due or wanted `at_once`. Otherwise give none."""
+        now_s = time.monotonic()
+        time_ns = self._session.world.time_ns
         if not at_once and now_s < self._due_s and time_ns < self._due_ns:
             return ()
-        self._due_s, self._due_ns = now_s + _PERIOD_WALL_S, time_ns + _PERIOD_NS
+        self._due_s = now_s + _PERIOD_WALL_S
+        self._due_ns = time_ns + _PERIOD_NS
         return self._log.take()
 
     def finish(self) -> tuple[Record, ...]:
-        """The last records, with the state in which the run ends."""
+        """Stop observing, and give the last records, with the state in which the run ends."""
         if self._log not in self._session.observers:
             return ()
         self._session.observers.remove(self._log)

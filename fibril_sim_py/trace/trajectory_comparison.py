@@ -1,8 +1,8 @@
-"""Where the trajectory under a changed manifest leaves the recorded one."""
+"""Finds where the trajectory under a changed manifest departs from the recorded one."""
 
 import contextlib
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,14 +13,21 @@ from ..core.session import Session
 from ..errors import SimulationError
 from .compare import Difference
 
+if TYPE_CHECKING:
+    import mujoco
+
 _NOTICEABLE = 0.01  # In metres or radians.
 
 
-def _coordinates(model: Any) -> dict[tuple[str, int], int]:
-    """Places in `_positions`, by a description that holds across two versions of a model."""
+def _coordinate_indices(model: "mujoco.MjModel") -> dict[tuple[str, int], int]:
+    """Give the index of each coordinate in `_positions`.
+
+    The keys are descriptions that hold across two versions of a model.
+    """
     places: dict[tuple[str, int], int] = {}
     for index in range(model.njnt):
-        joint, kind = model.joint(index), model.jnt_type[index]
+        joint = model.joint(index)
+        kind = model.jnt_type[index]
         body = model.body(joint.bodyid[0])
         label = f'joint "{joint.name}"' if joint.name else f'body "{body.name or body.id}"'
         if not joint.name.startswith(INTERNAL):
@@ -34,13 +41,15 @@ def _coordinates(model: Any) -> dict[tuple[str, int], int]:
 
 
 def _positions(session: Session) -> np.ndarray:
+    """Give the joint positions, followed by the positions of the mocap bodies."""
     data = session.physics.device_data
     return np.concatenate([data.qpos, data.mocap_pos.ravel()])
 
 
-def _places(session: Session) -> dict[str, list[float]]:
+def _body_positions(session: Session) -> dict[str, list[float]]:
     session.physics.update_poses()
-    model, places = session.physics.model, session.physics.data.xpos.tolist()
+    model = session.physics.model
+    places = session.physics.data.xpos.tolist()
     names = {body: model.body(body).name for body in range(1, model.nbody)}
     return {name: places[b] for b, name in names.items() if name and not name.startswith(INTERNAL)}
 
@@ -52,7 +61,8 @@ class TrajectoryComparison:
         self._loop = recorded
         self._recorded = recorded.session
         self._changed = changed
-        ours, theirs = _coordinates(changed.plan.model), _coordinates(self._recorded.plan.model)
+        ours = _coordinate_indices(changed.plan.model)
+        theirs = _coordinate_indices(self._recorded.plan.model)
         self._labels = [key for key in ours if key in theirs]
         self._ours = np.array([ours[key] for key in self._labels], int)
         self._theirs = np.array([theirs[key] for key in self._labels], int)
@@ -62,7 +72,10 @@ class TrajectoryComparison:
         self._timestep_ns = self._recorded.plan.timestep_ns
 
     def observe(self) -> None:
-        """Call after each step of the changed session."""
+        """Bring the recorded run up to the same time, and compare the two.
+
+        Call this after each step of the changed session.
+        """
         if not self._labels or self._loop.fault:
             return
         time_ns = self._changed.time_ns
@@ -70,9 +83,11 @@ class TrajectoryComparison:
             self._loop.run(time_ns)
         if self._recorded.time_ns != time_ns or self._noticed:
             return
-        ours, theirs = _positions(self._changed), _positions(self._recorded)
+        ours = _positions(self._changed)
+        theirs = _positions(self._recorded)
         gaps = np.abs(ours[self._ours] - theirs[self._theirs])
-        label, gap = self._labels[gaps.argmax()][0], gaps.max()
+        label = self._labels[gaps.argmax()][0]
+        gap = gaps.max()
         if gap and not self._first:
             step = time_ns // self._timestep_ns - 1
             what = f"{label} is off by {gap:.3g} m or rad"
@@ -86,11 +101,13 @@ class TrajectoryComparison:
         if not (first := self._first):
             return None
         later = self._noticed or f"nothing is ever off by {_NOTICEABLE}"
-        return Difference(first.step, first.session_time_ns, f"{first.what}; {later}{self._end()}")
+        what = f"{first.what}; {later}{self._describe_end()}"
+        return Difference(first.step, first.session_time_ns, what)
 
-    def _end(self) -> str:
-        """The body that is furthest from its recorded place, if both runs came as far."""
-        ours, theirs = _places(self._changed), _places(self._recorded)
+    def _describe_end(self) -> str:
+        """Describe the body that is furthest from its recorded place, if both runs came as far."""
+        ours = _body_positions(self._changed)
+        theirs = _body_positions(self._recorded)
         gaps = {name: math.dist(ours[name], theirs[name]) for name in ours if name in theirs}
         if not gaps or self._changed.time_ns != self._recorded.time_ns:
             return ""

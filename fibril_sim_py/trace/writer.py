@@ -36,6 +36,7 @@ _TOPICS: dict[Any, str] = {**TOPICS, Log: LOG_TOPIC}
 
 
 def check_trace_path(path: Path, overwrite: bool) -> None:
+    """Raise `BadInputError` unless a trace may be written to `path`."""
     check_writable(path)
     if path.is_dir():
         raise BadInputError(f"{path} is a folder; a trace is one file, such as {path / 'run.mcap'}")
@@ -53,7 +54,10 @@ def check_trace_path(path: Path, overwrite: bool) -> None:
 
 
 def is_trace(path: Path) -> bool:
-    """A bag's storage is MCAP too, but only a trace starts with our metadata."""
+    """Tell whether a file is a trace.
+
+    A bag's storage is MCAP too, but only a trace starts with our metadata.
+    """
     with path.open("rb") as file:
         start = file.read(256)
     return start.startswith(MAGIC) and METADATA_NAME.encode() in start
@@ -77,13 +81,18 @@ def _archive(plan: SimulationPlan, ros_config: Any) -> Archive:
 
 
 class TraceWriter:
-    """The trace takes the place of an earlier one once it holds a step that can be replayed."""
+    """Writes the records of a run to a trace file.
+
+    The new trace replaces an earlier file only once it holds a step that can be replayed.
+    """
 
     def __init__(
         self, path: Path, plan: SimulationPlan, ros_config: Any = None, overwrite: bool = False
     ) -> None:
         check_trace_path(path, overwrite)
-        self._path, self._timestep_ns, self._step = path, plan.timestep_ns, 0
+        self._path = path
+        self._timestep_ns = plan.timestep_ns
+        self._step = 0
         archive = _archive(plan, ros_config)
         self._draft = Draft(path, is_a_recording=True)
         self._file: BinaryIO | None = None
@@ -94,24 +103,31 @@ class TraceWriter:
             facts = {"format_version": str(FORMAT_VERSION), "timestep_ns": str(plan.timestep_ns)}
             self._mcap.add_metadata(METADATA_NAME, facts | provenance.to_strings(plan.provenance))
             self._mcap.add_attachment(0, 0, ARCHIVE_NAME, "application/zip", archive.pack())
-            self._channels = {kind: self._channel(kind, name) for kind, name in _TOPICS.items()}
+            self._channels = {
+                kind: self._register_channel(kind, name) for kind, name in _TOPICS.items()
+            }
             self._mcap.flush()
 
     def write(self, records: Sequence[TraceRecord | Log]) -> None:
-        """After a failed write, which has been reported, this does nothing."""
+        """Append records and flush them. After a failed write, this does nothing.
+
+        The write that failed has already reported the error.
+        """
         if not (records and self._file):
             return
         with self._writing():
             for record in records:
                 if isinstance(record, Digest):
                     self._step = record.step
-                time_ns, data = record.step * self._timestep_ns, msgspec.json.encode(record)
+                time_ns = record.step * self._timestep_ns
+                data = msgspec.json.encode(record)
                 self._mcap.add_message(self._channels[type(record)], time_ns, data, time_ns)
             self._mcap.flush()
             if self._step:
                 self._draft.publish()
 
     def close(self, outcome: Outcome) -> None:
+        """Write how the run ended, and finish the file."""
         if self._file:
             message = outcome.message.encode(errors="replace").decode()  # It may name any file.
             self.write([End(self._step, outcome.status, message)])
@@ -121,7 +137,8 @@ class TraceWriter:
                 self._draft.publish()
             self.abandon()
 
-    def _channel(self, kind: type, topic: str) -> int:
+    def _register_channel(self, kind: type, topic: str) -> int:
+        """Register a topic with the JSON Schema of its record type, and give the channel's id."""
         schema = msgspec.json.schema(kind)
         definitions = schema["$defs"]
         inline = definitions.pop(kind.__name__)
@@ -133,6 +150,7 @@ class TraceWriter:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
+        """Turn an `OSError` into a `WriteError`, and abandon the file."""
         try:
             yield
         except OSError as error:
@@ -143,7 +161,9 @@ class TraceWriter:
             ) from None
 
     def abandon(self) -> None:
-        file, self._file = self._file, None
+        """Close the file without writing anything more."""
+        file = self._file
+        self._file = None
         if file:
             with contextlib.suppress(OSError):
                 file.close()

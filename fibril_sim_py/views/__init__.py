@@ -1,1 +1,1 @@
-"""Ways of looking at a run: the viewer, the plot, the report and the film."""
+"""Shows a run to a person: in the viewer, or as a plot, a report or a film."""

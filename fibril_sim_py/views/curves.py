@@ -1,4 +1,4 @@
-"""Each command over time, beside the motion that it asked for."""
+"""Collects each command over time, beside the motion that it asked for."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,14 +19,18 @@ _TWIST_AXES = {"vx_mps": (0, 0), "vy_mps": (0, 1), "wz_radps": (1, 2)}
 
 
 class Curve(Struct):
-    """Each list has a time and a value, in turn. A command holds until the next."""
+    """Holds one commanded value over time, and the measured motion.
+
+    Each list alternates times and values. A command holds until the next one.
+    """
 
     name: str
     commands: list[float]
     motion: list[float]
 
 
-def _numbers(payload: Any, config: Any) -> Any:
+def _commanded_values(payload: Any, config: Any) -> Any:
+    """Give the values of a command, by name."""
     if isinstance(payload, JointCommand):
         return payload.targets
     if isinstance(payload, GripperCommand):
@@ -37,8 +41,11 @@ def _numbers(payload: Any, config: Any) -> Any:
 
 
 class Curves:
+    """Builds a curve for each value that is commanded, with at most one point for each `gap_s`."""
+
     def __init__(self, session: Session, gap_s: float) -> None:
-        self._session, self._gap_s = session, gap_s
+        self._session = session
+        self._gap_s = gap_s
         self.by_name: dict[str, Curve] = {}
         self._probes: dict[str, Callable[[], float]] = {}
         self._followed: set[str] = set()
@@ -46,8 +53,10 @@ class Curves:
     def note_input(self, item: AdmittedInput, time_s: float) -> None:
         payload = item.payload
         if isinstance(payload, JointTrajectory):
-            return self._follow(item)
-        for key, value in _numbers(payload, self._session.plan.device(item.device).config).items():
+            return self._follow_trajectory(item)
+        for key, value in _commanded_values(
+            payload, self._session.plan.device(item.device).config
+        ).items():
             name = f"{item.device} {key}"
             if type(value) not in (int, float):
                 continue
@@ -59,12 +68,11 @@ class Curves:
                     del curve.commands[-2:]
                 curve.commands += time_s, float(f"{value:.4g}")
 
-    def _follow(self, item: AdmittedInput) -> None:
-        """A trajectory's commands are its setpoints."""
+    def _follow_trajectory(self, item: AdmittedInput) -> None:
+        """Start a curve for each joint of a trajectory, whose commands are its setpoints."""
         for joint in self._session.plan.device(item.device).config.joints:
-            if (name := f"{item.device} {joint}") not in self.by_name and len(
-                self.by_name
-            ) < MAX_CURVES:
+            name = f"{item.device} {joint}"
+            if name not in self.by_name and len(self.by_name) < MAX_CURVES:
                 self.by_name[name] = Curve(name, [], [])
                 self._probes |= self._probe(name, item, joint)
                 self._followed.add(item.device)
@@ -79,22 +87,27 @@ class Curves:
             self.by_name[name].motion += time_s, round(probe(), 4)
 
     def _probe(self, name: str, item: AdmittedInput, key: str) -> dict[str, Callable[[], float]]:
-        session, world = self._session, self._session.world
+        """Give, under `name`, a function that measures what a command asks for, if there is one."""
+        session = self._session
+        world = self._session.world
         device = session.plan.device(item.device)
         names = NameResolver(session.plan.model, device.robot)
         try:
             if isinstance(item.payload, TwistCommand):
-                frame, (part, axis) = names.frame(mount_name(device.id)), _TWIST_AXES[key]
+                frame = names.frame(mount_name(device.id))
+                part, axis = _TWIST_AXES[key]
                 return {name: lambda: world.velocity(frame)[part][axis]}
             if isinstance(item.payload, JointCommand | JointTrajectory | GripperCommand):
-                joint, mode = names.joint(key), getattr(device.config, "mode", "position")
+                joint = names.joint(key)
+                mode = getattr(device.config, "mode", "position")
                 values: Any = {
                     "position": (world.qpos, joint.qpos),
                     "impedance": (world.qpos, joint.qpos),
                     "velocity": (world.qvel, joint.dof),
                 }
                 if mode in values:
-                    return {name: partial(values[mode][0].item, values[mode][1])}
+                    array, index = values[mode]
+                    return {name: partial(array.item, index)}
                 return {name: lambda: world.actuator_efforts.item(joint.dof)}
         except BadInputError:  # A third party's device need not be mounted anywhere.
             return {}

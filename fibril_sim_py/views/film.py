@@ -1,4 +1,4 @@
-"""Pictures to a film: MP4 and WebM through ffmpeg, and GIF with no other program."""
+"""Writes pictures to a film: MP4 and WebM through ffmpeg, and GIF with no other program."""
 
 import contextlib
 import shutil
@@ -6,19 +6,22 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from ..errors import BadInputError
 
 SUFFIXES = (".mp4", ".webm", ".gif")
-MAX_GIF_PIXELS = 10**9  # Of all its frames, which are held in memory.
+MAX_GIF_PIXELS = 10**9  # This counts all its frames, because they are held in memory.
 
 
 def usual_suffix() -> str:
+    """Give the suffix of the best format that this machine can write."""
     return ".mp4" if shutil.which("ffmpeg") else ".gif"
 
 
 def check_film(out: Path, pixels: int) -> None:
+    """Raise `BadInputError` if the film needs a missing ffmpeg, or is too long for a GIF."""
     if out.suffix.lower() != ".gif" and not shutil.which("ffmpeg"):
         raise BadInputError(f"{out.suffix} needs ffmpeg: sudo apt install ffmpeg; or write a .gif")
     if out.suffix.lower() == ".gif" and pixels > MAX_GIF_PIXELS:
@@ -26,21 +29,24 @@ def check_film(out: Path, pixels: int) -> None:
 
 
 def playable_fps(out: Path, fps: float) -> float:
-    """A GIF counts in hundredths of a second, and players take one hundredth for ten."""
+    """Give the nearest frame rate that the format can play.
+
+    A GIF counts in hundredths of a second, and players take a delay of one hundredth for ten.
+    """
     return 100 / max(2, round(100 / fps)) if out.suffix.lower() == ".gif" else fps
 
 
-def write_film(pictures: Iterator[Any], out: Path, fps: float) -> None:
+def write_film(pictures: Iterator[np.ndarray], out: Path, fps: float) -> None:
     if (first := next(pictures, None)) is None:
         raise BadInputError("the run is too short to give a picture")
-    write = _write_gif if out.suffix.lower() == ".gif" else _encode
+    write = _write_gif if out.suffix.lower() == ".gif" else _write_with_ffmpeg
     write(first, pictures, out.absolute(), fps)
 
 
-def _write_gif(first: Any, rest: Iterator[Any], out: Path, fps: float) -> None:
+def _write_gif(first: np.ndarray, rest: Iterator[np.ndarray], out: Path, fps: float) -> None:
     from PIL import Image
 
-    def indexed(picture: Any) -> Image.Image:
+    def indexed(picture: np.ndarray) -> Image.Image:
         return Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE)
 
     others = map(indexed, rest)
@@ -49,7 +55,9 @@ def _write_gif(first: Any, rest: Iterator[Any], out: Path, fps: float) -> None:
     )
 
 
-def _encode(first: Any, rest: Iterator[Any], out: Path, fps: float) -> None:
+def _write_with_ffmpeg(
+    first: np.ndarray, rest: Iterator[np.ndarray], out: Path, fps: float
+) -> None:
     size = f"{first.shape[1]}x{first.shape[0]}"
     source = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", size, "-r", str(fps), "-i", "-"]
     for_players = ["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-pix_fmt", "yuv420p"]

@@ -1,7 +1,6 @@
-"""What stands and what moves in a run, from above."""
+"""Collects the fixed shapes and the moving bodies of a run, as they look from above."""
 
 import math
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -13,14 +12,17 @@ from ..core.raycast.ray_fan import ABSENT_GROUP, collides, ray_targets
 from ..core.session import Session
 from .outlines import Outline, footprint, outlines
 
-MAX_OUTLINE_POINTS, MAX_MOVERS = 120_000, 150
-_KERB_M, _HEADROOM_M, _USUAL_CUT_M = 0.03, 0.1, 0.15
-_FASTEST_MPS = 50
+MAX_OUTLINE_POINTS = 120_000
+MAX_MOVERS = 150
+_KERB_M = 0.03
+_HEADROOM_M = 0.1
+_USUAL_CUT_M = 0.15
+_MAX_SPEED_MPS = 50
 _GROUNDS = (int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD))
 
 
 class Fixture(Struct):
-    """A fixed shape, and the time for which it is there."""
+    """Holds the outline of a fixed shape, and the time for which it is there."""
 
     lines: list[Outline]
     from_s: float
@@ -28,27 +30,34 @@ class Fixture(Struct):
 
 
 class Mover(Struct):
-    """`poses` are time, x, y and yaw; or the time alone, where it goes or is about to jump."""
+    """Holds the outline and the path of something that moves.
+
+    Each of `poses` is a time, x, y and yaw. It is a time alone where the mover disappears or is
+    about to jump.
+    """
 
     name: str
     is_robot: bool
-    outline: Outline  # In its own frame.
+    outline: Outline  # It is in the mover's own frame.
     poses: list[tuple[float, ...]]
 
 
 class Scenery:
+    """Tracks the fixtures and the movers of a session while it runs."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self.fixtures: list[Fixture] = []
         self.movers: dict[str, Mover] = {}
         self._standing: dict[bytes, Fixture] = {}
         self._bodies: dict[str, int] = {}
-        self._points = 0
+        self._point_count = 0
         self._heights_m: tuple[float, float] | None = None
 
     def survey(self, time_s: float) -> None:
-        """At the start, and after each event or reset."""
-        model, data = self._session.physics.source, self._session.world.shapes()[1]
+        """Find the fixtures and movers. Call this at the start, and after each event or reset."""
+        model = self._session.physics.source
+        data = self._session.world.shapes()[1]
         is_there = model.geom_group != ABSENT_GROUP
         is_there &= (collides(model) | ray_targets(model)) & ~np.isin(model.geom_type, _GROUNDS)
         fixed = is_fixed(model)
@@ -69,21 +78,24 @@ class Scenery:
             )
             if key in self._standing:
                 standing[key] = self._standing.pop(key)
-            elif key not in standing and self._points < MAX_OUTLINE_POINTS:
-                lines = outlines(
-                    model, data, geom, floor_m + min(_USUAL_CUT_M, (top_m - floor_m) / 2)
-                )
-                self._points += sum(map(len, lines := lines[: MAX_OUTLINE_POINTS // 4]))
+            elif key not in standing and self._point_count < MAX_OUTLINE_POINTS:
+                cut_height_m = floor_m + min(_USUAL_CUT_M, (top_m - floor_m) / 2)
+                lines = outlines(model, data, geom, cut_height_m)
+                lines = lines[: MAX_OUTLINE_POINTS // 4]
+                self._point_count += sum(map(len, lines))
                 self.fixtures.append(standing.setdefault(key, Fixture(lines, time_s)))
         for gone in self._standing.values():
             gone.to_s = time_s
         self._standing = standing
 
     def note_poses(self, time_s: float) -> None:
-        """One that stands still gets a pose only as it stops and as it starts."""
+        """Add each mover's pose to its path.
+
+        A mover that stands still gets a pose only as it stops and as it starts.
+        """
         data = self._session.world.shapes()[1]
         for name, body in self._bodies.items():
-            x, y, yaw = (round(value, 3) for value in _planar(data, body))
+            x, y, yaw = (round(value, 3) for value in _planar_pose(data, body))
             poses = self.movers[name].poses
             if len(poses) > 1 and poses[-1][1:] == poses[-2][1:] == (x, y, yaw):
                 poses.pop()
@@ -91,41 +103,52 @@ class Scenery:
                 poses.append((time_s,))
             poses.append((time_s, x, y, yaw))
 
-    def _robot_roots(self, model: Any) -> list[int]:
-        tops, robots = np.flatnonzero(model.body_parentid == 0)[1:], self._session.plan.namespaces
+    def _robot_roots(self, model: mujoco.MjModel) -> list[int]:
+        top_bodies = np.flatnonzero(model.body_parentid == 0)[1:]
+        robots = self._session.plan.namespaces
         if not robots:  # They are in the world's own file.
             return list(set(model.body_rootid[model.jnt_bodyid].tolist()))
-        return [top for top in tops.tolist() if model.body(top).name.partition("/")[0] in robots]
+        return [
+            top for top in top_bodies.tolist() if model.body(top).name.partition("/")[0] in robots
+        ]
 
-    def _find_movers(self, model: Any, data: Any, moves: Any, time_s: float) -> None:
-        """All that floats is one thing; on a fixed base, each link is."""
-        roots, robots = model.body_rootid[model.geom_bodyid], self._robot_roots(model)
+    def _find_movers(
+        self, model: mujoco.MjModel, data: mujoco.MjData, moves: np.ndarray, time_s: float
+    ) -> None:
+        """Group the moving geoms into movers.
+
+        A floating tree of bodies is one mover. On a fixed base, each link is one.
+        """
+        roots = model.body_rootid[model.geom_bodyid]
+        robots = self._robot_roots(model)
         floats = (model.body_dofnum[roots] > 0) | (model.body_mocapid[roots] >= 0)
-        owners, bodies = (
-            np.where(floats, roots, model.body_weldid[model.geom_bodyid]),
-            dict[str, int](),
-        )
-        for body in sorted(
+        owners = np.where(floats, roots, model.body_weldid[model.geom_bodyid])
+        robots_first = sorted(
             set(owners[moves].tolist()), key=lambda b: model.body_rootid[b] not in robots
-        ):
+        )
+        bodies: dict[str, int] = {}
+        for body in robots_first:
             name = model.body(body).name.removeprefix(INTERNAL) or f"body {body}"
             if name not in self.movers and len(self.movers) < MAX_MOVERS:
-                x, y, yaw = _planar(data, body)
-                back = complex(math.cos(yaw), -math.sin(yaw))
+                x, y, yaw = _planar_pose(data, body)
+                to_local = complex(math.cos(yaw), -math.sin(yaw))
                 around = footprint(model, data, np.flatnonzero(moves & (owners == body)).tolist())
-                local = [(complex(*corner) - complex(x, y)) * back for corner in around]
+                local = [(complex(*corner) - complex(x, y)) * to_local for corner in around]
                 outline = [(round(z.real, 3), round(z.imag, 3)) for z in local]
                 self.movers[name] = Mover(name, model.body_rootid[body] in robots, outline, [])
-            bodies |= {name: body} if name in self.movers else {}
+            if name in self.movers:
+                bodies[name] = body
         for gone in self._bodies.keys() - bodies.keys():
             self.movers[gone].poses.append((time_s,))
         self._bodies = bodies
 
 
 def _has_jumped(last: tuple[float, ...], time_s: float, x: float, y: float) -> bool:
-    return math.dist(last[1:3], (x, y)) > 0.05 + _FASTEST_MPS * (time_s - last[0])
+    """Tell whether a mover is further from its last pose than it could have travelled."""
+    return math.dist(last[1:3], (x, y)) > 0.05 + _MAX_SPEED_MPS * (time_s - last[0])
 
 
-def _planar(data: Any, body: int) -> tuple[float, float, float]:
-    (x, y, _), axes = data.xpos[body].tolist(), data.xmat[body].tolist()
+def _planar_pose(data: mujoco.MjData, body: int) -> tuple[float, float, float]:
+    x, y, _ = data.xpos[body].tolist()
+    axes = data.xmat[body].tolist()
     return x, y, math.atan2(axes[3] - axes[1], axes[0] + axes[4])

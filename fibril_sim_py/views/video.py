@@ -1,4 +1,4 @@
-"""A film of a trace: from above, or through one of its cameras."""
+"""Films a trace, from above or through one of its cameras."""
 
 import contextlib
 import math
@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.data.samples import CAMERA
 from ..core.data.time import NS_PER_S
+from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
 from ..core.physics.geometry import boxes
 from ..core.physics.lookup import FREE, NameResolver, subtree
@@ -24,7 +25,8 @@ from ..trace.reader import Trace
 from ..trace.replayer import Replay, ReplayPlan
 from .film import check_film, playable_fps, write_film
 
-_FOV_RAD, _DOWN_RAD = math.radians(60), math.radians(50)
+_FOV_RAD = math.radians(60)
+_DOWN_RAD = math.radians(50)
 _LARGEST_ROOM_M = 25  # In a larger world a robot would be a speck, so the view follows it.
 _AXES = np.array(
     [
@@ -36,6 +38,8 @@ _AXES = np.array(
 
 
 class VideoOptions(NamedTuple):
+    """Says how a trace is filmed: through which camera, following what, how wide and how fast."""
+
     camera: str | None = None
     follow: str | None = None
     width: int = 960
@@ -44,17 +48,20 @@ class VideoOptions(NamedTuple):
 
 
 class FromAbove:
-    """Looks north and down, at the whole scene or at one body."""
+    """Renders the whole scene, or one body, looking north and down."""
 
     def __init__(self, session: Session, shooting: VideoOptions) -> None:
-        plan, self._session = session.plan, session
-        self._mirror = SnapshotScene(plan.model, plan.initial_state)
+        plan = session.plan
+        self._session = session
+        self._scene = SnapshotScene(plan.model, plan.initial_state)
         self._lens = Lens(ideal(shooting.width, shooting.width * 9 // 16, _FOV_RAD))
         self.pixels = self._lens.x.size
-        model, self._body = plan.model, None
+        model = plan.model
+        self._body = None
         self._centre, size_m = self._bounds(set(range(model.nbody)))
         floating = model.jnt_bodyid[model.jnt_type == FREE].tolist()
-        has_scenery = size_m > 1.5 * self._bounds(set(np.flatnonzero(model.body_weldid)))[1]
+        _, moving_size_m = self._bounds(set(np.flatnonzero(model.body_weldid)))
+        has_scenery = size_m > 1.5 * moving_size_m
         if shooting.follow:
             self._body = NameResolver(model, plan.sole_robot).frame(shooting.follow).body
         elif floating and (size_m > _LARGEST_ROOM_M or not has_scenery):
@@ -62,16 +69,17 @@ class FromAbove:
         if self._body is not None:
             size_m = 5 * self._bounds(subtree(model, self._body))[1]
         self._distance_m = 1.1 * size_m
-        self._renderer = Renderer(self._mirror)
+        self._renderer = Renderer(self._scene)
 
     def picture(self, snapshot: Snapshot | None = None) -> Any:
-        model = self._mirror.physics.model
-        self._mirror.show(snapshot or self._session.snapshot())
-        if self._mirror.physics.model is not model:
+        """Render a snapshot, or else the session's present state, as an RGB array."""
+        model = self._scene.physics.model
+        self._scene.show(snapshot or self._session.snapshot())
+        if self._scene.physics.model is not model:
             self._renderer.close()
-            self._renderer = Renderer(self._mirror)
+            self._renderer = Renderer(self._scene)
         if self._body is not None:
-            self._centre = self._mirror.physics.data.xpos[self._body]
+            self._centre = self._scene.physics.data.xpos[self._body]
         origin = self._centre - self._distance_m * _AXES[:, 2]
         view = View(origin, _AXES, self._lens, far_m=10 * self._distance_m, antialiasing=True)
         return self._renderer.render(view, True, False, False).color
@@ -79,19 +87,23 @@ class FromAbove:
     def close(self) -> None:
         self._renderer.close()
 
-    def _bounds(self, bodies: set[int]) -> tuple[Any, float]:
-        """The middle and the diagonal of a box around their shapes."""
-        model, data = self._mirror.physics.model, self._mirror.physics.data
+    def _bounds(self, bodies: set[int]) -> tuple[np.ndarray, float]:
+        """Give the centre and the diagonal of a box around these bodies' shapes."""
+        model = self._scene.physics.model
+        data = self._scene.physics.data
         geoms = np.isin(model.geom_bodyid, list(bodies))
         geoms &= model.geom_type != mujoco.mjtGeom.mjGEOM_PLANE
         if not geoms.any():
             return np.zeros(3), 1.0
         lows, highs = boxes(model, data, geoms)
-        least, most = lows.min(axis=0), highs.max(axis=0)
-        return (least + most) / 2, math.dist(least, most)
+        lowest = lows.min(axis=0)
+        highest = highs.max(axis=0)
+        return (lowest + highest) / 2, math.dist(lowest, highest)
 
 
 class _ThroughCamera:
+    """Keeps the latest colour image of one of the run's own cameras."""
+
     def __init__(self, loop: StepLoop, device_id: str) -> None:
         plan = loop.session.plan
         cameras = {
@@ -101,11 +113,12 @@ class _ThroughCamera:
         }
         if device_id not in cameras:
             raise BadInputError(f"--camera: {unknown('colour camera', device_id, cameras)}")
-        self.pixels, self._image = cameras[device_id].width * cameras[device_id].height, None
+        self.pixels = cameras[device_id].width * cameras[device_id].height
+        self._image = None
         self._device_id = device_id
-        loop.listeners.append(self._note)
+        loop.listeners.append(self._keep_image)
 
-    def _note(self, frame: Any) -> None:
+    def _keep_image(self, frame: SimulationHostFrame) -> None:
         for output in frame.outputs:
             if output.device == self._device_id:
                 self._image = output.sample.color
@@ -114,7 +127,7 @@ class _ThroughCamera:
         return self._image
 
     def close(self) -> None:
-        """It holds nothing."""
+        """Do nothing, because there is nothing to release."""
 
 
 def film(
@@ -124,26 +137,30 @@ def film(
     shooting: VideoOptions,
     on_progress: Callable[[float], None],
 ) -> str:
-    """Gives how the replay diverged, if it did."""
+    """Replay a trace and film it to `out`. Give how the replay diverged, if it did."""
     shooting = shooting._replace(fps=playable_fps(out, shooting.fps))
     setup = ReplayPlan(trace, manifest)
     filmed = Connections(has_consumer=lambda *asked: asked == (shooting.camera, "color"))
-    replay, length_ns = Replay(setup, filmed), setup.length_ns()
-    loop, session = replay.loop, replay.loop.session
-    eye = _ThroughCamera(loop, shooting.camera) if shooting.camera else FromAbove(session, shooting)
+    replay = Replay(setup, filmed)
+    length_ns = setup.length_ns()
+    loop = replay.loop
+    session = replay.loop.session
+    camera = (
+        _ThroughCamera(loop, shooting.camera) if shooting.camera else FromAbove(session, shooting)
+    )
     gap_ns = NS_PER_S * shooting.speed / shooting.fps
     count = int(length_ns / gap_ns) + 1
 
     def pictures() -> Iterator[Any]:
         for index in range(count):
             replay.play(until_ns=round(index * gap_ns))
-            if (picture := eye.picture()) is not None:
+            if (picture := camera.picture()) is not None:
                 yield picture
             on_progress(index / count)
         replay.play()
 
-    with contextlib.closing(eye):
-        check_film(out, count * eye.pixels)
+    with contextlib.closing(camera):
+        check_film(out, count * camera.pixels)
         write_film(pictures(), out, shooting.fps)
     replay.result()
     return replay.divergence

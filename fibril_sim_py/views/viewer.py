@@ -1,4 +1,4 @@
-"""A window on a run. It is another process that draws copies, so it cannot disturb the run."""
+"""Shows a run in a window. Another process draws copies, so it cannot disturb the run."""
 
 import contextlib
 import importlib.util
@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import threading
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -23,6 +22,7 @@ from ..subprocesses import python_command
 
 
 def check_viewer() -> None:
+    """Raise `BadInputError` if a window cannot be opened here."""
     if importlib.util.find_spec("glfw") is None:
         raise BadInputError("the viewer needs the viewer extra: pip install mujoco")
     if sys.platform == "linux" and not (
@@ -35,12 +35,15 @@ def check_viewer() -> None:
 
 
 class Viewer:
+    """Starts the window's process, and sends it the latest snapshot and scans from a thread."""
+
     def __init__(self, plan: SimulationPlan) -> None:
         check_viewer()
         self._plan = plan
         self._snapshot: Snapshot | None = None
         self._scans: dict[str, tuple[Snapshot, PlanarLidarSample]] = {}
-        self._fresh, self._closing = threading.Event(), False
+        self._has_new_frame = threading.Event()
+        self._closing = False
         command, environment = python_command(f"{__package__}.viewer_window")
         self._process = subprocess.Popen(
             command,
@@ -51,17 +54,17 @@ class Viewer:
         threading.Thread(target=self._feed, name="fibril_sim_viewer", daemon=True).start()
 
     def show(self, frame: SimulationHostFrame) -> None:
-        """Never blocks: a window that is slow misses frames."""
+        """Offer a frame to the window. This never blocks: a slow window misses frames."""
         if frame.snapshot:
             self._snapshot = frame.snapshot
-            self._fresh.set()
+            self._has_new_frame.set()
         for output in frame.outputs:
             if isinstance(output.sample, PlanarLidarSample) and self._snapshot:
                 self._scans[mount_name(output.device)] = self._snapshot, output.sample
 
     def close(self) -> None:
         self._closing = True
-        self._fresh.set()
+        self._has_new_frame.set()
         try:
             self._process.wait(2)
         except subprocess.TimeoutExpired:
@@ -69,30 +72,34 @@ class Viewer:
             self._process.wait()
 
     def _feed(self) -> None:
-        pipe, sent = self._process.stdin, None
+        pipe = self._process.stdin
+        sent_model = None
         assert pipe
-        message = encode((_saved(self._plan.model), self._plan.initial_state))
+        message = encode((_serialise(self._plan.model), self._plan.initial_state))
         with contextlib.suppress(BrokenPipeError), pipe:  # The user has closed the window.
             while not self._closing:
                 pipe.write(len(message).to_bytes(8, "little") + message)
                 pipe.flush()
-                self._fresh.wait()
-                self._fresh.clear()
+                self._has_new_frame.wait()
+                self._has_new_frame.clear()
                 if snapshot := self._snapshot:
-                    message, sent = self._message(snapshot, sent), snapshot.model
+                    message = self._message(snapshot, sent_model)
+                    sent_model = snapshot.model
 
-    def _message(self, snapshot: Snapshot, sent: Any) -> bytes:
-        """It starts with a model, if that is not the one that was sent last."""
-        model = b"" if snapshot.model is sent else _saved(snapshot.model or self._plan.model)
+    def _message(self, snapshot: Snapshot, sent_model: mujoco.MjModel | None) -> bytes:
+        """Encode a snapshot with its scans, after its model if that was not the last one sent."""
+        model = (
+            b"" if snapshot.model is sent_model else _serialise(snapshot.model or self._plan.model)
+        )
         scans = {
-            site: (structs.replace(then, model=None), scan)
-            for site, (then, scan) in self._scans.copy().items()
-            if then.model is snapshot.model
+            site: (structs.replace(scan_snapshot, model=None), scan)
+            for site, (scan_snapshot, scan) in self._scans.copy().items()
+            if scan_snapshot.model is snapshot.model
         }
         return encode((model, encode((structs.replace(snapshot, model=None), scans))))
 
 
-def _saved(model: Any) -> bytes:
+def _serialise(model: mujoco.MjModel) -> bytes:
     saved = np.empty(mujoco.mj_sizeModel(model), dtype=np.uint8)
     mujoco.mj_saveModel(model, None, saved)
     return saved.tobytes()

@@ -1,11 +1,11 @@
-"""The viewer's process: reads a model, then snapshots, from its standard input, and draws them."""
+"""Runs the viewer's process, which draws the model and snapshots from its standard input."""
 
 import copy
 import os
 import sys
 import threading
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
 import msgspec
 import mujoco
@@ -14,20 +14,25 @@ import numpy as np
 from ..core.data.samples import PlanarLidarSample
 from ..core.physics.snapshot import Snapshot, SnapshotScene
 
+if TYPE_CHECKING:
+    import mujoco.viewer
+
 MAX_HITS_PER_SCAN = 720
 _REDRAW_S = 1 / 30
 Scans = dict[str, tuple[Snapshot, PlanarLidarSample]]
 
 
 def _read_message() -> bytes:
+    """Read one message with its length before it. It is empty at the end of the input."""
     return sys.stdin.buffer.read(int.from_bytes(sys.stdin.buffer.read(8), "little"))
 
 
-def _hits(mirror: SnapshotScene, scans: Scans) -> list[np.ndarray]:
+def _hit_points(scene: SnapshotScene, scans: Scans) -> list[np.ndarray]:
+    """Give the points in the world that the lidars' beams have hit."""
     points: list[np.ndarray] = []
     for site_name, (snapshot, scan) in scans.items():
-        mirror.show(snapshot)
-        site = mirror.physics.data.site(site_name)
+        scene.show(snapshot)
+        site = scene.physics.data.site(site_name)
         beams = np.flatnonzero(np.isfinite(scan.ranges_m))
         beams = beams[:: len(beams) // MAX_HITS_PER_SCAN + 1]
         angles = scan.angle_min_rad + beams * scan.angle_increment_rad
@@ -36,63 +41,71 @@ def _hits(mirror: SnapshotScene, scans: Scans) -> list[np.ndarray]:
     return points
 
 
-def _draw(window: Any, mirror: SnapshotScene, message: bytes) -> None:
+def _draw(window: "mujoco.viewer.Handle", scene: SnapshotScene, message: bytes) -> None:
     snapshot, scans = msgspec.msgpack.decode(message, type=tuple[Snapshot, Scans])
     with window.lock():
-        scene, axes, red = window.user_scn, np.eye(3).ravel(), np.array([1, 0.1, 0.1, 1])
-        points = _hits(mirror, scans)[: scene.maxgeom]
-        for geom, point in zip(scene.geoms, points, strict=False):
+        overlay = window.user_scn
+        axes = np.eye(3).ravel()
+        red = np.array([1, 0.1, 0.1, 1])
+        points = _hit_points(scene, scans)[: overlay.maxgeom]
+        for geom, point in zip(overlay.geoms, points, strict=False):
             mujoco.mjv_initGeom(geom, mujoco.mjtGeom.mjGEOM_BOX, (0.02,) * 3, point, axes, red)
-        scene.ngeom = len(points)
-        mirror.show(snapshot)
-        physics = mirror.physics
+        overlay.ngeom = len(points)
+        scene.show(snapshot)
+        physics = scene.physics
         mujoco.mj_comPos(physics.model, physics.data)
         mujoco.mj_camlight(physics.model, physics.data)
     window.sync()
 
 
-def _mirror_of(saved: bytes, state: bytes) -> SnapshotScene:
+def _load_scene(saved: bytes, state: bytes) -> SnapshotScene:
     with mujoco.MjVfs() as vfs:
         vfs["model.mjb"] = saved
         return SnapshotScene(mujoco.MjModel.from_binary_path("model.mjb", vfs=vfs), state)
 
 
-def _change_model(window: Any, saved: bytes, message: bytes) -> SnapshotScene:
-    """After a spawn or a removal. The view stays as the user has it."""
+def _change_model(window: "mujoco.viewer.Handle", saved: bytes, message: bytes) -> SnapshotScene:
+    """Load a new model after a spawn or a removal, and keep the view as the user has it."""
     snapshot, _ = msgspec.msgpack.decode(message, type=tuple[Snapshot, Scans])
-    mirror, keys = _mirror_of(saved, snapshot.state), ("azimuth", "elevation", "distance", "lookat")
+    scene = _load_scene(saved, snapshot.state)
+    keys = ("azimuth", "elevation", "distance", "lookat")
     view = [copy.copy(getattr(window.cam, key)) for key in keys]
-    window._get_sim().load(mirror.physics.model, mirror.physics.data, "")
+    window._get_sim().load(scene.physics.model, scene.physics.data, "")
     with window.lock():
         for key, value in zip(keys, view, strict=True):
             setattr(window.cam, key, value)
-    return mirror
+    return scene
 
 
 def main() -> None:
     import mujoco.viewer
 
-    mirror = _mirror_of(*msgspec.msgpack.decode(_read_message()))
-    model, latest, shown = mirror.physics.model, [(b"", b"")], b""
+    scene = _load_scene(*msgspec.msgpack.decode(_read_message()))
+    model = scene.physics.model
+    latest = [(b"", b"")]  # The reader thread replaces the saved model and the picture together.
+    shown = b""
 
-    def follow() -> None:
+    def read_messages() -> None:
         while message := _read_message():
             saved, picture = msgspec.msgpack.decode(message)
             latest[0] = saved or latest[0][0], picture
         os._exit(0)  # Tearing a GL context down from Python can crash, and nothing needs saving.
 
-    threading.Thread(target=follow, daemon=True).start()
+    threading.Thread(target=read_messages, daemon=True).start()
     hidden = {"show_left_ui": False, "show_right_ui": False}
-    window = mujoco.viewer.launch_passive(model, mirror.physics.data, **hidden)
+    window = mujoco.viewer.launch_passive(model, scene.physics.data, **hidden)
     with window.lock():
-        window.cam.elevation, window.cam.azimuth = -62, 90
-        window.cam.lookat[:], window.cam.distance = model.stat.center, 0.52 * model.stat.extent + 1
+        window.cam.elevation = -62
+        window.cam.azimuth = 90
+        window.cam.lookat[:] = model.stat.center
+        window.cam.distance = 0.52 * model.stat.extent + 1
     while window.is_running():
         saved, picture = latest[0]
         if saved and saved is not shown:
-            mirror, shown = _change_model(window, saved, picture), saved
+            scene = _change_model(window, saved, picture)
+            shown = saved
         if picture:
-            _draw(window, mirror, picture)
+            _draw(window, scene, picture)
         time.sleep(_REDRAW_S)
     os._exit(0)
 

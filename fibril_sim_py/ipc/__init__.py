@@ -1,4 +1,4 @@
-"""Shared-memory connections to a running simulation, and virtual hardware beyond them."""
+"""Connects drivers to a running simulation over shared memory, or through virtual hardware."""
 
 from .._lazy import public_names
 

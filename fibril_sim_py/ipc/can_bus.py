@@ -1,14 +1,20 @@
-"""A device on a CAN bus, through python-can."""
+"""Provides a virtual device on a CAN bus, through python-can."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import BadInputError
 from .connection import SimulationConnection
 from .hardware import POLL_S, Codec, VirtualHardware
 
+if TYPE_CHECKING:
+    import can
+
 
 class VirtualCanDevice(VirtualHardware[Any]):
-    """Joins `channel`, such as `vcan0`. Any other interface of python-can serves as well."""
+    """Offers a codec as a device on the CAN `channel`, such as `vcan0`.
+
+    The default interface is SocketCAN, and any other of python-can serves as well.
+    """
 
     def __init__(
         self,
@@ -41,7 +47,7 @@ class VirtualCanDevice(VirtualHardware[Any]):
         if message is not None and not message.is_error_frame:
             self._handle(message)
 
-    def _transmit(self, frame: Any) -> None:
+    def _transmit(self, frame: "can.Message") -> None:
         try:
             self._bus.send(frame, timeout=POLL_S)
         except self._bus_error:

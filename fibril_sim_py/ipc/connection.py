@@ -1,4 +1,4 @@
-"""A driver's connection to a simulation, in this process or another."""
+"""Connects a driver to a simulation, in this process or another."""
 
 import contextlib
 import math
@@ -42,15 +42,19 @@ from .wire import (
 T = TypeVar("T")
 
 _LIVENESS_S = 0.1  # The longest that a wait goes on after the server has died.
-_PATIENCE_S = 1.0
+_SEND_TIMEOUT_S = 1.0
 _decode_output = msgspec.msgpack.Decoder(OutputPacket).decode
 
 
 class SimulationConnection:
-    """Waits up to `timeout_s` for the server. Once that is gone, calls raise `ConnectionError`."""
+    """Connects to a simulation server by its name, and waits up to `timeout_s` for it.
+
+    Once the server is gone, calls raise `ConnectionError`.
+    """
 
     def __init__(self, server_name: str, timeout_s: float = 5.0) -> None:
-        self._address, deadline_s = Address(server_name), time.monotonic() + timeout_s
+        self._address = Address(server_name)
+        deadline_s = time.monotonic() + timeout_s
         while not self._find_server():
             if time.monotonic() >= deadline_s:
                 raise ConnectionError(
@@ -58,43 +62,46 @@ class SimulationConnection:
                     f'run a manifest with "runtime: {{server_name: {server_name}}}" as this user'
                 )
             time.sleep(0.02)
-        self._stack, self._lock = contextlib.ExitStack(), threading.Lock()
-        self._stack.callback(self._leave)
+        self._stack = contextlib.ExitStack()
+        self._lock = threading.Lock()
+        self._stack.callback(self._detach)
         self._writer: Writer | None = None
         with self._opening():
             self._services = Services(self._address, self._descriptor.session)
 
     @property
     def devices(self) -> dict[str, str]:
-        """The type of each device, by its id."""
+        """Give the type of each device, by its id."""
         return dict(self._descriptor.devices)
 
     @property
     def session_time_ns(self) -> int:
-        """The time of the latest frame."""
-        self._check()
+        """Give the time of the latest frame."""
+        self._check_alive()
         return self._counters.values[TIME_SLOT]
 
     def output(self, device: str, contract: DeviceOutputContract[T]) -> "OutputReceiver":
         """Receive a device's outputs, from now on."""
-        index = self._port(self._descriptor.outputs, "output", device, contract)
+        index = self._port_index(self._descriptor.outputs, "output", device, contract)
         with self._opening():
             reader = Reader(*self._services.output(index, contract.schema))
         self._stack.callback(reader.close)
         return OutputReceiver(self, reader, device, contract, FIRST_OUTPUT_SLOT + index)
 
     def input(self, device: str, contract: ExternalInputContract[T]) -> "InputSender[T]":
-        index = self._port(self._descriptor.inputs, "input", device, contract)
+        """Give a sender for one of a device's inputs."""
+        index = self._port_index(self._descriptor.inputs, "input", device, contract)
         with self._opening():
             if self._writer is None:
                 self._writer = Writer(*self._services.inputs())
                 self._stack.callback(self._writer.close)
                 self._stack.callback(self._wait_for_drain, self._writer)
-            self._stack.callback(self._services.presence(index).notifier_builder().create().delete)
+            presence = self._services.presence(index).notifier_builder().create()
+            self._stack.callback(presence.delete)
         return InputSender(self, index, contract)
 
     def close(self) -> None:
-        """What was sent before this still arrives."""
+        """Close the connection. What was sent before this still arrives."""
         with self._lock:
             self._stack.close()
 
@@ -105,9 +112,11 @@ class SimulationConnection:
         self.close()
 
     def _find_server(self) -> bool:
+        """Read the server's descriptor and open its counters. Tell whether it is alive."""
         try:
             text = self._address.descriptor_path.read_bytes()
-            if (protocol := msgspec.json.decode(text)["protocol"]) != PROTOCOL_VERSION:
+            protocol = msgspec.json.decode(text)["protocol"]
+            if protocol != PROTOCOL_VERSION:
                 raise BadInputError(
                     f'the server "{self._address.name}" speaks protocol {protocol}, and '
                     "this client "
@@ -117,11 +126,13 @@ class SimulationConnection:
             self._counters = Counters(self._address, self._descriptor, create=False)
         except FileNotFoundError:
             return False
-        if not (is_alive := self._counters.server_is_alive()):
+        is_alive = self._counters.server_is_alive()
+        if not is_alive:
             self._counters.close()
         return is_alive
 
-    def _leave(self) -> None:
+    def _detach(self) -> None:
+        """Release the shared memory, and remove the server's files if it has died."""
         is_orphan = not self._counters.server_is_alive()
         self._counters.close()
         self.__dict__.pop("_services", None)
@@ -130,21 +141,24 @@ class SimulationConnection:
 
     @contextlib.contextmanager
     def _opening(self) -> Iterator[None]:
-        self._check()
+        """Turn a failure to open a port into a `ConnectionError`."""
+        self._check_alive()
         try:
             yield
         except Exception as error:  # iceoryx2's errors have no common base.
-            self._check()
+            self._check_alive()
             raise ConnectionError(
                 f'cannot open a port of "{self._address.name}" ({error}); a server takes '
                 f"{MAX_CONNECTIONS} connections, and {MAX_RECEIVERS} receivers of one output"
             ) from None
 
-    def _check(self) -> None:
+    def _check_alive(self) -> None:
         if not self._counters.server_is_alive():
             raise ConnectionError(f'the connection to "{self._address.name}" has ended')
 
-    def _port(self, ports: Sequence[Port], what: str, device: str, contract: Contract[Any]) -> int:
+    def _port_index(
+        self, ports: Sequence[Port], what: str, device: str, contract: Contract[Any]
+    ) -> int:
         if device not in self._descriptor.devices:
             raise BadInputError(unknown("device", device, self._descriptor.devices))
         if (wanted := port_of(device, contract)) in ports:
@@ -158,17 +172,18 @@ class SimulationConnection:
 
     def _send(self, data: bytes) -> None:
         with self._lock:
-            deadline_s = time.monotonic() + _PATIENCE_S
-            self._check()
+            deadline_s = time.monotonic() + _SEND_TIMEOUT_S
+            self._check_alive()
             while self._writer and not self._writer.write(data):
                 if time.monotonic() > deadline_s:
                     raise InputRefusedError("the server is not taking its inputs")
                 time.sleep(0.001)
-                self._check()
+                self._check_alive()
 
     def _wait_for_drain(self, writer: Writer) -> None:
-        """An input lives in its sender's memory until the server has read it."""
-        counters, deadline_s = self._counters, time.monotonic() + _PATIENCE_S
+        """Wait until the server has read the inputs, which live in our memory until then."""
+        counters = self._counters
+        deadline_s = time.monotonic() + _SEND_TIMEOUT_S
         enough = counters.values[DRAIN_SLOT] + 2  # A drain that is under way may miss it.
         while counters.values[DRAIN_SLOT] < enough and time.monotonic() < deadline_s:
             if not counters.server_is_alive():
@@ -178,7 +193,10 @@ class SimulationConnection:
 
 
 class OutputReceiver:
-    """`missed` counts the outputs that were overwritten before they were received."""
+    """Receives the outputs of one device, in order.
+
+    `missed` counts the outputs that were overwritten before they were received.
+    """
 
     def __init__(
         self,
@@ -189,19 +207,17 @@ class OutputReceiver:
         slot: int,
     ) -> None:
         self.missed = 0
-        self._connection, self._reader, self._device, self._contract = (
-            connection,
-            reader,
-            device,
-            contract,
-        )
+        self._connection = connection
+        self._reader = reader
+        self._device = device
+        self._contract = contract
         self._number = connection._counters.values[slot]
 
     def receive(self, timeout_s: float | None = None) -> DeviceOutput | None:
-        """The oldest output that waits, or None after `timeout_s`."""
+        """Give the oldest output that is waiting, or None after `timeout_s`."""
         deadline_s = math.inf if timeout_s is None else time.monotonic() + timeout_s
         while (data := self._reader.read()) is None:
-            self._connection._check()
+            self._connection._check_alive()
             if (left_s := deadline_s - time.monotonic()) <= 0:
                 return None
             self._reader.wait(min(left_s, _LIVENESS_S))
@@ -214,11 +230,16 @@ class OutputReceiver:
 
 
 class InputSender(Generic[T]):
+    """Sends inputs of one contract to one device."""
+
     def __init__(self, connection: SimulationConnection, port: int, contract: Contract[T]) -> None:
-        self._connection, self._port, self._contract = connection, port, contract
+        self._connection = connection
+        self._port = port
+        self._contract = contract
 
     def send(self, payload: T) -> None:
         """Hand an input to the server's mailbox. What the device refuses is counted there."""
-        if len(data := self._contract.encode(payload)) > MAX_INPUT_BYTES:
+        data = self._contract.encode(payload)
+        if len(data) > MAX_INPUT_BYTES:
             raise InputRefusedError(f"an input may have {MAX_INPUT_BYTES} bytes at most")
         self._connection._send(encode(InputPacket(self._port, msgspec.Raw(data))))

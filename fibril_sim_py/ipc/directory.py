@@ -1,7 +1,7 @@
-"""Where servers are found, and how it is known that one is alive.
+"""Finds servers by name, and tells whether one is alive.
 
-All of it is in a folder that only its user can enter. A lock dies with its process, so a killed
-server is noticed at once, and its name is free.
+A server's files are in a folder that only its user can enter. A lock dies with its process, so a
+killed server is noticed at once, and its name is free.
 """
 
 import contextlib
@@ -29,7 +29,7 @@ TIME_SLOT, DRAIN_SLOT, FIRST_OUTPUT_SLOT = range(3)
 
 
 class Port(Struct, frozen=True):
-    """One input or output of a device."""
+    """Describes one input or output of a device."""
 
     device: str
     schema: str
@@ -37,6 +37,8 @@ class Port(Struct, frozen=True):
 
 
 class Descriptor(Struct, frozen=True):
+    """Tells a client what a server offers. `devices` gives the type of each device, by its id."""
+
     protocol: int
     session: str
     devices: dict[str, str]
@@ -60,6 +62,7 @@ def _user_folder() -> Path:
 
 
 def try_lock(descriptor: int, operation: int) -> bool:
+    """Take a file lock without waiting, and tell whether that succeeded."""
     try:
         fcntl.flock(descriptor, operation | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -68,12 +71,13 @@ def try_lock(descriptor: int, operation: int) -> bool:
 
 
 class Address:
-    """The files of one server name."""
+    """Names the files that belong to one server name."""
 
     def __init__(self, name: str) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name):
             raise BadInputError(f'"{name}" is no server name: use up to 64 of A-Z, a-z, 0-9, _.-')
-        self.name, self._folder = name, _user_folder()
+        self.name = name
+        self._folder = _user_folder()
         self._key = hashlib.sha256(f"{os.getuid()}/{name}".encode()).hexdigest()[:8]
         self.descriptor_path = self._folder / f"{self._key}.json"
 
@@ -98,6 +102,7 @@ class Address:
         return lock
 
     def wipe(self, session: str = "[0-9a-f]*") -> None:
+        """Remove the shared memory and the folders of one session, or by default of all."""
         for file in SHARED_MEMORY.glob(self.prefix(session) + "*"):
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 file.unlink()
@@ -106,7 +111,7 @@ class Address:
 
 
 class Counters:
-    """Shared integers: SessionTime, the server's drains of its inputs, and each output's count.
+    """Shares integers: SessionTime, the server's drains of its inputs, and each output's count.
 
     The server holds a lock on their file for as long as it lives.
     """
@@ -114,17 +119,24 @@ class Counters:
     def __init__(self, address: Address, descriptor: Descriptor, create: bool) -> None:
         path = SHARED_MEMORY / f"{address.prefix(descriptor.session)}counters"
         size = 8 * (FIRST_OUTPUT_SLOT + len(descriptor.outputs))
-        self._file = os.open(path, os.O_RDWR | (os.O_CREAT | os.O_EXCL) * create, 0o600)
+        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL if create else os.O_RDWR
+        self._file = os.open(path, flags, 0o600)
         if create:
             fcntl.flock(self._file, fcntl.LOCK_EX)
             os.ftruncate(self._file, size)
         self._map = mmap.mmap(self._file, size)
         self.values = memoryview(self._map).cast("q")
-        self._checked_s, self._is_alive = 0.0, True
+        self._checked_s = 0.0
+        self._is_alive = True
 
     def server_is_alive(self) -> bool:
-        if self._is_alive and (now_s := time.monotonic()) - self._checked_s > 0.001:
-            self._checked_s, self._is_alive = now_s, not try_lock(self._file, fcntl.LOCK_SH)
+        """Tell whether the server holds its lock. It is tested at most once a millisecond."""
+        if not self._is_alive:
+            return False
+        now_s = time.monotonic()
+        if now_s - self._checked_s > 0.001:
+            self._is_alive = not try_lock(self._file, fcntl.LOCK_SH)
+            self._checked_s = now_s
         return self._is_alive
 
     def close(self) -> None:

@@ -30,8 +30,12 @@ _decode_input = msgspec.msgpack.Decoder(InputPacket).decode
 
 
 class Endpoint:
+    """Publishes a session's outputs to clients, and passes their inputs to its validator."""
+
     def __init__(self, name: str, session: Session) -> None:
-        self._session, self._address, devices = session, Address(name), session.plan.devices
+        self._session = session
+        self._address = Address(name)
+        devices = session.plan.devices
         self._inputs = [(d.id, contract) for d in devices for contract in d.kind.inputs]
         self._descriptor = Descriptor(
             PROTOCOL_VERSION,
@@ -40,16 +44,18 @@ class Endpoint:
             tuple(port_of(*entry) for entry in self._inputs),
             tuple(port_of(d.id, contract) for d in devices for contract in d.kind.outputs),
         )
-        self._closing, self._refused, self._why = False, 0, ""
+        self._closing = False
+        self._refused = 0
+        self._last_refusal = ""
         with contextlib.ExitStack() as stack:
             stack.callback(self._address.lock().release)
-            self._address.wipe()  # What a killed server has left.
+            self._address.wipe()  # A killed server may have left files.
             stack.callback(self._address.wipe)
             self._open(stack)
             self._stack = stack.pop_all()
 
     def publish(self, outputs: Iterable[DeviceOutput]) -> None:
-        """Never blocks, whatever the clients do."""
+        """Send outputs to their receivers. This never blocks, whatever the clients do."""
         if self._closing:
             raise ConnectionError("the server is closed")
         counters = self._counters.values
@@ -62,6 +68,7 @@ class Endpoint:
                 writer.write(encode((number, *times, output.sample)))
 
     def has_peer(self, device: str, is_input: bool) -> bool:
+        """Tell whether a client is ready to send to a device, or else to receive from it."""
         if is_input:
             pairs = zip(self._inputs, self._senders, strict=True)
             return any(s.dynamic_config.number_of_notifiers for (d, _), s in pairs if d == device)
@@ -72,7 +79,8 @@ class Endpoint:
         self._stack.close()
 
     def _open(self, stack: contextlib.ExitStack) -> None:
-        descriptor, address = self._descriptor, self._address
+        descriptor = self._descriptor
+        address = self._address
         address.root(descriptor.session).mkdir(mode=0o700)
         self._counters = Counters(address, descriptor, create=True)
         stack.callback(self._counters.close)
@@ -87,14 +95,14 @@ class Endpoint:
         self._senders = [services.presence(index) for index in range(len(self._inputs))]
         data, event = services.inputs()
         reader = stack.enter_context(contextlib.closing(Reader(data, event)))
-        alarm = event.notifier_builder().create()
-        stack.callback(alarm.delete)
+        waker = event.notifier_builder().create()
+        stack.callback(waker.delete)
         thread = threading.Thread(
             target=self._serve, args=(reader,), name="fibril_sim_ipc", daemon=True
         )
         thread.start()
         stack.callback(thread.join)
-        stack.callback(alarm.notify)
+        stack.callback(waker.notify)
         stack.callback(setattr, self, "_closing", True)
         draft = address.descriptor_path.with_suffix(".part")
         draft.write_bytes(msgspec.json.encode(descriptor))
@@ -102,19 +110,21 @@ class Endpoint:
         stack.callback(address.descriptor_path.unlink, missing_ok=True)
 
     def _serve(self, reader: Reader) -> None:
-        tidy_s = reported = 0.0
+        """Take inputs until the endpoint closes, and now and then clean up and log refusals."""
+        housekeeping_due_s = reported = 0.0
         while not self._closing:
             reader.wait(_HOUSEKEEPING_S)
             while not self._closing and (data := reader.read()) is not None:
                 self._enqueue(data)
             self._counters.values[DRAIN_SLOT] += 1
-            if (now_s := time.monotonic()) >= tidy_s:
-                tidy_s = now_s + _HOUSEKEEPING_S
+            now_s = time.monotonic()
+            if now_s >= housekeeping_due_s:
+                housekeeping_due_s = now_s + _HOUSEKEEPING_S
                 self._services.node.try_cleanup_dead_nodes()  # Frees a killed client's places.
                 if self._refused > reported:
                     reported = self._refused
                     logging.getLogger("fibril_sim_py").warning(
-                        "refused an IPC input: %s", self._why
+                        "refused an IPC input: %s", self._last_refusal
                     )
 
     def _enqueue(self, data: bytes) -> None:
@@ -125,4 +135,5 @@ class Endpoint:
         except (InputRefusedError, msgspec.DecodeError, IndexError) as error:
             if not isinstance(error, InputRefusedError):
                 self._session.validator.count_refusal(f"an IPC input cannot be read: {error}")
-            self._refused, self._why = self._refused + 1, str(error)
+            self._refused += 1
+            self._last_refusal = str(error)

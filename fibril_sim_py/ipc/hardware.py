@@ -1,4 +1,4 @@
-"""What all virtual hardware shares: the user's codec, between a wire and a connection."""
+"""Provides the base of all virtual hardware, which runs a codec between a wire and a connection."""
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -13,17 +13,21 @@ POLL_S = 0.05
 
 
 class Codec(Generic[F]):
-    """A wire protocol. A frame is `bytes` on a serial port, and a `can.Message` on a bus.
+    """Implements a wire protocol.
 
-    Its methods are never called at the same time, so it can keep state without a lock.
+    A frame is `bytes` on a serial port, and a `can.Message` on a bus. The methods are never called
+    at the same time, so a codec can keep state without a lock.
     """
 
-    inputs: ClassVar[Mapping[str, ExternalInputContract[Any]]] = {}  # By device id.
+    inputs: ClassVar[Mapping[str, ExternalInputContract[Any]]] = {}  # The keys are device ids.
     outputs: ClassVar[Mapping[str, DeviceOutputContract[Any]]] = {}
 
     def frame_size(self, data: bytes) -> int | None:
-        """For a serial port: the size of the frame that `data` starts with, or None if more bytes
-        are needed. Raise `ValueError` if no frame starts here, and one byte is passed over."""
+        """Give the size of the frame that `data` starts with, or None if more bytes are needed.
+
+        Only a serial port calls this. Raise `ValueError` if no frame starts here, and one byte is
+        skipped.
+        """
         raise NotImplementedError("a codec for a serial port needs frame_size()")
 
     def on_frame(self, frame: F, send: Callable[[str, Any], None]) -> Iterable[F]:
@@ -39,26 +43,29 @@ class Codec(Generic[F]):
 
 
 class VirtualHardware(Generic[F]):
-    """Runs on threads of its own, from its making until `close`."""
+    """Runs a codec on threads of its own, from its construction until `close`."""
 
     def __init__(self, connection: SimulationConnection, codec: Codec[F]) -> None:
         self.bad_frames = self.dropped_frames = 0
-        self._codec, self._connection = codec, connection
+        self._codec = codec
+        self._connection = connection
         self._senders = {device: connection.input(device, c) for device, c in codec.inputs.items()}
         self._receivers = [connection.output(device, c) for device, c in codec.outputs.items()]
-        self._lock, self._ended = threading.RLock(), threading.Event()
+        self._lock = threading.RLock()
+        self._ended = threading.Event()
         self._fault: Exception | None = None
         self._threads: list[threading.Thread] = []
 
     def wait(self, timeout_s: float | None = None) -> None:
-        """Block until it is closed, or for a time. Raises any fault that ended it."""
+        """Block until it is closed, or for a time. Raise any fault that ended it."""
         self._ended.wait(timeout_s)
-        fault, self._fault = self._fault, None
+        fault = self._fault
+        self._fault = None
         if fault:
             raise fault
 
     def close(self) -> None:
-        """Raises a fault of the codec that `wait` has not."""
+        """Stop the threads and release the wire. Raise a codec's fault that `wait` has not."""
         self._ended.set()
         for thread in self._threads:
             thread.join()
@@ -82,13 +89,15 @@ class VirtualHardware(Generic[F]):
         raise NotImplementedError
 
     def _release(self) -> None:
-        """Give the wire up."""
+        """Close the wire."""
 
     def _start(self) -> None:
+        """Start one thread for the wire, and one for each output."""
+
         def repeat(work: Callable[..., None], *arguments: object) -> None:
             try:
                 while not self._ended.is_set():
-                    self._connection._check()
+                    self._connection._check_alive()
                     work(*arguments)
             except Exception as fault:
                 self._fault = self._fault or fault
@@ -100,12 +109,14 @@ class VirtualHardware(Generic[F]):
             thread.start()
 
     def _forward(self, receiver: OutputReceiver) -> None:
+        """Wait briefly for an output, and transmit the frames that the codec makes of it."""
         if output := receiver.receive(POLL_S):
             with self._lock:
                 for frame in self._codec.on_output(output):
                     self._transmit(frame)
 
     def _handle(self, frame: F) -> None:
+        """Pass a frame from the driver to the codec, and transmit its replies."""
         with self._lock:
             try:
                 replies = self._codec.on_frame(frame, lambda d, p: self._senders[d].send(p))

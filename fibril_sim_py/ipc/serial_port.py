@@ -1,4 +1,4 @@
-"""A pseudo-terminal that behaves like a device on a UART."""
+"""Provides a pseudo-terminal that behaves like a device on a UART."""
 
 import contextlib
 import errno
@@ -15,18 +15,19 @@ from .connection import SimulationConnection
 from .directory import try_lock
 from .hardware import POLL_S, Codec, VirtualHardware
 
-MAX_BUFFERED_BYTES = 4096  # Each way, as in a UART's driver.
-_BITS_PER_BYTE = 10  # With a start bit and a stop bit.
+MAX_BUFFERED_BYTES = 4096  # This holds each way, as in a UART's driver.
+_BITS_PER_BYTE = 10  # This includes a start bit and a stop bit.
 _ABANDONED_S = 0.5  # A frame that stays partial for this long is taken as garbage.
 _MIN_WAIT_S = 0.001
 
 
 class _Line:
-    """One direction of the wire. A byte leaves it once its bits have had their time."""
+    """Models one direction of the wire. A byte leaves it once its bits have had their time."""
 
     def __init__(self, baud: float) -> None:
         self.data = bytearray()
-        self._byte_s, self._since_s = _BITS_PER_BYTE / baud, 0.0
+        self._byte_s = _BITS_PER_BYTE / baud
+        self._since_s = 0.0
 
     def put(self, data: bytes) -> None:
         if not self.data:
@@ -42,7 +43,10 @@ class _Line:
 
 
 class VirtualSerialPort(VirtualHardware[bytes]):
-    """`path` is a link to the terminal, and stays the same however often a driver reconnects."""
+    """Offers a codec as a serial port that a driver can open.
+
+    `path` is a link to the terminal, and stays the same however often a driver reconnects.
+    """
 
     def __init__(
         self,
@@ -54,16 +58,21 @@ class VirtualSerialPort(VirtualHardware[bytes]):
         if not baud > 0:
             raise BadInputError(f"baud must be above 0, not {baud}")
         super().__init__(connection, codec)
-        self.path, self.skipped_bytes = Path(path).absolute(), 0
-        self._to_driver, self._from_driver = _Line(baud), _Line(baud)
-        self._partial, self._partial_s, self._is_open = b"", 0.0, False
+        self.path = Path(path).absolute()
+        self.skipped_bytes = 0
+        self._to_driver = _Line(baud)
+        self._from_driver = _Line(baud)
+        self._partial = b""
+        self._partial_s = 0.0
+        self._is_open = False
         with contextlib.ExitStack() as stack:
-            self._plug_in(stack)
+            self._open_terminal(stack)
             self._stack = stack.pop_all()
         self._start()
 
-    def _plug_in(self, stack: contextlib.ExitStack) -> None:
-        path, lock_path = self.path, Path(f"{self.path}.lock")
+    def _open_terminal(self, stack: contextlib.ExitStack) -> None:
+        path = self.path
+        lock_path = Path(f"{self.path}.lock")
         if os.path.lexists(path) and not (
             path.is_symlink() and os.readlink(path).startswith("/dev/pts/")
         ):
@@ -74,8 +83,8 @@ class VirtualSerialPort(VirtualHardware[bytes]):
             raise BadInputError(f"{path} is in use by another virtual serial port")
         stack.callback(lock_path.unlink, missing_ok=True)
         self._master, slave = os.openpty()
-        self._alarm, self._ring = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        for descriptor in (self._master, self._alarm, self._ring):
+        self._wake_reader, self._wake_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        for descriptor in (self._master, self._wake_reader, self._wake_writer):
             stack.callback(os.close, descriptor)
         tty.setraw(slave)
         os.fchmod(slave, 0o600)
@@ -97,16 +106,19 @@ class VirtualSerialPort(VirtualHardware[bytes]):
             return
         self._to_driver.put(frame)
         with contextlib.suppress(BlockingIOError):
-            os.write(self._ring, b"!")
+            os.write(self._wake_writer, b"!")
 
     def _poll_wire(self) -> None:
         is_busy = self._to_driver.data or self._from_driver.data
         has_room = len(self._from_driver.data) < MAX_BUFFERED_BYTES
-        # A hang-up is always ready to be read, so without a driver the terminal is only glanced at.
-        watched = [self._alarm, self._master] if self._is_open and has_room else [self._alarm]
+        # A hang-up is always ready to be read, so without a driver the terminal is only polled.
+        watched = (
+            [self._wake_reader, self._master] if self._is_open and has_room else [self._wake_reader]
+        )
         idle_s = POLL_S if self._is_open else 10 * _MIN_WAIT_S
-        if self._alarm in select.select(watched, [], [], _MIN_WAIT_S if is_busy else idle_s)[0]:
-            os.read(self._alarm, MAX_BUFFERED_BYTES)
+        readable, _, _ = select.select(watched, [], [], _MIN_WAIT_S if is_busy else idle_s)
+        if self._wake_reader in readable:
+            os.read(self._wake_reader, MAX_BUFFERED_BYTES)
         with self._lock:
             if has_room:
                 self._read()
@@ -116,6 +128,7 @@ class VirtualSerialPort(VirtualHardware[bytes]):
                     os.write(self._master, data)
 
     def _read(self) -> None:
+        """Read what the driver has written, and note whether it has the port open."""
         try:
             self._from_driver.put(os.read(self._master, MAX_BUFFERED_BYTES))
         except OSError as error:
@@ -127,7 +140,7 @@ class VirtualSerialPort(VirtualHardware[bytes]):
         return None
 
     def _hang_up(self) -> None:
-        """The next driver must not get what was meant for the last."""
+        """Discard unread bytes, so that the next driver does not get what was for the last."""
         if self._is_open:
             self._is_open = False
             self._to_driver.data.clear()
@@ -137,8 +150,11 @@ class VirtualSerialPort(VirtualHardware[bytes]):
                 os.close(slave)
 
     def _parse(self, arrived: bytes) -> None:
-        data, now_s = self._partial + arrived, time.monotonic()
-        self._partial_s = now_s if arrived else self._partial_s
+        """Split the bytes that have arrived into frames, handle those, and keep a partial one."""
+        data = self._partial + arrived
+        now_s = time.monotonic()
+        if arrived:
+            self._partial_s = now_s
         is_abandoned = now_s - self._partial_s > _ABANDONED_S
         while data and (arrived or is_abandoned):
             try:
@@ -147,10 +163,12 @@ class VirtualSerialPort(VirtualHardware[bytes]):
                 if is_partial and (is_abandoned or len(data) > MAX_BUFFERED_BYTES):
                     raise ValueError("the frame never ends")
             except ValueError:
-                data, self.skipped_bytes = data[1:], self.skipped_bytes + 1
+                data = data[1:]
+                self.skipped_bytes += 1
                 continue
             if is_partial:
                 break
-            frame, data = data[:size], data[size:]
+            frame = data[:size]
+            data = data[size:]
             self._handle(frame)
         self._partial = data

@@ -1,4 +1,4 @@
-"""The public face of an endpoint."""
+"""Provides the public interface of an endpoint."""
 
 from collections.abc import Iterable
 from typing import Self
@@ -9,14 +9,17 @@ from .endpoint import Endpoint
 
 
 class SimulationServer:
-    """A runtime opens one for `runtime.server_name`. Around an instance that you step yourself,
-    open it by hand and `publish` the outputs."""
+    """Offers a simulation's devices to other processes, under a name.
+
+    A runtime opens one for `runtime.server_name`. For an instance that you step yourself, open it
+    by hand and `publish` the outputs.
+    """
 
     def __init__(self, name: str, instance: SimulationInstance) -> None:
         self._endpoint = Endpoint(name, session_of(instance))
 
     def publish(self, outputs: Iterable[DeviceOutput]) -> None:
-        """Never blocks, whatever the clients do."""
+        """Send outputs to their receivers. This never blocks, whatever the clients do."""
         self._endpoint.publish(outputs)
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Whether the processes of a stack have found each other, which our own view of the graph hides.
+"""Tells whether a stack's processes have found each other, which our view of the graph hides.
 
 Two that miss each other's first announcements meet only at a later one, seconds on, and what they
 send until then is lost. Under Fast DDS each sends from a segment of shared memory, and keeps its

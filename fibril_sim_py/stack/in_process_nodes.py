@@ -1,10 +1,13 @@
-"""A thread for the nodes of a test's own process."""
+"""Runs the nodes of a test's own process on a thread."""
 
 import functools
 import threading
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..errors import BadInputError
+
+if TYPE_CHECKING:
+    from rclpy.node import Node
 
 _LONGEST_CALLBACK_S = 30
 
@@ -18,21 +21,23 @@ class InProcessNodes:
         from rclpy.signals import SignalHandlerOptions
 
         self._fault: BaseException | None = None
-        own = rclpy.Context() if rclpy.ok() else None
+        own_context = rclpy.Context() if rclpy.ok() else None
         rclpy.init(
             args=[],
-            context=own,
+            context=own_context,
             domain_id=domain_id,
             signal_handler_options=SignalHandlerOptions.NO,
         )
-        self.context = own or rclpy.get_default_context()
-        self._shut_down = functools.partial(rclpy.try_shutdown, context=own)
-        self._executor, self._closing = SingleThreadedExecutor(context=self.context), False
+        self.context = own_context or rclpy.get_default_context()
+        self._shut_down = functools.partial(rclpy.try_shutdown, context=own_context)
+        self._executor = SingleThreadedExecutor(context=self.context)
+        self._closing = False
         self._thread = threading.Thread(target=self._spin, daemon=True)
         self._thread.start()
         self.thread_id = self._thread.native_id or 0
 
-    def add(self, node: Any) -> None:
+    def add(self, node: "Node") -> None:
+        """Put a node on simulated time, and start to spin it."""
         from rclpy.parameter import Parameter
 
         if node.context is not self.context:
@@ -44,7 +49,8 @@ class InProcessNodes:
 
     def take_fault(self) -> BaseException | None:
         """Give what a callback has raised, once."""
-        fault, self._fault = self._fault, None
+        fault = self._fault
+        self._fault = None
         return fault
 
     def close(self) -> None:

@@ -1,13 +1,17 @@
-"""What the nodes log and print, for the trace."""
+"""Captures what the nodes log and print, for the trace."""
 
 import re
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..messages.channel import Channel
 from ..ros.topics.publishers import qos_profile, ros_class
+
+if TYPE_CHECKING:
+    from rcl_interfaces.msg import Log
+    from rclpy.node import Node
 
 _ROSOUT = Channel("/rosout", "rcl_interfaces/msg/Log", transient_local=True, depth=1000)
 _LEVELS = {10: "debug", 20: "info", 30: "warning", 40: "error", 50: "fatal"}
@@ -27,15 +31,16 @@ class LogCapture:
     logger that is no node's only prints.
     """
 
-    def __init__(self, node: Any, keep: Callable[[str, str, str], None]) -> None:
+    def __init__(self, node: "Node", keep: Callable[[str, str, str], None]) -> None:
         self._keep = keep
         self._lock = threading.Lock()
-        self._awaited: OrderedDict[object, None] = OrderedDict()  # What may yet come a second time.
+        self._awaited: OrderedDict[object, None] = OrderedDict()  # These may come a second time.
         node.create_subscription(
             ros_class(_ROSOUT.type), _ROSOUT.topic, self._note_sent, qos_profile(_ROSOUT)
         )
 
     def note_printed(self, line: str) -> None:
+        """Take a line that a launched program has printed."""
         line = _COLOURS.sub("", line).rstrip()
         named = _FROM_A_LAUNCHER.match(line)
         name, text = named.groups() if named else ("", line)
@@ -46,7 +51,8 @@ class LogCapture:
         elif text and not self._was_awaited(text):
             self._keep("printed", name, text)
 
-    def _note_sent(self, log: Any) -> None:
+    def _note_sent(self, log: "Log") -> None:
+        """Take a message from /rosout."""
         if self._is_new((log.name, log.stamp.sec, log.stamp.nanosec)):
             message = _COLOURS.sub("", log.msg)
             for further_line in message.split("\n")[1:]:  # It is printed with no name or stamp.
@@ -54,6 +60,7 @@ class LogCapture:
             self._keep(_LEVELS.get(log.level, "info"), log.name, message)
 
     def _is_new(self, key: object) -> bool:
+        """Tell whether a line comes for the first time, and if so expect its duplicate."""
         with self._lock:
             is_new = not self._was_awaited(key)
             if is_new:
@@ -61,6 +68,7 @@ class LogCapture:
             return is_new
 
     def _was_awaited(self, key: object) -> bool:
+        """Tell whether a line was expected as a duplicate, and stop expecting it."""
         return self._awaited.pop(key, False) is None
 
     def _await(self, key: object) -> None:

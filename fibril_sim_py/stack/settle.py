@@ -1,4 +1,4 @@
-"""`runtime.settle`: the stack gets one message at a time, and all the time that it needs for it."""
+"""Implements `runtime.settle`: the stack gets one message at a time, and all the time it needs."""
 
 import functools
 import math
@@ -26,7 +26,7 @@ _MAX_REASONS = 3
 
 
 class Settler:
-    """Sends the frames in the dispatcher's place."""
+    """Sends the frames in the dispatcher's place, and waits for the stack after each message."""
 
     def __init__(self, parts: NodeParts, process_tree: ProcessTree) -> None:
         self._node, self._host, self._publishers = parts.node, parts.host, parts.publishers

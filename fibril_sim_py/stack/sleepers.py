@@ -30,7 +30,7 @@ def check_platform() -> None:
 
 
 class _File:
-    """Its text is empty once its thread has gone."""
+    """Reads a thread's file in /proc. Its text is empty once the thread has gone."""
 
     def __init__(self, path: str, stays_open: bool) -> None:
         self._path, self._file = path, -1
@@ -52,6 +52,8 @@ class _File:
 
 
 class Thread:
+    """Reads the scheduling state of one thread from /proc."""
+
     def __init__(self, pid: int, tid: int, is_users: bool, stays_open: bool) -> None:
         self.pid, self.tid, folder = pid, tid, f"/proc/{pid}/task/{tid}"
         self.counts, self._stat = (
@@ -78,7 +80,7 @@ class Thread:
 
 
 class Sleepers:
-    """Use it from one thread."""
+    """Watches the threads of a stack and of this process. Use it from one thread."""
 
     def __init__(self, process_tree: ProcessTree) -> None:
         self._process_tree, self._threads = process_tree, dict[int, Thread]()

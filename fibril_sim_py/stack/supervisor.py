@@ -1,4 +1,4 @@
-"""The user's own nodes beside ours: starting them, waiting for them, and what they say."""
+"""Starts the user's own nodes beside ours, waits for them, and collects what they log."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ from .sleepers import check_platform
 from .startup import StartupMonitor
 
 _STILL_S = 1.0
-_LONGEST_ALONE_S = 20.0  # Under a launch file, which may hold no other node.
+_LONGEST_ALONE_S = 20.0  # This applies under a launch file, which may hold no other node.
 
 
 class StackSupervisor(Supervisor):
@@ -32,7 +32,9 @@ class StackSupervisor(Supervisor):
         is_released: Callable[[], bool] = lambda: True,
         check: Callable[[], None] = lambda: None,
     ) -> None:
-        node, host, publishers = parts.node, parts.host, parts.publishers
+        node = parts.node
+        host = parts.host
+        publishers = parts.publishers
         self.process_tree = ProcessTree()
         self.programs: list[ManagedProcess] = []
         self.presence = PresenceMonitor(
@@ -65,8 +67,10 @@ class StackSupervisor(Supervisor):
         echoes: bool = True,
         folder: str | None = None,
     ) -> ManagedProcess:
+        """Start a program as part of the stack. `close` ends it."""
         on_line = self._logs.note_printed if self._logs else lambda line: None
-        self.programs.append(program := ManagedProcess(command, on_line, echoes, folder))
+        program = ManagedProcess(command, on_line, echoes, folder)
+        self.programs.append(program)
         self._exits.callback(program.end)
         if not self.has_launched:
             self.has_launched = True
@@ -87,7 +91,10 @@ class StackSupervisor(Supervisor):
         return True
 
     def watch(self) -> None:
-        """Under `settle`, a question to a node would wake it out of turn."""
+        """Check on the stack.
+
+        Under `settle`, nodes are not pinged once time runs, since that would wake them out of turn.
+        """
         self.presence.watch(may_ask=not (self.settler and self._session.time_ns))
         self._check()
 

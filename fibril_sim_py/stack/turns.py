@@ -1,17 +1,21 @@
-"""The order in which the processes of a stack get a message that several of them take.
+"""Orders the processes of a stack for a message that several of them take.
 
-If all got it at once, what one sends on would race the others' own callbacks. So they are held,
-and let go one at a time: each before those that feed it, so that none finds two things waiting.
+If all got it at once, what one sends on would race the others' own callbacks. So they are held, and
+let go one at a time: each before those that feed it, so that none finds two things waiting.
 """
 
 import graphlib
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..ros.topics.graph_monitor import owner
 from .process.holding import Hold
+
+if TYPE_CHECKING:
+    from rclpy.node import Node
+    from rclpy.topic_endpoint_info import TopicEndpointInfo
 
 _FAST_DDS = b"\x01\x0f"  # Its ids start so. Their third pair of bytes is of the process's id.
 _FEED_NOBODY = ("/clock", "/rosout", "/parameter_events", "/diagnostics", "/tf_static", "/bond")
@@ -20,10 +24,10 @@ _LONGEST_STOP_S = 0.6
 
 
 class Turns:
-    """`doubt` says why the order may not be enough."""
+    """Delivers a message to one process at a time. `doubt` says why that may not be enough."""
 
     def __init__(
-        self, node: Any, pids: Collection[int], threads_of: Callable[[int], list[int]]
+        self, node: "Node", pids: Collection[int], threads_of: Callable[[int], list[int]]
     ) -> None:
         """`threads_of` gives those of a process that are not its middleware's."""
         self._threads_of = threads_of
@@ -65,7 +69,7 @@ class Turns:
             for hold in holds:
                 hold.release()
 
-    def _owners(self, endpoints: Iterable[Any]) -> set[int]:
+    def _owners(self, endpoints: Iterable["TopicEndpointInfo"]) -> set[int]:
         found = set()
         for end in endpoints:
             gid, name = bytes(end.endpoint_gid), owner(end)

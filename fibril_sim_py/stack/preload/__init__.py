@@ -1,4 +1,4 @@
-"""The C library that is preloaded into a user's nodes."""
+"""Locates the C library that is preloaded into a user's nodes."""
 
 import functools
 import importlib.util
@@ -21,7 +21,10 @@ def environment() -> dict[str, str]:
 
 @functools.cache
 def _path() -> str:
-    """LD_PRELOAD cannot hold a space or a colon, so the file is named by a descriptor of ours."""
+    """Give a path to the library, by way of a file descriptor of ours.
+
+    LD_PRELOAD cannot hold a space or a colon, and the real path may have one.
+    """
     spec = importlib.util.find_spec(f"{__name__}._library")
     if not (spec and spec.origin):
         raise BadInputError("fibril_sim_py was installed without its C library; install it again")

@@ -21,57 +21,71 @@ _FATAL = re.compile(
 _EXCEPTION = re.compile(r"\w+Error: ")
 _TRACEBACK = "Traceback (most recent call last):"
 _ONE_LINER = 'File "<string>"'  # A script asks with `python -c` whether a library is there.
-_LONGEST = 300
-_LOOK_S, _DYING_S = 0.04, 5.0
+_MAX_LINE_LENGTH = 300
+_CHECK_PERIOD_S = 0.04
+_EXIT_WAIT_S = 5.0
 
 
 class CrashDetector:
-    """`living` gives the ids of the command's processes. One that is no script fails by itself."""
+    """Finds signs of a crash in the lines that a command prints.
+
+    `living` gives the ids of the command's processes. Tracebacks and fatal messages count only if
+    it `is_script`, because any other command shows a failure in its own exit status.
+    """
 
     def __init__(self, living: Callable[[], list[int]], is_script: Callable[[], bool]) -> None:
         self.last_line = ""
         self.cause = ""  # The last line that names an exception.
-        self._living, self._is_script, self._death = living, is_script, ""
+        self._living = living
+        self._is_script = is_script
+        self._death = ""
         self._asked_to_end: set[str] = set()
-        self.exception: str | None = None  # Empty while its traceback is being printed.
+        self.exception: str | None = None  # It is empty while its traceback is being printed.
         self._first_frame = ""
-        self._suspects: set[int] = set()
-        self._look_s = self._give_up_s = 0.0
+        self._pids_at_traceback: set[int] = set()
+        self._next_check_s = self._give_up_s = 0.0
 
     @property
     def is_shutting_down(self) -> bool:
-        """Whether `ros2 launch` has asked a process to end. Its log then tells which ones died."""
+        """Tell whether `ros2 launch` has asked a process to end. Its log then tells which died."""
         return bool(self._asked_to_end)
 
     def death(self) -> str:
-        """A traceback may only have been logged, so it counts if a process then ends."""
-        if self.exception and self._look_s < min(time.monotonic(), self._give_up_s):
-            self._look_s = time.monotonic() + _LOOK_S
-            if self._suspects - set(self._living()):
+        """Give the line that shows that a process has died, or an empty string.
+
+        A traceback may only have been logged, so it counts only if a process then ends.
+        """
+        if self.exception and self._next_check_s < min(time.monotonic(), self._give_up_s):
+            self._next_check_s = time.monotonic() + _CHECK_PERIOD_S
+            if self._pids_at_traceback - set(self._living()):
                 self._death = self._death or self.exception
         return self._death
 
     def note(self, line: str) -> None:
+        """Take one line of the command's output."""
         line = line.rstrip()
-        self.last_line = line.strip()[:_LONGEST] or self.last_line
+        self.last_line = line.strip()[:_MAX_LINE_LENGTH] or self.last_line
         if _EXCEPTION.match(line):
             self.cause = self.last_line
         if self.exception == "" and not self._first_frame:
             self._first_frame = line.strip()
         if self._first_frame.startswith(_ONE_LINER) and self.exception == "":
             if line[:1].strip():  # The traceback ends here.
-                self.exception, self._first_frame = None, ""
+                self.exception = None
+                self._first_frame = ""
             return
         if line == _TRACEBACK and self._is_script():
-            self.exception, self._suspects = "", set(self._living())
+            self.exception = ""
+            self._pids_at_traceback = set(self._living())
             self._first_frame = ""
-            self._give_up_s = time.monotonic() + _DYING_S
+            self._give_up_s = time.monotonic() + _EXIT_WAIT_S
         elif self.exception == "" and line[:1].strip():
             self.exception = self.last_line
         if asked := _ASKED_TO_END.search(line):
             self._asked_to_end.add(asked["name"])
         elif death := _DEATH.search(line):
             was_asked = death["name"] in self._asked_to_end if death["name"] else self._asked_to_end
-            self._death = self._death or ("" if was_asked else line[death.start() :])
+            if not was_asked:
+                self._death = self._death or line[death.start() :]
         elif _FATAL.match(line) and self._is_script():
             self._death = self._death or self.last_line

@@ -24,9 +24,10 @@ def _ptrace(request: int, tid: int, data: int = 0) -> bool:
 
 
 class Hold:
-    """Make it and release it on one thread. If we die, the kernel releases the threads.
+    """Holds some threads of a process until `release`.
 
-    Where the kernel will not let us trace them, the whole process is stopped, and it `is_whole`.
+    Make it and release it on one thread. If we die, the kernel releases the threads. Where the
+    kernel will not let us trace them, the whole process is stopped, and the hold `is_whole`.
     """
 
     def __init__(self, pid: int, tids: Iterable[int]) -> None:
@@ -64,7 +65,7 @@ class Hold:
 
 
 class Child(subprocess.Popen[bytes]):
-    """A plain `Popen` takes a process that is held for one that has ended."""
+    """Polls a child process correctly while it is held. A plain `Popen` takes it to have ended."""
 
     def poll(self) -> int | None:
         if self.returncode is None and hasattr(os, "waitid"):

@@ -1,4 +1,4 @@
-"""A user's program that runs beside a simulation: whether it has crashed, and its end."""
+"""Runs a user's program beside a simulation, tells whether it has crashed, and ends it."""
 
 import contextlib
 import os
@@ -19,13 +19,16 @@ from .holding import Child
 from .node_reports import NodeReports
 from .tree import is_launcher, is_shell
 
-_GOODBYE_S = 5.0
+_SHUTDOWN_S = 5.0
 _POLL_S = 0.05
-_LONGEST_LINE = 1 << 16
+_MAX_LINE_BYTES = 1 << 16
 
 
 class ManagedProcess:
-    """It has a session of its own. `on_line` gets what it prints, and with `echoes` so do we."""
+    """Runs a command in a session of its own, and watches it and all that it starts.
+
+    `on_line` gets each line that it prints. With `echoes`, that also goes to our standard output.
+    """
 
     def __init__(
         self,
@@ -35,23 +38,25 @@ class ManagedProcess:
         folder: str | None = None,
     ) -> None:
         self.name = shlex.join(os.fspath(word) for word in command)
-        self.mark, self._on_line, self._echoes = secrets.token_hex(8), on_line, echoes
+        self.mark = secrets.token_hex(8)
+        self._on_line = on_line
+        self._echoes = echoes
         environment = {"PYTHONUNBUFFERED": "1", **os.environ, **preload_environment()}
         self._nodes = NodeReports(self.mark)
-        self._guardian = subprocess.Popen(
+        self._reaper = subprocess.Popen(
             [sys.executable, "-P", reaper.__file__, self.mark],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        self._output, its_end = os.pipe()
+        self._output, write_end = os.pipe()
         try:
             self.process = Child(
                 command,
                 stdin=subprocess.DEVNULL,
-                stdout=its_end,
-                stderr=its_end,
+                stdout=write_end,
+                stderr=write_end,
                 cwd=folder,
                 env=environment | {reaper.MARK: self.mark},
                 start_new_session=True,
@@ -59,19 +64,22 @@ class ManagedProcess:
         except BaseException:
             os.close(self._output)
             self._nodes.close()
-            self._guardian.communicate()
+            self._reaper.communicate()
             raise
         finally:
-            os.close(its_end)
-        assert self._guardian.stdin
-        self._guardian.stdin.write(b"%d" % self.process.pid)
-        self._guardian.stdin.flush()
+            os.close(write_end)
+        assert self._reaper.stdin
+        self._reaper.stdin.write(b"%d" % self.process.pid)
+        self._reaper.stdin.flush()
         os.set_blocking(self._output, False)
         self.start_s = time.monotonic()
         pid = self.process.pid
-        self._words = CrashDetector(lambda: reaper.survivors(pid, self.mark), lambda: is_shell(pid))
-        self._rest = b""
-        self._lock, self._has_ended = threading.Lock(), False
+        self._crash_detector = CrashDetector(
+            lambda: reaper.survivors(pid, self.mark), lambda: is_shell(pid)
+        )
+        self._partial_line = b""
+        self._lock = threading.Lock()
+        self._has_ended = False
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._thread.start()
 
@@ -81,18 +89,22 @@ class ManagedProcess:
         self._read()
         with self._lock:
             self._nodes.read()  # A node reports its end before its launcher can print of it.
-            printed, last_line = self._words.death(), self._words.last_line
+            printed = self._crash_detector.death()
+            last_line = self._crash_detector.last_line
             below = (p for p in self._nodes.processes if p.pid != self.process.pid)
             death = next(filter(None, (process.death for process in below)), "")
-            if death and not self._words.is_shutting_down:
-                return ": ".join(filter(None, (f"under {self.name}", death, self._words.exception)))
+            if death and not self._crash_detector.is_shutting_down:
+                return ": ".join(
+                    filter(None, (f"under {self.name}", death, self._crash_detector.exception))
+                )
         if printed.endswith(":"):  # `ros2 launch` gives the cause on later lines.
-            printed += f" {self._words.cause}"
+            printed += f" {self._crash_detector.cause}"
         if printed:  # It may have ended while we read.
             status = self.process.poll()
         if status:
             ending = f"{self.name} ended with status {status}"
-            return f"{ending}: {words}" if (words := printed or last_line) else ending
+            detail = printed or last_line
+            return f"{ending}: {detail}" if detail else ending
         return f"under {self.name}: {printed}" if printed else ""
 
     def is_running(self) -> bool:
@@ -108,27 +120,29 @@ class ManagedProcess:
             return [name for process in processes for name in process.names]
 
     def end(self) -> None:
-        """Whatever it has started goes too, even where it has gone first."""
+        """End the program and all that it has started, even if the program has already gone."""
         self._echoes = False  # A plain node answers with a traceback, which looks like a crash.
-        # A launcher passes a signal on, and a second one would cut its nodes' goodbye short.
-        ask = (
-            os.kill if self.process.poll() is None and is_launcher(self.process.pid) else os.killpg
-        )
-        for send, number in ((ask, signal.SIGINT), (os.killpg, signal.SIGKILL)):
+        # A launcher passes a signal on, and a second one would cut its nodes' shutdown short.
+        is_living_launcher = self.process.poll() is None and is_launcher(self.process.pid)
+        interrupt = os.kill if is_living_launcher else os.killpg
+        for send, number in ((interrupt, signal.SIGINT), (os.killpg, signal.SIGKILL)):
             with contextlib.suppress(ProcessLookupError):
                 send(self.process.pid, number)
-            deadline_s = time.monotonic() + _GOODBYE_S
-            while self._is_winding_up() and time.monotonic() < deadline_s:
+            deadline_s = time.monotonic() + _SHUTDOWN_S
+            while self._is_shutting_down() and time.monotonic() < deadline_s:
                 time.sleep(_POLL_S / 10)
-        self._guardian.communicate()
+        self._reaper.communicate()
         self._has_ended = True
         self._thread.join()
         self._read()
         os.close(self._output)
         self._nodes.close()
 
-    def _is_winding_up(self) -> bool:
-        """A node that is killed leaves its shared memory behind, and may outlive its script."""
+    def _is_shutting_down(self) -> bool:
+        """Tell whether the program or any of its nodes still lives, and so needs more time.
+
+        A node that is killed leaves its shared memory behind, and a node may outlive its script.
+        """
         with self._lock:
             self._nodes.read()
             has_nodes = any(not process.has_ended for process in self._nodes.processes)
@@ -143,7 +157,7 @@ class ManagedProcess:
             waiter.poll(_POLL_S * 1000)
 
     def _read(self) -> bool:
-        """Take what is in the pipe. False once nobody can write to it."""
+        """Take what is in the pipe. Give False once nobody can write to it."""
         with self._lock:
             self._nodes.read()
             try:
@@ -153,10 +167,11 @@ class ManagedProcess:
             if self._echoes:
                 with contextlib.suppress(OSError), open(1, "wb", closefd=False) as ours:
                     ours.write(data)
-            last_break = b"\n" if self._rest and not data else b""
-            *lines, rest = (self._rest + data + last_break).split(b"\n")
-            self._rest = rest[:_LONGEST_LINE]
+            last_break = b"\n" if self._partial_line and not data else b""
+            *lines, rest = (self._partial_line + data + last_break).split(b"\n")
+            self._partial_line = rest[:_MAX_LINE_BYTES]
             for line in lines:
-                self._on_line(text := line.decode(errors="replace"))
-                self._words.note(text)
+                text = line.decode(errors="replace")
+                self._on_line(text)
+                self._crash_detector.note(text)
             return bool(data)

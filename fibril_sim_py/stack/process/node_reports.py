@@ -19,7 +19,7 @@ def is_a_tool(node_name: str) -> bool:
 
 @dataclasses.dataclass
 class NodeProcess:
-    """A process that has made nodes, or a script's background `job` that has failed.
+    """Describes a process that has made nodes, or a script's background `job` that has failed.
 
     If it has ended with no `status`, a signal killed it.
     """
@@ -32,7 +32,7 @@ class NodeProcess:
 
     @property
     def death(self) -> str:
-        """How it died. This is empty if it lives, has ended well, or is only a tool."""
+        """Say how it died. This is empty if it lives, has ended well, or is only a tool."""
         if not (self.names or self.job) or self.status == 0 or not (self.status or self.has_ended):
             return ""
         how = f"ended with status {self.status}" if self.status else "was killed by a signal"
@@ -71,7 +71,8 @@ class NodeReports:
         pid, user, _ = _CREDENTIALS.unpack(peer)
         if os.geteuid() not in (user, 0):
             return connection.close()
-        self.processes.append(process := NodeProcess(pid))
+        process = NodeProcess(pid)
+        self.processes.append(process)
         self._connections[connection.fileno()] = connection
         self._selector.register(connection, selectors.EVENT_READ, process)
 

@@ -11,7 +11,7 @@ import time
 
 import psutil
 
-MARK = "FIBRIL_SIM_RUN"  # In the environment, so that a daemon which leaves its session is found.
+MARK = "FIBRIL_SIM_RUN"  # This environment variable finds a daemon that leaves its session.
 
 
 def is_marked(process: psutil.Process, mark: str) -> bool:

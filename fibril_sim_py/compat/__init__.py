@@ -1,1 +1,1 @@
-"""What only an old trace needs. No new run imports anything from here."""
+"""Holds the code that only old traces need. No new run imports anything from here."""

@@ -1,4 +1,4 @@
-"""The code behind each earlier behaviour revision. Add to these tables; never take from them."""
+"""Finds the code of each earlier behaviour revision. Add to these tables; never take from them."""
 
 from ..core.plugin.device import Device
 from ..errors import BadInputError
@@ -18,6 +18,7 @@ _UNKNOWN = "which this version does not have; upgrade fibril_sim_py"
 
 
 def earlier_step(revision: int, where: object) -> RecordedBuild:
+    """Give what builds a plan at an earlier revision of the step. `where` names the trace."""
     if revision not in _STEPS:
         raise BadInputError(
             f"{where} was recorded with revision {revision} of the step, {_UNKNOWN}"
@@ -26,6 +27,7 @@ def earlier_step(revision: int, where: object) -> RecordedBuild:
 
 
 def earlier_device(type_name: str, revision: int) -> type[Device]:
+    """Give the class that implements an earlier revision of a type of device."""
     if (type_name, revision) not in _DEVICES:
         raise BadInputError(f"{type_name} was recorded at revision {revision}, {_UNKNOWN}", "type")
     return _DEVICES[type_name, revision]

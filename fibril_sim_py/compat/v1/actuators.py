@@ -1,7 +1,7 @@
 """Finds a joint's own actuator for a drive, or adds one that suits the joint."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -20,7 +20,10 @@ _PASSED_THROUGH = {
 
 
 class Actuator(NamedTuple):
-    """`scale` turns an SI target into a control; `lowest` and `highest` bound the target."""
+    """Describes the actuator that drives a joint.
+
+    `scale` turns an SI target into a control; `lowest` and `highest` bound the target.
+    """
 
     joint: str
     id: int
@@ -38,10 +41,15 @@ class Actuator(NamedTuple):
 def declare_actuator(
     builder: ModelBuilder, name: str, mode: Mode, gains: Gains, key: str | None, load: float = 0.0
 ) -> Actuator:
-    """`load` is inertia that the joint moves without carrying it, as a wheel moves its robot."""
-    model, joint = builder.model, builder.names.joint(name, key)
+    """Adopt the joint's own actuator, or add one if it has none.
+
+    `load` is inertia that the joint moves without carrying it, as a wheel moves its robot.
+    """
+    model = builder.model
+    joint = builder.names.joint(name, key)
     effort = model.jnt_actfrcrange[joint.id, 1] if model.jnt_actfrclimited[joint.id] else math.inf
-    effort, speed = min(effort, gains.max_effort or math.inf), builder.velocity_limit(name)
+    effort = min(effort, gains.max_effort or math.inf)
+    speed = builder.velocity_limit(name)
     lowest, highest = {
         "position": model.jnt_range[joint.id]
         if model.jnt_limited[joint.id]
@@ -58,12 +66,14 @@ def declare_actuator(
     return _adopt(builder, np.flatnonzero(is_own).tolist(), mode, actuator)
 
 
-def _kind(model: Any, index: int) -> tuple[str, float]:
-    """What an actuator's control means, and the control for one SI unit of that."""
+def _kind(model: mujoco.MjModel, index: int) -> tuple[str, float]:
+    """Give what an actuator's control means, and the control for one SI unit of that."""
     gear = float(model.actuator_gear[model.actuator_outadr[index], 0])
-    gain, dynamics = float(model.actuator_gainprm[index, 0]), model.actuator_dyntype[index]
+    gain = float(model.actuator_gainprm[index, 0])
+    dynamics = model.actuator_dyntype[index]
     _, spring, damper = (-model.actuator_biasprm[index, :3]).tolist()
-    gain_type, inputs = model.actuator_gaintype[index], model.actuator_ctrlspec[index]
+    gain_type = model.actuator_gaintype[index]
+    inputs = model.actuator_ctrlspec[index]
     if gain_type == mujoco.mjtGain.mjGAIN_PID and gear and inputs & 3:
         return "position" if inputs & 1 else "velocity", gear
     if gain_type == mujoco.mjtGain.mjGAIN_FIXED and gain and gear:
@@ -81,33 +91,43 @@ def _kind(model: Any, index: int) -> tuple[str, float]:
 
 
 def _adopt(builder: ModelBuilder, own: list[int], mode: Mode, actuator: Actuator) -> Actuator:
+    """Choose the joint's first actuator of this mode, and narrow the target to its ranges."""
     model = builder.model
     kinds = {index: _kind(model, index) for index in own}
     index = min(index for index in own if kinds[index][0] == mode)
-    scale, control = kinds[index][1], model.actuator_ctrladr[index]
+    scale = kinds[index][1]
+    control = model.actuator_ctrladr[index]
     bounds = [(actuator.lowest, actuator.highest)]
     if model.actuator_ctrllimited[control]:
         bounds.append(tuple(sorted(model.actuator_ctrlrange[control] / scale)))
     if mode == "effort" and model.actuator_forcelimited[index]:
         gear = model.actuator_gear[model.actuator_outadr[index], 0]
         bounds.append(tuple(sorted(model.actuator_forcerange[index] * gear)))
-    lowest, highest = float(max(b[0] for b in bounds)), float(min(b[1] for b in bounds))
+    lowest = float(max(b[0] for b in bounds))
+    highest = float(min(b[1] for b in bounds))
     return actuator._replace(id=index, scale=scale, lowest=lowest, highest=highest)
 
 
 def _add(
     builder: ModelBuilder, joint: Joint, mode: Mode, gains: Gains, actuator: Actuator, load: float
 ) -> Actuator:
-    model, spec = builder.model, builder.spec
-    step_s, effort = model.opt.timestep, actuator.effort_limit
-    response_s, inertia = max(_RESPONSE_S, 10 * step_s), _carried_inertia(model, joint, mode) + load
+    """Add an actuator to the model, with gains that suit the joint's inertia."""
+    model = builder.model
+    spec = builder.spec
+    step_s = model.opt.timestep
+    effort = actuator.effort_limit
+    response_s = max(_RESPONSE_S, 10 * step_s)
+    inertia = _carried_inertia(model, joint, mode) + load
     target = spec.joint(model.joint(joint.id).name)
     added = spec.add_actuator(
         name=builder.name(joint.name), target=target.name, trntype=mujoco.mjtTrn.mjTRN_JOINT
     )
     # An element that is added takes the model's defaults, which were meant for other actuators.
-    added.gear, added.ctrllimited, added.forcelimited = [1, 0, 0, 0, 0, 0], 0, math.isfinite(effort)
-    added.dyntype, added.actlimited = mujoco.mjtDyn.mjDYN_NONE, 0
+    added.gear = [1, 0, 0, 0, 0, 0]
+    added.ctrllimited = 0
+    added.forcelimited = math.isfinite(effort)
+    added.dyntype = mujoco.mjtDyn.mjDYN_NONE
+    added.actlimited = 0
     if math.isfinite(effort):
         added.forcerange = (-effort, effort)
     kp = kv = 0.0
@@ -131,12 +151,14 @@ def _add(
     )
 
 
-def _carried_inertia(model: Any, joint: Joint, mode: Mode) -> float:
-    """The joint's inertia; for a position servo on a hinge, with its chain stretched out."""
-    inertia, top = float(model.dof_M0[joint.dof]), int(model.jnt_bodyid[joint.id])
+def _carried_inertia(model: mujoco.MjModel, joint: Joint, mode: Mode) -> float:
+    """Give the joint's inertia. For a position servo on a hinge, its chain is stretched out."""
+    inertia = float(model.dof_M0[joint.dof])
+    top = int(model.jnt_bodyid[joint.id])
     if mode != "position" or model.jnt_type[joint.id] != HINGE:
         return inertia
-    reach, stretched = {top: math.hypot(*model.jnt_pos[joint.id])}, 0.0
+    reach = {top: math.hypot(*model.jnt_pos[joint.id])}
+    stretched = 0.0
     for body in sorted(subtree(model, top)):
         if body != top:
             reach[body] = reach[model.body_parentid[body]] + math.hypot(*model.body_pos[body])

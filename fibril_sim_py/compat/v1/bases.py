@@ -1,4 +1,4 @@
-"""Each kind of base."""
+"""Implements revision 1 of each kind of wheeled base."""
 
 import math
 from collections.abc import Sequence
@@ -22,6 +22,8 @@ from .kinematics import (
 
 
 class DiffDrive(Base):
+    """Drives a base that turns by the difference between its left and right wheels."""
+
     config_type = DiffDriveConfig
 
     @classmethod
@@ -34,6 +36,8 @@ class DiffDrive(Base):
 
 
 class OmniDrive(Base):
+    """Drives a base on omni wheels."""
+
     config_type = RollerDriveConfig
 
     @classmethod
@@ -50,14 +54,18 @@ class OmniDrive(Base):
 
 
 class MecanumDrive(OmniDrive):
+    """Drives a base on mecanum wheels."""
+
     @staticmethod
     def roller_headings_rad(wheels: Sequence[Wheel]) -> list[float]:
-        """As usual, the rollers form an X seen from above, and so a diamond on the ground."""
+        """Give the usual layout: the rollers form an X from above, and a diamond on the ground."""
         x_m, y_m = fmean(w.x_m for w in wheels), fmean(w.y_m for w in wheels)
         return [-math.copysign(math.pi / 4, (w.x_m - x_m) * (w.y_m - y_m)) for w in wheels]
 
 
 class SwerveDrive(Base):
+    """Drives a base whose wheels are each steered and driven."""
+
     config_type = SwerveDriveConfig
 
     @classmethod
@@ -71,13 +79,16 @@ class SwerveDrive(Base):
 
 
 class AckermannDrive(Base):
+    """Drives a base that steers like a car."""
+
     config_type = AckermannDriveConfig
 
     @classmethod
     def lay_out(
         cls, config: AckermannDriveConfig, builder: ModelBuilder
     ) -> tuple[Chassis, Kinematics]:
-        chassis, model = Chassis(builder, config.frame, config.wheels[0], "wheels"), builder.model
+        chassis = Chassis(builder, config.frame, config.wheels[0], "wheels")
+        model = builder.model
         wheels = [chassis.straight_wheel(j, config.wheel_radius_m, "wheels") for j in config.wheels]
         pivots = [chassis.pivot(joint, "steering") for joint in config.steering]
         steered = {b for joint in config.steering for b in subtree(model, chassis.body_of(joint))}

@@ -15,7 +15,7 @@ _GEOM = mujoco.mjtGeom
 
 
 class Wheel(NamedTuple):
-    """`heading_rad` is where it rolls when its joint turns positively."""
+    """Describes a wheel. It rolls along `heading_rad` when its joint turns positively."""
 
     joint: str
     x_m: float
@@ -25,7 +25,7 @@ class Wheel(NamedTuple):
 
 
 class Pivot(NamedTuple):
-    """A steering joint; `sign` is 1 if it turns left when it turns positively."""
+    """Describes a steering joint. `sign` is 1 if it turns left when it turns positively."""
 
     joint: str
     x_m: float
@@ -36,15 +36,19 @@ class Pivot(NamedTuple):
 
 
 class Chassis:
+    """Measures the wheels and steering joints of a base, in the model's reference pose."""
+
     def __init__(self, builder: ModelBuilder, frame: str | None, joint: str, key: str) -> None:
-        self.builder, self.model = builder, builder.model
+        self.builder = builder
+        self.model = builder.model
         self.data = mujoco.MjData(self.model)
         mujoco.mj_kinematics(self.model, self.data)
         self.root = int(self.model.body_rootid[self.body_of(joint, key)])
         self.frame = builder.names.frame(frame, "frame") if frame else FrameId(self.root)
         body, site = self.frame
         place = self.data.body(body) if site < 0 else self.data.site(site)
-        self.origin, self.axes = place.xpos, place.xmat.reshape(3, 3)
+        self.origin = place.xpos
+        self.axes = place.xmat.reshape(3, 3)
         self.up = self.axes[:, 2]
         self.mass_kg = float(self.model.body_subtreemass[self.root])
         self._solid = np.flatnonzero(collides(self.model)).tolist()
@@ -53,18 +57,20 @@ class Chassis:
         return int(self.model.jnt_bodyid[self.builder.names.joint(joint, key).id])
 
     def solids(self, bodies: set[int]) -> list[int]:
+        """Give the geoms of these bodies that collide."""
         return [geom for geom in self._solid if self.model.geom_bodyid[geom] in bodies]
 
     def tyre(self, joint: str) -> list[int]:
+        """Give the colliding geoms that turn with a wheel's joint."""
         return self.solids(subtree(self.model, self.body_of(joint)))
 
     def hinge(self, joint: str, key: str | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """A hinge's anchor and axis, in the world."""
+        """Give a hinge's anchor and axis, in the world."""
         index = self.builder.names.joint(joint, key).id
         return self.data.xanchor[index], self.data.xaxis[index]
 
     def centre(self, joint: str) -> np.ndarray:
-        """The point on a wheel's axle in the middle of its tyre, in the world."""
+        """Give the point on a wheel's axle in the middle of its tyre, in the world."""
         anchor, axis = self.hinge(joint)
         if not (geoms := self.tyre(joint)):
             return anchor
@@ -82,7 +88,7 @@ class Chassis:
         return Wheel(joint, x_m, y_m, math.atan2(-axis_x, axis_y), radius_m)
 
     def straight_wheel(self, joint: str, radius_m: float | None, key: str) -> Wheel:
-        """A wheel that rolls forwards or, with a mirrored axis, backwards."""
+        """Measure a wheel that rolls forwards or, with a mirrored axis, backwards."""
         wheel = self.wheel(joint, radius_m, key)
         return wheel._replace(heading_rad=0.0 if math.cos(wheel.heading_rad) > 0 else math.pi)
 
@@ -94,16 +100,19 @@ class Chassis:
         return Pivot(joint, *self.local(anchor)[:2], math.copysign(1, upwards), lowest, highest)
 
     def local(self, point: np.ndarray) -> rotations.Vec3:
+        """Express a point of the world in the base's frame."""
         return rotations.vec3(self.axes.T @ (point - self.origin))
 
     def extent(self, geom: int, direction: np.ndarray) -> float:
-        """How far along a direction of the world the geom reaches, from the world's origin."""
+        """Give how far a geom reaches along a direction of the world, from the world's origin."""
         local = self.data.geom_xmat[geom].reshape(3, 3).T @ direction
         return float(self.data.geom_xpos[geom] @ direction + _support(self.model, geom, local))
 
 
-def _support(model: Any, geom: int, direction: np.ndarray) -> Any:
-    kind, size = model.geom_type[geom], model.geom_size[geom]
+def _support(model: mujoco.MjModel, geom: int, direction: np.ndarray) -> Any:
+    """Give how far a geom reaches from its centre, along a direction in its own frame."""
+    kind = model.geom_type[geom]
+    size = model.geom_size[geom]
     if kind == _GEOM.mjGEOM_MESH:
         mesh = model.geom_dataid[geom]
         points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]

@@ -19,24 +19,29 @@ _GEOM = mujoco.mjtGeom
 
 
 class Roller(NamedTuple):
-    """The hinge that must be kept at minus the wheel's angle."""
+    """Names a wheel's joint, and the carrier's hinge that must be kept at minus its angle."""
 
     wheel: str
     carrier: str
 
 
-def _add_solid(chassis: Chassis, body: Any, like: int, **shape: Any) -> Any:
+def _add_solid(chassis: Chassis, body: mujoco.MjsBody, like: int, **shape: Any) -> mujoco.MjsGeom:
+    """Add an invisible, massless geom that has the collision masks of the geom `like`."""
     model = chassis.model
     masks = {"contype": model.geom_contype[like], "conaffinity": model.geom_conaffinity[like]}
     return body.add_geom(density=0, rgba=_INVISIBLE, group=3, **masks, **shape)
 
 
-def _replace_tyre(chassis: Chassis, wheel: Wheel) -> tuple[Any, int, np.ndarray, np.ndarray, float]:
-    """Leave the wheel's shapes their looks and mass alone.
+def _replace_tyre(
+    chassis: Chassis, wheel: Wheel
+) -> tuple[mujoco.MjsBody, int, np.ndarray, np.ndarray, float]:
+    """Turn off the collisions of a wheel's geoms, and leave their looks and mass alone.
 
-    Gives its body, its main geom, the way from the world into its axes, its centre and half width.
+    Give the wheel's body, its main geom, the rotation from the world into the body's axes, its
+    centre and its half width.
     """
-    geoms, body_id = chassis.tyre(wheel.joint), chassis.body_of(wheel.joint)
+    geoms = chassis.tyre(wheel.joint)
+    body_id = chassis.body_of(wheel.joint)
     _, axis = chassis.hinge(wheel.joint)
     main = max(geoms, key=lambda geom: chassis.extent(geom, -chassis.up))
     half_width_m = (chassis.extent(main, axis) + chassis.extent(main, -axis)) / 2
@@ -50,6 +55,7 @@ def _replace_tyre(chassis: Chassis, wheel: Wheel) -> tuple[Any, int, np.ndarray,
 
 
 def _along(axis: np.ndarray) -> rotations.Quat:
+    """Give the rotation that turns Z onto an axis."""
     result = np.empty(4)
     mujoco.mju_quatZ2Vec(result, axis)
     return rotations.quat(result)
@@ -61,7 +67,8 @@ def add_roller(chassis: Chassis, wheel: Wheel, roller_heading_rad: float) -> Rol
     It is a free-spinning ball on a carrier. The carrier moves with the wheel within each step,
     and is put back at the bottom before the next, so the ride has no bumps.
     """
-    builder, radius_m = chassis.builder, wheel.radius_m
+    builder = chassis.builder
+    radius_m = wheel.radius_m
     body, main, to_body, centre, half_width_m = _replace_tyre(chassis, wheel)
     axle = to_body @ chassis.hinge(wheel.joint)[1]
     size = (_HUB * radius_m, half_width_m, 0)
@@ -80,7 +87,8 @@ def add_roller(chassis: Chassis, wheel: Wheel, roller_heading_rad: float) -> Rol
     carrier.add_joint(name=f"{name}/spin", axis=spin, pos=bottom, armature=inertia, **free)
     ball = {"type": _GEOM.mjGEOM_SPHERE, "size": (_ROLLER * radius_m, 0, 0), "pos": bottom}
     geom = _add_solid(chassis, carrier, main, condim=3, priority=1, **ball)
-    geom.friction, geom.solimp = chassis.model.geom_friction[main], (0.99, 0.999, 0.001, 0.5, 2)
+    geom.friction = chassis.model.geom_friction[main]
+    geom.solimp = (0.99, 0.999, 0.001, 0.5, 2)
     for other in {int(chassis.model.geom_bodyid[g]) for g in _own_solids(chassis)}:
         if other_name := chassis.model.body(other).name:
             builder.spec.add_exclude(bodyname1=name, bodyname2=other_name)
@@ -92,7 +100,10 @@ def _own_solids(chassis: Chassis) -> list[int]:
 
 
 def crown_tyres(chassis: Chassis, wheels: Sequence[Wheel], skids: bool) -> None:
-    """A rigid cylinder rolls on one rim or the other, which changes the track by its width."""
+    """Replace each tyre with an ellipsoid, which touches the ground at its middle.
+
+    A rigid cylinder rolls on one rim or the other, which changes the track by its width.
+    """
     for wheel in wheels:
         if not chassis.tyre(wheel.joint):
             continue
@@ -101,7 +112,8 @@ def crown_tyres(chassis: Chassis, wheels: Sequence[Wheel], skids: bool) -> None:
         radius_m = chassis.extent(main, -chassis.up) + float(anchor @ chassis.up)
         shape = {"type": _GEOM.mjGEOM_ELLIPSOID, "size": (radius_m, radius_m, half_width_m)}
         geom = _add_solid(chassis, body, main, pos=centre, quat=_along(to_body @ axis), **shape)
-        geom.friction, geom.priority = chassis.model.geom_friction[main], 1
+        geom.friction = chassis.model.geom_friction[main]
+        geom.priority = 1
         if skids and not chassis.model.geom_priority[main]:
             geom.friction[0] = _SKIDDING_FRICTION
     if skids and chassis.model.opt.cone != mujoco.mjtCone.mjCONE_ELLIPTIC:
@@ -109,8 +121,12 @@ def crown_tyres(chassis: Chassis, wheels: Sequence[Wheel], skids: bool) -> None:
 
 
 def free_skids(chassis: Chassis, wheels: Sequence[Wheel]) -> None:
-    """URDF has no friction, so a caster that is drawn as a fixed shape would drag like rubber."""
-    model, down = chassis.model, -chassis.up
+    """Make the lowest fixed shapes of the chassis frictionless.
+
+    URDF has no friction, so a caster that is drawn as a fixed shape would drag like rubber.
+    """
+    model = chassis.model
+    down = -chassis.up
     ground = float(chassis.centre(wheels[0].joint) @ down) + wheels[0].radius_m
     welded = set(np.flatnonzero(model.body_weldid == model.body_weldid[chassis.root]).tolist())
     heights = {geom: ground - chassis.extent(geom, down) for geom in chassis.solids(welded)}
@@ -119,4 +135,5 @@ def free_skids(chassis: Chassis, wheels: Sequence[Wheel]) -> None:
         is_skid = height_m <= min(lowest_m + 0.003, wheels[0].radius_m / 4)
         if is_skid and not model.geom_priority[geom]:
             element = chassis.builder.spec_geom(geom)
-            element.condim, element.priority = 1, 1
+            element.condim = 1
+            element.priority = 1

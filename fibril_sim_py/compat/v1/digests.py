@@ -24,12 +24,14 @@ _FIELDS: dict[type, str] = {
 
 
 def _as_then(value: Any) -> Any:
+    """Give a value as a map of the fields that it had in version 1."""
     if type(value) not in _FIELDS:
         return value
     return {name: _as_then(getattr(value, name)) for name in _FIELDS[type(value)].split()}
 
 
 def pickers(plan: SimulationPlan) -> dict[str, Picker]:
+    """Give, by schema, a function that extracts what a version 1 digest covers of an output."""
     return {
         contract.schema: _as_then for device in plan.devices for contract in device.kind.outputs
     }

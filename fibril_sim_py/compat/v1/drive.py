@@ -1,4 +1,4 @@
-"""The drive that every base shares: timeout, limits, ramps and servos."""
+"""Implements the drive that every base shares: timeout, limits, ramps and servos."""
 
 import math
 from typing import Any, NamedTuple
@@ -20,10 +20,15 @@ from .servos import clip, make_servo
 
 FASTEST_COMMAND = 1000  # In m/s and rad/s. More is a fault of the sender, and upsets the physics.
 _STILL: Twist = (0.0, 0.0, 0.0)
-_SKID_PERIOD_NS, _TURN_RESPONSE_S, _CREEP_RESPONSE_S, _MAX_TURN_BOOST = 10_000_000, 0.1, 0.3, 4
+_SKID_PERIOD_NS = 10_000_000
+_TURN_RESPONSE_S = 0.1
+_CREEP_RESPONSE_S = 0.3
+_MAX_TURN_BOOST = 4
 
 
 class BaseLayout(NamedTuple):
+    """Holds what a base has declared in the model: its kinematics, actuators and rollers."""
+
     kinematics: Kinematics
     wheels: tuple[Actuator, ...]
     steering: tuple[Actuator, ...]
@@ -31,7 +36,10 @@ class BaseLayout(NamedTuple):
 
 
 class Base(WheeledBase):
-    """A kind of base gives its config and `lay_out`, and nothing else."""
+    """Drives a wheeled base from twist commands.
+
+    A subclass gives its config and `lay_out`, and nothing else.
+    """
 
     inputs = (TWIST_COMMAND,)
     outputs = (TWIST_LIMITED,)
@@ -39,12 +47,14 @@ class Base(WheeledBase):
 
     @classmethod
     def lay_out(cls, config: Any, builder: ModelBuilder) -> tuple[Chassis, Kinematics]:
+        """Measure the base in the model, and give its chassis and kinematics."""
         raise NotImplementedError
 
     @classmethod
     def declare(cls, config: BaseConfig, builder: ModelBuilder) -> BaseLayout:
         chassis, kinematics = cls.lay_out(config, builder)
-        wheels, share_kg = kinematics.wheels, chassis.mass_kg / len(kinematics.wheels)
+        wheels = kinematics.wheels
+        share_kg = chassis.mass_kg / len(kinematics.wheels)
         drives = tuple(
             declare_actuator(
                 builder, w.joint, "velocity", config.gains, None, share_kg * w.radius_m**2
@@ -76,17 +86,23 @@ class Base(WheeledBase):
         self._servos = [*self.wheels, *self.steering]
         joint = context.names.joint
         self._rollers = [(joint(wheel).qpos, joint(carrier)) for wheel, carrier in layout.rollers]
-        self._config, self._emit, self._world = config, context.emit, context.world
+        self._config = config
+        self._emit = context.emit
+        self._world = context.world
         self._timeout_ns = to_ns(config.command_timeout_s or 0)
         step_s = context.timestep_ns / NS_PER_S
         self._most_speed_step = (config.max_accel_mps2 or math.inf) * step_s
         self._most_turn_step = (config.max_turn_accel_radps2 or math.inf) * step_s
         self._goal = self._twist = _STILL
-        self._expires_ns, self._wake_ns = NEVER_NS, 0
+        self._expires_ns = NEVER_NS
+        self._wake_ns = 0
         self._never_idle = any(servo.varies for servo in self._servos) or bool(self._rollers)
-        self._stale, self._turn_boost_radps, self._speed_boost_mps = True, 0.0, 0.0
+        self._stale = True
+        self._turn_boost_radps = 0.0
+        self._speed_boost_mps = 0.0
         if self.kinematics.skids:
-            self._frame, self._corrected_ns = context.frame, context.world.time_ns
+            self._frame = context.frame
+            self._corrected_ns = context.world.time_ns
             context.watch(self._make_up_for_skidding)
 
     def check(self, payload: TwistCommand, scripted: bool) -> None:
@@ -98,15 +114,18 @@ class Base(WheeledBase):
         if reason:
             self._emit(TwistLimited(payload, TwistCommand(*self._goal), reason))
         held = scripted or not self._timeout_ns
-        self._expires_ns, self._wake_ns = NEVER_NS if held else time_ns + self._timeout_ns, 0
+        self._expires_ns = NEVER_NS if held else time_ns + self._timeout_ns
+        self._wake_ns = 0
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
         if time_ns < self._wake_ns:
             return
         if time_ns >= self._expires_ns:
-            self._goal, self._expires_ns = _STILL, NEVER_NS
+            self._goal = _STILL
+            self._expires_ns = NEVER_NS
         if self._twist != self._goal:
-            self._twist, self._stale = self._ramped(), True
+            self._twist = self._ramped()
+            self._stale = True
         if self._stale or self.steering:
             self._set_targets()
         for servo in self._servos:
@@ -148,7 +167,9 @@ class Base(WheeledBase):
         return (vx / factor, vy / factor, wz / factor), reason
 
     def _ramped(self) -> Twist:
-        (vx, vy, wz), (gx, gy, gz) = self._twist, self._goal
+        """Give the twist one step nearer to the goal, within the limits on acceleration."""
+        vx, vy, wz = self._twist
+        gx, gy, gz = self._goal
         steps = max(
             math.hypot(gx - vx, gy - vy) / self._most_speed_step,
             abs(gz - wz) / self._most_turn_step,
@@ -158,14 +179,20 @@ class Base(WheeledBase):
         return vx + (gx - vx) / steps, vy + (gy - vy) / steps, wz + (gz - wz) / steps
 
     def _make_up_for_skidding(self, world: WorldView) -> None:
-        """Skidding loses part of each turn, and with an uneven load it also creeps."""
+        """Correct the speed and the turn rate from the measured motion.
+
+        Skidding loses part of each turn, and with an uneven load the base also creeps.
+        """
         if (elapsed_ns := world.time_ns - self._corrected_ns) < _SKID_PERIOD_NS:
             return
-        (vx, _, wz), self._corrected_ns = self._twist, world.time_ns
+        vx, _, wz = self._twist
+        self._corrected_ns = world.time_ns
         linear, angular = world.velocity(self._frame)
-        elapsed_s, arm_m = elapsed_ns / NS_PER_S, abs(self.kinematics.wheels[0].y_m)
+        elapsed_s = elapsed_ns / NS_PER_S
+        arm_m = abs(self.kinematics.wheels[0].y_m)
         turn = self._turn_boost_radps + (wz - angular[2]) * elapsed_s / _TURN_RESPONSE_S
         speed = self._speed_boost_mps + (vx - linear[0]) * elapsed_s / _CREEP_RESPONSE_S
         self._turn_boost_radps = clip(turn, _MAX_TURN_BOOST * abs(wz))
         self._speed_boost_mps = clip(speed, abs(self._turn_boost_radps) * arm_m)
-        self._stale, self._wake_ns = True, 0
+        self._stale = True
+        self._wake_ns = 0

@@ -1,4 +1,4 @@
-"""`fibril_sim/joint_drive`: position, velocity or effort targets, each answered with a status."""
+"""Implements revision 1 of `fibril_sim/joint_drive`."""
 
 import math
 from typing import Any
@@ -26,6 +26,8 @@ def _mode(config: JointDriveConfig) -> Mode:
 
 
 class JointDrive(Device):
+    """Drives joints to position, velocity or effort targets, and answers each with a status."""
+
     config_type = JointDriveConfig
     inputs = (JOINT_COMMAND,)
     outputs = (JOINT_DRIVE_STATUS,)
@@ -39,9 +41,11 @@ class JointDrive(Device):
         )
 
     def __init__(self, config: JointDriveConfig, context: DeviceContext) -> None:
-        self._config, self._emit = config, context.emit
+        self._config = config
+        self._emit = context.emit
         self._servos = {a.joint: make_servo(_mode(config), a, context) for a in context.declared}
-        driven, leader_of = {s.joint.id for s in self._servos.values()}, leaders(context.model)
+        driven = {s.joint.id for s in self._servos.values()}
+        leader_of = leaders(context.model)
         # ros2_control sends a target for a mimic joint too. Its leader already decides that.
         self._followers = {j.name for j in context.names.joints() if leader_of.get(j.id) in driven}
         self._timeout_ns = to_ns(config.command_timeout_s or 0)
@@ -87,10 +91,12 @@ class JointDrive(Device):
             servo.write(controls)
 
     def _faults(self, command: JointCommand) -> dict[str, str]:
+        """Give a message for each joint whose target is out of range."""
         faults = {}
         for name, value in command.targets.items():
             if servo := self._servos.get(name):
-                lowest, highest = servo.actuator.lowest, servo.actuator.highest
+                lowest = servo.actuator.lowest
+                highest = servo.actuator.highest
                 if not lowest - _ROUNDING <= value <= highest + _ROUNDING:
                     faults[name] = f'{value:g} is outside {lowest:g} to {highest:g} for "{name}"'
         return faults
@@ -98,7 +104,8 @@ class JointDrive(Device):
     def _watch_arrivals(self, world: WorldView) -> None:
         for name, arrival in self._arrivals.items():
             joint = self._servos[name].joint
-            position, speed = world.qpos.item(joint.qpos), world.qvel.item(joint.dof)
+            position = world.qpos.item(joint.qpos)
+            speed = world.qvel.item(joint.dof)
             if arrival.observe(position, speed, world.time_ns) and name in self._unanswered:
                 requested = self._unanswered.pop(name)
                 self._emit(JointDriveStatus(name, "arrived", requested, arrival.target))

@@ -1,4 +1,4 @@
-"""What each kind of base has to say: from a twist to its joints, and back."""
+"""Converts between a base's twist and the motion of its joints, for each kind of base."""
 
 import math
 from collections.abc import Sequence
@@ -13,18 +13,22 @@ _NEGLIGIBLE = 1e-9
 
 
 def rolling_row(x_m: float, y_m: float, heading_rad: float) -> list[float]:
-    """The speed along a heading, at a point of the base, for each unit of vx, vy and wz."""
+    """Give the speed along a heading, at a point of the base, for each unit of vx, vy and wz."""
     cos, sin = math.cos(heading_rad), math.sin(heading_rad)
     return [cos, sin, x_m * sin - y_m * cos]
 
 
 def without_sideways(twist: Twist) -> tuple[Twist, str]:
+    """Give the twist with no sideways speed, and the reason if it had any."""
     vx, vy, wz = twist
     return (vx, 0.0, wz), "it cannot move sideways" if abs(vy) > _NEGLIGIBLE else ""
 
 
 class Kinematics:
-    """Immutable. Angles and speeds are the joints' own, in the order of `wheels` and `pivots`."""
+    """Converts between a base's twist and the motion of its joints. It is immutable.
+
+    Angles and speeds are the joints' own, in the order of `wheels` and `pivots`.
+    """
 
     wheels: Sequence[Wheel]
     pivots: Sequence[Pivot] = ()
@@ -32,20 +36,20 @@ class Kinematics:
     skids = False  # Whether it turns only by dragging its wheels sideways.
 
     def feasible(self, twist: Twist) -> tuple[Twist, str]:
-        """The nearest twist that this base can make, and why, if it is another."""
+        """Give the nearest twist that this base can make, and the reason if that differs."""
         return twist, ""
 
     def solve(self, twist: Twist, angles: Sequence[float]) -> tuple[list[float], list[float]]:
-        """Wheel speeds and steering angles for a feasible twist, given the present angles."""
+        """Give wheel speeds and steering angles for a feasible twist, from the present angles."""
         raise NotImplementedError
 
     def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
-        """The move of the base's frame that best explains these turns of its wheels."""
+        """Give the move of the base's frame that best explains these turns of its wheels."""
         raise NotImplementedError
 
 
 class LinearKinematics(Kinematics):
-    """A base without steering, whose wheel speeds are a matrix times the twist."""
+    """Models a base without steering, whose wheel speeds are a matrix times the twist."""
 
     def __init__(self, wheels: Sequence[Wheel], rows: Sequence[Sequence[float]]) -> None:
         self.wheels = tuple(wheels)
@@ -62,13 +66,18 @@ class LinearKinematics(Kinematics):
 
 
 def best_fit(rows: Sequence[Sequence[float]], travel_m: Sequence[float]) -> Twist:
-    """Least squares. Rows past the end of `travel_m` are directions in which nothing slips."""
+    """Fit a move by least squares.
+
+    Rows past the end of `travel_m` are directions in which nothing slips.
+    """
     wanted = [*travel_m, *[0.0] * (len(rows) - len(travel_m))]
     dx, dy, turn = np.linalg.lstsq(np.array(rows), np.array(wanted), rcond=None)[0].tolist()
     return dx, dy, turn
 
 
 class DiffKinematics(LinearKinematics):
+    """Models a differential or skid-steered base."""
+
     def __init__(self, left: Sequence[Wheel], right: Sequence[Wheel], separation_m: float) -> None:
         sides = [(w, -separation_m / 2) for w in left] + [(w, separation_m / 2) for w in right]
         rows = [[(sign := math.cos(w.heading_rad)), 0, sign * arm_m] for w, arm_m in sides]
@@ -86,7 +95,10 @@ class DiffKinematics(LinearKinematics):
 
 
 class RollerKinematics(LinearKinematics):
-    """A wheel grips along the axis of its lowest roller, and is free across it."""
+    """Models a base on omni or mecanum wheels.
+
+    A wheel grips along the axis of its lowest roller, and is free across it.
+    """
 
     def __init__(self, wheels: Sequence[Wheel], rollers: Sequence[float]) -> None:
         rows = [
@@ -98,8 +110,11 @@ class RollerKinematics(LinearKinematics):
 
 
 class SwerveKinematics(Kinematics):
+    """Models a base whose wheels each have a steering joint of their own."""
+
     def __init__(self, wheels: Sequence[Wheel], pivots: Sequence[Pivot]) -> None:
-        self.wheels, self.pivots = tuple(wheels), tuple(pivots)
+        self.wheels = tuple(wheels)
+        self.pivots = tuple(pivots)
         # How far to the left of its pivot each wheel stands.
         self._offsets_m = [
             (w.y_m - p.y_m) * math.cos(w.heading_rad) - (w.x_m - p.x_m) * math.sin(w.heading_rad)
@@ -108,7 +123,8 @@ class SwerveKinematics(Kinematics):
 
     def solve(self, twist: Twist, angles: Sequence[float]) -> tuple[list[float], list[float]]:
         vx, vy, wz = twist
-        speeds, targets = [], []
+        speeds = []
+        targets = []
         for index, (wheel, pivot) in enumerate(zip(self.wheels, self.pivots, strict=True)):
             x, y = vx - wz * pivot.y_m, vy + wz * pivot.x_m
             target = now = angles[index] if angles else 0.0
@@ -125,7 +141,8 @@ class SwerveKinematics(Kinematics):
         return speeds, targets
 
     def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
-        along, across = [], []
+        along = []
+        across = []
         for w, p, offset_m, angle in zip(
             self.wheels, self.pivots, self._offsets_m, angles, strict=True
         ):
@@ -138,10 +155,14 @@ class SwerveKinematics(Kinematics):
 
 
 class AckermannKinematics(Kinematics):
+    """Models a base that steers like a car, about a point in line with its fixed axle."""
+
     def __init__(
         self, wheels: Sequence[Wheel], pivots: Sequence[Pivot], axle_x_m: float, most_rad: float
     ) -> None:
-        self.wheels, self.pivots, self._axle_x_m = tuple(wheels), tuple(pivots), axle_x_m
+        self.wheels = tuple(wheels)
+        self.pivots = tuple(pivots)
+        self._axle_x_m = axle_x_m
         self._tightest = min(
             1
             / (
@@ -170,7 +191,7 @@ class AckermannKinematics(Kinematics):
         return speeds, [p.sign * math.atan2(*self._course(p, curvature)) for p in self.pivots]
 
     def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
-        """The steering gives the curvature, and the wheels the distance."""
+        """Give the move, with its curvature from the steering and its distance from the wheels."""
         curvature = fmean(
             (slope := math.tan(p.sign * angle)) / (p.x_m - self._axle_x_m + slope * p.y_m)
             for p, angle in zip(self.pivots, angles, strict=True)
@@ -181,5 +202,5 @@ class AckermannKinematics(Kinematics):
         return distance_m, 0.0 - turn * self._axle_x_m, turn
 
     def _course(self, point: Wheel | Pivot, curvature: float) -> tuple[float, float]:
-        """A point's velocity to the left and forwards, for each unit of vx."""
+        """Give a point's velocity to the left and forwards, for each unit of vx."""
         return curvature * (point.x_m - self._axle_x_m), 1 - curvature * point.y_m

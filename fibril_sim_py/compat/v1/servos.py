@@ -20,12 +20,13 @@ def clip(value: float, limit: float) -> float:
 
 
 class Servo:
-    """Passes the target on."""
+    """Passes the target on to the actuator, scaled to its control."""
 
     varies = False  # Whether `write` has work to do while the target stays the same.
 
     def __init__(self, actuator: Actuator, context: DeviceContext) -> None:
-        self.actuator, self.joint = actuator, context.names.joint(actuator.joint)
+        self.actuator = actuator
+        self.joint = context.names.joint(actuator.joint)
         self.target = 0.0
         self._control = int(context.model.actuator_ctrladr[actuator.id])
         self._step_s = context.timestep_ns / NS_PER_S
@@ -38,6 +39,8 @@ class Servo:
 
 
 class _AddedVelocityServo(Servo):
+    """Drives an added velocity actuator, with integral action and compensation for damping."""
+
     varies = True
 
     def __init__(self, actuator: Actuator, context: DeviceContext) -> None:
@@ -71,7 +74,8 @@ class _PositionServo(Servo):
             self._trim = clip(load / actuator.kp, self._most_trim)
 
     def write(self, controls: Controls) -> None:
-        actuator, gap = self.actuator, self.target - self._setpoint
+        actuator = self.actuator
+        gap = self.target - self._setpoint
         near = abs(gap) <= self._most_step
         self._setpoint = (
             self.target if near else self._setpoint + math.copysign(self._most_step, gap)

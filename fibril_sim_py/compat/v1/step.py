@@ -1,7 +1,9 @@
-"""Revision 1 of the step."""
+"""Implements revision 1 of the step."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ...core import transport
 from ...core.data.contracts import DeviceOutputContract
@@ -11,30 +13,39 @@ from ...core.raycast import ray_fan
 from ...core.step_implementation import StepImplementation
 from ...model.compose import composition
 
+if TYPE_CHECKING:
+    import mujoco
+
 
 class Physics(physics.Physics):
-    def __init__(self, model: Any, initial_state: bytes) -> None:
+    """Steps the physics as revision 1 did, with no substeps."""
+
+    def __init__(self, model: "mujoco.MjModel", initial_state: bytes) -> None:
         super().__init__(model, initial_state)
         self._substepper.dofs.clear()  # No step was split.
 
     def hold_boundary(self) -> None:
-        """What a device saw while it actuated depended on who had looked before."""
+        """Do nothing: what a device saw while it actuated depended on who had looked before."""
 
-    def advance(self, end_ns: int, wrenches: Any = None) -> None:
+    def advance(self, end_ns: int, wrenches: np.ndarray | None = None) -> None:
         super().advance(end_ns, wrenches)
         self._last_step.forget()  # Accelerations and forces were a forecast of the next step.
 
 
 class RayFan(ray_fan.RayFan):
+    """Casts rays as revision 1 did, which rotated them with BLAS."""
+
     @staticmethod
-    def times_transposed(result: Any, first: Any, second: Any) -> None:
+    def times_transposed(result: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
         first.dot(second.T, result)
 
     def speed_up(self) -> None:
-        """The kernel does not turn its rays as BLAS does."""
+        """Do nothing, because the compiled kernel does not rotate its rays as BLAS does."""
 
 
 class Link(transport.OutputTransport):
+    """Transports a device's outputs, with only the last contract of each payload type."""
+
     def __init__(
         self, device_id: str, contracts: Sequence[DeviceOutputContract[Any]], *rest: Any
     ) -> None:
@@ -43,12 +54,14 @@ class Link(transport.OutputTransport):
 
 
 class Composition(composition.Composition):
+    """Composes the model as revision 1 did, with no added defaults and no final model."""
+
     def with_defaults(self, mjcf: str, is_world: bool) -> str:
         return mjcf
 
     def finish(
         self, keyframe: str | None, mocap_poses: Mapping[str, Transform]
-    ) -> tuple[Any, bytes, None]:
+    ) -> tuple["mujoco.MjModel", bytes, None]:
         model, data = self.compile_additions(keyframe, mocap_poses)
         return model, physics.state_of(model, data), None
 

@@ -1,11 +1,12 @@
-"""The YAML of a version 1 trace, which has U+0085 as a line break with indentation after it."""
+"""Parses the YAML of a version 1 trace, where U+0085 is a line break followed by indentation."""
 
 import re
 from typing import Any
 
 from ...files.yaml_document import Document
 
-_NEXT_LINE, _STAND_IN = "\x85", "\U0010ff85"
+_NEXT_LINE = "\x85"
+_STAND_IN = "\U0010ff85"
 
 
 def parse_stored_yaml(text: str, name: str) -> Document:
@@ -15,6 +16,7 @@ def parse_stored_yaml(text: str, name: str) -> Document:
 
 
 def _restored(data: Any) -> Any:
+    """Put U+0085 back in place of its stand-in, in every string."""
     if isinstance(data, dict):
         return {_restored(key): _restored(value) for key, value in data.items()}
     if isinstance(data, list):

@@ -4,21 +4,25 @@ MuJoCo reserves memory by the square of the degrees of freedom, which is far too
 objects. It reserves none for its table of pairs of bodies, so many fixed ones overflow it.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ...core.physics.entities import MAX_SPAWNED
 from ...core.physics.lookup import BALL, FREE
 from ...errors import BadInputError
 
+if TYPE_CHECKING:
+    import mujoco
+
 MAX_BODIES = 20_000  # Their table of pairs is then 1.8 GB, of which little is ever touched.
 _LARGE_BODIES = 500  # MuJoCo's guess is good for fewer.
 _BASE_BYTES = 128 << 20
-_BYTES_A_DOF = 48 << 10  # A tight pile of boxes uses 33 KiB.
+_BYTES_PER_DOF = 48 << 10  # A tight pile of boxes uses 33 KiB.
 
 
-def size_arena(spec: Any) -> None:
+def size_arena(spec: "mujoco.MjSpec") -> None:
     """Set `spec.memory` to what the model and later spawns need, unless it has more already."""
-    if (bodies := len(spec.bodies)) < _LARGE_BODIES or spec.flexes:
+    bodies = len(spec.bodies)
+    if bodies < _LARGE_BODIES or spec.flexes:
         return
     if bodies > MAX_BODIES:
         raise BadInputError(
@@ -27,4 +31,4 @@ def size_arena(spec: Any) -> None:
         )
     dofs = sum({FREE: 6, BALL: 3}.get(int(joint.type), 1) for joint in spec.joints)
     pairs_bytes = 4 * (bodies + MAX_SPAWNED) ** 2
-    spec.memory = max(spec.memory, _BASE_BYTES + pairs_bytes + _BYTES_A_DOF * dofs)
+    spec.memory = max(spec.memory, _BASE_BYTES + pairs_bytes + _BYTES_PER_DOF * dofs)

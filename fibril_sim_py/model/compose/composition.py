@@ -1,4 +1,4 @@
-"""The world and its robots as one model, and that model's initial state."""
+"""Composes the world and its robots into one model, and builds that model's initial state."""
 
 import contextlib
 import copy
@@ -51,24 +51,30 @@ _INTEGRATOR_BIT = mujoco.MjSpec.from_string(
 
 
 def by_id(elements: list[Any]) -> list[Any]:
+    """Sort the elements of a compiled spec by their ids in the model."""
     return sorted(elements, key=lambda element: element.id)
 
 
-def _counts(spec: Any) -> NDArray[np.int64]:
+def _counts(spec: mujoco.MjSpec) -> NDArray[np.int64]:
     return np.array([len(spec.bodies), len(spec.joints), len(spec.actuators)])
 
 
-def _key_names(model: Any) -> list[str]:
+def _key_names(model: mujoco.MjModel) -> list[str]:
     return [name for index in range(model.nkey) if (name := model.key(index).name)]
 
 
-def _floats(model: Any, body: int) -> bool:
+def _has_free_joint(model: mujoco.MjModel, body: int) -> bool:
     return bool(model.body_jntnum[body] and model.jnt_type[model.body_jntadr[body]] == FREE)
 
 
 def with_defaults(mjcf: str, source: ModelSource, physics: PhysicsConfig, is_world: bool) -> str:
-    """Rigid contacts are the default where we make a part of the model; see `PhysicsConfig`."""
-    robots, root = source.robots.values(), ET.fromstring(mjcf)
+    """Insert our contact and solver defaults before an MJCF text's own settings.
+
+    Unless `physics.contacts` says otherwise, contacts are rigid if we generate any part of the
+    model: the world, or a robot that is not MJCF.
+    """
+    robots = source.robots.values()
+    root = ET.fromstring(mjcf)
     formats = {robot.format for robot in robots}
     is_ours = bool(formats - {"mjcf"}) or source.world_mjcf.startswith(_OUR_WORLDS)
     is_rigid = physics.contacts == "rigid" if physics.contacts else is_ours
@@ -80,6 +86,8 @@ def with_defaults(mjcf: str, source: ModelSource, physics: PhysicsConfig, is_wor
 
 
 class Placement(NamedTuple):
+    """Says how a robot starts in the world: its pose, base, joint positions and link friction."""
+
     pose: Transform = Transform()
     base: Base | None = None
     initial_joints: Mapping[str, float] = MappingProxyType({})
@@ -87,14 +95,14 @@ class Placement(NamedTuple):
 
 
 class RobotError(BadInputError):
-    """A complaint about one robot, with its id for the loader."""
+    """An error in one robot. It carries the robot's id for the manifest loader."""
 
     def __init__(self, robot_id: str, message: str, key: str | None) -> None:
         super().__init__(f'robot "{robot_id}": {message}', key)
         self.robot_id = robot_id
 
 
-class _Share(NamedTuple):
+class _RobotIds(NamedTuple):
     """The ids that one robot's elements have in the whole model."""
 
     bodies: range
@@ -103,7 +111,10 @@ class _Share(NamedTuple):
 
 
 class Composition:
-    """Holds the spec that devices add to, and the model as it was before they did."""
+    """Joins the world, the robots and the objects in one spec, to which devices can add.
+
+    `model` is the compiled model from before the devices' additions.
+    """
 
     def __init__(
         self,
@@ -115,8 +126,10 @@ class Composition:
     ) -> None:
         self.notes: list[str] = []
         self.absent: set[str] = set()  # The entities that an episode starts without.
-        self._loose: list[str] = []
-        self._compiler, self._source, self._placements = compiler, source, placements
+        self._floating_objects: list[str] = []
+        self._compiler = compiler
+        self._source = source
+        self._placements = placements
         self._physics = physics
         self.spec = compiler.parse(self.with_defaults(source.world_mjcf, is_world=True))
         self._world_options = (
@@ -126,18 +139,20 @@ class Composition:
         if not self.spec.authored.option & _INTEGRATOR_BIT:
             option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         set_options(option, physics)
-        if not 1e-6 <= (timestep_s := timestep_s or option.timestep) <= 1:
+        timestep_s = timestep_s or option.timestep
+        if not 1e-6 <= timestep_s <= 1:
             raise BadInputError(f"its timestep, {timestep_s} s, is not between 1e-6 and 1 s")
         self.timestep_ns = math.floor(exact(timestep_s) * NS_PER_S)
         option.timestep = self.timestep_ns / NS_PER_S
         option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
         # A sleeping body would wake at a different step when a sensor asks for fresh data.
         option.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
-        self._shares: dict[str, _Share] = {}
+        self._robot_ids: dict[str, _RobotIds] = {}
         before = _counts(self.spec)
         for robot_id, placement in placements.items():
             after = before + self._attach(robot_id, placement)
-            self._shares[robot_id], before = _Share(*map(range, before, after)), after
+            self._robot_ids[robot_id] = _RobotIds(*map(range, before, after))
+            before = after
         self.model = self._compile()
         self._joints = by_id(self.spec.joints)
 
@@ -147,17 +162,22 @@ class Composition:
     def add_objects(self, objects: Sequence[Placed]) -> None:
         for placed in objects:
             add_object(self.spec, self._compiler, placed)
-        self._loose += [placed.id for placed in objects if placed.thing.floats]
+        self._floating_objects += [placed.id for placed in objects if placed.thing.floats]
         self.model = self._compile()
         self._joints = by_id(self.spec.joints)
 
     def finish(
         self, keyframe: str | None, mocap_poses: Mapping[str, Transform]
-    ) -> tuple[Any, bytes, FinalModel | None]:
-        """The model with what the devices added, its initial state, and both for a trace."""
+    ) -> tuple[mujoco.MjModel, bytes, FinalModel | None]:
+        """Give the model with the devices' additions, its initial state, and both for a trace.
+
+        The last is None if the model cannot be saved as MJCF.
+        """
         model, data = self.compile_additions(keyframe, mocap_poses)
         if model.nmocap and (robots := self._source.robots.keys()):
-            self.notes += overlap_notes(model, copy.copy(data), robots, self.absent, True)
+            self.notes += overlap_notes(
+                model, copy.copy(data), robots, self.absent, with_mocap=True
+            )
         if final := save_final(self.spec, data, self._source.assets):
             with contextlib.suppress(BadInputError):
                 saved, state = load_final(self._compiler, final)
@@ -170,15 +190,18 @@ class Composition:
 
     def compile_additions(
         self, keyframe: str | None, mocap_poses: Mapping[str, Transform]
-    ) -> tuple[Any, Any]:
+    ) -> tuple[mujoco.MjModel, mujoco.MjData]:
+        """Compile the spec with the devices' additions, and carry the initial state over to it."""
         start = self.start(keyframe)
         for key in list(self.spec.keys):
             self.spec.delete(key)
         model = self._compile()
         data = mujoco.MjData(model)
         for old_id, joint in enumerate(self._joints):
-            old, new = start.joint(old_id), data.joint(joint.id)
-            new.qpos, new.qvel = old.qpos, old.qvel
+            old = start.joint(old_id)
+            new = data.joint(joint.id)
+            new.qpos = old.qpos
+            new.qvel = old.qvel
         for field in ("ctrl", "act", "mocap_pos", "mocap_quat"):
             getattr(data, field)[: len(getattr(start, field))] = getattr(start, field)
         for name, pose in mocap_poses.items():
@@ -186,8 +209,8 @@ class Composition:
             data.mocap_pos[mocap], data.mocap_quat[mocap] = pose
         return model, data
 
-    def start(self, keyframe: str | None) -> Any:
-        """The initial state, as data of the model without the devices' additions."""
+    def start(self, keyframe: str | None) -> mujoco.MjData:
+        """Build the initial state, as data of the model without the devices' additions."""
         model = self.model
         data = mujoco.MjData(model)
         if keyframe is not None:
@@ -202,19 +225,19 @@ class Composition:
                 set_joints(model, data, robot_id, placement.initial_joints)
             except BadInputError as error:
                 raise RobotError(robot_id, str(error), "initial_joints") from None
-        if self._loose:
-            lift_onto_floor(model, data, [[model.body(name).id] for name in self._loose])
+        if self._floating_objects:
+            lift_onto_floor(model, data, [[model.body(name).id] for name in self._floating_objects])
         self.notes += stand_on_floor(model, data, self._source.robots.keys(), self.absent)
         return data
 
-    def _compile(self) -> Any:
+    def _compile(self) -> mujoco.MjModel:
         size_arena(self.spec)
         return self._compiler.compile(self.spec)
 
     def _attach(self, robot_id: str, placement: Placement) -> NDArray[np.int64]:
-        """Gives how many bodies, joints and actuators that adds."""
+        """Attach a robot to the world, and give how many bodies, joints and actuators it adds."""
         root = ET.fromstring(self._source.robots[robot_id].mjcf)
-        # They are read from the robot by itself, since another base changes the length of qpos.
+        # Keyframes are read from the robot alone, since another base changes the length of qpos.
         for keyframes in root.findall("keyframe"):
             root.remove(keyframes)
         for option in root.findall("option"):
@@ -245,7 +268,7 @@ class Composition:
             raise RobotError(robot_id, str(error), error.key) from None
         return added
 
-    def _set_friction(self, robot: Any, friction: Mapping[str, float]) -> None:
+    def _set_friction(self, robot: mujoco.MjSpec, friction: Mapping[str, float]) -> None:
         links = {body.name: body for body in robot.bodies}
         for name, coefficient in friction.items():
             if name not in links:
@@ -256,49 +279,61 @@ class Composition:
             for geom in solids:
                 set_friction(self.spec, geom, coefficient)
 
-    def _load_keyframe(self, data: Any, keyframe: str) -> None:
-        """`home` applies to the world and to each robot that has it; `arm/home` to one robot."""
+    def _load_keyframe(self, data: mujoco.MjData, keyframe: str) -> None:
+        """Apply a keyframe to the data.
+
+        `home` applies to the world and to each robot that has it. `arm/home` applies to one robot.
+        """
         known = _key_names(self.model)
-        if found := keyframe in known:
+        found = keyframe in known
+        if found:
             mujoco.mj_resetDataKeyframe(self.model, data, self.model.key(keyframe).id)
             data.time = 0
         for robot_id, robot in self._source.robots.items():
             if robot.format != "mjcf":
                 continue
             alone = self._compiler.compile(self._compiler.parse(robot.mjcf))
-            known += (own := _key_names(alone))
-            if (name := keyframe.removeprefix(f"{robot_id}/")) in own:
+            own = _key_names(alone)
+            known += own
+            name = keyframe.removeprefix(f"{robot_id}/")
+            if name in own:
                 self._pose_robot(data, robot_id, alone, alone.key(name).id)
                 found = True
         if not found:
             raise BadInputError(unknown("keyframe", keyframe, known), "keyframe")
 
-    def _pose_robot(self, data: Any, robot_id: str, alone: Any, key: int) -> None:
-        model, share, pose = self.model, self._shares[robot_id], self._placements[robot_id].pose
+    def _pose_robot(
+        self, data: mujoco.MjData, robot_id: str, alone: mujoco.MjModel, key: int
+    ) -> None:
+        """Copy a keyframe from `alone`, the model of the robot by itself, into the world's data."""
+        model = self.model
+        ids = self._robot_ids[robot_id]
+        pose = self._placements[robot_id].pose
         own = mujoco.MjData(alone)
         mujoco.mj_resetDataKeyframe(alone, own, key)
         sources = [joint for joint in range(alone.njnt) if alone.jnt_type[joint] != FREE]
-        inner = [joint for joint in share.joints if model.jnt_type[joint] != FREE]
+        inner = [joint for joint in ids.joints if model.jnt_type[joint] != FREE]
         for joint, source in zip(inner, sources, strict=True):
-            old, new = own.joint(source), data.joint(joint)
-            new.qpos, new.qvel = old.qpos, old.qvel
-        for source, body in enumerate(share.bodies, start=1):
+            old = own.joint(source)
+            new = data.joint(joint)
+            new.qpos = old.qpos
+            new.qvel = old.qvel
+        for source, body in enumerate(ids.bodies, start=1):
             # A robot's keyframe places its floating base as if the robot stood at the origin.
-            if _floats(alone, source) and _floats(model, body):
-                old, new = own.joint(alone.body_jntadr[source]), data.joint(model.body_jntadr[body])
+            if _has_free_joint(alone, source) and _has_free_joint(model, body):
+                old = own.joint(alone.body_jntadr[source])
+                new = data.joint(model.body_jntadr[body])
                 placed = pose @ Transform(
                     rotations.vec3(old.qpos[:3]), rotations.quat(old.qpos[3:])
                 )
                 new.qpos[:3], new.qpos[3:] = placed
                 new.qvel = (*rotations.rotate(pose.quat_wxyz, old.qvel[:3]), *old.qvel[3:])
             if (old_id := alone.body_mocapid[source]) >= 0:
-                xyz_m, quat = (
-                    rotations.vec3(own.mocap_pos[old_id]),
-                    rotations.quat(own.mocap_quat[old_id]),
-                )
+                xyz_m = rotations.vec3(own.mocap_pos[old_id])
+                quat = rotations.quat(own.mocap_quat[old_id])
                 new_id = model.body_mocapid[body]
                 data.mocap_pos[new_id], data.mocap_quat[new_id] = pose @ Transform(xyz_m, quat)
-        if share.actuators:
-            first = share.actuators.start
+        if ids.actuators:
+            first = ids.actuators.start
             data.ctrl[model.actuator_ctrladr[first] :][: alone.nu] = own.ctrl
             data.act[model.actuator_actnum[:first].sum() :][: alone.na] = own.act

@@ -1,8 +1,10 @@
-"""The final model as text. A run and its replay both compile that text, and so get one model."""
+"""Saves and loads the final model as MJCF.
+
+A run and its replay both compile that text, and so get the same model.
+"""
 
 import xml.etree.ElementTree as ET
 from collections.abc import Mapping
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -17,8 +19,10 @@ _START_ARRAYS = ("qpos", "qvel", "act", "ctrl", "mocap_pos", "mocap_quat")
 _LAYOUT = ("body_parentid", "geom_bodyid", "jnt_bodyid", "site_bodyid", "actuator_trnid")
 
 
-def save_final(spec: Any, data: Any, assets: Mapping[str, bytes]) -> FinalModel | None:
-    """None for a model that cannot be written whole."""
+def save_final(
+    spec: mujoco.MjSpec, data: mujoco.MjData, assets: Mapping[str, bytes]
+) -> FinalModel | None:
+    """Save a spec and its initial state, or give None if the model cannot be written whole."""
     spec.assets = dict(assets)
     spec.compiler.savecanonical = False
     # As written, every number is exact. Parts with compiler settings that differ have no such form.
@@ -33,20 +37,21 @@ def save_final(spec: Any, data: Any, assets: Mapping[str, bytes]) -> FinalModel 
     return None
 
 
-def load_final(compiler: Compiler, final: FinalModel) -> tuple[Any, bytes]:
-    """The model, and its initial state."""
+def load_final(compiler: Compiler, final: FinalModel) -> tuple[mujoco.MjModel, bytes]:
+    """Compile a saved model, and give it with its initial state."""
     model = compiler.compile(compiler.parse(final.mjcf))
     data = mujoco.MjData(model)
     for name in _START_ARRAYS:
-        array, stored = getattr(data, name), final.start.get(name, b"")
+        array = getattr(data, name)
+        stored = final.start.get(name, b"")
         if len(stored) != array.nbytes:
             raise BadInputError(f"the initial {name} does not fit the model")
         array.flat = np.frombuffer(stored)
     return model, state_of(model, data)
 
 
-def has_same_elements(model: Any, other: Any) -> bool:
-    """Whether an id that a device noted in one means the same in the other."""
+def has_same_elements(model: mujoco.MjModel, other: mujoco.MjModel) -> bool:
+    """Tell whether an id that a device noted in one model means the same in the other."""
     return bool(model.names == other.names) and all(
         np.array_equal(getattr(model, name), getattr(other, name)) for name in _LAYOUT
     )

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -10,21 +9,26 @@ import numpy as np
 from ...core.physics.geometry import SUNK_M
 from ...core.physics.lookup import FREE, SOLID
 
-_MAX_LIFT_M, _LIFT_STEP_M = 0.3, 0.01
+_MAX_LIFT_M = 0.3
+_LIFT_STEP_M = 0.01
 _TERRAIN = int(mujoco.mjtGeom.mjGEOM_HFIELD)
 
 
 def stand_on_floor(
-    model: Any, data: Any, robot_ids: Collection[str], absent: Collection[str]
+    model: mujoco.MjModel, data: mujoco.MjData, robot_ids: Collection[str], absent: Collection[str]
 ) -> list[str]:
-    """Gives a note for each robot that is lifted, or that is still inside something."""
+    """Lift the floating robots out of the ground.
+
+    Give a note for each robot that is lifted, or that is still inside something.
+    """
     if not robot_ids:
         return []
     owners = [_owner(model.body(body).name, robot_ids) for body in range(model.nbody)]
     free = {int(model.jnt_bodyid[j]): j for j in np.flatnonzero(model.jnt_type == FREE).tolist()}
     lifts_m: dict[str, float] = defaultdict(float)
     for body, other_geom, depth_m in _overlaps(model, data, owners):
-        root, robot_id = model.body_rootid[body], owners[body]
+        root = model.body_rootid[body]
+        robot_id = owners[body]
         is_floor = model.geom_type[other_geom] == mujoco.mjtGeom.mjGEOM_PLANE
         if is_floor and root in free and owners[root] == robot_id:
             lifts_m[robot_id] = max(lifts_m[robot_id], depth_m)
@@ -32,19 +36,29 @@ def stand_on_floor(
         if owners[root] in lifts_m:
             data.qpos[model.jnt_qposadr[joint] + 2] += lifts_m[owners[root]]
     has_ground = SOLID.encode() in model.names or model.nhfield
-    for root, joint in free.items() if has_ground else ():
-        if owners[root] and (lift_m := _lift_onto_ground(model, data, owners, root, joint)):
-            lifts_m[owners[root]] += lift_m
+    if has_ground:
+        for root, joint in free.items():
+            if owners[root] and (lift_m := _lift_onto_ground(model, data, owners, root, joint)):
+                lifts_m[owners[root]] += lift_m
     lifted = [f'robot "{name}" is lifted {m:.3f} m, onto the floor' for name, m in lifts_m.items()]
     return lifted + overlap_notes(model, data, robot_ids, absent, with_mocap=False)
 
 
 def overlap_notes(
-    model: Any, data: Any, robot_ids: Collection[str], absent: Collection[str], with_mocap: bool
+    model: mujoco.MjModel,
+    data: mujoco.MjData,
+    robot_ids: Collection[str],
+    absent: Collection[str],
+    with_mocap: bool,
 ) -> list[str]:
-    """Either with mocap bodies, which a device may yet place, or with all else."""
+    """Give a note for each robot that starts inside something.
+
+    If `with_mocap` is set, only mocap bodies count, and otherwise only all other bodies do. They
+    are checked separately because a device may still place a mocap body.
+    """
     owners = [_owner(model.body(body).name, robot_ids) for body in range(model.nbody)]
-    links, obstacles = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    links = defaultdict[str, set[str]](set)
+    obstacles = defaultdict[str, set[str]](set)
     for body, geom, _ in _overlaps(model, data, owners):
         root = model.body(model.body_rootid[model.geom_bodyid[geom]])
         other = root.name.partition("/")[0]
@@ -58,8 +72,13 @@ def overlap_notes(
     ]
 
 
-def _lift_onto_ground(model: Any, data: Any, owners: list[str], root: int, joint: int) -> float:
-    """By the least that frees it from a mesh or terrain. Out of a wall, no such lift does."""
+def _lift_onto_ground(
+    model: mujoco.MjModel, data: mujoco.MjData, owners: list[str], root: int, joint: int
+) -> float:
+    """Lift a robot just enough to free it from a mesh or terrain, and give the height.
+
+    No such lift frees a robot from a wall, so it then stays where it is.
+    """
 
     def is_sunk(lift_m: float) -> bool:
         data.qpos[height] = start_m + lift_m
@@ -70,28 +89,37 @@ def _lift_onto_ground(model: Any, data: Any, owners: list[str], root: int, joint
         )
 
     height = model.jnt_qposadr[joint] + 2
-    start_m, steps = float(data.qpos[height]), range(round(_MAX_LIFT_M / _LIFT_STEP_M) + 1)
-    free_m = next((m for step in steps if not is_sunk(m := step * _LIFT_STEP_M)), 0.0)
+    start_m = float(data.qpos[height])
+    steps = range(round(_MAX_LIFT_M / _LIFT_STEP_M) + 1)
+    trial_lifts_m = (step * _LIFT_STEP_M for step in steps)
+    free_m = next((trial_m for trial_m in trial_lifts_m if not is_sunk(trial_m)), 0.0)
     sunk_m = max(free_m - _LIFT_STEP_M, 0)
     while free_m - sunk_m > SUNK_M / 10:
         middle_m = (free_m + sunk_m) / 2
-        sunk_m, free_m = (middle_m, free_m) if is_sunk(middle_m) else (sunk_m, middle_m)
-    lift_m = free_m and free_m + SUNK_M
+        if is_sunk(middle_m):
+            sunk_m = middle_m
+        else:
+            free_m = middle_m
+    lift_m = free_m + SUNK_M if free_m else 0.0
     data.qpos[height] = start_m + lift_m
     return lift_m
 
 
 def _owner(body_name: str, robot_ids: Collection[str]) -> str:
+    """Give the id of the robot that a body belongs to, or an empty string."""
     robot_id, slash, _ = body_name.partition("/")
     return robot_id if slash and robot_id in robot_ids else ""
 
 
-def _overlaps(model: Any, data: Any, owners: list[str]) -> Iterator[tuple[int, int, float]]:
-    """Each body of a robot that is in a geom which is not that robot's, with the depth."""
+def _overlaps(
+    model: mujoco.MjModel, data: mujoco.MjData, owners: list[str]
+) -> Iterator[tuple[int, int, float]]:
+    """Yield (body, geom, depth) wherever a robot's body penetrates a geom of another owner."""
     mujoco.mj_kinematics(model, data)
     mujoco.mj_collision(model, data)
     for geoms, distance_m in zip(data.contact.geom.tolist(), data.contact.dist, strict=True):
         for own, other in (geoms, geoms[::-1]):
-            body, other_body = model.geom_bodyid[own], model.geom_bodyid[other]
+            body = model.geom_bodyid[own]
+            other_body = model.geom_bodyid[other]
             if distance_m <= -SUNK_M and owners[body] not in ("", owners[other_body]):
                 yield int(body), other, float(-distance_m)

@@ -1,8 +1,8 @@
-"""Objects: solids and models that stand or lie in the world, with no devices and no tf."""
+"""Adds objects to the world. An object is a solid or a model that has no devices and no tf."""
 
 import xml.etree.ElementTree as ET
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import mujoco
 
@@ -21,12 +21,16 @@ from ..repair import inertia
 from ..resources.assets import Assets
 from ..resources.resolver import Resolver
 
-_FIXED_RGBA, _LOOSE_RGBA = (0.55, 0.6, 0.68, 1.0), (0.72, 0.53, 0.3, 1.0)
-_SOLIDS = {"box": 3, "cylinder": 2, "sphere": 1}
+_FIXED_RGBA = (0.55, 0.6, 0.68, 1.0)
+_LOOSE_RGBA = (0.72, 0.53, 0.3, 1.0)
+_SIZE_COUNTS = {"box": 3, "cylinder": 2, "sphere": 1}
 
 
 class Placed(NamedTuple):
-    """Members of one `group` are geoms of one body, which costs a step far less."""
+    """An object with its id and pose.
+
+    The members of one `group` are geoms of one body, which makes a step far cheaper.
+    """
 
     id: str
     thing: ObjectSpec
@@ -37,10 +41,11 @@ class Placed(NamedTuple):
 def load_object(
     path: Path, resolver: Resolver, assets: Assets, text: str | None = None, is_trusted: bool = True
 ) -> RobotSource:
-    """A mesh, or any file that a robot may be."""
+    """Load an object from a mesh file, or from any format that a robot may have."""
     if text or path.suffix.lower() not in (*SUFFIXES, ".obj"):
         return load_robot(path, resolver, assets, text=text, is_trusted=is_trusted, is_scenery=True)
-    description, link = Description(), Link("mesh", joint=Joint("", "free"))
+    description = Description()
+    link = Link("mesh", joint=Joint("", "free"))
     meshes = MeshReader(resolver, assets, description.tell)
     for collides in (True, False):
         link.shapes += meshes.shapes(path, Shape("mesh", (1.0, 1.0, 1.0), Transform(), collides))
@@ -50,13 +55,15 @@ def load_object(
 
 
 def as_part(source: RobotSource) -> tuple[str, bool]:
-    """Its text with no joint to the world, and whether it floats by its own account."""
-    root, floating = ET.fromstring(source.mjcf), 0
+    """Give a model's MJCF with no joint to the world, and whether its file makes it float."""
+    root = ET.fromstring(source.mjcf)
+    floating = 0
     root[:] = [child for child in root if child.tag not in ("option", "keyframe", "size")]
     for body in root.iter("body"):
         body.attrib.pop("mocap", None)
         free = [j for j in body if j.tag == "freejoint" or j.get("type") == "free"]
-        floating += bool(free)
+        if free:
+            floating += 1
         body[:] = [child for child in body if child not in free]
     if floating > 1:
         raise BadInputError(f"an object is one thing, and this has {floating} that float")
@@ -64,20 +71,26 @@ def as_part(source: RobotSource) -> tuple[str, bool]:
 
 
 def findings_as_part(source: RobotSource) -> list[Finding]:
-    """One with no masses at all is meant to be fixed, and needs none."""
+    """Give the findings that apply when a model is used as an object.
+
+    A model with no masses at all is meant to be fixed, so it gets no warnings about mass.
+    """
     return [f for f in source.findings if _has_masses(source) or inertia.NO_MASS not in f.message]
 
 
 def _has_masses(source: RobotSource) -> bool:
+    """Tell whether a model declares any mass. One that has no URDF counts as declaring it."""
     if source.urdf is None:
         return True
     declared = parse_xml(source.urdf or "<robot/>", "its URDF").findall("link/inertial/mass")
     return any(float(mass.get("value", 0)) for mass in declared)
 
 
-def add_object(spec: Any, compiler: Compiler, placed: Placed, prefix: str | None = None) -> None:
-    """After all that is there, so that no id changes."""
-    name, thing, (xyz_m, turn), group = placed
+def add_object(
+    spec: mujoco.MjSpec, compiler: Compiler, placed: Placed, prefix: str | None = None
+) -> None:
+    """Add an object to the spec after all that is there already, so that no id changes."""
+    name, thing, (xyz_m, quat_wxyz), group = placed
     try:
         with compiler.reporting():
             if group:
@@ -85,16 +98,18 @@ def add_object(spec: Any, compiler: Compiler, placed: Placed, prefix: str | None
                     body = spec.worldbody.add_body(name=group)
                     body.add_site(name=GROUP + group, rgba=(0, 0, 0, 0))
                 geom = _add_solid(spec, body, thing)
-                geom.name, geom.pos, geom.quat = name, xyz_m, turn
+                geom.name = name
+                geom.pos = xyz_m
+                geom.quat = quat_wxyz
                 return
-            body = spec.worldbody.add_body(name=name, pos=xyz_m, quat=turn)
+            body = spec.worldbody.add_body(name=name, pos=xyz_m, quat=quat_wxyz)
             if thing.floats:
                 body.add_freejoint()
             if thing.solid:
                 _add_solid(spec, body, thing)
             else:
                 spec.attach(
-                    _model(spec, compiler, thing),
+                    _object_spec(spec, compiler, thing),
                     prefix=prefix or f"{name}/",
                     frame=body.add_frame(),
                 )
@@ -102,8 +117,8 @@ def add_object(spec: Any, compiler: Compiler, placed: Placed, prefix: str | None
         raise BadInputError(f'object "{name}": {error}') from None
 
 
-def _add_solid(spec: Any, body: Any, thing: ObjectSpec) -> Any:
-    if len(thing.size) != _SOLIDS[str(thing.solid)]:
+def _add_solid(spec: mujoco.MjSpec, body: mujoco.MjsBody, thing: ObjectSpec) -> mujoco.MjsGeom:
+    if len(thing.size) != _SIZE_COUNTS[str(thing.solid)]:
         raise BadInputError(f"a {thing.solid} has another number of sizes")
     geom = body.add_geom(
         type=getattr(mujoco.mjtGeom, f"mjGEOM_{str(thing.solid).upper()}"),
@@ -112,7 +127,11 @@ def _add_solid(spec: Any, body: Any, thing: ObjectSpec) -> Any:
         mass=thing.mass_kg or 1.0,
     )
     # It has taken the world's defaults, which may be meant for other things.
-    geom.contype, geom.conaffinity, geom.group, geom.material, geom.meshname = 1, 1, 0, "", ""
+    geom.contype = 1
+    geom.conaffinity = 1
+    geom.group = 0
+    geom.material = ""
+    geom.meshname = ""
     geom.pos, geom.quat = Transform()
     if thing.friction is not None:
         geom.condim = 3
@@ -120,17 +139,22 @@ def _add_solid(spec: Any, body: Any, thing: ObjectSpec) -> Any:
     return geom
 
 
-def _model(spec: Any, compiler: Compiler, thing: ObjectSpec) -> Any:
+def _object_spec(spec: mujoco.MjSpec, compiler: Compiler, thing: ObjectSpec) -> mujoco.MjSpec:
+    """Parse an object's MJCF, and apply the object's mass, colour and friction to it."""
     child = compiler.parse(thing.mjcf)
     if thing.mass_kg:
         alone = compiler.compile(child)
         if not (total_kg := alone.body_subtreemass[0]):
             raise BadInputError("it has no body with a shape or a mass, for mass_kg to go to")
         for body in child.bodies[1:]:
-            own, scale = alone.body(body.id), thing.mass_kg / total_kg
-            body.explicitinertial, body.fullinertia = True, [float("nan")] * 6
-            body.mass, body.inertia = scale * own.mass[0], scale * own.inertia
-            body.ipos, body.iquat = own.ipos, own.iquat
+            own = alone.body(body.id)
+            scale = thing.mass_kg / total_kg
+            body.explicitinertial = True
+            body.fullinertia = [float("nan")] * 6
+            body.mass = scale * own.mass[0]
+            body.inertia = scale * own.inertia
+            body.ipos = own.ipos
+            body.iquat = own.iquat
     for geom in child.geoms:
         geom.rgba = thing.rgba or geom.rgba
         if thing.friction is not None:
@@ -138,8 +162,10 @@ def _model(spec: Any, compiler: Compiler, thing: ObjectSpec) -> Any:
     return child
 
 
-def set_friction(world: Any, geom: Any, coefficient: float) -> None:
+def set_friction(world: mujoco.MjSpec, geom: mujoco.MjsGeom, coefficient: float) -> None:
+    """Set a geom's sliding friction, with the priority that makes it apply in its contacts."""
     takes_the_lesser = world.option.fricmix == mujoco.mjtFricMix.mjFRICMIX_MIN
-    geom.friction[0], geom.condim = coefficient, max(3, geom.condim) if coefficient else 1
-    # Without priority, a surface that is left at 1 would have the say.
+    geom.friction[0] = coefficient
+    geom.condim = max(3, geom.condim) if coefficient else 1
+    # Without priority, a surface that is left at 1 would decide the friction.
     geom.priority = 0 if takes_the_lesser and 0 < coefficient < 1 else 1

@@ -1,13 +1,13 @@
-"""The plan's model with a scenario's changes: spawned, moved and removed things."""
+"""Recompiles the plan's model with the entities that a scenario has spawned, moved or removed."""
 
 import weakref
 from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Any
 
 import mujoco
 
 from ...core.data.model_source import FinalModel
+from ...core.math.rotations import Quat, Vec3
 from ...core.physics.entities import EntityPart, SceneChanges
 from ...core.physics.lookup import INTERNAL, subtree
 from ...core.raycast.ray_fan import ABSENT_GROUP
@@ -22,10 +22,14 @@ _BETWEEN_BODIES = (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD)
 
 
 class SpecRecompiler:
-    """Each model is made afresh from the plan's text, so that nothing piles up."""
+    """Builds each changed model afresh from the plan's MJCF, so that changes do not accumulate."""
 
-    def __init__(self, final: FinalModel | None, model: Any, files: Mapping[str, bytes]) -> None:
-        self._final, self._model, self._assets = final, model, Assets()
+    def __init__(
+        self, final: FinalModel | None, model: mujoco.MjModel, files: Mapping[str, bytes]
+    ) -> None:
+        self._final = final
+        self._model = model
+        self._assets = Assets()
         self._assets.files = dict(files)
         self._compiler: Compiler | None = None
         self._checked: set[str] = set()
@@ -33,14 +37,15 @@ class SpecRecompiler:
     def has_file(self, name: str) -> bool:
         return name in self._assets.files
 
-    def model_for(self, layout: SceneChanges, files: Mapping[str, bytes]) -> Any:
+    def model_for(self, layout: SceneChanges, files: Mapping[str, bytes]) -> mujoco.MjModel:
+        """Compile the model with these changes. The new `files` are kept only if that succeeds."""
         if not self._final:
             raise BadInputError("this model cannot be saved as MJCF, so it cannot be changed")
         if not self._compiler:
             self._compiler = Compiler(self._assets.files)
             weakref.finalize(self, self._compiler.__exit__)
             self._base = self._compiler.parse(self._final.mjcf)
-            self._compiler.compile(self._base)  # That numbers its elements.
+            self._compiler.compile(self._base)  # Compiling gives its elements their ids.
         before = dict(self._assets.files)
         try:
             for name, data in files.items():
@@ -55,12 +60,13 @@ class SpecRecompiler:
             self._assets.files = before
             raise
 
-    def _compile(self, layout: SceneChanges, compiler: Compiler) -> Any:
-        spec, model = self._base.copy(), self._model
+    def _compile(self, layout: SceneChanges, compiler: Compiler) -> mujoco.MjModel:
+        spec = self._base.copy()
+        model = self._model
         bodies = by_id(spec.bodies) if layout.moved or layout.absent else []
-        for part, (xyz_m, turn) in layout.moved:
+        for part, (xyz_m, quat_wxyz) in layout.moved:
             element = bodies[part.body] if part.geom < 0 else spec.geom(model.geom(part.geom).name)
-            _put(element, xyz_m, turn)
+            _set_pose(element, xyz_m, quat_wxyz)
         if layout.absent:
             self._hide(spec, bodies, layout.absent)
         texts = {thing.mjcf for _, thing, _ in layout.spawned if not thing.solid}
@@ -69,23 +75,28 @@ class SpecRecompiler:
         for name, thing, pose in layout.spawned:
             prefix = None
             if any(model.body(part.body).name == name for part in layout.absent):
-                spec.body(name).name, prefix = f"{INTERNAL}absent/{name}", f"{name}'/"
+                spec.body(name).name = f"{INTERNAL}absent/{name}"
+                prefix = f"{name}'/"
             add_object(spec, compiler, Placed(name, thing, pose), prefix)
-        # The solver's tolerance is scaled by these, so the others would otherwise feel a spawn.
-        spec.stat.meaninertia, spec.stat.extent = model.stat.meaninertia, model.stat.extent
+        # The solver's tolerance is scaled by these, so a spawn would otherwise affect other bodies.
+        spec.stat.meaninertia = model.stat.meaninertia
+        spec.stat.extent = model.stat.extent
         changed = compiler.compile(spec)
         compiler.warnings.clear()
         return changed
 
-    def _hide(self, spec: Any, bodies: list[Any], absent: frozenset[EntityPart]) -> None:
-        """They stay in the model, for their ids' sake, but nothing meets or sees them."""
+    def _hide(
+        self, spec: mujoco.MjSpec, bodies: list[mujoco.MjsBody], absent: frozenset[EntityPart]
+    ) -> None:
+        """Make removed entities invisible and intangible. They stay, so that no id changes."""
         model = self._model
         gone = {body for part in absent if part.geom < 0 for body in subtree(model, part.body)}
         geoms = [geom for body in sorted(gone) for geom in bodies[body].geoms]
         geoms += [spec.geom(model.geom(part.geom).name) for part in absent if part.geom >= 0]
         for geom in geoms:
             geom.contype = geom.conaffinity = geom.rgba[3] = 0
-            geom.group, geom.material = ABSENT_GROUP, ""
+            geom.group = ABSENT_GROUP
+            geom.material = ""
         names = {geom.name for geom in geoms}
         for pair in [p for p in spec.pairs if names & {p.geomname1, p.geomname2}]:
             spec.delete(pair)
@@ -96,9 +107,10 @@ class SpecRecompiler:
                 equality.active &= gone.isdisjoint(model.site_bodyid[ends] if at_sites else ends)
 
 
-def _put(element: Any, xyz_m: Any, turn: Any) -> None:
-    """The pose is in its parent body, and it may have been given in a frame, or by angles."""
+def _set_pose(element: mujoco.MjsBody | mujoco.MjsGeom, xyz_m: Vec3, quat_wxyz: Quat) -> None:
+    """Set an element's pose in its parent body, replacing any frame or angles it was given by."""
     if element.frame:
         element.set_frame(element.parent.add_frame())
-    element.pos, element.quat = xyz_m, turn
+    element.pos = xyz_m
+    element.quat = quat_wxyz
     element.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT

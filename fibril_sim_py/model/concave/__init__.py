@@ -1,1 +1,1 @@
-"""MuJoCo collides with a mesh's convex hull, so a mesh with hollows is cut into convex pieces."""
+"""Cuts concave meshes into convex pieces, since MuJoCo collides with a mesh's convex hull."""

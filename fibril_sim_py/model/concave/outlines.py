@@ -1,4 +1,4 @@
-"""Flat outlines, cut into convex cells."""
+"""Cuts 2D outlines into convex cells."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ Cell = list[Point]  # Convex, and anticlockwise.
 
 
 class Side(NamedTuple):
-    """A stretch of an outline. A cell may reach across it by `slack`."""
+    """A segment of an outline. A cell may reach across it by `slack`."""
 
     start: Point
     end: Point
@@ -17,25 +17,26 @@ class Side(NamedTuple):
 
 
 def convex_cells(sides: Sequence[Side]) -> Iterator[Cell]:
-    """They tile the hull of the sides, and each is wholly inside the outline or outside it."""
+    """Yield cells that tile the sides' hull, each wholly inside the outline or outside it."""
     waiting = [(hull(point for side in sides for point in side[:2]), list(sides))]
     while waiting:
         cell, crossing = waiting.pop()
         if len(cell) < 3:
             continue
         lines = _lines(cell)
-        if not (inner := [side for side in crossing if _reach(lines, side) > side.slack]):
+        inner = [side for side in crossing if _side_depth(lines, side) > side.slack]
+        if not inner:
             yield cell
             continue
-        knife = max(inner, key=lambda side: math.dist(side.start, side.end))
-        inner.remove(knife)
-        for line in (_line(knife.start, knife.end), _line(knife.end, knife.start)):
+        divider = max(inner, key=lambda side: math.dist(side.start, side.end))
+        inner.remove(divider)
+        for line in (_line(divider.start, divider.end), _line(divider.end, divider.start)):
             parts = (_clipped(side, line) for side in inner)
             waiting.append((_cut(cell, line), [part for part in parts if part]))
 
 
 def depth(cell: Cell, point: Point) -> float:
-    """How far inside its nearest side a point is."""
+    """Give how far a point is inside the nearest side of a cell."""
     return min((_left_of(line, point) for line in _lines(cell)), default=0.0)
 
 
@@ -47,8 +48,10 @@ _Line = tuple[float, float, float]
 
 
 def _line(start: Point, end: Point) -> _Line:
+    """Give (a, b, c) such that ax + by + c is the distance to the left of the line."""
     length = math.dist(start, end)
-    x, y = (start[1] - end[1]) / length, (end[0] - start[0]) / length
+    x = (start[1] - end[1]) / length
+    y = (end[0] - start[0]) / length
     return x, y, -x * start[0] - y * start[1]
 
 
@@ -61,7 +64,8 @@ def _left_of(line: _Line, point: Point) -> float:
     return line[0] * point[0] + line[1] * point[1] + line[2]
 
 
-def _reach(lines: list[_Line], side: Side) -> float:
+def _side_depth(lines: list[_Line], side: Side) -> float:
+    """Give how deep a side's ends or midpoint reach into the cell that these lines bound."""
     if math.dist(side.start, side.end) < 1e-7:
         return 0.0
     points = side.start, side.end, middle(side[:2])
@@ -69,15 +73,17 @@ def _reach(lines: list[_Line], side: Side) -> float:
 
 
 def _crossing(start: Point, end: Point, before: float, after: float) -> Point:
+    """Give the point where a segment crosses a line, from the signed distances of its ends."""
     share = before / (before - after)
     return start[0] + share * (end[0] - start[0]), start[1] + share * (end[1] - start[1])
 
 
 def _cut(cell: Cell, line: _Line) -> Cell:
-    """What is left of the line."""
+    """Give the part of a cell that lies to the left of a line."""
     kept = []
     for start, end in zip(cell, [*cell[1:], cell[0]], strict=True):
-        before, after = _left_of(line, start), _left_of(line, end)
+        before = _left_of(line, start)
+        after = _left_of(line, end)
         if before >= 0:
             kept.append(start)
         if before * after < 0:
@@ -86,7 +92,9 @@ def _cut(cell: Cell, line: _Line) -> Cell:
 
 
 def _clipped(side: Side, line: _Line) -> Side | None:
-    before, after = _left_of(line, side.start), _left_of(line, side.end)
+    """Give the part of a side that lies to the left of a line, if there is any."""
+    before = _left_of(line, side.start)
+    after = _left_of(line, side.end)
     if before <= 0 and after <= 0:
         return None
     if before >= 0 and after >= 0:
@@ -96,6 +104,8 @@ def _clipped(side: Side, line: _Line) -> Side | None:
 
 
 def hull(points: Iterable[Point]) -> Cell:
+    """Give the convex hull of points, by the monotone chain algorithm."""
+
     def half(ordered: Iterable[Point]) -> Cell:
         chain: Cell = []
         for x, y in ordered:

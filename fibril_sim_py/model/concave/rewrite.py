@@ -1,8 +1,8 @@
-"""Gives the concave collision meshes of an MJCF text their hollows."""
+"""Rewrites MJCF so that its concave collision meshes collide as convex pieces."""
 
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -18,11 +18,15 @@ from .cache import pieces_of
 from .pieces import FIXED, MOVING, Pieces
 from .surface import Points, dot
 
-MAX_TRIANGLES, MAX_PIECES = 500_000, 20_000  # Of one mesh. With more, it stays a hull.
+# A mesh that exceeds either limit collides as its hull.
+MAX_TRIANGLES = 500_000
+MAX_PIECES = 20_000
 _AS_IT_IS = {"scale": "1 1 1", "refpos": "0 0 0", "refquat": "1 0 0 0", "inertia": "shell"}
 
 
 class _Candidate(NamedTuple):
+    """A mesh geom that may need to be cut up. `label` names it in findings."""
+
     element: ET.Element
     mesh: str
     moves: bool
@@ -30,16 +34,21 @@ class _Candidate(NamedTuple):
 
 
 def with_hollows(mjcf: str, assets: Assets) -> tuple[str, list[Finding]]:
-    """The mesh stays, for its looks, its mass and rays; its pieces collide in its place."""
+    """Add convex pieces for each concave collision mesh, and give the new MJCF and findings.
+
+    The mesh stays, for its appearance, its mass and rays. Its pieces collide in its place.
+    """
     if "<mesh" not in mjcf:
         return mjcf, []
-    root, findings = ET.fromstring(mjcf), list[Finding]()
+    root = ET.fromstring(mjcf)
+    findings = list[Finding]()
     with Compiler(assets.files) as compiler:
         spec, elements = _parsed(root, compiler)
         chosen = list(_candidates(spec, elements))
         surfaces = _surfaces(spec, {candidate.mesh for candidate in chosen}, compiler)
     parents = {child: parent for parent in root.iter() for child in parent}
-    asset, meshes = ET.Element("asset"), dict[tuple[str, bool], list[str]]()
+    asset = ET.Element("asset")
+    meshes = dict[tuple[str, bool], list[str]]()
     for number, (element, mesh, moves, label) in enumerate(chosen):
         if (mesh, moves) not in meshes:
             pieces = _pieces(surfaces[mesh], moves, label, findings)
@@ -52,13 +61,21 @@ def with_hollows(mjcf: str, assets: Assets) -> tuple[str, list[Finding]]:
     return to_text(root), findings
 
 
-def _parsed(root: ET.Element, compiler: Compiler) -> tuple[Any, dict[str, ET.Element]]:
-    """A spec, whose geoms have their defaults, and their elements by the names that they got."""
-    named = {v for e in root.iter() if e.tag != "geom" for k, v in e.items() if k != "name"
-             if "geom" in k or k in ("objname", "refname")}  # fmt: skip
+def _parsed(root: ET.Element, compiler: Compiler) -> tuple[mujoco.MjSpec, dict[str, ET.Element]]:
+    """Parse MJCF into a spec, whose geoms have their defaults applied.
+
+    Also give the geoms' XML elements, by the temporary names that they have in the spec. Geoms that
+    are replicated, or that another element refers to, are not among them.
+    """
+    referenced = set()
+    for element in root.iter():
+        if element.tag != "geom":
+            for key, value in element.items():
+                if "geom" in key or key in ("objname", "refname"):
+                    referenced.add(value)
     geoms = [geom for world in root.iter("worldbody") for geom in world.iter("geom")]
     repeated = {geom for group in root.iter("replicate") for geom in group.iter("geom")}
-    geoms = [geom for geom in geoms if geom.get("name") not in named and geom not in repeated]
+    geoms = [geom for geom in geoms if geom.get("name") not in referenced and geom not in repeated]
     before = [dict(geom.attrib) for geom in geoms]
     for index, geom in enumerate(geoms):
         geom.set("name", f"#{index}")
@@ -68,13 +85,17 @@ def _parsed(root: ET.Element, compiler: Compiler) -> tuple[Any, dict[str, ET.Ele
     return compiler.parse(text), {f"#{index}": geom for index, geom in enumerate(geoms)}
 
 
-def _candidates(spec: Any, elements: dict[str, ET.Element]) -> Iterator[_Candidate]:
-    """Scenery and loose things. A mechanism in MJCF has been tuned with its hulls."""
+def _candidates(spec: mujoco.MjSpec, elements: dict[str, ET.Element]) -> Iterator[_Candidate]:
+    """Yield the colliding mesh geoms of scenery and of free bodies.
+
+    A mechanism in MJCF is left alone, since it has been tuned with its hulls.
+    """
     for top in (spec.worldbody, *spec.worldbody.bodies):
         is_world = top is spec.worldbody or top.name == "world"
         bodies = [(top, bool(top.joints))]
-        for body, moves in bodies if not is_world else ():
-            bodies += [(child, moves or bool(child.joints)) for child in body.bodies]
+        if not is_world:
+            for body, moves in bodies:
+                bodies += [(child, moves or bool(child.joints)) for child in body.bodies]
         is_mechanism = any(int(j.type) != FREE for body, _ in bodies for j in body.joints)
         for body, moves in bodies:
             for geom in body.geoms:
@@ -82,16 +103,16 @@ def _candidates(spec: Any, elements: dict[str, ET.Element]) -> Iterator[_Candida
                 if element is None or geom.type != mujoco.mjtGeom.mjGEOM_MESH:
                     continue
                 name = element.get("name", "")
-                if (geom.contype or geom.conaffinity) and (
-                    name.endswith(SOLID) or not is_mechanism
-                ):
+                collides = geom.contype or geom.conaffinity
+                if collides and (name.endswith(SOLID) or not is_mechanism):
                     label = plain_name(name) or ("" if is_world else body.name) or geom.meshname
                     yield _Candidate(element, geom.meshname, moves, f'"{label}"')
 
 
-def _surfaces(spec: Any, names: set[str], compiler: Compiler) -> dict[str, Points]:
-    """The corners of each mesh's faces, scaled, in the frame of its geom as that is written."""
-    alone, found = mujoco.MjSpec(), dict.fromkeys(names, np.empty((0, 3, 3)))
+def _surfaces(spec: mujoco.MjSpec, names: set[str], compiler: Compiler) -> dict[str, Points]:
+    """Give the corners of each mesh's faces, scaled, in its geom's frame as that is written."""
+    alone = mujoco.MjSpec()
+    found = dict.fromkeys(names, np.empty((0, 3, 3)))
     keys = ("name", "file", "content_type", "scale", "refpos", "refquat", "uservert", "userface")
     for mesh in spec.meshes:
         if mesh.name in names and (mesh.file or len(mesh.userface)):
@@ -109,9 +130,11 @@ def _surfaces(spec: Any, names: set[str], compiler: Compiler) -> dict[str, Point
 
 
 def _pieces(corners: Points, moves: bool, label: str, findings: list[Finding]) -> Pieces:
-    accuracy, none = MOVING if moves else FIXED, Pieces([], 0.0)
+    """Cut up a mesh unless it is too detailed, and add a finding about the result."""
+    accuracy = MOVING if moves else FIXED
+    no_pieces = Pieces([], 0.0)
     if not len(corners):
-        return none
+        return no_pieces
     if len(corners) <= MAX_TRIANGLES:
         pieces = pieces_of(corners, accuracy, label)
         if len(pieces.points) <= MAX_PIECES:
@@ -125,16 +148,18 @@ def _pieces(corners: Points, moves: bool, label: str, findings: list[Finding]) -
             return pieces
     text = f"{label} is too detailed to be cut up, and collides as its hull; give a simpler mesh"
     findings.append(Finding("warning", text))
-    return none
+    return no_pieces
 
 
 def _add_mesh(asset: ET.Element, points: Points) -> str:
-    name, vertices = f"#{len(asset)}", " ".join(f"{value:.8g}" for value in points.ravel().tolist())
+    name = f"#{len(asset)}"
+    vertices = " ".join(f"{value:.8g}" for value in points.ravel().tolist())
     ET.SubElement(asset, "mesh", _AS_IT_IS, name=name, vertex=vertices)
     return name
 
 
 def _replace(element: ET.Element, meshes: list[str], number: int) -> list[ET.Element]:
+    """Turn off a geom's collisions, and give the massless geoms that collide in its place."""
     name = element.get("name", "")
     keys = element.attrib | {"mass": "0", "group": str(COLLISION_GROUP)}
     stem = f"{plain_name(name)}#{number}"

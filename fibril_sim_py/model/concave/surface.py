@@ -1,4 +1,4 @@
-"""Triangles that know their neighbours. Nothing here uses BLAS, so all CPUs give the same bits."""
+"""Finds how a mesh's triangles adjoin. Nothing here uses BLAS, so all CPUs give the same bits."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -13,28 +13,36 @@ _FIRST_DIRECTIONS = 256
 
 
 def dot(first: Any, second: Any) -> Any:
+    """Give the dot product over the last axis, summed in a fixed order."""
     x, y, z = (first[..., axis] * second[..., axis] for axis in range(3))
     return x + y + z
 
 
 def size_of(points: Points) -> float:
+    """Give the diagonal of the points' bounding box."""
     span = np.ptp(points.reshape(-1, 3), axis=0)
     return float(np.sqrt(dot(span, span)))
 
 
 class Surface:
-    """`corners` has three points for each face. Faces with no area, and copies, are left out."""
+    """A triangle mesh that knows which faces share each edge.
+
+    `corners` has three points for each face. Duplicate faces and faces with no area are left out.
+    """
 
     def __init__(self, corners: Points) -> None:
         grid = np.round(corners.reshape(-1, 3) / _WELD_M).astype(np.int64)
         _, first, faces = np.unique(grid, axis=0, return_index=True, return_inverse=True)
-        self.vertices, faces = corners.reshape(-1, 3)[first], faces.reshape(-1, 3)
-        faces = faces[np.sort(np.unique(np.sort(faces, axis=1), axis=0, return_index=True)[1])]
+        self.vertices = corners.reshape(-1, 3)[first]
+        faces = faces.reshape(-1, 3)
+        _, distinct = np.unique(np.sort(faces, axis=1), axis=0, return_index=True)
+        faces = faces[np.sort(distinct)]
         a, b, c = self.vertices[faces].transpose(1, 0, 2)
         normals = np.cross(b - a, c - a)
         areas = np.sqrt(dot(normals, normals)) / 2
         has_area = areas > 1e-14
-        self.faces, self.areas = faces[has_area], areas[has_area]
+        self.faces = faces[has_area]
+        self.areas = areas[has_area]
         self.normals = normals[has_area] / (2 * self.areas[:, np.newaxis])
         self.corners = self.vertices[self.faces]
         # For each face, its edges: their ends, and all the faces that have that edge.
@@ -47,7 +55,7 @@ class Surface:
                 owners.append(face)
 
     def spread(self, seed: int, left: set[int], takes: Callable[[int], bool]) -> list[int]:
-        """The faces that can be reached from one. They are taken out of `left`."""
+        """Flood-fill through the faces that `takes` accepts. Remove them from `left`."""
         found = [seed]
         left.remove(seed)
         for face in found:
@@ -59,14 +67,14 @@ class Surface:
         return found
 
     def shells(self) -> Iterator[list[int]]:
-        """The parts that share no edge."""
+        """Yield the faces of each connected part. Different parts share no edge."""
         left = set(range(len(self.faces)))
         for face in range(len(self.faces)):
             if face in left:
                 yield self.spread(face, left, lambda _: True)
 
     def is_solid(self, shell: list[int]) -> bool:
-        """Whether it is closed, and faces outwards."""
+        """Tell whether a shell is closed and faces outwards."""
         if any(len(owners) == 1 for face in shell for *_, owners in self.edges[face]):
             return False
         return bool(
@@ -77,8 +85,12 @@ class Surface:
         return np.asarray(self.vertices[np.unique(self.faces[shell])])
 
     def hollow_m(self, shell: list[int], enough_m: float) -> float:
-        """How deep its deepest face is in its hull, or more. If convex, at most `enough_m`."""
-        points, middles = self.points(shell), self.corners[shell].mean(axis=1)
+        """Give an upper bound on how deep a shell's deepest face lies inside its hull.
+
+        For a convex shell, the result is at most `enough_m`.
+        """
+        points = self.points(shell)
+        middles = self.corners[shell].mean(axis=1)
 
         def depths_along(face: int) -> Points:
             normal = self.normals[face]
@@ -86,11 +98,14 @@ class Surface:
 
         by_area = np.array(shell)[np.argsort(-self.areas[shell], kind="stable")]
         spaced = by_area[:: len(shell) // _FIRST_DIRECTIONS + 1]
-        depths_m, tried = np.full(len(shell), np.inf), set()
+        depths_m = np.full(len(shell), np.inf)
+        tried = set()
         for face in np.union1d(by_area[:_FIRST_DIRECTIONS], spaced).tolist():
             depths_m = np.minimum(depths_m, depths_along(face))
         # A face may seem deep only because no direction so far was near its own.
-        while depths_m[deepest := int(depths_m.argmax())] > enough_m and deepest not in tried:
+        deepest = int(depths_m.argmax())
+        while depths_m[deepest] > enough_m and deepest not in tried:
             tried.add(deepest)
             depths_m = np.minimum(depths_m, depths_along(shell[deepest]))
+            deepest = int(depths_m.argmax())
         return float(depths_m.max())

@@ -1,8 +1,8 @@
-"""The joint contract: what a model was understood to be."""
+"""Builds the joint contract, which reports how a model's joints and bodies were understood."""
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import mujoco
 import numpy as np
@@ -18,6 +18,8 @@ _TYPES = {HINGE: "revolute", SLIDE: "prismatic", BALL: "spherical"}
 
 
 class JointContract(Struct, frozen=True):
+    """A joint as it is simulated: its type, links, axis and limits."""
+
     name: str
     type: str
     parent: str
@@ -34,6 +36,8 @@ class JointContract(Struct, frozen=True):
 
 
 class BodyContract(Struct, frozen=True):
+    """A body as it is simulated: its parent, its mass and whether it floats."""
+
     name: str
     parent: str
     mass_kg: float
@@ -41,7 +45,10 @@ class BodyContract(Struct, frozen=True):
 
 
 class BaseContract(Struct, frozen=True):
-    """`effective_track_m` is the track that explains how fast the base really turns."""
+    """The wheel geometry of a mobile base.
+
+    `effective_track_m` is the track that explains how fast the base really turns.
+    """
 
     device: str
     wheel_radius_m: float
@@ -50,6 +57,8 @@ class BaseContract(Struct, frozen=True):
 
 
 class ModelContract(Struct, frozen=True):
+    """The report on a whole model: its totals, findings, joints, bodies and mobile bases."""
+
     dof: int
     mass_kg: float
     base: Literal["fixed", "floating"]
@@ -59,8 +68,11 @@ class ModelContract(Struct, frozen=True):
     bases: list[BaseContract] = []
 
 
-def bodies_by_robot(model: Any) -> dict[str, list[int]]:
-    """A robot has each tree in which some name has its prefix. Parents come before children."""
+def bodies_by_robot(model: mujoco.MjModel) -> dict[str, list[int]]:
+    """Give the body ids of each robot, with parents before children.
+
+    A robot owns every kinematic tree in which some body's name has the robot's prefix.
+    """
     owners: dict[int, set[str]] = defaultdict(set)
     roots = model.body_rootid.tolist()
     for body, root in enumerate(roots):
@@ -74,9 +86,10 @@ def bodies_by_robot(model: Any) -> dict[str, list[int]]:
     return bodies
 
 
-def findings_of(model: Any, robots: Mapping[str, RobotSource]) -> list[Finding]:
-    """The findings of each robot, and of the world around them."""
-    findings, rest = [], set(range(model.nbody))
+def findings_of(model: mujoco.MjModel, robots: Mapping[str, RobotSource]) -> list[Finding]:
+    """Collect the findings of each robot, and of the world around them."""
+    findings = []
+    rest = set(range(model.nbody))
     owned = bodies_by_robot(model)
     for robot_id, robot in robots.items():
         bodies = set(owned[robot_id])
@@ -88,9 +101,9 @@ def findings_of(model: Any, robots: Mapping[str, RobotSource]) -> list[Finding]:
 
 
 def describe(
-    model: Any, data: Any, robots: Mapping[str, RobotSource], notes: list[str]
+    model: mujoco.MjModel, data: mujoco.MjData, robots: Mapping[str, RobotSource], notes: list[str]
 ) -> ModelContract:
-    """The robots' contract; with no robots, that of all that can move in the world."""
+    """Build the contract of the robots or, if there are none, of all that can move in the world."""
     mujoco.mj_kinematics(model, data)
     owned = bodies_by_robot(model)
     bodies = sorted({body for robot_id in robots for body in owned[robot_id]})
@@ -98,14 +111,16 @@ def describe(
         roots = {model.body_rootid[b] for b in range(model.nbody) if has_dofs(model, b)}
         bodies = [b for b in range(model.nbody) if model.body_rootid[b] in roots]
     prefix = f"{next(iter(robots))}/" if len(robots) == 1 else ""
-    joints, leader_of = np.flatnonzero(np.isin(model.jnt_bodyid, bodies)).tolist(), leaders(model)
+    joints = np.flatnonzero(np.isin(model.jnt_bodyid, bodies)).tolist()
+    leader_of = leaders(model)
     floating = {model.jnt_bodyid[j] for j in joints if model.jnt_type[j] == FREE}
 
     def body_name(body: int) -> str:
         return str(model.body(body).name.removeprefix(prefix)) or f"body_{body}"
 
     def joint_contract(index: int) -> JointContract:
-        joint, body = model.joint(index), model.jnt_bodyid[index]
+        joint = model.joint(index)
+        body = model.jnt_bodyid[index]
         robot_id, _, own_name = joint.name.partition("/")
         robot = robots.get(robot_id)
         axis = robot.joint_frame_axes.get(own_name) if robot else None
@@ -142,5 +157,5 @@ def describe(
     )
 
 
-def _rounded(axis: Any) -> Vec3:
+def _rounded(axis: np.ndarray) -> Vec3:
     return rotations.vec3(axis.round(12) + 0.0)

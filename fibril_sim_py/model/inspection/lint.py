@@ -1,8 +1,7 @@
-"""Things in a compiled model that are legal, and probably not what its author meant."""
+"""Finds things in a compiled model that are legal, but probably not what its author meant."""
 
 import math
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -14,14 +13,18 @@ from ...core.raycast.ray_fan import collides
 
 _NOT_A_ROLLING_WHEEL = ("steer", "swivel", "suspension", "pivot", "drop", "rocker")
 _SHEET_M = 0.002  # A hull that is thinner than this has no room for a hollow.
-_SMALLEST_ROBOT_M, _LARGEST_ROBOT_M = 0.005, 30.0
+_SMALLEST_ROBOT_M = 0.005
+_LARGEST_ROBOT_M = 30.0
 
 
-def examine(model: Any, bodies: Collection[int], prefix: str = "") -> list[Finding]:
+def examine(model: mujoco.MjModel, bodies: Collection[int], prefix: str = "") -> list[Finding]:
+    """Warn of suspicious joint limits, concave collision meshes and sizes among these bodies."""
+
     def body_name(body: int) -> str:
         return str(model.body(body).name.removeprefix(prefix)) or f"body {body}"
 
-    messages, is_own = [], np.zeros(model.nbody, bool)
+    messages = []
+    is_own = np.zeros(model.nbody, bool)
     is_own[list(bodies)] = True
     for joint in np.flatnonzero(is_own[model.jnt_bodyid] & model.jnt_limited).tolist():
         name = model.joint(joint).name.removeprefix(prefix)
@@ -31,7 +34,8 @@ def examine(model: Any, bodies: Collection[int], prefix: str = "") -> list[Findi
     concave: dict[str, None] = {}
     is_mesh = model.geom_type == int(mujoco.mjtGeom.mjGEOM_MESH)
     for geom in np.flatnonzero(collides(model) & is_mesh & is_own[model.geom_bodyid]):
-        body, mesh = model.geom_bodyid[geom], model.geom_dataid[geom]
+        body = model.geom_bodyid[geom]
+        mesh = model.geom_dataid[geom]
         if mesh not in meshes:
             meshes[mesh] = _is_concave(model, mesh)
         if meshes[mesh]:
@@ -43,7 +47,10 @@ def examine(model: Any, bodies: Collection[int], prefix: str = "") -> list[Findi
         )
     for root in {model.body_rootid[b] for b in bodies if model.body_dofnum[b]}:
         radii = model.geom_rbound[(model.body_rootid == root)[model.geom_bodyid]]
-        if len(radii) and not _SMALLEST_ROBOT_M <= (size_m := 2 * radii.max()) <= _LARGEST_ROBOT_M:
+        if not len(radii):
+            continue
+        size_m = 2 * radii.max()
+        if not _SMALLEST_ROBOT_M <= size_m <= _LARGEST_ROBOT_M:
             messages.append(
                 f'the largest part of "{body_name(root)}" is {size_m:.3g} m across; '
                 "check the length unit and each mesh's scale"
@@ -51,7 +58,8 @@ def examine(model: Any, bodies: Collection[int], prefix: str = "") -> list[Findi
     return [Finding("warning", message) for message in dict.fromkeys(messages)]
 
 
-def _of_limits(model: Any, joint: int, name: str, child: str) -> Iterator[str]:
+def _of_limits(model: mujoco.MjModel, joint: int, name: str, child: str) -> Iterator[str]:
+    """Yield a warning if a joint's limits seem to be in the wrong unit, or would stop a wheel."""
     lower, upper = model.jnt_range[joint]
     reach = max((abs(end) for end in (lower, upper) if abs(end) < 1e6), default=0.0)
     if model.jnt_type[joint] == HINGE:
@@ -68,17 +76,18 @@ def _of_limits(model: Any, joint: int, name: str, child: str) -> Iterator[str]:
         yield f"its limits, {lower:g} to {upper:g} m, look like centimetres or millimetres"
 
 
-def _is_level(model: Any, joint: int) -> bool:
-    """Whether its axis is, as the model is drawn. An upright one steers."""
-    axis, body = rotations.vec3(model.jnt_axis[joint]), model.jnt_bodyid[joint]
+def _is_level(model: mujoco.MjModel, joint: int) -> bool:
+    """Tell whether a joint's axis is near horizontal as drawn. A vertical axis steers."""
+    axis = rotations.vec3(model.jnt_axis[joint])
+    body = model.jnt_bodyid[joint]
     while body:
         axis = rotations.rotate(rotations.quat(model.body_quat[body]), axis)
         body = model.body_parentid[body]
     return abs(axis[2]) < 0.7
 
 
-def _is_concave(model: Any, mesh: int) -> bool:
-    """Whether the mesh fills little of its hull, or leaves much of the hull's surface open."""
+def _is_concave(model: mujoco.MjModel, mesh: int) -> bool:
+    """Tell whether a mesh fills little of its hull, or leaves much of the hull's surface open."""
     if (start := model.mesh_graphadr[mesh]) < 0:
         return False
     points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]].astype(float)
@@ -91,6 +100,7 @@ def _is_concave(model: Any, mesh: int) -> bool:
         normals = np.cross(b - a, c - a)
         return abs(np.sum(a * normals)) / 6, np.linalg.norm(normals, axis=1).sum() / 2
 
-    (volume, area), (hull_volume, hull_area) = map(volume_and_area, (faces, hull.reshape(-1, 3)))
+    volume, area = volume_and_area(faces)
+    hull_volume, hull_area = volume_and_area(hull.reshape(-1, 3))
     is_sheet = hull_volume < hull_area * _SHEET_M / 2
     return (volume < 0.7 * hull_volume and not is_sheet) or area < 0.9 * hull_area

@@ -1,1 +1,1 @@
-"""Nav2 maps: as walls, and cut from a world."""
+"""Builds walls from a Nav2 map, and slices a world into a Nav2 map."""

@@ -1,4 +1,4 @@
-"""A map's YAML file, read as Nav2's map server reads it."""
+"""Reads a map's YAML file as Nav2's map server does."""
 
 import contextlib
 from typing import Any
@@ -8,12 +8,12 @@ from msgspec import Struct
 from ...core.data.config import Name, Positive
 from ...errors import unknown
 
-_TRUTHS = dict.fromkeys(("y", "yes", "true", "on"), True)
-_TRUTHS |= dict.fromkeys(("n", "no", "false", "off"), False)
+_BOOLEANS = dict.fromkeys(("y", "yes", "true", "on"), True)
+_BOOLEANS |= dict.fromkeys(("n", "no", "false", "off"), False)
 
 
 class MapFile(Struct, frozen=True, kw_only=True):
-    """Like Nav2, we pass over any other keys."""
+    """The keys of a map's YAML file. As in Nav2, any other keys are ignored."""
 
     image: Name
     resolution: Positive
@@ -24,16 +24,17 @@ class MapFile(Struct, frozen=True, kw_only=True):
     mode: str = "trinary"
 
     def __post_init__(self) -> None:
-        if self.mode.lower() not in (modes := ("trinary", "scale", "raw")):
+        modes = ("trinary", "scale", "raw")
+        if self.mode.lower() not in modes:
             raise ValueError(unknown("mode", self.mode, modes))
 
     def doubts(self) -> list[str]:
-        """What Nav2 takes, and its author cannot have meant."""
-        found = [
-            f"its {key} is {value:g}, but is a share from 0 to 1"
-            for key in ("occupied_thresh", "free_thresh")
-            if not 0 <= (value := getattr(self, key)) <= 1
-        ]
+        """List the settings that Nav2 accepts, but that the map's author cannot have meant."""
+        found = []
+        for key in ("occupied_thresh", "free_thresh"):
+            value = getattr(self, key)
+            if not 0 <= value <= 1:
+                found.append(f"its {key} is {value:g}, but is a share from 0 to 1")
         if not found and self.free_thresh > self.occupied_thresh:
             found.append("its free_thresh is above its occupied_thresh; are they swapped?")
         if self.origin[2]:
@@ -45,13 +46,16 @@ class MapFile(Struct, frozen=True, kw_only=True):
 
 
 def typed(data: Any) -> Any:
-    """To Nav2 each value is text, quoted or not, until its key says what it is."""
+    """Convert the values of a parsed map file to the types that their keys call for.
+
+    Nav2 treats each value as text, quoted or not, until its key says what it is.
+    """
     if not isinstance(data, dict):
         return data
     numbers = ("resolution", "origin", "occupied_thresh", "free_thresh", "negate")
     values = data | {key: _number(data[key]) for key in numbers if key in data}
     if isinstance(negate := values.get("negate"), str):
-        values["negate"] = _TRUTHS.get(negate.lower(), negate)
+        values["negate"] = _BOOLEANS.get(negate.lower(), negate)
     elif isinstance(negate, float) and negate.is_integer():
         values["negate"] = int(negate)
     return values

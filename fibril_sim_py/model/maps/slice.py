@@ -1,4 +1,4 @@
-"""The Nav2 map of a world: its fixed scenery, cut at one height."""
+"""Makes the Nav2 map of a world by cutting its fixed scenery at one height."""
 
 import math
 from collections.abc import Iterator
@@ -18,22 +18,26 @@ _GEOM = mujoco.mjtGeom
 
 
 class Grid(NamedTuple):
-    """Row 0 is the bottom, and `origin_m` the outer corner of its first cell."""
+    """An occupancy grid. Row 0 is the bottom, and `origin_m` is the first cell's outer corner."""
 
     occupied: NDArray[np.bool_]
     origin_m: tuple[float, float]
     resolution_m: float
 
 
-def slice_world(model: Any, data: Any, height_m: float, resolution_m: float) -> Grid:
+def slice_world(
+    model: mujoco.MjModel, data: mujoco.MjData, height_m: float, resolution_m: float
+) -> Grid:
     mujoco.mj_kinematics(model, data)
     boxes = {}
     for geom in np.flatnonzero(ray_targets(model)).tolist():
         body = int(model.geom_bodyid[geom])
         if has_dofs(model, body) or is_mocap(model, body):
             continue
-        axes, box = data.geom_xmat[geom].reshape(3, 3), model.geom_aabb[geom]
-        centre, reach = data.geom_xpos[geom] + axes @ box[:3], np.abs(axes) @ box[3:]
+        axes = data.geom_xmat[geom].reshape(3, 3)
+        box = model.geom_aabb[geom]
+        centre = data.geom_xpos[geom] + axes @ box[:3]
+        reach = np.abs(axes) @ box[3:]
         if model.geom_type[geom] != _GEOM.mjGEOM_PLANE and abs(centre[2] - height_m) <= reach[2]:
             boxes[geom] = np.array([centre[:2] - reach[:2], centre[:2] + reach[:2]])
     if not boxes:
@@ -50,8 +54,17 @@ def slice_world(model: Any, data: Any, height_m: float, resolution_m: float) -> 
     return grid
 
 
-def _draw(grid: Grid, model: Any, data: Any, geom: int, box: np.ndarray, height_m: float) -> None:
-    position, axes = data.geom_xpos[geom], data.geom_xmat[geom].reshape(3, 3)
+def _draw(
+    grid: Grid,
+    model: mujoco.MjModel,
+    data: mujoco.MjData,
+    geom: int,
+    box: np.ndarray,
+    height_m: float,
+) -> None:
+    """Mark the cells that a geom occupies at this height. `box` bounds the geom in X and Y."""
+    position = data.geom_xpos[geom]
+    axes = data.geom_xmat[geom].reshape(3, 3)
     if model.geom_type[geom] == _GEOM.mjGEOM_MESH:
         for start, end in cut_mesh(model, model.geom_dataid[geom], position, axes, height_m):
             count = math.ceil(2 * math.dist(start, end) / grid.resolution_m) + 1
@@ -63,38 +76,41 @@ def _draw(grid: Grid, model: Any, data: Any, geom: int, box: np.ndarray, height_
     plane = np.stack([columns + 0.5, rows + 0.5], axis=-1) * grid.resolution_m + grid.origin_m
     points = np.dstack([plane, np.full(rows.shape, height_m)])
     if model.geom_type[geom] == _GEOM.mjGEOM_HFIELD:
-        above, down = np.array([0, 0, 1e3]), np.array([0, 0, -1.0])
+        above = np.array([0, 0, 1e3])
+        down = np.array([0, 0, -1.0])
         drops = [
             mujoco.mj_rayHfield(model, data, geom, p + above, down) for p in points.reshape(-1, 3)
         ]
         inside = (np.abs(np.array(drops) - 500) <= 500).reshape(rows.shape)
     else:
         # A wall or a leg thinner than a cell must not slip between the cells' centres.
-        least_m = grid.resolution_m / 2 * np.abs(axes[:2]).sum(axis=0)
+        min_size_m = grid.resolution_m / 2 * np.abs(axes[:2]).sum(axis=0)
         inside = _is_inside(
-            model.geom_type[geom], model.geom_size[geom], least_m, (points - position) @ axes
+            model.geom_type[geom], model.geom_size[geom], min_size_m, (points - position) @ axes
         )
     grid.occupied[rows[inside], columns[inside]] = True
 
 
-def _is_inside(kind: int, size: np.ndarray, least_m: np.ndarray, local: np.ndarray) -> Any:
-    radius_m = max(size[0], least_m.max() * math.sqrt(2))
+def _is_inside(kind: int, size: np.ndarray, min_size_m: np.ndarray, local: np.ndarray) -> Any:
+    """Tell which points, given in a primitive geom's frame, are inside that geom."""
+    radius_m = max(size[0], min_size_m.max() * math.sqrt(2))
     if kind == _GEOM.mjGEOM_SPHERE:
         return np.linalg.norm(local, axis=-1) <= radius_m
     if kind == _GEOM.mjGEOM_ELLIPSOID:
-        return np.linalg.norm(local / np.maximum(size, least_m), axis=-1) <= 1
-    across, along = np.linalg.norm(local[..., :2], axis=-1), np.abs(local[..., 2])
+        return np.linalg.norm(local / np.maximum(size, min_size_m), axis=-1) <= 1
+    across = np.linalg.norm(local[..., :2], axis=-1)
+    along = np.abs(local[..., 2])
     if kind == _GEOM.mjGEOM_CYLINDER:
-        return (across <= radius_m) & (along <= max(size[1], least_m[2]))
+        return (across <= radius_m) & (along <= max(size[1], min_size_m[2]))
     if kind == _GEOM.mjGEOM_CAPSULE:
         return np.hypot(across, np.maximum(along - size[1], 0)) <= radius_m
-    return (np.abs(local) <= np.maximum(size, least_m) + 1e-9).all(axis=-1)
+    return (np.abs(local) <= np.maximum(size, min_size_m) + 1e-9).all(axis=-1)
 
 
 def cut_mesh(
-    model: Any, mesh: int, position: np.ndarray, axes: np.ndarray, height_m: float
+    model: mujoco.MjModel, mesh: int, position: np.ndarray, axes: np.ndarray, height_m: float
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The segments in which the faces cross the plane: the outline that a lidar sees."""
+    """Yield the segments where a mesh's faces cross the plane: the outline that a lidar sees."""
     points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]] @ axes.T
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     triangles = (points + position)[faces]

@@ -1,4 +1,4 @@
-"""A Nav2 map as walls."""
+"""Turns a Nav2 map into a world of walls."""
 
 import io
 import xml.etree.ElementTree as ET
@@ -20,7 +20,7 @@ Rectangle = tuple[int, int, int, int]  # Left, bottom, right and top; the last t
 
 
 def occupied_cells(settings: MapFile, image_path: Path) -> NDArray[np.bool_]:
-    """Which cells Nav2 reads as certainly occupied. Row 0 is the bottom of the picture."""
+    """Tell which cells Nav2 reads as certainly occupied. Row 0 is the bottom of the image."""
     from PIL import Image, UnidentifiedImageError
 
     data = read_bytes(image_path, MAX_ASSET_BYTES)
@@ -31,10 +31,12 @@ def occupied_cells(settings: MapFile, image_path: Path) -> NDArray[np.bool_]:
         if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
             raise ValueError("it has 32-bit or signed pixels; save it with 8 bits, as PGM or PNG")
         if image.mode.startswith("I"):
-            grey, opaque = np.asarray(image) >> 8, np.True_
+            grey = np.asarray(image) >> 8
+            opaque = np.True_
         else:
             pixels = np.asarray(image.convert("RGBA").convert("LA"))
-            grey, opaque = pixels[..., 0], pixels[..., 1] == 255
+            grey = pixels[..., 0]
+            opaque = pixels[..., 1] == 255
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         cause = "it is not PGM or PNG" if isinstance(error, UnidentifiedImageError) else error
         raise BadInputError(f"cannot read the map image {image_path}: {cause}") from None
@@ -48,16 +50,22 @@ def occupied_cells(settings: MapFile, image_path: Path) -> NDArray[np.bool_]:
 
 def merge(cells: NDArray[np.bool_]) -> list[Rectangle]:
     """Cover the cells with few rectangles. They may overlap, so a crossing cuts no wall in two."""
-    uncovered, rectangles = cells.copy(), []
+    uncovered = cells.copy()
+    rectangles = []
 
     def run(line: NDArray[np.bool_], at: int) -> tuple[int, int]:
-        before, after = line[at::-1], line[at:]
+        """Give the start and the exclusive end of the run of occupied cells around `at`."""
+        before = line[at::-1]
+        after = line[at:]
         back = len(before) if before.all() else int(before.argmin())
-        return at - back + 1, at + (len(after) if after.all() else int(after.argmin()))
+        ahead = len(after) if after.all() else int(after.argmin())
+        return at - back + 1, at + ahead
 
     def grow(grid: NDArray[np.bool_], row: int, column: int) -> Rectangle:
+        """Grow a rectangle from a cell, first along its row and then up and down."""
         left, right = run(grid[row], column)
-        bottom, top = row, row + 1
+        bottom = row
+        top = row + 1
         while top < len(grid) and grid[top, left:right].all():
             top += 1
         while bottom and grid[bottom - 1, left:right].all():
@@ -65,7 +73,8 @@ def merge(cells: NDArray[np.bool_]) -> list[Rectangle]:
         return left, bottom, right, top
 
     for row in np.flatnonzero(cells.any(axis=1)).tolist():
-        while uncovered[row, column := int(uncovered[row].argmax())]:
+        while uncovered[row].any():
+            column = int(uncovered[row].argmax())
             bottom, left, top, right = grow(cells.T, column, row)
             best = max(
                 (grow(cells, row, column), (left, bottom, right, top)),
@@ -79,12 +88,13 @@ def merge(cells: NDArray[np.bool_]) -> list[Rectangle]:
 
 
 def world_mjcf(settings: MapFile, image_path: Path, wall_height_m: float) -> str:
-    """A floor, and a body called `map` that holds the walls."""
+    """Write the MJCF of a world with a floor, and a body called `map` that holds the walls."""
     root = ET.fromstring(FLOOR_MJCF)
     x_m, y_m, yaw_rad = settings.origin
     pose = {"pos": numbers((x_m, y_m, 0)), "quat": numbers(rotations.from_yaw(yaw_rad))}
     walls = ET.SubElement(root.findall("worldbody")[0], "body", {"name": "map", **pose})
-    half_m, half_height_m = settings.resolution / 2, wall_height_m / 2
+    half_m = settings.resolution / 2
+    half_height_m = wall_height_m / 2
     for left, bottom, right, top in merge(occupied_cells(settings, image_path)):
         centre = numbers(((left + right) * half_m, (bottom + top) * half_m, half_height_m))
         size = numbers(((right - left) * half_m, (top - bottom) * half_m, half_height_m))

@@ -1,1 +1,1 @@
-"""Mesh files and their textures, turned into the forms that MuJoCo reads."""
+"""Converts mesh files and their textures into the forms that MuJoCo reads."""

@@ -1,10 +1,10 @@
-"""COLLADA. As in ROS and Gazebo, its unit applies and its up axis does not."""
+"""Reads COLLADA meshes. As in ROS and Gazebo, the file's unit applies and its up axis does not."""
 
 import copy
 import io
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from ...core.math.linalg import product
 from ...errors import BadInputError
 from ...files.xml import parse_xml, without_asides
 from .parts import MAX_TRIANGLES, Beside, Look, Part
+
+if TYPE_CHECKING:
+    from collada import Collada
 
 _LOOKS = ("library_images", "library_effects", "library_materials")
 _MAX_NODES = 1_000_000
@@ -21,7 +24,8 @@ def read_collada(data: bytes, beside: Beside) -> list[Part]:
     root = parse_xml(without_asides(data), "COLLADA")
     if root.find("scene") is None:
         raise BadInputError("it has no <scene>")
-    looks, bindings = _looks(root, beside), list[dict[str | None, Look]]()
+    looks = _looks(root, beside)
+    bindings = list[dict[str | None, Look]]()
     # The parser drops a part whose material is broken, so it gets none, and we bind them here.
     for instance in root.iter("instance_geometry"):
         instance.set("binding", str(len(bindings)))
@@ -35,7 +39,8 @@ def read_collada(data: bytes, beside: Beside) -> list[Part]:
     root[:] = [child for child in root if child.tag not in _LOOKS]
     document = _load(root)
     unit_m = document.assetInfo.unitmeter or 1.0
-    parts, triangles = [], 0
+    parts = []
+    triangles = 0
     for name, matrix, node in _geometries(document.scene.nodes, np.diag([*[unit_m] * 3, 1.0])):
         bound = bindings[int(node.xmlnode.get("binding"))]
         for primitive in node.geometry.primitives:
@@ -47,13 +52,14 @@ def read_collada(data: bytes, beside: Beside) -> list[Part]:
     return parts
 
 
-def _load(root: ET.Element) -> Any:
+def _load(root: ET.Element) -> "Collada":
     from collada import Collada, DaeError
 
     return Collada(io.BytesIO(ET.tostring(root)), ignore=[DaeError])
 
 
 def _looks(root: ET.Element, beside: Beside) -> dict[str, Look]:
+    """Give the colour or texture of each material, by the material's id."""
     only = copy.copy(root)
     only[:] = [child for child in root if child.tag in _LOOKS]
     try:
@@ -70,8 +76,8 @@ def _looks(root: ET.Element, beside: Beside) -> dict[str, Look]:
     return looks
 
 
-def _geometries(nodes: list[Any], matrix: Any) -> Iterator[tuple[str, Any, Any]]:
-    """Each instance of a geometry, with the name and the matrix of its node."""
+def _geometries(nodes: list[Any], matrix: np.ndarray) -> Iterator[tuple[str, np.ndarray, Any]]:
+    """Yield each instance of a geometry, after the name and the matrix of its node."""
     waiting = [("", matrix, node) for node in reversed(nodes)]
     for _ in range(_MAX_NODES):
         if not waiting:

@@ -1,4 +1,4 @@
-"""A mesh file as a list of parts, each with one look."""
+"""Represents a mesh file as a list of parts, each with one colour or texture."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -14,14 +14,17 @@ Beside = Callable[[str], bytes | None]
 
 
 class Look(NamedTuple):
-    """`image` is a file's content, in any format. The colour tints it."""
+    """The colour and texture of a surface.
+
+    `image` is the content of an image file, in any format. The colour tints it.
+    """
 
     rgba: tuple[float, ...] | None = None
     image: bytes | None = None
 
 
 class Part(NamedTuple):
-    """`uv` is for each corner of each face, with v upwards."""
+    """A triangle mesh with one look. `uv` is given for each corner of each face, with v upwards."""
 
     name: str
     vertices: NDArray[np.float64]
@@ -30,8 +33,12 @@ class Part(NamedTuple):
     uv: NDArray[np.float32] | None = None
 
     def moved(self, matrix: ArrayLike) -> "Part":
-        """A matrix that mirrors would turn it inside out, so then the faces are turned too."""
-        linear, offset = np.asarray(matrix)[:3, :3], np.asarray(matrix)[:3, 3]
+        """Give the part transformed by a 4x4 matrix.
+
+        A matrix that mirrors would turn the part inside out, so the faces are then reversed too.
+        """
+        linear = np.asarray(matrix)[:3, :3]
+        offset = np.asarray(matrix)[:3, 3]
         part = self._replace(vertices=product(self.vertices, linear.T) + offset)
         if product(linear[0], np.cross(linear[1], linear[2])) >= 0:
             return part
@@ -40,7 +47,7 @@ class Part(NamedTuple):
 
 
 def joined(parts: Sequence[Part]) -> Part:
-    """With the name and look of the first, and no vertex that is not used."""
+    """Merge parts into one that has the name and look of the first, and no unused vertices."""
     firsts = np.cumsum([0, *(len(part.vertices) for part in parts[:-1])])
     faces = np.concatenate([part.faces + first for part, first in zip(parts, firsts, strict=True)])
     used, faces = np.unique(faces, return_inverse=True)

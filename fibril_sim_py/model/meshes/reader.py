@@ -1,4 +1,4 @@
-"""A mesh file of any format, as the shapes that collide or that show it."""
+"""Reads a mesh file of any format into collision or visual shapes."""
 
 import dataclasses
 from collections import defaultdict
@@ -17,22 +17,27 @@ from .scenes import as_ascii, read_scene
 from .storing import MAX_STL_FACES, add_textured, add_triangles, make_usable
 from .textures import add_texture
 
-# Those that MuJoCo cannot always read as they are.
+# The formats that MuJoCo cannot always read as they are.
 SUFFIXES = (".stl", ".dae", ".ply", ".glb", ".gltf")
-MAX_LOOKS = 64  # Of one file. The parts of any further ones share a colour.
+MAX_LOOKS = 64  # Per file. Parts with any further looks share one colour.
 _IMAGE_FOLDERS = ("", "../materials/textures/", "../textures/")
 
 
 class MeshReader:
-    """`warn` hears of each texture that is left out."""
+    """Reads and caches mesh files, and stores their triangles and textures among the assets.
+
+    It calls `warn` for each texture that is left out.
+    """
 
     def __init__(self, resolver: Resolver, assets: Assets, warn: Callable[[str], None]) -> None:
-        self._resolver, self._assets, self._warn = resolver, assets, warn
+        self._resolver = resolver
+        self._assets = assets
+        self._warn = warn
         self._parts: dict[tuple[Path, bool], list[Part]] = {}
         self._textures: dict[tuple[bytes, bool], str | None] = {}
 
     def add_file(self, path: Path) -> str:
-        """Store all of it among the assets, with no looks, and give its name there."""
+        """Store a whole mesh file among the assets, without its looks, and give its asset name."""
         if path.suffix.lower() == ".stl":
             data = read_bytes(path, MAX_ASSET_BYTES)
             faces = int.from_bytes(data[80:84], "little")
@@ -42,7 +47,10 @@ class MeshReader:
         return add_triangles(whole.vertices, whole.faces, self._assets)
 
     def shapes(self, path: Path, shape: Shape) -> list[Shape]:
-        """`shape` gives the pose, the scale, and the look of what has none of its own."""
+        """Give the shapes of a mesh file.
+
+        `shape` supplies the pose, the scale, and the look of any part that has none of its own.
+        """
         if not shape.collides and path.suffix.lower() != ".stl":
             return self.shown(self.parts(path, True), shape, path)
         shape = dataclasses.replace(shape, mesh=self.add_file(path), texture=None)
@@ -50,19 +58,22 @@ class MeshReader:
         return [shape]
 
     def shown(self, parts: Sequence[Part], shape: Shape, path: Path) -> list[Shape]:
-        """One shape for each look."""
+        """Give one visual shape for each look among the parts."""
         groups: dict[tuple[Look, bool], list[Part]] = defaultdict(list)
         for part in parts:
             key = part.look, part.uv is None or not part.look.image
-            groups[key if key in groups or len(groups) < MAX_LOOKS else (Look(), True)].append(part)
-        shapes, flaw = [], BadInputError(f"the mesh {path} has no triangles")
+            if key not in groups and len(groups) >= MAX_LOOKS:
+                key = Look(), True
+            groups[key].append(part)
+        shapes = []
+        failure = BadInputError(f"the mesh {path} has no triangles")
         for (look, _), group in groups.items():
             try:
-                shapes.append(self._dressed(joined(group), look, shape, path))
+                shapes.append(self._visual_shape(joined(group), look, shape, path))
             except BadInputError as error:
-                flaw = error
+                failure = error
         if not shapes:
-            raise flaw
+            raise failure
         return shapes
 
     def parts(self, path: Path, with_looks: bool) -> list[Part]:
@@ -71,6 +82,7 @@ class MeshReader:
         return self._parts[path, with_looks]
 
     def texture(self, image: bytes, where: Path, square: bool = False) -> str | None:
+        """Store an image as a texture and give its asset name, or warn and give None."""
         if (image, square) not in self._textures:
             try:
                 self._textures[image, square] = add_texture(image, self._assets, square)
@@ -79,10 +91,11 @@ class MeshReader:
                 self._warn(f"{where.name}: {error}, so it is left out")
         return self._textures[image, square]
 
-    def _dressed(self, part: Part, look: Look, plain: Shape, path: Path) -> Shape:
+    def _visual_shape(self, part: Part, look: Look, plain: Shape, path: Path) -> Shape:
         shape = dataclasses.replace(plain, rgba=look.rgba or plain.rgba, texture=None)
         if look.image and part.uv is not None and (texture := self.texture(look.image, path)):
-            shape.texture, shape.rgba = texture, look.rgba
+            shape.texture = texture
+            shape.rgba = look.rgba
             shape.mesh = add_textured(part.vertices, part.faces, part.uv, self._assets)
         else:
             shape.mesh = add_triangles(part.vertices, part.faces, self._assets)
@@ -90,28 +103,32 @@ class MeshReader:
         return shape
 
     def _beside(self, mesh: Path, with_looks: bool) -> Beside:
-        """Exporters write paths of their own machine, so a file is also looked for by its name."""
+        """Make a function that reads the files that a mesh refers to.
+
+        Exporters write paths of their own machine, so a file is also looked for by its name alone.
+        """
 
         def read(reference: str) -> bytes | None:
             reference = unquote(reference).replace("\\", "/")
             name = PurePosixPath(reference).name
             if not (with_looks or name.lower().endswith(".bin")):
                 return None
-            flaw = "it is not there"
+            failure = "it is not there"
             for place in (reference, *(folder + name for folder in _IMAGE_FOLDERS)):
                 try:
                     if (file := self._resolver.path(place, mesh.parent)).is_file():
                         return read_bytes(file, MAX_ASSET_BYTES)
                 except (BadInputError, OSError) as error:
-                    flaw = str(error)
-            self._warn(f'{mesh.name} shows plain colours in place of "{name}": {flaw}')
+                    failure = str(error)
+            self._warn(f'{mesh.name} shows plain colours in place of "{name}": {failure}')
             return None
 
         return read
 
 
 def _read(path: Path, beside: Beside) -> list[Part]:
-    data, suffix = read_bytes(path, MAX_ASSET_BYTES), path.suffix.lower()
+    data = read_bytes(path, MAX_ASSET_BYTES)
+    suffix = path.suffix.lower()
     if suffix == ".stl":
         data = _whole_stl(data, path)
     if suffix not in (*SUFFIXES, ".obj"):
@@ -126,7 +143,10 @@ def _read(path: Path, beside: Beside) -> list[Part]:
 
 
 def _whole_stl(data: bytes, path: Path) -> bytes:
-    """A binary one's header may start like a text."""
+    """Check that an STL file is complete, and give the content to parse.
+
+    The header of a binary file may start like a text file.
+    """
     is_text = b"\0" not in data[:4096] and b"solid" in data[:16].lower()
     if is_text and b"endsolid" in data[-4096:].lower():
         return as_ascii(data)

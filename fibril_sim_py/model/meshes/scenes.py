@@ -1,4 +1,4 @@
-"""STL, OBJ, PLY and glTF, through trimesh."""
+"""Reads STL, OBJ, PLY and glTF meshes through trimesh."""
 
 import io
 import re
@@ -16,6 +16,8 @@ def read_scene(data: bytes, suffix: str, beside: Beside) -> list[Part]:
     import trimesh
 
     class Files(trimesh.resolvers.ZipResolver):
+        """Makes trimesh read the files that a mesh refers to through `beside`."""
+
         def get(self, name: str) -> bytes:
             name = _MAP_OPTIONS.sub("", name.strip())
             if (content := beside(name)) is None:
@@ -32,7 +34,8 @@ def read_scene(data: bytes, suffix: str, beside: Beside) -> list[Part]:
     parts = []
     for node in scene.graph.nodes_geometry:
         matrix, name = scene.graph[node]
-        if len(getattr(mesh := scene.geometry[name], "faces", ())):
+        mesh = scene.geometry[name]
+        if len(getattr(mesh, "faces", ())):
             part = Part(str(node), np.asarray(mesh.vertices), np.asarray(mesh.faces), _look(mesh))
             if getattr(mesh.visual, "uv", None) is not None:
                 part = part._replace(uv=np.asarray(mesh.visual.uv, np.float32)[part.faces])
@@ -41,7 +44,10 @@ def read_scene(data: bytes, suffix: str, beside: Beside) -> list[Part]:
 
 
 def as_ascii(data: bytes) -> bytes:
-    """Only names and comments hold anything else, in whatever encoding their exporter liked."""
+    """Replace the bytes that are not ASCII.
+
+    Only names and comments hold such bytes, in whatever encoding the exporter used.
+    """
     return data.removeprefix(b"\xef\xbb\xbf").decode("ascii", "replace").encode("ascii", "replace")
 
 
@@ -59,10 +65,10 @@ def _look(mesh: Any) -> Look:
         return Look()
     if material.image and material.image.format and (image := _content(material.image)):
         return Look(image=image)
-    is_the_parser_s_own = "kd" not in material.kwargs
-    return Look() if is_the_parser_s_own else Look(tuple((material.diffuse / 255).tolist()))
+    is_parser_default = "kd" not in material.kwargs
+    return Look() if is_parser_default else Look(tuple((material.diffuse / 255).tolist()))
 
 
 def _content(image: Any) -> bytes | None:
-    """The parser has opened it from memory, and has not yet read it."""
+    """Give the file content of an image that the parser has opened from memory but not yet read."""
     return bytes(image.fp.getvalue()) if image and image.fp else None

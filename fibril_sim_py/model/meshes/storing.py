@@ -1,4 +1,4 @@
-"""Triangles among a model's assets."""
+"""Stores triangle meshes among a model's assets."""
 
 import io
 from typing import Any
@@ -19,7 +19,9 @@ _STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare"
 
 
 def add_triangles(vertices: ArrayLike, faces: ArrayLike, assets: Assets) -> str:
-    points, triangles = np.asarray(vertices, dtype=float), np.asarray(faces, dtype=int)
+    """Store an untextured mesh in a format that MuJoCo can read, and give its asset name."""
+    points = np.asarray(vertices, dtype=float)
+    triangles = np.asarray(faces, dtype=int)
     if not len(triangles) or not (np.abs(points) < 1e30).all():
         raise BadInputError("a mesh needs a face, and finite vertices")
     if len(triangles) > MAX_STL_FACES:
@@ -35,7 +37,10 @@ def add_triangles(vertices: ArrayLike, faces: ArrayLike, assets: Assets) -> str:
 
 
 def add_textured(vertices: ArrayLike, faces: ArrayLike, uv: ArrayLike, assets: Assets) -> str:
-    """`uv` is for each corner of each face, with v upwards; MuJoCo's goes down."""
+    """Store a mesh with texture coordinates, and give its asset name.
+
+    `uv` is given for each corner of each face, with v upwards. MuJoCo's v goes down.
+    """
     corners = np.asarray(vertices)[np.asarray(faces)].reshape(-1, 3)
     flipped = np.reshape(uv, (-1, 2)) * (1, -1) + (0, 1)
     if not (np.abs(corners) < 1e30).all():
@@ -44,7 +49,7 @@ def add_textured(vertices: ArrayLike, faces: ArrayLike, uv: ArrayLike, assets: A
 
 
 def _add_msh(corners: NDArray[np.floating], uv: ArrayLike | None, assets: Assets) -> str:
-    """In MuJoCo's own binary format, which wants four vertices or more."""
+    """Store a mesh in MuJoCo's own binary format, which needs at least four vertices."""
     rows = np.ascontiguousarray(corners if uv is None else np.hstack([corners, uv]), "<f4")
     distinct, faces = np.unique(rows.view(f"V{rows.strides[0]}").ravel(), return_inverse=True)
     rows = distinct.view("<f4").reshape(len(distinct), -1)
@@ -55,7 +60,7 @@ def _add_msh(corners: NDArray[np.floating], uv: ArrayLike | None, assets: Assets
 
 
 def _corners_of(name: str, assets: Assets) -> Any:
-    """Those of each face of an STL or MSH file that was stored here."""
+    """Give the corners of each face of an STL or MSH file that this module has stored."""
     data = assets.files[name]
     if name.endswith(".stl"):
         return np.frombuffer(data, dtype=_STL_FACE, offset=84)["corners"]
@@ -65,7 +70,7 @@ def _corners_of(name: str, assets: Assets) -> Any:
 
 
 def make_usable(shape: Shape, assets: Assets) -> None:
-    """Refuse a mesh with no area, and thicken a flat one that collides: it has no hull."""
+    """Refuse a mesh with no area, and thicken a flat collision mesh, which would have no hull."""
     if not shape.mesh or shape.mesh.endswith(".obj"):
         return
     corners = _corners_of(shape.mesh, assets) * np.array(shape.size)
@@ -73,7 +78,8 @@ def make_usable(shape: Shape, assets: Assets) -> None:
     areas = np.sqrt(np.square(normals).sum(axis=1)) / 2
     if not _MIN_AREA_M2 < areas.sum() < np.inf:
         raise BadInputError("its mesh has no area; check the mesh and its scale")
-    points, normal = corners.reshape(-1, 3), rotations.unit(normals[areas.argmax()])
+    points = corners.reshape(-1, 3)
+    normal = rotations.unit(normals[areas.argmax()])
     if shape.collides and np.ptp(product(points, normal)) < 1e-6 * np.ptp(points, axis=0).max():
         half = np.multiply(normal, _SHEET_M / 2)
         points = np.concatenate([points + half, points[::-1] - half])

@@ -1,4 +1,4 @@
-"""Images as textures, which MuJoCo takes as PNG."""
+"""Stores images as textures, which MuJoCo takes as PNG."""
 
 import io
 import warnings
@@ -11,7 +11,10 @@ _FORMATS = ("PNG", "JPEG", "TGA", "BMP", "TIFF", "GIF", "DDS", "WEBP")
 
 
 def add_texture(data: bytes, assets: Assets, square: bool = False) -> str:
-    """Gives its name among the assets. A shape with no texture coordinates needs a square one."""
+    """Store an image as a PNG and give its asset name.
+
+    A shape with no texture coordinates needs a `square` texture.
+    """
     from PIL import Image
 
     try:
@@ -22,7 +25,8 @@ def add_texture(data: bytes, assets: Assets, square: bool = False) -> str:
             if image.format == "PNG" and image.size == size:
                 image.verify()
                 return assets.add(data, ".png")
-            image.convert("RGB").resize(size).save(file := io.BytesIO(), "PNG", compress_level=2)
+            file = io.BytesIO()
+            image.convert("RGB").resize(size).save(file, "PNG", compress_level=2)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         raise BadInputError("a texture is not a whole PNG, JPEG, TGA, BMP or DDS image") from None
     return assets.add(file.getvalue(), ".png")

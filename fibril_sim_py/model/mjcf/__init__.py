@@ -1,1 +1,1 @@
-"""MJCF: read with its includes, and written from a description."""
+"""Reads MJCF with its includes, and writes MJCF from a description."""

@@ -12,8 +12,12 @@ _MJCF_TYPES = (None, "text/xml")
 
 
 def check_self_contained(texts: Iterable[str], assets: Mapping[str, bytes]) -> None:
-    """Each text, and each sub-model that it names, must be MJCF of the form that we write."""
-    waiting, seen = list(texts), set[str]()
+    """Raise unless each text, and each sub-model that it names, is MJCF as we write it.
+
+    Such MJCF refers to no file outside `assets`.
+    """
+    waiting = list(texts)
+    seen = set[str]()
     while waiting:
         for file in _checked_sub_models(waiting.pop(), assets) - seen:
             seen.add(file)
@@ -21,10 +25,12 @@ def check_self_contained(texts: Iterable[str], assets: Mapping[str, bytes]) -> N
 
 
 def _checked_sub_models(text: str, assets: Mapping[str, bytes]) -> set[str]:
+    """Check one MJCF text, and give the asset names of its sub-models."""
     # Two XML parsers can disagree about where a comment or a declaration ends.
     if "<!" in text or "<?" in text:
         raise BadInputError("the model holds an XML comment or declaration, which we never write")
-    root, sub_models = parse_xml(text, "the model"), set()
+    root = parse_xml(text, "the model")
+    sub_models = set()
     if root.tag != "mujoco":
         raise BadInputError(f"the model holds a <{root.tag}>, which is not MJCF")
     for element in root.iter():

@@ -1,4 +1,4 @@
-"""An MJCF file as one text that needs no other file but its collected assets."""
+"""Flattens an MJCF file into one document that needs no files but its collected assets."""
 
 import os
 import xml.etree.ElementTree as ET
@@ -24,7 +24,10 @@ def flatten(
     parents: tuple[Path, ...] = (),
     text: str | None = None,
 ) -> ET.Element:
-    """`text` stands in for the content of the file, once xacro has expanded it."""
+    """Read an MJCF file, inline its includes, and add the files that it names to `assets`.
+
+    If `text` is given, it replaces the file's content, as it does after xacro expansion.
+    """
     origins: dict[ET.Element, Path] = {}
     root = _with_includes(path, path.parent, resolver, parents, origins, [], text)
     if root.tag != "mujoco":
@@ -53,7 +56,7 @@ def flatten(
 
 
 def _is_xml_key(key: str) -> bool:
-    """Whether it is meant for XML tools; MuJoCo refuses those."""
+    """Tell whether an attribute is meant for XML tools. MuJoCo refuses such attributes."""
     return key.startswith(("xmlns", "xsi:"))
 
 
@@ -64,6 +67,7 @@ def _locate(
     bases: tuple[Path, Path],
     resolver: Resolver,
 ) -> Path:
+    """Find the file that an attribute names, from the main file or else beside its include."""
     reference = element.attrib[key]
     if folders.get("strippath") == "true":
         reference = Path(reference).name
@@ -83,6 +87,7 @@ def _with_includes(
     included: list[Path],
     text: str | None = None,
 ) -> ET.Element:
+    """Parse a file and inline its includes. Record each element's source folder in `origins`."""
     chain = (*parents, Path(os.path.realpath(path)))
     if chain[-1] in parents:
         raise BadInputError("include cycle: " + " -> ".join(file.name for file in chain))
@@ -101,7 +106,8 @@ def _with_includes(
                 children.append(child)
                 continue
             file = resolver.path(child.get("file", ""), top)
-            file = file if file.is_file() else resolver.path(child.get("file", ""), path.parent)
+            if not file.is_file():
+                file = resolver.path(child.get("file", ""), path.parent)
             children.extend(_with_includes(file, top, resolver, chain, origins, included))
         parent[:] = children
     return root

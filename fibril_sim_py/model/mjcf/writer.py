@@ -1,4 +1,4 @@
-"""A description as MJCF, with every number written in full."""
+"""Writes a description as MJCF, with every number at full precision."""
 
 import xml.etree.ElementTree as ET
 from collections.abc import Iterable
@@ -11,7 +11,9 @@ from ...core.physics.lookup import SOLID
 from ...files.xml import numbers, to_text
 from ..description import Description, Drive, Inertial, Joint, Link, Shape
 
-VISUAL_GROUP, COLLISION_GROUP = 2, 3  # Viewers show group 2 and hide group 3.
+# Viewers show group 2 and hide group 3.
+VISUAL_GROUP = 2
+COLLISION_GROUP = 3
 _FAR = 1e9  # Stands in for the open end of a one-sided limit.
 # MuJoCo's default constraints give way by a millimetre or so, which a gripper cannot afford.
 _STIFF = {"solref": "0.004 1", "solimp": "0.999 0.9999 0.001"}
@@ -19,10 +21,11 @@ _STOP = _STIFF | {"solref": "0.004 1.5"}  # Overdamped, so that a joint does not
 
 
 class _Assets:
-    """Each mesh and material is written once, at its first use."""
+    """Writes each mesh, height field and material once, at its first use, and gives its name."""
 
     def __init__(self, root: ET.Element, inertia: str) -> None:
-        self._element, self._inertia = ET.SubElement(root, "asset"), inertia
+        self._element = ET.SubElement(root, "asset")
+        self._inertia = inertia
         self._names: dict[tuple[str, object], str] = {}
 
     def mesh(self, file: str, scale: tuple[float, ...]) -> str:
@@ -52,14 +55,16 @@ def write_mjcf(description: Description) -> str:
     root = ET.Element("mujoco")
     ET.SubElement(root, "compiler", angle="radian", autolimits="true")
     assets = _Assets(root, "shell")
-    _fill(ET.SubElement(root, "worldbody"), description.world, assets)
+    _fill_body(ET.SubElement(root, "worldbody"), description.world, assets)
     contact = ET.SubElement(root, "contact")
     for first, second in sorted(description.never_collide):
         ET.SubElement(contact, "exclude", body1=first, body2=second)
-    equalities, actuators = ET.SubElement(root, "equality"), ET.SubElement(root, "actuator")
+    equalities = ET.SubElement(root, "equality")
+    actuators = ET.SubElement(root, "actuator")
     for tie in description.ties:
         keys = {"body1": tie.first, "body2": tie.second, **_STIFF}
-        keys |= {} if tie.point_m is None else {"anchor": numbers(tie.point_m)}
+        if tie.point_m is not None:
+            keys["anchor"] = numbers(tie.point_m)
         ET.SubElement(equalities, "weld" if tie.point_m is None else "connect", keys)
     joints = description.joints()
     for joint in joints.values():
@@ -70,40 +75,43 @@ def write_mjcf(description: Description) -> str:
             rule = {"joint2": leader, "polycoef": numbers((offset, multiplier, 0, 0, 0))}
             ET.SubElement(equalities, "joint", {"joint1": joint.name, **rule, **_STIFF})
         if joint.drive:
-            _actuator(actuators, joint.name, joint.drive)
+            _add_actuator(actuators, joint.name, joint.drive)
     return to_text(root)
 
 
 def write_solids(shapes: Iterable[Shape]) -> str:
-    """One body of these shapes, so that MuJoCo works out its mass and inertia."""
+    """Write MJCF for one body of these shapes, so that MuJoCo computes its mass and inertia."""
     root = ET.Element("mujoco")
     assets = _Assets(root, "convex")
     body = ET.SubElement(ET.SubElement(root, "worldbody"), "body")
     for shape in shapes:
-        _geom(body, shape, assets).set("density", repr(shape.density_kgpm3))
+        _add_geom(body, shape, assets).set("density", repr(shape.density_kgpm3))
     return to_text(root)
 
 
-def _fill(body: ET.Element, link: Link, assets: _Assets) -> None:
+def _fill_body(body: ET.Element, link: Link, assets: _Assets) -> None:
+    """Add a link's shapes and, recursively, its child links to the link's body element."""
     has_visual = any(not shape.collides for shape in link.shapes)
     for shape in link.shapes:
         hidden = shape.collides and (has_visual or shape.name.endswith(SOLID))
-        _geom(body, shape, assets).set("group", str(COLLISION_GROUP if hidden else VISUAL_GROUP))
+        _add_geom(body, shape, assets).set(
+            "group", str(COLLISION_GROUP if hidden else VISUAL_GROUP)
+        )
     for child in link.children:
         xyz, quat = child.pose_in_parent
         element = ET.SubElement(body, "body", name=child.name, pos=numbers(xyz), quat=numbers(quat))
         if child.inertial:
-            _inertial(element, child.inertial)
+            _add_inertial(element, child.inertial)
         if child.is_weightless:
             element.set("gravcomp", "1")
         if child.is_mocap:
             element.set("mocap", "true")
         for joint in filter(None, (child.joint, child.joint and child.joint.second)):
-            _joint(element, joint)
-        _fill(element, child, assets)
+            _add_joint(element, joint)
+        _fill_body(element, child, assets)
 
 
-def _geom(body: ET.Element, shape: Shape, assets: _Assets) -> ET.Element:
+def _add_geom(body: ET.Element, shape: Shape, assets: _Assets) -> ET.Element:
     xyz, quat = shape.pose
     geom = ET.SubElement(
         body, "geom", type=shape.kind, pos=numbers(xyz), quat=numbers(quat), density="0"
@@ -131,9 +139,9 @@ def _geom(body: ET.Element, shape: Shape, assets: _Assets) -> ET.Element:
     return geom
 
 
-def _inertial(body: ET.Element, inertial: Inertial) -> None:
+def _add_inertial(body: ET.Element, inertial: Inertial) -> None:
     moments, axes = principal_axes(inertial.tensor_kgm2)
-    moments[2] = min(moments[2], moments[0] + moments[1])  # A flat plate, after rounding.
+    moments[2] = min(moments[2], moments[0] + moments[1])  # Rounding may spoil a flat plate's.
     ET.SubElement(
         body,
         "inertial",
@@ -144,7 +152,7 @@ def _inertial(body: ET.Element, inertial: Inertial) -> None:
     )
 
 
-def _joint(body: ET.Element, joint: Joint) -> None:
+def _add_joint(body: ET.Element, joint: Joint) -> None:
     if joint.kind == "free":
         ET.SubElement(body, "freejoint", {"name": joint.name} if joint.name else {})
         return
@@ -161,7 +169,8 @@ def _joint(body: ET.Element, joint: Joint) -> None:
         element.set("actuatorfrcrange", numbers((-joint.effort, joint.effort)))
 
 
-def _actuator(actuators: ET.Element, joint: str, drive: Drive) -> None:
+def _add_actuator(actuators: ET.Element, joint: str, drive: Drive) -> None:
+    """Add a position servo for a drive, or a velocity servo if the drive has no stiffness."""
     if drive.stiffness:
         bias = (drive.damping * drive.velocity, -drive.stiffness, -drive.damping)
     else:

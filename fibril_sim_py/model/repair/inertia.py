@@ -1,4 +1,4 @@
-"""Mass and inertia that MuJoCo can simulate, changed from the file's only with a finding."""
+"""Repairs masses and inertias that MuJoCo cannot simulate, with a finding for each change."""
 
 from collections.abc import Sequence
 
@@ -17,6 +17,7 @@ _MIN_RADIUS_M = 1e-3
 
 
 def of_shapes(shapes: Sequence[Shape], assets: Assets) -> Inertial:
+    """Compute the mass and inertia of solid shapes from their densities."""
     files = {shape.mesh: assets.files[shape.mesh] for shape in shapes if shape.mesh}
     with Compiler(files) as compiler:
         body = compiler.compile(compiler.parse(write_solids(shapes))).body(1)
@@ -26,6 +27,7 @@ def of_shapes(shapes: Sequence[Shape], assets: Assets) -> Inertial:
 
 
 def mend(description: Description, assets: Assets) -> None:
+    """Replace each impossible inertia, and give a mass to each moving link that has none."""
     for link in description.world.walk()[1:]:
         solids = [shape for shape in link.shapes if shape.collides]
         has_no_tensor = link.inertial and not link.inertial.tensor_kgm2.any()
@@ -44,6 +46,7 @@ def mend(description: Description, assets: Assets) -> None:
 
 
 def _mend_inertia(name: str, inertial: Inertial, description: Description) -> None:
+    """Make the principal moments positive, and make them obey the triangle inequality."""
     moments, axes = principal_axes(inertial.tensor_kgm2)
     if moments[0] > 1e-15 and moments[0] + moments[1] >= moments[2] * (1 - 1e-6):
         return
@@ -58,9 +61,13 @@ def _mend_inertia(name: str, inertial: Inertial, description: Description) -> No
 
 
 def _give_mass(link: Link, description: Description, assets: Assets) -> None:
+    """Give a massless moving link the mass of its collision shapes, or else a token mass."""
     for part in link.welded():
         solids = [shape for shape in part.shapes if shape.collides]
-        if not solids or (solid := of_shapes(solids, assets)).mass_kg < _TOKEN_MASS_KG:
+        if not solids:
+            continue
+        solid = of_shapes(solids, assets)
+        if solid.mass_kg < _TOKEN_MASS_KG:
             continue
         part.inertial = solid
         description.warn(

@@ -11,13 +11,13 @@ _MIMIC_SLACK = 1e-4  # In rad or m. Less is the rounding of a limit.
 
 
 def settle_joints(description: Description) -> dict[str, float]:
-    """Gives the position of each joint that cannot start as it is drawn."""
+    """Check and repair the joints. Give the initial position of each that cannot start as drawn."""
     _check_depth(description)
     joints = description.joints()
     for joint in joints.values():
         _check_joint(joint, joints, description)
     for joint in joints.values():
-        _free_follower(joint, joints, description)
+        _widen_follower_limits(joint, joints, description)
     positions = {name: _initial_position(joint, joints) for name, joint in joints.items()}
     return {name: q for name, q in positions.items() if q != joints[name].reference}
 
@@ -53,22 +53,25 @@ def _check_joint(joint: Joint, joints: Mapping[str, Joint], description: Descrip
         chain.append(joints[mimic[0]])
 
 
-def _reach(joint: Joint, joints: Mapping[str, Joint]) -> tuple[float, float]:
-    """The positions that a joint can take, or that its mimic rule can give it."""
+def _position_range(joint: Joint, joints: Mapping[str, Joint]) -> tuple[float, float]:
+    """Give the range of positions that a joint can take, or that its mimic rule can give it."""
     if not joint.mimic:
         return joint.limits or (-math.inf, math.inf)
     leader, multiplier, offset = joint.mimic
     if not multiplier:
         return offset, offset
-    ends = [multiplier * end + offset for end in _reach(joints[leader], joints)]
+    ends = [multiplier * end + offset for end in _position_range(joints[leader], joints)]
     return min(ends), max(ends)
 
 
-def _free_follower(joint: Joint, joints: Mapping[str, Joint], description: Description) -> None:
-    """A follower's limits would otherwise stop its leader."""
+def _widen_follower_limits(
+    joint: Joint, joints: Mapping[str, Joint], description: Description
+) -> None:
+    """Widen a mimic joint's limits to fit its rule, since they would otherwise stop its leader."""
     if not (joint.mimic and joint.limits):
         return
-    (lower, upper), (lowest, highest) = joint.limits, _reach(joint, joints)
+    lower, upper = joint.limits
+    lowest, highest = _position_range(joint, joints)
     if max(lower - lowest, highest - upper) > _MIMIC_SLACK:
         description.warn(
             f'joint "{joint.name}": its limits, {lower:g} to {upper:g}, contradict its mimic rule, '
@@ -80,7 +83,7 @@ def _free_follower(joint: Joint, joints: Mapping[str, Joint], description: Descr
 
 
 def _initial_position(joint: Joint, joints: Mapping[str, Joint]) -> float:
-    """Within its limits and obeying its mimic rule, so that nothing snaps at the first step."""
+    """Give a position that obeys the limits and mimic rule, so nothing snaps at the first step."""
     if joint.mimic:
         leader, multiplier, offset = joint.mimic
         return multiplier * _initial_position(joints[leader], joints) + offset

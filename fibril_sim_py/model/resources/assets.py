@@ -1,4 +1,4 @@
-"""The files that a model needs, held in memory."""
+"""Holds the files that a model needs in memory."""
 
 import hashlib
 
@@ -14,6 +14,7 @@ class Assets:
         self.files: dict[str, bytes] = {}
 
     def add(self, data: bytes, suffix: str) -> str:
+        """Store a file, and give the name that it is stored under."""
         name = hashlib.sha256(data).hexdigest()[:24] + suffix.lower()
         self.files[name] = data
         if sum(map(len, self.files.values())) > MAX_MODEL_BYTES:

@@ -1,4 +1,4 @@
-"""Where Gazebo keeps models: folders that the environment names, and its cache of Fuel."""
+"""Locates Gazebo's models, in the folders that the environment names and in the Fuel cache."""
 
 import os
 import re
@@ -24,6 +24,8 @@ _HOSTS = ("fuel.gazebosim.org", "fuel.ignitionrobotics.org")
 
 
 class FuelAddress(NamedTuple):
+    """The parts of a Fuel model's URL. `rest` is the path of a file within the model."""
+
     host: str
     owner: str
     name: str
@@ -31,7 +33,7 @@ class FuelAddress(NamedTuple):
     rest: str
 
     def folders(self, cache: Path) -> Iterator[Path]:
-        """The version that it names, or else the newest first."""
+        """Yield the model's folders in a cache: the requested version first, then newest first."""
         names = dict.fromkeys((self.name.lower(), quote(self.name.lower()), self.name))
         for host in dict.fromkeys((self.host, *_HOSTS)):
             for owner in dict.fromkeys((self.owner.lower(), self.owner)):
@@ -42,19 +44,23 @@ class FuelAddress(NamedTuple):
 
 
 def fuel_address(reference: str) -> FuelAddress | None:
+    """Parse the URL of a Fuel model, or give None if the reference is not one."""
     match = _FUEL.fullmatch(reference)
     return match and FuelAddress(*(unquote(part or "") for part in match.groups()))
 
 
 def listed(variables: Iterable[str]) -> list[Path]:
-    values = (os.environ.get(name, "").split(os.pathsep) for name in variables)
-    return [
-        Path(os.path.expanduser(v.removeprefix("file://"))) for each in values for v in each if v
-    ]
+    """Give the folders that these environment variables list."""
+    folders = []
+    for name in variables:
+        for entry in os.environ.get(name, "").split(os.pathsep):
+            if entry:
+                folders.append(Path(os.path.expanduser(entry.removeprefix("file://"))))
+    return folders
 
 
 def model_folders(package: Path) -> Iterator[Path]:
-    """Those that its `package.xml` gives to Gazebo, and the usual one."""
+    """Yield the folders that a package's `package.xml` exports to Gazebo, and then `models`."""
     try:
         text = (package / "package.xml").read_text(errors="replace")
     except OSError:

@@ -1,1 +1,1 @@
-"""SDFormat, Gazebo's format of worlds and models."""
+"""Reads SDFormat, Gazebo's format for worlds and models."""

@@ -1,4 +1,4 @@
-"""The sensors and plugins of a Gazebo project. They become devices only by `fibril-sim import`."""
+"""Collects a Gazebo project's sensors and plugins. Only `fibril-sim import` makes them devices."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from .nodes import Node
 
 
 class Sensor(NamedTuple):
-    """`pose` is in `link`. One on a joint is on that joint's child."""
+    """A Gazebo sensor, with its `pose` in `link`. A sensor on a joint is on that joint's child."""
 
     node: Node
     link: str
@@ -20,7 +20,10 @@ class Sensor(NamedTuple):
 
 
 class Attachments(NamedTuple):
-    """Each plugin comes with what the names in it lack."""
+    """The sensors and plugins of some models.
+
+    Each plugin comes with the prefix that the link and joint names in it lack.
+    """
 
     sensors: list[Sensor]
     plugins: list[tuple[Node, str]]
@@ -39,10 +42,17 @@ def label(plugin: Node) -> str:
 
 
 def of_sdf(contents: Contents, models: Iterable[Scope], prefix: str = "") -> Attachments:
-    """Names lose `prefix`. The world's own scope may be among the models."""
-    graph, chosen, found = contents.graph, set(models), Attachments([], [])
+    """Collect the sensors and plugins of SDF models, with `prefix` removed from their names.
+
+    The world's own scope may be among the models.
+    """
+    graph = contents.graph
+    chosen = set(models)
+    found = Attachments([], [])
     for frame in (*graph.links.values(), *graph.joints.values()):
-        for node in frame.node.children("sensor") if frame.scope.top in chosen else ():
+        if frame.scope.top not in chosen:
+            continue
+        for node in frame.node.children("sensor"):
             if link := graph.link_of(frame):
                 pose = graph.in_link(node, frame)
                 if link is not frame:
@@ -58,6 +68,7 @@ def of_sdf(contents: Contents, models: Iterable[Scope], prefix: str = "") -> Att
 
 
 def of_urdf(robot: Node) -> Attachments:
+    """Collect the sensors and plugins in a URDF's `<gazebo>` elements."""
     found = Attachments([], [])
     children = {j.name: j.part("child").attribute("link") for j in robot.children("joint")}
     links = {link.name for link in robot.children("link")}

@@ -1,4 +1,4 @@
-"""All that an SDF file holds, with its includes read and its models opened up."""
+"""Collects all that an SDF file holds, with its includes read and its nested models expanded."""
 
 import os
 import re
@@ -14,56 +14,71 @@ from .frames import Frame, FrameGraph, Scope
 from .includes import Includes, last_name
 from .nodes import NEWEST, OLDEST, Node
 
-MAX_FRAMES, DEEPEST_MODEL = 50_000, 32
+MAX_FRAMES = 50_000
+DEEPEST_MODEL = 32
 _MAX_LISTED = 20
-# What is read here or later, or says nothing about the simulation.
+# The tags that are read here or later, or that say nothing about the simulation.
 _KNOWN = """link joint frame model include light actor plugin pose static self_collide
     allow_auto_disable enable_wind physics gravity magnetic_field spherical_coordinates scene
     state gui atmosphere audio wind""".split()  # noqa: SIM905
 
 
 class Missing(NamedTuple):
-    """Any of `names` leaves it out, and the first is its source's. If it `is_its_own` shape that
-    is missing, the model goes with it."""
+    """An included model or a collision file that cannot be found.
+
+    Leaving out any of `names` accepts the loss. The first name is that of the missing source.
+    `is_its_own` says that a model's own shape is missing, so that the model is left out with it.
+    """
 
     names: tuple[str, ...]
     reason: str
     is_its_own: bool = False
 
 
-def _check_missing(missing: list[Missing], may_go: bool) -> None:
+def _check_missing(missing: list[Missing], may_be_left_out: bool) -> None:
+    """Raise one error that lists all that is missing, if anything is."""
     if not missing:
         return
     first, *others = dict.fromkeys("".join(gap.names[:1]) for gap in missing)
     text = missing[0].reason
-    text += "" if text.endswith("?") else "."
+    if not text.endswith("?"):
+        text += "."
     if others:
-        listed = ", ".join(others[:_MAX_LISTED]) + ", ..." * (len(others) > _MAX_LISTED)
+        listed = ", ".join(others[:_MAX_LISTED])
+        if len(others) > _MAX_LISTED:
+            listed += ", ..."
         text += f" Missing too, {counted(len(others), 'model')}: {listed}."
-    if may_go:
+    if may_be_left_out:
         text += f' To do without, name "{first}" in model.without, or import with --without-missing'
     raise MissingFileError(text)
 
 
 class Contents:
-    """`world` is the `<world>`, or for a file of models its top element."""
+    """The frames, models, lights and actors of an SDF file.
+
+    `world` is the `<world>` element or, for a file of models, the top element.
+    """
 
     def __init__(self, root: Node, resolver: Resolver) -> None:
-        self.graph, self.findings = FrameGraph(), list[Finding]()
-        self.world, self.scope = root.child("world") or root, Scope()
+        self.graph = FrameGraph()
+        self.findings = list[Finding]()
+        self.world = root.child("world") or root
+        self.scope = Scope()
         self.models: dict[str, Scope] = {}  # Those directly in the world.
         self.scopes = [self.scope]
         self.lights: list[Frame] = []
         self.actors: dict[str, Frame] = {}
         self.scales: dict[Scope, tuple[float, float, float]] = {}
         self._missing: list[Missing] = []
-        self._resolver, self._includes, self._count = resolver, Includes(resolver, self.warn), 0
+        self._resolver = resolver
+        self._includes = Includes(resolver, self.warn)
+        self._count = 0
         if not OLDEST <= root.file.version <= NEWEST:
             self.warn(f"SDF {root.attribute('version')} is read as if it were 1.4 to 1.12")
         for other in root.children("world")[1:]:
             self.warn(f'left out: the second world, "{other.name}"')
-        self._fill(self.scope, self.world, (Path(os.path.realpath(root.file.path)),))
-        self._take_the_saved_state()
+        self._read_children(self.scope, self.world, (Path(os.path.realpath(root.file.path)),))
+        self._apply_saved_state()
 
     @property
     def is_a_world(self) -> bool:
@@ -76,7 +91,7 @@ class Contents:
         self.findings.append(Finding("info", message))
 
     def all_but(self, without: Collection[str]) -> list[Scope]:
-        """The models of a world. Raises for each that is missing, unless it is left out too."""
+        """Give the world's models except those in `without`. Raise if any other one is missing."""
         missing = self.missing()
         known = {*self.models, *self.actors}.union(*(gap.names for gap in missing))
         for name in sorted(set(without) - known):
@@ -87,30 +102,34 @@ class Contents:
         return [scope for name, scope in self.models.items() if name not in gone]
 
     def missing(self) -> list["Missing"]:
-        """The includes that are nowhere, and the models whose collisions are."""
-        found, errors = list(self._missing), dict[tuple[str, Path], str]()
+        """List the includes that cannot be found, and the models whose collision files cannot."""
+        found = list(self._missing)
+        errors = dict[tuple[str, Path], str]()
         for link in self.graph.links.values():
             paths = (f"collision/geometry/{shape}/uri" for shape in ("mesh", "heightmap"))
             for node in (node for path in paths for node in link.node.children(path)):
-                if (key := (node.text("."), node.file.path.parent)) not in errors:
+                key = (node.text("."), node.file.path.parent)
+                if key not in errors:
                     errors[key] = self._why_missing(*key)
                 if errors[key]:
                     own = link.scope.top.prefix.removesuffix("::")
                     source = re.match(r"model://([^/]+)|https?://.*?/models/([^/]+)", key[0])
-                    shared = source[1] or source[2] if source else own
+                    shared = (source[1] or source[2]) if source else own
                     found.append(Missing((shared, own), f"{node.place}: {errors[key]}", True))
         return found
 
     def _why_missing(self, uri: str, folder: Path) -> str:
+        """Give the reason why a file cannot be found, or an empty string if it can."""
         try:
-            if not os.path.isfile(path := self._resolver.path(uri, folder)):
-                read_bytes(path, 0)
+            path = self._resolver.path(uri, folder)
+            if not os.path.isfile(path):
+                read_bytes(path, 0)  # This raises an error that says why.
         except BadInputError as error:
             return str(error)
         return ""
 
     def one(self, name: str | None) -> Scope:
-        """The model that is to be a robot or an object."""
+        """Give the model that is to be a robot or an object."""
         _check_missing([gap for gap in self._missing if not name or name in gap.names], False)
         if name is None and (self.is_a_world or len(self.models) != 1):
             hint = f"; for a robot in it, add model: {', or '.join(list(self.models)[:5])}"
@@ -122,7 +141,7 @@ class Contents:
             raise BadInputError(unknown("model", name, self.models), "model")
         return self.models[name or next(iter(self.models))]
 
-    def _fill(self, scope: Scope, node: Node, files: tuple[Path, ...]) -> None:
+    def _read_children(self, scope: Scope, node: Node, files: tuple[Path, ...]) -> None:
         for child in node.children():
             if child.tag == "link" and child.name != "world":
                 self._add(self.graph.links, scope, child, "")
@@ -133,19 +152,19 @@ class Contents:
             elif child.tag == "plugin":
                 scope.plugins.append(child)
             elif child.tag in ("model", "light", "actor"):
-                self._place(scope, child, child, files)
+                self._add_entity(scope, child, child, files)
             elif child.tag == "include":
                 self._include(scope, child, files)
             elif child.tag not in _KNOWN and ":" not in child.tag:
                 self.warn(f"left out: <{child.tag}>, at {child.place}")
 
-    def _add(self, table: dict[str, Frame], scope: Scope, node: Node, usual: str) -> None:
+    def _add(self, table: dict[str, Frame], scope: Scope, node: Node, default_frame: str) -> None:
         if not node.name:
             raise node.error(f"a <{node.tag}> has no name")
         if (name := scope.prefix + node.name) in table:
             raise node.error(f'two {node.tag}s are named "{name}"')
         pose, relative_to = node.pose()
-        table[name] = Frame(name, node, scope, pose, relative_to or usual)
+        table[name] = Frame(name, node, scope, pose, relative_to or default_frame)
         self._count_one(node)
 
     def _count_one(self, node: Node) -> None:
@@ -166,10 +185,13 @@ class Contents:
         if chain[-1] in files:
             names_of = (f"{file.parent.name}/{file.name}" for file in chain)
             raise include.error("include cycle: " + " -> ".join(names_of))
-        self._place(scope, node, include, chain)
+        self._add_entity(scope, node, include, chain)
 
-    def _place(self, outer: Scope, node: Node, user: Node, files: tuple[Path, ...]) -> None:
-        """`user` is the element itself, or the `<include>` whose values go before its own."""
+    def _add_entity(self, outer: Scope, node: Node, user: Node, files: tuple[Path, ...]) -> None:
+        """Add a model, light or actor to a scope.
+
+        `user` is the element itself, or the `<include>` whose values override the element's.
+        """
         self._count_one(node)
         pose, relative_to = (user if user.child("pose") else node).pose()
         name = outer.prefix + (user.text("name") or node.name or node.tag)
@@ -177,20 +199,20 @@ class Contents:
         if node.tag == "light":
             self.lights.append(frame)
         elif node.tag == "actor":
-            frame.name = self._free(name)
+            frame.name = self._unique_name(name)
             self.actors[frame.name] = frame
-            self.scope.plugins += [
-                *node.children("plugin"),
-                *(user is not node) * user.children("plugin"),
-            ]
+            self.scope.plugins += node.children("plugin")
+            if user is not node:
+                self.scope.plugins += user.children("plugin")
         else:
-            self._open(frame, user, files)
+            self._add_model(frame, user, files)
 
-    def _open(self, frame: Frame, user: Node, files: tuple[Path, ...]) -> None:
-        node, outer = frame.node, frame.scope
+    def _add_model(self, frame: Frame, user: Node, files: tuple[Path, ...]) -> None:
+        node = frame.node
+        outer = frame.scope
         is_merged = user.is_set("merge")
         if not is_merged:
-            frame.name = self._free(frame.name)
+            frame.name = self._unique_name(frame.name)
             self.graph.others[frame.name] = frame
         if frame.name.count("::") > DEEPEST_MODEL or len(files) > DEEPEST_MODEL:
             raise user.error(f"models are nested more than {DEEPEST_MODEL} deep")
@@ -205,18 +227,20 @@ class Contents:
         self.scopes.append(scope)
         if not (is_merged or outer.prefix):
             self.models[frame.name] = scope
-        self._fill(scope, node, files)
+        self._read_children(scope, node, files)
 
-    def _free(self, name: str) -> str:
-        free, number = name, 0
+    def _unique_name(self, name: str) -> str:
+        free = name
+        number = 0
         while free in self.graph.others or free in self.actors or free == "world":
-            free, number = f"{name}_{self._count + number}", number + 1
+            free = f"{name}_{self._count + number}"
+            number = number + 1
         if free != name:
             self.tell(f'the name "{name}" is taken, so a model gets "{free}"')
         return free
 
-    def _take_the_saved_state(self) -> None:
-        """Gazebo Classic saves where things were moved to, and how they were scaled, apart."""
+    def _apply_saved_state(self) -> None:
+        """Apply `<state>`, where Gazebo Classic saves how models were moved and scaled."""
         for saved in self.world.children("state/model"):
             scope = self.models.get(saved.name)
             if scope and scope.frame and saved.child("pose"):

@@ -1,4 +1,4 @@
-"""SDF's frames: each pose is given in another frame, of the same model or of one inside it."""
+"""Resolves SDF's frames. A pose is given in another frame of its model, or of a nested model."""
 
 from dataclasses import dataclass, field
 
@@ -12,21 +12,24 @@ _LONGEST_CHAIN = 250
 
 @dataclass(eq=False)
 class Frame:
-    """A link, a joint, a model or a plain frame. Its name has those of the models around it."""
+    """A link, a joint, a model or a plain frame. Its name includes its models' names."""
 
     name: str
     node: Node
     scope: "Scope"
     pose: Transform
     relative_to: str  # Empty for its scope's own frame.
-    inner: "Scope | None" = None  # Of a model.
+    inner: "Scope | None" = None  # For a model, the scope of its contents.
     placement: str = ""  # The frame of a model that its pose places.
     placed: Transform | None = None  # In its scope, once that is known.
 
 
 @dataclass(eq=False)
 class Scope:
-    """A model, or with no `frame` the world. One that is merged has its parent's `prefix`."""
+    """The namespace of a model, or of the world if there is no `frame`.
+
+    A merged model has its parent's `prefix`.
+    """
 
     prefix: str = ""
     frame: Frame | None = None
@@ -36,7 +39,7 @@ class Scope:
 
     @property
     def top(self) -> "Scope":
-        """The model around it that is directly in the world."""
+        """Give the enclosing model that is directly in the world."""
         if not self.frame:
             return self
         outer = self.frame.scope
@@ -44,13 +47,18 @@ class Scope:
 
 
 class FrameGraph:
+    """Holds all the frames of a file by their full names, and computes their poses."""
+
     def __init__(self) -> None:
         self.links: dict[str, Frame] = {}
         self.joints: dict[str, Frame] = {}  # Before SDF 1.7, one may have a link's name.
         self.others: dict[str, Frame] = {}
 
     def find(self, scope: Scope, name: str, user: Node) -> Frame | None:
-        """None is the world. Gazebo Classic also lets a name start further out."""
+        """Find the frame that a name means in a scope, or give None for the world.
+
+        As in Gazebo Classic, the name may also start in an outer scope. An error points at `user`.
+        """
         if name == "world":
             return None
         if name in ("", OWN):
@@ -69,7 +77,7 @@ class FrameGraph:
         return self.in_world(frame.scope.frame) @ self._placed(frame, ()) if frame else Transform()
 
     def in_link(self, node: Node, link: Frame) -> Transform:
-        """The pose of something that a link or a joint holds, such as a visual or a sensor."""
+        """Give the pose of a visual, sensor or the like in the link or joint that holds it."""
         pose, name = node.pose()
         if not name:
             return pose
@@ -77,7 +85,7 @@ class FrameGraph:
         return self.in_world(link).inverse() @ given_in @ pose
 
     def link_of(self, frame: Frame | None) -> Frame | None:
-        """The link that a frame moves with; None for the world."""
+        """Give the link that a frame moves with, or None for the world."""
         for _ in range(_LONGEST_CHAIN):
             if frame is None or self.links.get(frame.name) is frame:
                 return frame
@@ -96,6 +104,7 @@ class FrameGraph:
         return next((link for link in inside if link.scope is scope), inside[0] if inside else None)
 
     def _placed(self, frame: Frame, chain: tuple[Frame, ...]) -> Transform:
+        """Give a frame's pose in its scope. `chain` holds the frames that depend on it."""
         if frame.placed is None:
             if frame in chain or len(chain) > _LONGEST_CHAIN:
                 names = " -> ".join(link.node.name for link in (*chain, frame)[-8:])
@@ -108,10 +117,13 @@ class FrameGraph:
         return frame.placed
 
     def _in_scope(self, scope: Scope, name: str, chain: tuple[Frame, ...]) -> Transform:
-        user, pose = chain[-1].node, Transform()
+        """Give the pose of a named frame relative to a scope's own frame."""
+        user = chain[-1].node
+        pose = Transform()
         frame = self.find(scope, name, user)
         while frame is not scope.frame:
             if frame is None:
                 raise user.error(f'a pose in a model cannot be relative to "{name}", outside it')
-            pose, frame = self._placed(frame, chain) @ pose, frame.scope.frame
+            pose = self._placed(frame, chain) @ pose
+            frame = frame.scope.frame
         return pose

@@ -1,4 +1,4 @@
-"""A URDF that an SDF file includes, as SDF, with what its `<gazebo>` tags add."""
+"""Converts a URDF that an SDF file includes into SDF, with what its `<gazebo>` tags add."""
 
 import xml.etree.ElementTree as ET
 
@@ -34,15 +34,17 @@ def as_sdf(robot: Node) -> Node:
         if (kind := joint.attribute("type")) != "floating":
             own = _converted(joint, **{"axis/xyz": "1 0 0"})
             own.attrib |= {"type": kind}
-            parent, child = own.findtext("parent", ""), own.findtext("child", "")
-            _below(own, "pose").set("relative_to", "" if parent == "world" else parent)
+            parent = own.findtext("parent", "")
+            child = own.findtext("child", "")
+            _find_or_add(own, "pose").set("relative_to", "" if parent == "world" else parent)
             if child in named:  # A joint may have a link's name, so this goes the other way round.
-                named[child].append(pose := _below(own, "pose"))
+                pose = _find_or_add(own, "pose")
+                named[child].append(pose)
                 own.remove(pose)
             for mimic in joint.children("mimic"):
-                _below(own, "axis/mimic").set("joint", mimic.attribute("joint"))
+                _find_or_add(own, "axis/mimic").set("joint", mimic.attribute("joint"))
                 for key in ("multiplier", "offset"):
-                    _below(own, f"axis/mimic/{key}").text = mimic.attribute(key)
+                    _find_or_add(own, f"axis/mimic/{key}").text = mimic.attribute(key)
             model.append(own)
             named.setdefault(joint.name, own)
     for extension in robot.children("gazebo"):
@@ -50,12 +52,14 @@ def as_sdf(robot: Node) -> Node:
         owner.extend(e for e in extension.element if e.tag in ("sensor", "plugin", "static"))
         if friction := extension.part("mu1").attribute("value") or extension.text("mu1"):
             for collision in owner.findall("collision"):
-                _below(collision, "surface/friction/ode/mu").text = friction
+                _find_or_add(collision, "surface/friction/ode/mu").text = friction
     return Node(root, robot.file._replace(version=NEWEST))
 
 
 def _converted(node: Node, **defaults: str) -> ET.Element:
-    element, origin = ET.Element(node.tag, name=node.name), node.part("origin")
+    """Convert a URDF element to SDF, where child elements hold what its attributes did."""
+    element = ET.Element(node.tag, name=node.name)
+    origin = node.part("origin")
     values = defaults | {
         "pose": " ".join(origin.attribute(key) or "0 0 0" for key in ("xyz", "rpy"))
     }
@@ -63,11 +67,11 @@ def _converted(node: Node, **defaults: str) -> ET.Element:
         given = node.part(path).element.attrib
         values |= {place: given[key] for key, place in keys.items() if key in given}
     for path, text in values.items():
-        _below(element, path).text = text
+        _find_or_add(element, path).text = text
     return element
 
 
-def _below(element: ET.Element, path: str) -> ET.Element:
+def _find_or_add(element: ET.Element, path: str) -> ET.Element:
     for tag in path.split("/"):
         child = element.find(tag)
         element = ET.SubElement(element, tag) if child is None else child

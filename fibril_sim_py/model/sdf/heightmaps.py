@@ -1,4 +1,4 @@
-"""A `<heightmap>`'s image as one of MuJoCo's height fields."""
+"""Converts the image of a `<heightmap>` into a MuJoCo height field."""
 
 import io
 import warnings
@@ -14,7 +14,7 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM")
 
 
 def add_heights(data: bytes, assets: Assets) -> tuple[str, float]:
-    """Gives its name among the assets, and its lowest height as a share of its highest."""
+    """Store a height field. Give its asset name, and its lowest height over its highest."""
     from PIL import Image, TiffImagePlugin
 
     # Elevation models often have 64-bit floats, which Pillow can unpack but does not look for.

@@ -1,4 +1,4 @@
-"""The model that an `<include>` stands for."""
+"""Finds and reads the model that an `<include>` refers to."""
 
 import re
 import xml.etree.ElementTree as ET
@@ -27,7 +27,7 @@ def last_name(uri: str) -> str:
 
 
 def model_file(folder: Path, resolver: Resolver) -> Path:
-    """The newest version that `model.config` lists."""
+    """Give the SDF file of a model's folder: the newest version that `model.config` lists."""
     names = [name for name in ("model.config", "manifest.xml") if (folder / name).is_file()]
     listed: list[tuple[tuple[int, ...], str]] = []
     if names:
@@ -42,30 +42,37 @@ def model_file(folder: Path, resolver: Resolver) -> Path:
 
 
 class Includes:
+    """Reads included files, and caches those that an `<include>` does not modify."""
+
     def __init__(self, resolver: Resolver, warn: Callable[[str], None]) -> None:
-        self._resolver, self._warn = resolver, warn
+        self._resolver = resolver
+        self._warn = warn
         self._roots: dict[Path, Node] = {}
 
     def read(self, include: Node) -> Node:
-        """Its model, light or actor. Raises `MissingFileError` if that is nowhere."""
+        """Give the included model, light or actor. Raise `MissingFileError` if it is not found."""
         if not (uri := include.text("uri")):
             raise include.error("an <include> needs a <uri>")
         try:
-            path = self._resolver.path(uri, folder := include.file.path.parent)
+            folder = include.file.path.parent
+            path = self._resolver.path(uri, folder)
             if "://" not in uri and not path.exists():  # Gazebo also tries its resource paths.
                 path = self._resolver.path(f"file://{uri}", folder)
-            path = model_file(path, self._resolver) if path.is_dir() else path
+            if path.is_dir():
+                path = model_file(path, self._resolver)
             changes = [node for node in include.children() if node.tag == "experimental:params"]
             if changes or path not in self._roots:
                 root = _root(path)
-                self._roots |= {} if changes else {path: root}
+                if not changes:
+                    self._roots[path] = root
             else:
                 root = self._roots[path]
         except MissingFileError:
             name = re.sub(r" |%20", "_", last_name(uri).lower())
             if name not in _BUILT_IN:
                 raise
-            root, changes = parse_sdf(f"<sdf>{_BUILT_IN[name]}</sdf>", Path(uri), False), []
+            root = parse_sdf(f"<sdf>{_BUILT_IN[name]}</sdf>", Path(uri), False)
+            changes = []
         if not (top := root.child("model", "light", "actor")):
             raise include.error(f"{root.file.path} holds no <model>, <light> or <actor>")
         for change in (change for group in changes for change in group.children()):
@@ -73,29 +80,34 @@ class Includes:
         return top
 
     def _change(self, model: ET.Element, change: Node) -> None:
-        """One entry of `<experimental:params>`."""
-        target, action = change.attribute("element_id"), change.attribute("action")
+        """Apply one entry of `<experimental:params>` to a model."""
+        target = change.attribute("element_id")
+        action = change.attribute("action")
         parent = found = model
         for name in target.split("::") if target else ():
             named = [child for child in found if child.get("name") == name]
             if not named:
                 return self._warn(f'{change.place}: left out: a change to "{target}", not found')
-            parent, found = found, next((c for c in named if c.tag == change.tag), named[0])
+            parent = found
+            found = next((c for c in named if c.tag == change.tag), named[0])
         if action == "add":
             found.append(change.element)
         elif action == "replace":
             found[:] = list(change.element)
         elif action == "remove" and not len(change.element):
-            parent.remove(found) if found is not parent else None
+            if found is not parent:
+                parent.remove(found)
         elif action in ("", "modify", "remove"):
             _modify(found, change.element, action or "modify")
         else:
             raise change.error(f'unknown action "{action}"; use add, modify, remove or replace')
 
 
-def _modify(element: ET.Element, change: ET.Element, usual: str) -> None:
+def _modify(element: ET.Element, change: ET.Element, default_action: str) -> None:
+    """Add, replace or remove an element's children, as the children of `change` say."""
     for part in change:
-        action, name = part.get("action", usual), part.get("name")
+        action = part.get("action", default_action)
+        name = part.get("name")
         old = next(
             (c for c in element if c.tag == part.tag and name in (None, c.get("name"))), None
         )

@@ -1,4 +1,4 @@
-"""An SDF joint as one or two of MuJoCo's, on either of its links."""
+"""Converts an SDF joint into one or two MuJoCo joints, on either of its links."""
 
 import math
 
@@ -14,7 +14,8 @@ _ENDLESS = 1e15
 
 
 def kind_of(frame: Frame) -> str:
-    if (kind := frame.node.attribute("type")) not in (*KINDS, "gearbox"):
+    kind = frame.node.attribute("type")
+    if kind not in (*KINDS, "gearbox"):
         raise frame.node.error(unknown("type of joint", kind, KINDS))
     return kind
 
@@ -22,28 +23,33 @@ def kind_of(frame: Frame) -> str:
 def axis_in_world(graph: FrameGraph, frame: Frame, tag: str = "axis") -> Vec3:
     axis = frame.node.part(tag)
     if name := axis.part("xyz").attribute("expressed_in"):
-        return _turned(graph, graph.find(frame.scope, name, axis), axis)
+        return _rotated_to_world(graph, graph.find(frame.scope, name, axis), axis)
     if axis.file.version < (1, 5) or axis.flag("use_parent_model_frame"):
-        return _turned(graph, frame.scope.frame, axis)
-    return _turned(graph, frame, axis)
+        return _rotated_to_world(graph, frame.scope.frame, axis)
+    return _rotated_to_world(graph, frame, axis)
 
 
-def _turned(graph: FrameGraph, frame: Frame | None, axis: Node) -> Vec3:
+def _rotated_to_world(graph: FrameGraph, frame: Frame | None, axis: Node) -> Vec3:
     return rotations.rotate(graph.in_world(frame).quat_wxyz, axis.direction("xyz", 0, 0, 1))
 
 
 def joint_on(
     graph: FrameGraph, frame: Frame, name: str, link: Frame, is_child: bool
 ) -> Joint | None:
-    """None for a fixed one. Where the tree goes from child to parent, the axes turn round."""
-    node, kind = frame.node, kind_of(frame)
+    """Build the joint of `link`, or give None for a fixed joint.
+
+    Where the tree runs from the SDF child to the SDF parent, the axes are reversed.
+    """
+    node = frame.node
+    kind = kind_of(frame)
     to_link = graph.in_world(link).inverse()
     anchor_m = to_link.apply(graph.in_world(frame).xyz_m)
 
     def along(tag: str, joint: Joint) -> Joint:
         axis = axis_in_world(graph, frame, tag)
         x, y, z = rotations.rotate(to_link.quat_wxyz, axis)
-        joint.axis, joint.anchor_m = (x, y, z) if is_child else (-x, -y, -z), anchor_m
+        joint.axis = (x, y, z) if is_child else (-x, -y, -z)
+        joint.anchor_m = anchor_m
         to_joint = rotations.invert(graph.in_world(frame).quat_wxyz)
         joint.joint_frame_axis = rotations.vec3(
             [round(v, 12) + 0 for v in rotations.rotate(to_joint, axis)]
@@ -59,7 +65,8 @@ def joint_on(
     if kind in ("universal", "revolute2"):
         second = along("axis2", Joint(f"{name}_2", "hinge"))
         _read_axis(node.part("axis2"), second, True)
-        first, second = (first, second) if is_child else (second, first)
+        if not is_child:
+            first, second = second, first
         first.second = second
     elif kind == "screw":
         first.second = along("axis", Joint(f"{name}_2", "slide"))
@@ -68,28 +75,23 @@ def joint_on(
 
 
 def _lead_m(screw: Node) -> float:
-    """For each turn. The older tag is in rad/m, for a left-handed thread."""
+    """Give a screw's travel per turn. The older tag is in rad/m, for a left-handed thread."""
     if screw.child("screw_thread_pitch") or not screw.number("thread_pitch"):
         return screw.number("screw_thread_pitch", 1.0)
     return -math.tau / screw.number("thread_pitch")
 
 
 def _read_axis(axis: Node, joint: Joint, has_limits: bool) -> None:
-    lower, upper, effort, velocity = (
-        axis.number(f"limit/{tag}", default, is_bounded=False)
-        for tag, default in (
-            ("lower", -math.inf),
-            ("upper", math.inf),
-            ("effort", 0),
-            ("velocity", 0),
-        )
-    )
+    lower = axis.number("limit/lower", -math.inf, is_bounded=False)
+    upper = axis.number("limit/upper", math.inf, is_bounded=False)
+    effort = axis.number("limit/effort", 0, is_bounded=False)
+    velocity = axis.number("limit/velocity", 0, is_bounded=False)
     if has_limits and min(-lower, upper) < _ENDLESS:
         joint.limits = lower, upper
-    joint.effort, joint.velocity = (v if 0 < v < _ENDLESS else None for v in (effort, velocity))
-    joint.damping, joint.friction = (
-        axis.number(f"dynamics/{tag}") for tag in ("damping", "friction")
-    )
+    joint.effort = effort if 0 < effort < _ENDLESS else None
+    joint.velocity = velocity if 0 < velocity < _ENDLESS else None
+    joint.damping = axis.number("dynamics/damping")
+    joint.friction = axis.number("dynamics/friction")
     joint.spring = (
         axis.number("dynamics/spring_stiffness"),
         axis.number("dynamics/spring_reference"),

@@ -1,4 +1,4 @@
-"""An SDF link with its mass and its shapes."""
+"""Reads an SDF link with its mass and its shapes."""
 
 import dataclasses
 
@@ -22,7 +22,11 @@ _MOMENTS = (("ixx", "ixy", "ixz"), ("ixy", "iyy", "iyz"), ("ixz", "iyz", "izz"))
 
 
 class LinkReader:
-    """Rays meet the visuals of scenery, and the collisions of a robot."""
+    """Builds a `Link` from each SDF link.
+
+    It names the shapes of scenery so that rays hit their visuals. On a robot, rays hit the
+    collision shapes.
+    """
 
     def __init__(
         self,
@@ -32,12 +36,18 @@ class LinkReader:
         assets: Assets,
         is_scenery: bool,
     ) -> None:
-        self._contents, self._description, self._assets = contents, description, assets
-        self._shapes, self._is_scenery = ShapeReader(description, resolver, assets), is_scenery
-        self._count, self._told = 0, set[str]()
+        self._contents = contents
+        self._description = description
+        self._assets = assets
+        self._shapes = ShapeReader(description, resolver, assets)
+        self._is_scenery = is_scenery
+        self._count = 0
+        self._reported = set[str]()
 
     def link(self, frame: Frame, name: str, is_fixed: bool) -> Link:
-        node, link, lacks_a_visual = frame.node, Link(name), False
+        node = frame.node
+        link = Link(name)
+        lacks_a_visual = False
         scale = self._contents.scales.get(frame.scope.top, (1.0, 1.0, 1.0))
         for part in (*node.children("collision"), *node.children("visual")):
             pose = self._contents.graph.in_link(part, frame)
@@ -46,16 +56,18 @@ class LinkReader:
             except BadInputError as error:
                 if part.tag == "collision" or part.child("geometry/heightmap"):
                     raise
-                self._tell_of_lost_visual(name, error)
-                shapes, lacks_a_visual = [], True
+                self._warn_of_missing_visual(name, error)
+                shapes = []
+                lacks_a_visual = True
             link.shapes += shapes
         if lacks_a_visual:
             link.shapes += [
                 dataclasses.replace(s, collides=False) for s in link.shapes if s.collides
             ]
-        for shape in link.shapes if self._is_scenery else ():
-            self._count += 1
-            shape.name = f"{name}#{self._count}{SOLID if shape.collides else LOOK}"
+        if self._is_scenery:
+            for shape in link.shapes:
+                self._count += 1
+                shape.name = f"{name}#{self._count}{SOLID if shape.collides else LOOK}"
         for tag in dict.fromkeys(child.tag for child in node.children()):
             if tag not in _KNOWN and ":" not in tag:
                 self._description.warn(f'left out: the <{tag}> of link "{name}"')
@@ -66,18 +78,21 @@ class LinkReader:
                 self._description.warn(f'link "{name}" is <kinematic>, but forces move it here')
         return link
 
-    def _tell_of_lost_visual(self, name: str, error: BadInputError) -> None:
-        if (reason := str(error).partition(": ")[2]) not in self._told:
-            self._told.add(reason)
+    def _warn_of_missing_visual(self, name: str, error: BadInputError) -> None:
+        reason = str(error).partition(": ")[2]
+        if reason not in self._reported:
+            self._reported.add(reason)
             self._description.warn(
                 f'link "{name}", and any like it, shows its collisions, not a visual: {error}'
             )
 
     def _inertial(self, frame: Frame, link: Link) -> Inertial | None:
-        node, solids = frame.node.part("inertial"), [s for s in link.shapes if s.collides]
+        node = frame.node.part("inertial")
+        solids = [s for s in link.shapes if s.collides]
         if node.is_set("auto") and solids:
-            for shape in solids if node.child("density") else ():
-                shape.density_kgpm3 = node.number("density")
+            if node.child("density"):
+                for shape in solids:
+                    shape.density_kgpm3 = node.number("density")
             found = inertia.of_shapes(solids, self._assets)
             share = node.number("mass", found.mass_kg) / max(found.mass_kg, 1e-12)
             return Inertial(share * found.mass_kg, found.centre_m, share * found.tensor_kgm2)
@@ -85,11 +100,10 @@ class LinkReader:
             self._description.tell(f'link "{link.name}" has SDF\'s default of 1 kg and 1 kg m^2')
         if (mass_kg := node.number("mass", 1.0)) < 0:
             raise node.error(f'the mass of link "{link.name}" is {mass_kg:g} kg')
+        # A moment on the diagonal defaults to 1, and any other to 0.
         tensor = [[node.number(f"inertia/{key}", key[1] == key[2]) for key in r] for r in _MOMENTS]
         centre_m, turn = node.pose()[0]
         axes = rotations.to_matrix(turn)
-        return (
-            Inertial(mass_kg, centre_m, product(axes, np.array(tensor), axes.T))
-            if mass_kg
-            else None
-        )
+        if not mass_kg:
+            return None
+        return Inertial(mass_kg, centre_m, product(axes, np.array(tensor), axes.T))

@@ -1,4 +1,4 @@
-"""The triangles of the shapes that SDF has and MuJoCo lacks."""
+"""Generates triangles for the shapes that SDF has and MuJoCo lacks."""
 
 import itertools
 import math
@@ -12,16 +12,17 @@ _CONE_SIDES = 32
 
 
 def cone(radius_m: float, length_m: float) -> list[Triangle]:
-    """Its tip is up, and its origin half way there."""
+    """Give the triangles of a cone with its tip up, and its origin at half its height."""
     angles = [math.tau * index / _CONE_SIDES for index in range(_CONE_SIDES)]
     rim = [(radius_m * math.cos(a), radius_m * math.sin(a), -length_m / 2) for a in angles]
-    tip, foot = (0.0, 0.0, length_m / 2), (0.0, 0.0, -length_m / 2)
+    tip = (0.0, 0.0, length_m / 2)
+    foot = (0.0, 0.0, -length_m / 2)
     pairs = itertools.pairwise([*rim, rim[0]])
     return [triangle for a, b in pairs for triangle in ((a, b, tip), (b, a, foot))]
 
 
 def extruded(loops: Sequence[Sequence[Point]], height_m: float) -> list[Triangle]:
-    """Upwards from Z = 0. A loop inside another is a hole."""
+    """Extrude closed outlines upwards from Z = 0. A loop inside another is a hole."""
     sides = [
         Side(a, b, 1e-6)
         for loop in loops
@@ -32,7 +33,8 @@ def extruded(loops: Sequence[Sequence[Point]], height_m: float) -> list[Triangle
     def is_inside(point: Point) -> bool:
         x, y = point
         across = [(a, b) for a, b, _ in sides if (a[1] > y) != (b[1] > y)]
-        return sum(x < a[0] + (y - a[1]) * (b[0] - a[0]) / (b[1] - a[1]) for a, b in across) % 2 > 0
+        crossings_x = [a[0] + (y - a[1]) * (b[0] - a[0]) / (b[1] - a[1]) for a, b in across]
+        return sum(x < crossing_x for crossing_x in crossings_x) % 2 > 0
 
     triangles: list[Triangle] = []
     for a, b, _ in sides:

@@ -1,4 +1,4 @@
-"""The look that a `<material>` gives: its own colours, a PBR map, or a script of Gazebo Classic."""
+"""Reads the look of a `<material>`: its own colours, a PBR map, or a Gazebo Classic script."""
 
 import contextlib
 import re
@@ -11,7 +11,7 @@ from ..meshes.parts import Look
 from ..resources.resolver import Resolver
 from .nodes import Node
 
-# For Gazebo's own scripts, by a word of their name.
+# The colours of Gazebo's own material scripts, by a word in the script's name.
 _COLORS = {
     "darkgrey": (0.18, 0.18, 0.18),
     "black": (0.08, 0.08, 0.08),
@@ -33,12 +33,16 @@ _GREY = (0.7, 0.7, 0.7)
 
 
 class Materials:
+    """Turns `<material>` elements into looks, and calls `tell` for what it leaves out."""
+
     def __init__(self, resolver: Resolver, tell: Callable[[str], None]) -> None:
-        self._resolver, self._tell = resolver, tell
+        self._resolver = resolver
+        self._tell = tell
 
     def look(self, material: Node) -> Look:
         rgba = material.color("diffuse")
-        rgba = rgba if rgba and any(rgba[:3]) else material.color("ambient") or rgba
+        if not (rgba and any(rgba[:3])):
+            rgba = material.color("ambient") or rgba
         if name := material.text("pbr/metal/albedo_map", "pbr/specular/albedo_map"):
             return Look(rgba, self.image(name, material))
         if not rgba and (name := material.text("script/name")) not in ("", "__default__"):
@@ -53,13 +57,13 @@ class Materials:
             return None
 
     def _scripted(self, name: str, material: Node) -> Look:
+        """Find a material in its scripts, or else guess a colour from its name."""
         places: list[Path] = []
         for uri in material.children("script/uri"):
             with contextlib.suppress(BadInputError):
                 places.append(self._resolver.path(uri.text("."), material.file.path.parent))
-        for script in (
-            s for p in places for s in (p, *sorted(p.glob("*.material"))) if s.is_file()
-        ):
+        candidates = (path for p in places for path in (p, *sorted(p.glob("*.material"))))
+        for script in filter(Path.is_file, candidates):
             with contextlib.suppress(BadInputError):
                 text = read_bytes(self._resolver.path(str(script), script.parent), 1 << 20)
                 for block in re.split(r"(?m)^\s*material\s+", text.decode(errors="replace"))[1:]:
@@ -67,13 +71,15 @@ class Materials:
                         return self._of_block(block, [*places, script.parent], material)
         if not name.startswith("Gazebo/"):
             self._tell(f'left out: the material "{name}", whose script is not there')
-        return Look((*next((c for word, c in _COLORS.items() if word in name.lower()), _GREY), 1.0))
+        rgb = next((color for word, color in _COLORS.items() if word in name.lower()), _GREY)
+        return Look((*rgb, 1.0))
 
     def _of_block(self, block: str, folders: list[Path], material: Node) -> Look:
+        """Read the texture or the colour of one `material` block of a script."""
         if texture := re.search(r"\btexture[ \t]+(\S+)", block):
             files = [folder / texture[1] for folder in (*folders, folders[-1].parent / "textures")]
-            return Look(
-                None, self.image(str(next(filter(Path.is_file, files), files[0])), material)
-            )
+            file = next(filter(Path.is_file, files), files[0])
+            return Look(None, self.image(str(file), material))
         color = re.search(r"\b(?:diffuse|ambient)((?:[ \t]+\d*\.?\d+){3})", block)
-        return Look((*(map(float, color[1].split()) if color else _GREY), 1.0))
+        rgb = map(float, color[1].split()) if color else _GREY
+        return Look((*rgb, 1.0))

@@ -1,4 +1,4 @@
-"""The elements of an SDF file, with their values checked, and errors that say where."""
+"""Reads checked values from the elements of an SDF file, with errors that give file and line."""
 
 import contextlib
 import math
@@ -13,11 +13,14 @@ from ...core.math.rotations import Transform, Vec3
 from ...errors import BadInputError
 from ...files.xml import parse_xml
 
-OLDEST, NEWEST = (1, 4), (1, 12)
+OLDEST = (1, 4)
+NEWEST = (1, 12)
 _LARGEST = 1e12
 
 
 class File(NamedTuple):
+    """The file that an element comes from, with its SDF version and the line of each element."""
+
     path: Path
     version: tuple[int, ...] = NEWEST
     lines: Mapping[ET.Element, int] = {}
@@ -28,6 +31,7 @@ def is_sdf(text: str) -> bool:
 
 
 def parse_sdf(text: str, path: Path, has_its_lines: bool = True) -> "Node":
+    """Parse SDF text. Clear `has_its_lines` if the text's line numbers are not the file's."""
     lines: dict[ET.Element, int] = {}
     root = parse_xml(text, path, lines)
     version = tuple(map(int, re.findall(r"\d{1,3}", root.get("version", ""))[:2])) or NEWEST
@@ -35,10 +39,15 @@ def parse_sdf(text: str, path: Path, has_its_lines: bool = True) -> "Node":
 
 
 class Node:
-    """A `path` is of tags below this element, as in `limit/lower`; "." is the element itself."""
+    """An SDF element together with its file.
+
+    A `path` argument names tags below this element, as in `limit/lower`. "." is the element itself.
+    """
 
     def __init__(self, element: ET.Element, file: File) -> None:
-        self.element, self.file, self.tag = element, file, element.tag
+        self.element = element
+        self.file = file
+        self.tag = element.tag
 
     @property
     def name(self) -> str:
@@ -53,6 +62,7 @@ class Node:
         return self.element.get(key, "").strip()
 
     def is_set(self, key: str) -> bool:
+        """Tell whether a boolean attribute is true."""
         return self.attribute(key).lower() in ("true", "1")
 
     def error(self, message: str) -> BadInputError:
@@ -60,18 +70,18 @@ class Node:
 
     @contextlib.contextmanager
     def blamed(self) -> Iterator[None]:
-        """Gives an error within it this element's place."""
+        """Prefix any `BadInputError` from the block with this element's file and line."""
         try:
             yield
         except BadInputError as error:
             raise type(error)(f"{self.place}: {error}") from None
 
     def child(self, *paths: str) -> "Node | None":
-        """At the first of the paths that has one."""
+        """Give the first element at the first of the paths that has one, or None."""
         return next((node for path in paths for node in self.children(path)), None)
 
     def part(self, *paths: str) -> "Node":
-        """As `child`, with an empty element in place of a missing one."""
+        """Give the same as `child`, but an empty element in place of a missing one."""
         return self.child(*paths) or Node(ET.Element(paths[0].rpartition("/")[2]), self.file)
 
     def children(self, path: str = "*") -> list["Node"]:
@@ -87,20 +97,19 @@ class Node:
         return text in ("1", "true") if text else default
 
     def numbers(self, path: str, *default: float, is_bounded: bool = True) -> list[float]:
-        """As many as `default` has. As in Gazebo, any further ones are ignored."""
+        """Read as many numbers as `default` has. As in Gazebo, any further ones are ignored."""
         if not (text := self.text(path)):
             return list(default)
         try:
             values = [float(word) for word in text.split()[: len(default)]]
         except ValueError:
             values = []
-        node, wanted = (
-            self.part(path),
-            "a number" if len(default) == 1 else f"{len(default)} numbers",
-        )
+        node = self.part(path)
+        wanted = "a number" if len(default) == 1 else f"{len(default)} numbers"
         if len(values) < len(default) or any(map(math.isnan, values)):
             hint = "; use decimal points and spaces, and no commas" if "," in text else ""
-            hint += "; if this is xacro, declare xmlns:xacro on <sdf>" if "$" in text else ""
+            if "$" in text:
+                hint += "; if this is xacro, declare xmlns:xacro on <sdf>"
             raise node.error(f'<{node.tag}> must be {wanted}, not "{text[:80]}"{hint}')
         if is_bounded and max(map(abs, values)) > _LARGEST:
             raise node.error(f"<{node.tag}> must be finite, and at most {_LARGEST:g}")
@@ -113,18 +122,25 @@ class Node:
         return rotations.vec3(self.numbers(path, *default or (0, 0, 0)))
 
     def direction(self, path: str, *default: float) -> Vec3:
-        if not any(vector := self.vector(path, *default)):
+        """Read a vector and normalise it."""
+        vector = self.vector(path, *default)
+        if not any(vector):
             raise self.part(path).error(f"<{path}> is zero, and so has no direction")
         return rotations.vec3(rotations.unit(vector))
 
     def color(self, path: str) -> tuple[float, ...] | None:
+        """Read a colour as RGBA from 0 to 1. A channel above 1 is taken to be out of 255."""
         if not (text := self.text(path)):
             return None
-        values = self.numbers(path, *[0.0] * min(max(len(text.split()), 3), 4))
-        return tuple(min(max(v / 255 if v > 1 else v, 0), 1) for v in (*values, 1.0)[:4])
+        count = min(max(len(text.split()), 3), 4)
+        rgba = self.numbers(path, *[0.0] * count)
+        if count == 3:
+            rgba.append(1.0)
+        scaled = (value / 255 if value > 1 else value for value in rgba)
+        return tuple(min(max(value, 0), 1) for value in scaled)
 
     def pose(self) -> tuple[Transform, str]:
-        """With the name of the frame that it is given in, if it has one."""
+        """Read the `<pose>`, with the name of the frame that it is given in, which may be empty."""
         node = self.part("pose")
         frame = node.attribute("relative_to") or node.attribute("frame")
         if node.attribute("rotation_format") == "quat_xyzw":

@@ -1,4 +1,4 @@
-"""SDF as a robot's or an object's description, or as the MJCF of a world."""
+"""Reads SDF into the description of a robot or an object, or into the MJCF of a world."""
 
 import math
 import xml.etree.ElementTree as ET
@@ -29,6 +29,8 @@ _HIP_M = 1.0  # The height at which Gazebo's walking skins have their origin.
 
 
 class World(NamedTuple):
+    """A loaded world: its MJCF, the findings about it, and its place on the Earth if it has one."""
+
     mjcf: str
     findings: tuple[Finding, ...]
     geodetic: Geodetic | None = None
@@ -37,20 +39,24 @@ class World(NamedTuple):
 def read_model(
     root: Node, name: str | None, resolver: Resolver, assets: Assets, is_scenery: bool
 ) -> Description:
-    contents, description = Contents(root, resolver), Description()
+    contents = Contents(root, resolver)
+    description = Description()
     model = contents.one(name)
     reader = LinkReader(contents, description, resolver, assets, is_scenery)
     Trees(contents, description, reader, model.prefix).plant([model])
     if not description.world.children:
         raise root.error("its model has no <link>")
-    description.findings += [] if contents.is_a_world else contents.findings
+    if not contents.is_a_world:
+        description.findings += contents.findings
     description.findings += of_sdf(contents, [model]).findings()
     return description
 
 
 def read_world(root: Node, without: Collection[str], resolver: Resolver, assets: Assets) -> World:
-    contents, description = Contents(root, resolver), Description()
-    models, world = contents.all_but(without), contents.world
+    contents = Contents(root, resolver)
+    description = Description()
+    models = contents.all_but(without)
+    world = contents.world
     reader = LinkReader(contents, description, resolver, assets, is_scenery=True)
     Trees(contents, description, reader).plant(models)
     for actor in contents.actors.values():
@@ -63,7 +69,7 @@ def read_world(root: Node, without: Collection[str], resolver: Resolver, assets:
     mjcf.set("model", "fibril_sim world")
     gravity = world.part("gravity", "physics/gravity").numbers(".", 0, 0, -9.8)
     ET.SubElement(mjcf, "option", timestep=repr(timestep_s(world)), gravity=numbers(gravity))
-    _light(mjcf, contents, description)
+    _add_lighting(mjcf, contents, description)
     if any(world.vector("wind/linear_velocity")):
         description.warn("left out: the <wind>")
     geodetic = geodetic_of(world, description)
@@ -73,26 +79,29 @@ def read_world(root: Node, without: Collection[str], resolver: Resolver, assets:
 
 
 def physics_of(world: Node) -> Node:
+    """Give a world's default `<physics>` profile, or else its first, or else an empty one."""
     profiles = world.children("physics")
     chosen = [node for node in profiles if node.is_set("default")]
-    return (chosen or profiles or [world.part("physics")])[0]
+    return chosen[0] if chosen else world.part("physics")
 
 
 def timestep_s(world: Node) -> float:
-    if not 1e-6 <= (step_s := physics_of(world).number("max_step_size", 0.001)) <= 1:
+    step_s = physics_of(world).number("max_step_size", 0.001)
+    if not 1e-6 <= step_s <= 1:
         raise physics_of(world).error("<max_step_size> must be between 1e-6 and 1 s")
     return step_s
 
 
 def geodetic_of(world: Node, description: Description) -> Geodetic | None:
+    """Read a world's `<spherical_coordinates>`, if it has them."""
     if not (node := world.child("spherical_coordinates")):
         return None
-    for tag, usual in (("surface_model", "EARTH_WGS84"), ("world_frame_orientation", "ENU")):
-        if node.text(tag) not in ("", usual):
-            description.warn(f"left out: <{tag}> {node.text(tag)}; it is {usual} here")
-    latitude, longitude, altitude_m = map(
-        node.number, ("latitude_deg", "longitude_deg", "elevation")
-    )
+    for tag, supported in (("surface_model", "EARTH_WGS84"), ("world_frame_orientation", "ENU")):
+        if node.text(tag) not in ("", supported):
+            description.warn(f"left out: <{tag}> {node.text(tag)}; it is {supported} here")
+    latitude = node.number("latitude_deg")
+    longitude = node.number("longitude_deg")
+    altitude_m = node.number("elevation")
     if abs(latitude) > 90 or abs(longitude) > 360 or abs(altitude_m) > 1e6:
         raise node.error("that is no place on the Earth")
     return Geodetic(
@@ -104,7 +113,7 @@ def geodetic_of(world: Node, description: Description) -> Geodetic | None:
 
 
 def standing(actor: Node, pose: Transform) -> Transform:
-    """The pose of an actor's body: for a person, upright and at their feet."""
+    """Give the pose of an actor's body. One with no links is a person, upright at their feet."""
     if actor.child("link"):
         return pose
     x, y, z = pose.xyz_m
@@ -115,18 +124,22 @@ def standing(actor: Node, pose: Transform) -> Transform:
 
 
 def _actor(frame: Frame, contents: Contents, reader: LinkReader) -> Link:
+    """Build an actor's mocap body from its links or, if it has none, as a person-sized cylinder."""
     body = Link(frame.name, standing(frame.node, contents.graph.in_world(frame)), is_mocap=True)
     for node in frame.node.children("link"):
         own = Frame(node.name, node, Scope(), node.pose()[0], "")
-        body.children.append(link := reader.link(own, f"{frame.name}::{node.name}", False))
+        link = reader.link(own, f"{frame.name}::{node.name}", is_fixed=False)
+        body.children.append(link)
         link.pose_in_parent = own.pose
     if not body.children:
         body.shapes.append(_PERSON)
     return body
 
 
-def _light(mjcf: ET.Element, contents: Contents, description: Description) -> None:
-    scene, graph = contents.world.part("scene"), contents.graph
+def _add_lighting(mjcf: ET.Element, contents: Contents, description: Description) -> None:
+    """Add the world's ambient light, sky and lights to the MJCF."""
+    scene = contents.world.part("scene")
+    graph = contents.graph
     ambient = [min(v, 0.6) for v in (scene.color("ambient") or (0.4, 0.4, 0.4))[:3]]
     lights = [(frame.node, graph.in_world(frame)) for frame in contents.lights]
     lights += [
@@ -143,17 +156,20 @@ def _light(mjcf: ET.Element, contents: Contents, description: Description) -> No
     ET.SubElement(ET.SubElement(mjcf, "asset"), "texture", keys, rgb1=sky, rgb2=sky)
     body = ET.SubElement(mjcf, "worldbody")
     for node, pose in lights[:MAX_LIGHTS]:
-        ET.SubElement(body, "light", _lamp(node, pose))
+        ET.SubElement(body, "light", _light_attributes(node, pose))
     for node, _ in lights[MAX_LIGHTS:]:
         description.tell(f'left out: light "{node.name}", since {MAX_LIGHTS} are the limit')
 
 
-def _lamp(node: Node, pose: Transform) -> dict[str, str]:
-    kind, strength = node.attribute("type"), 0.7 * node.number("intensity", 1.0)
-    way = node.vector("direction", 0, 0, -1)
+def _light_attributes(node: Node, pose: Transform) -> dict[str, str]:
+    kind = node.attribute("type")
+    strength = 0.7 * node.number("intensity", 1.0)
+    direction = node.vector("direction", 0, 0, -1)
     keys = {
         "pos": numbers(pose.xyz_m),
-        "dir": numbers(rotations.rotate(pose.quat_wxyz, way if any(way) else (0, 0, -1))),
+        "dir": numbers(
+            rotations.rotate(pose.quat_wxyz, direction if any(direction) else (0, 0, -1))
+        ),
         "diffuse": numbers(v * strength for v in (node.color("diffuse") or (1, 1, 1))[:3]),
         "specular": "0 0 0",
         "castshadow": str(kind != "point" and node.flag("cast_shadows")).lower(),

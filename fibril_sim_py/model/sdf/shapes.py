@@ -1,4 +1,4 @@
-"""A `<collision>` or a `<visual>` as shapes."""
+"""Reads a `<collision>` or a `<visual>` into shapes."""
 
 import dataclasses
 from collections.abc import Callable
@@ -24,7 +24,8 @@ from .nodes import Node
 
 MAX_FRICTION = 2.0  # Files give hundreds for "never slips", which only upsets the solver.
 MAX_POLYLINE_POINTS = 2000
-_MIN_M, _BEDROCK_M = 1e-6, 1.0
+_MIN_M = 1e-6
+_HFIELD_BASE_M = 1.0
 _SOLIDS = ("box", "sphere", "cylinder", "capsule", "ellipsoid")
 
 
@@ -40,7 +41,7 @@ def friction_of(collision: Node, tell: Callable[[str], None]) -> float | None:
 
 
 def usable_friction(values: list[float], tell: Callable[[str], None]) -> float | None:
-    """Of the coefficients for one direction or two."""
+    """Reduce the friction coefficients of one or two directions to one, at most `MAX_FRICTION`."""
     values = [min(value, MAX_FRICTION) if value >= 0 else MAX_FRICTION for value in values]
     if len(set(values)) > 1:
         tell("friction is alike in all directions, so the greater of mu and mu2 holds")
@@ -48,21 +49,27 @@ def usable_friction(values: list[float], tell: Callable[[str], None]) -> float |
 
 
 class ShapeReader:
+    """Reads SDF geometry with its surface or material, and stores its meshes and textures."""
+
     def __init__(self, description: Description, resolver: Resolver, assets: Assets) -> None:
-        self._description, self._resolver, self._assets = description, resolver, assets
+        self._description = description
+        self._resolver = resolver
+        self._assets = assets
         self._meshes = MeshReader(resolver, assets, description.tell)
         self._materials = Materials(resolver, description.tell)
-        self._known: dict[tuple[object, ...], list[Shape]] = {}
+        self._cache: dict[tuple[object, ...], list[Shape]] = {}
 
     def shapes(self, part: Node, pose: Transform, scale: Vec3, is_fixed: bool) -> list[Shape]:
-        """A model that is included many times is read once."""
-        if (key := (part.element, scale, is_fixed)) not in self._known:
-            self._known[key] = self._read(part, scale, is_fixed)
+        """Give the shapes of a collision or visual. A model that is included often is read once."""
+        key = (part.element, scale, is_fixed)
+        if key not in self._cache:
+            self._cache[key] = self._read(part, scale, is_fixed)
         pose = pose._replace(xyz_m=rotations.vec3(np.multiply(pose.xyz_m, scale)))
-        return [dataclasses.replace(shape, pose=pose @ shape.pose) for shape in self._known[key]]
+        return [dataclasses.replace(shape, pose=pose @ shape.pose) for shape in self._cache[key]]
 
     def _read(self, part: Node, scale: Vec3, is_fixed: bool) -> list[Shape]:
-        shape, look = Shape("mesh", scale, Transform(), part.tag == "collision"), Look()
+        shape = Shape("mesh", scale, Transform(), part.tag == "collision")
+        look = Look()
         transparency = part.number("transparency")
         if shape.collides:
             if not self._read_surface(part, shape):
@@ -76,17 +83,20 @@ class ShapeReader:
             return []
         if geometry.tag in ("cone", "polyline"):
             shape.rgba = look.rgba
-            shapes = self._made(geometry, part.children("geometry/polyline"), shape)
+            shapes = self._generated_mesh(geometry, part.children("geometry/polyline"), shape)
         else:
             shapes = self._geometry(geometry, shape, look, is_fixed)
-        for each in shapes if transparency > 0 else ():
-            each.rgba = (*(each.rgba or (1, 1, 1))[:3], 1 - transparency)
+        if transparency > 0:
+            for each in shapes:
+                each.rgba = (*(each.rgba or (1, 1, 1))[:3], 1 - transparency)
         return shapes
 
     def _read_surface(self, part: Node, shape: Shape) -> bool:
-        """Gives whether it collides with anything."""
-        contact, tell = part.part("surface/contact"), self._description.tell
-        shape.friction, shape.overrules = friction_of(part, tell), False
+        """Set a shape's friction and density, and tell whether it collides with anything."""
+        contact = part.part("surface/contact")
+        tell = self._description.tell
+        shape.friction = friction_of(part, tell)
+        shape.overrules = False
         shape.density_kgpm3 = part.number("density", 1000.0)
         if part.number("surface/bounce/restitution_coefficient"):
             tell(f'left out: the bounce of collision "{part.name}"')
@@ -103,7 +113,8 @@ class ShapeReader:
             return self._mesh(node, shape, look)
         shape.rgba = look.rgba
         if node.tag in _SOLIDS:
-            shape.kind, shape.size = node.tag, _size(node, shape.size)  # type: ignore[assignment]
+            shape.kind = node.tag  # type: ignore[assignment]
+            shape.size = _size(node, shape.size)
         elif node.tag == "plane":
             self._plane(node, shape, is_fixed)
         elif node.tag == "heightmap" and is_fixed:
@@ -118,14 +129,16 @@ class ShapeReader:
         return [shape]
 
     def _plane(self, node: Node, shape: Shape, is_fixed: bool) -> None:
-        """As in Gazebo, one that collides has no edge."""
+        """Make a plane, or a thin box if it moves. As in Gazebo, a solid plane has no edge."""
         turn = np.empty(4)
         mujoco.mju_quatZ2Vec(turn, node.direction("normal", 0, 0, 1))
         x_m, y_m = (max(abs(side) / 2, _MIN_M) for side in node.numbers("size", 1, 1))
-        shape.kind, shape.pose = "plane", Transform(quat_wxyz=rotations.quat(turn))
+        shape.kind = "plane"
+        shape.pose = Transform(quat_wxyz=rotations.quat(turn))
         shape.size = (0, 0, 1) if shape.collides else (x_m, y_m, max(x_m, y_m) / 25)
         if not is_fixed:
-            shape.kind, shape.size = "box", (x_m, y_m, 5e-4)
+            shape.kind = "box"
+            shape.size = (x_m, y_m, 5e-4)
 
     def _heightmap(self, node: Node, shape: Shape) -> None:
         try:
@@ -133,17 +146,19 @@ class ShapeReader:
             shape.mesh, lowest = add_heights(read_bytes(path, MAX_ASSET_BYTES), self._assets)
         except BadInputError as error:
             raise node.error(f"the heightmap {node.text('uri')}: {error}") from None
-        (x_m, y_m, z_m), (x, y, z) = node.vector("size", 1, 1, 1), node.vector("pos")
+        x_m, y_m, z_m = node.vector("size", 1, 1, 1)
+        x, y, z = node.vector("pos")
         if min(x_m, y_m) <= 0 or z_m < 0:
             raise node.error("the <size> of a heightmap must be positive")
-        shape.kind, shape.pose = "hfield", Transform((x, y, z + lowest * z_m))
-        shape.size = (x_m / 2, y_m / 2, max((1 - lowest) * z_m, _MIN_M), _BEDROCK_M)
+        shape.kind = "hfield"
+        shape.pose = Transform((x, y, z + lowest * z_m))
+        shape.size = (x_m / 2, y_m / 2, max((1 - lowest) * z_m, _MIN_M), _HFIELD_BASE_M)
         name = "" if shape.collides else node.text("texture/diffuse")
         image = self._materials.image(name, node) if name else None
         if image and (texture := self._meshes.texture(image, node.file.path)):
             shape.rgba = mean_color(self._assets.files[texture])
 
-    def _made(self, node: Node, polylines: list[Node], shape: Shape) -> list[Shape]:
+    def _generated_mesh(self, node: Node, polylines: list[Node], shape: Shape) -> list[Shape]:
         if node.tag == "cone":
             triangles = made_meshes.cone(node.number("radius", 1), node.number("length", 1))
         else:
@@ -162,7 +177,8 @@ class ShapeReader:
 
     def _mesh(self, node: Node, shape: Shape, look: Look) -> list[Shape]:
         shape.size = tuple(np.multiply(shape.size, node.vector("scale", 1, 1, 1)).tolist())
-        name, is_centred = node.text("submesh/name"), node.flag("submesh/center")
+        name = node.text("submesh/name")
+        is_centred = node.flag("submesh/center")
         with node.blamed():
             path = self._resolver.path(node.text("uri", "filename"), node.file.path.parent)
             if not (name or look.image or look.rgba):
@@ -171,7 +187,7 @@ class ShapeReader:
             if name:
                 parts = _submesh(parts, name, is_centred)
             if not shape.collides:
-                return self._meshes.shown([_dressed(part, look) for part in parts], shape, path)
+                return self._meshes.shown([_with_look(part, look) for part in parts], shape, path)
             whole = joined(parts)
             shape.mesh = add_triangles(whole.vertices, whole.faces, self._assets)
             make_usable(shape, self._assets)
@@ -183,9 +199,8 @@ def _size(node: Node, scale: tuple[float, ...]) -> tuple[float, ...]:
         sides = node.vector("size" if node.tag == "box" else "radii", 1, 1, 1)
         size = np.multiply(sides, scale) / (2 if node.tag == "box" else 1)
     else:
-        size = np.array(
-            [node.number("radius", 0.5 if node.tag == "capsule" else 1) * max(scale[:2])]
-        )
+        radius_m = node.number("radius", 0.5 if node.tag == "capsule" else 1)
+        size = np.array([radius_m * max(scale[:2])])
         if node.tag != "sphere":
             size = np.append(size, node.number("length", 1) * scale[2] / 2)
     if size.min() < 0:
@@ -194,13 +209,14 @@ def _size(node: Node, scale: tuple[float, ...]) -> tuple[float, ...]:
 
 
 def _submesh(parts: list[Part], name: str, is_centred: bool) -> list[Part]:
-    if not (chosen := [part for part in parts if part.name == name]):
+    chosen = [part for part in parts if part.name == name]
+    if not chosen:
         raise BadInputError(unknown("submesh", name, (part.name for part in parts)))
     points = joined(chosen).vertices
     middle = (points.min(axis=0) + points.max(axis=0)) / 2 if is_centred else 0
     return [part._replace(vertices=part.vertices - middle) for part in chosen]
 
 
-def _dressed(part: Part, look: Look) -> Part:
-    """The material of a visual goes before that of its mesh."""
+def _with_look(part: Part, look: Look) -> Part:
+    """Give a mesh part the visual's material, if there is one, in place of the mesh's own."""
     return part._replace(look=look) if look.image or look.rgba else part

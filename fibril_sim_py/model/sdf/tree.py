@@ -1,4 +1,4 @@
-"""SDF's links and joints, which may form any graph, as trees and ties that close their loops."""
+"""Turns SDF's links and joints, which may form any graph, into trees and loop-closing ties."""
 
 import itertools
 from collections import defaultdict
@@ -21,7 +21,7 @@ _MAX_UNCOLLIDING = 300  # Links of one model. The pairs of more would take too l
 
 
 class _Edge(NamedTuple):
-    """A link of None is the world."""
+    """A joint with the two links that it connects. A link of None is the world."""
 
     joint: Frame
     parent: Frame | None
@@ -29,53 +29,60 @@ class _Edge(NamedTuple):
 
 
 class Trees:
-    """In a world each model has a body of its own name, at its frame, with its links below that.
+    """Builds the kinematic trees of SDF models in a description.
 
-    A robot has none, and its names lose `prefix`.
+    In a world, each model has a body of its own name at its frame, with its links below that. A
+    robot has no such body, and `prefix` is removed from its names.
     """
 
     def __init__(
         self, contents: Contents, description: Description, reader: LinkReader, prefix: str = ""
     ) -> None:
-        self._graph, self._description, self._reader = contents.graph, description, reader
+        self._graph = contents.graph
+        self._description = description
+        self._reader = reader
         self._prefix = prefix
-        self._made: dict[Frame, Link] = {}
-        self._holders: dict[Scope, Link] = {}
+        self._links: dict[Frame, Link] = {}
+        self._model_bodies: dict[Scope, Link] = {}
 
     def plant(self, models: Sequence[Scope]) -> None:
-        graph, chosen = self._graph, set(models)
+        """Add these models' links, joints and constraints to the description."""
+        graph = self._graph
+        chosen = set(models)
         links = [link for link in graph.links.values() if link.scope.top in chosen]
         if sum(not link.scope.is_static for link in links) > MAX_LINKS:
             raise links[-1].node.error(f"more links move than the limit of {MAX_LINKS}")
         edges = self._edges(set(links))
-        neighbours, closing = _spanning(edges)
+        neighbours, closing = _spanning_forest(edges)
         for link in links:
             if link.scope.is_static:
-                self._hang(link, None, None)
-        self._grow([None, *self._made], neighbours)
+                self._attach(link, None, None)
+        self._attach_reachable([None, *self._links], neighbours)
         children = {edge.child for edge in edges if edge not in closing}
         for link in sorted(links, key=children.__contains__):
-            if link not in self._made:
-                self._float(link)
-                self._grow([link], neighbours)
+            if link not in self._links:
+                self._attach_floating(link)
+                self._attach_reachable([link], neighbours)
         for edge in closing:
-            self._close(edge)
-        self._couple(
-            [joint for joint in graph.joints.values() if self._ends(joint)[1] in self._made]
+            self._close_loop(edge)
+        self._couple_joints(
+            [joint for joint in graph.joints.values() if self._ends(joint)[1] in self._links]
         )
-        self._keep_apart(links)
+        self._exclude_self_collisions(links)
         self._add_frames()
 
     def _name(self, frame: Frame) -> str:
         return frame.name.removeprefix(self._prefix)
 
     def _ends(self, joint: Frame) -> list[Frame | None]:
+        """Give a joint's parent link and child link. None is the world."""
         if not joint.node.text("child"):
             raise joint.node.error(f'joint "{joint.node.name}" has no <child>')
         names = (joint.node.text(end) or "world" for end in ("parent", "child"))
         return [self._graph.link_of(self._graph.find(joint.scope, n, joint.node)) for n in names]
 
     def _edges(self, links: set[Frame]) -> list[_Edge]:
+        """List the joints among these links and the world, apart from gearboxes."""
         edges = []
         for joint in self._graph.joints.values():
             if joint.scope.prefix and not joint.name.startswith(self._prefix):
@@ -92,88 +99,107 @@ class Trees:
                 )
         return edges
 
-    def _hang(self, frame: Frame, parent: Frame | None, joint: Joint | None) -> None:
-        """With no parent, from its model's body."""
+    def _attach(self, frame: Frame, parent: Frame | None, joint: Joint | None) -> None:
+        """Read a link and attach it to its parent or, with no parent, to its model's body."""
         is_fixed = frame.scope.is_static
-        link = self._made[frame] = self._reader.link(frame, self._name(frame), is_fixed)
-        link.joint, above = joint, self._made[parent] if parent else self._holder(frame.scope.top)
+        link = self._links[frame] = self._reader.link(frame, self._name(frame), is_fixed)
+        link.joint = joint
+        above = self._links[parent] if parent else self._model_body(frame.scope.top)
         origin = parent or frame.scope.top.frame
         if self._prefix and not parent:  # A robot's own pose is kept.
             origin = None
         link.pose_in_parent = self._graph.in_world(origin).inverse() @ self._graph.in_world(frame)
         above.children.append(link)
 
-    def _holder(self, model: Scope) -> Link:
+    def _model_body(self, model: Scope) -> Link:
+        """Give the body that holds a model's root links, and create it at first use."""
         world = self._description.world
         if self._prefix or not model.frame:
             return world
-        if model not in self._holders:
-            self._holders[model] = Link(model.frame.name, self._graph.in_world(model.frame))
-            world.children.append(self._holders[model])
-        return self._holders[model]
+        if model not in self._model_bodies:
+            self._model_bodies[model] = Link(model.frame.name, self._graph.in_world(model.frame))
+            world.children.append(self._model_bodies[model])
+        return self._model_bodies[model]
 
-    def _float(self, frame: Frame) -> None:
-        """A model's body moves with its first loose link; any other is a thing of its own."""
-        model, world = frame.scope.top, self._description.world
-        is_first = model not in self._holders and not self._prefix
-        self._hang(frame, None, None)
+    def _attach_floating(self, frame: Frame) -> None:
+        """Attach a root link that is not fixed to anything.
+
+        A model's body moves with its first such link. Any other becomes a free body of its own.
+        """
+        model = frame.scope.top
+        world = self._description.world
+        is_first = model not in self._model_bodies and not self._prefix
+        self._attach(frame, None, None)
         if is_first:
-            self._holders[model].joint = Joint("", "free")
+            self._model_bodies[model].joint = Joint("", "free")
             return
-        link = self._holder(model).children.pop()
-        link.joint, link.pose_in_parent = Joint("", "free"), self._graph.in_world(frame)
+        link = self._model_body(model).children.pop()
+        link.joint = Joint("", "free")
+        link.pose_in_parent = self._graph.in_world(frame)
         world.children.append(link)
 
-    def _grow(
+    def _attach_reachable(
         self, reached: list[Frame | None], neighbours: dict[Frame | None, list[_Edge]]
     ) -> None:
+        """Attach every link that joints connect to the `reached` links, breadth first."""
         for near in reached:
             for edge in neighbours[near]:
                 far = edge.child if edge.parent is near else edge.parent
-                if far and far not in self._made:
+                if far and far not in self._links:
                     name = self._name(edge.joint)
-                    self._hang(
-                        far, near, joint_on(self._graph, edge.joint, name, far, far is edge.child)
-                    )
+                    joint = joint_on(self._graph, edge.joint, name, far, far is edge.child)
+                    self._attach(far, near, joint)
                     reached.append(far)
 
-    def _close(self, edge: _Edge) -> None:
-        kind, name, graph = kind_of(edge.joint), self._name(edge.joint), self._graph
+    def _close_loop(self, edge: _Edge) -> None:
+        """Replace a joint that closes a loop with ties: a weld, one point, or two for a hinge."""
+        kind = kind_of(edge.joint)
+        name = self._name(edge.joint)
+        graph = self._graph
         first, second = (edge.child, edge.parent) if edge.child else (edge.parent, None)
         assert first
         if kind not in ("fixed", *_CAN_CLOSE_A_LOOP):
             raise edge.joint.node.error(
                 f'joint "{name}" closes a loop, which a {kind} joint cannot'
             )
-        names = self._made[first].name, self._made[second].name if second else "world"
-        self._description.never_collide.update([names] if second else [])
+        names = self._links[first].name, self._links[second].name if second else "world"
+        if second:
+            self._description.never_collide.add(names)
         if kind == "fixed":
             self._description.ties.append(Tie(*names, None))
             return
         along = np.multiply(axis_in_world(graph, edge.joint), _HINGE_M / 2)
-        middle, to_link = graph.in_world(edge.joint).xyz_m, graph.in_world(first).inverse()
-        for point in [middle] if kind == "ball" else [along + middle, middle - along]:
+        middle = graph.in_world(edge.joint).xyz_m
+        to_link = graph.in_world(first).inverse()
+        points = [middle] if kind == "ball" else [along + middle, middle - along]
+        for point in points:
             self._description.ties.append(Tie(*names, to_link.apply(point)))
         self._description.tell(f'joint "{name}" closes a loop, so it has no limits, drive or state')
 
-    def _couple(self, frames: list[Frame]) -> None:
+    def _couple_joints(self, frames: list[Frame]) -> None:
+        """Turn the gearboxes and `<mimic>` elements of these joints into mimic rules."""
         joints = self._description.joints()
         for frame in frames:
-            node, joint = frame.node, joints.get(self._name(frame))
+            node = frame.node
+            joint = joints.get(self._name(frame))
             if kind_of(frame) == "gearbox":
-                self._gear(frame)
-            for mimic in node.children("axis/mimic") if joint else ():
+                self._couple_gearbox(frame)
+            if not joint:
+                continue
+            for mimic in node.children("axis/mimic"):
                 leader = (frame.scope.prefix + mimic.attribute("joint")).removeprefix(self._prefix)
-                leader += "_2" * (mimic.attribute("axis") == "axis2")
+                if mimic.attribute("axis") == "axis2":
+                    leader += "_2"
                 ratio = mimic.number("multiplier", 1.0)
                 offset = mimic.number("offset") - ratio * mimic.number("reference")
                 joints[self._name(frame)].mimic = leader, ratio, offset
 
-    def _gear(self, frame: Frame) -> None:
-        """Its child turns by minus the ratio, for each turn of its parent."""
-        hinges, ratio = [], -frame.node.number("gearbox_ratio", 1.0)
+    def _couple_gearbox(self, frame: Frame) -> None:
+        """Couple two hinges: the child turns by minus the ratio for each turn of the parent."""
+        hinges = []
+        ratio = -frame.node.number("gearbox_ratio", 1.0)
         for end, tag in zip(self._ends(frame), ("axis", "axis2"), strict=True):
-            joint = self._made[end].joint if end in self._made else None
+            joint = self._links[end].joint if end in self._links else None
             if not joint or joint.kind != "hinge":
                 text = (
                     f'left out: gearbox "{frame.name}", since a link of it has no hinge of its own'
@@ -184,33 +210,35 @@ class Trees:
             hinges.append(joint)
         hinges[1].mimic = hinges[0].name, ratio, 0.0
 
-    def _keep_apart(self, links: list[Frame]) -> None:
-        """The links of one model pass through each other, unless one has `<self_collide>`."""
-        ghosts = defaultdict(list)
+    def _exclude_self_collisions(self, links: list[Frame]) -> None:
+        """Let the links of one model pass through each other, unless one has `<self_collide>`."""
+        non_colliding = defaultdict(list)
         for frame in links:
-            is_solid = any(shape.collides for shape in self._made[frame].shapes)
+            is_solid = any(shape.collides for shape in self._links[frame].shapes)
             scope = frame.scope
-            if is_solid and not (
-                scope.is_static or frame.node.flag("self_collide", scope.self_collides)
-            ):
-                ghosts[scope.top].append(self._made[frame].name)
-        for names in ghosts.values():
+            if not is_solid or scope.is_static:
+                continue
+            if not frame.node.flag("self_collide", scope.self_collides):
+                non_colliding[scope.top].append(self._links[frame].name)
+        for names in non_colliding.values():
             if len(names) <= _MAX_UNCOLLIDING:
                 self._description.never_collide.update(itertools.combinations(names, 2))
 
     def _add_frames(self) -> None:
-        """A robot's own frames can bear sensors, and are in tf."""
+        """Add a robot's own frames as links, so that they can carry sensors and appear in tf."""
+        if not self._prefix:
+            return
         graph = self._graph
-        for frame in graph.others.values() if self._prefix else ():
+        for frame in graph.others.values():
             if frame.inner or not frame.name.startswith(self._prefix) or frame.name in graph.links:
                 continue
-            if (link := graph.link_of(frame)) in self._made:
+            if (link := graph.link_of(frame)) in self._links:
                 pose = graph.in_world(link).inverse() @ graph.in_world(frame)
-                self._made[link].children.append(Link(self._name(frame), pose))
+                self._links[link].children.append(Link(self._name(frame), pose))
 
 
-def _spanning(edges: list[_Edge]) -> tuple[dict[Frame | None, list[_Edge]], list[_Edge]]:
-    """The edges of a forest, by either end; and those that would close a loop in it."""
+def _spanning_forest(edges: list[_Edge]) -> tuple[dict[Frame | None, list[_Edge]], list[_Edge]]:
+    """Give the edges of a spanning forest by either end, and the edges that would close a loop."""
     groups: dict[Frame | None, Frame | None] = {}
 
     def group(link: Frame | None) -> Frame | None:
@@ -219,9 +247,12 @@ def _spanning(edges: list[_Edge]) -> tuple[dict[Frame | None, list[_Edge]], list
             found = groups[found]
         return found
 
-    neighbours, closing = defaultdict[Frame | None, list[_Edge]](list), []
+    neighbours = defaultdict[Frame | None, list[_Edge]](list)
+    closing = []
     for edge in sorted(edges, key=lambda edge: kind_of(edge.joint) in _CAN_CLOSE_A_LOOP):
-        if (above := group(edge.parent)) is not (below := group(edge.child)):
+        above = group(edge.parent)
+        below = group(edge.child)
+        if above is not below:
             groups[below] = above
             neighbours[edge.parent].append(edge)
             neighbours[edge.child].append(edge)

@@ -1,1 +1,1 @@
-"""URDF and xacro."""
+"""Reads URDF and expands xacro."""

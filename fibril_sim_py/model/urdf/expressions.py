@@ -9,6 +9,7 @@ import builtins
 import functools
 import sys
 from collections.abc import Mapping
+from types import CodeType
 from typing import Any
 
 _FORMS = (
@@ -28,6 +29,7 @@ _FUNCTIONS_OF_EVAL = (  # `$(eval ...)` would have all of Python's.
 
 
 def _look_up(value: Any, name: str) -> Any:
+    """Get an attribute for an expression, and refuse any that is not allowed."""
     kind = next((plain for plain in _PLAIN if value is plain or isinstance(value, plain)), None)
     if kind and not name.startswith("_") and name in dir(kind):
         return getattr(value, name)
@@ -37,6 +39,8 @@ def _look_up(value: Any, name: str) -> Any:
 
 
 class _Checker(ast.NodeTransformer):
+    """Rejects forbidden syntax, and routes every attribute access through `_look_up`."""
+
     def visit(self, node: ast.AST) -> Any:
         if not isinstance(node, _FORMS):
             raise ValueError(f"an expression may not use Python's {type(node).__name__}")
@@ -51,32 +55,38 @@ class _Checker(ast.NodeTransformer):
 
 
 @functools.cache
-def _compiled(expression: str) -> Any:
+def _compiled(expression: str) -> CodeType:
     tree = _Checker().visit(ast.parse(expression.strip(), "<expression>", "eval"))
     return compile(ast.fix_missing_locations(tree), "<expression>", "eval")
 
 
 def evaluate(expression: str, symbols: dict[str, Any], own: Mapping[str, Any] | None = None) -> Any:
-    """In place of xacro's `safe_eval`."""
+    """Evaluate an expression. This replaces xacro's `safe_eval`."""
     dict.update(symbols, __builtins__={_LOOK_UP: _look_up})
     return eval(_compiled(expression), symbols, own)
 
 
 def evaluate_substitution(expression: str, _: object, own: Mapping[str, Any]) -> Any:
-    """In place of the `eval` of `$(eval ...)`."""
+    """Evaluate the expression of `$(eval ...)`. This replaces the `eval` that xacro would call."""
     functions = {name: getattr(builtins, name) for name in _FUNCTIONS_OF_EVAL.split()}
     return evaluate(expression, functions, own)
 
 
 def plain_type(value: Any) -> type:
-    """In place of `python.type`, which would also give the class of a function, or make one."""
+    """Give the type of a plain value.
+
+    This replaces `python.type`, which would also give the class of a function, or make a class.
+    """
     if value is not None and not isinstance(value, _PLAIN):
         raise ValueError("an expression may use python.type on plain values only")
     return type(value)
 
 
 def own_names(*others: object) -> Any:
-    """In place of `python.vars`, which would also open any object that it is given."""
+    """Give the names that the calling expression can see.
+
+    This replaces `python.vars`, which would also open any object that it is given.
+    """
     if others:
         raise ValueError("an expression may use python.vars with no argument only")
     return sys._getframe(1).f_globals

@@ -1,4 +1,4 @@
-"""URDF to a description."""
+"""Reads URDF into a description."""
 
 import math
 import xml.etree.ElementTree as ET
@@ -28,6 +28,7 @@ _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating")
 
 
 def _numbers(element: ET.Element | None, key: str, default: str | None, count: int) -> list[float]:
+    """Parse an attribute as exactly `count` numbers. With no default, the attribute is required."""
     text = default if element is None else element.get(key, default)
     tag = "" if element is None else element.tag
     if text is None:
@@ -53,7 +54,8 @@ def _number(element: ET.Element | None, key: str, default: str | None = None) ->
 
 def _origin(element: ET.Element) -> Transform:
     origin = element.find("origin")
-    xyz, rpy = _numbers(origin, "xyz", "0 0 0", 3), _numbers(origin, "rpy", "0 0 0", 3)
+    xyz = _numbers(origin, "xyz", "0 0 0", 3)
+    rpy = _numbers(origin, "rpy", "0 0 0", 3)
     if origin is None or "quat_xyzw" not in origin.attrib:
         return Transform(rotations.vec3(xyz), rotations.from_rpy(rpy))
     x, y, z, w = _numbers(origin, "quat_xyzw", None, 4)
@@ -77,9 +79,14 @@ def _inertial(element: ET.Element) -> Inertial | None:
 
 
 class UrdfReader:
+    """Builds a description from the `<robot>` element of a URDF."""
+
     def __init__(self, robot: ET.Element, path: Path, resolver: Resolver, assets: Assets) -> None:
-        self._robot, self._folder = robot, path.parent
-        self._resolver, self._assets, self._description = resolver, assets, Description()
+        self._robot = robot
+        self._folder = path.parent
+        self._resolver = resolver
+        self._assets = assets
+        self._description = Description()
         self._meshes = MeshReader(resolver, assets, self._description.tell)
         self._fixed = {joint.get("name") for joint in robot.findall("joint[@type='fixed']")}
         self._materials = {
@@ -87,14 +94,17 @@ class UrdfReader:
         }
 
     def read(self) -> Description:
-        links = {name: self._link(name, element) for name, element in self._named("link").items()}
+        links = {
+            name: self._link(name, element)
+            for name, element in self._elements_by_name("link").items()
+        }
         parents: dict[str, str] = {}
-        for name, element in self._named("joint").items():
+        for name, element in self._elements_by_name("joint").items():
             try:
                 self._connect(name, element, links, parents)
             except BadInputError as error:
                 raise BadInputError(f'joint "{name}": {error}') from None
-        self._plant(links, parents)
+        self._attach_root(links, parents)
         others = Counter(e.tag for e in self._robot if e.tag not in ("link", "joint", "material"))
         extensions = Node(self._robot, File(self._folder))
         self._description.findings += of_urdf(extensions).findings()
@@ -104,7 +114,7 @@ class UrdfReader:
             self._description.warn(message)
         return self._description
 
-    def _named(self, tag: str) -> dict[str, ET.Element]:
+    def _elements_by_name(self, tag: str) -> dict[str, ET.Element]:
         elements: dict[str, ET.Element] = {}
         for element in self._robot.findall(tag):
             if not (name := element.get("name")):
@@ -115,8 +125,8 @@ class UrdfReader:
             raise BadInputError(f"{len(elements)} {tag}s are more than the limit of {MAX_LINKS}")
         return elements
 
-    def _plant(self, links: dict[str, Link], parents: dict[str, str]) -> None:
-        """Hang the tree from the world: welded if its root is called `world`, else floating."""
+    def _attach_root(self, links: dict[str, Link], parents: dict[str, str]) -> None:
+        """Attach the tree to the world: welded if its root is called `world`, and else floating."""
         if not links:
             raise BadInputError(
                 "it has no <link>; if it only defines macros, give the file that calls them"
@@ -158,19 +168,21 @@ class UrdfReader:
         if geometry is None:
             raise BadInputError(f"a <{part.tag}> has no geometry")
         shape = Shape("mesh", (), _origin(part), collides)
-        image = self._dress(shape, part.find("material"))
+        image = self._apply_material(shape, part.find("material"))
         if geometry.tag == "box":
             shape.kind = "box"
             shape.size = tuple(side / 2 for side in _numbers(geometry, "size", None, 3))
         elif geometry.tag == "sphere":
-            shape.kind, shape.size = "sphere", (_number(geometry, "radius"),)
+            shape.kind = "sphere"
+            shape.size = (_number(geometry, "radius"),)
         elif geometry.tag in ("cylinder", "capsule"):
             shape.kind = "cylinder" if geometry.tag == "cylinder" else "capsule"
             shape.size = (_number(geometry, "radius"), _number(geometry, "length") / 2)
         elif geometry.tag == "mesh":
             file = self._resolver.path(geometry.get("filename", ""), self._folder)
             shape.size = tuple(_numbers(geometry, "scale", "1 1 1", 3))
-            if image and (texture := self._meshes.texture(*image)):  # It has no place on a mesh.
+            # A URDF's texture cannot be mapped onto a mesh, so its mean colour is used.
+            if image and (texture := self._meshes.texture(*image)):
                 shape.rgba = mean_color(self._assets.files[texture])
             return self._meshes.shapes(file, shape)
         else:
@@ -183,17 +195,21 @@ class UrdfReader:
             shape.texture = self._meshes.texture(*image, square=True)
         return [shape]
 
-    def _dress(self, shape: Shape, material: ET.Element | None) -> tuple[bytes, Path] | None:
-        """Sets its colour, and gives its texture. A material may be no more than a name."""
+    def _apply_material(
+        self, shape: Shape, material: ET.Element | None
+    ) -> tuple[bytes, Path] | None:
+        """Set a shape's colour, and give the content and path of its texture, if it has one.
+
+        A material may be only a name, which refers to one that is defined elsewhere in the file.
+        """
         if material is None:
             return None
-        material = (
-            material if len(material) else self._materials.get(material.get("name"), material)
-        )
+        if not len(material):
+            material = self._materials.get(material.get("name"), material)
         texture = material.find("texture[@filename]")
         try:
-            usual = "0.7 0.7 0.7 1" if texture is None else "1 1 1 1"
-            shape.rgba = tuple(_numbers(material.find("color"), "rgba", usual, 4))
+            default_rgba = "0.7 0.7 0.7 1" if texture is None else "1 1 1 1"
+            shape.rgba = tuple(_numbers(material.find("color"), "rgba", default_rgba, 4))
             if texture is not None and texture.attrib["filename"] and not shape.collides:
                 file = self._resolver.path(texture.attrib["filename"], self._folder)
                 return read_bytes(file, MAX_ASSET_BYTES), file
@@ -204,6 +220,7 @@ class UrdfReader:
     def _connect(
         self, name: str, element: ET.Element, links: dict[str, Link], parents: dict[str, str]
     ) -> None:
+        """Attach a joint's child link to its parent link, and record the joint in `parents`."""
         ends = []
         for end in ("parent", "child"):
             link = next((e.get("link", "") for e in element.findall(end)), "")
@@ -235,7 +252,8 @@ class UrdfReader:
             raise BadInputError("its axis is zero")
         joint = Joint(name, "slide" if kind == "prismatic" else "hinge")
         joint.axis = rotations.vec3(rotations.unit(axis))
-        limit, dynamics = element.find("limit"), element.find("dynamics")
+        limit = element.find("limit")
+        dynamics = element.find("dynamics")
         joint.damping = _number(dynamics, "damping", "0")
         joint.friction = _number(dynamics, "friction", "0")
         if min(joint.damping, joint.friction) < 0:
@@ -244,8 +262,12 @@ class UrdfReader:
             if limit is None:
                 raise BadInputError(f"a {kind} joint needs a <limit>")
             joint.limits = (_number(limit, "lower", "0"), _number(limit, "upper", "0"))
-        joint.effort, joint.velocity = (self._rate(name, limit, k) for k in ("effort", "velocity"))
-        rates = [self._rate(name, limit, key) for key in ("acceleration", "deceleration", "jerk")]
+        joint.effort = self._positive_limit(name, limit, "effort")
+        joint.velocity = self._positive_limit(name, limit, "velocity")
+        rates = [
+            self._positive_limit(name, limit, key)
+            for key in ("acceleration", "deceleration", "jerk")
+        ]
         if any(rates):
             joint.ramp = RampLimits(rates[0], rates[1] or rates[0], rates[2])
         if (mimic := element.find("mimic")) is not None:
@@ -255,13 +277,15 @@ class UrdfReader:
                 self._description.tell(f'left out: the <{tag}> of joint "{name}"')
         return joint
 
-    def _rate(self, joint: str, limit: ET.Element | None, key: str) -> float | None:
+    def _positive_limit(self, joint: str, limit: ET.Element | None, key: str) -> float | None:
+        """Read a limit such as effort or velocity. Give None unless it is positive and finite."""
         if (value := _number(limit, key, "inf")) <= 0:
             self._description.tell(f'joint "{joint}": {key} limit {value:g} is read as none')
         return value if 0 < value < math.inf else None
 
     def _mimic(self, joint: Joint, mimic: ET.Element) -> None:
-        leader, offset = mimic.get("joint", ""), _number(mimic, "offset", "0")
+        leader = mimic.get("joint", "")
+        offset = _number(mimic, "offset", "0")
         if leader in self._fixed:
             self._description.warn(f'joint "{joint.name}" mimics "{leader}", which is fixed')
             joint.limits = (offset, offset)

@@ -1,4 +1,4 @@
-"""Finds what a URDF says and nobody reads, where its author must have meant it to have effect."""
+"""Finds the parts of a URDF that are ignored, though their author must have meant an effect."""
 
 import difflib
 import xml.etree.ElementTree as ET
@@ -10,14 +10,15 @@ _OF_AN_ORIGIN = ("xyz", "rpy", "quat_xyzw")
 
 
 def strays(robot: ET.Element) -> Iterator[str]:
+    """Yield a warning for each undefined xacro macro, and for each misplaced or misspelt pose."""
     for tag in dict.fromkeys(e.tag for e in robot.iter() if e.tag.startswith("xacro:")):
         yield f"left out: <{tag}>, a xacro macro that is not defined"
     for top in (*robot.findall("link"), *robot.findall("joint")):
-        for what in dict.fromkeys(_in(top)):
+        for what in dict.fromkeys(_strays_in(top)):
             yield f'{top.tag} "{top.get("name")}": {what} is not URDF, and moves nothing'
 
 
-def _in(top: ET.Element) -> Iterator[str]:
+def _strays_in(top: ET.Element) -> Iterator[str]:
     for element in top.iter():
         if element.tag == "origin":
             keys = [k for k in element.attrib if k not in _OF_AN_ORIGIN and ":" not in k]
@@ -28,7 +29,8 @@ def _in(top: ET.Element) -> Iterator[str]:
             if not (key == "rpy" and set(element.attrib[key]) <= set("0. ")):
                 yield f"the {key} of <{element.tag}>"
         origins = element.findall("origin")
-        if len(origins) > (element.tag in _PLACED):
+        max_origins = 1 if element.tag in _PLACED else 0
+        if len(origins) > max_origins:
             yield f"{'a second' if element.tag in _PLACED else 'an'} <origin> in <{element.tag}>"
         for child in element:
             is_like_origin = difflib.get_close_matches(child.tag.lower(), ["origin"], cutoff=0.75)

@@ -25,6 +25,7 @@ _OWN_TAGS = "include|macro|property|arg|if|unless|element|attribute|insert_block
 
 
 def _cause(error: Exception) -> str:
+    """Give the message for an error that xacro raised."""
     inner: object = error
     while inner := getattr(inner, "exc", None):
         if isinstance(inner, BadInputError):
@@ -36,6 +37,7 @@ def _cause(error: Exception) -> str:
 
 
 def _expand(request: dict[str, Any]) -> dict[str, Any]:
+    """Run xacro in the worker process, with restricted expressions and our package lookup."""
     import xacro
     from xacro import substitution_args
 
@@ -55,7 +57,8 @@ def _expand(request: dict[str, Any]) -> dict[str, Any]:
     def find(package: str) -> str:
         return str(resolver.package(package, path.parent))
 
-    xacro.safe_eval, xacro.parse = expressions.evaluate, checked_parse
+    xacro.safe_eval = expressions.evaluate
+    xacro.parse = checked_parse
     substitution_args.eval = expressions.evaluate_substitution
     xacro._global_symbols["python"].update(type=expressions.plain_type, vars=expressions.own_names)
     substitution_args._eval_find = substitution_args._eval_dict["find"] = find
@@ -74,12 +77,12 @@ def is_xacro(text: str) -> bool:
 
 
 def is_already_expanded(text: str) -> bool:
-    """It has no expression, and no tag that xacro could do anything with."""
+    """Tell whether a text has no expression, and no tag that xacro would act on."""
     return not re.search(rf"\$[{{(]|<xacro:({_OWN_TAGS})[\s/>]", text)
 
 
 def expand(path: Path, arguments: Mapping[str, str], resolver: Resolver) -> str:
-    """The URDF text that a xacro file stands for."""
+    """Expand a xacro file in a worker process, and give the resulting XML."""
     folders = [str(folder.resolve()) for folder in resolver.package_paths]
     request = {"path": str(path.absolute()), "arguments": dict(arguments), "package_paths": folders}
     command, environment = python_command(__name__)
@@ -107,6 +110,7 @@ def expand(path: Path, arguments: Mapping[str, str], resolver: Resolver) -> str:
 
 
 def main() -> None:
+    """Run the worker: read a JSON request from stdin, and write the reply to stdout."""
     die_with(int(sys.argv[1]))
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))

@@ -1,1 +1,1 @@
-"""USD Physics."""
+"""Reads robots in the USD Physics format."""

@@ -1,10 +1,10 @@
-"""A rigid body's mass properties, by the rules of OpenUSD's `ComputeMassProperties`."""
+"""Computes a rigid body's mass properties by the rules of OpenUSD's `ComputeMassProperties`."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from pxr import UsdPhysics
+from pxr import Usd, UsdPhysics
 
 from ...core.math import rotations
 from ...core.math.linalg import product
@@ -20,7 +20,7 @@ _KEYS = ("mass", "density", "centerOfMass", "diagonalInertia", "principalAxes")
 
 
 class _Authored(NamedTuple):
-    """What a prim's MassAPI says, in SI and in the link's frame. Zero or None leaves it open."""
+    """The values of a prim's MassAPI, in SI and in the link's frame. Zero or None means unset."""
 
     mass_kg: float = 0.0
     density_kgpm3: float = 0.0
@@ -28,7 +28,7 @@ class _Authored(NamedTuple):
     tensor_kgm2: np.ndarray | None = None
 
 
-def has_mass_without_the_api(prim: Any) -> bool:
+def has_mass_without_the_api(prim: Usd.Prim) -> bool:
     attributes = (prim.GetAttribute(f"physics:{key}") for key in _KEYS)
     return not prim.HasAPI(UsdPhysics.MassAPI) and any(
         a.HasAuthoredValue() for a in attributes if a
@@ -36,23 +36,28 @@ def has_mass_without_the_api(prim: Any) -> bool:
 
 
 def of_body(
-    prim: Any, colliders: Sequence[tuple[Any, Shape]], pose: Transform, space: Space, assets: Assets
+    prim: Usd.Prim,
+    colliders: Sequence[tuple[Usd.Prim, Shape]],
+    pose: Transform,
+    space: Space,
+    assets: Assets,
 ) -> Inertial | None:
-    """`pose` is the link's, in the world."""
-    body, parts = _authored(prim, pose, space), []
+    """Compute a body's inertial from its colliders and MassAPI. `pose` is the link's world pose."""
+    body = _authored(prim, pose, space)
+    parts = []
     for collider, shape in colliders:
         own = _Authored() if collider == prim else _authored(collider, pose, space)
         shape.density_kgpm3 = own.density_kgpm3 or body.density_kgpm3 or shape.density_kgpm3
         parts.append(_overridden(inertia.of_shapes([shape], assets), own))
     if parts:
-        return _overridden(_sum(parts), body)
+        return _overridden(_combined(parts), body)
     if not body.mass_kg:
         return None
     ball = np.eye(3) * 0.4 * body.mass_kg * 0.1**2
     return _overridden(Inertial(body.mass_kg, body.centre_m or rotations.ZERO, ball), body)
 
 
-def _authored(prim: Any, link_pose: Transform, space: Space) -> _Authored:
+def _authored(prim: Usd.Prim, link_pose: Transform, space: Space) -> _Authored:
     if not prim.HasAPI(UsdPhysics.MassAPI):
         return _Authored()
     mass, density, centre, moments, axes = (prim.GetAttribute(f"physics:{k}").Get() for k in _KEYS)
@@ -72,22 +77,26 @@ def _authored(prim: Any, link_pose: Transform, space: Space) -> _Authored:
 
 
 def _overridden(computed: Inertial, authored: _Authored) -> Inertial:
+    """Replace computed mass properties with those that are authored."""
     computed.mass_kg = max(computed.mass_kg, _MIN_MASS_KG)
     mass_kg = authored.mass_kg or computed.mass_kg
     centre_m = authored.centre_m or computed.centre_m
     if authored.tensor_kgm2 is not None:
         return Inertial(mass_kg, centre_m, authored.tensor_kgm2)
     scaled = Inertial(mass_kg, computed.centre_m, computed.tensor_kgm2 * mass_kg / computed.mass_kg)
-    return Inertial(mass_kg, centre_m, _about(scaled, centre_m))
+    return Inertial(mass_kg, centre_m, _tensor_about(scaled, centre_m))
 
 
-def _sum(parts: Sequence[Inertial]) -> Inertial:
+def _combined(parts: Sequence[Inertial]) -> Inertial:
     mass_kg = sum(part.mass_kg for part in parts)
     centre_m = rotations.vec3(sum(np.multiply(p.centre_m, p.mass_kg / mass_kg) for p in parts))
-    return Inertial(mass_kg, centre_m, sum((_about(p, centre_m) for p in parts), np.zeros((3, 3))))
+    return Inertial(
+        mass_kg, centre_m, sum((_tensor_about(p, centre_m) for p in parts), np.zeros((3, 3)))
+    )
 
 
-def _about(part: Inertial, point_m: rotations.Vec3) -> np.ndarray:
+def _tensor_about(part: Inertial, point_m: rotations.Vec3) -> np.ndarray:
+    """Give a part's inertia tensor about a point, by the parallel axis theorem."""
     arm = np.subtract(part.centre_m, point_m)
     shift = np.eye(3) * product(arm, arm) - np.outer(arm, arm)
     return np.asarray(part.tensor_kgm2 + part.mass_kg * shift)

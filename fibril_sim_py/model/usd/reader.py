@@ -1,9 +1,8 @@
-"""USD Physics to a description. Joints make the tree; the scene hierarchy does not."""
+"""Reads USD Physics into a description. Joints define the tree; the scene hierarchy does not."""
 
 import itertools
 from collections import Counter, defaultdict, deque
 from pathlib import Path
-from typing import Any
 
 from pxr import Tf, Usd, UsdGeom, UsdPhysics, UsdUtils
 
@@ -18,21 +17,24 @@ from .shapes import Space, collides, read_shape
 MAX_PRIMS = 200_000
 
 
-def _short_names(prims: list[Any]) -> dict[str, str]:
-    """By path: the prim's own name where no other has it, else its whole path."""
+def _short_names(prims: list[Usd.Prim]) -> dict[str, str]:
+    """Map each prim's path to its own name if that is unique, and else to its whole path."""
     counts = Counter([WORLD, *(prim.GetName() for prim in prims)])
-    return {
-        (path := str(p.GetPath())): p.GetName() if counts[p.GetName()] == 1 else path[1:]
-        for p in prims
-    }
+    names = {}
+    for prim in prims:
+        path = str(prim.GetPath())
+        names[path] = prim.GetName() if counts[prim.GetName()] == 1 else path[1:]
+    return names
 
 
-def _is_body(prim: Any) -> bool:
+def _is_body(prim: Usd.Prim) -> bool:
     body = UsdPhysics.RigidBodyAPI(prim)
     return bool(prim.HasAPI(UsdPhysics.RigidBodyAPI) and body.GetRigidBodyEnabledAttr().Get())
 
 
 class UsdReader:
+    """Opens a USD stage, and builds a description from its bodies, colliders and joints."""
+
     def __init__(self, path: Path, assets: Assets) -> None:
         # While this lives, USD's warnings stay off the terminal. They come back as errors below.
         quiet = UsdUtils.CoalescingDiagnosticDelegate()
@@ -54,7 +56,9 @@ class UsdReader:
             raise BadInputError(f"the limits are {MAX_PRIMS} prims and {MAX_LINKS} rigid bodies")
         if not self._bodies:
             raise BadInputError("it has no rigid body: no prim has the PhysicsRigidBodyAPI")
-        self._space, self._assets, self._description = Space(self._stage), assets, Description()
+        self._space = Space(self._stage)
+        self._assets = assets
+        self._description = Description()
         # A collider that is in no rigid body stands still, and joints may hang from it.
         self._parts = dict(self._bodies)
         solids = [prim for prim in self._prims if collides(prim) and prim.IsA(UsdGeom.Boundable)]
@@ -66,7 +70,7 @@ class UsdReader:
         self._parts |= self._static
         names = _short_names(list(self._parts.values()))
         self._links = {WORLD: self._description.world} | {p: Link(n) for p, n in names.items()}
-        self._colliders: dict[str, list[tuple[Any, Shape]]] = defaultdict(list)
+        self._colliders: dict[str, list[tuple[Usd.Prim, Shape]]] = defaultdict(list)
         self._poses = {WORLD: Transform()}
         self._poses |= {path: self._space.link_pose(prim) for path, prim in self._parts.items()}
 
@@ -92,13 +96,16 @@ class UsdReader:
         self._exclude_self_collisions()
         return self._description
 
-    def _owner(self, prim: Any) -> str:
+    def _owner(self, prim: Usd.Prim) -> str:
+        """Give the path of the body or static collider that holds a prim, or else `WORLD`."""
         while prim and str(prim.GetPath()) not in self._parts:
             prim = prim.GetParent()
         return str(prim.GetPath()) if prim else WORLD
 
-    def _read_geometry(self, prim: Any) -> None:
-        path, owner, is_solid = prim.GetPath(), self._owner(prim), collides(prim)
+    def _read_geometry(self, prim: Usd.Prim) -> None:
+        path = prim.GetPath()
+        owner = self._owner(prim)
+        is_solid = collides(prim)
         if prim.GetTypeName() == "Plane" and owner == WORLD:
             self._description.tell(f'left out: the plane "{path}", since the world has a floor')
         elif prim.IsA(UsdGeom.Gprim) and (is_solid or self._is_drawn(prim)):
@@ -118,11 +125,12 @@ class UsdReader:
             )
 
     @staticmethod
-    def _is_drawn(prim: Any) -> bool:
+    def _is_drawn(prim: Usd.Prim) -> bool:
         image = UsdGeom.Imageable(prim)
         return bool(image.ComputeVisibility() != "invisible" and image.ComputePurpose() != "guide")
 
-    def _read_filters(self, prim: Any) -> None:
+    def _read_filters(self, prim: Usd.Prim) -> None:
+        """Read a prim's filtered pairs, and report a collision group or scene as left out."""
         pairs = self._description.never_collide
         if prim.IsA(UsdPhysics.CollisionGroup):
             self._description.warn(f'left out: the collision group "{prim.GetPath()}"')
@@ -138,17 +146,21 @@ class UsdReader:
                     pairs.add((first, second))
 
     def _exclude_self_collisions(self) -> None:
-        """The flag covers a whole articulation, be it on a body, a joint or a prim above them."""
+        """Exclude the collisions within each articulation that has self-collisions turned off.
+
+        The flag covers a whole articulation, whether it is on a body, a joint or a prim above them.
+        """
         marked = set()
         for prim in self._prims:
             if prim.GetAttribute("physxArticulation:enabledSelfCollisions").Get() is False:
                 parts = bodies_of(prim) if prim.IsA(UsdPhysics.Joint) else Usd.PrimRange(prim)
                 marked |= {self._links[self._owner(part)].name for part in parts}
         for root in self._description.world.children:
-            if not marked.isdisjoint(names := sorted(link.name for link in root.walk())):
+            names = sorted(link.name for link in root.walk())
+            if not marked.isdisjoint(names):
                 self._description.never_collide.update(itertools.combinations(names, 2))
 
-    def _check_body(self, prim: Any) -> None:
+    def _check_body(self, prim: Usd.Prim) -> None:
         body = UsdPhysics.RigidBodyAPI(prim)
         if body.GetKinematicEnabledAttr().Get():
             raise BadInputError(
@@ -159,6 +171,7 @@ class UsdReader:
             self._description.warn(f'left out: the initial velocity of "{prim.GetPath()}"')
 
     def _build_tree(self) -> None:
+        """Connect the links breadth first along their joints, starting from the fixed ones."""
         joints = [prim for prim in self._prims if prim.IsA(UsdPhysics.Joint)]
         names = _short_names(joints)
         ends: dict[str, list[str]] = {}
@@ -187,25 +200,30 @@ class UsdReader:
             while queue:
                 parent = queue.popleft()
                 for prim in touching[parent]:
-                    if pair := ends.pop(path := str(prim.GetPath()), None):
+                    path = str(prim.GetPath())
+                    if pair := ends.pop(path, None):
                         joint = UsdJoint(prim, names, self._space, self._description)
-                        if pair[child_end := 1 - pair.index(parent)] in placed:
+                        child_end = 1 - pair.index(parent)
+                        if pair[child_end] in placed:
                             raise BadInputError(
                                 f'joint "{path}" closes a loop, which cannot be represented; '
                                 "disable it, or close the loop in MJCF with an equality"
                             )
-                        self._hang(joint, parent, pair[child_end], child_end)
+                        self._attach(joint, parent, pair[child_end], child_end)
                         placed.add(pair[child_end])
                         queue.append(pair[child_end])
 
-    def _hang(self, joint: UsdJoint, parent: str, child: str, end: int) -> None:
+    def _attach(self, joint: UsdJoint, parent: str, child: str, end: int) -> None:
         link = self._links[child]
         pose = joint.attach(link, self._poses[child], end, parent not in self._bodies)
         link.pose_in_parent = self._poses[parent].inverse() @ pose
         self._links[parent].children.append(link)
 
     def _root_candidates(self, pairs: list[list[str]]) -> list[str]:
-        """A floating tree starts at its marked articulation root, else at its heaviest body."""
+        """Sort the bodies by their fitness to be the root of a floating tree.
+
+        A tree starts at its marked articulation root, or else at its heaviest body.
+        """
         children = {pair[1] for pair in pairs}
 
         def rank(path: str) -> tuple[bool, float, bool]:

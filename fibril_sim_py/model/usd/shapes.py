@@ -1,10 +1,11 @@
-"""The geometry of a USD stage, in metres with Z up."""
+"""Reads the geometry of a USD stage, in metres with Z up."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from pxr import Usd, UsdGeom, UsdPhysics, UsdShade
+from pxr import Gf, Usd, UsdGeom, UsdPhysics, UsdShade
 
 from ...core.math import rotations
 from ...core.math.linalg import nearest_rotation, product
@@ -18,7 +19,7 @@ _Y_UP_TO_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 _Z_ONTO = {"X": [1, 2, 0], "Y": [2, 0, 1], "Z": [0, 1, 2]}  # Columns that put an axis last.
 
 
-def to_quat(value: Any) -> rotations.Quat:
+def to_quat(value: Gf.Quatf | Gf.Quatd) -> rotations.Quat:
     parts = [value.GetReal(), *value.GetImaginary()]
     return rotations.quat(rotations.unit(parts)) if any(parts) else rotations.IDENTITY
 
@@ -26,7 +27,7 @@ def to_quat(value: Any) -> rotations.Quat:
 class Space:
     """Converts from the stage's units and up axis."""
 
-    def __init__(self, stage: Any) -> None:
+    def __init__(self, stage: Usd.Stage) -> None:
         self.metres = float(UsdGeom.GetStageMetersPerUnit(stage))
         self.kilograms = float(UsdPhysics.GetStageKilogramsPerUnit(stage))
         if not (1e-9 <= self.metres <= 1e6 and 1e-12 <= self.kilograms <= 1e9):
@@ -36,34 +37,38 @@ class Space:
         self.upright = _Y_UP_TO_Z_UP if UsdGeom.GetStageUpAxis(stage) == "Y" else np.eye(3)
         self._cache = UsdGeom.XformCache(Usd.TimeCode.EarliestTime())
 
-    def placement(self, prim: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The linear map and offset from a prim's coordinates to the world's; None is the stage."""
+    def placement(self, prim: Usd.Prim) -> tuple[np.ndarray, np.ndarray]:
+        """Give the linear map and offset from a prim's coordinates to the world's.
+
+        A prim of None stands for the stage.
+        """
         matrix = np.array(self._cache.GetLocalToWorldTransform(prim)).T if prim else np.eye(4)
         if not np.isfinite(matrix).all():
             raise BadInputError(f'"{prim.GetPath()}" has a transform that is not finite')
         affine = product(self.metres * self.upright, matrix[:3])
         return affine[:, :3], affine[:, 3]
 
-    def frame(self, prim: Any, position: Any, rotation: rotations.Quat) -> Transform:
-        """A frame given in a prim's coordinates, in the world. Scale moves it, and no more."""
+    def frame(self, prim: Usd.Prim, position: Any, rotation: rotations.Quat) -> Transform:
+        """Convert a frame from a prim's coordinates to the world's. Scale only moves it."""
         linear, offset = self.placement(prim)
         axes = rotations.multiply(rotations.from_matrix(nearest_rotation(linear)), rotation)
         return Transform(rotations.vec3(product(linear, position) + offset), axes)
 
-    def link_pose(self, prim: Any) -> Transform:
-        """A body's frame, turned so that an upright body has Z up, as ROS expects."""
+    def link_pose(self, prim: Usd.Prim) -> Transform:
+        """Give a body's world pose, rotated so that an upright body has Z up, as ROS expects."""
         return self.frame(prim, rotations.ZERO, rotations.from_matrix(self.upright.T))
 
     def density(self, authored: float) -> float:
         return authored * self.kilograms / self.metres**3
 
 
-def collides(prim: Any) -> bool:
+def collides(prim: Usd.Prim) -> bool:
     collision = UsdPhysics.CollisionAPI(prim)
     return bool(prim.HasAPI(UsdPhysics.CollisionAPI) and collision.GetCollisionEnabledAttr().Get())
 
 
-def read_shape(prim: Any, link_pose: Transform, space: Space, assets: Assets) -> Shape:
+def read_shape(prim: Usd.Prim, link_pose: Transform, space: Space, assets: Assets) -> Shape:
+    """Read a geometry prim with its colour and physics material, in its link's frame."""
     linear, offset = space.placement(prim)
     to_link = link_pose.inverse()
     linear = product(rotations.to_matrix(to_link.quat_wxyz), linear)
@@ -81,7 +86,8 @@ def read_shape(prim: Any, link_pose: Transform, space: Space, assets: Assets) ->
     return shape
 
 
-def _geometry(prim: Any, linear: np.ndarray, origin: rotations.Vec3, assets: Assets) -> Shape:
+def _geometry(prim: Usd.Prim, linear: np.ndarray, origin: rotations.Vec3, assets: Assets) -> Shape:
+    """Give a primitive shape if the prim's scale allows one, and otherwise a mesh."""
     kind = prim.GetTypeName().removesuffix("_1")
 
     def value(name: str) -> Any:
@@ -115,12 +121,16 @@ def _geometry(prim: Any, linear: np.ndarray, origin: rotations.Vec3, assets: Ass
     return Shape("mesh", (1.0, 1.0, 1.0), Transform(origin), True, mesh)
 
 
-def _triangles(kind: str, value: Any) -> tuple[np.ndarray, Any]:
+def _triangles(kind: str, value: Callable[[str], Any]) -> tuple[np.ndarray, Any]:
+    """Give the vertices and faces of a geometry. `value` reads one of its attributes."""
     if kind == "Mesh":
-        points, corners = np.array(value("points") or []), list(value("faceVertexIndices") or [])
-        faces, start = [], 0
+        points = np.array(value("points") or [])
+        corners = list(value("faceVertexIndices") or [])
+        faces = []
+        start = 0
         for count in value("faceVertexCounts") or []:
-            fan, start = corners[start : start + count], start + count
+            fan = corners[start : start + count]
+            start = start + count
             faces += [(fan[0], b, c) for b, c in itertools.pairwise(fan[1:])]
         if not faces or min(corners) < 0 or max(corners) >= len(points):
             raise BadInputError("its faces do not fit its points")

@@ -1,1 +1,1 @@
-"""MJCF, URDF, USD and maps, turned into self-contained MJCF and then one MjSpec."""
+"""Turns MJCF, URDF, SDF, USD and maps into self-contained MJCF, and then into one MjSpec."""

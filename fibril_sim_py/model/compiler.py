@@ -1,10 +1,9 @@
-"""MuJoCo's parser and compiler, with assets from memory and errors that are ours."""
+"""Wraps MuJoCo's parser and compiler, to read assets from memory and raise our own errors."""
 
 import contextlib
 import re
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import mujoco
 
@@ -37,16 +36,17 @@ class Compiler:
         with contextlib.suppress(KeyError):
             del self._vfs[name]
 
-    def parse(self, mjcf: str) -> Any:
+    def parse(self, mjcf: str) -> mujoco.MjSpec:
         with self.reporting():
             return mujoco.MjSpec.from_string(mjcf, vfs=self._vfs)
 
-    def compile(self, spec: Any) -> Any:
+    def compile(self, spec: mujoco.MjSpec) -> mujoco.MjModel:
         with self.reporting():
             return spec.compile(vfs=self._vfs)
 
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:
+        """Turn MuJoCo's errors into `BadInputError`, and collect its warnings in `warnings`."""
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:

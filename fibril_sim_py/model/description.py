@@ -1,4 +1,4 @@
-"""A robot as a tree of links, in SI units: what the readers of URDF, USD and SDF produce."""
+"""Describes a robot as a tree of links in SI units, as the URDF, USD and SDF readers give it."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -15,9 +15,11 @@ DEEPEST_CHAIN = 200
 
 @dataclass
 class Shape:
-    """`size` is as in MJCF: radii and half lengths, or for a mesh its scale.
+    """A collision or visual shape of a link.
 
-    A friction that `overrules` goes before that of the other surface, where else the lesser holds.
+    `size` is as in MJCF: radii and half lengths, or the scale of a mesh. If `overrules` is set,
+    this shape's friction has priority over that of the other surface. Otherwise the lesser of the
+    two applies.
     """
 
     kind: Literal["box", "sphere", "ellipsoid", "cylinder", "capsule", "mesh", "plane", "hfield"]
@@ -35,6 +37,8 @@ class Shape:
 
 @dataclass
 class Inertial:
+    """The mass, centre of mass and inertia tensor of a link."""
+
     mass_kg: float
     centre_m: Vec3
     tensor_kgm2: np.ndarray  # About the centre, in the link's axes.
@@ -42,7 +46,10 @@ class Inertial:
 
 @dataclass
 class Drive:
-    """A spring and damper towards a target. With `per_inertia` the gains give an acceleration."""
+    """A spring and damper that pull a joint towards a target.
+
+    With `per_inertia`, the gains give an acceleration instead of a force.
+    """
 
     stiffness: float
     damping: float
@@ -53,7 +60,11 @@ class Drive:
 
 @dataclass
 class Joint:
-    """`anchor_m` and `axis` are in the child link's frame, whose pose holds at `reference`."""
+    """The joint between a link and its parent.
+
+    `anchor_m` and `axis` are in the child link's frame. The child has its `pose_in_parent` when the
+    joint is at `reference`.
+    """
 
     name: str
     kind: Literal["hinge", "slide", "ball", "free"]
@@ -76,7 +87,7 @@ class Joint:
 
 @dataclass
 class Link:
-    """With no joint it is welded to its parent."""
+    """A rigid body in the tree. A link with no joint is welded to its parent."""
 
     name: str
     pose_in_parent: Transform = field(default_factory=Transform)
@@ -88,13 +99,14 @@ class Link:
     is_mocap: bool = False
 
     def walk(self) -> list["Link"]:
+        """List this link and all its descendants, breadth first."""
         links = [self]
         for link in links:
             links.extend(link.children)
         return links
 
     def welded(self) -> list["Link"]:
-        """This link and those below it that move as one with it."""
+        """List this link and the descendants that are rigidly attached to it."""
         links = [self]
         for link in links:
             links.extend(child for child in link.children if child.joint is None)
@@ -103,7 +115,10 @@ class Link:
 
 @dataclass
 class Tie:
-    """Closes a loop: at a point in the first link's frame, or with none as a weld."""
+    """A constraint that closes a kinematic loop between two links.
+
+    It connects them at `point_m`, in the first link's frame, or welds them if that is None.
+    """
 
     first: str
     second: str
@@ -112,6 +127,8 @@ class Tie:
 
 @dataclass
 class Description:
+    """The link tree that was read from a file, with its constraints and the reader's findings."""
+
     world: Link = field(default_factory=lambda: Link(WORLD))
     findings: list[Finding] = field(default_factory=list)
     never_collide: set[tuple[str, str]] = field(default_factory=set)
@@ -125,4 +142,5 @@ class Description:
         self.findings.append(Finding("warning", message))
 
     def tell(self, message: str) -> None:
+        """Add a finding of severity `info`."""
         self.findings.append(Finding("info", message))

@@ -1,4 +1,4 @@
-"""A robot file of any format, known by its content, as a `RobotSource`."""
+"""Loads a robot file as a `RobotSource`, detecting the format from the file's content."""
 
 import contextlib
 import itertools
@@ -6,7 +6,7 @@ import os
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import mujoco
 
@@ -32,7 +32,7 @@ _MIN_DAMPING_S = 0.002  # Damping over stiffness; below about a step, a stiff dr
 
 
 class FormatError(BadInputError):
-    """A file in a format that is not taken."""
+    """The file is in a format that is not accepted."""
 
 
 def load_robot(
@@ -45,8 +45,11 @@ def load_robot(
     model: str | None = None,
     is_scenery: bool = False,
 ) -> RobotSource:
-    """`text` stands in for the file's content. Only a trusted one may be xacro or USD, whose
-    readers open files of their own accord. `model` chooses among those of an SDF world."""
+    """Load an MJCF, URDF, SDF, xacro or USD robot, and add the files that it uses to `assets`.
+
+    If `text` is given, it replaces the file's content. Only a trusted file may be xacro or USD,
+    because their readers open other files themselves. `model` selects a model of an SDF world.
+    """
     start = text.encode() if text else read_bytes(path, MAX_ASSET_BYTES)
     if start.removeprefix(b"\xef\xbb\xbf").startswith(_USD_MAGIC):
         if text or not is_trusted:
@@ -78,7 +81,7 @@ def expanded(
     text: str | None = None,
     is_trusted: bool = True,
 ) -> tuple[str, bool]:
-    """The XML that a file stands for, and whether that is as it was written."""
+    """Give a file's XML after any xacro expansion, and whether it is still as it was written."""
     text = without_asides(text.encode()).decode() if text else read_xml_text(path)
     if not xacro_process.is_xacro(text):
         if arguments:
@@ -92,6 +95,7 @@ def expanded(
 
 @contextlib.contextmanager
 def _in_file(path: Path) -> Iterator[None]:
+    """Prefix any `BadInputError` with the file's path."""
     try:
         yield
     except BadInputError as error:
@@ -99,12 +103,12 @@ def _in_file(path: Path) -> Iterator[None]:
 
 
 def _from_mjcf(root: ET.Element) -> RobotSource:
+    """Wrap an MJCF robot, and remove its floor planes unless a contact pair names them."""
     findings = []
     for world in root.findall("worldbody"):
         for floor in world.findall("geom[@type='plane']"):
-            if not any(
-                floor.get("name", "/") in pair.attrib.values() for pair in root.iter("pair")
-            ):
+            name = floor.get("name", "/")
+            if not any(name in pair.attrib.values() for pair in root.iter("pair")):
                 world.remove(floor)
                 findings.append(Finding("info", "left out: its floor, since the world has its own"))
     return RobotSource(format="mjcf", mjcf=to_text(root), findings=tuple(findings))
@@ -113,7 +117,9 @@ def _from_mjcf(root: ET.Element) -> RobotSource:
 def _imported(
     kind: Literal["urdf", "usd", "sdf"], description: Description, urdf: str | None, assets: Assets
 ) -> RobotSource:
-    positions, joints = settle_joints(description), description.joints()
+    """Repair a description so that MuJoCo can simulate it, and convert it to a `RobotSource`."""
+    positions = settle_joints(description)
+    joints = description.joints()
     inertia.mend(description, assets)
     with Compiler(assets.files) as compiler:
         model = compiler.compile(compiler.parse(write_mjcf(description)))
@@ -142,7 +148,7 @@ def _read_usd(path: Path, assets: Assets) -> Description:
 
 
 def _for_rviz(robot: ET.Element, path: Path, resolver: Resolver) -> str:
-    """The URDF with each mesh at a path that RViz finds, with or without a sourced workspace."""
+    """Give the URDF with mesh paths that RViz finds, with or without a sourced workspace."""
     for mesh in robot.iter("mesh"):
         try:
             file = resolver.path(mesh.get("filename", ""), path.parent)
@@ -152,8 +158,10 @@ def _for_rviz(robot: ET.Element, path: Path, resolver: Resolver) -> str:
     return to_text(robot)
 
 
-def _exclude_overlaps(description: Description, model: Any, positions: Mapping[str, float]) -> None:
-    """Links that share a joint, or overlap as authored, do not collide."""
+def _exclude_overlaps(
+    description: Description, model: mujoco.MjModel, positions: Mapping[str, float]
+) -> None:
+    """Exclude collisions between links that share a joint, or that overlap as authored."""
     for parent in description.world.walk():
         if parent.joint or parent is description.world:
             group = parent.welded()
@@ -181,14 +189,16 @@ def _exclude_overlaps(description: Description, model: Any, positions: Mapping[s
     }
 
 
-def _tune_drives(description: Description, model: Any) -> None:
+def _tune_drives(description: Description, model: mujoco.MjModel) -> None:
+    """Convert acceleration gains to force gains, and add damping to drives that are unstable."""
     for joint in description.joints().values():
         if not (drive := joint.drive):
             continue
         inertia = float(model.dof_M0[model.joint(joint.name).dofadr[0]])
         if drive.per_inertia:
-            drive.stiffness, drive.damping = drive.stiffness * inertia, drive.damping * inertia
-        least = drive.stiffness * _MIN_DAMPING_S
-        if drive.damping < least and least * _MIN_DAMPING_S > inertia:
-            drive.damping = least
+            drive.stiffness = drive.stiffness * inertia
+            drive.damping = drive.damping * inertia
+        min_damping = drive.stiffness * _MIN_DAMPING_S
+        if drive.damping < min_damping and min_damping * _MIN_DAMPING_S > inertia:
+            drive.damping = min_damping
             description.warn(f'joint "{joint.name}": its drive gets more damping, to stay stable')

@@ -1,4 +1,4 @@
-"""A world's file, MJCF or SDF, known by its content."""
+"""Loads a world file, detecting from its content whether it is MJCF or SDF."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -20,7 +20,7 @@ def load_world(
     arguments: Mapping[str, str],
     without: Collection[str] = (),
 ) -> World:
-    """`without` names models of an SDF world that are left out."""
+    """Load a world as MJCF. `without` names the models of an SDF world to leave out."""
     text, is_as_written = expanded(path, resolver, arguments)
     if is_sdf(text):
         return read_world(parse_sdf(text, path, is_as_written), without, resolver, assets)

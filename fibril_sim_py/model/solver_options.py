@@ -1,7 +1,7 @@
-"""MuJoCo's solver settings: our defaults, then a file's own, then the manifest's `physics`."""
+"""Sets MuJoCo's solver options: our defaults, then a file's own, then the manifest's `physics`."""
 
 import xml.etree.ElementTree as ET
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import mujoco
 from msgspec import Meta
@@ -24,12 +24,14 @@ _OPTIONS = {
 }
 _FLAGS = {"primalnoslip": "enable"}
 _NOT_WITH_A_FLEX = ("integrator", "noslip_iterations")  # MuJoCo refuses some flexes with these.
-# Overdamped. Else a body that is pressed on a surface is thrown just clear of it, and rattles.
-_SOLREF, _SOLIMP = "0.004 1.5", "0.995 0.9995 0.001"
+# These are overdamped. Otherwise a body that is pressed on a surface is thrown just clear of
+# it, and rattles.
+_SOLREF = "0.004 1.5"
+_SOLIMP = "0.995 0.9995 0.001"
 
 
 class PhysicsConfig(Config, frozen=True, kw_only=True):
-    """What is left out is the world's, or else our default."""
+    """Contact and solver settings. An omitted key takes the world's value, or else our default."""
 
     contacts: Literal["rigid", "mujoco"] | None = None
     friction: Friction | None = None
@@ -45,7 +47,7 @@ class PhysicsConfig(Config, frozen=True, kw_only=True):
 
 
 def element_defaults(physics: PhysicsConfig, is_rigid: bool) -> ET.Element:
-    """A `<default>` to put before a file's own, so that whatever the file sets wins."""
+    """Build a `<default>` to put before a file's own, so that whatever the file sets wins."""
     default = ET.Element("default")
     geom = ET.SubElement(default, "geom")
     if physics.friction is not None:
@@ -59,7 +61,7 @@ def element_defaults(physics: PhysicsConfig, is_rigid: bool) -> ET.Element:
 
 
 def option_defaults(has_flex: bool, lesser_friction: bool) -> ET.Element:
-    """An `<option>` for rigid contacts, to put before the world's own."""
+    """Build an `<option>` for rigid contacts, to put before the world's own."""
     options = {k: v for k, v in _OPTIONS.items() if not (has_flex and k in _NOT_WITH_A_FLEX)}
     if lesser_friction:
         options["fricmix"] = "min"
@@ -68,7 +70,8 @@ def option_defaults(has_flex: bool, lesser_friction: bool) -> ET.Element:
     return option
 
 
-def set_options(option: Any, physics: PhysicsConfig) -> None:
+def set_options(option: mujoco.MjOption, physics: PhysicsConfig) -> None:
+    """Copy the settings that `physics` gives into MuJoCo's options."""
     if physics.gravity_mps2 is not None:
         option.gravity = physics.gravity_mps2
     for key in ("iterations", "tolerance", "impratio", "noslip_iterations"):

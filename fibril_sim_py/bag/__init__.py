@@ -1,4 +1,4 @@
-"""rosbag2: recording with provenance, and bags as a source of inputs."""
+"""Records rosbag2 bags with their provenance, and reads bags as a source of inputs."""
 
 from .._lazy import public_names
 

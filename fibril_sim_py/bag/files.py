@@ -1,4 +1,7 @@
-"""One storage file of a bag, MCAP or SQLite, compressed or not, known by its content."""
+"""Reads one storage file of a bag: MCAP or SQLite, compressed or not.
+
+The format is recognized from the file's content, not from its name.
+"""
 
 import contextlib
 import os
@@ -17,32 +20,44 @@ from ..trace.format import METADATA_NAME
 from ..trace.mcap_file import MAGIC, McapFile, read_up_to
 
 MAX_MESSAGE_BYTES = 1 << 30
-_ZSTD_MAGIC, _SQLITE_MAGIC = b"\x28\xb5\x2f\xfd", b"SQLite format 3\0"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_SQLITE_MAGIC = b"SQLite format 3\0"
 
 
 class BagMessage(NamedTuple):
+    """Holds one serialized message of a bag, with the time at which it was received."""
+
     time_ns: int
     topic: str
     type: str
     data: bytes
 
 
-def _torn_bytes(path: Path) -> int:
-    """The size of a last page that is not whole. SQLite would pad it, and so invent data."""
+def _partial_page_bytes(path: Path) -> int:
+    """Give the size of an SQLite file's last page if it is incomplete, and otherwise 0.
+
+    SQLite would pad such a page, and so invent data.
+    """
     with path.open("rb") as file:
         page_size = int.from_bytes(file.read(18)[16:], "big")
     return path.stat().st_size % (page_size if page_size > 1 else 1 << 16)
 
 
 class BagFile:
+    """Reads the messages and the metadata of one storage file."""
+
     def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
-        self.path, self._warn = path, warn
-        self.types: dict[str, str] = {}  # By topic, as far as the file has been read.
+        self.path = path
+        self._warn = warn
+        self.types: dict[str, str] = {}  # The type of each topic that has been read so far.
 
     def messages(self, topics: Collection[str] | None) -> Iterator[BagMessage]:
-        """In the file's order. Topic names get a leading slash."""
-        with self._reporting():
-            start = self._start()
+        """Yield the messages on `topics`, or on all topics if it is None, in the file's order.
+
+        Topic names get a leading slash.
+        """
+        with self._errors_as_bad_input():
+            start = self._first_bytes()
             if start == _SQLITE_MAGIC:
                 rows = self._sqlite_messages(topics)
             elif MAGIC.startswith(start[: len(MAGIC)]):
@@ -52,19 +67,18 @@ class BagFile:
             else:
                 raise BadInputError(f"{self.path} is neither an MCAP nor an SQLite bag")
             for message in rows:
-                if message.data.startswith(_ZSTD_MAGIC):  # No CDR starts like this.
+                if message.data.startswith(_ZSTD_MAGIC):  # CDR never starts like this.
                     reader = zstandard.ZstdDecompressor().stream_reader(message.data)
                     message = message._replace(data=read_up_to(reader, MAX_MESSAGE_BYTES))
                 yield message
 
     def embedded_metadata(self) -> str | None:
-        """The copy of `metadata.yaml` that rosbag2 puts into a file as it opens it."""
-        with self._reporting():
-            if self._start() == _SQLITE_MAGIC:
+        """Give the copy of `metadata.yaml` that rosbag2 puts into a file as it opens it."""
+        with self._errors_as_bad_input():
+            if self._first_bytes() == _SQLITE_MAGIC:
                 with self._database() as database, contextlib.suppress(sqlite3.OperationalError):
-                    return next(
-                        (row[0] for row in database.execute("SELECT metadata FROM metadata")), None
-                    )
+                    rows = database.execute("SELECT metadata FROM metadata")
+                    return next((row[0] for row in rows), None)
                 return None
             with self._open() as stream:
                 for record in McapFile(stream, self.path).records():
@@ -75,7 +89,7 @@ class BagFile:
         return None
 
     @contextlib.contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _errors_as_bad_input(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -85,19 +99,24 @@ class BagFile:
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[IO[bytes]]:
+        """Open the file as a stream, which is decompressed if the whole file is compressed."""
         with self.path.open("rb") as file:
             if file.peek(4).startswith(_ZSTD_MAGIC):
                 yield zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
             else:
                 yield file
 
-    def _start(self) -> bytes:
+    def _first_bytes(self) -> bytes:
         with self._open() as stream:
             return read_up_to(stream, len(_SQLITE_MAGIC))
 
     def _note_topic(
         self, name: str, kind: str, encoding: str, wanted: Collection[str] | None
     ) -> str:
+        """Remember a topic's type, and give its name with a leading slash.
+
+        A wanted topic must be encoded as CDR.
+        """
         topic = "/" + name.lstrip("/")
         self.types[topic] = kind
         if wanted and topic in wanted and encoding != "cdr":
@@ -129,17 +148,19 @@ class BagFile:
 
     @contextlib.contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
-        """Never writes beside the user's file: what needs unpacking or recovery is copied."""
-        logs = [
-            log for end in ("-wal", "-journal") if os.path.isfile(log := Path(f"{self.path}{end}"))
-        ]
+        """Open the SQLite database without writing to the user's file or beside it.
+
+        A file that needs unpacking or recovery is first copied to a temporary folder.
+        """
+        possible_logs = [Path(f"{self.path}{suffix}") for suffix in ("-wal", "-journal")]
+        logs = [log for log in possible_logs if os.path.isfile(log)]
         with self._open() as stream, tempfile.TemporaryDirectory() as scratch:
             address = self.path.absolute().as_uri() + "?immutable=1"
-            if logs or not stream.seekable() or _torn_bytes(self.path):
+            if logs or not stream.seekable() or _partial_page_bytes(self.path):
                 copy = Path(scratch, self.path.name)
                 with copy.open("wb") as file:
                     shutil.copyfileobj(stream, file)
-                os.truncate(copy, copy.stat().st_size - _torn_bytes(copy))
+                os.truncate(copy, copy.stat().st_size - _partial_page_bytes(copy))
                 for log in logs:
                     shutil.copyfile(log, Path(scratch, log.name))
                 address = copy.as_uri()
@@ -153,7 +174,10 @@ class BagFile:
     def _sqlite_messages(self, topics: Collection[str] | None) -> Iterator[BagMessage]:
         with self._database() as database:
             listed = database.execute("SELECT id, name, type, serialization_format FROM topics")
-            names = {index: self._note_topic(n, kind, e, topics) for index, n, kind, e in listed}
+            names = {
+                index: self._note_topic(name, kind, encoding, topics)
+                for index, name, kind, encoding in listed
+            }
             wanted = [int(i) for i, name in names.items() if topics is None or name in topics]
             query = "SELECT timestamp, topic_id, data FROM messages NOT INDEXED WHERE topic_id IN"
             try:

@@ -1,4 +1,4 @@
-"""A bag's messages as inputs. They go through the mailbox, like any others."""
+"""Feeds a bag's messages to devices as inputs. They go through the mailbox, like any others."""
 
 import itertools
 import os
@@ -15,7 +15,7 @@ from .reader import Bag
 
 
 class Route(NamedTuple):
-    """Where one topic's messages go."""
+    """Says which device gets the messages of one topic, and how they are converted."""
 
     device: str
     schema: str
@@ -29,10 +29,15 @@ def feed_bag(
     session: Session,
     on_read: Callable[[BagMessage, int], None] | None = None,
 ) -> None:
-    """The first message on these topics is due now, and the others keep their distance from it."""
+    """Enqueue the bag's messages on the topics of `routes` as inputs of the session.
+
+    The first of these messages is due now, and the others keep their distance in time from it.
+    `on_read` gets each message that is read, with the time at which it is due.
+    """
     messages = bag.messages(routes)
-    if (first := next(messages, None)) is None:
-        held = [f"{t} ({kind}, {count})" for t, (kind, count) in bag.contents().items()]
+    first = next(messages, None)
+    if first is None:
+        held = [f"{topic} ({kind}, {count})" for topic, (kind, count) in bag.contents().items()]
         # The second type of a topic is recorded as TOPIC/as_TYPE, which need not be named.
         wanted = [topic for topic in routes if topic.rpartition("/as_")[0] not in routes]
         raise BadInputError(
@@ -45,7 +50,8 @@ def feed_bag(
 
     def inputs() -> Iterator[ExternalInput]:
         for message in itertools.chain([first], messages):
-            route, due_ns = routes[message.topic], message.time_ns + offset_ns
+            route = routes[message.topic]
+            due_ns = message.time_ns + offset_ns
             if message.type not in route.message_types:
                 raise BadInputError(
                     f"{bag.path}: {message.topic} holds {message.type}, "

@@ -1,4 +1,4 @@
-"""A bag as users have it: a folder or a bare file, with or without `metadata.yaml`."""
+"""Reads a bag in any form that users have: a folder or a bare file, with or without metadata."""
 
 import heapq
 import logging
@@ -20,27 +20,35 @@ REORDER_WINDOW = 2048  # Recorders write nearly in order. This many messages are
 _STORAGE_FILE = re.compile(r".*\.(mcap|db3)(\.zstd)?")
 
 
-def _natural(path: Path) -> list[Any]:
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", path.name))]
+def _natural_sort_key(path: Path) -> list[int | str]:
+    """Give a key that compares the numbers in file names by value, so that 2 comes before 10."""
+    parts = re.split(r"(\d+)", path.name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 class Bag:
+    """Reads all storage files of a bag as one stream of messages.
+
+    `path` is the bag's folder, its `metadata.yaml` or one storage file. Each warning is given once.
+    """
+
     def __init__(
         self, path: str | os.PathLike[str], warn: Callable[[str], None] | None = None
     ) -> None:
         self.path = user_path(path)
-        self._report, self._warned = warn or logging.getLogger("fibril_sim_py").warning, set[str]()
+        self._report = warn or logging.getLogger("fibril_sim_py").warning
+        self._warned = set[str]()
         if self.path.name == "metadata.yaml" and os.path.isfile(self.path):
             self.path = self.path.parent
         self._metadata: dict[str, Any] = {}
         paths = self._paths_in_folder() if os.path.isdir(self.path) else [self.path]
         for file in paths:
             if not os.path.isfile(file):
-                read_bytes(file, 0)  # Says what is wrong with the path.
+                read_bytes(file, 0)  # This raises an error that says what is wrong with the path.
         self._files = [BagFile(path, self._warn) for path in paths]
 
     def messages(self, topics: Collection[str] | None = None) -> Iterator[BagMessage]:
-        """Read lazily, in order of receive time."""
+        """Yield the messages lazily, in order of receive time."""
         held: list[tuple[int, int, BagMessage]] = []
         in_file_order = (message for file in self._files for message in file.messages(topics))
         for order, message in enumerate(in_file_order):
@@ -50,12 +58,13 @@ class Bag:
         yield from (message for _, _, message in sorted(held))
 
     def contents(self) -> dict[str, tuple[str, int]]:
-        """The type and number of messages by topic, from the storage and not from the metadata."""
+        """Give each topic's type and message count, from the storage and not from the metadata."""
         counts = Counter(message.topic for file in self._files for message in file.messages(None))
         types = {topic: kind for file in self._files for topic, kind in file.types.items()}
         return {topic: (types[topic], counts[topic]) for topic in sorted(types)}
 
     def custom_data(self) -> dict[str, str]:
+        """Give the `custom_data` of `metadata.yaml`, or else of its copy in the first file."""
         metadata = self._metadata
         if not metadata and (text := self._files[0].embedded_metadata()):
             metadata = Document.parse(text, str(self._files[0].path), as_text=True).data
@@ -68,12 +77,14 @@ class Bag:
             self._report(message)
 
     def _paths_in_folder(self) -> list[Path]:
+        """Load `metadata.yaml` if there is one, and give the storage files in reading order."""
         found = [path for path in self.path.iterdir() if _STORAGE_FILE.fullmatch(path.name)]
         # Playing a compressed bag leaves its unpacked files behind.
-        paths = sorted((p for p in found if Path(f"{p}.zstd") not in found), key=_natural)
+        paths = sorted((p for p in found if Path(f"{p}.zstd") not in found), key=_natural_sort_key)
         if not paths:
             raise BadInputError(f"{self.path} is not a bag: it holds no .mcap or .db3 file")
-        if (file := self.path / "metadata.yaml").exists():
+        file = self.path / "metadata.yaml"
+        if file.exists():
             try:
                 self._metadata = dict(
                     Document.read(file, as_text=True).data["rosbag2_bagfile_information"]
@@ -83,7 +94,7 @@ class Bag:
         listed = self._metadata.get("relative_file_paths") or ()
         names = [PureWindowsPath(str(name)).name.removesuffix(".zstd") for name in listed]
         by_name = {path.name.removesuffix(".zstd"): path for path in paths}
-        if not by_name.keys() & names:  # No list, or the files were renamed.
+        if not by_name.keys() & names:  # There is no list, or the files were renamed.
             return paths
         if missing := [name for name in names if name not in by_name]:
             raise BadInputError(
@@ -94,5 +105,5 @@ class Bag:
 
 
 def read_rosbag2_run_provenance(path: str | os.PathLike[str]) -> RunProvenance | None:
-    """The provenance that a bag was recorded with, or None for a bag that has none."""
+    """Give the provenance that a bag was recorded with, or None for a bag that has none."""
     return provenance.from_strings(Bag(path).custom_data())

@@ -17,7 +17,7 @@ from ..messages.definitions import serialize, type_name
 from ..trace.writer import is_trace
 from .writer import BagWriter
 
-_FLUSH_S = 0.5
+_FLUSH_PERIOD_S = 0.5
 _BAG_FILE = re.compile(
     r"metadata\.yaml(\.part)?|\.fibril-sim-.*|(.*_\d+|\d+_.*_[\d_-]+)\.(mcap|db3)(\.zstd|-wal|-shm)?"
 )
@@ -29,6 +29,10 @@ def _is_part_of_a_bag(file: Path) -> bool:
 
 
 def check_bag_path(folder: Path, overwrite: bool) -> None:
+    """Raise `BadInputError` unless a bag may be written to this folder.
+
+    With `overwrite`, the folder may hold an earlier bag, but nothing else.
+    """
     check_writable(folder)
     if not os.path.lexists(folder):
         return
@@ -62,7 +66,8 @@ class Rosbag2Recorder:
         *,
         overwrite: bool = False,
     ) -> None:
-        folder = self._folder = Path(os.path.abspath(user_path(path)))
+        folder = Path(os.path.abspath(user_path(path)))
+        self._folder = folder
         check_bag_path(folder, overwrite)
         custom_data = provenance_strings.to_strings(provenance) if provenance else {}
         self._draft = Draft(folder, is_a_recording=True)
@@ -72,7 +77,7 @@ class Rosbag2Recorder:
         except OSError as error:
             raise self._failure(error) from None
         self._types: dict[str, str] = {}
-        self._flush_s = 0.0
+        self._next_flush_s = 0.0
 
     def add_topic(
         self,
@@ -84,9 +89,10 @@ class Rosbag2Recorder:
         depth: int = 10,
     ) -> None:
         """Declare a topic. That is needed only for a QoS of its own, or to write CDR bytes."""
-        name, kind = "/" + topic.lstrip("/"), type_name(message_type)
+        name = "/" + topic.lstrip("/")
+        kind = type_name(message_type)
         if name not in self._types:
-            self._open().add_topic(Channel(name, kind, reliable, transient_local, depth))
+            self._require_storage().add_topic(Channel(name, kind, reliable, transient_local, depth))
             self._types[name] = kind
         elif self._types[name] != kind:
             raise TypeError(f"{name} holds {self._types[name]}, not {kind}")
@@ -99,21 +105,23 @@ class Rosbag2Recorder:
         elif name not in self._types:
             raise TypeError(f"call add_topic before writing bytes to {name}")
         try:
-            self._open().write(name, serialize(message), session_time_ns)
+            self._require_storage().write(name, serialize(message), session_time_ns)
         except OSError as error:
             raise self._failure(error) from None
         self.flush_if_due()
 
     def flush_if_due(self) -> None:
-        if self._storage and (now_s := time.monotonic()) >= self._flush_s:
-            self._flush_s = now_s + _FLUSH_S
+        """Flush the file, unless it was flushed within the last half second of wall time."""
+        if self._storage and (now_s := time.monotonic()) >= self._next_flush_s:
+            self._next_flush_s = now_s + _FLUSH_PERIOD_S
             try:
                 self._storage.flush()
             except OSError as error:
                 raise self._failure(error) from None
 
     def close(self) -> None:
-        storage, self._storage = self._storage, None
+        storage = self._storage
+        self._storage = None
         with contextlib.closing(self._draft):
             try:
                 if storage:
@@ -122,8 +130,9 @@ class Rosbag2Recorder:
                 raise self._failure(error) from None
 
     def abandon(self) -> None:
-        """Stop without closing the bag. If it has not yet appeared, it never does."""
-        storage, self._storage = self._storage, None
+        """Stop without finishing the bag. If it has not yet appeared at its path, it never does."""
+        storage = self._storage
+        self._storage = None
         if storage:
             with contextlib.suppress(OSError):
                 storage.abandon()
@@ -135,12 +144,13 @@ class Rosbag2Recorder:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self) -> BagWriter:
+    def _require_storage(self) -> BagWriter:
         if self._storage is None:
             raise SimulationError(f"the bag {self._folder} is closed")
         return self._storage
 
     def _failure(self, error: OSError) -> WriteError:
+        """Abandon the bag after a failed write, and give the error to raise."""
         self.abandon()
         kept = "; what it holds can still be read" if self._draft.is_published else ""
         return WriteError(f"cannot write the bag {self._folder}: {error.strerror}{kept}")

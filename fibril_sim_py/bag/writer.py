@@ -16,7 +16,10 @@ _FOREVER = {"sec": 9223372036, "nsec": 854775807}
 
 
 def qos_yaml(channel: Channel) -> str:
-    """The form of metadata version 8, which every distribution from Humble on parses."""
+    """Give a channel's QoS in the form of metadata version 8.
+
+    Every distribution from Humble on parses that form.
+    """
     profile = {
         "history": 1,
         "depth": channel.depth,
@@ -32,7 +35,10 @@ def qos_yaml(channel: Channel) -> str:
 
 
 def _yaml(data: Any) -> str:
-    """JSON is YAML, and its quotes keep every string a string in any parser."""
+    """Write data as JSON, which is valid YAML.
+
+    JSON's quotes keep every string a string in any parser.
+    """
     return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
 
 
@@ -81,7 +87,10 @@ class BagWriter:
         self._last_ns = max(self._last_ns, time_ns)
 
     def flush(self) -> None:
-        """The bag takes the place of an earlier one once it holds some time that can be read."""
+        """Flush the file, and publish the draft once its messages span some time.
+
+        Only then does the bag take the place of an earlier one.
+        """
         self._mcap.flush()
         if self._first_ns is not None and self._last_ns > self._first_ns:
             self._draft.publish()
@@ -97,7 +106,7 @@ class BagWriter:
         self._draft.publish()
 
     def abandon(self) -> None:
-        """Let go of the file after a fault, and add nothing that would hide where it is cut."""
+        """Close the file after a fault, and add nothing that would hide where it is cut."""
         self._file.close()
 
     def _add_metadata(self) -> None:

@@ -1,1 +1,4 @@
-"""Bridges, CDR, tf and topics, with no node: they feed a publisher and a bag alike."""
+"""Converts between devices and ROS messages: bridges, CDR, tf and topic names.
+
+Nothing here needs a node, so the same code feeds a publisher and a bag.
+"""

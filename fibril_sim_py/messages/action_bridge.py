@@ -1,4 +1,4 @@
-"""A bridge whose device also takes the goals of a ROS action. It knows no node."""
+"""Defines the bridge of a device that also takes the goals of a ROS action. It needs no node."""
 
 from typing import Any, ClassVar
 
@@ -11,33 +11,43 @@ _LEVELS = {"accepted": 0, "succeeded": 0, "canceled": 1, "aborted": 2, "rejected
 
 
 class GoalStatusBridge(OutputBridge):
+    """Publishes each change in a goal's status as a `diagnostic_msgs/DiagnosticArray`."""
+
     contract = GOAL_STATUS
     message_type = "diagnostic_msgs/msg/DiagnosticArray"
     default_topic = "status"
 
     def convert(self, sample: GoalStatus, output: DeviceOutput) -> bytes:
         values = {"goal": str(sample.goal), "code": str(sample.code), "reason": sample.reason}
-        words = output.device, sample.state, output.device
-        return status_message(self.stamp_ns(output), _LEVELS[sample.state], words, values)
+        labels = output.device, sample.state, output.device
+        return status_message(self.stamp_ns(output), _LEVELS[sample.state], labels, values)
 
 
 class ActionBridge(InputBridge):
-    """The action is beside its topic. With several types, it follows its clients'."""
+    """Turns the goals of an action, as well as the messages of a topic, into a device's inputs.
+
+    The action is in the same namespace as the topic. With several `action_types`, the server uses
+    the one that its clients use.
+    """
 
     answer = GoalStatusBridge
     action_name: ClassVar[str]
     action_types: tuple[str, ...]
-    state_type: ClassVar[str] = ""  # Of the topic `controller_state`, if it has one.
+    state_type: ClassVar[str] = ""  # The type of the topic `controller_state`, if there is one.
 
     def goal(self, request: Any, time_ns: int) -> Any:
-        """The payload, with no number yet. Raise `InputRefusedError` to reject the goal."""
+        """Convert a goal request to the device's payload, which has no goal number yet.
+
+        Raise `InputRefusedError` to reject the goal.
+        """
         raise NotImplementedError
 
     def fill_result(self, result: Any, status: GoalStatus) -> None:
+        """Fill in the action's result message from the goal's last status."""
         raise NotImplementedError
 
     def fill_feedback(self, feedback: Any, output: DeviceOutput) -> None:
-        """From an output that is no `GoalStatus`, and has a `goal`."""
+        """Fill in a feedback message from an output that has a `goal` and is no `GoalStatus`."""
 
     def fill_state(self, message: Any, output: DeviceOutput) -> None:
-        """From such an output too."""
+        """Fill in a `controller_state` message from the same kind of output as feedback."""

@@ -1,4 +1,4 @@
-"""The interface of a bridge: a converter between a device and a topic, which knows no node."""
+"""Defines the interface of a bridge, which converts between a device and a topic with no node."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
@@ -19,22 +19,34 @@ UNKNOWN_VARIANCE = 1e-6  # Filters read zero as total trust, so a noiseless sens
 
 
 def variance(deviation: float) -> float:
+    """Give the variance for a standard deviation, or `UNKNOWN_VARIANCE` in place of zero."""
     return deviation**2 or UNKNOWN_VARIANCE
 
 
 class Qos(Config, frozen=True, kw_only=True):
+    """Sets the quality of service of a bridge's topic. A key that is left out keeps its default."""
+
     reliability: Literal["reliable", "best_effort"] | None = None
     durability: Literal["volatile", "transient_local"] = "volatile"
     depth: Annotated[int, Meta(ge=1, le=100_000)] | None = None
 
 
 class BridgeConfig(Config, frozen=True, kw_only=True):
+    """Names the `device` that a bridge serves, and optionally its `topic` and `qos`."""
+
     device: Name
     topic: Name | None = None
     qos: Qos = Qos()
 
 
 class OutputBridgeConfig(BridgeConfig, frozen=True, kw_only=True):
+    """Configures a bridge that publishes a device's outputs.
+
+    `frame_id` is the frame in the header. `stamp` chooses between a sample's nominal time and the
+    time of its acquisition, and `header_stamp_quantization_s` rounds the stamp down to a multiple
+    of itself. `publish_tf` says whether this bridge sends its transform or its mounting.
+    """
+
     frame_id: Name | None = None
     stamp: Literal["nominal", "acquisition"] = "nominal"
     header_stamp_quantization_s: Annotated[float, Meta(ge=1e-9, le=1e6)] | None = None
@@ -42,48 +54,60 @@ class OutputBridgeConfig(BridgeConfig, frozen=True, kw_only=True):
 
 
 class Bridge:
+    """Holds the configuration of a bridge and of its device. All bridges derive from it."""
+
     config_type: ClassVar[type[BridgeConfig]] = BridgeConfig
     contract: ClassVar[Contract[Any]]
-    default_topic: ClassVar[str]  # `{id}`, or nothing at all, is the id of its device.
+    default_topic: ClassVar[str]  # `{id}`, or an empty string, stands for the device's id.
 
     def __init__(self, config: Any, device_config: Any) -> None:
-        self.config, self.device_config = config, device_config
+        self.config = config
+        self.device_config = device_config
 
 
 class OutputBridge(Bridge):
-    """Turns a device's outputs into messages. Its type name is that of its device."""
+    """Turns a device's outputs into messages.
+
+    A device's default output bridge is the one that has the same type name as the device.
+    """
 
     config_type = OutputBridgeConfig
     contract: ClassVar[DeviceOutputContract[Any]]
     message_type: ClassVar[str]
     mounting_type: ClassVar[type[Mounting]] = Mounting
-    has_no_memory: ClassVar[bool] = False  # Then no message is made until somebody takes one.
+    # Set this if `convert` keeps no state. No message is then made until the topic has a consumer.
+    has_no_memory: ClassVar[bool] = False
 
     def __init__(self, config: Any, device_config: Any) -> None:
-        """`config` comes with its `topic` and `frame_id` filled in."""
+        """Set up the bridge from a `config` whose `topic` and `frame_id` are filled in."""
         super().__init__(config, device_config)
         self.frame_id: str = config.frame_id or ""
-        self._grid_ns = to_ns(config.header_stamp_quantization_s or 1e-9)
-        self._is_nominal = config.stamp == "nominal"
+        self._stamp_grid_ns = to_ns(config.header_stamp_quantization_s or 1e-9)
+        self._uses_nominal_time = config.stamp == "nominal"
 
     def stamp_ns(self, output: DeviceOutput) -> int:
-        time_ns = output.nominal_time_ns if self._is_nominal else output.acquisition_time_ns
-        return time_ns - time_ns % self._grid_ns
+        """Give the time for the header of an output's message."""
+        time_ns = output.nominal_time_ns if self._uses_nominal_time else output.acquisition_time_ns
+        return time_ns - time_ns % self._stamp_grid_ns
 
     def convert(self, sample: Any, output: DeviceOutput) -> Any:
-        """A message of `message_type`, or its CDR bytes."""
+        """Convert a sample to a message of `message_type`, or to its CDR bytes."""
         raise NotImplementedError
 
     def streams(self) -> "list[Stream]":
-        """A topic that is not absolute is put under the bridge's own; an empty one is that."""
+        """List the topics that the bridge publishes.
+
+        A relative topic is put under the bridge's own topic. An empty one is the bridge's own.
+        """
         return [Stream("", self.message_type, self.convert)]
 
 
 class Stream(NamedTuple):
-    """One topic of a bridge that has several. `convert` may give None, for no message.
+    """Describes one topic of an output bridge. `convert` may give None, to send no message.
 
-    `needs` is the part of the device's samples that is made only while somebody takes this topic.
-    A greeting is in the robot's namespace. It is sent once in each episode, and to each newcomer.
+    `needs` names the part of the device's samples that is made only while this topic has a
+    consumer. With `is_greeting`, the topic is in the robot's namespace, and its message is sent
+    only once in each episode and once for each new subscriber.
     """
 
     topic: str
@@ -99,9 +123,11 @@ class InputBridge(Bridge):
 
     contract: ClassVar[ExternalInputContract[Any]]
     message_types: tuple[str, ...]  # With several, the subscription follows the publisher's.
-    is_reliable: ClassVar[bool] = False  # By default. For a command that is sent only once.
-    answer: ClassVar[type[OutputBridge] | None] = None  # Published under the command's topic.
+    # This is the default reliability. Set it for a command that is sent only once.
+    is_reliable: ClassVar[bool] = False
+    # This bridge publishes the device's replies, under the command's topic.
+    answer: ClassVar[type[OutputBridge] | None] = None
 
     def convert(self, message: Any) -> Any:
-        """The payload. Raise `InputRefusedError` for a message that makes none."""
+        """Convert a message to the device's payload, or raise `InputRefusedError` if it is bad."""
         raise NotImplementedError

@@ -13,7 +13,8 @@ from ..core.data.time import NS_PER_S
 from ..core.math.rotations import Quat, Transform
 
 _ENCAPSULATION = b"\0\1\0\0"  # Alignment counts from the end of these four bytes.
-_TIME, _POSE = struct.Struct("<iI"), struct.Struct("<7d")
+_TIME = struct.Struct("<iI")
+_POSE = struct.Struct("<7d")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -23,22 +24,24 @@ def _string(text: str) -> bytes:
 
 
 def packed(*values: float) -> bytes:
-    """Doubles as bytes, for `Cdr.doubles`."""
+    """Pack doubles as bytes, for `Cdr.doubles`."""
     return struct.pack(f"<{len(values)}d", *values)
 
 
 def diagonal(*variances: float) -> bytes:
-    size = range(len(variances))
-    return packed(*(variances[row] if row == column else 0.0 for row in size for column in size))
+    """Pack a square covariance matrix that has these variances on its diagonal."""
+    axes = range(len(variances))
+    return packed(*(variances[row] if row == column else 0.0 for row in axes for column in axes))
 
 
 def xyzw(rotation: Quat) -> Quat:
+    """Reorder a quaternion from MuJoCo's w, x, y, z to ROS's x, y, z, w."""
     w, x, y, z = rotation
     return x, y, z, w
 
 
 class Cdr:
-    """Append the fields in the order of the message's definition, then take `done()`."""
+    """Builds one message. Append the fields in the order of its definition, then call `done()`."""
 
     def __init__(self) -> None:
         self._data = bytearray(_ENCAPSULATION)
@@ -51,25 +54,29 @@ class Cdr:
         return self
 
     def short(self, value: int) -> Self:
+        """Append an unsigned 16-bit integer."""
         self._data += bytes(len(self._data) % 2) + value.to_bytes(2, "little")
         return self
 
     def octets(self, data: bytes) -> Self:
-        """A sequence of them, with its length."""
-        self.count(len(data))._data += data
+        """Append a sequence of bytes, with its length before it."""
+        self.count(len(data))
+        self._data += data
         return self
 
     def words(self, data: bytes) -> Self:
-        """Bytes of fields that are four bytes wide."""
+        """Append packed fields that are aligned to four bytes."""
         self._data += bytes(-len(self._data) % 4) + data
         return self
 
     def doubles(self, data: bytes) -> Self:
+        """Append packed doubles, aligned to eight bytes. An empty sequence gets no padding."""
         if data:
             self._data += bytes((4 - len(self._data)) % 8) + data
         return self
 
     def count(self, length: int) -> Self:
+        """Append an unsigned 32-bit integer, such as the length of a sequence."""
         return self.words(length.to_bytes(4, "little"))
 
     def string(self, text: str) -> Self:
@@ -81,16 +88,17 @@ class Cdr:
 
 @functools.lru_cache(maxsize=16_384)
 def _names_before_doubles(offset: int, *names: str) -> bytes:
-    """What follows a stamp that starts at `offset`, up to the doubles."""
-    cdr = Cdr().words(bytes(start := offset + 4))
+    """Encode the names that follow a stamp at `offset`, with the padding up to the doubles."""
+    start = offset + 4
+    cdr = Cdr().words(bytes(start))
     for name in names:
         cdr.string(name)
-    # A dummy byte brings out the padding before the doubles. It is cut off, and so is the lead-in.
+    # A dummy byte brings out the padding before the doubles. It and the filler are then cut off.
     return cdr.doubles(b"?").done()[4 + start : -1]
 
 
 def stamped(time_ns: int, names: tuple[str, ...], doubles: bytes) -> bytes:
-    """A message of a header, perhaps further names, and doubles."""
+    """Encode a message that consists of a stamp, one or more frame names, and packed doubles."""
     return clock_message(time_ns) + _names_before_doubles(4, *names) + doubles
 
 
@@ -101,7 +109,7 @@ def clock_message(time_ns: int) -> bytes:
 def status_message(
     time_ns: int, level: int, words: tuple[str, str, str], values: Mapping[str, str]
 ) -> bytes:
-    """A DiagnosticArray of one status. `words` are its name, message and hardware id."""
+    """Encode a DiagnosticArray of one status. `words` are its name, message and hardware id."""
     cdr = Cdr().header(time_ns, "").count(1).octet(level)
     cdr.string(words[0]).string(words[1]).string(words[2]).count(len(values))
     for key, value in values.items():
@@ -110,7 +118,7 @@ def status_message(
 
 
 def tf_message(time_ns: int, transforms: Sequence[tuple[str, str, Transform]]) -> bytes:
-    """Each transform is a parent, a child, and the child's pose in the parent."""
+    """Encode a TFMessage. Each transform is a parent, a child, and the child's pose in it."""
     data = _ENCAPSULATION + len(transforms).to_bytes(4, "little")
     stamp = _TIME.pack(*divmod(time_ns, NS_PER_S))
     for parent, child, (position, (w, x, y, z)) in transforms:

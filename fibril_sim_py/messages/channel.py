@@ -1,4 +1,4 @@
-"""A topic with its type and its quality of service."""
+"""Describes a topic by its name, its type and its quality of service."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,13 @@ DEFAULT_DEPTH = 5000  # DDS repairs a loss within seconds, which at speed is tho
 
 
 class Channel(NamedTuple):
-    """A topic, as a publisher, a subscription or a bag needs to know it."""
+    """Holds what a publisher, a subscription or a bag needs to know about a topic."""
 
     topic: str
     type: str
     reliable: bool = True
     transient_local: bool = False
-    depth: int | None = None  # None leaves it to us: the default, or less for large messages.
+    depth: int | None = None  # None means `DEFAULT_DEPTH`, or less for large messages.
 
 
 Message = tuple[Channel, bytes]

@@ -1,4 +1,4 @@
-"""The keys of a ROS configuration, and the bridges that a plan gets when it lists none."""
+"""Reads a ROS configuration, and chooses the bridges that a plan gets when it lists none."""
 
 import os
 from typing import Annotated, Any, Literal
@@ -18,12 +18,23 @@ BRIDGES = Registry("bridge", Bridge)
 
 
 class BridgeEntry(Config, frozen=True, kw_only=True):
+    """Lists one bridge. Its `type` decides which keys its `config` takes."""
+
     id: Id
     type: Name
     config: dict[str, Any] = {}
 
 
 class RosConfig(Config, frozen=True, kw_only=True):
+    """Configures the topics of a simulation.
+
+    `dispatch_period_s` sends frames in batches, or each as it is complete if it is 0.
+    `clock_rate_hz` is the least rate of `/clock`, in simulated time. `publish_tf` and
+    `publish_description` can leave tf and `robot_description` to other nodes. Without `bridges`,
+    every device gets its default bridges. With it, `default_bridges: true` gives them to the
+    devices that it leaves out.
+    """
+
     version: Literal[1]
     dispatch_period_s: Annotated[float, Meta(ge=0, le=10)] = 0.0
     clock_rate_hz: Annotated[float, Meta(ge=0.001)] = 100.0
@@ -34,6 +45,7 @@ class RosConfig(Config, frozen=True, kw_only=True):
 
 
 def read_ros_config(path: str | os.PathLike[str] | None) -> Document:
+    """Read a ROS configuration file, or give the default configuration if there is no path."""
     if not path:
         return Document("the default ROS configuration", {"version": 1})
     return Document.read(user_path(path))
@@ -55,16 +67,20 @@ def default_bridges(plan: SimulationPlan) -> list[BridgeEntry]:
 
 
 def _default_types(device: PlannedDevice) -> list[str]:
-    """The bridge that has the device's type name, and one for each input that is left."""
+    """Give a device's default bridge types.
+
+    They are the bridge that has the device's type name, and one for each input that is left.
+    """
     standard_first = sorted(BRIDGES.names(), key=lambda name: not is_ours(name))
     types = [device.type_name] if device.type_name in standard_first else []
     for contract in device.kind.inputs:
-        taker = next((name for name in (*types, *standard_first) if _takes(name, contract)), None)
-        if taker and taker not in types:
-            types.append(taker)
+        candidates = (*types, *standard_first)
+        match = next((name for name in candidates if _accepts_input(name, contract)), None)
+        if match and match not in types:
+            types.append(match)
     return types
 
 
-def _takes(name: str, contract: object) -> bool:
+def _accepts_input(name: str, contract: object) -> bool:
     kind = BRIDGES.load(name)
     return issubclass(kind, InputBridge) and kind.contract == contract

@@ -1,18 +1,21 @@
-"""Message definitions and type hashes for bags, and message objects from their bytes."""
+"""Looks up message definitions and type hashes for bags, and decodes messages from bytes."""
 
 import functools
 import importlib
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import BadInputError
+
+if TYPE_CHECKING:
+    from rosbags.typesys.store import Typestore
 
 _PRIMITIVES = {"double": "float64", "float": "float32", "boolean": "bool", "octet": "byte"}
 
 
 def type_name(message_type: str | type) -> str:
-    """Such as `sensor_msgs/msg/Imu`."""
+    """Give the ROS name of a message type, such as `sensor_msgs/msg/Imu`."""
     if isinstance(message_type, str):
         return message_type
     package, kind = message_type.__module__.split(".")[:2]
@@ -20,12 +23,13 @@ def type_name(message_type: str | type) -> str:
 
 
 def message_class(name: str) -> Any:
-    """Raises `ModuleNotFoundError` where ROS does not provide the type."""
+    """Import the class of a ROS type. Raises `ModuleNotFoundError` if ROS does not provide it."""
     package, kind, message = name.split("/")
     return getattr(importlib.import_module(f"{package}.{kind}"), message)
 
 
 def serialize(message: Any) -> bytes:
+    """Give the CDR bytes of a message. Bytes are passed through, and need no ROS."""
     if isinstance(message, bytes):
         return message
     from rclpy.serialization import serialize_message
@@ -34,14 +38,14 @@ def serialize(message: Any) -> bytes:
 
 
 @functools.cache
-def _store() -> Any:
+def _store() -> "Typestore":
     from rosbags.typesys import Stores, get_typestore
 
     return get_typestore(Stores.ROS2_JAZZY)
 
 
 def _register(name: str) -> None:
-    """Teach the store a type that it does not know, from the fields of its ROS class."""
+    """Add a type that the type store does not know, from the fields of its ROS class."""
     from rosbags.typesys import get_types_from_msg
 
     if name in _store().types:
@@ -52,6 +56,7 @@ def _register(name: str) -> None:
         raise BadInputError(f'unknown message type "{name}"; source its workspace') from None
     lines = []
     for field, kind in fields.items():
+        # ROS classes give their types in IDL's notation, and the store reads that of .msg files.
         kind = re.sub(r"string<(\d+)>", r"string<=\1", kind)
         kind = re.sub(r"sequence<(.*), (\d+)>", r"\1[<=\2]", kind)
         kind = re.sub(r"sequence<(.*)>", r"\1[]", kind)
@@ -63,13 +68,16 @@ def _register(name: str) -> None:
 
 
 def definition(name: str) -> tuple[str, str]:
-    """The `ros2msg` text of a type with all that it uses, and its RIHS01 hash."""
+    """Give the `ros2msg` text of a type and of all types that it uses, and its RIHS01 hash."""
     _register(name)
     return _store().generate_msgdef(name, ros_version=2)[0], _store().hash_rihs01(name)
 
 
 def decoder(name: str) -> Callable[[bytes], Any]:
-    """Gives ROS's own class where that is installed, and else an object with the same fields."""
+    """Make a function that decodes CDR bytes of this type.
+
+    It gives ROS's own class where that is installed, and otherwise an object with the same fields.
+    """
     try:
         from rclpy.serialization import deserialize_message
 

@@ -1,4 +1,4 @@
-"""Where a bridge's messages stand in tf."""
+"""Decides which tf frame a bridge's messages are in, and adds that frame to the tf tree."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -12,7 +12,10 @@ from .tf_tree import Place, TfTree, place_of_site
 
 
 class TfSource(NamedTuple):
-    """Makes of each output of a device a parent, a child and the child's pose; or else None."""
+    """Derives a transform from each output of a device.
+
+    `transform` gives a parent, a child and the child's pose, or None to send nothing.
+    """
 
     device: str
     schema: str
@@ -20,17 +23,24 @@ class TfSource(NamedTuple):
 
 
 class Mounting:
-    """A sensor's: its messages are in the frame at which it is mounted."""
+    """Puts a sensor's messages in the frame at which it is mounted.
+
+    A bridge whose frames differ names a subclass as its `mounting_type`.
+    """
 
     def __init__(self, plan: SimulationPlan, device: PlannedDevice) -> None:
-        self.plan, self.device = plan, device
+        self.plan = plan
+        self.device = device
 
     def defaults(self, given: Any, topics: Mapping[str, object]) -> dict[str, Any]:
-        """For keys that `given` leaves out. `topics` has each bridged device's, if it is given."""
+        """Give values for the keys that the bridge's configuration, `given`, leaves out.
+
+        `topics` maps each device that has a bridge to its configured topic, or to None.
+        """
         return {}
 
     def add_to(self, tree: TfTree, config: Any, tf_is_on: bool) -> dict[str, Any]:
-        """Put the frames into tf. Gives the keys of `config` that this decides."""
+        """Add the bridge's frames to the tree, and give the keys of `config` that this decides."""
         if not isinstance(self.device.config, SensorConfig):
             return {}
         name, place = self.named_place(tree, self.device, config.frame_id)
@@ -40,13 +50,13 @@ class Mounting:
         return {"frame_id": name, "publish_tf": sends}
 
     def tf_sources(self, config: Any) -> list[TfSource]:
-        """The transforms that come from samples, and not from the model."""
+        """List the transforms that come from samples, and not from the model."""
         return []
 
     def named_place(
         self, tree: TfTree, mounted: PlannedDevice, given: str | None
     ) -> tuple[str, Place]:
-        """The place of a device's mount, and its name in tf unless one is given."""
+        """Give the tf name and the place of a device's mount. A `given` name takes precedence."""
         place = place_of_site(self.plan.model, mount_name(mounted.id))
         name = mounted.config.frame or tree.body_name(place.body)
         # With a pose, the device is not where its frame is, so it cannot have that name.

@@ -1,4 +1,4 @@
-"""Keeps apart robots that have been given no namespaces, and would get in each other's way."""
+"""Gives separate namespaces to robots whose frames or descriptions would otherwise collide."""
 
 import re
 from collections import defaultdict
@@ -14,7 +14,7 @@ _DESCRIPTION = "/robot_description"  # No link has this name.
 def separate_namespaces(
     plan: SimulationPlan, config: RosConfig
 ) -> tuple[dict[str, str], list[str]]:
-    """Gives each robot's namespace, and a warning if one is not the manifest's."""
+    """Give each robot's namespace, and a warning if any differs from the manifest's."""
     namespaces = dict(plan.namespaces)
     taken: dict[str, set[str]] = defaultdict(set)
     bodies = bodies_by_robot(plan.model)
@@ -27,7 +27,11 @@ def separate_namespaces(
         while names & taken[namespaces[robot_id].strip("/")]:
             namespaces[robot_id] = f"{namespaces[robot_id]}/{ros_name(robot_id)}".lstrip("/")
         taken[namespaces[robot_id].strip("/")] |= names
-    moved = [f'"{i}" gets {name}' for i, name in namespaces.items() if name != plan.namespaces[i]]
+    moved = [
+        f'"{robot_id}" gets {namespace}'
+        for robot_id, namespace in namespaces.items()
+        if namespace != plan.namespaces[robot_id]
+    ]
     if not moved:
         return namespaces, []
     return namespaces, [
@@ -37,6 +41,6 @@ def separate_namespaces(
 
 
 def ros_name(text: str) -> str:
-    """The nearest name that ROS takes in a topic."""
+    """Give the nearest name to `text` that ROS allows in a topic."""
     name = re.sub(r"[^A-Za-z0-9]+", "_", text)
     return f"n{name}" if name[0].isdigit() else name

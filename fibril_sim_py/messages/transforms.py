@@ -1,4 +1,4 @@
-"""The tf messages of the robots' links and of the devices' mountings."""
+"""Makes the tf messages for the robots' links and the devices' mountings."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -22,11 +22,17 @@ def tf_channel(namespace: str, static: bool = False) -> Channel:
 
 
 class Transforms:
+    """Keeps a tf tree for each namespace, and makes its static and moving messages.
+
+    Add the robots and the mountings first, and then call `finish`.
+    """
+
     def __init__(self, plan: SimulationPlan, enabled: bool) -> None:
-        self._plan, self._enabled = plan, enabled
+        self._plan = plan
+        self._enabled = enabled
         self._trees: dict[str, TfTree] = defaultdict(lambda: TfTree(plan.model, plan.namespaces))
         self._moving: list[tuple[Channel, TfTree, list[Edge]]] = []
-        self._mirror = SnapshotScene(plan.model, plan.initial_state)
+        self._scene = SnapshotScene(plan.model, plan.initial_state)
         self.static: list[tuple[Channel, bytes]] = []
 
     @property
@@ -35,19 +41,22 @@ class Transforms:
 
     @property
     def channels(self) -> list[Channel]:
-        return [entry[0] for entry in self.static] + [entry[0] for entry in self._moving]
+        return [channel for channel, _ in self.static] + [channel for channel, _, _ in self._moving]
 
     def add_robots(self, namespaces: Mapping[str, str]) -> None:
         bodies = bodies_by_robot(self._plan.model)
-        for robot_id, namespace in namespaces.items() if self._enabled else ():
+        if not self._enabled:
+            return
+        for robot_id, namespace in namespaces.items():
             for body in bodies[robot_id]:
                 self._trees[namespace].add_body(body)
 
     def add(self, mounting: Mounting, config: Any, namespace: str) -> dict[str, Any]:
-        """Gives the frame names of an output bridge, and whether it sends tf."""
+        """Add an output bridge's frames, and give their names and whether the bridge sends tf."""
         return mounting.add_to(self._trees[namespace], config, self._enabled)
 
     def finish(self) -> None:
+        """Make the static messages, and note which edges move."""
         poses = self._poses()
         for namespace, tree in self._trees.items():
             static, moving = tree.edges()
@@ -60,10 +69,11 @@ class Transforms:
     def moving(
         self, snapshot: Snapshot, is_wanted: Callable[[Channel], bool]
     ) -> list[tuple[Channel, bytes]]:
-        """The links across joints."""
-        if not (wanted := [entry for entry in self._moving if is_wanted(entry[0])]):
+        """Make the messages for the edges that cross a joint, on the channels that are wanted."""
+        wanted = [entry for entry in self._moving if is_wanted(entry[0])]
+        if not wanted:
             return []
-        self._mirror.show(snapshot)
+        self._scene.show(snapshot)
         poses = self._poses()
         return [
             (channel, tf_message(snapshot.time_ns, tree.transforms(poses, edges)))
@@ -71,5 +81,5 @@ class Transforms:
         ]
 
     def _poses(self) -> Poses:
-        data = self._mirror.physics.data
+        data = self._scene.physics.data
         return data.xpos.tolist(), data.xquat.tolist()

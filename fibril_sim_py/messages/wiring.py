@@ -1,4 +1,4 @@
-"""A plan and a ROS configuration, resolved to topics; and the messages of each frame."""
+"""Resolves a plan and a ROS configuration to topics, and makes the messages of each frame."""
 
 import re
 from collections import defaultdict
@@ -33,13 +33,15 @@ _TOPIC = re.compile(r"(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
 
 class CommandRoute(NamedTuple):
+    """Connects a command topic to a device, through a bridge."""
+
     device: str
     bridge: InputBridge
     channel: Channel
 
 
 def full_name(topic: str) -> str:
-    """The name that the node gives a topic when it has no namespace and no remapping."""
+    """Give the name that a topic has when the node has no namespace and no remapping."""
     return "/" + topic.replace("~", "fibril_simulation").lstrip("/")
 
 
@@ -49,6 +51,11 @@ def _check_topic(topic: str, key: str) -> None:
 
 
 class Wiring:
+    """Makes the bridges of a simulation, assigns their topics, and turns outputs into messages.
+
+    `ingress` lists the command topics, and `latched` the messages that are published once and kept.
+    """
+
     def __init__(
         self,
         plan: SimulationPlan,
@@ -56,28 +63,40 @@ class Wiring:
         has_consumer: Callable[[Channel], bool] = lambda channel: True,
         subscribers: Callable[[Channel], int] = lambda channel: 0,
     ) -> None:
-        """`has_consumer` says whether a topic is taken at all, and `subscribers` by how many."""
-        self.config = config = parse_ros_config(document)
+        """Resolve the ROS configuration in `document` against the plan.
+
+        `has_consumer` tells whether anything reads a topic, and `subscribers` counts its
+        subscribers.
+        """
+        config = parse_ros_config(document)
+        self.config = config
         self.ingress: list[CommandRoute] = []
         self.latched: list[Message] = []
         self.sources: dict[Channel, str] = {}  # The device behind each topic of outputs.
-        # The topics that cost something to make, each with its device and what it needs of that.
+        # Each topic that is costly to make, with its device and the part of a sample it needs.
         self.needs: dict[Channel, tuple[str, str]] = {}
         self._has_consumer = has_consumer
         self._subscribers = subscribers
-        self._plan, self._document, self._episode = plan, document, 0
-        self._unwanted = {CLOCK}  # So far, of those whose messages may be left unmade.
-        self._just_asked: set[Channel] = set()
-        self._greetings: dict[Channel, StartupRepeater] = {}
+        self._plan = plan
+        self._document = document
+        self._episode = 0
+        # These channels have had no consumer so far, and their messages may be left unmade.
+        self._unwanted = {CLOCK}
+        self._recently_checked: set[Channel] = set()
+        self._repeaters: dict[Channel, StartupRepeater] = {}
         self._has_defaults = config.default_bridges or (
             config.default_bridges is None and config.bridges is None
         )
-        self._topics = {device.id: None for device in plan.devices if self._has_defaults} | {
+        default_topics = {device.id: None for device in plan.devices if self._has_defaults}
+        listed_topics = {
             str(entry.config.get("device")): entry.config.get("topic")
             for entry in config.bridges or ()
         }
-        self._owners = dict.fromkeys(("/clock", "/diagnostics", "/tf", "/tf_static"), "the node")
-        self._tf: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
+        self._topics_by_device = default_topics | listed_topics
+        self._topic_owners = dict.fromkeys(
+            ("/clock", "/diagnostics", "/tf", "/tf_static"), "the node"
+        )
+        self._tf_converters: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
         self._converters: dict[tuple[str, str], list[_Converter]] = defaultdict(list)
         self._transforms = Transforms(plan, config.publish_tf)
         self._last_tf_ns = -1
@@ -97,46 +116,58 @@ class Wiring:
 
     @property
     def channels(self) -> list[Channel]:
-        """All that is published, but `/clock`."""
-        tf = [channel for converters in self._tf.values() for channel, _ in converters]
+        """List every channel that is published, except `/clock`."""
+        tf = [channel for converters in self._tf_converters.values() for channel, _ in converters]
         latched = [channel for channel, _ in self.latched]
         return list(dict.fromkeys([*tf, *self._transforms.channels, *latched, *self.sources]))
 
     def takes(self, device: str, part: str) -> bool:
-        """Whether a topic that is taken needs this part of a device's samples."""
+        """Tell whether a topic that has a consumer needs this part of a device's samples."""
         return any(
-            self._has_consumer(c) for c, needs in self.needs.items() if needs == (device, part)
+            self._has_consumer(channel)
+            for channel, needs in self.needs.items()
+            if needs == (device, part)
         )
 
     def is_wanted(self, channel: Channel) -> bool:
-        """False for some topics, until they are first taken. A no holds until `ask_again`."""
-        if channel in self._just_asked:
+        """Tell whether to make a channel's messages.
+
+        Some channels are unwanted until they first have a consumer. An answer of False holds until
+        `ask_again` is called.
+        """
+        if channel in self._recently_checked:
             return False
         if channel in self._unwanted:
             if not self._has_consumer(channel):
-                self._just_asked.add(channel)
+                self._recently_checked.add(channel)
                 return False
             self._unwanted.remove(channel)
         return True
 
     def ask_again(self) -> None:
-        """Call it once frames are in hand, so that none made after a subscriber came is missed."""
-        self._just_asked.clear()
+        """Let `is_wanted` look for consumers again.
+
+        Call it after taking frames, so that a new subscriber misses no frame made after it came.
+        """
+        self._recently_checked.clear()
 
     def frame_messages(self, frame: SimulationHostFrame) -> list[Message]:
-        """`/clock`, then tf, then the rest."""
-        clock, self._episode = (CLOCK, clock_message(frame.session_time_ns)), frame.episode
+        """Make the messages of a frame: first `/clock`, then tf, then the rest."""
+        clock = (CLOCK, clock_message(frame.session_time_ns))
+        self._episode = frame.episode
         return [clock, *self.messages(frame.outputs, frame.snapshot)]
 
     def messages(self, outputs: Iterable[DeviceOutput], snapshot: Snapshot | None) -> list[Message]:
-        transforms, rest = [], []
+        """Make the messages of some outputs and of a snapshot's links, with tf first."""
+        transforms = []
+        rest = []
         # tf2 warns about a second transform with the same stamp.
         if snapshot and snapshot.time_ns > self._last_tf_ns and self._transforms.needs_snapshots:
             transforms = self._transforms.moving(snapshot, self.is_wanted)
             self._last_tf_ns = snapshot.time_ns
         for output in outputs:
             address = output.device, output.schema
-            for channel, to_message in self._tf.get(address, ()):
+            for channel, to_message in self._tf_converters.get(address, ()):
                 if (message := to_message(output.sample, output)) is not None:
                     transforms.append((channel, message))
             for channel, to_message in self._converters.get(address, ()):
@@ -144,45 +175,55 @@ class Wiring:
                     continue
                 if channel in self.needs and not self._has_consumer(channel):
                     continue
-                if self._greetings and not self._is_due(channel, output):
+                if self._repeaters and not self._is_due(channel, output):
                     continue
                 if (message := to_message(output.sample, output)) is not None:
                     rest.append((channel, serialize(message)))
         return transforms + rest
 
     def _is_due(self, channel: Channel, output: DeviceOutput) -> bool:
-        greeting, time_ns = self._greetings.get(channel), output.nominal_time_ns
-        return not greeting or greeting.is_due(time_ns, self._episode, self._subscribers(channel))
+        """Tell whether to send a message now. Only a channel with a repeater ever waits."""
+        repeater = self._repeaters.get(channel)
+        time_ns = output.nominal_time_ns
+        return not repeater or repeater.is_due(time_ns, self._episode, self._subscribers(channel))
 
     def _add_descriptions(self) -> None:
         for robot_id, namespace in self.namespaces.items():
             if urdf := self._plan.source.robots[robot_id].urdf:
                 topic = f"{namespace}/robot_description".lstrip("/")
-                self._claim(topic, f'robot "{robot_id}"', "give each robot its own namespace")
+                self._reserve_topic(
+                    topic, f'robot "{robot_id}"', "give each robot its own namespace"
+                )
                 channel = Channel(topic, "std_msgs/msg/String", transient_local=True, depth=1)
                 self.latched.append((channel, Cdr().string(urdf).done()))
 
     def _add_defaults(self, listed: Sequence[BridgeEntry]) -> None:
+        """Add the default bridges that `listed` leaves out, or warn that they are missing."""
         config = self.config
         served = {(entry.config["device"], BRIDGES.load(entry.type).contract) for entry in listed}
-        left = [
+        unserved = [
             entry
             for entry in default_bridges(self._plan)
             if (entry.id, BRIDGES.load(entry.type).contract) not in served
         ]
         if self._has_defaults:
-            for entry in left:
+            for entry in unserved:
                 self._add(entry, None)
-        elif left and config.default_bridges is None:
-            names = ", ".join(dict.fromkeys(f'"{entry.id}"' for entry in left))
+        elif unserved and config.default_bridges is None:
+            names = ", ".join(dict.fromkeys(f'"{entry.id}"' for entry in unserved))
             self.warnings.append(
                 f"{self._document.name} lists no bridge for {names}, so they have no topics; set "
                 "default_bridges: true to give them the default ones, or false if that is meant"
             )
 
     def _add(self, entry: BridgeEntry, index: int | None) -> BridgeEntry:
-        """A bridge that is listed has an index. A default one gives way, and never fails a run."""
-        document, is_listed = self._document, index is not None
+        """Make a bridge and its topics, and give its entry with the configuration as parsed.
+
+        `index` is the position of a listed bridge, and None for a default one. A default bridge
+        gives way in a conflict, and never fails a run.
+        """
+        document = self._document
+        is_listed = index is not None
         path: KeyPath = () if index is None else ("bridges", index)
         with document.at(*path):
             kind = BRIDGES.load(entry.type)
@@ -198,13 +239,13 @@ class Wiring:
                 )
             namespace = self.namespaces.get(device.robot or "", "")
             config = self._with_defaults(kind, device, given)
-            topic = config.topic or (kind.default_topic or "{id}").replace(
-                "{id}", ros_name(device.id)
-            )
+            template = kind.default_topic or "{id}"
+            topic = config.topic or template.replace("{id}", ros_name(device.id))
             _check_topic(topic, "topic")
-            topic = f"{namespace}/{topic}" if namespace and topic[0] not in "/~" else topic
+            if namespace and topic[0] not in "/~":
+                topic = f"{namespace}/{topic}"
             if not is_listed and kind.default_topic:
-                topic = self._free(topic, device)
+                topic = self._unused_topic(topic, device)
             config = structs.replace(config, topic=topic)
             if issubclass(kind, InputBridge):
                 self._add_input(entry, device, kind(config, device.config))
@@ -220,23 +261,31 @@ class Wiring:
     def _with_defaults(self, kind: type, device: PlannedDevice, given: Any) -> Any:
         if not issubclass(kind, OutputBridge):
             return given
-        defaults = kind.mounting_type(self._plan, device).defaults(given, self._topics)
-        return structs.replace(given, **{k: getattr(given, k) or v for k, v in defaults.items()})
+        defaults = kind.mounting_type(self._plan, device).defaults(given, self._topics_by_device)
+        filled = {key: getattr(given, key) or default for key, default in defaults.items()}
+        return structs.replace(given, **filled)
 
-    def _free(self, topic: str, device: PlannedDevice) -> str:
+    def _unused_topic(self, topic: str, device: PlannedDevice) -> str:
+        """Give the topic, with the device's name put before it until no other owner has it."""
         namespace = self.namespaces.get(device.robot or "", "")
-        free, rest = topic, topic.removeprefix(namespace).lstrip("/~")
-        while full_name(free) in self._owners:
+        free = topic
+        rest = topic.removeprefix(namespace).lstrip("/~")
+        while full_name(free) in self._topic_owners:
             rest = f"{ros_name(device.id)}/{rest}"
             free = f"{namespace}/{rest}" if namespace else rest
         if free != topic:
+            owner = self._topic_owners[full_name(topic)]
             self.warnings.append(
-                f'{self._owners[full_name(topic)]} has {full_name(topic)}, so device "{device.id}" '
+                f'{owner} has {full_name(topic)}, so device "{device.id}" '
                 f"gets {full_name(free)}; to choose, list its bridge in the ROS configuration"
             )
         return free
 
     def _mount(self, mounting: Mounting, config: Any, namespace: str, is_listed: bool) -> Any:
+        """Add a bridge's frames to tf, and give its configuration with their names filled in.
+
+        If the frames of a default bridge conflict with others, it is left out of tf with a warning.
+        """
         try:
             return structs.replace(config, **self._transforms.add(mounting, config, namespace))
         except BadInputError as error:
@@ -247,25 +296,29 @@ class Wiring:
 
     def _add_input(self, entry: BridgeEntry, device: PlannedDevice, bridge: InputBridge) -> None:
         in_lockstep = any(step.wait_for == device.id for step in self._plan.runtime.lockstep)
-        channel = self._channel(entry, bridge.config, bridge.message_types[0], bridge.is_reliable)
+        channel = self._reserve_channel(
+            entry, bridge.config, bridge.message_types[0], bridge.is_reliable
+        )
         channel = channel._replace(reliable=channel.reliable or in_lockstep)
         self.ingress.append(CommandRoute(device.id, bridge, channel))
-        if (kind := bridge.answer) and kind.contract in device.kind.outputs:
-            topic, qos = (
-                f"{channel.topic}/{kind.default_topic}",
-                Qos(durability="transient_local", depth=100),
-            )
+        kind = bridge.answer
+        if kind and kind.contract in device.kind.outputs:
+            topic = f"{channel.topic}/{kind.default_topic}"
+            qos = Qos(durability="transient_local", depth=100)
             answer = kind(OutputBridgeConfig(device=device.id, topic=topic, qos=qos), device.config)
             self._add_output(entry, device, answer)
 
     def _add_transform(self, source: TfSource, bridge: OutputBridge, namespace: str) -> None:
+        channel = tf_channel(namespace)
+
         def to_message(sample: Any, output: DeviceOutput) -> bytes | None:
-            if (transform := source.transform(output)) and self.is_wanted(channel):
+            transform = source.transform(output)
+            if transform and self.is_wanted(channel):
                 return tf_message(bridge.stamp_ns(output), [transform])
             return None
 
-        self._unwanted.add(channel := tf_channel(namespace))
-        self._tf[source.device, source.schema].append((channel, to_message))
+        self._unwanted.add(channel)
+        self._tf_converters[source.device, source.schema].append((channel, to_message))
 
     def _add_output(self, entry: BridgeEntry, device: PlannedDevice, bridge: OutputBridge) -> None:
         for stream in bridge.streams():
@@ -273,46 +326,50 @@ class Wiring:
             if stream.topic:
                 _check_topic(stream.topic, "topics")
                 namespace = self.namespaces.get(device.robot or "", "")
-                above = namespace if stream.is_greeting else config.topic
-                is_below = above and stream.topic[0] not in "/~"
-                topic = f"{above}/{stream.topic}" if is_below else stream.topic
+                prefix = namespace if stream.is_greeting else config.topic
+                needs_prefix = prefix and stream.topic[0] not in "/~"
+                topic = f"{prefix}/{stream.topic}" if needs_prefix else stream.topic
                 config = structs.replace(config, topic=topic)
             if stream.is_latched:
                 config = structs.replace(config, qos=Qos(durability="transient_local", depth=1))
-            channel = self._channel(entry, config, stream.message_type, True)
+            channel = self._reserve_channel(entry, config, stream.message_type, True)
             self.sources[channel] = device.id
             if stream.is_greeting:
-                self._greetings[channel] = StartupRepeater()
+                self._repeaters[channel] = StartupRepeater()
             elif bridge.has_no_memory:
                 self._unwanted.add(channel)
             if stream.needs:
                 self.needs[channel] = device.id, stream.needs
             self._converters[device.id, bridge.contract.schema].append((channel, stream.convert))
         grid_s = bridge.config.header_stamp_quantization_s or 0
-        if isinstance(device.config, PeriodicConfig) and to_ns(grid_s) > period_ns(
-            device.config.rate_hz
-        ):
+        sensor = device.config
+        if isinstance(sensor, PeriodicConfig) and to_ns(grid_s) > period_ns(sensor.rate_hz):
             self.warnings.append(
                 f'bridge "{entry.id}": header_stamp_quantization_s, {grid_s:g} s, is longer than '
                 "the sensor's period, so stamps will repeat"
             )
 
-    def _channel(
+    def _reserve_channel(
         self, entry: BridgeEntry, config: BridgeConfig, kind: str, reliable: bool
     ) -> Channel:
-        topic, qos = str(config.topic), config.qos
-        other = ros_name(config.device)
+        """Reserve a bridge's topic and give its channel. The QoS may override `reliable`."""
+        topic = str(config.topic)
+        qos = config.qos
+        prefix = ros_name(config.device)
         fix = (
             "give each robot its own namespace, or this bridge another topic in the ROS "
             "configuration, "
             f"as in: bridges: [{{id: {entry.id}, type: {entry.type}, "
-            f"config: {{device: {config.device}, topic: {other}/{topic.lstrip('/~')}}}}}, ...]"
+            f"config: {{device: {config.device}, topic: {prefix}/{topic.lstrip('/~')}}}}}, ...]"
         )
-        self._claim(topic, f'bridge "{entry.id}"', fix)
-        reliable = reliable if qos.reliability is None else qos.reliability == "reliable"
+        self._reserve_topic(topic, f'bridge "{entry.id}"', fix)
+        if qos.reliability is not None:
+            reliable = qos.reliability == "reliable"
         return Channel(topic, kind, reliable, qos.durability == "transient_local", qos.depth)
 
-    def _claim(self, topic: str, owner: str, fix: str) -> None:
-        if (name := full_name(topic)) in self._owners:
-            raise BadInputError(f"{self._owners[name]} and {owner} both use {name}; {fix}")
-        self._owners[name] = owner
+    def _reserve_topic(self, topic: str, owner: str, fix: str) -> None:
+        """Record a topic's owner. If it has one already, raise an error that suggests `fix`."""
+        name = full_name(topic)
+        if name in self._topic_owners:
+            raise BadInputError(f"{self._topic_owners[name]} and {owner} both use {name}; {fix}")
+        self._topic_owners[name] = owner

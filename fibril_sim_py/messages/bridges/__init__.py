@@ -1,1 +1,1 @@
-"""The standard bridges, one file for each kind of message."""
+"""Holds the standard bridges, in one file for each kind of message."""

@@ -1,4 +1,4 @@
-"""`std_msgs/Float64MultiArray` as the controls of an `actuator_drive`, in its order."""
+"""Converts `std_msgs/Float64MultiArray` to the controls of an `actuator_drive`."""
 
 from typing import Any
 
@@ -8,12 +8,16 @@ from ..bridge import InputBridge
 
 
 class ActuatorCommandBridge(InputBridge):
+    """Takes an array with one value for each of the drive's actuators, in the drive's order."""
+
     contract = ACTUATOR_COMMAND
     default_topic = "{id}/commands"
     message_types = ("std_msgs/msg/Float64MultiArray",)
 
     def convert(self, message: Any) -> ActuatorCommand:
-        if len(values := message.data) != len(names := self.device_config.actuators):
+        values = message.data
+        names = self.device_config.actuators
+        if len(values) != len(names):
             raise InputRefusedError(
                 f"it has {counted(len(values), 'value')} for {counted(len(names), 'actuator')}"
             )

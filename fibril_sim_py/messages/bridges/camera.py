@@ -1,4 +1,4 @@
-"""A camera's samples as images, `camera_info` and a cloud, under one name."""
+"""Converts a camera's samples to images, `camera_info` and a point cloud, under one name."""
 
 import io
 import json
@@ -33,9 +33,10 @@ _IMAGE = "sensor_msgs/msg/Image"
 
 
 class CameraBridgeConfig(OutputBridgeConfig, frozen=True, kw_only=True):
-    """`topics` gives single ones another name, or with null leaves them out.
+    """Configures the topics of a camera.
 
-    With `points_frame_id` the cloud is in that frame, which has X forwards and Z up.
+    `topics` gives a single topic another name, or leaves it out if the name is null. With
+    `points_frame_id`, the cloud is in that frame, which has X forwards and Z up.
     """
 
     topics: dict[Topic, Name | None] = {}
@@ -44,7 +45,7 @@ class CameraBridgeConfig(OutputBridgeConfig, frozen=True, kw_only=True):
 
 
 class CameraMounting(Mounting):
-    """Its messages are in an optical frame: Z forwards, X to the right and Y down."""
+    """Puts a camera's messages in an optical frame: Z forwards, X to the right and Y down."""
 
     def add_to(self, tree: TfTree, config: Any, tf_is_on: bool) -> dict[str, Any]:
         if self.device.config.optical:
@@ -54,7 +55,8 @@ class CameraMounting(Mounting):
         sends = tf_is_on if config.publish_tf is None else config.publish_tf
         if sends:
             tree.add_frame(mount, Place(body, offset))
-            if tree.has_consumer(name, place := Place(body, offset @ _TO_OPTICAL)):
+            place = Place(body, offset @ _TO_OPTICAL)
+            if tree.has_consumer(name, place):
                 raise BadInputError(
                     f'the robot has a frame "{name}" of its own; mount the camera there, with '
                     f"frame: {name} and optical: true, or set publish_tf: false here",
@@ -65,6 +67,8 @@ class CameraMounting(Mounting):
 
 
 class CameraBridge(OutputBridge):
+    """Publishes `camera_info`, and topics for each kind of image that the camera makes."""
+
     config_type = CameraBridgeConfig
     mounting_type = CameraMounting
     contract = CAMERA
@@ -89,7 +93,11 @@ class CameraBridge(OutputBridge):
             table = Stream("segmentation/labels", "std_msgs/msg/String", self._labels)
             offered.append(table._replace(is_latched=True))
         names = self.config.topics
-        return [s._replace(topic=name) for s in offered if (name := names.get(s.topic, s.topic))]
+        streams = []
+        for stream in offered:
+            if name := names.get(stream.topic, stream.topic):
+                streams.append(stream._replace(topic=name))
+        return streams
 
     def _header(self, output: DeviceOutput) -> Cdr:
         return Cdr().header(self.stamp_ns(output), self.frame_id)
@@ -104,9 +112,10 @@ class CameraBridge(OutputBridge):
     def _image(self, output: DeviceOutput, encoding: str, data: bytes) -> bytes | None:
         info = output.sample.info
         cdr = self._header(output).count(info.height).count(info.width).string(encoding)
-        return (
-            cdr.octet(False).count(len(data) // info.height).octets(data).done() if data else None
-        )
+        if not data:
+            return None
+        row_bytes = len(data) // info.height
+        return cdr.octet(False).count(row_bytes).octets(data).done()
 
     def _color(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
         return self._image(output, "rgb8", sample.color_data)
@@ -118,6 +127,7 @@ class CameraBridge(OutputBridge):
         return self._image(output, "mono16", sample.segmentation_data)
 
     def _labels(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
+        """Encode the segmentation's labels as JSON, if they have changed since they were sent."""
         if sample.labels == self._sent_labels:
             return None
         self._sent_labels = sample.labels
@@ -126,20 +136,25 @@ class CameraBridge(OutputBridge):
     def _jpeg(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
         from PIL import Image
 
-        if (color := sample.color) is None:
+        color = sample.color
+        if color is None:
             return None
-        Image.fromarray(color).save(file := io.BytesIO(), "JPEG", quality=self.config.jpeg_quality)
+        file = io.BytesIO()
+        Image.fromarray(color).save(file, "JPEG", quality=self.config.jpeg_quality)
         cdr = self._header(output).string("rgb8; jpeg compressed bgr8")
         return cdr.octets(file.getvalue()).done()
 
     def _points(self, sample: CameraSample, output: DeviceOutput) -> bytes | None:
         if not sample.points_data:
             return None
-        header, data = self._header(output), sample.points_data
+        header = self._header(output)
+        data = sample.points_data
         if frame_id := self.config.points_frame_id:
             header = Cdr().header(self.stamp_ns(output), frame_id)
             optical = np.frombuffer(data, COLORED_POINT)
             points = optical.copy()
-            points["x"], points["y"], points["z"] = optical["z"], -optical["x"], -optical["y"]
+            points["x"] = optical["z"]
+            points["y"] = -optical["x"]
+            points["z"] = -optical["y"]
             data = points.tobytes()
         return cloud(header, COLORED_POINT, data, sample.info.height, False)

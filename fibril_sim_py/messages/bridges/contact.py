@@ -1,4 +1,4 @@
-"""Whether a body is touched, as `std_msgs/Bool`."""
+"""Converts a contact sensor's samples to `std_msgs/Bool`."""
 
 from ...core.data.contracts import DeviceOutput
 from ...core.data.samples import CONTACT, ContactSample
@@ -7,6 +7,8 @@ from ..cdr import Cdr
 
 
 class ContactBridge(OutputBridge):
+    """Publishes whether a body is touched."""
+
     contract = CONTACT
     message_type = "std_msgs/msg/Bool"
     default_topic = "contact"

@@ -1,4 +1,4 @@
-"""A gripper's position as `std_msgs/Float64`, and both gripper actions of `control_msgs`."""
+"""Converts `std_msgs/Float64` and both gripper actions of `control_msgs` to gripper commands."""
 
 from typing import Any, Literal
 
@@ -11,10 +11,14 @@ _ACTIONS = ("GripperCommand", "ParallelGripperCommand")
 
 
 class GripperBridgeConfig(BridgeConfig, frozen=True, kw_only=True):
+    """Chooses the type of a gripper's action. With `action: auto`, it follows its clients' type."""
+
     action: Literal["auto", "GripperCommand", "ParallelGripperCommand"] = "auto"
 
 
 class GripperBridge(ActionBridge):
+    """Takes a gripper's target position from a topic, or from the goal of an action."""
+
     config_type = GripperBridgeConfig
     contract = GRIPPER_COMMAND
     default_topic = "{id}/command"
@@ -32,17 +36,21 @@ class GripperBridge(ActionBridge):
 
     def goal(self, request: Any, time_ns: int) -> GripperCommand:
         command = request.command
-        if hasattr(command, "max_effort"):
+        if hasattr(command, "max_effort"):  # Only the action GripperCommand has it.
             return GripperCommand(command.position, command.max_effort)
         if len(command.position) != 1:
             raise InputRefusedError(f"it has {len(command.position)} positions, for one joint")
-        effort, speed = (next(iter(row), 0.0) for row in (command.effort, command.velocity))
+        effort = next(iter(command.effort), 0.0)
+        speed = next(iter(command.velocity), 0.0)
         return GripperCommand(command.position[0], effort, speed)
 
     def fill_result(self, result: Any, status: GoalStatus) -> None:
-        result.stalled, result.reached_goal = status.stalled, status.reached_goal
-        if state := getattr(result, "state", None):
+        result.stalled = status.stalled
+        result.reached_goal = status.reached_goal
+        if state := getattr(result, "state", None):  # Only ParallelGripperCommand has it.
             state.name = [self.device_config.joint]
-            state.position, state.effort = [status.position], [status.effort]
+            state.position = [status.position]
+            state.effort = [status.effort]
         else:
-            result.position, result.effort = status.position, status.effort
+            result.position = status.position
+            result.effort = status.effort

@@ -1,4 +1,4 @@
-"""`sensor_msgs/JointState` or numbers as a `JointCommand`, and the answers as diagnostics."""
+"""Converts `sensor_msgs/JointState` or numbers to joint commands, and replies to diagnostics."""
 
 import math
 from typing import Any, Literal
@@ -15,22 +15,27 @@ _LEVELS = {"accepted": 0, "arrived": 0, "clamped": 1, "stalled": 1, "rejected": 
 
 
 class JointStatusBridge(OutputBridge):
+    """Publishes what a joint drive did with a target, as a `diagnostic_msgs/DiagnosticArray`."""
+
     contract = JOINT_DRIVE_STATUS
     message_type = "diagnostic_msgs/msg/DiagnosticArray"
     default_topic = "status"
 
     def convert(self, sample: JointDriveStatus, output: DeviceOutput) -> bytes:
         values = {"requested": repr(sample.requested), "target": repr(sample.target)}
-        words, level = (sample.joint, sample.state, output.device), _LEVELS[sample.state]
+        labels = (sample.joint, sample.state, output.device)
+        level = _LEVELS[sample.state]
         return status_message(
-            self.stamp_ns(output), level, words, values | {"reason": sample.reason}
+            self.stamp_ns(output), level, labels, values | {"reason": sample.reason}
         )
 
 
 class JointCommandConfig(BridgeConfig, frozen=True, kw_only=True):
-    """A `Float64` goes to every joint. An array has a value for each, in the drive's order.
+    """Chooses the type of `message` that commands a joint drive.
 
-    In impedance mode an array has five for each: position, velocity, kp, kd and effort.
+    A `Float64` goes to every joint. An array has a value for each joint, in the drive's order. In
+    impedance mode an array has five values for each: position, velocity, kp, kd and effort. With
+    `skip_nan`, a NaN counts as a value that is not given.
     """
 
     message: Literal["JointState", "Float64", "Float64MultiArray"] = "JointState"
@@ -38,6 +43,8 @@ class JointCommandConfig(BridgeConfig, frozen=True, kw_only=True):
 
 
 class JointCommandBridge(InputBridge):
+    """Takes the targets of a joint drive, either by joint name or in the drive's order."""
+
     config_type = JointCommandConfig
     contract = JOINT_COMMAND
     default_topic = "joint_commands"
@@ -49,22 +56,21 @@ class JointCommandBridge(InputBridge):
         self.message_types = (f"{package}/msg/{config.message}",)
 
     def convert(self, message: Any) -> JointCommand:
-        command = (
-            self._by_name(message)
-            if self.config.message == "JointState"
-            else self._in_order(message)
-        )
+        if self.config.message == "JointState":
+            command = self._by_name(message)
+        else:
+            command = self._in_order(message)
         if not self.config.skip_nan:
             return command
         joints = [name for name, value in command.targets.items() if not math.isnan(value)]
-        return JointCommand(
-            *(
-                {name: row[name] for name in joints if not math.isnan(row.get(name, math.nan))}
-                for row in structs.astuple(command)
-            )
+        rows_without_nan = (
+            {name: row[name] for name in joints if not math.isnan(row.get(name, math.nan))}
+            for row in structs.astuple(command)
         )
+        return JointCommand(*rows_without_nan)
 
     def _in_order(self, message: Any) -> JointCommand:
+        """Convert a `Float64` or a `Float64MultiArray`."""
         joints = self.device_config.joints
         values = [message.data] * len(joints) if self.config.message == "Float64" else message.data
         if self.device_config.mode == "impedance" and len(values) == 5 * len(joints):
@@ -78,18 +84,22 @@ class JointCommandBridge(InputBridge):
         return JointCommand(dict(zip(joints, values, strict=True)))
 
     def _by_name(self, message: Any) -> JointCommand:
-        mode, names = self.device_config.mode, list(message.name)
+        """Convert a `JointState`."""
+        mode = self.device_config.mode
+        names = list(message.name)
         is_impedance = mode == "impedance"
         field = "position" if is_impedance else mode
-        values, named = getattr(message, field), len(names)
-        if len(values) < named:  # ros2_control names every joint, and has values for some.
+        values = getattr(message, field)
+        name_count = len(names)
+        if len(values) < name_count:  # ros2_control names every joint, and has values for some.
             names = [name for name in names if name in self.device_config.joints]
-        if len(values) != len(names) or (named and not names):
+        if len(values) != len(names) or (name_count and not names):
             raise InputRefusedError(
                 f"in {mode} mode it needs one {field} for each name, or for each joint that it "
-                f"drives, but there are {len(values)} for {named}"
+                f"drives, but there are {len(values)} for {name_count}"
             )
-        if len(targets := dict(zip(names, values, strict=True))) != len(names):
+        targets = dict(zip(names, values, strict=True))
+        if len(targets) != len(names):
             raise InputRefusedError("a joint is named twice")
         rows = (message.velocity, message.effort) if is_impedance else ()
         if any(len(row) not in (0, len(names)) for row in rows):

@@ -1,4 +1,4 @@
-"""Joint states as `sensor_msgs/JointState`."""
+"""Converts joint states to `sensor_msgs/JointState`."""
 
 from ...core.data.contracts import DeviceOutput
 from ...core.data.samples import JOINT_STATE, JointStateSample
@@ -7,6 +7,8 @@ from ..cdr import Cdr, packed
 
 
 class JointStateBridge(OutputBridge):
+    """Publishes the names, positions, velocities and efforts of joints."""
+
     contract = JOINT_STATE
     message_type = "sensor_msgs/msg/JointState"
     default_topic = "joint_states"

@@ -1,4 +1,4 @@
-"""`trajectory_msgs/JointTrajectory`, and the action `control_msgs/FollowJointTrajectory`."""
+"""Converts `trajectory_msgs/JointTrajectory` and the goals of `FollowJointTrajectory`."""
 
 from typing import Any
 
@@ -19,26 +19,32 @@ from ..action_bridge import ActionBridge
 
 
 def _ns(time: Any) -> int:
+    """Convert a ROS time or duration to nanoseconds."""
     return int(time.sec) * NS_PER_S + int(time.nanosec)
 
 
-def _fill(message: Any, output: DeviceOutput, wanted: Any, actual: Any) -> None:
+def _fill_tracking_state(message: Any, output: DeviceOutput, desired: Any, actual: Any) -> None:
+    """Fill in a feedback or state message. The two name `desired` and `actual` differently."""
     state = output.sample
     message.header.stamp.sec, message.header.stamp.nanosec = divmod(
         output.acquisition_time_ns, NS_PER_S
     )
     message.joint_names = state.names
-    for point, ours in (
-        (wanted, state.desired),
+    for point, source in (
+        (desired, state.desired),
         (actual, state.actual),
         (message.error, state.error),
     ):
-        point.positions, point.velocities = ours.positions, ours.velocities
-        point.accelerations, since = ours.accelerations, point.time_from_start
-        since.sec, since.nanosec = divmod(ours.time_from_start_ns, NS_PER_S)
+        point.positions = source.positions
+        point.velocities = source.velocities
+        point.accelerations = source.accelerations
+        elapsed = point.time_from_start
+        elapsed.sec, elapsed.nanosec = divmod(source.time_from_start_ns, NS_PER_S)
 
 
 class JointTrajectoryBridge(ActionBridge):
+    """Takes trajectories from a topic, or from the action `control_msgs/FollowJointTrajectory`."""
+
     contract = JOINT_TRAJECTORY
     default_topic = "{id}/joint_trajectory"
     message_types = ("trajectory_msgs/msg/JointTrajectory",)
@@ -48,16 +54,11 @@ class JointTrajectoryBridge(ActionBridge):
     state_type = "control_msgs/msg/JointTrajectoryControllerState"
 
     def convert(self, message: Any) -> JointTrajectory:
-        points = (
-            TrajectoryPoint(
-                _ns(p.time_from_start) / NS_PER_S,
-                *(
-                    tuple(map(float, row))
-                    for row in (p.positions, p.velocities, p.accelerations, p.effort)
-                ),
-            )
-            for p in message.points
-        )
+        points = []
+        for point in message.points:
+            time_s = _ns(point.time_from_start) / NS_PER_S
+            rows = (point.positions, point.velocities, point.accelerations, point.effort)
+            points.append(TrajectoryPoint(time_s, *(tuple(map(float, row)) for row in rows)))
         return JointTrajectory(tuple(points), tuple(message.joint_names), _ns(message.header.stamp))
 
     def goal(self, request: Any, time_ns: int) -> JointTrajectory:
@@ -76,10 +77,11 @@ class JointTrajectoryBridge(ActionBridge):
         return trajectory
 
     def fill_result(self, result: Any, status: GoalStatus) -> None:
-        result.error_code, result.error_string = status.code, status.reason
+        result.error_code = status.code
+        result.error_string = status.reason
 
     def fill_feedback(self, feedback: Any, output: DeviceOutput) -> None:
-        _fill(feedback, output, feedback.desired, feedback.actual)
+        _fill_tracking_state(feedback, output, feedback.desired, feedback.actual)
 
     def fill_state(self, message: Any, output: DeviceOutput) -> None:
-        _fill(message, output, message.reference, message.feedback)
+        _fill_tracking_state(message, output, message.reference, message.feedback)

@@ -1,4 +1,4 @@
-"""A planar lidar's scans as `sensor_msgs/LaserScan`."""
+"""Converts a planar lidar's scans to `sensor_msgs/LaserScan`."""
 
 import struct
 
@@ -9,6 +9,8 @@ from ..cdr import Cdr
 
 
 class LaserScanBridge(OutputBridge):
+    """Publishes the ranges of each scan, with no intensities."""
+
     contract = PLANAR_LIDAR
     message_type = "sensor_msgs/msg/LaserScan"
     default_topic = "scan"

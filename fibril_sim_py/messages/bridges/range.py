@@ -1,4 +1,4 @@
-"""A range finder's samples as `sensor_msgs/Range`."""
+"""Converts a range finder's samples to `sensor_msgs/Range`."""
 
 import struct
 
@@ -9,12 +9,15 @@ from ..cdr import Cdr
 
 
 class RangeBridge(OutputBridge):
+    """Publishes each range, with the sensor's field of view, limits and variance."""
+
     contract = RANGE
     message_type = "sensor_msgs/msg/Range"
     default_topic = "range"
 
     def convert(self, sample: RangeSample, output: DeviceOutput) -> bytes:
-        config, cdr = self.device_config, Cdr().header(self.stamp_ns(output), self.frame_id)
+        config = self.device_config
+        cdr = Cdr().header(self.stamp_ns(output), self.frame_id)
         limits = config.fov_rad, config.range_min_m, config.range_max_m
         numbers = struct.pack("<5f", *limits, sample.range_m, variance(config.range_noise_m))
         return cdr.octet(config.radiation == "infrared").words(numbers).done()

@@ -1,4 +1,4 @@
-"""A suction cup's switch, and whether it holds something, each as `std_msgs/Bool`."""
+"""Converts a suction cup's switch and its holding state from and to `std_msgs/Bool`."""
 
 from typing import Any
 
@@ -8,10 +8,14 @@ from .contact import ContactBridge
 
 
 class HoldingBridge(ContactBridge):
+    """Publishes whether a suction cup holds something."""
+
     default_topic = "{id}/holding"
 
 
 class SuctionCommandBridge(InputBridge):
+    """Takes the command that switches a suction cup on or off."""
+
     contract = SUCTION_COMMAND
     default_topic = "{id}/command"
     message_types = ("std_msgs/msg/Bool",)

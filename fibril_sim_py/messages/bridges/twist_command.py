@@ -1,4 +1,4 @@
-"""`cmd_vel`, stamped or not, as a `TwistCommand`."""
+"""Converts `cmd_vel`, stamped or not, to a `TwistCommand`."""
 
 import math
 from typing import Any, Literal
@@ -7,14 +7,19 @@ from ...core.data.samples import TWIST_COMMAND, TwistCommand
 from ...errors import InputRefusedError
 from ..bridge import BridgeConfig, InputBridge
 
-_PLAIN, _STAMPED = "geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped"
+_PLAIN = "geometry_msgs/msg/Twist"
+_STAMPED = "geometry_msgs/msg/TwistStamped"
 
 
 class TwistCommandConfig(BridgeConfig, frozen=True, kw_only=True):
+    """Chooses `Twist` or `TwistStamped`. With `stamped: auto`, it follows the publisher's type."""
+
     stamped: bool | Literal["auto"] = "auto"
 
 
 class TwistCommandBridge(InputBridge):
+    """Takes a base's velocity in the plane: linear x and y, and angular z."""
+
     config_type = TwistCommandConfig
     contract = TWIST_COMMAND
     default_topic = "cmd_vel"
@@ -25,9 +30,13 @@ class TwistCommandBridge(InputBridge):
         self.message_types = choices[config.stamped]
 
     def convert(self, message: Any) -> TwistCommand:
-        """A stamp is ignored: the timeout counts from the commit, in simulated time."""
+        """Convert a twist. Any stamp is ignored.
+
+        The command's timeout counts from its commit, in simulated time.
+        """
         twist = getattr(message, "twist", message)
-        linear, angular = twist.linear, twist.angular
+        linear = twist.linear
+        angular = twist.angular
         if not math.isfinite(linear.z + angular.x + angular.y):
             raise InputRefusedError("a twist holds NaN or inf")
         return TwistCommand(linear.x, linear.y, angular.z)

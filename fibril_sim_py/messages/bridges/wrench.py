@@ -1,4 +1,4 @@
-"""A force and a torque as `geometry_msgs/WrenchStamped`."""
+"""Converts a force-torque sensor's samples to `geometry_msgs/WrenchStamped`."""
 
 from ...core.data.contracts import DeviceOutput
 from ...core.data.samples import FORCE_TORQUE, WrenchSample
@@ -7,6 +7,8 @@ from ..cdr import Cdr, packed
 
 
 class WrenchBridge(OutputBridge):
+    """Publishes a force and a torque."""
+
     contract = FORCE_TORQUE
     message_type = "geometry_msgs/msg/WrenchStamped"
     default_topic = "wrench"

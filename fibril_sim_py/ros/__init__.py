@@ -1,4 +1,4 @@
-"""All that needs a live ROS 2 graph: the node, its dispatcher, its services and the doctor."""
+"""Holds what needs a live ROS 2 graph: the node, its dispatcher and services, and the doctor."""
 
 from .._lazy import public_names
 

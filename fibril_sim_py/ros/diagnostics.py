@@ -1,9 +1,9 @@
-"""The health of a live run, on `/diagnostics`."""
+"""Publishes the health of a live run on `/diagnostics`."""
 
 import math
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
@@ -14,11 +14,16 @@ from ..core.frames import SimulationHostFrame
 from ..runtime.host import HostStatus, HostThread
 from .topics.subscriptions import Throttle
 
+if TYPE_CHECKING:
+    from rclpy.node import Node
+
 PERIOD_S = 1.0
 NOT_REPEATABLE = "not_repeatable"
 
 
 class Health(NamedTuple):
+    """Sums up one period of a run, for the dispatcher's listeners."""
+
     session_time_ns: int
     realtime_factor: float
     host: HostStatus
@@ -26,17 +31,27 @@ class Health(NamedTuple):
 
 
 class Diagnostics:
+    """Counts and logs what goes wrong in a run, and publishes a report every `PERIOD_S`."""
+
     def __init__(
-        self, node: Any, host: HostThread, not_repeatable: Callable[[], list[str] | None]
+        self, node: "Node", host: HostThread, not_repeatable: Callable[[], list[str] | None]
     ) -> None:
-        self._node, self._host = node, host
+        self._node = node
+        self._host = host
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._report_limit = Throttle(lambda text: node.get_logger().warning(text))
-        self._limited = self._limited_before = self._missed = self._lost = self._time_ns = 0
+        self._limited = 0
+        self._limited_before = 0
+        self._missed = 0
+        self._lost = 0
+        self._time_ns = 0
         self._not_repeatable = not_repeatable
-        self._before = (time.monotonic(), 0, host.status())
+        self._last_report_s = time.monotonic()
+        self._last_report_ns = 0
+        self._last_status = host.status()
 
     def note(self, frame: SimulationHostFrame) -> None:
+        """Count and log a frame's limited commands, failed goals and verdicts."""
         self._time_ns = frame.session_time_ns
         for output in frame.outputs:
             sample = output.sample
@@ -51,19 +66,25 @@ class Diagnostics:
                 self._limited += 1
                 self._report_limit(f'"{output.device}" {sample.state} a goal: {sample.reason}')
         for verdict in frame.verdicts:
-            self._missed += not verdict.met
             if verdict.met:
                 self._node.get_logger().info(str(verdict))
             else:
+                self._missed += 1
                 self._node.get_logger().error(str(verdict))
 
     def publish_if_due(self) -> Health | None:
-        if (now_s := time.monotonic()) - self._before[0] < PERIOD_S:
+        """Publish a report and give it, or give None if the period has not yet passed."""
+        now_s = time.monotonic()
+        elapsed_s = now_s - self._last_report_s
+        if elapsed_s < PERIOD_S:
             return None
-        (then_s, then_ns, before), host = self._before, self._host.status()
-        self._before = now_s, self._host.session.time_ns, host
-        factor = (self._before[1] - then_ns) / NS_PER_S / (now_s - then_s)
-        problems = self._problems(host, before)
+        host = self._host.status()
+        now_ns = self._host.session.time_ns
+        factor = (now_ns - self._last_report_ns) / NS_PER_S / elapsed_s
+        problems = self._problems(host, self._last_status)
+        self._last_report_s = now_s
+        self._last_report_ns = now_ns
+        self._last_status = host
         values = {
             "realtime_factor": f"{factor:.3f}",
             "target_realtime_factor": self._host.settings.realtime_factor,
@@ -81,7 +102,8 @@ class Diagnostics:
             "limited_commands": self._limited,
             "missed_expectations": self._missed,
         }
-        if (reasons := self._not_repeatable()) is not None:
+        reasons = self._not_repeatable()
+        if reasons is not None:
             values[NOT_REPEATABLE] = "; ".join(reasons)
         status = DiagnosticStatus(
             level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
@@ -96,15 +118,18 @@ class Diagnostics:
         return Health(self._time_ns, factor, host, problems)
 
     def _problems(self, host: HostStatus, before: HostStatus) -> list[str]:
+        """List what has gone wrong since the last report. A missed expectation stays listed."""
         is_paced = math.isfinite(self._host.settings.realtime_factor)
-        limited, self._limited_before = self._limited > self._limited_before, self._limited
-        lost_before, self._lost = self._lost, self._host.session.validator.lost
+        was_limited = self._limited > self._limited_before
+        self._limited_before = self._limited
+        lost_before = self._lost
+        self._lost = self._host.session.validator.lost
         checks = {
             "behind real time, so the pace was re-anchored": host.reanchors > before.reanchors,
             "slowed by a full frame queue": is_paced and host.queue_stalls > before.queue_stalls,
             "inputs were refused": host.refused_inputs > before.refused_inputs,
             "inputs were lost on their way": self._lost > lost_before,
-            "commands were limited": limited,
+            "commands were limited": was_limited,
             "an expectation was missed": self._missed > 0,
         }
-        return [problem for problem, is_so in checks.items() if is_so]
+        return [problem for problem, is_present in checks.items() if is_present]

@@ -1,4 +1,4 @@
-"""Takes the host's frames, and turns them into topics, a bag and a trace. It asks for no step."""
+"""Turns the host's frames into topics, a bag and a trace. It never requests a step."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -11,7 +11,8 @@ from .diagnostics import Diagnostics, Health
 from .supervision import NodeParts, Supervisor
 
 # With a long period at high speed, or with large samples, a batch goes out early.
-MAX_HELD_FRAMES, MAX_HELD_BYTES = 65_536, 32 << 20
+MAX_HELD_FRAMES = 65_536
+MAX_HELD_BYTES = 32 << 20
 _POLL_S = 0.05
 
 
@@ -23,7 +24,8 @@ class Dispatcher:
     ) -> None:
         self.on_frame: list[Callable[[SimulationHostFrame], None]] = []
         self.on_health: list[Callable[[Health], None]] = []
-        self._host = host = parts.host
+        host = parts.host
+        self._host = host
         self._publishers = parts.publishers
         self._actions = parts.actions
         self._stop = parts.stop
@@ -40,32 +42,38 @@ class Dispatcher:
 
     def run(self, may_start: Callable[[], bool]) -> None:
         """Run until the host ends or is stopped. A fault of the host follows its last frame."""
-        host, stop, check_s = self._host, self._stop, 0.0
+        host = self._host
+        stop = self._stop
+        next_watch_s = 0.0
         try:
             while not host.finished:
-                if time.monotonic() > check_s and not stop.is_set():
-                    check_s = time.monotonic() + _POLL_S
+                if time.monotonic() > next_watch_s and not stop.is_set():
+                    next_watch_s = time.monotonic() + _POLL_S
                     self._supervisor.watch()
                 if stop.is_set():
                     host.stop()
                 elif not host.is_started and may_start():
                     host.start()
-                self._take()
+                self._take_frames()
                 if not self._period_s or self._batch_is_due():
-                    self._send()
+                    self._send_held_frames()
                 if health := self._diagnostics.publish_if_due():
                     for listener in self.on_health:
                         listener(health)
         finally:
             host.stop()
-            self._send()
+            self._send_held_frames()
 
     def _publish(self, frame: SimulationHostFrame, messages: Sequence[Message]) -> None:
+        """Publish a frame's messages. The first is `/clock`, which is left out if unwanted."""
         self._publishers.publish(messages if self._wiring.is_wanted(CLOCK) else messages[1:])
         self._actions.flush()
 
-    def _take(self) -> None:
-        """A frame goes to the trace at once, whatever the period, and is sent only if it did."""
+    def _take_frames(self) -> None:
+        """Take the host's frames, write them to the trace, and hold them for sending.
+
+        A frame goes to the trace at once, whatever the period, and is sent only if it was written.
+        """
         timeout_s = _POLL_S
         if self._period_s and not self._in_lockstep:
             time.sleep(min(max(self._due_s - time.monotonic(), 0), _POLL_S))
@@ -76,14 +84,17 @@ class Dispatcher:
             self._held_bytes += frame.size_bytes
 
     def _batch_is_due(self) -> bool:
-        if (late_s := time.monotonic() - self._due_s) >= 0:
+        late_s = time.monotonic() - self._due_s
+        if late_s >= 0:
             self._due_s += (1 + late_s // self._period_s) * self._period_s
             return True
         is_full = len(self._held) >= MAX_HELD_FRAMES or self._held_bytes >= MAX_HELD_BYTES
         return self._in_lockstep or is_full
 
-    def _send(self) -> None:
-        frames, self._held, self._held_bytes = self._held, [], 0
+    def _send_held_frames(self) -> None:
+        frames = self._held
+        self._held = []
+        self._held_bytes = 0
         self._wiring.ask_again()
         for frame in frames:
             messages = self._wiring.frame_messages(frame)

@@ -1,10 +1,10 @@
-"""Looks at a running ROS graph for what usually goes wrong in simulation."""
+"""Checks a running ROS graph for what usually goes wrong in simulation."""
 
 import itertools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import GetParameters
@@ -17,6 +17,9 @@ from .diagnostics import NOT_REPEATABLE
 from .topics.graph_monitor import node_path, owner, owners, peers_on, qos_mismatches
 from .topics.publishers import qos_profile, ros_class
 
+if TYPE_CHECKING:
+    from rclpy.node import Node
+
 _NEED_NO_CLOCK = ("_", "launch_ros_", "transform_listener_impl_", "ros2cli", "rqt_")
 _DIAGNOSTICS = Channel("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", reliable=False)
 _LOADS_COMPONENTS = "/_container/load_node"  # A container itself keeps no time.
@@ -24,19 +27,26 @@ _UNCHECKED_TOPICS = ("/parameter_events", "/rosout")
 
 
 class GraphCheck:
-    def __init__(self, node: Any, wait_s: float) -> None:
-        self._node, self._wait_s = node, wait_s
+    """Finds mismatched types and QoS, clock problems, tf conflicts and runs that cannot repeat.
+
+    `notes` collects remarks that are not problems, such as a check that could not be made.
+    """
+
+    def __init__(self, node: "Node", wait_s: float) -> None:
+        self._node = node
+        self._wait_s = wait_s
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
         self.notes: list[str] = []
 
     def problems(self) -> list[str]:
+        """Listen to the graph for a while, and describe each problem that is found."""
         reasons = self._listen_to_diagnostics()
-        # A node that misses our first greeting announces itself again within three seconds.
+        # A node that misses our first announcement announces itself again within three seconds.
         self._spin(self._wait_s, lambda: False)
         topics = dict(self._node.get_topic_names_and_types())
         found = [f"the run cannot repeat: {text}" for text in reasons.values() if text]
-        found += self._endpoints(topics)
+        found += self._endpoint_mismatches(topics)
         clocks = self._node.get_publishers_info_by_topic("/clock")
         if len(clocks) > 1:
             found.append(
@@ -47,12 +57,17 @@ class GraphCheck:
             found += self._wall_clock_nodes(set(map(owner, clocks)))
         else:
             self.notes.append("nothing publishes /clock: no simulation runs in this ROS_DOMAIN_ID")
-        return found + list(self._tf_faults([t for t, kinds in topics.items() if TF_TYPE in kinds]))
+        tf_topics = [topic for topic, kinds in topics.items() if TF_TYPE in kinds]
+        return found + list(self._tf_faults(tf_topics))
 
     def _listen_to_diagnostics(self) -> dict[str, str]:
+        """Subscribe to `/diagnostics`, and give a dictionary that fills as the node spins.
+
+        It maps the name of each status to the reasons why that run cannot repeat.
+        """
         reasons = {}
 
-        def note(message: Any) -> None:
+        def note(message: DiagnosticArray) -> None:
             for status in message.status:
                 values = {pair.key: pair.value for pair in status.values}
                 reasons[status.name] = values.get(NOT_REPEATABLE, "")
@@ -62,12 +77,12 @@ class GraphCheck:
         )
         return reasons
 
-    def _spin(self, longest_s: float, done: Callable[[], bool]) -> None:
-        deadline_s = time.monotonic() + longest_s
+    def _spin(self, timeout_s: float, done: Callable[[], bool]) -> None:
+        deadline_s = time.monotonic() + timeout_s
         while time.monotonic() < deadline_s and not done():
             self._executor.spin_once(0.02)
 
-    def _endpoints(self, topics: dict[str, list[str]]) -> Iterator[str]:
+    def _endpoint_mismatches(self, topics: dict[str, list[str]]) -> Iterator[str]:
         for topic in sorted(topics.keys() - set(_UNCHECKED_TOPICS)):
             publishers = self._node.get_publishers_info_by_topic(topic)
             subscribers = self._node.get_subscriptions_info_by_topic(topic)
@@ -80,39 +95,60 @@ class GraphCheck:
             yield from qos_mismatches(topic, publishers, subscribers)
 
     def _wall_clock_nodes(self, simulators: set[str]) -> Iterator[str]:
-        pairs = self._node.get_node_names_and_namespaces()
-        names = {node_path(*pair) for pair in pairs if not pair[0].startswith(_NEED_NO_CLOCK)}
+        """Describe each node that should use simulated time and does not."""
+        names = {
+            node_path(name, namespace)
+            for name, namespace in self._node.get_node_names_and_namespaces()
+            if not name.startswith(_NEED_NO_CLOCK)
+        }
         services = [name for name, _ in self._node.get_service_names_and_types()]
         containers = {name.removesuffix(_LOADS_COMPONENTS) for name in services}
         names -= simulators | containers | self._static_publishers()
-        clients = {n: self._node.create_client(GetParameters, f"{n}/get_parameters") for n in names}
+        clients = {
+            name: self._node.create_client(GetParameters, f"{name}/get_parameters")
+            for name in names
+        }
         self._spin(self._wait_s, lambda: all(c.service_is_ready() for c in clients.values()))
         request = GetParameters.Request(names=["use_sim_time"])
-        calls = {n: c.call_async(request) for n, c in clients.items() if c.service_is_ready()}
+        calls = {
+            name: client.call_async(request)
+            for name, client in clients.items()
+            if client.service_is_ready()
+        }
         self._spin(self._wait_s, lambda: all(call.done() for call in calls.values()))
         # A node that does not answer can still be judged: with use_sim_time it takes /clock.
-        takers = self._node.get_subscriptions_info_by_topic("/clock")
-        on_clock = set(map(owner, takers))
+        clock_subscribers = self._node.get_subscriptions_info_by_topic("/clock")
+        on_clock = set(map(owner, clock_subscribers))
         for name in sorted(names):
             values = calls[name].result().values if name in calls and calls[name].done() else []
-            if not (values[0].bool_value if values else name in on_clock):
+            uses_sim_time = values[0].bool_value if values else name in on_clock
+            if not uses_sim_time:
                 yield f"{name} runs on the wall clock; start it with -p use_sim_time:=true"
 
     def _static_publishers(self) -> set[str]:
-        """A node whose only topic is /tf_static needs no clock, since that holds for all time."""
-        static, others = set[str](), set[str]()
+        """Give the nodes whose only topic is `/tf_static`.
+
+        They need no clock, since a static transform holds for all time.
+        """
+        static: set[str] = set()
+        others: set[str] = set()
         for topic, _ in self._node.get_topic_names_and_types():
             if topic not in _UNCHECKED_TOPICS:
                 peers = peers_on(self._node, [topic])
-                (static if topic.endswith("/tf_static") else others).update(peers)
+                if topic.endswith("/tf_static"):
+                    static.update(peers)
+                else:
+                    others.update(peers)
         return static - others
 
     def _tf_faults(self, topics: list[str]) -> Iterator[str]:
+        """Listen to tf, and describe each frame that has two parents or is sent twice."""
         parents: dict[tuple[str, str], set[str]] = defaultdict(set)
         numbers: dict[tuple[str, str], list[int]] = defaultdict(list)
 
         def listen(topic: str) -> None:
-            tree, is_static = topic.removesuffix("_static"), topic.endswith("_static")
+            tree = topic.removesuffix("_static")
+            is_static = topic.endswith("_static")
 
             def note(message: Any, info: dict[str, Any]) -> None:
                 for edge in message.transforms:
@@ -148,17 +184,18 @@ class GraphCheck:
                 )
 
     def _senders(self, topic: str, parent: str) -> str:
-        """Whoever sends the transform from `odom` nearly always sends odometry too."""
-        nodes = {
-            (e.node_name, e.node_namespace) for e in self._node.get_publishers_info_by_topic(topic)
-        }
+        """Name the nodes that probably send a duplicated transform.
+
+        A node that sends the transform from `odom` nearly always sends odometry too.
+        """
+        publishers = self._node.get_publishers_info_by_topic(topic)
+        nodes = {(publisher.node_name, publisher.node_namespace) for publisher in publishers}
         with_odometry = {
             node
             for node in nodes
             for _, kinds in self._node.get_publisher_names_and_types_by_node(*node)
             if "nav_msgs/msg/Odometry" in kinds and parent.endswith("odom")
         }
-        names = sorted(
-            node_path(*node) for node in (with_odometry if len(with_odometry) > 1 else nodes)
-        )
+        likely_senders = with_odometry if len(with_odometry) > 1 else nodes
+        names = sorted(node_path(*node) for node in likely_senders)
         return " and ".join(names) if len(names) <= 2 else f"two of {', '.join(names)}"

@@ -1,8 +1,8 @@
-"""The pieces of the node, for a user's own node around an instance or a runtime."""
+"""Offers the pieces of the node to a user's own node, around an instance or a runtime."""
 
 import os
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.data.contracts import DeviceOutput, DeviceOutputContract, schema_of
 from ..core.data.time import NS_PER_S
@@ -21,15 +21,17 @@ from .topics.graph_monitor import GraphMonitor
 from .topics.publishers import Publishers
 from .topics.subscriptions import CommandSubscription
 
+if TYPE_CHECKING:
+    from rclpy.node import Node
+    from rclpy.qos import QoSProfile
+
 
 class SessionClockPublisher:
     """Publishes SessionTime on `/clock`, so that ROS time runs on through a reset."""
 
-    def __init__(self, node: Any, source: SimulationBase) -> None:
-        self._session, self._publishers = (
-            session_of(source),
-            Publishers(GraphMonitor(node), [CLOCK]),
-        )
+    def __init__(self, node: "Node", source: SimulationBase) -> None:
+        self._session = session_of(source)
+        self._publishers = Publishers(GraphMonitor(node), [CLOCK])
 
     def publish(self, session_time_ns: int | None = None) -> None:
         """Publish the present time; when dispatching a runtime's frames, pass the frame's."""
@@ -42,16 +44,17 @@ class DeviceOutputPublisher:
 
     def __init__(
         self,
-        node: Any,
+        node: "Node",
         message_type: type,
         topic: str,
         device: str,
         schema: str | DeviceOutputContract[Any],
         convert: Callable[[Any, DeviceOutput], Any],
-        qos: Any = 100,
+        qos: "QoSProfile | int" = 100,
     ) -> None:
         self.publisher = node.create_publisher(message_type, topic, qos)
-        self._address, self._convert = (device, schema_of(schema)), convert
+        self._address = (device, schema_of(schema))
+        self._convert = convert
 
     def publish(self, outputs: Iterable[DeviceOutput]) -> None:
         for output in outputs:
@@ -60,21 +63,29 @@ class DeviceOutputPublisher:
 
 
 class StandardBridges:
-    """What `register_standard_ros_bridges` has put on a node."""
+    """Holds the topics and actions that `register_standard_ros_bridges` has put on a node."""
 
-    def __init__(self, node: Any, session: Session, wiring: Wiring) -> None:
-        self._session, self._wiring, self._snapshot_due_ns = session, wiring, 0
-        self._publishers = Publishers(peers := GraphMonitor(node), wiring.channels)
-        self._subscriptions = [CommandSubscription(peers, session, i) for i in wiring.ingress]
+    def __init__(self, node: "Node", session: Session, wiring: Wiring) -> None:
+        self._session = session
+        self._wiring = wiring
+        self._snapshot_due_ns = 0
+        graph = GraphMonitor(node)
+        self._publishers = Publishers(graph, wiring.channels)
+        self._subscriptions = [
+            CommandSubscription(graph, session, route) for route in wiring.ingress
+        ]
         self._actions = Actions(node, session, wiring.ingress)
         self._publishers.publish(wiring.latched)
 
     def publish(self, outputs: Iterable[DeviceOutput] | SimulationHostFrame) -> None:
-        """Publish a runtime's frame; or outputs, with the links' tf as it is now."""
+        """Publish a runtime's frame, or publish outputs with the links' tf as it is now."""
         if isinstance(outputs, SimulationHostFrame):
-            given, snapshot, episode = outputs.outputs, outputs.snapshot, outputs.episode
+            given = outputs.outputs
+            snapshot = outputs.snapshot
+            episode = outputs.episode
         else:
-            given, snapshot = tuple(outputs), self._snapshot_if_due()
+            given = tuple(outputs)
+            snapshot = self._snapshot_if_due()
             episode = self._session.episode.index
         self._publishers.publish(self._wiring.messages(given, snapshot))
         self._actions.note(given, episode)
@@ -89,7 +100,7 @@ class StandardBridges:
 
 
 def register_standard_ros_bridges(
-    node: Any, instance: SimulationBase, ros_config_path: str | os.PathLike[str] | None = None
+    node: "Node", instance: SimulationBase, ros_config_path: str | os.PathLike[str] | None = None
 ) -> StandardBridges:
     """Give a node the topics, tf and command subscriptions that `fibril_simulation_node` has.
 

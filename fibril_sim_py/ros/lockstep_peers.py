@@ -14,7 +14,10 @@ from .topics.subscriptions import CommandSubscription
 
 
 class LockstepPeers:
-    """A peer is a node on the topic, or a driver over IPC. Each subscription has its device."""
+    """Checks that each lockstep device has a peer: a node on its topic, or a driver over IPC.
+
+    `subscriptions` pairs each command subscription with the id of its device.
+    """
 
     def __init__(
         self,
@@ -34,9 +37,10 @@ class LockstepPeers:
         self._probe: DiscoveryProbe | None = None
         bridged = {*wiring.sources.values(), *(device for device, _ in subscriptions)}
         for entry in entries:
-            if not host.server and (alone := {entry.after, entry.wait_for} - bridged):
+            unbridged = {entry.after, entry.wait_for} - bridged
+            if unbridged and not host.server:
                 raise BadInputError(
-                    f'runtime.lockstep: device "{min(alone)}" has no bridge; add one'
+                    f'runtime.lockstep: device "{min(unbridged)}" has no bridge; add one'
                 )
             node.get_logger().info(
                 f'lockstep: waiting for a controller that reads "{entry.after}" and '
@@ -53,7 +57,8 @@ class LockstepPeers:
             self._close_probe()
             return False
         self._probe = self._probe or DiscoveryProbe(self._node, self._topics())
-        if is_done := self._probe.is_done():
+        is_done = self._probe.is_done()
+        if is_done:
             self._close_probe()
         return is_done
 
@@ -69,10 +74,11 @@ class LockstepPeers:
         return any(s.has_peer() for name, s in self._subscriptions if name == device)
 
     def _topics(self) -> list[str]:
+        """List the resolved topics of the lockstep devices."""
         devices = {device for e in self._entries for device in (e.after, e.wait_for)}
         sent = [channel.topic for channel, name in self._sources.items() if name in devices]
-        taken = [s.topic for name, s in self._subscriptions if name in devices]
-        return [*map(self._node.resolve_topic_name, sent), *taken]
+        received = [s.topic for name, s in self._subscriptions if name in devices]
+        return [*map(self._node.resolve_topic_name, sent), *received]
 
     def _close_probe(self) -> None:
         if self._probe:

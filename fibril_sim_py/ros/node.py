@@ -74,7 +74,9 @@ class SimulationNode(Generic[S]):
         self._failure = ""
         self._replay: Replay | None = None
         setup = load_setup(options, plan, ros_config)
-        self.wiring = Wiring(setup.plan, setup.ros_config, self._is_taken, self._count_subscribers)
+        self.wiring = Wiring(
+            setup.plan, setup.ros_config, self._topic_has_consumer, self._count_subscribers
+        )
         self._warnings = (*setup.warnings, *self.wiring.warnings)
         for warning in self._warnings:
             self._warn(warning)
@@ -137,17 +139,20 @@ class SimulationNode(Generic[S]):
     def topic_has_peer(self, topic: str) -> bool:
         """Tell whether another node is at the far end of one of our topics."""
         name = self.node.resolve_topic_name(topic)
-        peers = {s.topic: s.has_peer for _, s in self._subscriptions}
-        peers |= {
+        peer_checks = {s.topic: s.has_peer for _, s in self._subscriptions}
+        peer_checks |= {
             p.topic_name: p.get_subscription_count for p in self.publishers.by_channel.values()
         }
-        if name not in peers:
-            raise BadInputError(unknown("topic", name, peers))
-        return bool(peers[name]())
+        if name not in peer_checks:
+            raise BadInputError(unknown("topic", name, peer_checks))
+        return bool(peer_checks[name]())
 
     def _open_host(self, setup: NodeSetup) -> None:
-        options, plan, calls = self._options, setup.plan, CallQueue()
-        loop = self._make_loop(setup, calls.connect(Connections(self._has_consumer), plan))
+        options = self._options
+        plan = setup.plan
+        calls = CallQueue()
+        connections = calls.connect(Connections(self._has_consumer), plan)
+        loop = self._make_loop(setup, connections)
         self.session = loop.session
         paths = RecordingPaths(
             options.bag_path,
@@ -188,7 +193,9 @@ class SimulationNode(Generic[S]):
         return self._replay.loop
 
     def _open_topics(self) -> None:
-        node, session, wiring = self.node, self.session, self.wiring
+        node = self.node
+        session = self.session
+        wiring = self.wiring
         self._actions = Actions(node, session, wiring.ingress)
         self._graph = GraphMonitor(node)
         self.publishers = Publishers(self._graph, [CLOCK, *wiring.channels])
@@ -205,7 +212,8 @@ class SimulationNode(Generic[S]):
         )
 
     def _open_services(self) -> None:
-        add_trigger_services(self.node, self.host, stepper := Stepper(self.node, self.host))
+        stepper = Stepper(self.node, self.host)
+        add_trigger_services(self.node, self.host, stepper)
         add_event_topics(self._graph, self.session, self.wiring.namespaces)
         if importlib.util.find_spec("simulation_interfaces"):
             from .services.sim_interfaces import StandardServices
@@ -220,7 +228,11 @@ class SimulationNode(Generic[S]):
         self.dispatcher.on_frame.append(viewer.show)
 
     def _dispatch(self) -> tuple[Exception | None, Sequence[str]]:
-        """Give the fault that ended the run, if one did, and how the stack took no part in it."""
+        """Run the dispatcher to the end of the run.
+
+        Give the fault that ended the run, if one did, and the ways in which the user's stack took
+        no part in it.
+        """
         try:
             self.dispatcher.run(self._may_start)
             absences = self.supervisor.finish(self._stop.is_set())
@@ -234,15 +246,19 @@ class SimulationNode(Generic[S]):
         return None, absences
 
     def _conclude(self, fault: Exception | None, absences: Sequence[str]) -> None:
-        stopped, inputs = self._stop.is_set(), self.session.validator
-        if inputs.refused or inputs.lost:
-            self._warn(f"in all, {counted(inputs.refused, 'input')} refused and {inputs.lost} lost")
+        """Close the recordings and report how the run ended. Raise if it failed."""
+        stopped = self._stop.is_set()
+        validator = self.session.validator
+        if validator.refused or validator.lost:
+            refused = counted(validator.refused, "input")
+            self._warn(f"in all, {refused} refused and {validator.lost} lost")
         if repeatability := self.repeatability():
             self._recorder.note_log("info", "fibril_sim", repeatability)
         if self._replay and fault in (None, self.host.loop.fault):
             outcome = self._conclude_replay(self._replay, fault, stopped)
         else:
-            outcome = self.outcome = self._recorder.close(fault or self._failure, stopped, absences)
+            outcome = self._recorder.close(fault or self._failure, stopped, absences)
+            self.outcome = outcome
             if fault and (isinstance(fault, WriteError) or not isinstance(fault, SimulationError)):
                 raise fault
         if outcome.status == "failed":
@@ -264,10 +280,11 @@ class SimulationNode(Generic[S]):
         return replay.outcome(stopped)
 
     def _spin(self) -> None:
+        """Serve ROS callbacks on the executor's thread. A callback that fails stops the run."""
         try:
             while self._is_spinning:
                 self._executor.spin_once()
-            for _ in range(_LAST_SPINS):  # For the answers that the end has made due.
+            for _ in range(_LAST_SPINS):  # These send the answers that the end has made due.
                 self._executor.spin_once(0)
         except BaseException as fault:
             self._executor_fault = fault
@@ -278,10 +295,15 @@ class SimulationNode(Generic[S]):
         return self._stack_is_up and self._lockstep.are_ready()
 
     def _quit(self) -> None:
-        """A launched stack that ends the simulation has not been tested in all of it."""
+        """End the run because a service asked for it.
+
+        If the stack was launched with the run, that is a failure: it has not been tested to the
+        end.
+        """
         self.stop("the stack asked the simulator to quit" if self.supervisor.has_launched else "")
 
     def _fast_forward(self) -> bool:
+        """Fast-forward more of the trace, and tell whether to go on."""
         assert self._replay
         goes_on = self._replay.fast_forward()
         if not goes_on and self._replay.divergence:
@@ -298,10 +320,11 @@ class SimulationNode(Generic[S]):
     def _count_subscribers(self, channel: Channel) -> int:
         return self.publishers.subscribers(channel)
 
-    def _is_taken(self, channel: Channel) -> bool:
+    def _topic_has_consumer(self, channel: Channel) -> bool:
         return bool(self._options.bag_path) or self.publishers.has_subscriber(channel)
 
     def _has_consumer(self, device: str, part: str) -> bool:
+        """Tell whether a costly part of a device's samples has to be made."""
         if self._makes_every_sample or self.session.is_fast_forwarding:
             return self._makes_every_sample
         server = self.host.server

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class NodeSetup(NamedTuple):
-    """What the node is to simulate. `replay` is set if a trace gives the inputs."""
+    """Holds what the node is to simulate. `replay` is set if a trace gives the inputs."""
 
     plan: SimulationPlan
     ros_config: Document
@@ -29,7 +29,10 @@ class NodeSetup(NamedTuple):
 def load_setup(
     options: NodeOptions, plan: SimulationPlan | None, ros_config: Document | None
 ) -> NodeSetup:
-    """A plan or a ROS configuration that is given takes the place of its parameter."""
+    """Load the plugins, the manifest or trace, and the ROS configuration that the options name.
+
+    A `plan` or a `ros_config` that is given takes the place of its parameter.
+    """
     add_plugins(filter(None, [options.plugin_path]))
     ros_config = ros_config or read_ros_config(options.ros_config_path)
     if not options.replay_path:

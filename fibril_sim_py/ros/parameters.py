@@ -1,21 +1,27 @@
-"""The parameters of `fibril_simulation_node`."""
+"""Declares and checks the parameters of `fibril_simulation_node`."""
 
 import difflib
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
 
 from ..errors import BadInputError, unknown
 
-_OF_EVERY_NODE = ("use_sim_time", "start_type_description_service", "qos_overrides.")
-_MISSPELT = 0.9  # How alike two names are where one is the other with a slip of the finger.
+if TYPE_CHECKING:
+    from rclpy.node import Node
+
+_BUILT_IN_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+_TYPO_SIMILARITY = 0.9  # A name that is this similar to one of ours counts as a typo.
 
 
 class NodeOptions(Struct, frozen=True, kw_only=True):
-    """An empty path, a number that is 0, and a seed of -1 mean that it is not given."""
+    """Holds the node's parameters.
+
+    An empty path, a number that is 0, and a seed of -1 each mean that the parameter is not given.
+    """
 
     manifest_path: str = ""
     ros_config_path: str = ""
@@ -43,8 +49,12 @@ class NodeOptions(Struct, frozen=True, kw_only=True):
             raise BadInputError("a trace that is played takes no other input; give live_from_s")
 
 
-def _typed(name: str, value: Any, kind: type) -> Any:
-    """ROS types a value by its looks, so 2 comes as an integer and `.inf` perhaps as text."""
+def _coerce(name: str, value: Any, kind: type) -> Any:
+    """Convert a parameter's value to the type `kind`, or raise `BadInputError`.
+
+    ROS infers a value's type from its text, so 2 comes as an integer and `.inf` perhaps as a
+    string.
+    """
     text = str(value).strip().lower()
     if kind is str and isinstance(value, str):
         return value
@@ -54,7 +64,8 @@ def _typed(name: str, value: Any, kind: type) -> Any:
         return int(text)
     if kind is float:
         try:
-            if not math.isnan(number := float(text.replace(".inf", "inf") or 0)):
+            number = float(text.replace(".inf", "inf") or 0)
+            if not math.isnan(number):
                 return number
         except ValueError:
             pass
@@ -67,23 +78,23 @@ def _typed(name: str, value: Any, kind: type) -> Any:
     raise BadInputError(f"parameter {name} must be {wanted}, not {value!r}")
 
 
-def declare_options(node: Any, defaults: NodeOptions, arguments: Sequence[str]) -> NodeOptions:
+def declare_options(node: "Node", defaults: NodeOptions, arguments: Sequence[str]) -> NodeOptions:
+    """Declare each option as a read-only parameter, check for unknown ones, and give the values."""
     from rcl_interfaces.msg import ParameterDescriptor
 
     values = {}
     for name, default in structs.asdict(defaults).items():
         descriptor = ParameterDescriptor(dynamic_typing=True, read_only=True)
-        values[name] = _typed(
-            name, node.declare_parameter(name, default, descriptor).value, type(default)
-        )
+        parameter = node.declare_parameter(name, default, descriptor)
+        values[name] = _coerce(name, parameter.value, type(default))
     # A parameter file or a launch file may give one set to all nodes, so it can hold others' too.
     is_all_for_us = "--params-file" not in arguments
     for name in sorted(node._parameter_overrides.keys() - values.keys()):
-        if name.startswith(_OF_EVERY_NODE):
+        if name.startswith(_BUILT_IN_PARAMETERS):
             continue
         message = unknown("parameter", name, values)
-        if is_all_for_us or difflib.get_close_matches(name, values, cutoff=_MISSPELT):
+        if is_all_for_us or difflib.get_close_matches(name, values, cutoff=_TYPO_SIMILARITY):
             raise BadInputError(message)
-        if message.endswith("?"):
+        if message.endswith("?"):  # The message suggests one of our names.
             node.get_logger().warning(message)
     return NodeOptions(**values)

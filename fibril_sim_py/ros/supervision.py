@@ -1,4 +1,4 @@
-"""The interface through which the node lets the user's own nodes be watched and waited for."""
+"""Defines the interface through which the node watches and waits for the user's own nodes."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ FrameSender = Callable[[SimulationHostFrame, Sequence[Message]], None]
 
 
 class NodeParts(NamedTuple):
-    """What a supervisor is made with. `recorder` is None unless the run has a trace."""
+    """Holds the parts of the node that a supervisor uses. `recorder` is None without a trace."""
 
     node: "Node"
     host: "HostThread"
@@ -31,20 +31,23 @@ class NodeParts(NamedTuple):
 
 
 class Supervisor:
-    """Stands for a stack that nobody watches. `stack.supervisor` has one that does."""
+    """Watches the user's stack. This base class does nothing; see `stack.supervisor`."""
 
     send: FrameSender | None = None  # If set, it publishes each frame in the dispatcher's place.
     has_launched = False
 
     def __init__(self, parts: NodeParts) -> None:
-        """The node calls this once it has its topics, and before it runs."""
+        """Make the supervisor. The node does so once it has its topics, and before it runs."""
 
     def may_start(self) -> bool:
         """Tell whether time may begin to run."""
         return True
 
     def watch(self) -> None:
-        """Look at the stack, now and then. Raise `SimulationError` to end the run."""
+        """Check on the stack.
+
+        The dispatcher calls this periodically. Raise `SimulationError` to end the run.
+        """
 
     def finish(self, is_stopped: bool) -> Sequence[str]:
         """Give the ways in which the stack took no part, once the last step is made."""

@@ -51,7 +51,7 @@ ament_package()
 
 
 def generate_tf2_msgs() -> bool:
-    """Install it into this environment. False if there was nothing to do."""
+    """Build `tf2_msgs` and install it into this environment. Give False if it is there already."""
     if importlib.util.find_spec("tf2_msgs"):
         return False
     if not importlib.util.find_spec("ros_wheels_bootstrapper") or sys.prefix == sys.base_prefix:
@@ -67,7 +67,8 @@ def generate_tf2_msgs() -> bool:
         )
     environment = os.environ | {"PATH": path, "AMENT_PREFIX_PATH": sys.prefix}
     with tempfile.TemporaryDirectory() as scratch:
-        source, build = Path(scratch, "tf2_msgs"), str(Path(scratch, "build"))
+        source = Path(scratch, "tf2_msgs")
+        build = str(Path(scratch, "build"))
         for name, text in _FILES.items():
             (source / name).parent.mkdir(parents=True, exist_ok=True)
             (source / name).write_text(text)
@@ -77,16 +78,10 @@ def generate_tf2_msgs() -> bool:
             "Python3_EXECUTABLE": sys.executable,
             "BUILD_TESTING": "OFF",
         }
-        for arguments in (
-            [
-                "-S",
-                str(source),
-                "-B",
-                build,
-                *(f"-D{key}={value}" for key, value in options.items()),
-            ],
-            ["--build", build, "--parallel", str(os.cpu_count() or 1), "--target", "install"],
-        ):
+        definitions = [f"-D{key}={value}" for key, value in options.items()]
+        configure = ["-S", str(source), "-B", build, *definitions]
+        install = ["--build", build, "--parallel", str(os.cpu_count() or 1), "--target", "install"]
+        for arguments in (configure, install):
             result = subprocess.run(
                 ["cmake", *arguments],
                 env=environment,

@@ -1,10 +1,13 @@
-"""An rclpy node in a context of its own, which leaves signals to us."""
+"""Makes an rclpy node in a context of its own, which leaves the handling of signals to us."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ...errors import BadInputError
+
+if TYPE_CHECKING:
+    from rclpy.node import Node
 
 NO_ROS = (
     "ROS 2 is not available here. Source your ROS install; or, without one, install this package "
@@ -15,7 +18,8 @@ NO_ROS = (
 @contextlib.contextmanager
 def private_node(
     name: str, arguments: Sequence[str], domain_id: int | None = None
-) -> Iterator[Any]:
+) -> Iterator["Node"]:
+    """Start ROS in a new context and yield a node in it. Both are shut down on exit."""
     try:
         import rclpy
         from rclpy.signals import SignalHandlerOptions

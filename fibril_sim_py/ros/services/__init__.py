@@ -1,1 +1,1 @@
-"""The node's services: pause, step and reset, and those of `simulation_interfaces`."""
+"""Holds the node's services: pause, step and reset, and those of `simulation_interfaces`."""

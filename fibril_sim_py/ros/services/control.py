@@ -1,10 +1,11 @@
-"""`~/pause`, `~/play`, `~/step` and `~/reset`, each answering once it is done."""
+"""Serves `~/pause`, `~/play`, `~/step` and `~/reset`. Each answers once its work is done."""
 
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.callback_groups import CallbackGroup, MutuallyExclusiveCallbackGroup
 from rclpy.executors import await_or_execute
+from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.task import Future
 from std_srvs.srv import Trigger
@@ -18,22 +19,28 @@ SERVICE_QOS = QoSProfile(depth=DEFAULT_DEPTH)
 
 
 class Stepper:
-    """Makes steps while the executor serves all else. Services in `group` take turns."""
+    """Steps the host without blocking the executor. Services in `group` run one at a time."""
 
-    def __init__(self, node: Any, host: HostThread) -> None:
-        self.group, self._node, self._host = MutuallyExclusiveCallbackGroup(), node, host
+    def __init__(self, node: Node, host: HostThread) -> None:
+        self.group = MutuallyExclusiveCallbackGroup()
+        self._node = node
+        self._host = host
 
     async def step(self, count: int = 1) -> None:
         if count > 0:
-            steps, ended, executor = self._host.begin_steps(count), Future(), self._node.executor
+            steps = self._host.begin_steps(count)
+            ended = Future()
+            executor = self._node.executor
             steps.add_done_callback(lambda _: executor.create_task(ended.set_result, None))
             await ended
             steps.result()
 
 
-def add_trigger_services(node: Any, host: HostThread, stepper: Stepper) -> None:
-    def add(name: str, action: Callable[[], Any], done: str, group: Any = None) -> None:
-        async def answer(_: Any, response: Any) -> Any:
+def add_trigger_services(node: Node, host: HostThread, stepper: Stepper) -> None:
+    def add(
+        name: str, action: Callable[[], Any], done: str, group: CallbackGroup | None = None
+    ) -> None:
+        async def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
             try:
                 await await_or_execute(action)
             except RuntimeError as error:

@@ -1,7 +1,10 @@
-"""The entities of `simulation_interfaces`: robots, objects and the world's top-level bodies."""
+"""Answers the queries of `simulation_interfaces` about entities.
+
+The entities are the robots, the objects and the world's top-level bodies.
+"""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import mujoco
 import numpy as np
@@ -15,9 +18,12 @@ from ...core.session import Session
 from ...errors import BadInputError
 from .name_filter import names_matching
 
+if TYPE_CHECKING:
+    from simulation_interfaces.msg import EntityFilters
+
 
 class RequestError(Exception):
-    """A request that gets another result code than OK."""
+    """Ends a request with a result code other than OK."""
 
     def __init__(self, code: int, message: str) -> None:
         super().__init__(message)
@@ -25,12 +31,14 @@ class RequestError(Exception):
 
 
 class Entities:
-    """Its methods run on the host's thread, between two steps."""
+    """Finds entities and reads their state. Call it on the host's thread, between two steps."""
 
     def __init__(self, session: Session) -> None:
-        self._session, self._entity_manager = session, session.event_runner.entities
+        self._session = session
+        self._entity_manager = session.event_runner.entities
 
-    def matching(self, filters: Any) -> list[str]:
+    def matching(self, filters: "EntityFilters") -> list[str]:
+        """List the entities that pass the filters. Only names and spheres are supported."""
         bounds = filters.bounds
         if (
             filters.categories
@@ -46,24 +54,22 @@ class Entities:
             return names
         if len(bounds.points) != 2:
             raise RequestError(Result.RESULT_OPERATION_FAILED, "a sphere has two points")
-        centre, radius_m = bounds.points[0], bounds.points[1].x
-        return [n for n in names if self._distance_m(n, [centre.x, centre.y, centre.z]) <= radius_m]
+        centre = bounds.points[0]
+        radius_m = bounds.points[1].x
+        point = [centre.x, centre.y, centre.z]
+        return [name for name in names if self._distance_m(name, point) <= radius_m]
 
-    def state(self, name: str) -> Any:
-        world, physics, part = (
-            self._session.world,
-            self._session.physics,
-            self._entity_manager.parts(name)[0],
-        )
-        pose, (velocity, acceleration) = (
-            self._entity_manager.pose(part),
-            self._motion(physics, part.body),
-        )
+    def state(self, name: str) -> EntityState:
+        world = self._session.world
+        physics = self._session.physics
+        part = self._entity_manager.parts(name)[0]
+        pose = self._entity_manager.pose(part)
+        velocity, acceleration = self._motion(physics, part.body)
         state = EntityState()
         state.header.frame_id = "world"
         state.header.stamp.sec, state.header.stamp.nanosec = divmod(world.time_ns, NS_PER_S)
-        q = state.pose.orientation
-        q.w, q.x, q.y, q.z = pose.quat_wxyz
+        quat = state.pose.orientation
+        quat.w, quat.x, quat.y, quat.z = pose.quat_wxyz
         for field, values in (
             (state.pose.position, pose.xyz_m),
             (state.twist.angular, velocity[:3]),
@@ -75,8 +81,10 @@ class Entities:
         return state
 
     def _motion(self, physics: Physics, body: int) -> np.ndarray:
-        """Velocity and acceleration, angular first, in the world's axes."""
-        model, data, motion = physics.model, physics.data, np.zeros((2, 6))
+        """Give a body's velocity and acceleration, each angular first, in the world's axes."""
+        model = physics.model
+        data = physics.data
+        motion = np.zeros((2, 6))
         if has_dofs(model, body):
             physics.update_accelerations()
             mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, motion[0], 0)
@@ -87,16 +95,18 @@ class Entities:
         return motion
 
     def _distance_m(self, name: str, point: list[float]) -> float:
-        """From a point to the nearest of the boxes around an entity's shapes."""
-        physics, (body, geom) = self._session.physics, self._entity_manager.parts(name)[0]
+        """Give the distance from a point to the nearest bounding box of an entity's shapes."""
+        physics = self._session.physics
+        body, geom = self._entity_manager.parts(name)[0]
         physics.update_poses()
-        model, data = physics.model, physics.data
-        own = (
-            model.body_rootid[model.geom_bodyid] == body
-            if geom < 0
-            else np.arange(model.ngeom) == geom
-        )
-        axes, boxes = data.geom_xmat[own].reshape(-1, 3, 3), model.geom_aabb[own]
+        model = physics.model
+        data = physics.data
+        if geom < 0:
+            own = model.body_rootid[model.geom_bodyid] == body
+        else:
+            own = np.arange(model.ngeom) == geom
+        axes = data.geom_xmat[own].reshape(-1, 3, 3)
+        boxes = model.geom_aabb[own]
         local = np.einsum("gij,gi->gj", axes, point - data.geom_xpos[own]) - boxes[:, :3]
         outside = np.linalg.norm(np.maximum(np.abs(local) - boxes[:, 3:], 0), axis=1)
         return float(outside.min()) if own.any() else math.dist(point, data.xpos[body])

@@ -1,9 +1,11 @@
-"""The services of `simulation_interfaces`, for where that package is installed."""
+"""Serves the services of `simulation_interfaces`, where that package is installed."""
 
 from collections.abc import Callable
 from typing import Any
 
+from rclpy.callback_groups import CallbackGroup
 from rclpy.executors import await_or_execute
+from rclpy.node import Node
 from simulation_interfaces import srv
 from simulation_interfaces.msg import Result, SimulationState, SimulatorFeatures
 
@@ -35,11 +37,16 @@ _CLOCK_RUNS_ON = "time never goes back here: a reset restarts the episode, and /
 
 
 class StandardServices:
+    """Adds the standard services for the simulation's state and its entities to a node."""
+
     def __init__(
-        self, node: Any, host: HostThread, stepper: Stepper, quit_node: Callable[[], None]
+        self, node: Node, host: HostThread, stepper: Stepper, quit_node: Callable[[], None]
     ) -> None:
-        self._node, self._host, self._stepper = node, host, stepper
-        self._entities, self._quit = Entities(host.session), quit_node
+        self._node = node
+        self._host = host
+        self._stepper = stepper
+        self._entities = Entities(host.session)
+        self._quit = quit_node
         self._stopped_at_ns: int | None = None
         node.create_service(
             srv.GetSimulatorFeatures,
@@ -54,23 +61,30 @@ class StandardServices:
         self._add(srv.GetEntities, "get_entities", self._get_entities)
         self._add(srv.GetEntityState, "get_entity_state", self._get_entity_state)
         self._add(srv.GetEntitiesStates, "get_entities_states", self._get_entities_states)
-        changes = self._changes = EntityChanges(host.session)
+        changes = EntityChanges(host.session)
+        self._changes = changes
         self._add(srv.SetEntityState, "set_entity_state", changes.set_state)
         self._add(srv.SpawnEntity, "spawn_entity", changes.spawn)
         self._add(srv.DeleteEntity, "delete_entity", changes.delete)
         self._add(srv.GetNamedPoses, "get_named_poses", changes.named_poses)
 
     def _add(
-        self, kind: Any, name: str, handle: Callable[[Any, Any], Any], group: Any = None
+        self,
+        kind: type,
+        name: str,
+        handle: Callable[[Any, Any], Any],
+        group: CallbackGroup | None = None,
     ) -> None:
+        """Add a service whose handler fills in the response. Its errors become result codes."""
+
         async def answer(request: Any, response: Any) -> Any:
             try:
                 await await_or_execute(handle, request, response)
                 response.result.result = Result.RESULT_OK
             except (RequestError, RuntimeError, BadInputError, InputRefusedError) as error:
                 is_unknown = isinstance(error, UnknownEntityError)
-                usual = Result.RESULT_NOT_FOUND if is_unknown else Result.RESULT_OPERATION_FAILED
-                response.result.result = getattr(error, "code", usual)
+                default = Result.RESULT_NOT_FOUND if is_unknown else Result.RESULT_OPERATION_FAILED
+                response.result.result = getattr(error, "code", default)
                 response.result.error_message = str(error)
             return response
 
@@ -83,6 +97,7 @@ class StandardServices:
         return response
 
     def _state(self) -> Any:
+        """Give the simulation's state. It counts as stopped until time advances or it plays."""
         if not self._host.paused:
             return SimulationState.STATE_PLAYING
         is_stopped = self._stopped_at_ns == self._host.session.time_ns
@@ -92,7 +107,8 @@ class StandardServices:
         response.state.state = self._state()
 
     def _set_state(self, request: Any, _: Any) -> None:
-        wanted, codes = request.state.state, srv.SetSimulationState.Response
+        wanted = request.state.state
+        codes = srv.SetSimulationState.Response
         if wanted == self._state():
             raise RequestError(codes.ALREADY_IN_TARGET_STATE, "the simulation is in that state")
         if wanted == SimulationState.STATE_PLAYING:

@@ -1,1 +1,1 @@
-"""The node's publishers, its command subscriptions and its action servers."""
+"""Holds the node's publishers, its command subscriptions and its action servers."""

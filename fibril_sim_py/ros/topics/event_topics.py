@@ -1,10 +1,10 @@
-"""`teleport` and `~/event`: a scenario's verbs with nothing but ROS's common messages."""
+"""Takes scenario events on `teleport` and `~/event`, using only ROS's common messages."""
 
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from geometry_msgs.msg import PoseWithCovarianceStamped
+from geometry_msgs.msg import Pose, PoseWithCovarianceStamped
 from std_msgs.msg import String
 
 from ...core.data.events import VERBS
@@ -21,16 +21,18 @@ MAX_EVENT_CHARACTERS = 1 << 20
 WORLD_FRAMES = ("", "world", "map")
 
 
-def pose_keys(pose: Any) -> dict[str, list[float]]:
-    """Of a `geometry_msgs/Pose`."""
-    point, turn = pose.position, pose.orientation
-    return {"xyz_m": [point.x, point.y, point.z], "quat_wxyz": [turn.w, turn.x, turn.y, turn.z]}
+def pose_keys(pose: Pose) -> dict[str, list[float]]:
+    """Convert a `geometry_msgs/Pose` to the keys of a pose in a manifest."""
+    point = pose.position
+    quat = pose.orientation
+    return {"xyz_m": [point.x, point.y, point.z], "quat_wxyz": [quat.w, quat.x, quat.y, quat.z]}
 
 
 def add_event_topics(peers: GraphMonitor, session: Session, namespaces: Mapping[str, str]) -> None:
+    """Subscribe to `~/event`, and to `teleport` in the namespace of each robot."""
     report = Throttle(lambda text: peers.node.get_logger().warning(text), most=20)
 
-    def subscribe(kind: Any, topic: str, act: Callable[[Any], None]) -> None:
+    def subscribe(kind: type, topic: str, act: Callable[[Any], None]) -> None:
         def callback(message: Any) -> None:
             try:
                 act(message)
@@ -40,7 +42,7 @@ def add_event_topics(peers: GraphMonitor, session: Session, namespaces: Mapping[
 
         peers.subscription(kind, topic, callback, qos_profile(Channel(topic, "")))
 
-    subscribe(String, "~/event", functools.partial(_happen, session))
+    subscribe(String, "~/event", functools.partial(_apply_event, session))
     start = SnapshotScene(session.plan.model, session.plan.initial_state).physics.data
     for robot_id, namespace in namespaces.items():
         if parts := session.event_runner.entities.planned.get(robot_id):
@@ -49,7 +51,8 @@ def add_event_topics(peers: GraphMonitor, session: Session, namespaces: Mapping[
             subscribe(PoseWithCovarianceStamped, f"{namespace}/teleport".lstrip("/"), act)
 
 
-def _happen(session: Session, message: Any) -> None:
+def _apply_event(session: Session, message: String) -> None:
+    """Apply an event that is written as YAML: one verb with its keys."""
     if len(message.data) > MAX_EVENT_CHARACTERS:
         raise BadInputError(f"an event has at most {MAX_EVENT_CHARACTERS} characters")
     data = Document.parse(message.data, "the event").data
@@ -61,9 +64,12 @@ def _happen(session: Session, message: Any) -> None:
     session.direct(verb, keys, is_trusted=False)
 
 
-def _teleport(session: Session, robot_id: str, height_m: float, message: Any) -> None:
-    """RViz gives a height of 0, which stands for the one that the robot started at."""
-    if (frame := message.header.frame_id) not in (*WORLD_FRAMES, "odom"):
+def _teleport(
+    session: Session, robot_id: str, height_m: float, message: PoseWithCovarianceStamped
+) -> None:
+    """Move a robot to a pose. A height of 0, as RViz gives, means the height it started at."""
+    frame = message.header.frame_id
+    if frame not in (*WORLD_FRAMES, "odom"):
         raise BadInputError(f'the pose is in "{frame}"; give it in map, odom or world')
     pose = pose_keys(message.pose.pose)
     pose["xyz_m"][2] = pose["xyz_m"][2] or height_m

@@ -1,4 +1,4 @@
-"""Keeps an eye on the other ends of our topics, with one timer however many there are.
+"""Monitors the other ends of our topics, with one timer however many there are.
 
 rclpy would warn of a QoS mismatch by itself. But that takes two waitables for each publisher and
 subscription, and each wake of its executor takes time with the square of their number.
@@ -7,14 +7,22 @@ subscription, and each wake of its executor takes time with the square of their 
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rclpy.node import Node
+    from rclpy.publisher import Publisher
+    from rclpy.qos import QoSProfile
+    from rclpy.subscription import Subscription
+    from rclpy.timer import Timer
+    from rclpy.topic_endpoint_info import TopicEndpointInfo
 
 LOOK_S = 0.1
-_MAX_LOOKS_AT_ONCE = 50
+_MAX_CHECKS_AT_ONCE = 50
 
 
-def steady_timer(node: Any, period_s: float, callback: Callable[[], None]) -> Any:
-    """A timer that ticks during a pause too, whatever `use_sim_time` says."""
+def steady_timer(node: "Node", period_s: float, callback: Callable[[], None]) -> "Timer":
+    """Make a timer that ticks during a pause too, whatever `use_sim_time` says."""
     from rclpy.clock import Clock, ClockType
 
     return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -24,22 +32,26 @@ def node_path(name: str, namespace: str) -> str:
     return f"{namespace.rstrip('/')}/{name}"
 
 
-def owner(endpoint: Any) -> str:
+def owner(endpoint: "TopicEndpointInfo") -> str:
+    """Give the full name of the node that has this publisher or subscription."""
     return node_path(endpoint.node_name, endpoint.node_namespace)
 
 
-def owners(endpoints: Iterable[Any]) -> str:
+def owners(endpoints: Iterable["TopicEndpointInfo"]) -> str:
     return ", ".join(sorted(map(owner, endpoints)))
 
 
-def peers_on(node: Any, topics: Iterable[str]) -> set[str]:
+def peers_on(node: "Node", topics: Iterable[str]) -> set[str]:
     """Give the other nodes that send or take any of these topics."""
     finders = (node.get_publishers_info_by_topic, node.get_subscriptions_info_by_topic)
     ends = [end for topic in topics for find in finders for end in find(topic)]
     return set(map(owner, ends)) - {node.get_fully_qualified_name()}
 
 
-def qos_mismatches(topic: str, publishers: list[Any], subscribers: list[Any]) -> Iterator[str]:
+def qos_mismatches(
+    topic: str, publishers: list["TopicEndpointInfo"], subscribers: list["TopicEndpointInfo"]
+) -> Iterator[str]:
+    """Describe each pair of a publisher and a subscriber whose QoS is incompatible."""
     from rclpy.qos import QoSCompatibility, qos_check_compatible
 
     for publisher, subscriber in itertools.product(publishers, subscribers):
@@ -55,46 +67,58 @@ def qos_mismatches(topic: str, publishers: list[Any], subscribers: list[Any]) ->
 class GraphMonitor:
     """Makes publishers and subscriptions, and warns once of each peer whose QoS does not fit."""
 
-    def __init__(self, node: Any) -> None:
+    def __init__(self, node: "Node") -> None:
         self.node = node
-        self._looks: deque[Callable[[], None]] = deque()
+        self._checks: deque[Callable[[], None]] = deque()
         self._warned_of: set[str] = set()
-        steady_timer(node, LOOK_S, self._look)
+        steady_timer(node, LOOK_S, self._run_checks)
 
     def keep_looking(self, look: Callable[[], None]) -> None:
-        self._looks.append(look)
+        """Add a check that the timer runs again and again, in turn with the others."""
+        self._checks.append(look)
 
-    def publisher(self, kind: type, topic: str, qos: Any) -> Any:
+    def publisher(self, kind: type, topic: str, qos: "QoSProfile") -> "Publisher":
         from rclpy.event_handler import PublisherEventCallbacks
 
         events = PublisherEventCallbacks(use_default_callbacks=False)
-        made = self.node.create_publisher(kind, topic, qos, event_callbacks=events)
-        self._watch(made.topic_name, self.node.count_subscribers, made.get_subscription_count)
-        return made
+        publisher = self.node.create_publisher(kind, topic, qos, event_callbacks=events)
+        self._watch(
+            publisher.topic_name, self.node.count_subscribers, publisher.get_subscription_count
+        )
+        return publisher
 
     def subscription(
-        self, kind: type, topic: str, callback: Callable[..., None], qos: Any, raw: bool = False
-    ) -> Any:
+        self,
+        kind: type,
+        topic: str,
+        callback: Callable[..., None],
+        qos: "QoSProfile",
+        raw: bool = False,
+    ) -> "Subscription":
         from rclpy.event_handler import SubscriptionEventCallbacks
 
         events = SubscriptionEventCallbacks(use_default_callbacks=False)
-        made = self.node.create_subscription(
+        subscription = self.node.create_subscription(
             kind, topic, callback, qos, event_callbacks=events, raw=raw
         )
-        self._watch(made.topic_name, self.node.count_publishers, made.get_publisher_count)
-        return made
+        self._watch(
+            subscription.topic_name, self.node.count_publishers, subscription.get_publisher_count
+        )
+        return subscription
 
     def _watch(self, topic: str, known: Callable[[str], int], matched: Callable[[], int]) -> None:
+        """Check for QoS mismatches whenever a topic has more known peers than matched ones."""
         from rclpy.exceptions import InvalidHandle
 
-        def look() -> None:
+        def check() -> None:
             try:
-                if (count := known(topic)) and count > matched():
+                count = known(topic)
+                if count and count > matched():
                     self._warn_of_mismatches(topic)
-            except InvalidHandle:  # It has been replaced.
-                self._looks.remove(look)
+            except InvalidHandle:  # The publisher or subscription has been replaced.
+                self._checks.remove(check)
 
-        self.keep_looking(look)
+        self.keep_looking(check)
 
     def _warn_of_mismatches(self, topic: str) -> None:
         publishers = self.node.get_publishers_info_by_topic(topic)
@@ -103,8 +127,8 @@ class GraphMonitor:
             self._warned_of.add(warning)
             self.node.get_logger().warning(warning)
 
-    def _look(self) -> None:
-        for _ in range(min(len(self._looks), _MAX_LOOKS_AT_ONCE)):
-            look = self._looks[0]
-            self._looks.rotate(-1)
-            look()
+    def _run_checks(self) -> None:
+        for _ in range(min(len(self._checks), _MAX_CHECKS_AT_ONCE)):
+            check = self._checks[0]
+            self._checks.rotate(-1)
+            check()

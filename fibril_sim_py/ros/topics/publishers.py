@@ -1,15 +1,19 @@
-"""rclpy publishers for channels."""
+"""Publishes serialized messages through rclpy, with a bounded history for each channel."""
 
 import math
 import time
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...errors import BadInputError
 from ...messages.channel import DEFAULT_DEPTH, Channel, Message
 from ...messages.definitions import message_class
 from ...messages.transforms import TF_TYPE
 from .graph_monitor import GraphMonitor
+
+if TYPE_CHECKING:
+    from rclpy.publisher import Publisher
+    from rclpy.qos import QoSProfile
 
 MAX_HISTORY_BYTES = 64 << 20
 _ALWAYS_FITS = MAX_HISTORY_BYTES // DEFAULT_DEPTH
@@ -20,21 +24,21 @@ NO_TF = (
 )
 
 
-def qos_profile(channel: Channel) -> Any:
+def qos_profile(channel: Channel) -> "QoSProfile":
     from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+    reliability = ReliabilityPolicy.RELIABLE if channel.reliable else ReliabilityPolicy.BEST_EFFORT
+    if channel.transient_local:
+        durability = DurabilityPolicy.TRANSIENT_LOCAL
+    else:
+        durability = DurabilityPolicy.VOLATILE
     return QoSProfile(
-        depth=channel.depth or DEFAULT_DEPTH,
-        reliability=ReliabilityPolicy.RELIABLE
-        if channel.reliable
-        else ReliabilityPolicy.BEST_EFFORT,
-        durability=DurabilityPolicy.TRANSIENT_LOCAL
-        if channel.transient_local
-        else DurabilityPolicy.VOLATILE,
+        depth=channel.depth or DEFAULT_DEPTH, reliability=reliability, durability=durability
     )
 
 
 def ros_class(name: str) -> Any:
+    """Give the class of a ROS type, or raise `BadInputError` if it is not installed."""
     try:
         return message_class(name)
     except (ModuleNotFoundError, AttributeError, ValueError):
@@ -44,12 +48,14 @@ def ros_class(name: str) -> Any:
 
 
 class Publishers:
-    """One publisher for each channel. Without tf2_msgs it goes on without tf, and says so once."""
+    """Keeps one publisher for each channel. Without tf2_msgs it warns once, and leaves out tf."""
 
     def __init__(self, peers: GraphMonitor, channels: Iterable[Channel]) -> None:
-        self.by_channel: dict[Channel, Any] = {}
-        self._peers, self._node = peers, peers.node
-        self._largest_fit: dict[Channel, float] = {}  # The largest message that its history takes.
+        self.by_channel: dict[Channel, Publisher] = {}
+        self._graph = peers
+        self._node = peers.node
+        # A larger message than this needs a publisher with a shorter history.
+        self._max_message_bytes: dict[Channel, float] = {}
         lacks_tf = False
         for channel in channels:
             try:
@@ -68,7 +74,7 @@ class Publishers:
     def publish(self, messages: Iterable[Message]) -> None:
         for channel, data in messages:
             if publisher := self.by_channel.get(channel):
-                if len(data) > _ALWAYS_FITS and len(data) > self._largest_fit[channel]:
+                if len(data) > _ALWAYS_FITS and len(data) > self._max_message_bytes[channel]:
                     publisher = self._shorten_history(channel, len(data))
                 publisher.publish(data)
 
@@ -76,10 +82,13 @@ class Publishers:
         return int(self.by_channel[channel].get_subscription_count())
 
     def has_subscriber(self, channel: Channel) -> bool:
-        """From any thread. A topic that keeps its history has subscribers to come."""
+        """Tell whether a channel has a subscriber. Thread-safe.
+
+        A topic that keeps its history always counts as having one, since one may come later.
+        """
         from rclpy.exceptions import InvalidHandle
 
-        if channel not in self.by_channel:  # tf, without its package.
+        if channel not in self.by_channel:  # This is tf, when tf2_msgs is missing.
             return False
         try:
             return channel.transient_local or bool(self.subscribers(channel))
@@ -87,26 +96,32 @@ class Publishers:
             return True
 
     def wait_until_received(self, longest_s: float) -> None:
-        """The last messages of a run are lost if their publisher goes before they are received."""
+        """Wait until subscribers have acknowledged all messages, for at most `longest_s`.
+
+        The last messages of a run are lost if their publisher goes before they are received.
+        """
         deadline_s = time.monotonic() + longest_s
         for publisher in self.by_channel.values():
             _wait_for_acks(publisher, deadline_s)
 
-    def _open(self, channel: Channel, depth: int) -> Any:
+    def _open(self, channel: Channel, depth: int) -> "Publisher":
         qos = qos_profile(channel._replace(depth=depth))
-        publisher = self._peers.publisher(ros_class(channel.type), channel.topic, qos)
+        publisher = self._graph.publisher(ros_class(channel.type), channel.topic, qos)
         self.by_channel[channel] = publisher
-        is_settled = channel.depth or depth == 1
-        self._largest_fit[channel] = math.inf if is_settled else MAX_HISTORY_BYTES / depth
+        is_depth_final = channel.depth or depth == 1
+        self._max_message_bytes[channel] = math.inf if is_depth_final else MAX_HISTORY_BYTES / depth
         return publisher
 
-    def _shorten_history(self, channel: Channel, size: int) -> Any:
-        """DDS counts a history in messages, and fixes it with the publisher; so make another.
+    def _shorten_history(self, channel: Channel, size: int) -> "Publisher":
+        """Replace a publisher with one whose history has room for messages of this size.
 
-        The old one goes once its subscribers have all that it sent, and know the new one. A quarter
-        of the room is left spare, so that messages of varying size seldom bring us here again.
+        DDS counts a history in messages, and fixes its depth when the publisher is made. The old
+        publisher goes once its subscribers have all that it sent, and know the new one. A quarter
+        of the room is left spare, so that messages of varying size seldom cause another
+        replacement.
         """
-        old, deadline_s = self.by_channel[channel], time.monotonic() + _HANDOVER_S
+        old = self.by_channel[channel]
+        deadline_s = time.monotonic() + _HANDOVER_S
         new = self._open(channel, max(1, MAX_HISTORY_BYTES * 3 // 4 // size))
         while (
             new.get_subscription_count() < old.get_subscription_count()
@@ -114,14 +129,15 @@ class Publishers:
         ):
             time.sleep(0.002)
         _wait_for_acks(old, deadline_s)
-        if executor := self._node.executor:  # In its thread, `GraphMonitor` looks at the old one.
+        # `GraphMonitor` uses the old publisher on the executor's thread, so it is destroyed there.
+        if executor := self._node.executor:
             executor.create_task(self._node.destroy_publisher, old)
         else:
             self._node.destroy_publisher(old)
         return new
 
 
-def _wait_for_acks(publisher: Any, deadline_s: float) -> None:
+def _wait_for_acks(publisher: "Publisher", deadline_s: float) -> None:
     from rclpy.duration import Duration
 
     publisher.wait_for_all_acked(Duration(seconds=max(deadline_s - time.monotonic(), 0.001)))

@@ -1,9 +1,9 @@
-"""ROS subscriptions that do nothing but enqueue."""
+"""Subscribes to command topics. The callbacks do nothing but enqueue inputs."""
 
 import math
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...core.data.contracts import ExternalInputContract
 from ...core.instance import SimulationBase, session_of
@@ -15,37 +15,48 @@ from .graph_monitor import GraphMonitor
 from .lost_messages import LostMessageCounter
 from .publishers import qos_profile, ros_class
 
+if TYPE_CHECKING:
+    from rclpy.node import Node
+    from rclpy.qos import QoSProfile
+    from rclpy.subscription import Subscription
+
 _MAX_AT_ONCE = 1000
 
 
 class Throttle:
-    """Lets a few different messages through every two seconds, and counts the others."""
+    """Logs up to `most` different messages every two seconds, and counts the others."""
 
     def __init__(self, log: Callable[[str], object], most: int = 1) -> None:
-        self._log, self._most, self._next_s, self._held = log, most, -math.inf, 0
+        self._log = log
+        self._max_messages = most
+        self._window_end_s = -math.inf
+        self._suppressed = 0
         self._logged: set[str] = set()
 
     def __call__(self, message: str) -> None:
-        if (now_s := time.monotonic()) >= self._next_s:
-            self._next_s, self._logged = now_s + 2, set()
-        if message in self._logged or len(self._logged) >= self._most:
-            self._held += 1
+        now_s = time.monotonic()
+        if now_s >= self._window_end_s:
+            self._window_end_s = now_s + 2
+            self._logged = set()
+        if message in self._logged or len(self._logged) >= self._max_messages:
+            self._suppressed += 1
             return
         self._logged.add(message)
-        if self._held:
-            message += f" (and {self._held} more since the last report)"
+        if self._suppressed:
+            message += f" (and {self._suppressed} more since the last report)"
         self._log(message)
-        self._held = 0
+        self._suppressed = 0
 
 
-def _enqueuer(
-    node: Any,
+def _make_enqueue_callback(
+    node: "Node",
     session: Session,
     topic: str,
     device: str,
     schema: str | ExternalInputContract[Any],
     convert: Callable[[Any], object],
 ) -> Callable[[Any, Any], None]:
+    """Make a callback that converts and enqueues messages, and reports lost and refused ones."""
     report = Throttle(lambda text: node.get_logger().warning(text))
     report_loss = Throttle(lambda text: node.get_logger().warning(text))
     name = node.resolve_topic_name(topic)
@@ -53,9 +64,10 @@ def _enqueuer(
         lambda: {bytes(p.endpoint_gid) for p in node.get_publishers_info_by_topic(name)}
     )
 
-    def enqueue(message: Any, info: Any) -> None:
+    def enqueue(message: Any, info: dict[str, Any]) -> None:
         number = info.get("publication_sequence_number")  # Some middleware gives none.
-        if lost := gaps.lost_before(number) if number else 0:
+        lost = gaps.lost_before(number) if number else 0
+        if lost:
             session.validator.count_lost(lost)
             report_loss(
                 f"DDS lost {counted(lost, 'command')} on {topic}; send them more slowly, or give "
@@ -75,28 +87,33 @@ def _enqueuer(
 
 
 def create_external_input_subscription(
-    node: Any,
+    node: "Node",
     target: SimulationBase,
     message_type: type,
     topic: str,
     device: str,
     schema: str | ExternalInputContract[Any],
     convert: Callable[[Any], object],
-    qos: Any = None,
-) -> Any:
-    """A subscription that enqueues `convert(message)` on an instance or a runtime.
+    qos: "QoSProfile | int | None" = None,
+) -> "Subscription":
+    """Make a subscription that enqueues `convert(message)` on an instance or a runtime.
 
     It is best effort unless `qos` is given. A refused command is counted and logged.
     """
     session = session_of(target)
     session.validator.check_route(device, schema)
-    qos = qos_profile(Channel(topic, "", reliable=False)) if qos is None else qos
-    callback = _enqueuer(node, session, topic, device, schema, convert)
+    if qos is None:
+        qos = qos_profile(Channel(topic, "", reliable=False))
+    callback = _make_enqueue_callback(node, session, topic, device, schema, convert)
     return node.create_subscription(message_type, topic, callback, qos)
 
 
 class CommandSubscription:
-    """A process can hold one type for each topic, so this follows the type that is published."""
+    """Subscribes to the command topic of one bridge, and optionally records its messages.
+
+    A process can hold only one type for each topic. So if the bridge takes several types, the
+    subscription follows the one that is published.
+    """
 
     def __init__(
         self,
@@ -105,22 +122,28 @@ class CommandSubscription:
         ingress: CommandRoute,
         record: Callable[[Channel, bytes, int], None] | None = None,
     ) -> None:
-        self._peers, self._node = peers, peers.node
-        self._session, self._ingress, self._record = session, ingress, record
+        self._graph = peers
+        self._node = peers.node
+        self._session = session
+        self._route = ingress
+        self._record = record
         self._warned_of: set[str] = set()
         self._subscribe(ingress.channel.type)
         if len(ingress.bridge.message_types) > 1:
             peers.keep_looking(self._follow_publishers)
 
     def has_peer(self) -> bool:
+        """Tell whether the topic has a publisher of the type that is subscribed to."""
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         return any(info.topic_type == self._type for info in publishers)
 
     def _subscribe(self, type_name: str) -> None:
         from rclpy.serialization import deserialize_message
 
-        device, bridge, channel = self._ingress
-        kind, channel, record = ros_class(type_name), channel._replace(type=type_name), self._record
+        device, bridge, channel = self._route
+        kind = ros_class(type_name)
+        channel = channel._replace(type=type_name)
+        record = self._record
 
         def convert_and_record(data: bytes) -> object:
             assert record
@@ -128,29 +151,36 @@ class CommandSubscription:
             return bridge.convert(deserialize_message(data, kind))
 
         convert = convert_and_record if record else bridge.convert
-        callback = _enqueuer(
+        callback = _make_enqueue_callback(
             self._node, self._session, channel.topic, device, bridge.contract, convert
         )
 
-        def take_all(message: Any, info: Any) -> None:
-            """The executor takes ten times as long for each, and a backlog would go stale."""
+        def take_all(message: Any, info: dict[str, Any]) -> None:
+            """Handle a message, and then those that wait behind it.
+
+            The executor takes ten times as long for each, and a backlog would go stale.
+            """
             callback(message, info)
-            with (handle := self._subscription.handle):
+            handle = self._subscription.handle
+            with handle:
                 for _ in range(_MAX_AT_ONCE):
-                    if (taken := handle.take_message(kind, bool(record))) is None:
+                    taken = handle.take_message(kind, bool(record))
+                    if taken is None:
                         break
                     callback(*taken)
 
-        self._subscription = self._peers.subscription(
+        self._subscription = self._graph.subscription(
             kind, channel.topic, take_all, qos_profile(channel), raw=bool(record)
         )
-        self._type, self.topic = type_name, self._subscription.topic_name
+        self._type = type_name
+        self.topic = self._subscription.topic_name
 
     def _follow_publishers(self) -> None:
+        """Switch to the type that is published, or warn if two types are."""
         if self._node.count_publishers(self.topic) <= self._subscription.get_publisher_count():
             return  # Each of them is matched, and so has our type.
         published = {i.topic_type for i in self._node.get_publishers_info_by_topic(self.topic)}
-        others = [t for t in self._ingress.bridge.message_types if t in published - {self._type}]
+        others = [t for t in self._route.bridge.message_types if t in published - {self._type}]
         if others and self._type not in published:
             self._node.destroy_subscription(self._subscription)
             self._subscribe(others[0])

@@ -1,4 +1,4 @@
-"""A user's Python file, as a plugin or a sweep's controller is given."""
+"""Reads and runs a user's Python file, such as a plugin or a sweep's controller."""
 
 import os
 import sys

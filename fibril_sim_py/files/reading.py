@@ -9,30 +9,32 @@ from pathlib import Path
 from ..errors import BadInputError, unknown
 
 MAX_ASSET_BYTES = 256 << 20
-_read: ContextVar[set[Path] | None] = ContextVar("read", default=None)
+_paths_read: ContextVar[set[Path] | None] = ContextVar("read", default=None)
 
 
 class MissingFileError(BadInputError):
-    """A file that is not there, or is out of bounds."""
+    """Reports a file that does not exist, or that lies outside the allowed folders."""
 
 
 @contextlib.contextmanager
 def files_read() -> Iterator[set[Path]]:
-    """Collects the files that are read within it, so that no output replaces one."""
+    """Collect the paths of the files that are read in the block, so that no output replaces one."""
     paths: set[Path] = set()
-    token = _read.set(paths)
+    token = _paths_read.set(paths)
     try:
         yield paths
     finally:
-        _read.reset(token)
+        _paths_read.reset(token)
 
 
 def note_read(files: Iterable[Path]) -> None:
-    if (paths := _read.get()) is not None:
+    """Add files to the set that `files_read` is collecting, if there is one."""
+    if (paths := _paths_read.get()) is not None:
         paths.update(files)
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
+    """Read a file of at most `max_bytes`. Every failure is raised as a `BadInputError`."""
     try:
         if not path.is_file():
             if path.exists():
@@ -61,4 +63,5 @@ def read_text(path: Path, max_bytes: int) -> str:
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
+    """Give a path with a leading `~` expanded."""
     return Path(os.path.expanduser(path))

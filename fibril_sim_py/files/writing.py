@@ -14,6 +14,7 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def check_writable(path: Path) -> None:
+    """Refuse a path whose folder is not writable, or whose name is too long."""
     folder = next(filter(os.path.lexists, path.absolute().parents), Path("/"))
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise BadInputError(f"cannot write {path}: {folder} is not a writable folder")
@@ -26,16 +27,20 @@ def check_writable(path: Path) -> None:
 
 
 def check_is_no_input(path: Path, inputs: Iterable[Path]) -> None:
-    """Under any name: its own, a symbolic link's or a hard link's. A folder means its files."""
+    """Refuse an output path that would replace one of the run's inputs.
+
+    An input is recognised under any name: its own, a symbolic link's or a hard link's. A folder
+    stands for its files.
+    """
     target = Path(os.path.realpath(path))
     for source in (Path(os.path.realpath(source)) for source in inputs):
         is_inside = os.path.isdir(source) and target.parent == source
-        if is_inside or source.is_relative_to(target) or _files(target) & _files(source):
+        if is_inside or source.is_relative_to(target) or _file_ids(target) & _file_ids(source):
             raise BadInputError(f"{path} is an input of this run; write to another path")
 
 
 def check_is_free(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
-    """Of a file that a command's `--out` names."""
+    """Refuse a command's `--out` file unless it may be created or overwritten."""
     check_writable(path)
     check_is_no_input(path, inputs)
     if os.path.lexists(path) and not overwrite:
@@ -44,12 +49,14 @@ def check_is_free(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> N
         raise BadInputError(f"{path} is not a file; choose another --out")
 
 
-def _files(path: Path) -> set[tuple[int, int]]:
+def _file_ids(path: Path) -> set[tuple[int, int]]:
+    """Give the device and inode of a file, or of each file in a folder."""
     found = set()
     with contextlib.suppress(OSError):
         for file in path.iterdir() if path.is_dir() else [path]:
             if file.is_file():
-                found.add(((status := file.stat()).st_dev, status.st_ino))
+                status = file.stat()
+                found.add((status.st_dev, status.st_ino))
     return found
 
 
@@ -63,7 +70,7 @@ class PathLock:
         import filelock  # It is slow to import, and most commands write nothing.
 
         real = Path(os.path.realpath(path))
-        self._path = _hidden(real, "").with_suffix(".lock")
+        self._path = _hidden_path(real, "").with_suffix(".lock")
         self._lock = filelock.FileLock(self._path, blocking=False, thread_local=False)
         self._new_folders = [folder for folder in real.parents if not os.path.lexists(folder)]
         if real.is_char_device():
@@ -81,7 +88,7 @@ class PathLock:
                 raise kind(f"cannot write {path}: {error.strerror}") from None
 
     def close(self) -> None:
-        """Release the path. The folders that were made for it go too, if they are empty."""
+        """Release the path, and remove the folders that were made for it if they are empty."""
         if self._lock.is_locked:
             with contextlib.suppress(OSError):
                 self._path.unlink()
@@ -91,30 +98,35 @@ class PathLock:
 
 
 def check_is_unlocked(path: Path) -> None:
+    """Refuse an existing path that another run is writing."""
     if os.path.lexists(path):
         PathLock(path).close()
 
 
 class Draft:
-    """An output that is written at a hidden `path`, and takes its place only at `publish`.
+    """Holds an output at a hidden `path`, and moves it to its target only at `publish`.
 
-    Until then an earlier output stays as it was. Afterwards, its readers and its other names keep
-    what it held. Nobody else can write the output until `close`.
+    Until then an earlier output stays as it was. Afterwards, that output's readers and hard links
+    keep its old content. Nobody else can write the target until `close`.
     """
 
     def __init__(self, target: Path, is_a_recording: bool = False) -> None:
-        """A recording that replaces nothing is written in its place, where it can be watched."""
-        self._claim = PathLock(target)
+        """Lock the target, and choose the path to write.
+
+        A recording that replaces nothing is written straight to its target, where it can be
+        watched.
+        """
+        self._lock = PathLock(target)
         self._target = Path(os.path.realpath(target))
         self._is_closed = False
         self.is_published = self._target.is_char_device()
-        self.path = self._target if self.is_published else _hidden(self._target, target.suffix)
+        self.path = self._target if self.is_published else _hidden_path(self._target, target.suffix)
         self._discard()  # A writer that was killed may have left one.
         if is_a_recording and not self._target.exists():
             self.path = self._target
 
     def publish(self) -> None:
-        """A file that is open stays so, and can be written on."""
+        """Move the output to its target. A file that is open stays open for writing."""
         if self.is_published:
             return
         if self.path != self._target and self.path.is_dir() and self._target.is_dir():
@@ -124,28 +136,31 @@ class Draft:
         self.is_published = True
 
     def close(self) -> None:
+        """Delete the output unless it was published, and release the lock."""
         if not self._is_closed:  # Afterwards the path may be another writer's.
             self._is_closed = True
             self._discard()
-            self._claim.close()
+            self._lock.close()
 
     def _discard(self) -> None:
         if not self.is_published:
             with contextlib.suppress(OSError):
-                shutil.rmtree(self.path) if self.path.is_dir() else self.path.unlink()
+                if self.path.is_dir():
+                    shutil.rmtree(self.path)
+                else:
+                    self.path.unlink()
 
 
 @contextlib.contextmanager
 def whole_files(*targets: Path) -> Iterator[list[Path]]:
-    """Give a path to write for each target. They all take their places if the block ends well."""
+    """Give a path to write for each target, and publish them all if the block succeeds."""
     with contextlib.ExitStack() as stack:
         drafts = [stack.enter_context(contextlib.closing(Draft(path))) for path in targets]
         try:
             yield [draft.path for draft in drafts]
             for draft in drafts:
-                with draft.path.open(
-                    "rb"
-                ) as file:  # Some disks report only now that they are full.
+                # Some disks report only now that they are full.
+                with draft.path.open("rb") as file:
                     os.fsync(file.fileno())
             for draft in drafts:
                 draft.publish()
@@ -161,6 +176,7 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
             draft.write_bytes(data)
 
 
-def _hidden(path: Path, suffix: str) -> Path:
+def _hidden_path(path: Path, suffix: str) -> Path:
+    """Give the path of the hidden temporary file that belongs beside `path`."""
     digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]
     return path.with_name(f".fibril-sim-{digest}.part{suffix[-8:].lower()}")

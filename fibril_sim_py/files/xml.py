@@ -1,4 +1,4 @@
-"""XML as ROS reads it, within limits, and XML as we write it."""
+"""Reads XML as leniently as ROS does, within limits on size and depth, and writes XML."""
 
 import re
 import xml.etree.ElementTree as ET
@@ -11,7 +11,7 @@ from .reading import read_bytes
 
 MAX_XML_BYTES = 64 << 20
 DEEPEST_XML = 400
-_ASIDES = re.compile(
+_COMMENTS_AND_INSTRUCTIONS = re.compile(
     rb"(?P<kept><!\[CDATA\[.*?(?:\]\]>|\Z)|\A<\?xml [^>]*encoding=.(?!(?i:utf))[^>]*>)"
     rb"|<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)",
     re.DOTALL,
@@ -35,10 +35,14 @@ def without_asides(xml: bytes) -> bytes:
     The parser of ROS, Gazebo and MuJoCo lets a comment hold dashes, and stand before the
     declaration. Python's does not. A declaration stays if the parser needs the encoding from it.
     """
-    return _ASIDES.sub(lambda match: match["kept"] or b"\n" * match[0].count(b"\n"), xml)
+    return _COMMENTS_AND_INSTRUCTIONS.sub(
+        lambda match: match["kept"] or b"\n" * match[0].count(b"\n"), xml
+    )
 
 
 def _parse(parser: expat.XMLParserType, xml: str | bytes, where: object) -> None:
+    """Run a parser, refuse entities, and raise each failure as a `BadInputError` at `where`."""
+
     def refuse_entity(*_: object) -> None:
         raise BadInputError(f"{where}: XML entities are not supported; write their text out")
 
@@ -61,9 +65,12 @@ def parse_xml(
 ) -> ET.Element:
     """Parse XML into elements. If `lines` is given, it gets the line at which each one starts."""
     # ROS reads names as they are written, so files have stray or undeclared namespaces.
-    builder, parser = ET.TreeBuilder(), expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
-    parser.CharacterDataHandler, parser.buffer_text = builder.data, True
+    builder = ET.TreeBuilder()
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
+    parser.CharacterDataHandler = builder.data
+    parser.buffer_text = True
     if lines is not None:
         parser.StartElementHandler = lambda tag, attributes: lines.update(
             {builder.start(tag, attributes): parser.CurrentLineNumber}
@@ -72,15 +79,18 @@ def parse_xml(
     root = builder.close()
     level = [root]
     for _ in range(DEEPEST_XML):
-        if not (level := [child for element in level for child in element]):
+        level = [child for element in level for child in element]
+        if not level:
             return root
     raise BadInputError(f"{where}: elements are nested more than {DEEPEST_XML} deep")
 
 
 def to_text(root: ET.Element) -> str:
+    """Indent a tree in place, and give it as text."""
     ET.indent(root)
     return ET.tostring(root, encoding="unicode")
 
 
 def numbers(values: Iterable[float]) -> str:
+    """Format numbers for an XML attribute, with no loss of precision."""
     return " ".join(repr(float(value)) for value in values)

@@ -1,4 +1,4 @@
-"""A YAML 1.2 file as plain data that remembers its line numbers."""
+"""Reads a YAML 1.2 file as plain data, and keeps its line numbers for error messages."""
 
 import contextlib
 import dataclasses
@@ -10,7 +10,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, ScalarNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from ruamel.yaml.reader import ReaderError
 
 from ..errors import BadInputError
@@ -26,15 +26,19 @@ _TAG = "tag:yaml.org,2002:"
 
 
 class LocatedError(BadInputError):
-    """Bad input whose message already says where it is. `reason` is that message without it."""
+    """Reports bad input with its location. `reason` is the message without the location."""
 
     path: KeyPath = ()
     reason = ""
 
 
 class Document:
+    """Holds parsed YAML and the line of each key, and makes errors that point at a key."""
+
     def __init__(self, name: str, data: Any, lines: dict[KeyPath, int] | None = None) -> None:
-        self.name, self.data, self.lines = name, data, lines or {}
+        self.name = name
+        self.data = data
+        self.lines = lines or {}
 
     @classmethod
     def read(
@@ -44,6 +48,7 @@ class Document:
         repeats: bool = False,
         longest: Mapping[str, int] = {},
     ) -> "Document":
+        """Read and parse a file. The options are those of `parse`."""
         data = read_bytes(path, MAX_YAML_BYTES)
         if data.startswith(b"\x89MCAP"):
             raise BadInputError(
@@ -61,11 +66,13 @@ class Document:
         longest: Mapping[str, int] = {},
         from_trace: bool = False,
     ) -> "Document":
-        """With `as_text`, a number stays as it was written: a hash may look like one.
+        """Parse YAML text, which error messages call `name`.
+
+        With `as_text`, a number stays as it was written: a hash may look like one.
 
         With `repeats`, a key may come again and add to its mapping, as in ROS's parameter files.
-        `longest` limits top-level lists, so that a long text can be refused before it is parsed.
-        A NUL character is refused, except `from_trace`, since a stored manifest may hold one.
+        `longest` limits top-level lists, so that a long text can be refused before it is parsed. A
+        NUL character is refused, except `from_trace`, since a stored manifest may hold one.
         """
         # This text serves only to give advice. The parser gets the source itself.
         text = source if isinstance(source, str) else source.decode("utf-8-sig", "replace")
@@ -89,7 +96,10 @@ class Document:
         return document
 
     def error(self, path: KeyPath, message: str, at: str | None = None) -> LocatedError:
-        """`at` names a key below `path` that gives the line, and that the message speaks of."""
+        """Make an error that gives the file, the line and the key at `path`.
+
+        `at` names a key below `path` that the message is about. The line is then that key's.
+        """
         place = path if at is None else (*path, at)
         if place and place not in self.lines and str(place[-1]).endswith("_rad"):
             place = (*place[:-1], str(place[-1]).removesuffix("_rad") + "_deg")
@@ -99,12 +109,13 @@ class Document:
         line = f":{self.lines[place]}" if place in self.lines else ""
         keys = "".join(f"[{k}]" if isinstance(k, int) else f".{k}" for k in path).lstrip(".")
         error = LocatedError(f"{self.name}{line}: {keys + ': ' if keys else ''}{message}")
-        error.path, error.reason = path, message
+        error.path = path
+        error.reason = message
         return error
 
     @contextlib.contextmanager
     def at(self, *path: str | int) -> Iterator[None]:
-        """Give this place to any complaint that has none yet."""
+        """Add the location `path` to any error from the block that has no location yet."""
         try:
             yield
         except LocatedError:
@@ -116,13 +127,15 @@ class Document:
 
 
 def _check_size(source: str | bytes, name: str, longest: Mapping[str, int]) -> None:
-    """To parse a million values takes a minute, so libyaml counts them first, in a second or two.
+    """Refuse a text that has too many values, too deep a nesting or too long a list.
 
-    What libyaml cannot read is left for the parser, which gives the better message.
+    To parse a million values takes a minute, so libyaml counts them first, in a second or two. What
+    libyaml cannot read is left for the parser, which gives the better message.
     """
     import yaml
 
-    values, key = 0, ""
+    value_count = 0
+    key = ""
     levels: list[_Level] = []
     with contextlib.suppress(yaml.YAMLError):
         for event in yaml.parse(source, yaml.CBaseLoader):
@@ -130,10 +143,13 @@ def _check_size(source: str | bytes, name: str, longest: Mapping[str, int]) -> N
                 levels.pop()
             if not isinstance(event, yaml.NodeEvent):
                 continue
-            if levels and levels[-1].takes_a_key():
-                key = getattr(event, "value", "") if len(levels) == 1 else key
-            elif (values := values + 1) > MAX_YAML_VALUES or len(levels) > DEEPEST_YAML:
-                raise BadInputError(f"{name}: {_LIMITS}")
+            if levels and levels[-1].count_node():
+                if len(levels) == 1:
+                    key = getattr(event, "value", "")
+            else:
+                value_count += 1
+                if value_count > MAX_YAML_VALUES or len(levels) > DEEPEST_YAML:
+                    raise BadInputError(f"{name}: {_LIMITS}")
             if len(levels) == 2 and levels[1].nodes > longest.get(key, math.inf):
                 raise BadInputError(
                     f"{name}: {key}: there are more than the limit of {longest[key]}"
@@ -144,62 +160,69 @@ def _check_size(source: str | bytes, name: str, longest: Mapping[str, int]) -> N
 
 @dataclasses.dataclass
 class _Level:
-    """A list or a mapping that is being counted."""
+    """Counts the nodes of one list or mapping."""
 
     is_mapping: bool
     nodes: int = 0
 
-    def takes_a_key(self) -> bool:
+    def count_node(self) -> bool:
         """Count one more node, and tell whether that is a key."""
         self.nodes += 1
         return self.is_mapping and self.nodes % 2 == 1
 
 
-def _syntax_error(error: Any, text: str, name: str) -> str:
+def _syntax_error(error: YAMLError, text: str, name: str) -> str:
+    """Word a parser's error, with advice for the common mistakes."""
     mark = getattr(error, "problem_mark", None)
     line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
     problem = getattr(error, "problem", None) or getattr(error, "reason", "unreadable text")
     if isinstance(error, ReaderError):
         problem += "; save the file as plain UTF-8 text"
-    elif "\\t" in problem or re.match(r" *\t", [*text.split("\n"), ""][line]):
+    elif "\\t" in problem or re.match(r" *\t", (text + "\n").split("\n")[line]):
         problem = "YAML does not allow a tab here; indent with spaces"
     elif text.lstrip().startswith("```"):
         problem = "these backticks are Markdown; delete the lines that have them"
-    elif (at := text.find("\xa0")) >= 0 and (first := text.count("\n", 0, at)) in (line - 1, line):
-        line, problem = first, "this line has a no-break space; replace it with a plain one"
+    elif "\xa0" in text:
+        space_line = text.count("\n", 0, text.find("\xa0"))
+        if space_line in (line - 1, line):
+            line = space_line
+            problem = "this line has a no-break space; replace it with a plain one"
     return f"{name}:{line + 1}: {problem}"
 
 
-def _joined(first: Any, second: Any) -> Any:
+def _merged(first: Any, second: Any) -> Any:
+    """Merge two mappings recursively. For any other pair of values, the second wins."""
     if not (isinstance(first, dict) and isinstance(second, dict)):
         return second
-    return first | {key: _joined(first.get(key), value) for key, value in second.items()}
+    return first | {key: _merged(first.get(key), value) for key, value in second.items()}
 
 
 class _Builder:
-    """Builds only maps, lists and scalars, so that no tag can make it run code."""
+    """Turns YAML nodes into only mappings, lists and scalars, so that no tag can run code."""
 
     def __init__(
-        self, document: Document, yaml: Any, as_text: bool, repeats: bool, allows_nul: bool
+        self, document: Document, yaml: YAML, as_text: bool, repeats: bool, allows_nul: bool
     ) -> None:
-        self._repeats = repeats
+        self._allows_repeats = repeats
         self._allows_nul = allows_nul
-        self._texts = ["str", "timestamp", "value"]
+        self._text_tags = ["str", "timestamp", "value"]
         if as_text:
-            self._texts += ["int", "float"]
-        self._document, self._constructor, self._values = document, yaml.constructor, 0
+            self._text_tags += ["int", "float"]
+        self._document = document
+        self._constructor = yaml.constructor
+        self._value_count = 0
 
-    def build(self, node: Any, path: KeyPath) -> Any:
-        self._values += 1
+    def build(self, node: Node, path: KeyPath) -> Any:
+        self._value_count += 1
         self._document.lines.setdefault(path, node.start_mark.line + 1)
-        if self._values > MAX_YAML_VALUES or len(path) > DEEPEST_YAML:
+        if self._value_count > MAX_YAML_VALUES or len(path) > DEEPEST_YAML:
             raise self._document.error((), _LIMITS)
         kind = str(node.tag).removeprefix(_TAG)
         if isinstance(node, MappingNode) and kind == "map":
             return self._mapping(node, path)
         if kind == "seq" and not isinstance(node, ScalarNode | MappingNode):
             return [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
-        if isinstance(node, ScalarNode) and kind in self._texts:
+        if isinstance(node, ScalarNode) and kind in self._text_tags:
             return self._text(node.value, path)
         if isinstance(node, ScalarNode) and kind in ("int", "float", "bool", "null"):
             try:
@@ -209,7 +232,11 @@ class _Builder:
         raise self._document.error(path, f"the tag {node.tag} is not supported")
 
     def _text(self, text: str, path: KeyPath) -> str:
-        """An escape can give what is no character. JSON writes a rare one as a pair of halves."""
+        """Check a string's characters, and join its surrogate pairs.
+
+        An escape can give a code that is not a character, and JSON writes a rare character as a
+        pair of surrogates.
+        """
         if "\0" in text and not self._allows_nul:
             raise self._document.error(path, f"{text!a} has a NUL character")
         try:
@@ -217,20 +244,23 @@ class _Builder:
         except UnicodeError:
             raise self._document.error(path, f"{text!a} has half of a character") from None
 
-    def _mapping(self, node: Any, path: KeyPath) -> dict[str, Any]:
-        lines, merged, own = self._document.lines, {}, dict[str, Any]()
+    def _mapping(self, node: MappingNode, path: KeyPath) -> dict[str, Any]:
+        """Build a mapping, with its `<<` merges applied, and record the line of each key."""
+        lines = self._document.lines
+        merged = {}
+        own: dict[str, Any] = {}
         for key_node, value_node in node.value:
             if not isinstance(key_node, ScalarNode):
                 raise self._document.error(path, "a key must be plain text")
             key = self._text(key_node.value, path)
             first_line = lines.get((*path, key))
             lines[(*path, key)] = key_node.start_mark.line + 1
-            if key in own and not self._repeats:
+            if key in own and not self._allows_repeats:
                 message = f'key "{key}" is repeated; it is first on line {first_line}'
                 raise self._document.error(path, message, key)
             value = self.build(value_node, (*path, key))
             if str(key_node.tag) != _TAG + "merge":
-                own[key] = _joined(own.get(key), value)
+                own[key] = _merged(own.get(key), value)
                 continue
             for source in reversed(value) if isinstance(value, list) else [value]:
                 if not isinstance(source, dict):

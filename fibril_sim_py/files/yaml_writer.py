@@ -1,4 +1,4 @@
-"""Plain data as lines of short YAML, for people to read and edit."""
+"""Writes plain data as lines of compact YAML, for people to read and edit."""
 
 import io
 import math
@@ -52,6 +52,7 @@ def item(keys: dict[str, Any]) -> list[str]:
 
 
 def comment(text: str, indent: str = "", hanging: str = "") -> list[str]:
+    """Wrap text into comment lines. `hanging` indents the text of each line after the first."""
     printable = "".join(c if c.isprintable() else " " for c in text)
     start = f"{indent}# "
     return textwrap.wrap(printable, _WIDTH, initial_indent=start, subsequent_indent=start + hanging)

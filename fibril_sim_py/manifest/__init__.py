@@ -1,1 +1,1 @@
-"""From YAML to a `SimulationPlan`."""
+"""Turns a YAML manifest into a `SimulationPlan`."""

@@ -1,4 +1,4 @@
-"""The standard plan factory: a manifest file to a `SimulationPlan`."""
+"""Loads a manifest file, applies overrides to it, and builds its `SimulationPlan`."""
 
 import copy
 import os
@@ -37,13 +37,16 @@ def load_plan(
     """
     add_plugins(plugins)
     file = user_path(path)
-    changes = {**(overrides or {}), **({} if seed is None else {"seed": seed})}
+    changes = dict(overrides or {})
+    if seed is not None:
+        changes["seed"] = seed
     document = with_overrides(read_manifest(file), changes)
     source = read_model(document, parse_manifest(document), file.parent)
     return build_plan(document, source, revision_of(file.parent), folder=file.parent)
 
 
 def read_manifest(path: Path) -> Document:
+    """Read a manifest's YAML, and refuse a file that is of another kind."""
     document = Document.read(path, longest=LONGEST_LISTS)
     check_kind(document, MANIFEST)
     return document
@@ -56,19 +59,19 @@ def build_plan(
     recorded_build: RecordedBuild | None = None,
     folder: Path | None = None,
 ) -> SimulationPlan:
-    """A plan from a manifest and its model, already read. This touches no file.
+    """Build a plan from a manifest and a model that have been read. This touches no file.
 
-    `folder` is where a later spawn looks for its own.
+    `folder` is where a later spawn looks for its files.
     """
     try:
-        return PlanBuilder(document, source, recorded_build or RecordedBuild(), folder).plan(
-            revision
-        )
+        builder = PlanBuilder(document, source, recorded_build or RecordedBuild(), folder)
+        return builder.plan(revision)
     except (MemoryError, mujoco.FatalError) as error:
         raise SimulationError(explain_exhaustion(error)) from None
 
 
 def with_overrides(document: Document, overrides: Mapping[str, Any]) -> Document:
+    """Give a copy of a document in which values are replaced by dotted key."""
     data = copy.deepcopy(document.data) if overrides else document.data
     for dotted, value in overrides.items():
         *steps, last = re.findall(r"[^.\[\]]+", dotted) or [""]
@@ -83,13 +86,18 @@ def with_overrides(document: Document, overrides: Mapping[str, Any]) -> Document
         except BadInputError as error:
             raise BadInputError(f"{document.name}: cannot set {dotted}: {error}") from None
         if isinstance(place, dict) and last.endswith(("_deg", "_rad")):
-            place.pop(last[:-3] + ("rad" if last.endswith("deg") else "deg"), None)
+            # An angle replaces the same angle in the other unit.
+            other_unit = "rad" if last.endswith("deg") else "deg"
+            place.pop(last[:-3] + other_unit, None)
         place[key] = value
     return Document(document.name, data, document.lines)
 
 
 def _key(place: Any, step: str) -> Any:
-    """An entry of a list is named by its id or by its index."""
+    """Give the key or index that one step of a dotted key means in `place`.
+
+    An entry of a list is named by its id or by its index.
+    """
     if isinstance(place, dict):
         return step
     if not isinstance(place, list):
@@ -102,7 +110,7 @@ def _key(place: Any, step: str) -> Any:
 
 
 def revision_of(folder: Path) -> str | None:
-    """The git commit that a folder is checked out at, if it is."""
+    """Give the git commit that a folder is checked out at, or None if there is none."""
     folder = folder.resolve()
     if not any((parent / ".git").exists() for parent in (folder, *folder.parents)):
         return None

@@ -1,4 +1,7 @@
-"""Plugins from a Python file that is not installed. Only a command line or a program names one."""
+"""Registers plugins from Python files that are not installed.
+
+Only a command line or a program can name such a file.
+"""
 
 import hashlib
 import inspect
@@ -18,20 +21,22 @@ def load_plugin_file(file: PythonFile) -> None:
     """Register each class that a file defines as `local/ItsName`. The same code is run once."""
     name = "fibril_sim_plugin_" + hashlib.sha256(repr(file).encode()).hexdigest()[:16]
     try:
-        module = _imported(file.path) or sys.modules.get(name) or file.run(name)
+        module = _already_imported(file.path) or sys.modules.get(name) or file.run(name)
     except Exception as error:
         raise BadInputError(f"the plugin {file.path} cannot be loaded: {error!r}") from None
     for kind in vars(module).values():
         if isinstance(kind, type) and kind.__module__ == module.__name__:
-            _add(kind)
+            _register(kind)
 
 
 def add_plugins(plugins: Iterable[Any]) -> list[str]:
-    """Each is a file or a class. Gives their files."""
+    """Register plugins, each of which is a file or a class, and give the paths of their files."""
+    if isinstance(plugins, str | os.PathLike | type):
+        plugins = [plugins]
     files = []
-    for plugin in [plugins] if isinstance(plugins, str | os.PathLike | type) else plugins:
+    for plugin in plugins:
         if isinstance(plugin, type):
-            _add(plugin)
+            _register(plugin)
             files.append(getattr(inspect.getmodule(plugin), "__file__", ""))
         else:
             file = PythonFile.read(plugin)
@@ -40,11 +45,14 @@ def add_plugins(plugins: Iterable[Any]) -> list[str]:
     return list(dict.fromkeys(filter(None, files)))
 
 
-def _add(kind: type) -> None:
+def _register(kind: type) -> None:
     local_classes[LOCAL + kind.__name__] = kind
 
 
-def _imported(path: str) -> types.ModuleType | None:
-    """A test may have imported it for its contracts, and those must be the same objects."""
+def _already_imported(path: str) -> types.ModuleType | None:
+    """Give the module of a file if it has been imported already.
+
+    A test may have imported it for its contracts, and those must be the same objects.
+    """
     module = sys.modules.get(Path(path).stem)
     return module if getattr(module, "__file__", None) == path else None

@@ -1,4 +1,7 @@
-"""Devices, bridges and expectations by type name. Ours come through the same entry points."""
+"""Finds devices, bridges and expectations by type name.
+
+The built-in ones come through the same entry points as a third party's.
+"""
 
 import functools
 from collections import defaultdict
@@ -12,16 +15,20 @@ from ..errors import BadInputError, unknown
 T = TypeVar("T")
 _GROUP_PREFIX = "fibril_sim_py."
 LOCAL = "local/"
-local_classes: dict[str, type] = {}  # By type name, for the whole process.
+local_classes: dict[str, type] = {}  # The key is the type name. The whole process shares it.
 
 
 def is_ours(type_name: str) -> bool:
+    """Tell whether a type name is that of a built-in plugin."""
     return type_name.startswith("fibril_sim/")
 
 
 @functools.cache
 def _entry_points() -> dict[str, dict[str, dict[str, metadata.EntryPoint]]]:
-    """By group, name and target. One scan serves all groups, since a scan reads every package."""
+    """Give the installed entry points by group, then name, then target.
+
+    One scan serves all groups, since a scan reads every package.
+    """
     found: dict[str, dict[str, dict[str, metadata.EntryPoint]]] = defaultdict(dict)
     for distribution in metadata.distributions():
         if _GROUP_PREFIX in (distribution.read_text("entry_points.txt") or ""):
@@ -31,21 +38,31 @@ def _entry_points() -> dict[str, dict[str, dict[str, metadata.EntryPoint]]]:
 
 
 class Registry(Generic[T]):
+    """Lists and loads the plugin classes of one kind, such as "device"."""
+
     def __init__(self, what: str, base: type[T]) -> None:
-        self._what, self._group, self._base = what, f"{_GROUP_PREFIX}{what}s", base
+        self._what = what
+        self._group = f"{_GROUP_PREFIX}{what}s"
+        self._base = base
 
     def names(self) -> list[str]:
         return sorted([*_entry_points()[self._group], *self._local()])
 
     def _local(self) -> dict[str, type[T]]:
-        """`SonarBridge` has the name of `Sonar`, and so is its default."""
+        """Give the local classes of this kind by type name.
+
+        A bridge drops its suffix: `SonarBridge` has the name of `Sonar`, and so is its default
+        bridge.
+        """
+        suffix = "Bridge" if self._what == "bridge" else ""
         return {
-            name.removesuffix("Bridge" if self._what == "bridge" else ""): kind
+            name.removesuffix(suffix): kind
             for name, kind in local_classes.items()
             if issubclass(kind, self._base)
         }
 
     def load(self, name: str) -> type[T]:
+        """Give the class for a type name, or raise a `BadInputError` that says why not."""
         if name.startswith(LOCAL) and name in (local := self._local()):
             return local[name]
         entries = _entry_points()[self._group].get(name)

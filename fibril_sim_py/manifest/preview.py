@@ -1,9 +1,9 @@
-"""The model alone, of a manifest or of a bare model file, for looking at without running it."""
+"""Builds only the model of a manifest or of a model file, to look at without running it."""
 
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import structs
 
@@ -18,51 +18,55 @@ from ..model.load_robot import load_robot
 from ..model.load_world import load_world
 from ..model.resources.assets import Assets
 from ..model.resources.resolver import Resolver
-from .build.event_factory import EventFactory
+from .build.object_factory import ObjectFactory
 from .build.place_objects import add_objects
 from .build.plan_builder import at_the_model, compose
 from .build.read_files import read_model
 from .loader import read_manifest, with_overrides
 from .parse.manifest import parse_manifest
 
+if TYPE_CHECKING:
+    import mujoco
+
 _EMPTY_WORLD = "<mujoco/>"
 
 
 class Scene(NamedTuple):
-    """`data` holds the initial state. `document` is the manifest, if there is one."""
+    """Holds a compiled model, with its initial state in `data`.
 
-    model: Any
-    data: Any
+    `document` is the manifest, if there is one.
+    """
+
+    model: "mujoco.MjModel"
+    data: "mujoco.MjData"
     source: ModelSource
     notes: list[str]
     document: Document | None = None
 
 
 def is_model_file(path: Path) -> bool:
+    """Tell a model file from a manifest, by its first bytes and its suffix."""
     start = (
         read_bytes(path, MAX_ASSET_BYTES)[:4096]
         .replace(b"\0", b"")
         .lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     )
-    return start.startswith((b"<", b"#usda", b"PXR-USDC", b"PK")) or path.suffix not in (
-        ".yaml",
-        ".yml",
-        ".json",
-        "",
-    )
+    starts_like_a_model = start.startswith((b"<", b"#usda", b"PXR-USDC", b"PK"))
+    return starts_like_a_model or path.suffix not in (".yaml", ".yml", ".json", "")
 
 
 def scene_of_manifest(
     path: Path, base: Base | None = None, package_paths: Sequence[Path] = ()
 ) -> Scene:
+    """Build a manifest's world, robots and placed objects. `base` overrides each robot's."""
     document = read_manifest(path)
     manifest = parse_manifest(document)
     if base and not manifest.robots:
         raise BadInputError(f"--base applies to robots, and {path} lists none")
     folders = [*(str(folder.absolute()) for folder in package_paths), *manifest.package_paths]
-    changes: dict[str, Any] = {
-        f"robots.{i}.base": base for i in range(len(manifest.robots)) if base
-    }
+    changes: dict[str, Any] = {}
+    if base:
+        changes = {f"robots.{index}.base": base for index in range(len(manifest.robots))}
     document = with_overrides(document, {"package_paths": folders, **changes})
     manifest = parse_manifest(document)
     source = read_model(document, manifest, path.parent)
@@ -70,7 +74,7 @@ def scene_of_manifest(
         composition = compose(compiler, manifest, source)
         # What is scattered differs from seed to seed, and so belongs on no map.
         placed = tuple(entry for entry in manifest.objects if not (entry.region or entry.absent))
-        thing_of = EventFactory(manifest, source, None).thing_of
+        thing_of = ObjectFactory(source, manifest.physics).thing_of
         add_objects(
             document, structs.replace(manifest, objects=placed), composition, compiler, thing_of
         )
@@ -81,7 +85,7 @@ def scene_of_manifest(
 def scene_of_robot(
     path: Path, base: Base | None, package_paths: Sequence[Path], arguments: Mapping[str, str]
 ) -> Scene:
-    """A robot by itself, at the origin of a world that has not even a floor."""
+    """Build a robot by itself, at the origin of an empty world with no floor."""
     assets = Assets()
     robots = {"robot": load_robot(path, Resolver(package_paths), assets, arguments)}
     source = ModelSource(world_mjcf=_EMPTY_WORLD, robots=robots, assets=assets.files)
@@ -95,6 +99,7 @@ def scene_of_robot(
 
 
 def is_world_file(path: Path) -> bool:
+    """Tell whether a file has an SDF `<world>` element."""
     return bool(re.search(rb"<world[\s>]", read_bytes(path, MAX_ASSET_BYTES).replace(b"\0", b"")))
 
 

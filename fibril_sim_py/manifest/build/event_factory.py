@@ -3,73 +3,74 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
-from msgspec import structs
 
 from ...core.data.contracts import encode
-from ...core.data.events import Event, ObjectSpec, Spawn
+from ...core.data.events import Event, Spawn
 from ...core.data.model_source import FinalModel, ModelSource, RobotSource
 from ...core.math.rotations import Transform
 from ...errors import BadInputError
 from ...files.yaml_document import Document
-from ...model.compose.composition import with_defaults
-from ...model.compose.objects import as_part, load_object
+from ...model.compose.objects import load_object
 from ...model.compose.recompile import SpecRecompiler
 from ...model.resources.assets import Assets
 from ...model.resources.resolver import ConfinedResolver, Resolver
 from ..parse.randomization import Randomizer
-from ..parse.scenario_schema import EventKeys, ShapeKeys, SpawnEntry
+from ..parse.scenario_schema import EventKeys, SpawnEntry
 from ..parse.schema import Manifest
 from ..parse.validate import convert
+from .object_factory import ObjectFactory
 from .read_files import hollowed
 
+if TYPE_CHECKING:
+    import mujoco
+
 MAX_SPAWN_BYTES = 128 << 20
-MODEL_TEXT = "\0text"  # A key of a spawn, for our own front ends: the model itself, for its path.
+# Under this key of a spawn, our own front ends pass the text of the model that `path` names.
+MODEL_TEXT = "\0text"
 
 
 class EventFactory:
-    """`folder` is the manifest's. A trace has none."""
+    """Makes a plan's events, and the recompiler that applies them to its model.
 
-    def __init__(self, manifest: Manifest, source: ModelSource, folder: Path | None) -> None:
-        self.final: FinalModel | None = None
-        self.model: Any = None
-        self._manifest, self._source = manifest, source
+    `folder` is the manifest's folder. It is None for a plan that comes from a trace.
+    """
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        source: ModelSource,
+        folder: Path | None,
+        object_factory: ObjectFactory,
+        model: "mujoco.MjModel",
+        final: FinalModel | None,
+    ) -> None:
+        self._manifest = manifest
+        self._source = source
         self._folder = folder and folder.absolute()
-        self._parts: dict[str, tuple[str, bool]] = {}
+        self._object_factory = object_factory
+        self._model = model
+        self._final = final
 
     def recompiler(self) -> SpecRecompiler:
-        return SpecRecompiler(self.final, self.model, self._source.assets)
-
-    def thing_of(self, entry: ShapeKeys, loaded: RobotSource | None = None) -> ObjectSpec:
-        looks = {"mass_kg": entry.mass_kg, "friction": entry.friction, "rgba": entry.rgba}
-        thing = ObjectSpec(floats=bool(entry.mass_kg) and not entry.fixed, **looks)  # type: ignore[arg-type]
-        if entry.box_m:
-            return structs.replace(thing, solid="box", size=tuple(side / 2 for side in entry.box_m))
-        if entry.cylinder_m:
-            radius_m, height_m = entry.cylinder_m
-            return structs.replace(thing, solid="cylinder", size=(radius_m, height_m / 2))
-        if entry.sphere_m:
-            return structs.replace(thing, solid="sphere", size=(entry.sphere_m,))
-        if loaded:
-            mjcf, floats = self._as_part(loaded)
-        else:
-            if (path := str(entry.path)) not in self._parts:
-                self._parts[path] = self._as_part(self._source.objects[path])
-            mjcf, floats = self._parts[path]
-        floats = thing.floats or (floats and not entry.fixed)
-        return structs.replace(thing, mjcf=mjcf, path=str(entry.path), floats=floats)
+        return SpecRecompiler(self._final, self._model, self._source.assets)
 
     def scripted(self, happening: EventKeys) -> Event:
-        """Its files are the plan's."""
+        """Make an event of the manifest. The plan has its files already."""
         keys: Event | SpawnEntry = happening.keys
         return self._spawn(keys, None, {}) if isinstance(keys, SpawnEntry) else keys
 
     def event(
         self, verb: str, keys: Any, salt: str, known: Callable[[str], bool], is_trusted: bool
     ) -> Event:
-        document = Document("an event", {verb: _plain(keys)})
+        """Check the keys of an event that arrives during a run, and read the files that it needs.
+
+        `salt` tells its draws from those of other events. The event leaves out the files that are
+        `known`.
+        """
+        document = Document("an event", {verb: _as_plain_data(keys)})
         text = document.data[verb].pop(MODEL_TEXT, None) if isinstance(keys, Mapping) else None
         randomizer = Randomizer(document, self._manifest.seed, f"/{salt}")
         found: Event | SpawnEntry = convert(document, (), document.data, EventKeys, randomizer).keys
@@ -77,7 +78,8 @@ class EventFactory:
             return found
         if not found.path:
             return self._spawn(found, None, {})
-        resolver, assets = self._resolver(is_trusted), Assets()
+        resolver = self._resolver(is_trusted)
+        assets = Assets()
         try:
             path = resolver.path(found.path, self._folder or Path.cwd())
             part = load_object(path, resolver, assets, text, is_trusted)
@@ -90,15 +92,12 @@ class EventFactory:
         return self._spawn(found, loaded, files)
 
     def _resolver(self, is_trusted: bool) -> Resolver:
+        """Give a resolver that confines an untrusted caller to the manifest's folders."""
         folder = self._folder
         paths = [Resolver().path(p, folder) for p in self._manifest.package_paths] if folder else []
-        return (
-            Resolver(paths) if is_trusted else ConfinedResolver([*filter(None, [folder]), *paths])
-        )
-
-    def _as_part(self, source: RobotSource) -> tuple[str, bool]:
-        mjcf, floats = as_part(source)
-        return with_defaults(mjcf, self._source, self._manifest.physics, is_world=False), floats
+        if is_trusted:
+            return Resolver(paths)
+        return ConfinedResolver([folder, *paths] if folder else [])
 
     def _spawn(
         self, entry: SpawnEntry, loaded: RobotSource | None, files: dict[str, bytes]
@@ -108,22 +107,20 @@ class EventFactory:
             pose=entry.pose,
             velocity_mps=entry.velocity_mps,
             angular_velocity_radps=entry.angular_velocity_radps,
-            thing=self.thing_of(entry, loaded) if entry.has_shape else None,
+            thing=self._object_factory.thing_of(entry, loaded) if entry.has_shape else None,
             files=files,
         )
 
 
-def _plain(value: Any) -> Any:
-    """A program may give paths, arrays and the poses that it got from us."""
+def _as_plain_data(value: Any) -> Any:
+    """Convert what a program may pass, such as paths, arrays and our poses, to plain data."""
     if isinstance(value, Transform):
         value = value._asdict()
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items() if item is not None}
+        return {key: _as_plain_data(item) for key, item in value.items() if item is not None}
     try:
-        return (
-            os.fspath(value)
-            if isinstance(value, os.PathLike)
-            else msgspec.msgpack.decode(encode(value))
-        )
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        return msgspec.msgpack.decode(encode(value))
     except (TypeError, OverflowError) as error:
         raise BadInputError(f"an event: {error}") from None

@@ -1,4 +1,4 @@
-"""A manifest's events as inputs, each checked as far as can be before it happens."""
+"""Turns a manifest's events into inputs, and checks each as far as it can before the run."""
 
 from collections.abc import Callable
 
@@ -19,11 +19,17 @@ def script_of(
     event_of: Callable[[EventKeys], Event],
     trial: Session | None,
 ) -> tuple[list[AdmittedInput], tuple[ConditionalEvent, ...]]:
-    """The events that have a time, and those that wait. A trace's need no `trial`."""
-    events, timed, conditional_events = [], [], []
+    """Give the events that have a time, and those that wait for a condition.
+
+    They are checked against `trial`. The events of a trace need no check, and so no `trial`.
+    """
+    events = []
+    timed = []
+    conditional_events = []
     for index, entry in enumerate(entries):
         with document.at("events", index, entry.verb):
-            events.append(event := event_of(entry))
+            event = event_of(entry)
+            events.append(event)
             try:
                 item = as_input(event, to_ns(entry.at_s or 0), scripted=True)
             except InputRefusedError as error:
@@ -40,6 +46,7 @@ def script_of(
 
 
 def scripted_events(entries: tuple[EventEntry, ...]) -> tuple[ScriptedEvent, ...]:
+    """Summarise each event by its index, verb and time, and whether it is optional."""
     return tuple(
         ScriptedEvent(index, e.verb, None if e.when else to_ns(e.at_s or 0), e.optional)
         for index, e in enumerate(entries)
@@ -47,8 +54,11 @@ def scripted_events(entries: tuple[EventEntry, ...]) -> tuple[ScriptedEvent, ...
 
 
 class _ScriptChecker:
-    """Follows which entities are there. An event that waits may come at any time, so what such an
-    event names counts as both there and absent."""
+    """Goes through the events in time order, and refuses one that cannot happen.
+
+    It tracks which entities are present. A conditional event may come at any time, so an entity
+    that such an event spawns or removes counts as both present and absent.
+    """
 
     def __init__(
         self,
@@ -57,9 +67,11 @@ class _ScriptChecker:
         events: list[Event],
         trial: Session,
     ) -> None:
-        self._document, self._entries, self._events = document, entries, events
+        self._document = document
+        self._entries = entries
+        self._events = events
         self._event_runner = trial.event_runner
-        self._there = set(self._event_runner.entities.names())
+        self._present = set(self._event_runner.entities.names())
         self._spawned = {e.id: e.thing for e in events if isinstance(e, Spawn) and e.thing}
         self._known = {*self._event_runner.entities.planned, *self._spawned}
         self._uncertain = {
@@ -67,7 +79,7 @@ class _ScriptChecker:
             for entry in entries
             if entry.when and (entry.spawn or entry.remove)
         }
-        self._tried: set[object] = set()
+        self._compiled_mjcf: set[object] = set()
 
     def run(self) -> None:
         for index, entry in sorted(enumerate(self._entries), key=lambda pair: pair[1].at_s or 0):
@@ -83,17 +95,20 @@ class _ScriptChecker:
         if isinstance(event, Fault):
             self._event_runner.faults.check(event)
             return
-        name, is_spawn = (event.id, True) if isinstance(event, Spawn) else (event.entity, False)
+        is_spawn = isinstance(event, Spawn)
+        name = event.id if isinstance(event, Spawn) else event.entity
         if name not in self._known:
-            hint = "; a new one needs a shape or a path" if is_spawn else ""
-            raise BadInputError(
-                unknown("entity", name, self._known).removesuffix("?" if hint else "") + hint
-            )
-        if not entry.when and name not in self._uncertain and (name in self._there) == is_spawn:
+            message = unknown("entity", name, self._known)
+            if is_spawn:
+                message = message.removesuffix("?") + "; a new one needs a shape or a path"
+            raise BadInputError(message)
+        is_present = name in self._present
+        is_impossible = is_present if is_spawn else not is_present
+        if is_impossible and not entry.when and name not in self._uncertain:
             state = "there already" if is_spawn else "absent"
             raise BadInputError(f'at {format_s(to_ns(entry.at_s or 0))}, "{name}" is {state}')
         if not entry.when and (is_spawn or entry.remove):
-            self._there ^= {name}
+            self._present ^= {name}
         if isinstance(event, Spawn) and event.thing and not entry.when:
             self._spawned[name] = event.thing
         if isinstance(event, Push):
@@ -102,7 +117,11 @@ class _ScriptChecker:
                 raise BadInputError(f'"{name}" is fixed, so a push does nothing; give it mass_kg')
             if not thing and self._event_runner.entities.is_there(name):
                 self._event_runner.check_push(event)
-        if isinstance(event, Spawn) and event.thing and event.thing.mjcf not in {"", *self._tried}:
-            self._tried.add(event.thing.mjcf)
+        if (
+            isinstance(event, Spawn)
+            and event.thing
+            and event.thing.mjcf not in {"", *self._compiled_mjcf}
+        ):
+            self._compiled_mjcf.add(event.thing.mjcf)
             layout = SceneChanges(spawned=(("on trial", event.thing, Transform()),))
             self._event_runner.entities.recompiler.model_for(layout, {})

@@ -26,13 +26,15 @@ def add_objects(
     compiler: Compiler,
     thing_of: Callable[[ShapeKeys], ObjectSpec],
 ) -> tuple[ObjectEntry, ...]:
-    """Gives the entries with a pose in the place of each region."""
-    things, entries = {}, {entry.id: entry for entry in manifest.objects}
+    """Add the objects to the model, and give their entries with a pose in place of each region."""
+    things = {}
+    entries = {entry.id: entry for entry in manifest.objects}
     for entry in manifest.objects:
         if entry.group and composition.spec.body(entry.group):
             message = f'the world has a body called "{entry.group}" too'
             raise document.error(place_of(document, entry), message)
-        with document.at(*place_of(document, entry)) if entry.path else document.at("objects"):
+        key_path = place_of(document, entry) if entry.path else ("objects",)
+        with document.at(*key_path):
             things[entry.id] = thing_of(entry)
 
     def add(chosen: list[ObjectEntry]) -> None:
@@ -52,30 +54,33 @@ def add_objects(
         )
         for number, entry in enumerate(scattered):
             random = stream(manifest.seed, 0, entry.id, "scatter")
-            if not (pose := scatterer.place(_wish(entry, things[entry.id]), random)):
+            pose = scatterer.place(_placement_request(entry, things[entry.id]), random)
+            if not pose:
                 with document.at(*place_of(document, entry)):
-                    raise _no_room(entry, number, len(scattered))
-            entries[entry.id] = _put(entry, pose)
+                    raise _no_room_error(entry, number, len(scattered))
+            entries[entry.id] = _with_pose(entry, pose)
         add([entries[entry.id] for entry in scattered])
     return tuple(entries.values())
 
 
-def _wish(entry: ObjectEntry, thing: ObjectSpec) -> PlacementRequest:
+def _placement_request(entry: ObjectEntry, thing: ObjectSpec) -> PlacementRequest:
+    """Describe an object to the scatterer. Its pose may fix its rotation and its height."""
     assert entry.region
     pose = entry.pose or Pose()
-    is_turned = structs.replace(pose, xyz_m=Pose().xyz_m) != Pose()
-    turn = pose.transform().quat_wxyz if is_turned else None
+    is_rotated = structs.replace(pose, xyz_m=Pose().xyz_m) != Pose()
+    quat_wxyz = pose.transform().quat_wxyz if is_rotated else None
     return PlacementRequest(
-        thing, entry.region, entry.keep_out, entry.clearance_m, turn, pose.xyz_m[2] or None
+        thing, entry.region, entry.keep_out, entry.clearance_m, quat_wxyz, pose.xyz_m[2] or None
     )
 
 
-def _put(entry: ObjectEntry, pose: Transform) -> ObjectEntry:
+def _with_pose(entry: ObjectEntry, pose: Transform) -> ObjectEntry:
+    """Give an entry with the pose that was found for it, in place of its region."""
     found = Pose(xyz_m=pose.xyz_m, quat_wxyz=pose.quat_wxyz)
     return structs.replace(entry, pose=found, region=None, keep_out=(), clearance_m=0.0)
 
 
-def _no_room(entry: ObjectEntry, placed: int, wanted: int) -> BadInputError:
+def _no_room_error(entry: ObjectEntry, placed: int, wanted: int) -> BadInputError:
     return BadInputError(
         f'there is no room for "{entry.id}" that is {entry.clearance_m:g} m clear of walls, robots '
         f"and other objects; {placed} of {wanted} were placed. Widen the region, or lower count or "

@@ -1,4 +1,4 @@
-"""Puts a plan together from a manifest and its model, and tries it out once."""
+"""Builds a plan from a manifest and its model, and validates it in a trial session."""
 
 import contextlib
 import dataclasses
@@ -43,6 +43,7 @@ from ..plugins import EXPECTATIONS
 from . import platform_info
 from .event_factory import EventFactory
 from .event_script import script_of, scripted_events
+from .object_factory import ObjectFactory
 from .place_objects import add_objects
 from .recorded import RecordedBuild
 
@@ -55,6 +56,7 @@ def compose(
     source: ModelSource,
     kind: type[Composition] = Composition,
 ) -> Composition:
+    """Join the world and the robots into one model, with each robot at its start pose."""
     placements = {
         r.id: Placement(start_pose(r, manifest.seed), r.base, r.initial_joints, r.friction)
         for r in manifest.robots
@@ -66,7 +68,7 @@ def compose(
 
 @contextlib.contextmanager
 def at_the_model(document: Document, manifest: Manifest) -> Iterator[None]:
-    """Give a complaint its place: a key of the robot that it names, or else the model."""
+    """Locate an error from the block at the robot that it names, or else at the key `model`."""
     with document.at("model"):
         try:
             yield
@@ -77,7 +79,9 @@ def at_the_model(document: Document, manifest: Manifest) -> Iterator[None]:
 
 
 def start_pose(robot: RobotEntry, seed: int) -> Transform:
-    pose, spread = robot.pose.transform(), [*robot.pose_spread.xyz_m, *robot.pose_spread.rpy_rad]
+    """Give a robot's pose, with the random offset that its `pose_spread` asks for."""
+    pose = robot.pose.transform()
+    spread = [*robot.pose_spread.xyz_m, *robot.pose_spread.rpy_rad]
     if not any(spread):
         return pose
     offset = stream(seed, 0, robot.id, "pose_spread").uniform(-1, 1, 6) * spread
@@ -85,15 +89,19 @@ def start_pose(robot: RobotEntry, seed: int) -> Transform:
     return Transform(rotations.vec3(pose.xyz_m + offset[:3]), turned)
 
 
-class _Built(NamedTuple):
+class _CompiledModel(NamedTuple):
+    """Holds a compiled model with its devices, its initial state and its warnings."""
+
     devices: list[PlannedDevice]
-    model: Any
+    model: mujoco.MjModel
     initial_state: bytes
     final: FinalModel | None
     warnings: list[str]
 
 
 class PlanBuilder:
+    """Compiles a manifest's model, devices, events and expectations into a plan."""
+
     def __init__(
         self,
         document: Document,
@@ -101,18 +109,25 @@ class PlanBuilder:
         recorded_build: RecordedBuild,
         folder: Path | None,
     ) -> None:
-        self._document, self._source, self._recorded_build = document, source, recorded_build
+        self._document = document
+        self._source = source
+        self._recorded_build = recorded_build
         self._randomizer = randomizer_of(document)
         self._manifest = parse_manifest(document, self._randomizer)
-        self._scenario = EventFactory(self._manifest, source, folder)
+        self._folder = folder
+        self._object_factory = ObjectFactory(source, self._manifest.physics)
 
     def plan(self, revision: str | None) -> SimulationPlan:
-        manifest, source = self._manifest, self._source
+        """Build and check the plan. `revision` is the git commit that its provenance records."""
+        manifest = self._manifest
+        source = self._source
         with Compiler(source.assets) as compiler, at_the_model(self._document, manifest):
             final = self._recorded_build.final
             built = self._restore(compiler, final) if final else self._build(compiler)
         expectations = [self._expectation(i, e, built.model) for i, e in enumerate(manifest.expect)]
-        self._scenario.final, self._scenario.model = built.final, built.model
+        event_factory = EventFactory(
+            manifest, source, self._folder, self._object_factory, built.model, built.final
+        )
         plan = SimulationPlan(
             provenance=RunProvenance(),
             seed=manifest.seed,
@@ -129,7 +144,7 @@ class PlanBuilder:
             model=built.model,
             initial_state=built.initial_state,
             rules=self._recorded_build.rules,
-            scenario=self._scenario,
+            scenario=event_factory,
             conditional_events=(),
             events=scripted_events(manifest.events),
             stack=manifest.stack,
@@ -139,12 +154,12 @@ class PlanBuilder:
             drawn=MappingProxyType(self._randomizer.drawn),
         )
         self._check_lockstep(plan)
-        trial = self._try_out(plan)
+        trial = self._trial_session(plan)
         if not self._recorded_build.is_recorded:
             self._check_goals(trial)
         script = [self._input(index, entry, trial) for index, entry in enumerate(manifest.inputs)]
         timed, conditional_events = script_of(
-            self._document, manifest.events, self._scenario.scripted, None if final else trial
+            self._document, manifest.events, event_factory.scripted, None if final else trial
         )
         resolved = self._resolved(built.devices, expectations)
         return dataclasses.replace(
@@ -156,17 +171,21 @@ class PlanBuilder:
         )
 
     def _robot(self, named: str | None) -> str | None:
+        """Give the id of the robot that an entry names, or else of the only robot, if any."""
         robots = self._source.robots
         if named is not None and named not in robots:
             raise BadInputError(unknown("robot", named, robots), "robot")
-        return named or (next(iter(robots)) if len(robots) == 1 else None)
+        only_robot = next(iter(robots)) if len(robots) == 1 else None
+        return named or only_robot
 
-    def _build(self, compiler: Compiler) -> _Built:
-        manifest, source = self._manifest, self._source
+    def _build(self, compiler: Compiler) -> _CompiledModel:
+        """Compose and compile the model, with its objects and what its devices declare."""
+        manifest = self._manifest
+        source = self._source
         composition = compose(compiler, manifest, source, self._recorded_build.composition)
         composition.absent = set(manifest.absent)
         objects = add_objects(
-            self._document, manifest, composition, compiler, self._scenario.thing_of
+            self._document, manifest, composition, compiler, self._object_factory.thing_of
         )
         self._manifest = structs.replace(manifest, objects=objects)
         shared = Declarations(
@@ -188,14 +207,21 @@ class PlanBuilder:
             for finding in findings_as_part(part)
             if finding.severity != "info"
         ]
-        return _Built(devices, model, state, final, warnings + composition.notes + shared.notes)
+        return _CompiledModel(
+            devices, model, state, final, warnings + composition.notes + shared.notes
+        )
 
-    def _restore(self, compiler: Compiler, final: FinalModel) -> _Built:
-        """Only a plugin whose declaration a trace cannot keep makes the devices declare again."""
+    def _restore(self, compiler: Compiler, final: FinalModel) -> _CompiledModel:
+        """Load the model that a trace holds, and what its devices declared.
+
+        The devices declare again only if the trace could not keep a plugin's declaration.
+        """
         stored = self._recorded_build.declared
         devices = [self._device(index, entry) for index, entry in enumerate(self._manifest.devices)]
         if any(
-            _declares(d.kind) and not (d.id in stored and d.kind.declared_type) for d in devices
+            _overrides_declare(device.kind)
+            and not (device.id in stored and device.kind.declared_type)
+            for device in devices
         ):
             devices = self._build(compiler).devices
         for index, device in enumerate(devices):
@@ -207,11 +233,13 @@ class PlanBuilder:
             if isinstance(device.config, PeriodicConfig):
                 with self._document.at("devices", index, "config"):
                     _check_rate(device.config.rate_hz, round(model.opt.timestep * NS_PER_S))
-        return _Built(devices, model, state, final, [])
+        return _CompiledModel(devices, model, state, final, [])
 
     def _device(self, index: int, entry: DeviceEntry) -> PlannedDevice:
+        """Load a device's class, and check its config."""
         with self._document.at("devices", index):
-            kind, robot = self._recorded_build.device_kind(entry.type), self._robot(entry.robot)
+            kind = self._recorded_build.device_kind(entry.type)
+            robot = self._robot(entry.robot)
         path = ("devices", index, "config")
         config = convert(self._document, path, entry.config, kind.config_type, self._randomizer)
         return PlannedDevice(entry.id, entry.type, kind, config, robot, entry.transport, None, None)
@@ -219,7 +247,9 @@ class PlanBuilder:
     def _declare(
         self, index: int, device: PlannedDevice, composition: Composition, shared: Declarations
     ) -> PlannedDevice:
-        config, source = device.config, self._source.robots.get(device.robot or "")
+        """Let a device add its elements to the model, and give it with what it declared."""
+        config = device.config
+        source = self._source.robots.get(device.robot or "")
         names = NameResolver(composition.model, device.robot)
         builder = ModelBuilder(composition.spec, names, device.id, source, shared)
         with self._document.at("devices", index, "config"):
@@ -232,16 +262,21 @@ class PlanBuilder:
                 return _with_declared(device, encode(declared))
         return dataclasses.replace(device, declared=declared)
 
-    def _expectation(self, index: int, entry: ExpectEntry, model: object) -> PlannedExpectation:
+    def _expectation(
+        self, index: int, entry: ExpectEntry, model: mujoco.MjModel
+    ) -> PlannedExpectation:
+        """Load an expectation's class, and check its config against the model."""
         with self._document.at("expect", index):
-            kind, robot = EXPECTATIONS.load(entry.type), self._robot(entry.robot)
+            kind = EXPECTATIONS.load(entry.type)
+            robot = self._robot(entry.robot)
         path = ("expect", index, "config")
         config = convert(self._document, path, entry.config, kind.config_type, self._randomizer)
         with self._document.at(*path):
             kind(config, NameResolver(model, robot))
         return PlannedExpectation(f"expect[{index}] ({entry.type})", kind, config, robot)
 
-    def _try_out(self, plan: SimulationPlan) -> Session:
+    def _trial_session(self, plan: SimulationPlan) -> Session:
+        """Make a session that only validates the plan, and locate its errors in the manifest."""
         try:
             return Session(plan, validate_only=True)
         except InputRefusedError as error:  # The model cannot do without what is absent.
@@ -252,7 +287,7 @@ class PlanBuilder:
                 raise
 
     def _check_goals(self, trial: Session) -> None:
-        """A goal that holds at the start would be met before the robot has done anything."""
+        """Refuse a goal that holds at the start, before the robot has done anything."""
         for index, planned in enumerate(trial.plan.expectations):
             if not planned.has_deadline:
                 continue
@@ -266,6 +301,7 @@ class PlanBuilder:
                 )
 
     def _input(self, index: int, entry: InputEntry, trial: Session) -> AdmittedInput:
+        """Encode a scripted input with the first contract of its device that accepts it."""
         with self._document.at("inputs", index):
             contracts = trial.plan.device(entry.device, "device").kind.inputs
             if not contracts:
@@ -273,16 +309,16 @@ class PlanBuilder:
         path = ("inputs", index, "value")
         for contract in contracts:
             try:
-                data = contract.encode(
-                    convert(
-                        self._document, path, entry.value, contract.payload_type, self._randomizer
-                    )
+                value = convert(
+                    self._document, path, entry.value, contract.payload_type, self._randomizer
                 )
+                data = contract.encode(value)
                 break
             except LocatedError:
                 if contract is contracts[-1]:
                     raise
-        payload, due_ns = contract.decode(data), to_ns(entry.at_s)
+        payload = contract.decode(data)
+        due_ns = to_ns(entry.at_s)
         item = AdmittedInput(entry.device, contract.schema, payload, due_ns, data, scripted=True)
         try:
             trial.validator.receivers[item.device].check(payload, True)
@@ -301,7 +337,7 @@ class PlanBuilder:
     def _resolved(
         self, devices: list[PlannedDevice], expectations: list[PlannedExpectation]
     ) -> Manifest:
-        """The manifest with every default written out, so that a later default cannot change it."""
+        """Give the manifest with all defaults written out, so that new ones cannot change it."""
         manifest = self._manifest
 
         def filled(entries: tuple[T, ...], planned: list[Any]) -> tuple[T, ...]:
@@ -321,12 +357,12 @@ class PlanBuilder:
         )
 
 
-def _declares(kind: type[Device]) -> bool:
+def _overrides_declare(kind: type[Device]) -> bool:
     return inspect.getattr_static(kind, "declare") is not inspect.getattr_static(Device, "declare")
 
 
 def _with_declared(device: PlannedDevice, data: bytes) -> PlannedDevice:
-    """The device gets what the bytes say, so a replay of those bytes gives it the same."""
+    """Give a device the declaration that `data` encodes, so that a replay gives it the same."""
     try:
         declared = msgspec.msgpack.decode(data, type=device.kind.declared_type)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -344,6 +380,7 @@ def _check_rate(rate_hz: float, timestep_ns: int) -> None:
 
 
 def _note_rate(rate_hz: float, timestep_ns: int, builder: ModelBuilder) -> None:
+    """Check a rate, and warn if its period is not a whole number of steps."""
     _check_rate(rate_hz, timestep_ns)
     if period_ns(rate_hz) % timestep_ns:
         builder.note(
@@ -353,6 +390,7 @@ def _note_rate(rate_hz: float, timestep_ns: int, builder: ModelBuilder) -> None:
 
 
 def _provenance(resolved: Manifest, source: ModelSource, revision: str | None) -> RunProvenance:
+    """Describe what a run depends on: its model, its manifest, its seed and this machine."""
     # Asset names are hashes of their content. The URDF is left out: it holds this machine's paths.
     robots = {name: structs.replace(r, urdf=None, findings=()) for name, r in source.robots.items()}
     objects = [entry.mjcf for entry in source.objects.values()]

@@ -1,4 +1,4 @@
-"""What a run's bits can depend on, beside its plan: this machine's libraries and its CPU."""
+"""Describes this machine's libraries and CPU, on which a run's exact results can depend."""
 
 import contextlib
 import ctypes
@@ -7,7 +7,7 @@ import os
 import platform
 from pathlib import Path
 
-# Where glibc's <sys/platform/x86.h> has each: the leaf, the register and the bit.
+# Each feature has its leaf, register and bit, as in glibc's <sys/platform/x86.h>.
 _X86_FEATURES = {"avx2": (1, 1, 5), "avx512f": (1, 1, 16), "fma": (0, 2, 12)}
 _ACTIVE = 4  # A leaf has four registers as the CPU gives them, and then four as glibc uses them.
 
@@ -25,7 +25,10 @@ def libc_version() -> str | None:
 
 @functools.cache
 def cpu_features() -> str | None:
-    """Those by which the C library and NumPy choose their code. glibc may be told to hide some."""
+    """Give the CPU features by which the C library and NumPy choose their code.
+
+    This asks glibc first, since glibc may be told to hide some.
+    """
     if platform.machine() != "x86_64":
         return None
     with contextlib.suppress(AttributeError):

@@ -38,7 +38,9 @@ def _resolver_of(document: Document, manifest: Manifest, folder: Path) -> Resolv
 def read_model(
     document: Document, manifest: Manifest, folder: Path, resolver: Resolver | None = None
 ) -> ModelSource:
-    resolver, assets = resolver or _resolver_of(document, manifest, folder), Assets()
+    """Read the world, the robots, the objects and the devices' files, relative to `folder`."""
+    resolver = resolver or _resolver_of(document, manifest, folder)
+    assets = Assets()
     with document.at("model", "map" if manifest.model.map else "path"):
         world = _read_world(manifest, folder, resolver, assets)
         if manifest.physics.concave_meshes:
@@ -49,7 +51,8 @@ def read_model(
         world = world._replace(mjcf=_with_robot_options(world.mjcf, robots))
     objects: dict[str, RobotSource] = {}
     for entry in object_files(manifest):
-        if (name := str(entry.path)) not in objects:
+        name = str(entry.path)
+        if name not in objects:
             with document.at(*place_of(document, entry), "path"):
                 part = load_object(resolver.path(name, folder), resolver, assets)
                 objects[name] = hollowed(part, manifest, assets)
@@ -70,6 +73,7 @@ def read_model(
 
 
 def hollowed(source: RobotSource, manifest: Manifest, assets: Assets) -> RobotSource:
+    """Give a model whose concave meshes keep their hollows, if the manifest asks for that."""
     if not manifest.physics.concave_meshes:
         return source
     mjcf, findings = with_hollows(source.mjcf, assets)
@@ -77,13 +81,13 @@ def hollowed(source: RobotSource, manifest: Manifest, assets: Assets) -> RobotSo
 
 
 def object_files(manifest: Manifest) -> list[ShapeKeys]:
-    """The objects and spawns that name a file."""
+    """Give the objects and spawns that name a file."""
     spawns = [event.spawn for event in manifest.events if event.spawn]
     return [entry for entry in (*manifest.objects, *spawns) if entry.path]
 
 
 def device_files(manifest: Manifest) -> dict[tuple[int, str], str]:
-    """By a device's index and its key."""
+    """Give the file names in the devices' configs, by the device's index and the config's key."""
     known = DEVICES.names()
     return {
         (index, key): name
@@ -95,16 +99,17 @@ def device_files(manifest: Manifest) -> dict[tuple[int, str], str]:
 
 
 def _read_world(manifest: Manifest, folder: Path, resolver: Resolver, assets: Assets) -> World:
+    """Read the world file or the Nav2 map. With neither, give a plain floor."""
     entry = manifest.model
     if entry.path:
         path = resolver.path(entry.path, folder)
-        taken = [
+        robot_models = [
             robot.model
             for robot in manifest.robots
-            if robot.model and _is_at(path, robot.path, folder, resolver)
+            if robot.model and _resolves_to(path, robot.path, folder, resolver)
         ]
         arguments = _as_texts(entry.xacro_args)
-        return load_world(path, resolver, assets, arguments, (*entry.without, *taken))
+        return load_world(path, resolver, assets, arguments, (*entry.without, *robot_models))
     if not entry.map:
         return World(FLOOR_MJCF, ())
     from ...model.maps.settings import MapFile, typed
@@ -116,11 +121,12 @@ def _read_world(manifest: Manifest, folder: Path, resolver: Resolver, assets: As
     with document.at("image"):
         image = resolver.path(settings.image, path.parent)
         world = world_mjcf(settings, image, entry.wall_height_m)
-    doubts = (Finding("warning", f"{path.name}: {text}") for text in settings.doubts())
-    return World(world, tuple(doubts))
+    warnings = (Finding("warning", f"{path.name}: {text}") for text in settings.doubts())
+    return World(world, tuple(warnings))
 
 
-def _is_at(path: Path, name: str, folder: Path, resolver: Resolver) -> bool:
+def _resolves_to(path: Path, name: str, folder: Path, resolver: Resolver) -> bool:
+    """Tell whether `name` refers to the file at `path`."""
     try:
         return resolver.path(name, folder).resolve() == path.resolve()
     except BadInputError:  # That is reported with the robot.
@@ -128,6 +134,7 @@ def _is_at(path: Path, name: str, folder: Path, resolver: Resolver) -> bool:
 
 
 def _as_texts(arguments: XacroArguments) -> dict[str, str]:
+    """Give xacro arguments as text, with booleans in lower case."""
     return {
         name: str(value).lower() if isinstance(value, bool) else str(value)
         for name, value in arguments.items()
@@ -137,12 +144,15 @@ def _as_texts(arguments: XacroArguments) -> dict[str, str]:
 def _read_robots(
     document: Document, manifest: Manifest, folder: Path, resolver: Resolver, assets: Assets
 ) -> dict[str, RobotSource]:
-    robots, cache = {}, {}
+    """Read each robot's file. Robots that have the same file and settings share one load."""
+    robots = {}
+    cache = {}
     for index, entry in enumerate(manifest.robots):
         arguments = _as_texts(entry.xacro_args)
         with document.at("robots", index, "path"):
             path = resolver.path(entry.path, folder)
-            if (key := (path, entry.model, entry.base, *arguments.items())) not in cache:
+            key = (path, entry.model, entry.base, *arguments.items())
+            if key not in cache:
                 cache[key] = load_robot(path, resolver, assets, arguments, model=entry.model)
                 if _is_scenery(cache[key], entry.base):
                     cache[key] = hollowed(cache[key], manifest, assets)
@@ -151,13 +161,16 @@ def _read_robots(
 
 
 def _is_scenery(robot: RobotSource, base: str | None) -> bool:
-    """A building may be listed as a robot, though nothing of it moves."""
+    """Tell whether a robot has no moving part, like a building that is listed as a robot."""
     floats = base == "floating" or (base is None and "<freejoint" in robot.mjcf)
     return not floats and "<joint" not in robot.mjcf
 
 
 def _with_robot_options(world: str, robots: dict[str, RobotSource]) -> str:
-    """A world that we make has no options of its own, so it takes those a robot was tuned with."""
+    """Copy the `<option>` elements of the first robot that has any into the world.
+
+    A world that we make has no options of its own, so it takes those that a robot was tuned with.
+    """
     for robot in robots.values():
         if options := ET.fromstring(robot.mjcf).findall("option"):
             root = ET.fromstring(world)

@@ -1,4 +1,4 @@
-"""What an earlier load of the same manifest decided, so that a replay decides nothing anew."""
+"""Carries what an earlier load of a manifest decided, so that a replay decides nothing anew."""
 
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
@@ -12,11 +12,11 @@ from ..plugins import DEVICES
 
 
 class RecordedBuild(NamedTuple):
-    """The defaults are those of a new run, which has none."""
+    """Holds the choices that a trace recorded about its build. The defaults are for a new run."""
 
     rules: StepImplementation = StepImplementation()
     composition: type[Composition] = Composition
     device_kind: Callable[[str], type[Device]] = DEVICES.load
     final: FinalModel | None = None
-    declared: Mapping[str, bytes] = MappingProxyType({})  # By device id.
+    declared: Mapping[str, bytes] = MappingProxyType({})  # The key is a device's id.
     is_recorded: bool = False  # A trace opens even where its manifest would be refused today.

@@ -1,4 +1,4 @@
-"""A manifest's document as its typed keys, with all that is left to chance drawn."""
+"""Parses a manifest's document into typed keys, with all of its random values drawn."""
 
 from typing import Any
 
@@ -12,19 +12,20 @@ from .validate import convert
 
 
 def randomizer_of(document: Document) -> Randomizer:
+    """Make the randomizer for a document, from its `seed`."""
     kind: Any = Seed
     return Randomizer(document, convert(document, ("seed",), document.data.get("seed", 0), kind))
 
 
 def parse_manifest(document: Document, randomizer: Randomizer | None = None) -> Manifest:
+    """Check a document's keys and names, draw its random values, and expand its objects."""
     if not isinstance(document.data, dict):
-        return convert(document, (), document.data, Manifest)  # It says what is wrong.
+        return convert(document, (), document.data, Manifest)  # This raises the error.
     randomizer = randomizer or randomizer_of(document)
     manifest = convert(document, (), document.data | {"objects": []}, Manifest, randomizer)
     check_unique_ids(document, "robots", manifest.robots)
     check_unique_ids(document, "devices", manifest.devices)
-    manifest = with_awaited(
-        document, structs.replace(manifest, objects=read_objects(document, randomizer))
-    )
+    manifest = structs.replace(manifest, objects=read_objects(document, randomizer))
+    manifest = with_awaited(document, manifest)
     check_names(document, manifest)
     return manifest

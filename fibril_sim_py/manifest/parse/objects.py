@@ -14,9 +14,10 @@ from .validate import convert
 
 
 def read_objects(document: Document, randomizer: Randomizer) -> tuple[ObjectEntry, ...]:
-    """An entry with a `count` gives so many, each with draws of its own."""
+    """Give an entry for each object. One with a `count` gives that many, each drawn anew."""
     entries = convert(document, ("objects",), document.data.get("objects"), tuple[Any, ...])
-    named, objects = _texts_in(document), list[ObjectEntry]()
+    named = _texts_in(document)
+    objects: list[ObjectEntry] = []
     for index, data in enumerate(entries):
         path: KeyPath = ("objects", index)
         if not isinstance(data, dict) or data.get("count") is None:
@@ -30,8 +31,8 @@ def read_objects(document: Document, randomizer: Randomizer) -> tuple[ObjectEntr
             )
             if not (entry.region or entry.pose):
                 raise document.error(path, "several objects need a region to be scattered over")
-            is_plain = not (entry.path or entry.mass_kg or name in named)
-            group = entry.group or (entry.id if is_plain else None)
+            can_be_grouped = not (entry.path or entry.mass_kg or name in named)
+            group = entry.group or (entry.id if can_be_grouped else None)
             objects.append(structs.replace(entry, id=name, group=group))
         if len(objects) > MAX_OBJECTS:
             break
@@ -41,24 +42,31 @@ def read_objects(document: Document, randomizer: Randomizer) -> tuple[ObjectEntr
 
 
 def with_awaited(document: Document, manifest: Manifest) -> Manifest:
-    """What an event spawns starts out as absent, if a device or an expectation names it."""
-    named, objects, events = _texts_in(document), list(manifest.objects), list(manifest.events)
+    """Add an absent object for each spawn that a device or an expectation names.
+
+    The model then has that name from the start, and the spawn only brings the object back.
+    """
+    named = _texts_in(document)
+    objects = list(manifest.objects)
+    events = list(manifest.events)
     taken = {e.id for e in manifest.objects} | {robot.id for robot in manifest.robots}
     shapes: dict[str, dict[str, Any]] = {}
     for index, event in enumerate(events):
-        if (spawn := event.spawn) and spawn.has_shape and spawn.id in named - taken:
+        spawn = event.spawn
+        if spawn and spawn.has_shape and spawn.id in named - taken:
             keys = {
                 key: getattr(spawn, key) for key in ShapeKeys.__struct_fields__ if key != "pose"
             }
             if spawn.id not in shapes:
                 objects.append(ObjectEntry(**keys, pose=spawn.pose, absent=True))
             if shapes.setdefault(spawn.id, keys) == keys:
-                bare = dict.fromkeys(keys.keys() - {"id"}) | {"fixed": False}
-                events[index] = structs.replace(event, spawn=structs.replace(spawn, **bare))
+                no_shape = dict.fromkeys(keys.keys() - {"id"}) | {"fixed": False}
+                events[index] = structs.replace(event, spawn=structs.replace(spawn, **no_shape))
     return structs.replace(manifest, objects=tuple(objects), events=tuple(events))
 
 
 def check_names(document: Document, manifest: Manifest) -> None:
+    """Refuse an object whose id is also that of a robot, a group or another object."""
     owners = {robot.id: "a robot" for robot in manifest.robots}
     owners |= {entry.group: "a group" for entry in manifest.objects if entry.group}
     for entry in manifest.objects:
@@ -70,7 +78,7 @@ def check_names(document: Document, manifest: Manifest) -> None:
 
 
 def place_of(document: Document, entry: ShapeKeys) -> KeyPath:
-    """Of the entry that an object comes from."""
+    """Give the key path of the object or spawn in the document that an entry comes from."""
     for name in (entry.id, re.sub(r"_\d+$", "", entry.id)):
         for index, data in reversed(list(enumerate(document.data.get("objects") or ()))):
             if data["id"] == name:
@@ -82,26 +90,24 @@ def place_of(document: Document, entry: ShapeKeys) -> KeyPath:
 
 
 def _texts_in(document: Document) -> set[str]:
-    """Each text in the configs of devices and expectations, of which some are names."""
+    """Collect the strings in the configs of devices and expectations, each up to its first slash.
+
+    Some of them are the names of entities.
+    """
 
     def texts(data: Any) -> Iterator[str]:
         if isinstance(data, str):
             yield data.partition("/")[0]
-        for item in (
-            data.values()
-            if isinstance(data, dict)
-            else data
-            if isinstance(data, list | tuple)
-            else ()
-        ):
-            yield from texts(item)
+        elif isinstance(data, dict):
+            for item in data.values():
+                yield from texts(item)
+        elif isinstance(data, list | tuple):
+            for item in data:
+                yield from texts(item)
 
-    entries = [document.data.get(key) for key in ("devices", "expect")]
-    configs = [
-        e.get("config")
-        for one in entries
-        if isinstance(one, list)
-        for e in one
-        if isinstance(e, dict)
-    ]
+    configs = []
+    for key in ("devices", "expect"):
+        entries = document.data.get(key)
+        if isinstance(entries, list):
+            configs += [entry.get("config") for entry in entries if isinstance(entry, dict)]
     return set(texts(configs))

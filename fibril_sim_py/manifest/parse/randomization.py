@@ -1,4 +1,4 @@
-"""Numbers that a manifest leaves to chance: `{uniform: [a, b]}` and `{choice: [...]}`."""
+"""Draws a manifest's random values: `{uniform: [a, b]}` and `{choice: [...]}`."""
 
 import copy
 import math
@@ -17,28 +17,38 @@ def is_a_draw(data: Any) -> bool:
 
 
 class Randomizer:
-    """Each value has a stream of its own, named after what it belongs to and not after a place in
-    a list. So to add or remove one entry changes no other."""
+    """Draws the random values of a document from its seed, and remembers them.
+
+    Each value has a random stream of its own, named after the entry that it belongs to and not
+    after an index in a list. So adding or removing one entry changes no other.
+    """
 
     def __init__(self, document: Document, seed: int, salt: str = "") -> None:
-        self.drawn: dict[str, Any] = {}  # By dotted key.
-        self._document, self._seed, self._salt = document, seed, salt
-        self._at: dict[KeyPath, Any] = {}
+        self.drawn: dict[str, Any] = {}  # The keys are dotted paths.
+        self._document = document
+        self._seed = seed
+        self._salt = salt
+        self._drawn_by_path: dict[KeyPath, Any] = {}
         self._names: dict[KeyPath, list[str]] = {}
         self._aliases: dict[KeyPath, str] = {}
 
     def calling(self, path: KeyPath, name: str) -> "Randomizer":
-        """The same dice, for an entry that stands for several and so goes by another name."""
+        """Give a randomizer that shares this one's results, and calls the entry at `path` `name`.
+
+        An entry that stands for several objects gets different draws for each in this way.
+        """
         other = copy.copy(self)
         other._aliases = {path: name}
         return other
 
     def draw(self, path: KeyPath, data: dict[str, Any], is_whole: bool) -> Any:
-        ((kind, values),), key = data.items(), self._key(path)
+        """Draw and record the value at `path`. `is_whole` tells whether it must be an integer."""
+        ((kind, values),) = data.items()
+        key = self._key(path)
         if path[0] in _NOT_DRAWN:
             raise self._document.error(path, f"nothing under {path[0]} can be drawn; use a --grid")
         random = stream(self._seed, 0, f"/draw{self._salt}", key)
-        if not (isinstance(values, list | tuple) and values and _has_no_text(values)):
+        if not (isinstance(values, list | tuple) and values and _has_only_numbers(values)):
             raise self._document.error(path, f"{kind} takes a list of finite numbers")
         if kind == "choice":
             value = values[int(random.integers(len(values)))]
@@ -54,13 +64,13 @@ class Randomizer:
             value = int(random.integers(int(values[0]), int(values[1]), endpoint=True))
         else:
             raise self._document.error(path, "this is a whole number, so its bounds must be too")
-        self.drawn[key] = self._at[path] = value
+        self.drawn[key] = self._drawn_by_path[path] = value
         return value
 
     def settled(self, path: KeyPath, data: Any) -> Any:
-        """The data at a path, with what has been drawn in the place of each draw."""
-        if path in self._at:
-            return self._at[path]
+        """Give the data at a path, with each draw replaced by the value that was drawn."""
+        if path in self._drawn_by_path:
+            return self._drawn_by_path[path]
         if isinstance(data, dict):
             return {key: self.settled((*path, key), value) for key, value in data.items()}
         if isinstance(data, list):
@@ -68,7 +78,7 @@ class Randomizer:
         return data
 
     def recalled(self, path: KeyPath, data: Any, drawn: Mapping[str, Any]) -> Any:
-        """As `settled`, with what other dice have drawn from the same document."""
+        """Do as `settled` does, with what another randomizer has drawn from the same document."""
         if is_a_draw(data) and (key := self._key(path)) in drawn:
             return drawn[key]
         if isinstance(data, dict):
@@ -78,6 +88,7 @@ class Randomizer:
         return data
 
     def _key(self, path: KeyPath) -> str:
+        """Give the dotted key of a path, with its entry's name in place of the entry's index."""
         words = [str(step) for step in path]
         entries = self._document.data.get(path[0])
         if isinstance(entries, list) and len(path) > 1 and isinstance(path[1], int):
@@ -87,22 +98,27 @@ class Randomizer:
         return ".".join(words)
 
 
-def _has_no_text(value: Any) -> bool:
+def _has_only_numbers(value: Any) -> bool:
     if isinstance(value, dict):
-        return all(map(_has_no_text, value.values()))
+        return all(map(_has_only_numbers, value.values()))
     if isinstance(value, list | tuple):
-        return all(map(_has_no_text, value))
+        return all(map(_has_only_numbers, value))
     return isinstance(value, int | float) and math.isfinite(value) and abs(value) < 1e18
 
 
 def _names(entries: list[Any]) -> list[str]:
-    """An entry's id; or else what it is about, and a number from the second such entry on."""
-    names, counts = [], dict[str, int]()
+    """Name each entry of a list by its id, or else by what it is about.
+
+    A name that is repeated gets a number, from the second such entry on.
+    """
+    names = []
+    counts: dict[str, int] = {}
     for entry in entries:
         keys = entry if isinstance(entry, dict) else {}
         name = str(keys.get("id") or keys.get("device") or keys.get("type"))
         for verb in VERBS.values():
-            if isinstance(about := keys.get(verb), dict):
+            about = keys.get(verb)
+            if isinstance(about, dict):
                 name = f"{verb}:{about.get('entity') or about.get('device') or about.get('id')}"
         counts[name] = counts.get(name, 0) + 1
         names.append(name if counts[name] == 1 else f"{name}#{counts[name]}")

@@ -1,4 +1,4 @@
-"""The keys of a manifest's `objects` and `events`."""
+"""Defines the keys of a manifest's `objects` and `events`."""
 
 from typing import Annotated, Any
 
@@ -12,13 +12,16 @@ from ...model.solver_options import Friction
 MAX_OBJECTS = 5000
 Count = Annotated[int, Meta(ge=0, le=MAX_OBJECTS)]
 _Length = Annotated[float, Meta(ge=1e-4, le=1e5)]
-_Share = Annotated[float, Meta(ge=0, le=1)]
+_Fraction = Annotated[float, Meta(ge=0, le=1)]
 _Time = Annotated[float, Meta(ge=0, le=1e9)]
 _SHAPES = ("box_m", "cylinder_m", "sphere_m", "path")
 
 
 class ShapeKeys(Config, frozen=True, kw_only=True):
-    """A box has its full sizes, a cylinder its radius and height, and a sphere its radius."""
+    """Describes an object's shape, mass, surface and pose.
+
+    A box has its full sizes, a cylinder its radius and height, and a sphere its radius.
+    """
 
     id: Id
     box_m: tuple[_Length, _Length, _Length] | None = None
@@ -28,7 +31,7 @@ class ShapeKeys(Config, frozen=True, kw_only=True):
     mass_kg: Annotated[float, Meta(ge=1e-6, le=1e9)] | None = None
     fixed: bool = False
     friction: Friction | None = None
-    rgba: tuple[_Share, _Share, _Share, _Share] | None = None
+    rgba: tuple[_Fraction, _Fraction, _Fraction, _Fraction] | None = None
     pose: Pose | None = None
 
     def __post_init__(self) -> None:
@@ -43,6 +46,8 @@ class ShapeKeys(Config, frozen=True, kw_only=True):
 
 
 class ObjectEntry(ShapeKeys, frozen=True, kw_only=True):
+    """Places an object in the world, or scatters `count` of them over a `region`."""
+
     count: Count | None = None
     region: Region | None = None
     keep_out: tuple[Region, ...] = ()
@@ -61,13 +66,15 @@ class ObjectEntry(ShapeKeys, frozen=True, kw_only=True):
 
 
 class SpawnEntry(ShapeKeys, frozen=True, kw_only=True):
-    """With no shape, it brings back an entity that is absent."""
+    """Adds an object during a run. With no shape, it brings back an entity that is absent."""
 
     velocity_mps: Vec3 = ZERO
     angular_velocity_radps: Vec3 = ZERO
 
 
 class EventKeys(Config, frozen=True, kw_only=True):
+    """Says what an event does. Exactly one of its keys must be given."""
+
     set_pose: SetPose | None = None
     push: Push | None = None
     spawn: SpawnEntry | None = None
@@ -80,15 +87,20 @@ class EventKeys(Config, frozen=True, kw_only=True):
 
     @property
     def verb(self) -> str:
+        """Give the name of the one key that is set."""
         return next(verb for verb in VERBS.values() if getattr(self, verb) is not None)
 
     @property
     def keys(self) -> Any:
+        """Give the value of the one key that is set."""
         return getattr(self, self.verb)
 
 
 class EventEntry(EventKeys, frozen=True, kw_only=True):
-    """With `when`, it waits for that from `at_s` on, and then for `after_s`."""
+    """Schedules an event at the time `at_s`, or for when a condition holds.
+
+    With `when`, it waits for that condition from `at_s` on, and then for `after_s` more.
+    """
 
     at_s: _Time | None = None
     when: RegionTrigger | None = None

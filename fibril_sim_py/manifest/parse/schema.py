@@ -1,5 +1,6 @@
-"""The keys of a manifest."""
+"""Defines the keys of a manifest, and tells a manifest from other YAML files."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -13,7 +14,9 @@ from ...files.yaml_document import Document
 from ...model.solver_options import Friction, PhysicsConfig
 from .scenario_schema import MAX_OBJECTS, EventEntry, ObjectEntry
 
-MAX_ROBOTS, MAX_DEVICES, MAX_EVENTS = 500, 2000, 100_000
+MAX_ROBOTS = 500
+MAX_DEVICES = 2000
+MAX_EVENTS = 100_000
 LONGEST_LISTS = {
     "robots": MAX_ROBOTS,
     "devices": MAX_DEVICES,
@@ -25,6 +28,8 @@ _Spread = tuple[NonNegative, NonNegative, NonNegative]
 
 
 class ModelEntry(Config, frozen=True, kw_only=True):
+    """Chooses the world: a model file, a Nav2 map or, with neither, a plain floor."""
+
     path: Name | None = None
     map: Name | None = None
     wall_height_m: Positive = 2.0
@@ -39,13 +44,19 @@ class ModelEntry(Config, frozen=True, kw_only=True):
 
 
 class PoseSpread(Config, frozen=True, kw_only=True):
-    """Half widths of uniform offsets: along the world's axes, and about the robot's own."""
+    """Offsets a robot's start pose at random.
+
+    The values are half widths of uniform offsets: along the world's axes, and about the robot's
+    own.
+    """
 
     xyz_m: _Spread = (0.0, 0.0, 0.0)
     rpy_rad: _Spread = (0.0, 0.0, 0.0)
 
 
 class RobotEntry(Config, frozen=True, kw_only=True):
+    """Adds a robot to the world from a model file."""
+
     id: Id
     path: Name
     model: Name | None = None
@@ -62,6 +73,8 @@ class RobotEntry(Config, frozen=True, kw_only=True):
 
 
 class DeviceEntry(Config, frozen=True, kw_only=True):
+    """Adds a device, such as a sensor or a drive. Its `type` decides the keys of `config`."""
+
     id: Id
     type: Name
     config: dict[str, Any] = {}
@@ -70,12 +83,16 @@ class DeviceEntry(Config, frozen=True, kw_only=True):
 
 
 class InputEntry(Config, frozen=True, kw_only=True):
+    """Sends a command to a device at `at_s` seconds into each episode."""
+
     at_s: Annotated[float, Meta(ge=0, le=1e9)]
     device: Id
     value: dict[str, Any]
 
 
 class ExpectEntry(Config, frozen=True, kw_only=True):
+    """States a condition that a run must meet. Its `type` decides the keys of `config`."""
+
     type: Name
     config: dict[str, Any] = {}
     robot: Id | None = None
@@ -85,6 +102,8 @@ Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
 class Manifest(Config, frozen=True, kw_only=True):
+    """Describes a simulation: its world, robots, devices, scenario and expectations."""
+
     version: Literal[1]
     seed: Seed = 0
     model: ModelEntry = ModelEntry()
@@ -102,12 +121,14 @@ class Manifest(Config, frozen=True, kw_only=True):
 
     @property
     def absent(self) -> tuple[str, ...]:
-        """The entities that an episode starts without."""
+        """Give the ids of the entities that an episode starts without."""
         return (*(r.id for r in self.robots if r.absent), *(o.id for o in self.objects if o.absent))
 
 
-MANIFEST, ROS_CONFIG = "a manifest", "a ROS configuration"
-_SIGNS = {
+MANIFEST = "a manifest"
+ROS_CONFIG = "a ROS configuration"
+# These top-level keys tell each kind of YAML file from the others.
+_TYPICAL_KEYS = {
     MANIFEST: ("devices", "model", "robots", "runtime", "objects", "events"),
     ROS_CONFIG: ("bridges", "dispatch_period_s", "clock_rate_hz", "publish_tf", "default_bridges"),
     "a Nav2 map (name it in a manifest, under model.map)": ("image", "resolution"),
@@ -116,22 +137,25 @@ _SIGNS = {
 
 
 def check_kind(document: Document, wanted: str) -> None:
-    """Say what a file looks like when it is some other YAML file."""
+    """Refuse a YAML file that is not of the `wanted` kind, and say what it looks like."""
     data = document.data
     if not isinstance(data, dict):
         found = "empty" if data is None else "not a mapping of keys"
         raise BadInputError(f'{document.name} is {found}; {wanted} starts with "version: 1"')
-    kinds = [kind for kind, keys in _SIGNS.items() if any(key in data for key in keys)]
+    kinds = [kind for kind, keys in _TYPICAL_KEYS.items() if any(key in data for key in keys)]
     if any(path[-1:] == ("ros__parameters",) for path in document.lines):
         kinds = ["a ROS parameter file (pass it with --params-file)"]
     if kinds and wanted not in kinds:
         swapped = "; are the two files swapped?" if kinds[0] in (MANIFEST, ROS_CONFIG) else ""
         raise BadInputError(f"{document.name} looks like {kinds[0]}, not {wanted}{swapped}")
-    if type(version := data.get("version")) is int and version > 1:
+    version = data.get("version")
+    if type(version) is int and version > 1:
         raise document.error(("version",), f"version {version} needs a newer fibril_sim_py")
 
 
-def check_unique_ids(document: Document, key: str, entries: Any) -> None:
+def check_unique_ids(
+    document: Document, key: str, entries: Iterable[RobotEntry | DeviceEntry]
+) -> None:
     first: dict[str, int] = {}
     for index, entry in enumerate(entries):
         if first.setdefault(entry.id, index) != index:

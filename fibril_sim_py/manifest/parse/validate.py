@@ -1,4 +1,4 @@
-"""Plain data to typed config, with errors that give the place, the cause and the fix."""
+"""Converts plain data to typed config, with errors that give the place, the cause and the fix."""
 
 import itertools
 import math
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 _MAY_BE_INFINITE = ("realtime_factor",)
 _STRUCTS = (inspect.StructType, inspect.DataclassType)
-_WORDS = {
+_PLAIN_TYPE_NAMES = {
     "`float`": "a number",
     "`int`": "a whole number",
     "`str`": "text",
@@ -36,7 +36,10 @@ def convert(
     kind: type[T],
     randomizer: Randomizer | None = None,
 ) -> T:
-    """With `randomizer`, a draw may stand wherever numbers are wanted."""
+    """Convert the data at `path` of a document to `kind`, or raise a `LocatedError`.
+
+    With `randomizer`, a draw may stand wherever numbers are wanted.
+    """
     if kind not in _type_infos:
         _type_infos[kind] = inspect.type_info(kind)
     prepared = _prepare(document, path, data, _type_infos[kind], randomizer)
@@ -48,9 +51,13 @@ def convert(
         steps = re.findall(r"\.(\w+)|\[(\d+)\]", where.partition("[...]")[0])
         keys: KeyPath = tuple(name or int(index) for name, index in steps)
         for key in keys:
-            prepared = prepared[key] if type(prepared) in (dict, list) else prepared
+            if type(prepared) in (dict, list):
+                prepared = prepared[key]
         for key in keys[:-1]:
-            data = data.get(key) if isinstance(data, dict) else data and data[key]
+            if isinstance(data, dict):
+                data = data.get(key)
+            elif data:
+                data = data[key]
         if keys and isinstance(data, dict) and keys[-1] not in data and type(prepared) is float:
             prepared = round(math.degrees(prepared), 9)  # It was given in degrees.
             message = re.sub(r"-?\d[\d.e-]*", lambda m: f"{math.degrees(float(m[0])):.4g}", message)
@@ -58,8 +65,9 @@ def convert(
 
 
 def _explain(message: str, value: Any) -> str:
+    """Reword a message of msgspec for users, with a hint for the common mistakes."""
     message = re.sub(r" \| null`", "`", message)
-    for word, plain in _WORDS.items():
+    for word, plain in _PLAIN_TYPE_NAMES.items():
         message = message.replace(word, plain)
     message = message[:1].lower() + message[1:].replace("`", "")
     if not message.startswith("expected"):
@@ -88,11 +96,9 @@ def _prepare(
         if len(options) > 1:
             wanted = inspect.VarTupleType if isinstance(data, list) else inspect.FloatType
             options = [o for o in options if isinstance(getattr(o, "type", o), wanted)]
-        return (
-            data
-            if data is None or not options
-            else _prepare(document, path, data, options[0], randomizer)
-        )
+        if data is None or not options:
+            return data
+        return _prepare(document, path, data, options[0], randomizer)
     if randomizer and is_a_draw(data) and _can_be_drawn(data, info):
         drawn = randomizer.draw(path, data, isinstance(info, inspect.IntType))
         return _prepare(document, path, drawn, info, None)
@@ -118,14 +124,20 @@ def _prepare(
     if isinstance(data, list | tuple):
         rest = itertools.repeat(getattr(info, "item_type", inspect.AnyType()))
         pairs = zip(data, itertools.chain(getattr(info, "item_types", ()), rest), strict=False)
-        return [_prepare(document, (*path, i), *pair, randomizer) for i, pair in enumerate(pairs)]
+        return [
+            _prepare(document, (*path, index), item, item_info, randomizer)
+            for index, (item, item_info) in enumerate(pairs)
+        ]
     if data is None and isinstance(info, inspect.DictType | inspect.VarTupleType):
         return {} if isinstance(info, inspect.DictType) else []
     return data
 
 
 def _can_be_drawn(data: dict[str, Any], info: inspect.Type) -> bool:
-    """A plugin may have a key of its own that is called `uniform` or `choice`."""
+    """Tell whether a draw may stand for a value of this type.
+
+    A plugin may have a key of its own that is called `uniform` or `choice`.
+    """
     if isinstance(info, inspect.FloatType | inspect.IntType):
         return True
     is_whole_pose = isinstance(info, inspect.StructType) and info.cls is Pose
@@ -137,9 +149,10 @@ def _prepare_struct(
     document: Document,
     path: KeyPath,
     data: dict[str, Any],
-    info: Any,
+    info: inspect.StructType | inspect.DataclassType,
     randomizer: Randomizer | None,
 ) -> Any:
+    """Prepare each field of a struct, and refuse a key that is unknown or missing."""
     fields = {field.encode_name: field for field in info.fields}
     in_degrees = {name[:-4] + "_deg": name for name in fields if name.endswith("_rad")}
     prepared = {}

@@ -1,1 +1,1 @@
-"""A Gazebo project as our YAML files."""
+"""Converts a Gazebo project into a manifest and a ROS configuration."""

@@ -1,4 +1,4 @@
-"""An `<actor>`'s script as a timetable."""
+"""Converts an `<actor>`'s script into a device that follows timed waypoints."""
 
 import math
 
@@ -10,15 +10,17 @@ from .item import Item
 
 
 def convert_actor(item: Item, actor: Frame, origin: Transform) -> None:
-    """Its waypoints are relative to `origin`."""
-    script, start_s = actor.node.part("script"), 0.0
-    times_s, poses = list[float](), list[Transform]()
-    for trajectory in sorted(
+    """Add a waypoint actor. The script's waypoints are relative to `origin`."""
+    script = actor.node.part("script")
+    start_s = 0.0
+    times_s: list[float] = []
+    poses: list[Transform] = []
+    trajectories = sorted(
         script.children("trajectory"), key=lambda node: node.attribute("id").zfill(9)
-    ):
-        for waypoint in sorted(
-            trajectory.children("waypoint"), key=lambda node: node.number("time")
-        ):
+    )
+    for trajectory in trajectories:
+        waypoints = sorted(trajectory.children("waypoint"), key=lambda node: node.number("time"))
+        for waypoint in waypoints:
             times_s.append(start_s + waypoint.number("time"))
             poses.append(standing(actor.node, origin @ waypoint.pose()[0]))
         start_s = max(times_s, default=0.0)

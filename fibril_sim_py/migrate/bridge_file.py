@@ -1,4 +1,4 @@
-"""The configuration of `ros_gz_bridge`: which of Gazebo's topics reach ROS, and under what name."""
+"""Reads the file of `ros_gz_bridge`: which of Gazebo's topics reach ROS, and under what name."""
 
 import re
 from collections.abc import Collection
@@ -18,6 +18,8 @@ _DIRECTIONS = ("BIDIRECTIONAL", "GZ_TO_ROS", "ROS_TO_GZ", "IGN_TO_ROS", "ROS_TO_
 
 @dataclass(eq=False)
 class Route:
+    """Describes one entry of a bridge file. `users` are the devices that took its topic."""
+
     ros: str
     gz: str
     ros_type: str
@@ -27,9 +29,9 @@ class Route:
     users: list[Part] = field(default_factory=list)
 
     def outcome(self, kept: Collection[Part]) -> Entry:
-        entry = Entry(
-            f'bridge entry "{self.ros}"', [part.id for part in self.users if part in kept]
-        )
+        """Give the report's entry for this route, given the devices that were `kept`."""
+        device_ids = [part.id for part in self.users if part in kept]
+        entry = Entry(f'bridge entry "{self.ros}"', device_ids)
         entry.notes = [f'left out: the key "{key}"' for key in self.unknown_keys]
         if self.is_service:
             entry.lost = "Gazebo's services are not offered; the node has its own"
@@ -41,14 +43,18 @@ class Route:
 
 
 class BridgeFile:
-    """`namespaces` are those that a launch file may have started the bridge in."""
+    """Looks up Gazebo topics in a bridge file.
+
+    `namespaces` are those that a launch file may have started the bridge in.
+    """
 
     def __init__(self, path: Path | None, namespaces: Collection[str] = ()) -> None:
-        self.is_given, self.routes = path is not None, _read(path) if path else []
+        self.is_given = path is not None
+        self.routes = _read(path) if path else []
         self._namespaces = [name.strip("/") for name in namespaces if name.strip("/")]
 
     def find(self, pattern: str) -> tuple[Route, str] | None:
-        """The entry for a Gazebo topic, with its full name in ROS. No name starts with a slash."""
+        """Find the route for a Gazebo topic, and its full name in ROS, with no leading slash."""
         for namespace in ("", *self._namespaces):
             for route in sorted(self.routes, key=lambda route: bool(route.users)):
                 gz, ros = (_within(namespace, name) for name in (route.gz, route.ros))
@@ -58,6 +64,7 @@ class BridgeFile:
 
 
 def _within(namespace: str, name: str) -> str:
+    """Resolve a topic in a namespace, and give it with no leading slash."""
     return (name if name.startswith("/") else f"{namespace}/{name}").strip("/")
 
 
@@ -74,10 +81,11 @@ def _route(document: Document, index: int, item: Any) -> Route:
     for key in (*_KEYS, "ros_type_name", "frame_id"):
         if not isinstance(item.get(key) or "", str):
             raise document.error((index, key), "this must be text")
-    if (direction := item.get("direction", _DIRECTIONS[0])) not in _DIRECTIONS:
+    direction = item.get("direction", _DIRECTIONS[0])
+    if direction not in _DIRECTIONS:
         raise document.error((index, "direction"), unknown("direction", direction, _DIRECTIONS[:3]))
     others = [key for key in item if key not in (*_KEYS, *_OTHER_KEYS)]
-    both, ros, gz, old, service = (str(item.get(key) or "").strip() for key in _KEYS)
+    both, ros, gz, ignition, service = (str(item.get(key) or "").strip() for key in _KEYS)
     kind, frame_id = (item.get(key) or "" for key in ("ros_type_name", "frame_id"))
-    gz = gz or old or both or ros or service
+    gz = gz or ignition or both or ros or service
     return Route(ros or both or gz, gz, kind.strip(), frame_id.strip(), bool(service), others)

@@ -1,4 +1,4 @@
-"""What an import has so far: devices with their bridges, and what became of each thing it met."""
+"""Holds the state of an import: the devices and bridges so far, and what became of each source."""
 
 import math
 import re
@@ -13,12 +13,12 @@ Keys = dict[str, Any]
 
 
 class Lost(Exception):
-    """What is being converted has no counterpart. The message is the reason."""
+    """Reports that what is being converted has no counterpart. The message is the reason."""
 
 
 @dataclass(eq=False)
 class Entry:
-    """A sensor, plugin, tag or bridge entry of the project."""
+    """Records what became of a sensor, plugin, tag or bridge entry of the project."""
 
     what: str
     became: list[str] = field(default_factory=list)
@@ -32,17 +32,20 @@ class Entry:
 
 @dataclass(eq=False)
 class Holder:
-    """A robot, or with no `id` a model that stays in the world, whose names have `prefix`."""
+    """Describes the model that sensors and plugins are attached to.
+
+    It is a robot or, with no `id`, a model that stays in the world and whose names have `prefix`.
+    """
 
     id: str | None
-    name: str  # Gazebo's, if the project's files give it.
+    name: str  # The model's name in Gazebo, if the project's files give it.
     prefix: str = ""
     links: Collection[str] = ()
     root: str = ""
-    origin: Transform = field(default_factory=Transform)  # Of the model, in its root link.
+    origin: Transform = field(default_factory=Transform)  # The model's pose in its root link.
     joints: Collection[str] = ()  # Hinges and slides.
     wheels: Collection[str] = ()  # The hinges that have no limits.
-    forwards: Collection[str] = ()  # Those of them whose positive turn rolls along the root's X.
+    forwards: Collection[str] = ()  # The wheels whose positive turn rolls along the root's X.
     children: Mapping[str, str] = field(default_factory=dict)  # The link below each joint.
     namespace: str = ""
     keys: Keys = field(default_factory=dict)  # Its entry under `robots`.
@@ -50,7 +53,10 @@ class Holder:
 
 @dataclass(eq=False)
 class Part:
-    """A device. Where it is refused, each of `retries` changes its config in turn, with a note."""
+    """Describes a device of the new manifest, with its bridge.
+
+    If the loader refuses the device, each of `retries` changes its config in turn, and adds a note.
+    """
 
     id: str
     kind: str
@@ -62,20 +68,23 @@ class Part:
     is_topic_ours: bool = False
     first_input: Keys | None = None
     retries: list[tuple[Keys, str]] = field(default_factory=list)
-    tried: str = ""  # The note of the last of them.
+    tried: str = ""  # The note of the latest retry.
 
 
 @dataclass
 class Draft:
+    """Collects the devices, report entries and files that an import has made so far."""
+
     physics_hz: float
     model: Keys
     entries: list[Entry] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
-    camera_infos: set[str] = field(default_factory=set)  # Their topics.
-    files: dict[str, str] = field(default_factory=dict)  # Those that devices name.
-    extras: dict[str, str] = field(default_factory=dict)  # Others, to write beside the manifest.
+    camera_infos: set[str] = field(default_factory=set)  # The camera_info topics in use.
+    files: dict[str, str] = field(default_factory=dict)  # The files that devices name.
+    extras: dict[str, str] = field(default_factory=dict)  # More files to go beside the manifest.
 
     def entry(self, what: str, lost: str = "") -> Entry:
+        """Add an entry to the report, and give it."""
         self.entries.append(Entry(what, lost=lost))
         return self.entries[-1]
 
@@ -83,6 +92,7 @@ class Draft:
         return free_name(name, {part.id for part in self.parts})
 
     def drop(self, part: Part, reason: str) -> None:
+        """Remove a device, and record the reason in its entry."""
         self.parts.remove(part)
         part.entry.became.remove(part.id)
         if part.entry.became:
@@ -92,23 +102,31 @@ class Draft:
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
+    """Turn a name into a valid id that is not in `taken`."""
     stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:56] or "unnamed"
-    stem = f"n{stem}" if stem[0].isdigit() else stem
-    return next(
-        n for n in (stem, *(f"{stem}_{i + 2}" for i in range(len(taken)))) if n not in taken
-    )
+    if stem[0].isdigit():
+        stem = f"n{stem}"
+    candidate = stem
+    number = 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{stem}_{number}"
+    return candidate
 
 
 def pose_keys(pose: Transform) -> Keys | None:
-    """The shortest way to write it; None if it changes nothing."""
+    """Give the shortest manifest keys for a pose, or None for the identity."""
     keys: Keys = {}
-    if any(xyz_m := [round(value, 9) + 0 for value in pose.xyz_m]):
+    xyz_m = [round(value, 9) + 0 for value in pose.xyz_m]  # Adding 0 turns -0.0 into 0.0.
+    if any(xyz_m):
         keys["xyz_m"] = xyz_m
     matrix = rotations.to_matrix(pose.quat_wxyz).tolist()
-    if abs(matrix[2][0]) > 1 - 1e-6:  # Straight up or down, where roll and yaw are one.
+    if abs(matrix[2][0]) > 1 - 1e-6:  # X is vertical, so roll and yaw share one axis.
         keys["quat_wxyz"] = list(pose.quat_wxyz)
         return keys
-    roll, pitch = math.atan2(matrix[2][1], matrix[2][2]), -math.asin(matrix[2][0])
-    if any(rpy_rad := [round(value, 9) + 0 for value in (roll, pitch, pose.yaw_rad)]):
+    roll = math.atan2(matrix[2][1], matrix[2][2])
+    pitch = -math.asin(matrix[2][0])
+    rpy_rad = [round(value, 9) + 0 for value in (roll, pitch, pose.yaw_rad)]
+    if any(rpy_rad):
         keys["rpy_rad"] = rpy_rad
     return keys or None

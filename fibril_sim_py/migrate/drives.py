@@ -1,4 +1,4 @@
-"""The plugins that drive a base."""
+"""Converts the plugins that drive a mobile base."""
 
 import math
 
@@ -12,7 +12,9 @@ _CORNERS = ("front_left", "front_right", "back_left", "back_right")
 
 
 def _joints(item: Item, tags: Tags, *names: str) -> list[str]:
-    if not (joints := [item.named(joint) for name in names for joint in tags.texts(name)]):
+    """Give the joints that these tags name, each once. Raise `Lost` if there are none."""
+    joints = [item.named(joint) for name in names for joint in tags.texts(name)]
+    if not joints:
         raise Lost(f"it has no <{names[0]}>")
     if len(set(joints)) < len(joints):
         item.note("it names a joint twice; is one of them a slip of the pen?")
@@ -20,11 +22,16 @@ def _joints(item: Item, tags: Tags, *names: str) -> list[str]:
 
 
 def _limit(value: float) -> float | None:
+    """Give a limit, or None for a value that stands for no limit."""
     return value if 0 < value < 1e9 else None
 
 
 def add_base(item: Item, kind: str, config: Keys, topic: str, name: str = "base") -> Part:
-    """Gazebo keeps a command until the next, and takes forwards to be where the wheels roll."""
+    """Add a base drive that takes twists on `topic`.
+
+    Gazebo keeps a command until the next, so the drive has no timeout. Gazebo also takes forwards
+    to be where the wheels roll, so the drive has retries in other directions.
+    """
     part = item.add(name, kind, config, "twist_command", topic=topic)
     part.config["command_timeout_s"] = None
     if config.get("open_loop"):
@@ -47,6 +54,7 @@ def _gz_command_topic(item: Item, tags: Tags) -> str:
 
 
 def _add_gz_base(item: Item, tags: Tags, kind: str, config: Keys) -> None:
+    """Add the drive and the odometry of a new Gazebo plugin, with its speed limits."""
     config["wheel_radius_m"] = tags.number("wheel_radius") or None
     for key, axis, order in (
         ("max_speed_mps", "linear", "velocity"),
@@ -54,17 +62,19 @@ def _add_gz_base(item: Item, tags: Tags, kind: str, config: Keys) -> None:
         ("max_accel_mps2", "linear", "acceleration"),
         ("max_turn_accel_radps2", "angular", "acceleration"),
     ):
-        most, least = (tags.number(f"{e}_{axis}_{order}", f"{e}_{order}") for e in ("max", "min"))
-        config[key] = _limit(most)
-        if config[key] and not math.isclose(least, -most):
+        maximum = tags.number(f"max_{axis}_{order}", f"max_{order}")
+        minimum = tags.number(f"min_{axis}_{order}", f"min_{order}")
+        config[key] = _limit(maximum)
+        if config[key] and not math.isclose(minimum, -maximum):
             item.note(f"{key} holds in both directions")
     base = add_base(item, kind, config, _gz_command_topic(item, tags))
     add_gz_wheel_odometry(item, tags, base)
 
 
 def sides(left: list[str], right: list[str], separation_m: float) -> Keys:
+    """Give the keys of a differential drive. With several wheels a side, it runs open loop."""
     config = {"left": left, "right": right, "wheel_separation_m": separation_m or None}
-    return config | {"open_loop": len(left) > 1 or None}
+    return config | {"open_loop": True if len(left) > 1 else None}
 
 
 def convert_gz_diff_drive(item: Item, tags: Tags) -> None:
@@ -73,7 +83,7 @@ def convert_gz_diff_drive(item: Item, tags: Tags) -> None:
 
 
 def convert_gz_mecanum_drive(item: Item, tags: Tags) -> None:
-    tags.all("wheelbase", "wheel_separation")  # They are measured.
+    tags.all("wheelbase", "wheel_separation")  # The model gives these.
     wheels = _joints(item, tags, *(f"{corner}_joint" for corner in _CORNERS))
     _add_gz_base(item, tags, "mecanum_drive", {"wheels": wheels})
 
@@ -81,7 +91,7 @@ def convert_gz_mecanum_drive(item: Item, tags: Tags) -> None:
 def convert_gz_ackermann(item: Item, tags: Tags) -> None:
     if tags.flag("steering_only"):
         raise Lost("it only steers; give its joints a fibril_sim/joint_drive")
-    tags.all("wheel_base", "wheel_separation", "kingpin_width")  # They are measured.
+    tags.all("wheel_base", "wheel_separation", "kingpin_width")  # The model gives these.
     config = {
         "steering": _joints(item, tags, "left_steering_joint", "right_steering_joint"),
         "wheels": _joints(item, tags, "left_joint", "right_joint"),
@@ -91,6 +101,7 @@ def convert_gz_ackermann(item: Item, tags: Tags) -> None:
 
 
 def _add_classic_base(item: Item, tags: Tags, kind: str, config: Keys, by_encoders: bool) -> None:
+    """Add the drive and the odometry of a Gazebo Classic plugin."""
     base = add_base(item, kind, config, item.classic_topic(tags, "cmd_vel", "command_topic"))
     add_classic_odometry(
         item, tags, base if by_encoders else None, tags.kind.endswith("planarmove")
@@ -149,7 +160,7 @@ def convert_classic_tricycle(item: Item, tags: Tags) -> None:
 
 
 def convert_free_mover(item: Item, tags: Tags) -> None:
-    """Gazebo sets the body's speed outright. We can only drive it by its wheels."""
+    """Convert a plugin that sets a body's speed directly. We can only drive it by its wheels."""
     wheels = [joint for joint in item.holder.wheels if "caster" not in joint.lower()]
     if len(wheels) < 3:
         raise Lost("it sets the body's speed outright, and here a base moves by its wheels")

@@ -1,4 +1,4 @@
-"""What a URDF's `<gazebo>` elements say besides sensors and plugins."""
+"""Converts what a URDF's `<gazebo>` elements say besides sensors and plugins."""
 
 from collections import defaultdict
 
@@ -29,29 +29,37 @@ _REASONS = {
 
 
 def convert_extensions(draft: Draft, holder: Holder, robot: Node) -> None:
+    """Carry over friction and `<static>`, and report each other tag as built in or lost."""
     solid = {link.name for link in robot.children("link") if link.child("collision")}
-    found, friction = defaultdict[str, int](int), dict[str, float]()
+    tag_counts: defaultdict[str, int] = defaultdict(int)
+    friction: dict[str, float] = {}
     entry = draft.entry("the friction in <gazebo reference>")
     for extension in robot.children("gazebo"):
         link = extension.attribute("reference")
-        for node in (node for path in _FRICTION for node in extension.children(path)):
-            node.element.text = node.attribute("value") or node.element.text
+        for path in _FRICTION:
+            for node in extension.children(path):
+                node.element.text = node.attribute("value") or node.element.text
         values = [extension.number(p, is_bounded=False) for p in _FRICTION if extension.text(p)]
-        if link in solid and (value := usable_friction(values, entry.note)) is not None:
-            friction[link] = value
+        if link in solid:
+            value = usable_friction(values, entry.note)
+            if value is not None:
+                friction[link] = value
         if not link and extension.flag("static"):
             holder.keys["base"] = "fixed"
         settings = [node for node in extension.children("collision//*") if not node.children()]
         for child in (*extension.children(), *settings):
             if child.tag not in (*_FRICTION, "collision", "sensor", "plugin", "static"):
-                found[child.tag] += 1
+                tag_counts[child.tag] += 1
     if friction:
-        holder.keys["friction"], entry.became = friction, ["robots[].friction"]
+        holder.keys["friction"] = friction
+        entry.became = ["robots[].friction"]
     else:
         draft.entries.remove(entry)
-    for tag, count in found.items():
-        entry = draft.entry(f"<{tag}> in <gazebo>" + f", {count} times" * (count > 1))
-        if (reason := _REASONS.get(tag, "we have no counterpart")) == _NO_CHANGE:
+    for tag, count in tag_counts.items():
+        times = f", {count} times" if count > 1 else ""
+        entry = draft.entry(f"<{tag}> in <gazebo>" + times)
+        reason = _REASONS.get(tag, "we have no counterpart")
+        if reason == _NO_CHANGE:
             entry.became.append("built in")
         else:
             entry.lost = reason

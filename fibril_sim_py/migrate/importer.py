@@ -36,42 +36,50 @@ from .sensors import convert_sensor
 from .tags import Tags
 from .texts import manifest_text, ros_text
 
-MANIFEST_NAME, ROS_NAME = "simulation.yaml", "ros.yaml"
+MANIFEST_NAME = "simulation.yaml"
+ROS_NAME = "ros.yaml"
 
 
 class Imported(NamedTuple):
+    """Holds the result of an import: the text of each file, the report's entries and warnings."""
+
     files: dict[str, str]
     entries: list[Entry]
     warnings: list[str]
 
 
 def import_project(sources: Sources, folder: Path) -> Imported:
-    """`folder` is where the files will be. This writes nothing."""
+    """Convert a project to files that are meant for `folder`. This writes nothing."""
     return _Importer(sources, Path(os.path.realpath(folder))).run()
 
 
 class _Importer:
+    """Runs one import: loads the model, converts what is attached to it, and checks the result."""
+
     def __init__(self, sources: Sources, folder: Path) -> None:
-        self._sources, self._folder = sources, folder
+        self._sources = sources
+        self._folder = folder
         self._resolver = Resolver(sources.package_paths)
         self._bridges = BridgeFile(sources.bridge, sources.xacro_args.values())
         self._project = Project(sources, self._resolver)
         contents = self._project.contents
         self._world = contents.world if contents else parse_sdf("<world/>", folder)
         self._draft = Draft(0.0, self._file_keys(sources.world) if sources.world else {})
-        if without := list(dict.fromkeys((*self._project.left_out, *self._project.missing))):
+        without = list(dict.fromkeys((*self._project.left_out, *self._project.missing)))
+        if without:
             self._draft.model["without"] = without
         for name in self._project.missing:
             self._draft.entry(f'model "{name}"', "its files are not there")
 
     def run(self) -> Imported:
-        draft, bare = self._draft, self._load_the_model()
+        draft = self._draft
+        bare = self._load_the_model()
         draft.physics_hz = NS_PER_S / bare.timestep_ns
         for model in self._project.models:
             _find_joints(model.holder, bare)
             self._convert(model, bare)
         self._convert_actors()
-        plan, wiring = self._try_out(bare)
+        plan, wiring = self._load_with_retries(bare)
         used = {part.config.get("calibration") for part in draft.parts}
         files = {name: text for name, text in draft.files.items() if name in used}
         files = {
@@ -80,16 +88,24 @@ class _Importer:
             **files,
             **draft.extras,
         }
-        lasting = [warning for warning in bare.warnings if warning in plan.warnings]
-        return Imported(files, self._entries(), [*lasting, *wiring.warnings])
+        model_warnings = [warning for warning in bare.warnings if warning in plan.warnings]
+        return Imported(files, self._entries(), [*model_warnings, *wiring.warnings])
 
     def _relative(self, path: Path) -> str:
-        """The last link is kept: colcon's --symlink-install makes one of each file."""
+        """Give a path relative to the output folder.
+
+        A symbolic link at the end of the path is kept, since colcon's --symlink-install makes one
+        of each file.
+        """
         return os.path.relpath(Path(os.path.realpath(path.parent), path.name), self._folder)
 
     def _file_keys(self, path: Path) -> Keys:
+        """Give the manifest keys that name a model file and its xacro arguments."""
         arguments = dict(self._project.arguments_for(path))
-        return {"path": self._relative(path)} | ({"xacro_args": arguments} if arguments else {})
+        keys: Keys = {"path": self._relative(path)}
+        if arguments:
+            keys["xacro_args"] = arguments
+        return keys
 
     def _entries(self) -> list[Entry]:
         return [*self._draft.entries, *(r.outcome(self._draft.parts) for r in self._bridges.routes)]
@@ -113,7 +129,10 @@ class _Importer:
         return manifest_text({k: v for k, v in head.items() if v}, self._draft.parts, lost)
 
     def _bridged(self) -> list[Part]:
-        """Where two want one topic the later gives way, so those that we chose come last."""
+        """Give the devices that have a bridge, with those whose topic we chose at the end.
+
+        Where two want one topic, the later one gives way.
+        """
         parts = (part for part in self._draft.parts if part.bridge_kind)
         return sorted(parts, key=lambda part: part.is_topic_ours)
 
@@ -121,10 +140,14 @@ class _Importer:
         return ros_text(self._bridged())
 
     def _load_the_model(self) -> SimulationPlan:
-        """With no devices yet, so that an error is the model's. The folder may not exist yet."""
+        """Build a plan with no devices yet, so that any error is the model's.
+
+        The output folder may not exist yet, so the paths are made absolute.
+        """
         document = Document.parse(self._manifest_text(), MANIFEST_NAME)
         for keys in (document.data.get("model", {}), *document.data.get("robots", ())):
-            keys |= {"path": os.path.normpath(self._folder / keys["path"])} if keys else {}
+            if keys:
+                keys["path"] = os.path.normpath(self._folder / keys["path"])
         try:
             source = read_model(document, parse_manifest(document), self._folder, self._resolver)
             return build_plan(document, source, None)
@@ -133,6 +156,7 @@ class _Importer:
 
     @contextlib.contextmanager
     def _item(self, holder: Holder, what: str, prefix: str = "") -> Iterator[Item]:
+        """Give an item for a new entry. If its conversion fails, drop its devices as lost."""
         is_one_of_many = holder.name and len(self._project.models) > 2
         entry = self._draft.entry(f'{what} of "{holder.name}"' if is_one_of_many else what)
         try:
@@ -143,6 +167,7 @@ class _Importer:
             entry.lost = str(reason)
 
     def _convert(self, model: Model, bare: SimulationPlan) -> None:
+        """Convert a model's plugins, sensors, controllers and `<gazebo>` extensions."""
         for plugin, prefix in model.attachments.plugins:
             if not (model.control and is_manager(plugin)):
                 with self._item(model.holder, label(plugin), prefix) as item:
@@ -159,7 +184,11 @@ class _Importer:
             convert_extensions(self._draft, model.holder, model.urdf)
 
     def _convert_actors(self) -> None:
-        """Classic takes waypoints to be in the world; new Gazebo, from where the actor starts."""
+        """Convert the world's actors.
+
+        Gazebo Classic takes waypoints to be in the world. New Gazebo takes them from where the
+        actor starts.
+        """
         contents = self._project.contents
         is_new = any(Tags(node).kind.startswith("gz/") for node in self._world.children("plugin"))
         for actor in contents.actors.values() if contents else ():
@@ -167,9 +196,13 @@ class _Importer:
             with self._item(Holder(None, ""), f'actor "{actor.name}"') as item:
                 convert_actor(item, actor, origin)
 
-    def _try_out(self, bare: SimulationPlan) -> tuple[SimulationPlan, Wiring]:
-        """What the loader refuses is tried another way, or else listed as lost, with its reason."""
-        draft, first_reasons = self._draft, dict[Part, str]()
+    def _load_with_retries(self, bare: SimulationPlan) -> tuple[SimulationPlan, Wiring]:
+        """Load the new files, and change the draft until the loader accepts them.
+
+        What the loader refuses is tried another way, or else listed as lost, with its reason.
+        """
+        draft = self._draft
+        first_reasons: dict[Part, str] = {}
         source = structs.replace(bare.source, device_files=draft.files)
         while True:
             try:
@@ -184,12 +217,13 @@ class _Importer:
                     raise BadInputError(error.reason) from None
                 part = lists[str(error.path[0])][int(error.path[1])]
                 if error.path[0] == "bridges":
-                    _mend_bridge(draft, part, error.reason)
+                    _rename_or_drop_bridge(draft, part, error.reason)
                 else:
-                    _mend_device(draft, part, first_reasons.setdefault(part, error.reason))
+                    _retry_or_drop_device(draft, part, first_reasons.setdefault(part, error.reason))
 
 
-def _mend_device(draft: Draft, part: Part, reason: str) -> None:
+def _retry_or_drop_device(draft: Draft, part: Part, reason: str) -> None:
+    """Apply a refused device's next retry, or else drop it and the devices that depend on it."""
     if part.tried:
         part.entry.notes.remove(part.tried)
     if not part.retries:
@@ -202,8 +236,11 @@ def _mend_device(draft: Draft, part: Part, reason: str) -> None:
     part.entry.note(part.tried)
 
 
-def _mend_bridge(draft: Draft, part: Part, reason: str) -> None:
-    """Gazebo lets two things share a topic, and we do not."""
+def _rename_or_drop_bridge(draft: Draft, part: Part, reason: str) -> None:
+    """Give a refused bridge a topic of its own if it shared one, or else drop its device.
+
+    Gazebo lets two things share a topic, and we do not.
+    """
     above, _, last = part.bridge["topic"].rpartition("/")
     if "both use" not in reason or above.endswith(part.id):
         return draft.drop(part, reason)
@@ -213,17 +250,21 @@ def _mend_bridge(draft: Draft, part: Part, reason: str) -> None:
 
 
 def _find_joints(holder: Holder, plan: SimulationPlan) -> None:
-    model, joints = plan.model, NameResolver(plan.model, holder.id).joints()
+    """Fill in a holder's joints and wheels from the compiled model."""
+    model = plan.model
+    joints = NameResolver(plan.model, holder.id).joints()
     holder.joints = {joint.name for joint in joints}
     holder.wheels = [
         joint.name
         for joint in joints
         if model.jnt_type[joint.id] == HINGE and not model.jnt_limited[joint.id]
     ]
-    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
     roots = {
         j: model.body_rootid[model.jnt_bodyid[j.id]] for j in joints if j.name in holder.wheels
     }
+    # A wheel rolls forwards if its axis points along the Y axis of its root body.
     holder.forwards = [
         joint.name
         for joint, root in roots.items()

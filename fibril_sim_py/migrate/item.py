@@ -1,4 +1,4 @@
-"""One sensor or plugin while it is converted: its devices, their rates and their ROS topics."""
+"""Helps to convert one sensor or plugin: adds its devices, and finds their rates and ROS topics."""
 
 import itertools
 import math
@@ -14,7 +14,10 @@ _JOINT_LISTS = ("joints", "left", "right", "wheels", "steering")
 
 
 class Topic(NamedTuple):
-    """`name` is the full one in ROS, with no slash in front; it is empty if ROS never saw it."""
+    """Describes a ROS topic of a sensor or plugin.
+
+    `name` is the full name in ROS, with no leading slash. It is empty if ROS never saw the topic.
+    """
 
     name: str
     ros_type: str = ""
@@ -23,81 +26,105 @@ class Topic(NamedTuple):
 
 
 def exact(topic: str) -> str:
-    """The pattern of one Gazebo topic."""
+    """Give the regular expression that matches one Gazebo topic."""
     return re.escape(topic.strip("/").replace(" ", "_"))
 
 
 def valid(topic: str) -> str:
+    """Turn a topic into a valid ROS name, with no leading slash."""
     steps = filter(None, topic.split("/"))
     return "/".join(s if re.fullmatch(r"[A-Za-z_]\w*", s, re.A) else ros_name(s) for s in steps)
 
 
 class Item:
-    """`prefix` is what the names in it lack."""
+    """Gives the converter of one sensor or plugin access to the draft and the bridge file.
+
+    `prefix` goes before each link or joint name that the sensor or plugin uses.
+    """
 
     def __init__(
         self, draft: Draft, bridges: BridgeFile, holder: Holder, entry: Entry, prefix: str = ""
     ) -> None:
-        self.draft, self.bridges, self.holder, self.entry = draft, bridges, holder, entry
-        self.note, self._prefix = entry.note, holder.prefix + prefix
-        # Of the topics that have been looked up for the next device.
-        self._routes, self._is_topic_ours = list[Route](), False
+        self.draft = draft
+        self.bridges = bridges
+        self.holder = holder
+        self.entry = entry
+        self.note = entry.note
+        self._prefix = holder.prefix + prefix
+        # These two describe the topics that have been looked up for the next device.
+        self._routes: list[Route] = []
+        self._is_topic_ours = False
         self.model_pattern = exact(holder.name) or "[^/]+"
 
     def named(self, link_or_joint: str) -> str:
+        """Give the name that a link or joint has in our model."""
         return self._prefix + link_or_joint
 
     def link_called(self, frame_id: str) -> str | None:
-        """A frame's id may have the robot's name in front."""
+        """Find the link that a frame id means. The id may have the robot's name in front."""
         names = (self.named(frame_id), self.named(re.split("/|::", frame_id)[-1]))
         return next((name for name in names if name in self.holder.links), None)
 
     def add(self, name: str, kind: str, config: Keys, via: str = "", **bridge: object) -> Part:
-        """Keys that are None are left out. A device gets a bridge if that has a `topic`."""
-        given = [{k: v for k, v in keys.items() if v is not None} for keys in (config, bridge)]
-        part = Part(self.draft.free_id(name), kind, given[0], self.holder, self.entry)
+        """Add a device to the draft, and leave out the keys that are None.
+
+        The device gets a bridge if `bridge` has a `topic`. The type of the bridge is `via`, or else
+        `kind`.
+        """
+        given_config = {key: value for key, value in config.items() if value is not None}
+        part = Part(self.draft.free_id(name), kind, given_config, self.holder, self.entry)
         if "topic" in bridge:
-            part.bridge_kind, part.bridge = via or kind, given[1]
+            part.bridge_kind = via or kind
+            part.bridge = {key: value for key, value in bridge.items() if value is not None}
             part.bridge["topic"] = bridge["topic"] or part.id
         for route in self._routes:
             route.users.append(part)
-        part.is_topic_ours, self._routes, self._is_topic_ours = self._is_topic_ours, [], False
+        part.is_topic_ours = self._is_topic_ours
+        self._routes = []
+        self._is_topic_ours = False
         self.draft.parts.append(part)
         self.entry.became.append(part.id)
         return part
 
     def driven_joints(self, entry: Entry | None = None) -> dict[str, str]:
-        """Each with its device, among those of this robot, or of one entry."""
+        """Map each driven joint of this robot, or of one `entry`, to the id of its device."""
         found: dict[str, str] = {}
         for part in self.draft.parts:
             is_a_drive = part.kind.endswith(("_drive", "_trajectory", "gripper"))
             if is_a_drive and part.holder is self.holder and entry in (None, part.entry):
                 lists = (part.config.get(key, ()) for key in _JOINT_LISTS)
-                names = [*itertools.chain(*lists), *filter(None, [part.config.get("joint")])]
+                names = list(itertools.chain(*lists))
+                if joint := part.config.get("joint"):
+                    names.append(joint)
                 found |= dict.fromkeys(names, part.id)
         return found
 
     def note_unread(self, tags: Tags) -> None:
+        """Note the tags of a plugin that no converter has read."""
         if unread := tags.unread():
             self.note(f"left out: {', '.join(f'<{tag}>' for tag in unread)}")
 
     def rate(self, given_hz: float, usual_hz: float) -> float:
-        most_hz = math.floor(self.draft.physics_hz * 1000 + 1e-6) / 1000
+        """Give a device's rate: `given_hz`, or else `usual_hz`, and at most the physics rate."""
+        max_hz = math.floor(self.draft.physics_hz * 1000 + 1e-6) / 1000
         if not given_hz > 0:
             self.note(
-                f"it has no rate, and so ran at every step; it gets {min(usual_hz, most_hz):g} Hz"
+                f"it has no rate, and so ran at every step; it gets {min(usual_hz, max_hz):g} Hz"
             )
-            return min(usual_hz, most_hz)
+            return min(usual_hz, max_hz)
         if given_hz > self.draft.physics_hz:
-            self.note(f"{given_hz:g} Hz is above the physics rate, so it gets {most_hz:g} Hz")
-        return min(given_hz, most_hz)
+            self.note(f"{given_hz:g} Hz is above the physics rate, so it gets {max_hz:g} Hz")
+        return min(given_hz, max_hz)
 
     def gz_topic(self, given: str, usual: str, ours: str | None = None) -> Topic:
-        """`usual` is the pattern of Gazebo's default. `ours` is the type of message that we send.
+        """Find the ROS topic that a Gazebo topic was bridged to.
 
-        A topic that the bridge file lacks keeps its name, since a launch file may bridge it.
+        `usual` is the pattern of Gazebo's default, for when no topic is `given`. `ours` is the type
+        of message that we send. A topic that the bridge file lacks keeps its name, since a launch
+        file may bridge it.
         """
-        if not (found := self.bridges.find(exact(given) if given else usual)):
+        found = self.bridges.find(exact(given) if given else usual)
+        if not found:
             return Topic(valid(given))
         route, name = found
         self._routes.append(route)
@@ -106,14 +133,21 @@ class Item:
         return Topic(valid(name), route.ros_type, route.frame_id, True)
 
     def usual_topic(self, gazebos: str, ours: str) -> str:
-        """For a plugin that names none. Gazebo's has the model's name, which a spawn may change."""
+        """Choose the topic for a plugin that names none.
+
+        Gazebo's default has the model's name in it, which a spawn may change. So `ours` is used if
+        neither that name nor a bridge file is given.
+        """
         self._is_topic_ours = True
         if self.holder.name or self.bridges.is_given:
             return valid(f"model/{self.holder.name or self.holder.id}/{gazebos}")
         return ours
 
     def classic_topic(self, tags: Tags, usual: str, *ros1_tags: str) -> str:
-        """With the plugin's namespace and remappings. Since ROS 2, no tag names a topic."""
+        """Give the topic of a Gazebo Classic plugin, with its namespace and remappings applied.
+
+        `ros1_tags` count only for a ROS 1 plugin, since no tag names a topic in ROS 2.
+        """
         namespace = tags.node.text("ros/namespace") or tags.text("robot_namespace")
 
         def full(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Gazebo's ray sensors as a planar lidar, a 3D lidar or a range finder."""
+"""Converts Gazebo's ray sensors into a planar lidar, a 3D lidar or a range finder."""
 
 import math
 from typing import NamedTuple
@@ -16,6 +16,8 @@ _ROS1_TYPES = {"classic/range": "Range", "classic/blocklaser": "PointCloud2"}
 
 
 class _Fan(NamedTuple):
+    """Describes the beams along one axis of a scan: their number, and the first and last angle."""
+
     beams: int
     first_rad: float
     last_rad: float
@@ -29,16 +31,26 @@ class _Fan(NamedTuple):
     def span_rad(self) -> float:
         return self.last_rad - self.first_rad
 
+    @property
+    def fov_rad(self) -> float:
+        """Give the width of a range finder's cone along this axis, which is 0 for one beam."""
+        return min(abs(self.span_rad), 3.14159) if self.beams > 1 else 0.0
+
 
 def convert_lidar(mounted: Mounted) -> None:
+    """Add a scan, a point cloud or both, according to what the sensor sent to ROS."""
     lidar = _Lidar(mounted)
     if tags := mounted.tags:
         is_flat = tags.kind in ("classic/laser", "classic/gpulaser")
-        kind = tags.text("output_type") or _ROS1_TYPES.get(tags.kind, "LaserScan" * is_flat)
+        default_kind = _ROS1_TYPES.get(tags.kind, "LaserScan" if is_flat else "")
+        kind = tags.text("output_type") or default_kind
         topic = Topic(mounted.item.classic_topic(tags, "~/out", "topic_name"), kind)
         if kind.endswith("PointCloud"):
             mounted.item.note("its PointCloud is a PointCloud2 here")
-        (lidar.add_scan if kind.endswith(("LaserScan", "Range")) else lidar.add_cloud)(topic)
+        if kind.endswith(("LaserScan", "Range")):
+            lidar.add_scan(topic)
+        else:
+            lidar.add_cloud(topic)
         return
     scan = mounted.gz_topic("/scan", "LaserScan|Range")
     points = mounted.gz_topic("/scan", "PointCloud2", "/points")
@@ -51,34 +63,43 @@ def convert_lidar(mounted: Mounted) -> None:
 
 def convert_sonar(mounted: Mounted) -> None:
     sonar = mounted.node.part("sonar")
-    most_m = sonar.number("max", 1.0)
+    range_max_m = sonar.number("max", 1.0)
     down = Transform(quat_wxyz=rotations.from_rpy((0, math.pi / 2, 0)))  # It looks along -Z.
     config = mounted.config(_USUAL_HZ, mounted.sensor.pose @ down) | {
-        "fov_rad": 2 * math.atan2(sonar.number("radius", 0.5), most_m),
+        "fov_rad": 2 * math.atan2(sonar.number("radius", 0.5), range_max_m),
         "range_min_m": sonar.number("min") or None,
-        "range_max_m": most_m,
+        "range_max_m": range_max_m,
     }
     mounted.item.add(mounted.name, "range", config, **mounted.bridge("/sonar", "Range"))
 
 
 class _Lidar:
+    """Reads the geometry of a ray sensor, and adds the devices that stand for it."""
+
     def __init__(self, mounted: Mounted) -> None:
-        self._mounted, self._item, ray = mounted, mounted.item, mounted.node.part("lidar", "ray")
+        self._mounted = mounted
+        self._item = mounted.item
+        ray = mounted.node.part("lidar", "ray")
         self._columns = _Fan.of(ray.part("scan/horizontal"), 640)
         self.rings = _Fan.of(ray.part("scan/vertical"), 1)
         noise_m = mounted.tags.number("gaussian_noise") if mounted.tags else 0.0
-        self._ranges: Keys = {
+        self._range_keys: Keys = {
             "range_min_m": ray.number("range/min") or None,
             "range_max_m": ray.number("range/max"),
             "range_noise_m": deviation(self._item, ray.part("noise")) or noise_m or None,
         }
 
-        # Gazebo's beams start at the least range, and so pass through what is nearer.
-        least_m = ray.number("range/min")
-        self._instant: Keys = {"rolling": False, "housing_m": least_m if least_m > 0.01 else None}
+        # Gazebo's beams start at the minimum range, and so pass through what is nearer.
+        range_min_m = ray.number("range/min")
+        self._beam_keys: Keys = {
+            "rolling": False,
+            "housing_m": range_min_m if range_min_m > 0.01 else None,
+        }
 
     def add_scan(self, topic: Topic) -> None:
-        beams, first_rad, last_rad = columns = self._columns
+        """Add a planar lidar, or a range finder if the topic is a Range or there is one beam."""
+        columns = self._columns
+        beams, first_rad, last_rad = columns
         if topic.ros_type.endswith("Range") or beams == 1:
             return self._add_range(topic)
         if columns.span_rad >= math.tau - 1e-6:
@@ -90,36 +111,39 @@ class _Lidar:
         if self.rings.beams > 1:
             self._item.note("its LaserScan is level, where Gazebo gives the middle ring")
         angles = {"beams": beams, "angle_min_rad": first_rad, "angle_max_rad": last_rad}
-        self._add("planar_lidar", angles | self._ranges | self._instant, topic)
+        self._add("planar_lidar", angles | self._range_keys | self._beam_keys, topic)
 
     def add_cloud(self, topic: Topic) -> None:
-        columns, rings = self._columns, self.rings
+        columns = self._columns
+        rings = self.rings
         is_whole = columns.span_rad >= math.tau - 1e-6
         if is_whole:
             self._item.note("it spans a whole turn, so its columns are spread with none twice")
+        # A single ring is level. Multiplying by 0 keeps the sign of the angle.
+        elevation_scale = 1 if rings.beams > 1 else 0
         layout = {
             "columns": columns.beams,
             "rings": rings.beams,
             "azimuth_min_rad": columns.first_rad or None,
             "azimuth_max_rad": None if is_whole else columns.last_rad,
-            "elevation_min_rad": max(rings.first_rad, -1.5707963) * (rings.beams > 1),
-            "elevation_max_rad": min(rings.last_rad, 1.5707963) * (rings.beams > 1),
+            "elevation_min_rad": max(rings.first_rad, -1.5707963) * elevation_scale,
+            "elevation_max_rad": min(rings.last_rad, 1.5707963) * elevation_scale,
         }
-        self._add("lidar_3d", layout | self._ranges | self._instant, topic)
+        self._add("lidar_3d", layout | self._range_keys | self._beam_keys, topic)
 
     def _add_range(self, topic: Topic) -> None:
         tags = self._mounted.tags
         if not topic.ros_type.endswith("Range"):
             self._item.note("it has one beam, so its topic is a sensor_msgs/Range here")
         radiation = tags.text("radiation_type", "radiation").lower() if tags else ""
-        fans = self._columns, self.rings
-        level_rad, upright_rad = (min(abs(f.span_rad), 3.14159) * (f.beams > 1) for f in fans)
+        horizontal_rad = self._columns.fov_rad
+        vertical_rad = self.rings.fov_rad
         keys = {
-            "fov_rad": level_rad,
-            "fov_vertical_rad": None if upright_rad == level_rad else upright_rad,
+            "fov_rad": horizontal_rad,
+            "fov_vertical_rad": None if vertical_rad == horizontal_rad else vertical_rad,
             "radiation": None if radiation == "ultrasound" else "infrared",
         }
-        self._add("range", keys | self._ranges, topic)
+        self._add("range", keys | self._range_keys, topic)
 
     def _add(self, kind: str, keys: Keys, topic: Topic) -> None:
         mounted = self._mounted

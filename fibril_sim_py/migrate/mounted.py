@@ -1,4 +1,4 @@
-"""A `<sensor>` while it is converted: where it is, and its frame and topics in either Gazebo."""
+"""Works out the pose, frame and topics of a `<sensor>`, for new Gazebo and for Classic."""
 
 from ..core.math.rotations import Transform
 from ..model.sdf.attachments import Sensor
@@ -10,18 +10,28 @@ FRAME_TAGS = ("frame_id", "gz_frame_id", "ignition_frame_id")
 
 
 class Mounted:
-    """`tags` are those of Classic's ROS plugin, if the sensor has one."""
+    """Gives a sensor's converter the keys that all sensors have in common.
+
+    `tags` are those of Classic's ROS plugin, if the sensor has one.
+    """
 
     def __init__(self, item: Item, sensor: Sensor, tags: Tags | None) -> None:
-        self.item, self.sensor, self.node, self.tags = item, sensor, sensor.node, tags
-        self.name, self.given_topic = sensor.node.name, sensor.node.text("topic").rstrip("/")
+        self.item = item
+        self.sensor = sensor
+        self.node = sensor.node
+        self.tags = tags
+        self.name = sensor.node.name
+        self.given_topic = sensor.node.text("topic").rstrip("/")
         if item.named(sensor.link) not in item.holder.links:
             raise Lost(f'the robot has no link "{sensor.link}"')
 
     def config(self, usual_hz: float, pose: Transform | None = None) -> Keys:
+        """Give the device's frame, pose and rate. `pose` replaces the sensor's own."""
         given_hz = self.node.number("update_rate")
-        if self.tags and (own_hz := self.tags.number("update_rate", "update_rate_hz")) > 0:
-            given_hz = min(given_hz or own_hz, own_hz) if self.tags.is_ros1 else given_hz
+        if self.tags:
+            plugin_hz = self.tags.number("update_rate", "update_rate_hz")
+            if plugin_hz > 0 and self.tags.is_ros1:
+                given_hz = min(given_hz or plugin_hz, plugin_hz)
         return {
             "frame": self.item.named(self.sensor.link),
             "pose": pose_keys(pose or self.sensor.pose),
@@ -29,31 +39,35 @@ class Mounted:
         }
 
     def frame_id(self) -> str:
+        """Give the frame id of the sensor's messages, and note it if we must make one up."""
         link = self.sensor.link.rpartition("::")[2]
         if self.tags:
             return self.tags.text("frame_name", "frame_id").lstrip("/") or link
         if given := self.node.text(*FRAME_TAGS):
             return given
-        is_at_its_link = self.sensor.pose.is_near(Transform())
-        ours = (
-            link
-            if is_at_its_link
-            else f"{self.item.holder.name or self.item.holder.id}/{link}/{self.name}"
-        )
+        if self.sensor.pose.is_near(Transform()):
+            ours = link
+        else:
+            ours = f"{self.item.holder.name or self.item.holder.id}/{link}/{self.name}"
         self.item.note(f'it names no frame, so Gazebo makes one up; here it is "{ours}"')
         return ours
 
     def gz_topic(self, usual: str, ours: str | None, below: str = "") -> Topic:
-        """`usual` ends the topic of a sensor that names none."""
+        """Find the ROS topic of the sensor's Gazebo topic, with the suffix `below` added.
+
+        `usual` ends the topic of a sensor that names none. `ours` is the type of message that we
+        send.
+        """
         given = self.given_topic and self.given_topic + below
         return self.item.gz_topic(given, self.scoped(usual + below), ours)
 
     def scoped(self, ending: str) -> str:
+        """Give the pattern of the default topic that Gazebo makes from the sensor's scoped name."""
         model = f"world/[^/]+/model/{self.item.model_pattern}"
         return f"{model}/(?:model/[^/]+/)*(?:link|joint)/[^/]+/sensor/{exact(self.name)}{ending}"
 
     def bridge(self, usual: str, ours: str, classic: str = "~/out") -> Keys:
-        """The keys of the bridge of a sensor that has one topic."""
+        """Give the bridge keys of a sensor that has one topic."""
         if self.tags:
             topic = Topic(self.item.classic_topic(self.tags, classic, "topic_name"))
         else:
@@ -61,4 +75,5 @@ class Mounted:
         return self.keys_for(topic)
 
     def keys_for(self, topic: Topic) -> Keys:
+        """Give the bridge keys that publish the sensor on `topic`."""
         return {"topic": topic.name, "frame_id": topic.frame_id or self.frame_id()}

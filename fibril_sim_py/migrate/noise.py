@@ -1,4 +1,4 @@
-"""SDF's `<noise>` as our keys."""
+"""Converts SDF's `<noise>` elements into the keys of our sensors."""
 
 import math
 
@@ -8,7 +8,7 @@ from .item import Item
 
 
 def deviation(item: Item, noise: Node) -> float | None:
-    """For a sensor that has white noise alone."""
+    """Give the standard deviation for a sensor that has only white noise, and note what is lost."""
     for tag in ("mean", "bias_mean", "bias_stddev", "dynamic_bias_stddev", "precision"):
         if _number(noise, tag):
             item.note(f"left out: the <{tag}> of its noise")
@@ -16,11 +16,16 @@ def deviation(item: Item, noise: Node) -> float | None:
 
 
 def _number(noise: Node, tag: str) -> float:
-    return 0.0 if (noise.attribute("type") or noise.text("type")) == "none" else noise.number(tag)
+    kind = noise.attribute("type") or noise.text("type")
+    return 0.0 if kind == "none" else noise.number(tag)
 
 
 def of_axes(item: Item, axes: list[Node], noise: str, bias: str = "", walk: str = "") -> Keys:
-    """The last three are our keys. Gazebo draws a bias anew for each run; we take its mean."""
+    """Give the config keys for a sensor that has a `<noise>` element for each axis.
+
+    `noise`, `bias` and `walk` are the names of our keys, and are empty where the sensor has no such
+    key. Gazebo draws a bias anew for each run; we take its mean.
+    """
     deviations = [abs(_number(axis, "stddev")) for axis in axes]
     biases = [_number(axis, "mean") + _number(axis, "bias_mean") for axis in axes]
     walks = [
@@ -30,13 +35,22 @@ def of_axes(item: Item, axes: list[Node], noise: str, bias: str = "", walk: str 
     ]
     if len(set(deviations)) > 1:
         item.note(f"{noise} is one for all axes, so it is the greatest")
-    lacking = ["bias_stddev", "precision", *(not bias) * ["mean", "bias_mean"]]
-    for tag in lacking + (not walk) * ["dynamic_bias_stddev"]:
+    unsupported = ["bias_stddev", "precision"]
+    if not bias:
+        unsupported += ["mean", "bias_mean"]
+    if not walk:
+        unsupported.append("dynamic_bias_stddev")
+    for tag in unsupported:
         if any(_number(axis, tag) for axis in axes):
             item.note(f"left out: the <{tag}> of its noise")
-    keys = {noise: max(deviations), bias: any(biases) and biases, walk: max(walks, default=0)}
+    keys = {
+        noise: max(deviations),
+        bias: biases if any(biases) else None,
+        walk: max(walks, default=0),
+    }
     return {key: value for key, value in keys.items() if key and value}
 
 
 def three_axes(parent: Node) -> list[Node]:
+    """Give the `<noise>` elements of the x, y and z axes."""
     return [parent.part(f"{axis}/noise") for axis in "xyz"]

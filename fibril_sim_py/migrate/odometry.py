@@ -1,4 +1,4 @@
-"""The odometry that a plugin sends, with its transform."""
+"""Converts the odometry that a plugin sends, with its transform."""
 
 from ..core.math import rotations
 from ..core.math.rotations import Transform
@@ -6,7 +6,7 @@ from .draft import Keys, Lost, Part, pose_keys
 from .item import Item, Topic
 from .tags import Tags
 
-_UNMEASURED = 1e12
+_UNMEASURED_VARIANCE = 1e12
 
 
 def add_odometry(
@@ -17,20 +17,27 @@ def add_odometry(
     tf: str,
     offset: Transform | None = None,
 ) -> None:
-    """From the wheels of `base`, or else the truth. `tf` is the topic of its transform, if any."""
-    child, holder = bridge["child_frame_id"], item.holder
+    """Add odometry from the wheels of `base`, or else from the body's true motion.
+
+    `tf` is the topic of its transform, and is empty if it sends none.
+    """
+    child = bridge["child_frame_id"]
+    holder = item.holder
     link = item.link_called(child) or holder.root
-    pose = (Transform() if item.link_called(child) else holder.origin) @ (offset or Transform())
+    origin = Transform() if item.link_called(child) else holder.origin
+    pose = origin @ (offset or Transform())
     if any(p.bridge.get("publish_tf") and p.holder is holder for p in item.draft.parts) and tf:
         item.note("it sends no transform, since another plugin of this robot does")
     elif tf:
-        bridge["publish_tf"], (namespace, _, last) = True, tf.rpartition("/")
+        bridge["publish_tf"] = True
+        namespace, _, last = tf.rpartition("/")
         holder.namespace = namespace if last == "tf" and holder.id else ""
         if last != "tf":
             item.note(f"its transform is on /tf here, not on /{tf}")
     config: Keys = {"rate_hz": item.rate(rate_hz, 50)}
     if base:
-        base.config |= {} if link == holder.root else {"frame": link}
+        if link != holder.root:
+            base.config["frame"] = link
         item.add("odom", "wheel_odometry", {"base": base.id} | config, **bridge)
     else:
         item.add(
@@ -39,13 +46,17 @@ def add_odometry(
 
 
 def _gz_tf(item: Item, tags: Tags, usual: str) -> str:
+    """Give the ROS topic of a new Gazebo plugin's transform, or "" if that did not reach ROS."""
     topic = item.gz_topic(tags.text("tf_topic"), f"model/{item.model_pattern}/{usual}", "TFMessage")
-    if topic.is_bridged or item.bridges.is_given:
-        return topic.name if topic.is_bridged else ""
+    if topic.is_bridged:
+        return topic.name
+    if item.bridges.is_given:
+        return ""
     return topic.name if topic.name.rpartition("/")[2] == "tf" else "tf"
 
 
 def _gz_bridge(item: Item, topic: Topic, frame_id: str, child: str) -> Keys:
+    """Give the bridge keys of odometry, with new Gazebo's defaults for the topic and frames."""
     model = f"{item.holder.name}/" if item.holder.name else ""
     if not (model or (frame_id and child)):
         item.note("its default frames lack the model's name, which only a launch file gives")
@@ -69,7 +80,8 @@ def convert_odometry_publisher(item: Item, tags: Tags) -> None:
     topic = item.gz_topic(tags.text("odom_topic"), usual, "Odometry")
     if not topic.is_bridged:
         other = item.gz_topic(tags.text("odom_covariance_topic"), f"{usual}_with_covariance")
-        topic = other if other.is_bridged else topic
+        if other.is_bridged:
+            topic = other
     if tags.number("dimensions", default=2) == 2:
         item.note("it gives all three dimensions")
     child = tags.text("robot_base_frame") or f"{item.holder.name}/base_footprint".lstrip("/")
@@ -79,27 +91,30 @@ def convert_odometry_publisher(item: Item, tags: Tags) -> None:
 
 
 def _offset(tags: Tags) -> Transform:
-    xyz, rpy = (
-        next((node.vector(".") for node in tags.all(f"{k}_offset", f"{k}_offsets")), (0, 0, 0))
-        for k in ("xyz", "rpy")
-    )
+    xyz_nodes = tags.all("xyz_offset", "xyz_offsets")
+    xyz = xyz_nodes[0].vector(".") if xyz_nodes else (0, 0, 0)
+    rpy_nodes = tags.all("rpy_offset", "rpy_offsets")
+    rpy = rpy_nodes[0].vector(".") if rpy_nodes else (0, 0, 0)
     return Transform(rotations.vec3(xyz), rotations.from_rpy(rpy))
 
 
 def add_classic_odometry(item: Item, tags: Tags, base: Part | None, sends: bool) -> None:
-    """`sends` is whether this kind of plugin does so by default."""
+    """Add the odometry of a Gazebo Classic drive, if it publishes any.
+
+    `sends` tells whether this kind of plugin publishes it by default.
+    """
     sends = sends or tags.is_ros1
     has_topic = tags.flag("publish_odom", default=sends)
     has_tf = tags.flag("publish_odom_tf", "broadcast_tf", default=sends)
     tags.all("publish_tf")
-    x, y, yaw = (
-        tags.number(f"covariance_{k}") or v for k, v in (("x", 1e-5), ("y", 1e-5), ("yaw", 1e-3))
-    )
+    x = tags.number("covariance_x") or 1e-5
+    y = tags.number("covariance_y") or 1e-5
+    yaw = tags.number("covariance_yaw") or 1e-3
     bridge = {
         "topic": item.classic_topic(tags, "odom", "odometry_topic"),
         "frame_id": tags.text("odometry_frame") or "odom",
         "child_frame_id": tags.text("robot_base_frame") or "base_footprint",
-        "variance": [x, y, _UNMEASURED, _UNMEASURED, _UNMEASURED, yaw],
+        "variance": [x, y, _UNMEASURED_VARIANCE, _UNMEASURED_VARIANCE, _UNMEASURED_VARIANCE, yaw],
     }
     rate_hz = tags.number("publish_rate", "odometry_rate", "update_rate", default=100)
     if tags.flag("publish_wheel_tf"):
@@ -110,7 +125,9 @@ def add_classic_odometry(item: Item, tags: Tags, base: Part | None, sends: bool)
 
 
 def convert_p3d(item: Item, tags: Tags) -> None:
-    name, frame_id = tags.text("body_name"), tags.text("frame_name").lstrip("/") or "world"
+    """Convert Gazebo Classic's ground-truth plugin into body odometry."""
+    name = tags.text("body_name")
+    frame_id = tags.text("frame_name").lstrip("/") or "world"
     if not (link := item.link_called(name)):
         raise Lost(f'the robot has no link "{name}"')
     if frame_id not in ("world", "map"):

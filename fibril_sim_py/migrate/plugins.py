@@ -1,4 +1,4 @@
-"""Each kind of `<plugin>`, and those among them that are about joints."""
+"""Chooses the converter for each kind of `<plugin>`, and converts those that concern joints."""
 
 from collections.abc import Callable
 
@@ -19,6 +19,7 @@ _REASONS = {
 
 
 def convert_plugin(item: Item, tags: Tags) -> None:
+    """Add the devices for a plugin, or raise `Lost` if it has no counterpart."""
     if tags.kind.removeprefix("gz/") in _BUILT_IN:
         item.entry.became.append("built in")
         return
@@ -49,16 +50,20 @@ def _convert_joint_states(item: Item, tags: Tags) -> None:
 
 
 def _convert_joint_controller(item: Item, tags: Tags) -> None:
-    mode = (
-        "position" if "position" in tags.kind else "effort" if "force" in tags.kind else "velocity"
-    )
+    if "position" in tags.kind:
+        mode = "position"
+    elif "force" in tags.kind:
+        mode = "effort"
+    else:
+        mode = "velocity"
     if not (names := tags.texts("joint_name")):
         raise Lost("it has no <joint_name>")
     last = {"position": "0/cmd_pos", "velocity": "cmd_vel", "effort": "cmd_force"}[mode]
     ending = tags.text("sub_topic") or f"joint/{names[0]}/{last}"
     pattern = f"model/{item.model_pattern}/{exact(ending)}"
     topic = item.gz_topic(tags.text("topic"), pattern, "Float64").name
-    joints, start = [item.named(name) for name in names], tags.number(f"initial_{mode}")
+    joints = [item.named(name) for name in names]
+    start = tags.number(f"initial_{mode}")
     config = {"joints": joints, "mode": mode, "out_of_range": "clamp"}
     topic = topic or item.usual_topic(ending, "")
     part = item.add(
@@ -69,13 +74,16 @@ def _convert_joint_controller(item: Item, tags: Tags) -> None:
 
 
 def _convert_force_torque(item: Item, tags: Tags) -> None:
-    joint, body = tags.text("joint_name"), tags.text("body_name")
-    if not (link := item.holder.children.get(item.named(joint)) or item.link_called(body)):
+    joint = tags.text("joint_name")
+    body = tags.text("body_name")
+    link = item.holder.children.get(item.named(joint)) or item.link_called(body)
+    if not link:
         raise Lost(f'the robot has no joint or link "{joint or body}"')
     noise = tags.number("gaussian_noise") or None
     config = {"frame": link, "rate_hz": item.rate(tags.number("update_rate"), 100)}
     config |= {"force_noise_n": noise, "torque_noise_nm": noise}
-    topic, frame_id = item.classic_topic(tags, "wrench", "topic_name"), tags.text("frame_name")
+    topic = item.classic_topic(tags, "wrench", "topic_name")
+    frame_id = tags.text("frame_name")
     item.add(tags.node.name, "force_torque", config, topic=topic, frame_id=frame_id or link)
 
 

@@ -1,4 +1,4 @@
-"""Each type of `<sensor>`, and the small ones among them."""
+"""Chooses the converter for each type of `<sensor>`, and converts the simple ones."""
 
 from collections.abc import Callable
 
@@ -16,11 +16,15 @@ from .tags import Tags
 
 _USUAL_HZ = 100
 _M_PER_DEGREE = 111_320
-_SURELY_METRES = 1e-3  # Gazebo takes this noise as degrees. More is 100 m, which nobody means.
+# Gazebo takes horizontal GNSS noise as degrees. Above this it would be 100 m, which nobody means.
+_MAX_NOISE_DEG = 1e-3
 
 
 def convert_sensor(item: Item, sensor: Sensor, world: Node, geodetic: Geodetic | None) -> None:
-    """In Classic each of its ROS plugins has topics of its own, so each gives a device."""
+    """Add the devices for a sensor, or raise `Lost` if it has no counterpart.
+
+    In Gazebo Classic each of a sensor's ROS plugins has topics of its own, so each gives a device.
+    """
     senders: list[Tags | None] = []
     for tags in map(Tags, sensor.node.children("plugin")):
         if tags.kind.startswith("classic/") or tags.text("topic_name"):
@@ -42,7 +46,9 @@ def convert_sensor(item: Item, sensor: Sensor, world: Node, geodetic: Geodetic |
 
 
 def _convert_imu(mounted: Mounted) -> None:
-    item, imu, config = mounted.item, mounted.node.part("imu"), mounted.config(_USUAL_HZ)
+    item = mounted.item
+    imu = mounted.node.part("imu")
+    config = mounted.config(_USUAL_HZ)
     for name, unit, tag, old_tag in (
         ("gyro", "radps", "angular_velocity", "rate"),
         ("accel", "mps2", "linear_acceleration", "accel"),
@@ -61,43 +67,45 @@ def _convert_imu(mounted: Mounted) -> None:
 
 
 def _convert_gnss(mounted: Mounted, geodetic: Geodetic | None) -> None:
-    item, sensing = (
-        mounted.item,
-        mounted.node.part("navsat/position_sensing", "gps/position_sensing"),
-    )
-    level, upright = (
-        deviation(item, sensing.part(f"{t}/noise")) for t in ("horizontal", "vertical")
-    )
-    if level and not mounted.tags:
-        is_degrees = level < _SURELY_METRES
+    item = mounted.item
+    sensing = mounted.node.part("navsat/position_sensing", "gps/position_sensing")
+    horizontal = deviation(item, sensing.part("horizontal/noise"))
+    vertical = deviation(item, sensing.part("vertical/noise"))
+    if horizontal and not mounted.tags:
+        is_degrees = horizontal < _MAX_NOISE_DEG
         item.note(f"its horizontal noise is taken as {'degrees' if is_degrees else 'metres'}")
-        level *= _M_PER_DEGREE if is_degrees else 1
+        if is_degrees:
+            horizontal *= _M_PER_DEGREE
     if not geodetic:
         item.note("the world has no <spherical_coordinates>, so its origin is at 0 N, 0 E")
         item.draft.model["geodetic"] = {"latitude_deg": 0, "longitude_deg": 0, "altitude_m": 0}
     if mounted.tags:
         item.note("left out: its topic of velocities")
-    config = mounted.config(10) | {"horizontal_noise_m": level, "vertical_noise_m": upright}
+    config = mounted.config(10) | {"horizontal_noise_m": horizontal, "vertical_noise_m": vertical}
     item.add(mounted.name, "gnss", config, **mounted.bridge("/navsat", "NavSatFix"))
 
 
 def _convert_magnetometer(mounted: Mounted, world: Node) -> None:
-    axes, config = three_axes(mounted.node.part("magnetometer")), mounted.config(_USUAL_HZ)
+    axes = three_axes(mounted.node.part("magnetometer"))
+    config = mounted.config(_USUAL_HZ)
     config |= of_axes(mounted.item, axes, "noise_t", "bias_t")
-    if not world.child("spherical_coordinates"):  # With those, Gazebo too goes by the place.
+    if not world.child("spherical_coordinates"):  # With them, Gazebo also uses the location.
         config["field_t"] = world.numbers("magnetic_field", 5.5645e-6, 22.8758e-6, -42.3884e-6)
     bridge = mounted.bridge("/magnetometer", "MagneticField")
     mounted.item.add(mounted.name, "magnetometer", config, **bridge)
 
 
 def _convert_force_torque(mounted: Mounted) -> None:
-    item, own, pose = mounted.item, mounted.node.part("force_torque"), mounted.sensor.pose
-    if (frame := own.text("frame")) == "parent":
+    item = mounted.item
+    settings = mounted.node.part("force_torque")
+    pose = mounted.sensor.pose
+    frame = settings.text("frame")
+    if frame == "parent":
         item.note("it is in the axes of the child link here, not of the parent")
     config = mounted.config(_USUAL_HZ, pose if frame == "sensor" else Transform(pose.xyz_m))
-    config |= of_axes(item, three_axes(own.part("force")), "force_noise_n")
-    config |= of_axes(item, three_axes(own.part("torque")), "torque_noise_nm")
-    config["reaction"] = own.text("measure_direction") != "parent_to_child" or None
+    config |= of_axes(item, three_axes(settings.part("force")), "force_noise_n")
+    config |= of_axes(item, three_axes(settings.part("torque")), "torque_noise_nm")
+    config["reaction"] = None if settings.text("measure_direction") == "parent_to_child" else True
     bridge = mounted.bridge("/forcetorque", "WrenchStamped", "wrench")
     item.add(mounted.name, "force_torque", config, **bridge)
 

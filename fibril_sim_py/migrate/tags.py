@@ -1,4 +1,4 @@
-"""The settings of a plugin, and which of them nobody has asked for."""
+"""Reads the settings of a plugin, and tracks which of them no converter has asked for."""
 
 import re
 
@@ -9,29 +9,41 @@ _GZ_NAME = re.compile(r"(?:gz::sim|ignition::gazebo)::.*?(\w+)$")
 _CLASSIC_FILE = re.compile(r"gazebo_ros_(\w+)")
 
 
-def _plain(name: str) -> str:
+def _normalized(name: str) -> str:
     return re.sub(r"[-_]", "", name).lower()
 
 
 class Tags:
-    """`wheel_radius` also finds `wheelRadius`, as ROS 1 has it. Of several names, the first wins.
+    """Looks up the child elements of a `<plugin>` by name.
 
-    `kind` is such as `gz/diffdrive` or `classic/diffdrive`; it is empty for a stranger's plugin.
+    `wheel_radius` also finds `wheelRadius`, as ROS 1 spells it. Of several names, the first that is
+    present wins.
+
+    `kind` identifies the plugin, as in `gz/diffdrive` or `classic/diffdrive`. It is empty for a
+    third party's plugin.
     """
 
     def __init__(self, plugin: Node) -> None:
-        self.node, file = plugin, plugin.attribute("filename")
+        self.node = plugin
+        file = plugin.attribute("filename")
         self._read = {"ros", "alwayson", "rosdebuglevel"}
         self.is_ros1 = any(re.search("[a-z][A-Z]", child.tag) for child in plugin.children())
         if match := _GZ_FILE.search(file) or _GZ_NAME.match(plugin.name):
-            self.kind = f"gz/{_plain(match[1])}"
+            self.kind = f"gz/{_normalized(match[1])}"
+        elif match := _CLASSIC_FILE.search(file):
+            self.kind = f"classic/{_normalized(match[1])}"
         else:
-            self.kind = f"classic/{_plain(m[1])}" if (m := _CLASSIC_FILE.search(file)) else ""
+            self.kind = ""
 
     def all(self, *names: str) -> list[Node]:
-        self._read.update(wanted := [_plain(name) for name in names])
-        found = [[c for c in self.node.children() if _plain(c.tag) == name] for name in wanted]
-        return next(filter(None, found), [])
+        """Give the elements of the first name that has any, and mark all of the names as read."""
+        wanted = [_normalized(name) for name in names]
+        self._read.update(wanted)
+        for name in wanted:
+            found = [child for child in self.node.children() if _normalized(child.tag) == name]
+            if found:
+                return found
+        return []
 
     def texts(self, *names: str) -> list[str]:
         return [text for node in self.all(*names) if (text := node.text("."))]
@@ -46,5 +58,7 @@ class Tags:
         return next((node.flag(".", default) for node in self.all(*names)), default)
 
     def unread(self) -> list[str]:
-        tags = (child.tag for child in self.node.children() if _plain(child.tag) not in self._read)
+        tags = (
+            child.tag for child in self.node.children() if _normalized(child.tag) not in self._read
+        )
         return list(dict.fromkeys(tags))

@@ -1,4 +1,4 @@
-"""The files and the report of an import, as text for people."""
+"""Writes the files and the report of an import, as text for people to read."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +11,7 @@ IMPORTED = "Written by `fibril-sim import`"
 
 
 def _rounded(value: Any) -> Any:
+    """Round each float in nested data to 12 significant digits."""
     if isinstance(value, dict):
         return {key: _rounded(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
@@ -23,16 +24,18 @@ def _sentence(text: str) -> str:
 
 
 def manifest_text(head: Keys, parts: Sequence[Part], lost: Sequence[Entry]) -> str:
+    """Write the manifest: the keys of `head`, the devices, and comments on what was lost."""
     lines = comment(f"{IMPORTED}. It is yours to edit.")
     for key, value in head.items():
         lines += section(key, _rounded(value))
-    lines += ["devices:"] if parts else []
+    if parts:
+        lines.append("devices:")
     for index, part in enumerate(parts):
-        if not index or parts[index - 1].entry is not part.entry:
+        if index == 0 or parts[index - 1].entry is not part.entry:
             notes = (_sentence(note) for note in part.entry.notes)
             lines += comment(" ".join([f"From {part.entry.what}.", *notes]), "  ")
-        is_needed = part.holder.id and len(head["robots"]) > 1
-        robot = {"robot": part.holder.id} if is_needed else {}
+        needs_robot_key = part.holder.id and len(head["robots"]) > 1
+        robot = {"robot": part.holder.id} if needs_robot_key else {}
         lines += item(
             {
                 "id": part.id,
@@ -45,13 +48,15 @@ def manifest_text(head: Keys, parts: Sequence[Part], lost: Sequence[Entry]) -> s
         lines.append("inputs:")
         for part in scripted:
             lines += item({"at_s": 0, "device": part.id, "value": part.first_input})
-    lines += ["", "# Not carried over:"] if lost else []
+    if lost:
+        lines += ["", "# Not carried over:"]
     for entry in lost:
         lines += comment(f"- {entry.what}: {entry.lost}", "", "  ")
     return "\n".join(lines) + "\n"
 
 
 def ros_text(bridged: Sequence[Part]) -> str:
+    """Write the ROS configuration, with a bridge for each of these devices."""
     lines = [
         *comment(
             "Written by `fibril-sim import`, with the topics and frames that the project had."
@@ -67,7 +72,8 @@ def ros_text(bridged: Sequence[Part]) -> str:
     ]
     for part in bridged:
         config = {"device": part.id, **part.bridge}
-        above, topic = f"{part.holder.namespace}/", config["topic"]
+        above = f"{part.holder.namespace}/"
+        topic = config["topic"]
         if part.holder.namespace and topic != part.id:
             config["topic"] = topic.removeprefix(above) if topic.startswith(above) else f"/{topic}"
         lines += item({"id": part.id, "type": f"fibril_sim/{part.bridge_kind}", "config": config})
@@ -75,12 +81,15 @@ def ros_text(bridged: Sequence[Part]) -> str:
 
 
 def report(entries: Sequence[Entry]) -> str:
-    carried, lost = [e for e in entries if not e.lost], [e for e in entries if e.lost]
+    """List what was carried over and what was lost."""
+    carried = [e for e in entries if not e.lost]
+    lost = [e for e in entries if e.lost]
     lines = ["carried over:"] if carried else []
     for entry in carried:
         lines.append(f"  {entry.what} -> {', '.join(entry.became)}")
         lines += [f"      {note}" for note in entry.notes]
-    lines += ["lost:"] if lost else []
+    if lost:
+        lines.append("lost:")
     lines += [f"  {entry.what}: {entry.lost}" for entry in lost]
     changes = counted(sum(len(entry.notes) for entry in carried), "note")
     return "\n".join([*lines, f"{len(carried)} carried over, with {changes}; {len(lost)} lost"])

@@ -1,1 +1,1 @@
-"""The `<ros2_control>` of a robot, and its file of controllers."""
+"""Converts the `<ros2_control>` of a robot, and its file of controllers."""

@@ -1,4 +1,4 @@
-"""The controllers that drive a base."""
+"""Converts the controllers that drive a mobile base."""
 
 from ..draft import Keys
 from ..drives import add_base, sides
@@ -8,7 +8,8 @@ from .hardware import Manager
 from .parameters import Controller
 
 _CORNERS = ("front_left", "front_right", "rear_left", "rear_right")
-_DIFF_TOPICS, _OTHER_TOPICS = ("~/cmd_vel", "~/odom", "/tf"), ("~/reference", "~/odometry", "")
+_DIFF_TOPICS = ("~/cmd_vel", "~/odom", "/tf")
+_OTHER_TOPICS = ("~/reference", "~/odometry", "")
 
 
 def _speed_limits(item: Item, controller: Controller) -> Keys:
@@ -19,11 +20,11 @@ def _speed_limits(item: Item, controller: Controller) -> Keys:
         ("max_accel_mps2", "linear.x", "acceleration"),
         ("max_turn_accel_radps2", "angular.z", "acceleration"),
     ):
-        most = controller.limit(f"{axis}.max_{order}")
-        least = controller.get(f"{axis}.min_{order}", default=-(most or 0.0))
-        if controller.get(f"{axis}.has_{order}_limits", default=True) and most:
-            config[key] = most
-            if least != -most:
+        maximum = controller.limit(f"{axis}.max_{order}")
+        minimum = controller.get(f"{axis}.min_{order}", default=-(maximum or 0.0))
+        if controller.get(f"{axis}.has_{order}_limits", default=True) and maximum:
+            config[key] = maximum
+            if minimum != -maximum:
                 item.note(f"{key} holds in both directions")
     return config
 
@@ -37,14 +38,20 @@ def _add(
     timeout_s: float,
     topics: tuple[str, str, str],
 ) -> None:
-    """`topics` are those of its commands, its odometry and its transform."""
-    name, get = controller.name, controller.get
+    """Add the drive and the odometry of a base controller.
+
+    `topics` are those of its commands, its odometry and its transform.
+    """
+    name = controller.name
+    get = controller.get
     wheels = [joint for key in ("left", "right", "wheels") for joint in config.get(key, ())]
     limits = manager.limits(item, wheels, "velocity")
     limits |= manager.limits(item, config.get("steering", ()), "position")
-    commands = topics[0] if get("use_stamped_vel", default=True) else f"{topics[0]}_unstamped"
+    command_topic, odometry_topic, tf_topic = topics
+    if not get("use_stamped_vel", default=True):
+        command_topic += "_unstamped"
     config |= _speed_limits(item, controller) | {"limits": limits or None}
-    base = add_base(item, kind, config, manager.topic(name, commands), name)
+    base = add_base(item, kind, config, manager.topic(name, command_topic), name)
     base.config["command_timeout_s"] = timeout_s if timeout_s > 0 else None
     if get("open_loop", default=False):
         item.note("its odometry comes from the wheels, and not from the commands")
@@ -55,14 +62,14 @@ def _add(
     is_usable = len(variance) == 6 and all(type(v) in (int, float) and v > 0 for v in variance)
     controller.skip("twist_covariance_diagonal")
     bridge = {
-        "topic": manager.topic(name, topics[1]),
+        "topic": manager.topic(name, odometry_topic),
         "frame_id": prefix + get("odom_frame_id", default="odom"),
         "child_frame_id": prefix + get("base_frame_id", default="base_link"),
         "variance": variance if is_usable else None,
     }
     tf = ""
     if get("enable_odom_tf", default=not controller.kind.startswith("tricycle_controller")):
-        tf = manager.topic(name, topics[2] or "~/tf_odometry")
+        tf = manager.topic(name, tf_topic or "~/tf_odometry")
     add_odometry(item, base, min(get("publish_rate", default=50.0), manager.rate_hz), bridge, tf)
 
 
@@ -83,7 +90,7 @@ def convert_differential(item: Item, controller: Controller, manager: Manager) -
 
 def convert_mecanum(item: Item, controller: Controller, manager: Manager) -> None:
     wheels = [controller.text(f"{corner}_wheel_command_joint_name") for corner in _CORNERS]
-    controller.skip(r".*_state_joint_name|kinematics\.sum_of.*")  # It is measured.
+    controller.skip(r".*_state_joint_name|kinematics\.sum_of.*")  # The model gives it.
     config = {"wheels": wheels, "wheel_radius_m": controller.limit("kinematics.wheels_radius")}
     # With no timeout it obeys a command for one cycle, and so needs a stream of them.
     timeout_s = controller.limit("reference_timeout") or 0.5
@@ -91,9 +98,9 @@ def convert_mecanum(item: Item, controller: Controller, manager: Manager) -> Non
 
 
 def convert_steering(item: Item, controller: Controller, manager: Manager) -> None:
-    steered, driven = ("front", "rear")[
-        :: 1 if controller.get("front_steering", default=True) else -1
-    ]
+    is_front_steered = controller.get("front_steering", default=True)
+    steered = "front" if is_front_steered else "rear"
+    driven = "rear" if is_front_steered else "front"
     radii = (f"{end}_wheel{s}_radius" for end in ("traction", driven) for s in ("s", ""))
     config = {
         "steering": controller.names("steering_joints_names", f"{steered}_wheels_names"),
@@ -101,21 +108,22 @@ def convert_steering(item: Item, controller: Controller, manager: Manager) -> No
         "wheel_radius_m": controller.limit(*radii),
         "max_steering_rad": 1.5,
     }
-    controller.skip(r"wheelbase|.*track.*|.*_state_names|.*_radius")  # They are measured.
+    controller.skip(r"wheelbase|.*track.*|.*_state_names|.*_radius")  # The model gives these.
     timeout_s = controller.get("reference_timeout", default=1.0) or 0.5
     _add(item, controller, manager, "ackermann_drive", config, timeout_s, _OTHER_TOPICS)
 
 
 def convert_tricycle(item: Item, controller: Controller, manager: Manager) -> None:
-    radius_m, spin = controller.limit("wheel_radius"), controller.limit("traction.max_velocity")
-    spin_up = controller.limit("traction.max_acceleration")
+    radius_m = controller.limit("wheel_radius")
+    max_radps = controller.limit("traction.max_velocity")
+    max_radps2 = controller.limit("traction.max_acceleration")
     config = {
         "steering": [controller.text("steering_joint_name")],
         "wheels": [controller.text("traction_joint_name")],
         "wheel_radius_m": radius_m,
         "max_steering_rad": min(controller.limit("steering.max_position") or 1.5, 1.5),
-        "max_speed_mps": radius_m and spin and radius_m * spin,
-        "max_accel_mps2": radius_m and spin_up and radius_m * spin_up,
+        "max_speed_mps": radius_m and max_radps and radius_m * max_radps,
+        "max_accel_mps2": radius_m and max_radps2 and radius_m * max_radps2,
     }
     controller.skip(r"wheelbase|steering\.min_position")
     item.note("it cannot turn on the spot here")

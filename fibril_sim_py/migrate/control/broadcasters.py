@@ -1,11 +1,11 @@
-"""The controllers that only publish what the hardware measures."""
+"""Converts the controllers that only publish what the hardware measures."""
 
 from ..draft import Keys, Lost
 from ..item import Item
 from .hardware import Manager
 from .parameters import Controller
 
-MAX_HZ = 100  # They send at the manager's rate, which may be a thousand.
+MAX_HZ = 100  # Broadcasters send at the manager's rate, which may be 1000 Hz.
 _SENSORS = {
     "imu": ("ahrs", "~/imu"),
     "force": ("force_torque", "~/wrench"),
@@ -23,8 +23,11 @@ def _rate_hz(item: Item, controller: Controller, manager: Manager) -> float:
 
 def convert_joint_states(item: Item, controller: Controller, manager: Manager) -> None:
     named = list(map(str, controller.get("joints", default=[])))
-    named = (named if controller.get("interfaces", default=[]) else []) or [*manager.joints]
-    named += map(str, controller.get("extra_joints", default=[])) if named else ()
+    interfaces = controller.get("interfaces", default=[])
+    if not (named and interfaces):
+        named = list(manager.joints)
+    if named:
+        named += map(str, controller.get("extra_joints", default=[]))
     joints = [name for name in dict.fromkeys(named) if name in item.holder.joints]
     is_local = controller.get("use_local_topics", default=False)
     item.add(
@@ -37,14 +40,15 @@ def convert_joint_states(item: Item, controller: Controller, manager: Manager) -
 
 
 def convert_sensor(item: Item, controller: Controller, manager: Manager) -> None:
-    """It is like the `<sensor>` of its `sensor_name`, or else an ideal one at its `frame_id`."""
+    """Add a copy of the `<sensor>` that `sensor_name` names, or an ideal sensor at `frame_id`."""
     kind, topic = _SENSORS[controller.kind.partition("_")[0]]
     sensor, frame_id = (controller.get(key, default="") for key in ("sensor_name", "frame_id"))
     controller.skip(r"interface_names\..*")
-    like = (p for p in item.draft.parts if p.entry.what.startswith(f'sensor "{sensor}" '))
-    config: Keys = next((dict(part.config) for part in like if part.holder is item.holder), {})
+    same_name = (p for p in item.draft.parts if p.entry.what.startswith(f'sensor "{sensor}" '))
+    config: Keys = next((dict(part.config) for part in same_name if part.holder is item.holder), {})
     if not config:
-        if kind not in ("ahrs", "force_torque") or not (link := item.link_called(frame_id)):
+        link = item.link_called(frame_id) if kind in ("ahrs", "force_torque") else None
+        if not link:
             raise Lost(f'the robot has no <sensor> "{sensor}"')
         item.note(f'the robot has no <sensor> "{sensor}", so it is an ideal one on "{link}"')
         config = {"frame": link, "rate_hz": _rate_hz(item, controller, manager)}

@@ -16,7 +16,8 @@ from .own import OwnControllers
 from .parameters import VARIABLE, Controller, ControllerFiles
 
 _Converter = Callable[[Item, Controller, Manager], None]
-# By type. Where two want one joint only one can be active, and the earlier here is taken.
+# Each key is a pattern of controller types. Where two controllers want one joint, only one can be
+# active, and the one that comes earlier here is taken.
 _CONVERTERS: dict[str, _Converter] = {
     r"(joint_trajectory_controller/|ur_controllers/Scaled)JointTrajectoryController": (
         joints.convert_trajectory
@@ -36,10 +37,12 @@ _CONVERTERS: dict[str, _Converter] = {
 
 
 def is_manager(plugin: Node) -> bool:
+    """Tell whether a plugin is the one that runs ros2_control in Gazebo."""
     return "ros2_control" in plugin.attribute("filename")
 
 
 def _rank(controller: Controller) -> int:
+    """Give the index of a controller's converter, or the number of converters if it has none."""
     matches = (i for i, kind in enumerate(_CONVERTERS) if re.fullmatch(kind, controller.kind))
     return next(matches, len(_CONVERTERS))
 
@@ -51,33 +54,46 @@ def _is_of_a_known_package(controller: Controller) -> bool:
 
 
 def _named_files(plugin: Node, resolver: Resolver) -> list[Path]:
+    """Give the parameter files that the ros2_control plugin names."""
     names = [node.text(".") for node in plugin.children("parameters")]
     return [resolver.path(name, plugin.file.path.parent) for name in names if name]
 
 
-def _start_as_told(item: Item, told: dict[str, HardwareJoint], urdf: Node | None) -> None:
-    mimics = {j.name for j in (urdf.children("joint") if urdf else ()) if j.child("mimic")}
+def _set_initial_joints(
+    item: Item, hardware_joints: dict[str, HardwareJoint], urdf: Node | None
+) -> None:
+    """Start the joints where `<ros2_control>` says, within the limits of the URDF."""
+    urdf_joints = urdf.children("joint") if urdf else []
+    mimics = {joint.name for joint in urdf_joints if joint.child("mimic")}
     start = {
         name: joint.initial_position
-        for name, joint in told.items()
+        for name, joint in hardware_joints.items()
         if joint.initial_position and name in item.holder.joints and name not in mimics
     }
-    for joint in urdf.children("joint") if urdf else ():
+    for joint in urdf_joints:
         if joint.name in start and joint.attribute("type") != "continuous":
             lower, upper = (joint.part("limit").attribute(end) or "0" for end in ("lower", "upper"))
-            wanted, lowest, highest = start[joint.name], float(lower), float(upper)
+            wanted = start[joint.name]
+            lowest = float(lower)
+            highest = float(upper)
             if lowest < highest and not lowest <= wanted <= highest:
                 start[joint.name] = min(max(wanted, lowest), highest)
                 item.note(f'joint "{joint.name}" starts at its limit, since {wanted:g} is past it')
     if start:
         item.holder.keys["initial_joints"] = start
         item.entry.became.append("robots[].initial_joints")
-    for name in [name for name, joint in told.items() if joint.mimics and name not in mimics]:
+    for name in [
+        name for name, joint in hardware_joints.items() if joint.mimics and name not in mimics
+    ]:
         item.note(f'joint "{name}" follows another only if the URDF gives it a <mimic>')
 
 
 class Control:
-    """`given` files take the place of the plugin's. One of those that is bad is only lost."""
+    """Converts the ros2_control setup of one robot.
+
+    The `given` files take the place of those that the plugin names. A bad given file is an error,
+    while a bad file of the plugin is only reported as lost.
+    """
 
     def __init__(
         self,
@@ -87,19 +103,21 @@ class Control:
         resolver: Resolver,
         variables: Mapping[str, str],
     ) -> None:
-        self._urdf, self._plugin = urdf, plugin
+        self._urdf = urdf
+        self._plugin = plugin
         self._files = ControllerFiles(list(given), variables) if given else None
-        self._why_none = "it names no file of controllers"
+        self._no_files_reason = "it names no file of controllers"
         try:
             if plugin and not given and (paths := _named_files(plugin, resolver)):
                 self._files = ControllerFiles(paths, variables)
         except BadInputError as error:
-            self._why_none = str(error)
+            self._no_files_reason = str(error)
         self.names = {c.name for c in self._files.controllers} if self._files else set()
 
     def convert(
         self, item_for: Callable[[str], AbstractContextManager[Item]], without: Collection[str]
     ) -> None:
+        """Convert each controller but those in `without`. `item_for` makes the item for each."""
         manager = None
         with item_for("ros2_control") as item:
             manager = self._manager(item)
@@ -123,16 +141,17 @@ class Control:
         item.draft.extras |= own.files()
 
     def _manager(self, item: Item) -> Manager:
-        _start_as_told(item, told := read_joints(self._urdf), self._urdf)
+        """Set the initial joints, and gather the settings that all of the controllers share."""
+        hardware_joints = read_joints(self._urdf)
+        _set_initial_joints(item, hardware_joints, self._urdf)
         if not (files := self._files):
-            raise Lost(f"{self._why_none}; give the file with --controllers")
+            raise Lost(f"{self._no_files_reason}; give the file with --controllers")
         item.entry.became.append("its controllers")
         ros = self._plugin.part("ros") if self._plugin else None
-        rules = (
-            [node.text(".").partition(":=") for node in ros.children("remapping")] if ros else []
-        )
+        remappings = ros.children("remapping") if ros else []
+        rules = [node.text(".").partition(":=") for node in remappings]
         return Manager(
-            told,
+            hardware_joints,
             valid((ros and ros.text("namespace")) or files.namespace),
             {old: new for old, _, new in rules if new},
             files.manager.limit("update_rate") or 100,
@@ -141,9 +160,11 @@ class Control:
 
 
 def _convert(item: Item, controller: Controller, manager: Manager) -> None:
+    """Run a controller's converter, and refuse a controller that is chained or shares a joint."""
     taken = item.driven_joints()
     try:
-        list(_CONVERTERS.values())[_rank(controller)](item, controller, manager)
+        converter = list(_CONVERTERS.values())[_rank(controller)]
+        converter(item, controller, manager)
     except Lost:
         if controller.values.keys() - {"type"}:
             raise

@@ -1,4 +1,4 @@
-"""What `<ros2_control>` says of a robot's joints."""
+"""Reads what `<ros2_control>` says of a robot's joints."""
 
 import math
 from collections.abc import Iterable
@@ -12,6 +12,8 @@ MODES = ("position", "velocity", "effort")
 
 
 class HardwareJoint(NamedTuple):
+    """Describes a `<joint>` of `<ros2_control>`. `mimics` names the joint that it follows."""
+
     commands: dict[str, tuple[float, float]]  # Its command interfaces, with their limits.
     initial_position: float | None
     mimics: str
@@ -40,7 +42,7 @@ def read_joints(urdf: Node | None) -> dict[str, HardwareJoint]:
 
 
 class Manager(NamedTuple):
-    """What all the controllers of one robot share."""
+    """Holds what all the controllers of one robot share."""
 
     joints: dict[str, HardwareJoint]
     namespace: str
@@ -49,7 +51,7 @@ class Manager(NamedTuple):
     enforces_limits: bool
 
     def topic(self, controller: str, name: str) -> str:
-        """`name` is as the controller has it, such as `~/odom`."""
+        """Give the full, remapped name of a controller's topic, such as `~/odom`."""
 
         def full(text: str) -> str:
             text = controller + text[1:] if text.startswith("~") else text
@@ -59,8 +61,11 @@ class Manager(NamedTuple):
         return renamed.get(full(name), full(name))
 
     def limits(self, item: Item, joints: Iterable[str], mode: str) -> Keys:
+        """Give the limits of these joints' command interfaces for `mode`, if they are enforced."""
+        if not self.enforces_limits:
+            return {}
         found = {}
-        for name in joints if self.enforces_limits else ():
+        for name in joints:
             given = self.joints[name].commands.get(mode, ()) if name in self.joints else ()
             if any(map(math.isfinite, given)):
                 found[name] = [min(max(bound, -1e9), 1e9) for bound in given]

@@ -1,4 +1,4 @@
-"""The controllers that move joints, one by one or along a trajectory."""
+"""Converts the controllers that move joints, one by one or along a trajectory."""
 
 import math
 
@@ -22,13 +22,18 @@ def _note_gains(item: Item, controller: Controller) -> None:
 
 
 def _constraints(controller: Controller, joints: list[str]) -> Keys:
+    """Give the tolerances of a trajectory controller, overall and for each joint."""
+
     def given(prefix: str, *keys: str) -> Keys:
         names = {key: f"constraints.{prefix}{key}" for key in keys}
         present = {key: name for key, name in names.items() if name in controller.values}
         return {key: max(controller.get(name, default=0.0), 0) for key, name in present.items()}
 
-    own = {joint: keys for joint in joints if (keys := given(f"{joint}.", "trajectory", "goal"))}
-    return given("", "goal_time", "stopped_velocity_tolerance") | own
+    by_joint = {}
+    for joint in joints:
+        if tolerances := given(f"{joint}.", "trajectory", "goal"):
+            by_joint[joint] = tolerances
+    return given("", "goal_time", "stopped_velocity_tolerance") | by_joint
 
 
 def convert_trajectory(item: Item, controller: Controller, manager: Manager) -> None:
@@ -71,8 +76,8 @@ def convert_gripper(item: Item, controller: Controller, manager: Manager) -> Non
             "after_s": controller.limit("stall_timeout") or 1.0,
         },
     }
-    told = manager.joints.get(controller.text("joint")) if manager.enforces_limits else None
-    if told and any(map(math.isfinite, told.commands.get("position", ()))):
+    hardware = manager.joints.get(controller.text("joint")) if manager.enforces_limits else None
+    if hardware and any(map(math.isfinite, hardware.commands.get("position", ()))):
         item.note("left out: the min and max of its <command_interface>")
     controller.skip("max_(effort|velocity)_interface|command_interfaces")
     _note_gains(item, controller)
@@ -82,12 +87,14 @@ def convert_gripper(item: Item, controller: Controller, manager: Manager) -> Non
 
 
 def convert_forward(item: Item, controller: Controller, manager: Manager) -> None:
+    """Convert a controller that forwards an array of commands to its joints."""
     package = controller.kind.partition("_")[0]
     mode = package if package in MODES else controller.text("interface_name")
     if mode not in MODES:
         raise Lost(f'it commands "{mode}", which is none of {", ".join(MODES)}')
     controller.skip("interface_name|command_interfaces")
-    config: Keys = {"joints": (joints := controller.names("joints")), "mode": mode}
+    joints = controller.names("joints")
+    config: Keys = {"joints": joints, "mode": mode}
     config |= {"out_of_range": "clamp", "limits": manager.limits(item, joints, mode) or None}
     bridge = {"topic": manager.topic(controller.name, "~/commands"), "message": "Float64MultiArray"}
     item.add(controller.name, "joint_drive", config, "joint_command", **bridge)

@@ -1,4 +1,4 @@
-"""For controllers that we do not have: the real controller_manager, with topics as its hardware."""
+"""Runs the controllers that we lack in the real controller_manager, with topics as its hardware."""
 
 import copy
 import io
@@ -15,41 +15,51 @@ from ..item import Item
 from .hardware import MODES, Manager
 from .parameters import MANAGER, Controller
 
-URDF_NAME, PARAMETERS_NAME, LAUNCH_NAME = "control.urdf", "control.yaml", "control.launch.xml"
+URDF_NAME = "control.urdf"
+PARAMETERS_NAME = "control.yaml"
+LAUNCH_NAME = "control.launch.xml"
 FILE_NAMES = (URDF_NAME, PARAMETERS_NAME, LAUNCH_NAME)
 _HARDWARE = "joint_state_topic_hardware_interface/JointStateTopicSystem"
 _STATES = "hardware/joint_states"
 
 
 def _mode(controller: Controller, offered: Sequence[str]) -> str:
-    """Of a joint that has several command interfaces, the one that the controller speaks of."""
-    spoken = controller.values.get("command_interfaces") or controller.mentions()
-    return next((mode for mode in offered if mode in spoken), offered[0])
+    """Choose, among a joint's command interfaces, the one that the controller mentions."""
+    mentioned = controller.values.get("command_interfaces") or controller.mentions()
+    return next((mode for mode in offered if mode in mentioned), offered[0])
 
 
 class OwnControllers:
-    """Each drive is one hardware component: a message mixes modes in a way that nobody can read."""
+    """Collects the user's own controllers, and writes the files that launch them.
+
+    Each drive is a hardware component of its own, since a message that mixes modes cannot be read
+    unambiguously.
+    """
 
     def __init__(self, manager: Manager, urdf: Node | None) -> None:
-        self._manager, self._urdf = manager, urdf
+        self._manager = manager
+        self._urdf = urdf
         self._controllers: list[Controller] = []
         self._drives: list[Part] = []
 
     def add(self, item: Item, controller: Controller) -> None:
-        manager, groups = self._manager, defaultdict[tuple[str, ...], list[str]](list)
+        """Add the drives that a controller commands through topics, or raise `Lost`."""
+        manager = self._manager
+        groups: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
         if not (self._urdf and manager.joints):
             raise Lost("we have no such controller, and the robot no <ros2_control> to run it on")
         if not controller.name.isidentifier():
             raise Lost("that is no name for a node")
         commanded = [name for name, joint in manager.joints.items() if joint.commands]
         named = [name for name in commanded if name in controller.mentions()]
-        is_watching = "broadcaster" in controller.kind.lower()
+        is_broadcaster = "broadcaster" in controller.kind.lower()
         free = [name for name in named or commanded if name not in item.driven_joints()]
-        if not named and (is_watching or not free):
+        if not named and (is_broadcaster or not free):
             raise Lost("we have no such controller, and it names no joint; topics carry only those")
-        if not is_watching and len(free) < len(named):
+        if not is_broadcaster and len(free) < len(named):
             raise Lost("another controller has its joints")
-        for name in () if is_watching else free:
+        driven = [] if is_broadcaster else free
+        for name in driven:
             commands = manager.joints[name].commands
             if others := [interface for interface in commands if interface not in MODES]:
                 item.note(f"the topics do not carry {', '.join(others)}")
@@ -71,14 +81,17 @@ class OwnControllers:
         self._controllers.append(controller)
 
     def files(self) -> dict[str, str]:
+        """Give the URDF, the parameter file and the launch file by name, if they are needed."""
         if not self._controllers:
             return {}
         texts = self._description(), self._parameters(), self._launch()
         return dict(zip(FILE_NAMES, texts, strict=True))
 
     def _description(self) -> str:
+        """Write the robot's URDF, with topic-based hardware in its `<ros2_control>`."""
         assert self._urdf
-        robot, joints = copy.deepcopy(self._urdf.element), self._manager.joints
+        robot = copy.deepcopy(self._urdf.element)
+        joints = self._manager.joints
         robot[:] = [child for child in robot if child.tag not in ("ros2_control", "gazebo")]
         driven = {name for drive in self._drives for name in drive.config["joints"]}
         components = [(d.id, d.bridge["topic"], d.config["joints"]) for d in self._drives]
@@ -86,13 +99,13 @@ class OwnControllers:
             components.append(("watched", self._manager.topic("", "hardware/unused"), watched))
         for name, topic, members in components:
             component = ET.SubElement(robot, "ros2_control", name=name, type="system")
-            ET.SubElement(
-                hardware := ET.SubElement(component, "hardware"), "plugin"
-            ).text = _HARDWARE
+            hardware = ET.SubElement(component, "hardware")
+            ET.SubElement(hardware, "plugin").text = _HARDWARE
             for key, text in (
                 ("joint_commands_topic", f"/{topic}"),
                 ("joint_states_topic", f"/{self._manager.topic('', _STATES)}"),
-                # It sends only while positions are further off than this, and so no other mode.
+                # The hardware sends only while positions are further off than this threshold, so
+                # by default it would send no commands of another mode.
                 ("trigger_joint_command_threshold", "-1" if members is not watched else "1e9"),
             ):
                 ET.SubElement(hardware, "param", name=key).text = text
@@ -115,13 +128,15 @@ class OwnControllers:
             nodes[controller.name] = values | {"use_sim_time": True}
         lines = comment("Written by `fibril-sim import`: the controllers that run as they are.")
         # ROS tells 1.0 from 1, and takes a bare `on` for a flag, as YAML 1.1 does.
-        yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+        yaml = YAML(typ="safe", pure=True)
+        text = io.StringIO()
         yaml.version = (1, 1)
         yaml.dump({f"/**/{name}": {"ros__parameters": own} for name, own in nodes.items()}, text)
         return "\n".join([*lines, text.getvalue()])
 
     def _launch(self) -> str:
-        launch, here = ET.Element("launch"), "$(dirname)"
+        launch = ET.Element("launch")
+        here = "$(dirname)"
 
         def node(package: str, program: str, **more: str) -> ET.Element:
             keys = {"pkg": package, "exec": program, "namespace": f"/{self._manager.namespace}"}

@@ -1,4 +1,4 @@
-"""A ROS parameter file, read for its controllers."""
+"""Reads the controllers from ROS parameter files."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from ..draft import Keys, Lost
 MAX_CONTROLLERS = 500
 MANAGER = "controller_manager"
 VARIABLE = re.compile(r"\$\(var (\w+)\)")
-# They tune what a controller computes, or only matter to its node.
+# These parameters only tune what a controller computes, or only matter to its node.
 _UNIMPORTANT = re.compile(
     r"type|use_sim_time|update_rate|state_interfaces|action_monitor_rate|state_publish_rate"
     r"|velocity_rolling_window_size|position_feedback|use_stamped_vel"
@@ -21,7 +21,7 @@ _UNIMPORTANT = re.compile(
 
 
 def _flat(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """`a: {b: 1}` and `a.b: 1` are one parameter."""
+    """Flatten nested parameters to dotted names, since `a: {b: 1}` and `a.b: 1` are the same."""
     for key, item in value.items():
         if isinstance(item, dict):
             yield from _flat(item, f"{prefix}{key}.")
@@ -29,19 +29,25 @@ def _flat(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + key, item
 
 
-def _filled(value: Any, variables: Mapping[str, str]) -> Any:
-    """A launch file may have `$(var NAME)` replaced."""
+def _substituted(value: Any, variables: Mapping[str, str]) -> Any:
+    """Replace each `$(var NAME)` that has a value, as a launch file may do."""
     if isinstance(value, dict):
-        return {_filled(key, variables): _filled(item, variables) for key, item in value.items()}
+        return {
+            _substituted(key, variables): _substituted(item, variables)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [_filled(item, variables) for item in value]
+        return [_substituted(item, variables) for item in value]
     if isinstance(value, str):
         return VARIABLE.sub(lambda match: variables.get(match[1], match[0]), value)
     return value
 
 
 def _nodes(data: Any, name: str = "") -> Iterator[tuple[str, Keys]]:
-    for key, value in data.items() if isinstance(data, dict) else ():
+    """Give the full name and the parameters of each node in a parameter file."""
+    if not isinstance(data, dict):
+        return
+    for key, value in data.items():
         if key != "ros__parameters":
             yield from _nodes(value, f"{name}/{key}")
         elif isinstance(value, dict):
@@ -49,13 +55,22 @@ def _nodes(data: Any, name: str = "") -> Iterator[tuple[str, Keys]]:
 
 
 class Controller:
-    """Of several names for a parameter, the first that is there wins."""
+    """Holds a controller's parameters, and tracks which of them have been read.
+
+    Of several names for a parameter, the first that is present wins.
+    """
 
     def __init__(self, name: str, kind: str, values: Keys) -> None:
-        self.name, self.kind, self.values, self._read = name, kind, values, set[str]()
+        self.name = name
+        self.kind = kind
+        self.values = values
+        self._read: set[str] = set()
 
     def get(self, *names: str, default: Any) -> Any:
-        """Of the type of `default`. An empty text or list, or NaN, is as good as none."""
+        """Give a parameter, which must have the type of `default`.
+
+        An empty text, an empty list and NaN count as not set.
+        """
         self._read.update(names)
         for name in names:
             value = self.values.get(name, "")
@@ -70,45 +85,55 @@ class Controller:
         return default
 
     def names(self, *names: str) -> list[str]:
+        """Give a required list of names, or raise `Lost`."""
         if not (found := self.get(*names, default=[])):
             raise Lost(f"it has no {names[0]}")
         return list(map(str, found))
 
     def text(self, *names: str) -> str:
+        """Give a required text, or raise `Lost`."""
         if not (found := self.get(*names, default="")):
             raise Lost(f"it has no {names[0]}")
         return str(found)
 
     def limit(self, *names: str) -> float | None:
+        """Give a positive limit, or None if it is not set or stands for no limit."""
         value = self.get(*names, default=0.0)
         return value if 0 < value < 1e9 else None
 
     def skip(self, pattern: str) -> None:
+        """Mark the parameters that match a pattern as read."""
         self._read.update(name for name in self.values if re.fullmatch(pattern, name))
 
     def unread(self) -> list[str]:
-        """Of those that are set to something."""
+        """Give the names of the parameters that are set and matter, but were not read."""
         left = (name for name, value in self.values.items() if value and name not in self._read)
         return [name for name in left if not _UNIMPORTANT.fullmatch(name)]
 
     def mentions(self) -> set[str]:
-        """Each text among its values, and each part of one, as in `joint/position`."""
-        values = (
-            v for item in self.values.values() for v in (item if type(item) is list else [item])
-        )
-        return {part for v in values if isinstance(v, str) for part in (v, *v.rsplit("/", 1))}
+        """Give each text among the values, and both parts of one such as `joint/position`."""
+        found: set[str] = set()
+        for value in self.values.values():
+            items = value if type(value) is list else [value]
+            for item in items:
+                if isinstance(item, str):
+                    found.update((item, *item.rsplit("/", 1)))
+        return found
 
 
 class ControllerFiles:
-    """A later file's values replace an earlier one's."""
+    """Reads the manager and its controllers from parameter files.
+
+    A later file's values replace an earlier one's.
+    """
 
     def __init__(self, paths: list[Path], variables: Mapping[str, str]) -> None:
         nodes: dict[str, Keys] = {}
         self.namespace = ""
         for path in paths:
-            if not (
-                found := list(_nodes(_filled(Document.read(path, repeats=True).data, variables)))
-            ):
+            data = _substituted(Document.read(path, repeats=True).data, variables)
+            found = list(_nodes(data))
+            if not found:
                 raise BadInputError(f"{path} has no ros__parameters, so it holds no controllers")
             for full_name, values in found:
                 above, _, name = full_name.rpartition("/")

@@ -1,1 +1,1 @@
-"""The standard devices, one file for each kind."""
+"""This package holds the standard devices, with one file for each kind."""

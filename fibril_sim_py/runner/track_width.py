@@ -90,5 +90,5 @@ def _odometry_turn_ratio(session: Session, device_id: str) -> float:
         true_rad += yaw_radps * model.opt.timestep
     if true_rad < _MIN_TURN_RAD:
         raise BadInputError("it does not turn; its wheels have too little effort, or no ground")
-    told_rad: float = base.kinematics.motion(world.qpos[wheels] - start_rad, np.empty(0))[2]
+    told_rad: float = base.kinematics.forward(world.qpos[wheels] - start_rad, np.empty(0))[2]
     return told_rad / true_rad

@@ -1,1 +1,1 @@
-"""People and carts that move along waypoints."""
+"""Actors are people and carts that move along waypoints."""

@@ -1,89 +1,128 @@
-"""How a walker keeps clear of robots: it steps aside where there is room, and else waits."""
+"""Keeps an actor clear of robots: it steps aside where there is room, and otherwise waits."""
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.math.rotations import Vec3
 from ...core.physics.geometry import boxes, is_ground
 from ...core.physics.world_view import WorldView
 from ...core.raycast.ray_fan import collides
 
+if TYPE_CHECKING:
+    import mujoco
+
 LOOK_S = 0.05
-_AHEAD_M, _STRIDE_M = 2.0, 0.2
+_AHEAD_M = 2.0
+_STRIDE_M = 0.2
 _ASIDE_M = np.arange(-15, 16) / 10
-_FROM_WALLS_M, _FLOOR_M = 0.05, 0.05
+_FROM_WALLS_M = 0.05
+_FLOOR_M = 0.05
 
 
 class RobotAvoidance:
-    """`route` gives where the walker would be after so many more metres. It stands beside that."""
+    """Decides whether an actor may walk on, and how far beside its route it should be.
+
+    `route` gives where the actor would be after a number of further metres. The actor stands at
+    `offset_m` from that point, and `wanted_m` is the offset that it is moving to.
+    """
 
     def __init__(self, body: int, gap_m: float, route: Callable[[float], Vec3]) -> None:
         self.may_walk = True
-        self.offset_m, self.wanted_m = np.zeros(2), np.zeros(2)
-        self._body, self._gap_m, self._route = body, gap_m, route
+        self.offset_m = np.zeros(2)
+        self.wanted_m = np.zeros(2)
+        self._body = body
+        self._gap_m = gap_m
+        self._route = route
 
     def look(self, world: WorldView) -> None:
+        """Update `may_walk` and `wanted_m` from the obstacles that are near now."""
         model, data = world.shapes()
-        self._survey(model, data)
-        if not self._is_loose.any() and not self.offset_m.any():
-            self.may_walk, self.wanted_m = True, np.zeros(2)
+        self._find_obstacles(model, data)
+        if not self._is_movable.any() and not self.offset_m.any():
+            self.may_walk = True
+            self.wanted_m = np.zeros(2)
             return
         path = np.array([self._route(m)[:2] for m in np.arange(0, _AHEAD_M, _STRIDE_M).tolist()])
-        (x, y), here = path[1] - path[0], path[0] + self.offset_m
-        now, soon = self._room_m(np.array([here, path[1] + self.offset_m]), True)
-        self.may_walk = bool(soon >= min(self._gap_m, now + 1e-9))
-        if self.offset_m.any():  # On its own route it keeps to that, whatever is fixed there.
-            now_m, soon_m = self._room_m(np.array([here, path[1] + self.offset_m]), False)
-            self.may_walk &= bool(soon_m >= min(_FROM_WALLS_M, now_m))
+        x, y = path[1] - path[0]
+        here = path[0] + self.offset_m
+        now_m, soon_m = self._clearance_m(np.array([here, path[1] + self.offset_m]), movable=True)
+        self.may_walk = bool(soon_m >= min(self._gap_m, now_m + 1e-9))
+        # Fixed obstacles count only off the route. On it, the actor walks on whatever is there.
+        if self.offset_m.any():
+            wall_now_m, wall_soon_m = self._clearance_m(
+                np.array([here, path[1] + self.offset_m]), movable=False
+            )
+            self.may_walk &= bool(wall_soon_m >= min(_FROM_WALLS_M, wall_now_m))
         self.wanted_m = self.offset_m
         if length_m := math.hypot(x, y):
-            self._choose_a_lane(path, np.array([-y, x]) / length_m, min(self._gap_m, now))
+            self._choose_lane(path, np.array([-y, x]) / length_m, min(self._gap_m, now_m))
 
     def step_aside(self, most_m: float) -> None:
-        if (left_m := math.dist(self.wanted_m, self.offset_m)) > most_m:
-            self.offset_m = self.offset_m + (self.wanted_m - self.offset_m) * (most_m / left_m)
+        """Move the offset towards the wanted one, by at most `most_m`."""
+        remaining_m = math.dist(self.wanted_m, self.offset_m)
+        if remaining_m > most_m:
+            self.offset_m = self.offset_m + (self.wanted_m - self.offset_m) * (most_m / remaining_m)
         else:
             self.offset_m = self.wanted_m
 
-    def _choose_a_lane(self, path: Any, left: Any, least_now_m: float) -> None:
-        """The free one that is nearest to the route. Of two alike, it keeps to the right."""
+    def _choose_lane(
+        self, path: NDArray[np.float64], left: NDArray[np.float64], min_gap_m: float
+    ) -> None:
+        """Aim for the free lane nearest to the route.
+
+        Of two equal ones, take the right-hand one.
+        """
         offsets = _ASIDE_M[:, np.newaxis] * left
         lanes = path + offsets[:, np.newaxis]
         shares = np.linspace(0.2, 1, 5)[:, np.newaxis]
         steps = path[0] + self.offset_m + (offsets - self.offset_m)[:, np.newaxis] * shares
-        is_free = self._room_m(lanes[:, 1:], True).min(axis=1) >= self._gap_m
-        is_free &= self._room_m(steps, True).min(axis=1) >= least_now_m - 1e-9
-        is_open = self._room_m(np.hstack([lanes, steps]), False).min(axis=1) >= _FROM_WALLS_M
-        if (is_free := is_free & (is_open | (_ASIDE_M == 0))).any():
+        is_free = self._clearance_m(lanes[:, 1:], movable=True).min(axis=1) >= self._gap_m
+        is_free &= self._clearance_m(steps, movable=True).min(axis=1) >= min_gap_m - 1e-9
+        is_open = (
+            self._clearance_m(np.hstack([lanes, steps]), movable=False).min(axis=1) >= _FROM_WALLS_M
+        )
+        is_free = is_free & (is_open | (_ASIDE_M == 0))
+        if is_free.any():
             costs = np.abs(_ASIDE_M) + np.abs(offsets - self.offset_m).sum(axis=1) / 2
             self.wanted_m = offsets[np.where(is_free, costs, np.inf).argmin()]
 
-    def _survey(self, model: Any, data: Any) -> None:
-        """Notes the boxes of the shapes that are near, and at its height."""
+    def _find_obstacles(self, model: "mujoco.MjModel", data: "mujoco.MjData") -> None:
+        """Record the boxes of the shapes that are near the actor and at its height."""
         is_own = model.body_rootid[model.geom_bodyid] == self._body
-        least, most = boxes(model, data, is_own) if is_own.any() else [data.xpos[[self._body]]] * 2
-        here, low_m, high_m = data.xpos[self._body, :2], least[:, 2].min(), most[:, 2].max()
+        if is_own.any():
+            lower, upper = boxes(model, data, is_own)
+        else:
+            lower = upper = data.xpos[[self._body]]
+        here = data.xpos[self._body, :2]
+        low_m = lower[:, 2].min()
+        high_m = upper[:, 2].max()
         own = model.geom_aabb[is_own]
         apart = np.abs(data.geom_xpos[is_own, :2] - here).sum(axis=1)
         self._radius_m = float((apart + own[:, 3:5].max(axis=1)).max(initial=0))
         geoms = np.flatnonzero(collides(model) & ~is_own)
-        least, most = boxes(model, data, geoms)
+        lower, upper = boxes(model, data, geoms)
         reach_m = _AHEAD_M + _ASIDE_M[-1] + self._radius_m + self._gap_m
-        is_near = ((least[:, :2] < here + reach_m) & (most[:, :2] > here - reach_m)).all(axis=1)
-        is_near &= (most[:, 2] > low_m + _FLOOR_M) & (least[:, 2] < high_m)
+        is_near = ((lower[:, :2] < here + reach_m) & (upper[:, :2] > here - reach_m)).all(axis=1)
+        is_near &= (upper[:, 2] > low_m + _FLOOR_M) & (lower[:, 2] < high_m)
         geoms = geoms[is_near & ~is_ground(model, data, geoms)]
-        self._places, self._bounds = data.geom_xpos[geoms], model.geom_aabb[geoms]
+        self._positions = data.geom_xpos[geoms]
+        self._bounds = model.geom_aabb[geoms]
         self._axes = data.geom_xmat[geoms].reshape(-1, 3, 3)
-        self._is_loose = model.body_dofnum[model.body_weldid[model.geom_bodyid[geoms]]] > 0
+        self._is_movable = model.body_dofnum[model.body_weldid[model.geom_bodyid[geoms]]] > 0
 
-    def _room_m(self, points: Any, to_the_loose: bool) -> Any:
-        """From its outline at each point, to what forces can move, or else to what they cannot."""
-        chosen = self._is_loose == to_the_loose
-        apart = points[..., np.newaxis, :] - self._places[chosen, :2]
-        axes, bounds = self._axes[chosen], self._bounds[chosen]
+    def _clearance_m(self, points: NDArray[np.float64], movable: bool) -> Any:
+        """Give the distance from the actor's outline, at each point, to the nearest obstacle.
+
+        `movable` selects the obstacles that forces can move, or else those that they cannot.
+        """
+        chosen = self._is_movable == movable
+        apart = points[..., np.newaxis, :] - self._positions[chosen, :2]
+        axes = self._axes[chosen]
+        bounds = self._bounds[chosen]
         local = apart[..., :1] * axes[:, 0] + apart[..., 1:] * axes[:, 1]
         outside = np.maximum(np.abs(local - bounds[:, :3]) - bounds[:, 3:], 0)
         return (

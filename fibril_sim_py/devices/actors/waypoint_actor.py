@@ -1,9 +1,9 @@
-"""`fibril_sim/waypoint_actor`: a person or cart that walks a route and faces where it goes."""
+"""The `fibril_sim/waypoint_actor` device moves a person or cart along a route, facing forwards."""
 
 import bisect
 import itertools
 import math
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import mujoco
 from msgspec import Meta
@@ -18,12 +18,19 @@ from ...core.plugin.model_builder import ModelBuilder
 from ...errors import BadInputError
 from .avoidance import LOOK_S, RobotAvoidance
 
-_PERSON_RADIUS_M, _PERSON_HEIGHT_M = 0.2, 1.7
-_ASIDE_SHARE = 0.7  # Of its speed.
+_PERSON_RADIUS_M = 0.2
+_PERSON_HEIGHT_M = 1.7
+_ASIDE_SHARE = 0.7  # An actor steps aside at this share of its walking speed.
 _Waypoint = Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
 
 
 class WaypointActorConfig(Config, frozen=True, kw_only=True):
+    """Sets an actor's route, and either its speed or its time at each waypoint.
+
+    Without a `body`, a cylinder of a person's size is added. With `gives_way`, the actor steps
+    aside or waits to keep `gap_m` from robots.
+    """
+
     body: Name | None = None
     waypoints_m: Annotated[tuple[_Waypoint, ...], Meta(min_length=1)]
     speed_mps: Positive | None = None
@@ -47,7 +54,7 @@ class WaypointActorConfig(Config, frozen=True, kw_only=True):
 
 
 class _Leg(NamedTuple):
-    """A straight walk or a turn on the spot."""
+    """A leg is a straight walk or a turn on the spot."""
 
     start: Transform
     end: Transform
@@ -55,36 +62,47 @@ class _Leg(NamedTuple):
 
 
 def _timetable(config: WaypointActorConfig, points: list[Vec3], rest: Transform) -> list[_Leg]:
-    """It waits at the first waypoint for that one's time, and a loop jumps back to there."""
-    times_s, headings = config.times_s or (), config.headings_rad
-    legs, facing = [], rest.quat_wxyz
+    """Give the legs of a route that has a time for each waypoint.
+
+    The actor waits at the first waypoint until that one's time, and a loop jumps back to there.
+    """
+    times_s = config.times_s or ()
+    headings = config.headings_rad
+    legs = []
+    facing = rest.quat_wxyz
     for start, end in [(0, 0), *itertools.pairwise(range(len(points)))]:
-        (x, y, _), (next_x, next_y, _) = points[start], points[end]
+        x, y, _ = points[start]
+        next_x, next_y, _ = points[end]
         if (x, y) != (next_x, next_y):
             facing = rotations.from_yaw(math.atan2(next_y - y, next_x - x))
         first, last = (
             Transform(points[i], rotations.from_yaw(headings[i]) if headings else facing)
             for i in (start, end)
         )
-        if duration_s := times_s[end] - (times_s[start] if end else 0):
+        duration_s = times_s[end] - (times_s[start] if end else 0)
+        if duration_s:
             legs.append(_Leg(first, last, duration_s))
     return legs or [_Leg(last, last, 1.0)]
 
 
 def _route(config: WaypointActorConfig, rest: Transform) -> list[_Leg]:
+    """Give the legs of the route. `rest` is the body's pose in the model."""
+    # A waypoint without a Z keeps the body's own height.
     points = [rotations.vec3((*point, rest.xyz_m[2])[:3]) for point in config.waypoints_m]
     if config.speed_mps is None:
         return _timetable(config, points, rest)
     if config.loop:
         points.append(points[0])
-    walks, heading = [], rest.quat_wxyz
+    walks = []
+    heading = rest.quat_wxyz
     for start, end in itertools.pairwise(points):
         if start[:2] != end[:2]:
             heading = rotations.from_yaw(math.atan2(end[1] - start[1], end[0] - start[0]))
         if start != end:
             duration_s = math.dist(start, end) / config.speed_mps
             walks.append(_Leg(Transform(start, heading), Transform(end, heading), duration_s))
-    legs, next_walks = [], walks[1:]
+    legs = []
+    next_walks = walks[1:]
     if config.loop and walks:
         next_walks.append(walks[0])
     for walk, following in itertools.zip_longest(walks, next_walks):
@@ -96,6 +114,8 @@ def _route(config: WaypointActorConfig, rest: Transform) -> list[_Leg]:
 
 
 class WaypointActor(Device):
+    """Moves a mocap body along its route, and gives way to robots if it is set to."""
+
     config_type = WaypointActorConfig
     declared_type = tuple[str, tuple[_Leg, ...]]
     looks_while_actuating = False
@@ -105,10 +125,13 @@ class WaypointActor(Device):
         cls, config: WaypointActorConfig, builder: ModelBuilder
     ) -> tuple[str, tuple[_Leg, ...]]:
         if config.body is None:
-            body, rest = builder.spec.worldbody.add_body(name=builder.device_id), Transform()
-            body.mocap, half_m = True, _PERSON_HEIGHT_M / 2
+            body = builder.spec.worldbody.add_body(name=builder.device_id)
+            rest = Transform()
+            body.mocap = True
+            half_m = _PERSON_HEIGHT_M / 2
             person = body.add_geom(type=mujoco.mjtGeom.mjGEOM_CYLINDER, rgba=(0.9, 0.5, 0.1, 1))
-            person.size, person.pos = (_PERSON_RADIUS_M, half_m, 0), (0, 0, half_m)
+            person.size = (_PERSON_RADIUS_M, half_m, 0)
+            person.pos = (0, 0, half_m)
         else:
             compiled = builder.model.body(builder.names.body(config.body, "body"))
             if compiled.mocapid[0] < 0:
@@ -128,39 +151,47 @@ class WaypointActor(Device):
         self._loop = config.loop
         self._offset_ns = context.timestep_ns - context.world.time_ns
         speeds = (math.dist(a.xyz_m, b.xyz_m) / duration_s for a, b, duration_s in self._legs)
-        self._step_ns, self._speed_mps = context.timestep_ns, config.speed_mps or max(speeds) or 1.0
-        self._courtesy: RobotAvoidance | None = None
+        self._step_ns = context.timestep_ns
+        self._speed_mps = config.speed_mps or max(speeds) or 1.0
+        self._avoidance: RobotAvoidance | None = None
         if config.gives_way:
-            self._courtesy = RobotAvoidance(
-                context.model.body(name).id, config.gap_m, self._further_on
+            self._avoidance = RobotAvoidance(
+                context.model.body(name).id, config.gap_m, self._position_ahead
             )
-            self._time_s, self._look_ns = 0.0, 0
-            context.watch(self._look)
+            self._time_s = 0.0
+            self._next_look_ns = 0
+            context.watch(self._update_avoidance)
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
-        if (courtesy := self._courtesy) and not courtesy.may_walk:
+        avoidance = self._avoidance
+        if avoidance and not avoidance.may_walk:
             self._offset_ns -= self._step_ns
         self._time_s = (time_ns + self._offset_ns) / NS_PER_S
-        controls.mocap_pos[self._mocap], controls.mocap_quat[self._mocap] = self._at(self._time_s)
-        if courtesy:
-            courtesy.step_aside(_ASIDE_SHARE * self._speed_mps * self._step_ns / NS_PER_S)
-            controls.mocap_pos[self._mocap, :2] += courtesy.offset_m
+        controls.mocap_pos[self._mocap], controls.mocap_quat[self._mocap] = self._pose_at(
+            self._time_s
+        )
+        if avoidance:
+            avoidance.step_aside(_ASIDE_SHARE * self._speed_mps * self._step_ns / NS_PER_S)
+            controls.mocap_pos[self._mocap, :2] += avoidance.offset_m
 
-    def _at(self, time_s: float) -> tuple[Any, Quat]:
+    def _pose_at(self, time_s: float) -> tuple[list[float], Quat]:
+        """Give the position and the orientation on the route at a time."""
         total_s = self._ends_s[-1]
         time_s = time_s % total_s if self._loop else min(time_s, total_s)
         index = bisect.bisect_left(self._ends_s, time_s)
         (start, facing), (end, next_facing), duration_s = self._legs[index]
         share = 1 - (self._ends_s[index] - time_s) / duration_s
-        place = [a + (b - a) * share for a, b in zip(start, end, strict=True)]
-        return place, rotations.slerp(
-            facing, next_facing, share
-        ) if facing != next_facing else facing
+        position = [a + (b - a) * share for a, b in zip(start, end, strict=True)]
+        if facing != next_facing:
+            facing = rotations.slerp(facing, next_facing, share)
+        return position, facing
 
-    def _further_on(self, distance_m: float) -> Vec3:
-        return rotations.vec3(self._at(self._time_s + distance_m / self._speed_mps)[0])
+    def _position_ahead(self, distance_m: float) -> Vec3:
+        """Give the position on the route after a further distance."""
+        return rotations.vec3(self._pose_at(self._time_s + distance_m / self._speed_mps)[0])
 
-    def _look(self, world: WorldView) -> None:
-        if self._courtesy and world.time_ns >= self._look_ns:
-            self._look_ns = world.time_ns + to_ns(min(LOOK_S, 0.1 / self._speed_mps))
-            self._courtesy.look(world)
+    def _update_avoidance(self, world: WorldView) -> None:
+        """Look for obstacles again, if that is due."""
+        if self._avoidance and world.time_ns >= self._next_look_ns:
+            self._next_look_ns = world.time_ns + to_ns(min(LOOK_S, 0.1 / self._speed_mps))
+            self._avoidance.look(world)

@@ -1,1 +1,1 @@
-"""What every drive shares: finding a joint's actuator, and the servo that controls it."""
+"""Every drive uses this package to find a joint's actuator, and the servo that controls it."""

@@ -17,7 +17,7 @@ from .model_actuators import check_tendons, label, switch_off
 from .reflected_inertia import geared_joints, moved_inertia
 
 Mode = Literal["position", "velocity", "effort"]
-Limits = dict[str, tuple[float, float]]  # The least and the most that a joint may be told.
+Limits = dict[str, tuple[float, float]]  # The lowest and the highest target, by joint name.
 
 _A_DRIVE = {"position": "a position", "velocity": "a velocity", "effort": "an effort"}
 _RESPONSE_S = 0.02  # The time constant of an added servo, where the step allows it.
@@ -26,14 +26,18 @@ _QUICK_LEARNING = 0.15
 _GOVERNING = 0.5  # The share of an excess of speed that is taken away in one step.
 _BRAKING = 0.4  # The share of its effort that a servo plans to stop with. A payload needs the rest.
 _UNLIMITED_LEAD = 0.5  # With no effort limit, a servo pushes as for this much more error, at most.
+# The keys of the tables below say whether the joint is a hinge.
 _FULL_EFFORT_ERROR = {True: 0.1, False: 0.01}  # For a hinge in rad, for a slide in m.
-_MAX_EFFORT_PER_KG = {True: 300, False: 5000}  # Of the whole robot.
+_MAX_EFFORT_PER_KG = {True: 300, False: 5000}  # The mass is that of the whole robot.
 _MIN_RATIO = 0.1
 _MAX_EXTRA_INERTIA = {True: 30, False: 1000}
 
 
 class Gains(Config, frozen=True, kw_only=True):
-    """Overrides for an added actuator, in SI: effort per position error, and per speed error."""
+    """Overrides the gains and the effort limit of an added actuator, in SI units.
+
+    `kp` is effort per position error, and `kv` is effort per speed error.
+    """
 
     kp: Positive | None = None
     kv: NonNegative | None = None
@@ -41,10 +45,11 @@ class Gains(Config, frozen=True, kw_only=True):
 
 
 class Tuning(Struct, frozen=True):
-    """How a servo learns its load, and governs its speed.
+    """Says how a servo estimates its load and limits its speed.
 
-    `inertia` is what it takes the joint to have, and `braking` the deceleration, for each unit of
-    spare effort, that it counts on. `learning` is the share of a new load that it learns in a step.
+    `inertia` is the inertia that the servo assumes for the joint. `braking` is the deceleration
+    that it counts on for each unit of spare effort. `learning` is the share of a new load that it
+    learns in a step.
     """
 
     inertia: float
@@ -52,18 +57,21 @@ class Tuning(Struct, frozen=True):
     speed_gain: float
     braking: float = math.inf
     most_load: float = math.inf
-    blocked_share: float = 0.1  # Below this share of its speed, the joint may be held by something.
-    blocked_steps: int = 5  # For so many steps in a row, it is. A bounce off a stop takes fewer.
-    growth: float = 0.6  # While it is held, it pushes by this share harder than its load.
-    hardest_push: float = 2e5  # For each unit of inertia. More would sink into what holds it.
+    blocked_share: float = 0.1  # Below this share of its speed, the joint may be blocked.
+    # It is blocked after so many such steps in a row. A bounce off a stop takes fewer.
+    blocked_steps: int = 5
+    growth: float = 0.6  # While it is blocked, it pushes by this share harder than its load.
+    # This caps the push, for each unit of inertia. More would sink into what blocks the joint.
+    hardest_push: float = 2e5
     least_spare: float = 0.05  # The share of its effort that it counts on, whatever the load.
     unlimited_slip: float = 2.0  # With no effort limit, it pushes as for this much more speed.
 
 
 class Actuator(Struct, frozen=True):
-    """`scale` turns an SI target into a control; `lowest` and `highest` bound the target.
+    """Describes the actuator that drives a joint, with its limits and gains.
 
-    One with no `tuning` is given its target as it is.
+    `scale` turns an SI target into a control, and `lowest` and `highest` bound the target. An
+    actuator with no `tuning` is given its target as it is.
     """
 
     joint: str
@@ -84,7 +92,10 @@ class Actuator(Struct, frozen=True):
 def declare_actuators(
     builder: ModelBuilder, config: Any, mode: Mode, follows: bool = False
 ) -> tuple[Actuator, ...]:
-    """For a config with `joints`, `gains`, `take_over` and `limits`."""
+    """Declare an actuator for each joint of a config.
+
+    The config must have `joints`, `gains`, `take_over` and `limits`.
+    """
     options = {"take_over": config.take_over, "follows": follows}
     declared = (
         declare_actuator(builder, name, mode, config.gains, "joints", **options)
@@ -94,13 +105,16 @@ def declare_actuators(
 
 
 def within(actuators: tuple[Actuator, ...], limits: Limits) -> tuple[Actuator, ...]:
+    """Give the actuators with their ranges of targets narrowed to `limits`."""
     by_joint = {actuator.joint: actuator for actuator in actuators}
-    for name, (least, most) in limits.items():
+    for name, (lowest, highest) in limits.items():
         if not (own := by_joint.get(name)):
             raise BadInputError(unknown("joint", name, by_joint), "limits")
-        if (least := max(least, own.lowest)) > (most := min(most, own.highest)):
+        lowest = max(lowest, own.lowest)
+        highest = min(highest, own.highest)
+        if lowest > highest:
             raise BadInputError(f'they leave "{name}" nothing within its own limits', "limits")
-        by_joint[name] = structs.replace(own, lowest=least, highest=most)
+        by_joint[name] = structs.replace(own, lowest=lowest, highest=highest)
     return tuple(by_joint.values())
 
 
@@ -114,23 +128,27 @@ def declare_actuator(
     take_over: bool = False,
     follows: bool = False,
 ) -> Actuator:
-    """`load` is inertia that the joint moves without carrying it, as a wheel moves its robot.
+    """Claim a joint for a drive, and give its own actuator or one that is added for it.
 
-    `follows` is for `make_follower`.
+    `load` is inertia that the joint moves without carrying it, as a wheel moves its robot. Set
+    `follows` if the actuator is for `make_follower`.
     """
-    model, joint = builder.model, builder.names.joint(name, key)
+    model = builder.model
+    joint = builder.names.joint(name, key)
     builder.claim(name, key)
     own = [] if take_over else actuators_on(model, joint.id)
     for index in own:
         builder.claim_actuator(index, key)
     if not (own or take_over):
         check_tendons(builder, joint, key)
-    if (leader := leaders(model).get(joint.id)) is not None:
+    leader = leaders(model).get(joint.id)
+    if leader is not None:
         leader_name = model.joint(leader).name.removeprefix(builder.names.prefix)
         raise BadInputError(f'joint "{name}" mimics "{leader_name}"; drive that one', key)
     effort = model.jnt_actfrcrange[joint.id, 1] if model.jnt_actfrclimited[joint.id] else math.inf
     effort = float(min(effort, gains.max_effort or math.inf))
-    effort = min(effort, switch_off(builder, joint, key)) if take_over else effort
+    if take_over:
+        effort = min(effort, switch_off(builder, joint, key))
     speed = builder.velocity_limit(name) or math.inf
     travel = model.jnt_range[joint.id] if model.jnt_limited[joint.id] else (-math.inf, math.inf)
     bounds = {"position": travel, "velocity": (-speed, speed), "effort": (-effort, effort)}[mode]
@@ -145,17 +163,20 @@ def declare_actuator(
             )
         if mode != "effort" and not gains.max_effort:
             _check_placeholder(builder, joint, effort)
-        return _add(builder, joint, mode, gains, actuator, load)
+        return _add_actuator(builder, joint, mode, gains, actuator, load)
     if gains != Gains():
         raise BadInputError(
             f'joint "{name}" has an actuator of its own; set its gains in the model, or '
             "replace it with take_over: true",
             "gains",
         )
-    return _governed(model, joint, mode, _adopt(builder, own, mode, actuator, key), follows)
+    return _with_speed_control(
+        model, joint, mode, _adopt(builder, own, mode, actuator, key), follows
+    )
 
 
 def _check_placeholder(builder: ModelBuilder, joint: Joint, effort: float) -> None:
+    """Warn of an effort limit that is too high to be that of a real motor in this robot."""
     model = builder.model
     mass_kg = model.body_subtreemass[model.body_rootid[model.jnt_bodyid[joint.id]]]
     is_hinge = bool(model.jnt_type[joint.id] == HINGE)
@@ -168,7 +189,7 @@ def _check_placeholder(builder: ModelBuilder, joint: Joint, effort: float) -> No
 
 
 def _weight_on(builder: ModelBuilder, joint: Joint) -> float:
-    """The effort that holds the joint still, in the pose that the model is drawn in."""
+    """Give the effort that holds the joint still, in the pose that the model is drawn in."""
     efforts = np.empty(builder.model.nv)
     mujoco.mj_rne(builder.model, builder._posed, 0, efforts)
     return abs(float(efforts[joint.dof]))
@@ -177,6 +198,7 @@ def _weight_on(builder: ModelBuilder, joint: Joint) -> float:
 def _adopt(
     builder: ModelBuilder, own: list[int], mode: Mode, actuator: Actuator, key: str | None
 ) -> Actuator:
+    """Describe the joint's `own` actuator that suits the mode, or raise if none does."""
     model = builder.model
     kinds = {index: control_kind(model, index) for index in own}
     index = next((index for index in own if kinds[index][0] == mode), None)
@@ -192,7 +214,8 @@ def _adopt(
             f"set take_over: true, and one as strong takes its place; or {edit}",
             key,
         )
-    scale, control = kinds[index][1], model.actuator_ctrladr[index]
+    scale = kinds[index][1]
+    control = model.actuator_ctrladr[index]
     bounds = [(actuator.lowest, actuator.highest)]
     if model.actuator_ctrllimited[control]:
         bounds.append(tuple(sorted(model.actuator_ctrlrange[control] / scale)))
@@ -203,7 +226,8 @@ def _adopt(
         effort = min(effort, float(max(map(abs, efforts))))
         if mode == "effort":
             bounds.append((efforts[0], efforts[1]))
-    lowest, highest = float(max(b[0] for b in bounds)), float(min(b[1] for b in bounds))
+    lowest = float(max(b[0] for b in bounds))
+    highest = float(min(b[1] for b in bounds))
     kp = kv = 0.0
     if _is_plain_servo(model, index):
         kp, kv = (-model.actuator_biasprm[index, 1:3] * gear**2).tolist()
@@ -219,7 +243,8 @@ def _adopt(
     )
 
 
-def _is_plain_servo(model: Any, index: int) -> bool:
+def _is_plain_servo(model: mujoco.MjModel, index: int) -> bool:
+    """Tell whether an actuator has a fixed gain, an affine bias and no dynamics."""
     return bool(
         model.actuator_gaintype[index] == mujoco.mjtGain.mjGAIN_FIXED
         and model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_AFFINE
@@ -227,22 +252,21 @@ def _is_plain_servo(model: Any, index: int) -> bool:
     )
 
 
-def _governed(
-    model: Any, joint: Joint, mode: Mode, actuator: Actuator, follows: bool = False
+def _with_speed_control(
+    model: mujoco.MjModel, joint: Joint, mode: Mode, actuator: Actuator, follows: bool = False
 ) -> Actuator:
-    """For a motor, or a model's own servo, that has a limit to keep to.
+    """Add a `Tuning` to a motor, or to a model's own servo, if it has a limit to keep to.
 
-    Its speed is governed from outside the integrator, so the gain must suit the least inertia.
+    Its speed is limited from outside the integrator, so the gain must suit the least inertia.
     """
-    has_speed_limit, can_saturate = map(
-        math.isfinite, (actuator.speed_limit, actuator.effort_limit)
-    )
-    needs_it = {
+    has_speed_limit = math.isfinite(actuator.speed_limit)
+    can_saturate = math.isfinite(actuator.effort_limit)
+    needs_tuning = {
         "position": actuator.kp > 0 and (has_speed_limit or can_saturate or follows),
         "velocity": False,
         "effort": has_speed_limit,
     }
-    if not needs_it[mode]:
+    if not needs_tuning[mode]:
         return actuator
     inertia = 1 / float(model.dof_invweight0[joint.dof])
     gain = max(actuator.kv, _GOVERNING * inertia / model.opt.timestep)
@@ -252,33 +276,41 @@ def _governed(
 
 
 def add_bare_actuator(
-    builder: ModelBuilder, name: str, target: str, kind: Any = mujoco.mjtTrn.mjTRN_JOINT
-) -> Any:
-    """A motor with no limits."""
+    builder: ModelBuilder, name: str, target: str, kind: mujoco.mjtTrn = mujoco.mjtTrn.mjTRN_JOINT
+) -> mujoco.MjsActuator:
+    """Add a motor with no limits to the model, and give it."""
     added = builder.spec.add_actuator(name=builder.name(name), target=target, trntype=kind)
     # An element that is added takes the model's defaults, which were meant for other actuators.
-    added.gear, added.ctrllimited, added.forcelimited = [1, 0, 0, 0, 0, 0], 0, 0
-    added.dyntype, added.actlimited = mujoco.mjtDyn.mjDYN_NONE, 0
+    added.gear = [1, 0, 0, 0, 0, 0]
+    added.ctrllimited = 0
+    added.forcelimited = 0
+    added.dyntype = mujoco.mjtDyn.mjDYN_NONE
+    added.actlimited = 0
     added.set_to_motor()
     return added
 
 
-def _add(
+def _add_actuator(
     builder: ModelBuilder, joint: Joint, mode: Mode, gains: Gains, actuator: Actuator, load: float
 ) -> Actuator:
-    model, spec = builder.model, builder.spec
-    step_s, effort = model.opt.timestep, actuator.effort_limit
+    """Add an actuator to a joint, with gains that suit the joint's inertia and effort limit."""
+    model = builder.model
+    spec = builder.spec
+    step_s = model.opt.timestep
+    effort = actuator.effort_limit
     response_s = max(_RESPONSE_S, 10 * step_s)
     inertia = moved_inertia(model, joint.id, stretched=mode == "position") + load
     target = spec.joint(model.joint(joint.id).name)
     added = add_bare_actuator(builder, joint.name, target.name)
     if math.isfinite(effort):
-        added.forcelimited, added.forcerange = 1, (-effort, effort)
+        added.forcelimited = 1
+        added.forcerange = (-effort, effort)
     actuator = structs.replace(actuator, id=len(spec.actuators) - 1, added=True)
     if mode == "effort":
-        return _governed(model, joint, mode, actuator)
+        return _with_speed_control(model, joint, mode, actuator)
     if mode == "position":
-        is_hinge, tuned_for = bool(model.jnt_type[joint.id] == HINGE), inertia
+        is_hinge = bool(model.jnt_type[joint.id] == HINGE)
+        tuned_for = inertia
         strong = effort / _FULL_EFFORT_ERROR[is_hinge] * response_s**2
         if math.isfinite(strong):
             tuned_for = min(max(inertia, strong), inertia * _MAX_EXTRA_INERTIA[is_hinge])
@@ -286,29 +318,33 @@ def _add(
         kv = 2 * math.sqrt(kp * tuned_for) if gains.kv is None else gains.kv
         added.set_to_position(kp=kp, kv=kv)
     else:
-        kp, kv = 0.0, gains.kv or inertia / response_s
+        kp = 0.0
+        kv = gains.kv or inertia / response_s
         added.set_to_velocity(kv=kv)
     # A servo has a rotor. Without that inertia, a light joint chatters when its effort saturates.
     rotor = max(0.0, 2 * kv * step_s - target.armature)
     _add_rotor(builder, joint, rotor)
-    least_gain = _GOVERNING / float(model.dof_invweight0[joint.dof]) / step_s
+    gain_for_least_inertia = _GOVERNING / float(model.dof_invweight0[joint.dof]) / step_s
     tuning = Tuning(
         inertia=moved_inertia(model, joint.id, stretched=False) + load + rotor,
         learning=step_s / (_LEARNING_RESPONSES * response_s),
-        speed_gain=max(kv, min(least_gain, 2 * inertia / response_s)),
+        speed_gain=max(kv, min(gain_for_least_inertia, 2 * inertia / response_s)),
         braking=_BRAKING / (inertia + rotor),
-        most_load=effort if math.isfinite(effort) else _UNLIMITED_LEAD * kp or math.inf,
+        most_load=effort if math.isfinite(effort) else (_UNLIMITED_LEAD * kp or math.inf),
     )
     return structs.replace(actuator, kp=kp, kv=kv, tuning=tuning)
 
 
 def _add_rotor(builder: ModelBuilder, joint: Joint, rotor: float) -> None:
-    """Followers that have none get shares: a mimic rule is only as stiff as its lighter end."""
-    sharing = [
-        (other.name, ratio)
-        for index, ratio in geared_joints(builder.model, joint.id).items()
-        if (other := builder.model.joint(index)).name
-        and (index == joint.id or (abs(ratio) > _MIN_RATIO and not other.armature[0]))
-    ]
+    """Add a rotor's inertia to a joint, and share it with the mimic joints that have no armature.
+
+    They need a share because a mimic constraint is only as stiff as its lighter end.
+    """
+    sharing = []
+    for index, ratio in geared_joints(builder.model, joint.id).items():
+        other = builder.model.joint(index)
+        needs_share = abs(ratio) > _MIN_RATIO and not other.armature[0]
+        if other.name and (index == joint.id or needs_share):
+            sharing.append((other.name, ratio))
     for name, ratio in sharing:
         builder.spec.joint(name).armature += rotor / len(sharing) / ratio**2

@@ -1,8 +1,9 @@
-"""A joint's spring and damper, set by its commands and applied at every step.
+"""Applies a spring and a damper to a joint at every step, as its commands set them.
 
 A real motor's driver runs this law tens of times in one of our steps. Run once, it would make a
-light joint chatter. So two added actuators cancel as a step begins, and one is a damper, which the
-integrator lets yield within the step. At rest, and at a steady speed, they add nothing.
+light joint chatter. So two actuators are added, which cancel each other as a step begins. One is a
+damper, which the integrator lets yield within the step. At rest, and at a steady speed, they add
+nothing.
 """
 
 import mujoco
@@ -21,28 +22,31 @@ _LARGEST = 1e6
 
 
 def with_damper(builder: ModelBuilder, motor: Actuator) -> Actuator:
+    """Add the damper and the actuator that cancels it, and give the motor with the damper's id."""
     target = builder.model.joint(builder.names.joint(motor.joint).id).name
     first = len(builder.spec.actuators)
     damper = add_bare_actuator(builder, f"{motor.joint}/damper", target)
-    damper.gaintype, damper.gainprm[:3] = mujoco.mjtGain.mjGAIN_AFFINE, (0, 0, -1)
+    damper.gaintype = mujoco.mjtGain.mjGAIN_AFFINE
+    damper.gainprm[:3] = (0, 0, -1)
     add_bare_actuator(builder, f"{motor.joint}/offset", target)
     return structs.replace(motor, damper=first)
 
 
 def check_impedance(command: JointCommand) -> None:
+    """Raise `InputRefusedError` if a value is out of range, or is for a joint with no target."""
     for field in command.__struct_fields__:
-        least = 0 if field in ("kp", "kd") else -_LARGEST
+        minimum = 0 if field in ("kp", "kd") else -_LARGEST
         for name, value in getattr(command, field).items():
             if name not in command.targets:
                 raise InputRefusedError(f'"{name}" is in {field}, and has no target')
-            if not least <= value <= _LARGEST:
+            if not minimum <= value <= _LARGEST:
                 raise InputRefusedError(
-                    f'in {field}, "{name}" has {value}, outside {least:g} to {_LARGEST:g}'
+                    f'in {field}, "{name}" has {value}, outside {minimum:g} to {_LARGEST:g}'
                 )
 
 
 class ImpedanceServo(Servo):
-    """`target` is the position."""
+    """Applies the impedance law to one joint. `target` is the spring's rest position."""
 
     varies = True
 
@@ -52,28 +56,37 @@ class ImpedanceServo(Servo):
         self._motor = make_servo("effort", actuator, context)
         self._damper = int(context.model.actuator_ctrladr[actuator.damper])
         self._step_s = context.timestep_ns / NS_PER_S
-        self._usual = self._kp, self._kd = kp, kd
+        self._default_gains = kp, kd
+        self._kp = kp
+        self._kd = kd
         self._speed = self._effort = 0.0
 
     def take(self, command: JointCommand, name: str) -> None:
+        """Take the setpoints and gains of joint `name`.
+
+        A gain that is left out gets its default.
+        """
         self.target = command.targets[name]
-        self._speed, self._effort = command.velocities.get(name, 0), command.efforts.get(name, 0)
-        self._kp = command.kp.get(name, self._usual[0])
-        self._kd = command.kd.get(name, self._usual[1])
+        self._speed = command.velocities.get(name, 0)
+        self._effort = command.efforts.get(name, 0)
+        self._kp = command.kp.get(name, self._default_gains[0])
+        self._kd = command.kd.get(name, self._default_gains[1])
 
     def relax(self) -> None:
-        """Only its damper is left."""
+        """Drop the spring, target speed and feedforward effort, so that only damping is left."""
         self._kp = self._speed = self._effort = 0.0
 
     def write(self, controls: Controls) -> None:
-        position, speed = controls.qpos.item(self.joint.qpos), controls.qvel.item(self.joint.dof)
+        position = controls.qpos.item(self.joint.qpos)
+        speed = controls.qvel.item(self.joint.dof)
         effort = self._kp * (self.target - position) + self._kd * (self._speed - speed)
         self._motor.target = min(
             max(effort + self._effort, self.actuator.lowest), self.actuator.highest
         )
         self._motor.write(controls)
         damping = self._kd + self._kp * self._step_s
-        controls.ctrl[self._damper], controls.ctrl[self._damper + 1] = damping, damping * speed
+        controls.ctrl[self._damper] = damping
+        controls.ctrl[self._damper + 1] = damping * speed
 
     def start_afresh(self, world: WorldView) -> None:
         self._motor.start_afresh(world)

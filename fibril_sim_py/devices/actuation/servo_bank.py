@@ -37,7 +37,10 @@ class _Member(Servo):
 
 
 class ServoBank(Batch):
-    """It knows only a wheel that turns as it is told. One that may be held writes for itself."""
+    """Writes the controls of many wheel servos at once, with the same bits as each would alone.
+
+    It handles only a wheel that follows its target. One that may be blocked runs its own `write`.
+    """
 
     def __init__(self) -> None:
         self.servos: list[VelocityServo] = []

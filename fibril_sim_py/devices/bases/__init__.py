@@ -1,1 +1,1 @@
-"""Wheeled bases: one drive, and a kinematics for each kind."""
+"""Wheeled bases share one drive, and each kind has its own kinematics."""

@@ -1,4 +1,4 @@
-"""`fibril_sim/diff_drive`: wheels on the left and on the right, with or without skidding."""
+"""The `fibril_sim/diff_drive` device drives left and right wheels, with or without skidding."""
 
 import math
 from collections.abc import Sequence
@@ -16,6 +16,12 @@ from .wheel_geometry import Chassis, Wheel
 
 
 class DiffDriveConfig(BaseConfig, frozen=True, kw_only=True):
+    """Sets the left and the right wheel joints of a differential or skid-steered base.
+
+    `wheel_separation_m` replaces the track that is measured from the model. `open_loop` turns off
+    the compensation for skidding.
+    """
+
     left: Names
     right: Names
     wheel_separation_m: Positive | None = None
@@ -23,11 +29,18 @@ class DiffDriveConfig(BaseConfig, frozen=True, kw_only=True):
 
 
 class DiffKinematics(LinearKinematics, frozen=True, kw_only=True):
+    """Relates the twist of a differential base to the speeds of its left and right wheels."""
+
     axle_x_m: float
 
     @classmethod
     def of(cls, left: Sequence[Wheel], right: Sequence[Wheel], separation_m: float) -> Self:
-        rows, middle_m = [], (fmean(w.y_m for w in left) + fmean(w.y_m for w in right)) / 2
+        """Build the kinematics for wheels that are taken to be `separation_m` apart.
+
+        The base skids if its wheels are spread along X by more than a tenth of that.
+        """
+        rows = []
+        middle_m = (fmean(w.y_m for w in left) + fmean(w.y_m for w in right)) / 2
         for side, y_m in (
             (left, middle_m + separation_m / 2),
             (right, middle_m - separation_m / 2),
@@ -46,12 +59,14 @@ class DiffKinematics(LinearKinematics, frozen=True, kw_only=True):
     def feasible(self, twist: Twist) -> tuple[Twist, str]:
         return without_sideways(twist)
 
-    def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
-        dx, _, turn = super().motion(turns_rad, angles)
+    def forward(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
+        dx, _, turn = super().forward(turns_rad, angles)
         return dx, 0.0 - turn * self.axle_x_m, turn
 
 
 class DiffDrive(MobileBase):
+    """Drives a base that turns by the difference in speed between its two sides."""
+
     config_type = DiffDriveConfig
     declared_type = BaseLayout[DiffKinematics]
 

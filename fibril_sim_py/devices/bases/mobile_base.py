@@ -1,4 +1,4 @@
-"""The drive that every base shares: timeout, limits, ramps and servos."""
+"""Implements the drive that every base shares: the timeout, limits, ramps and servos."""
 
 import functools
 import math
@@ -28,6 +28,11 @@ K = TypeVar("K", bound=Kinematics)
 
 
 class BaseConfig(BaseFrame, frozen=True, kw_only=True):
+    """Sets what all bases have: the command timeout, and limits on speed and acceleration.
+
+    Without `wheel_radius_m`, the radius of each wheel is measured from the model.
+    """
+
     wheel_radius_m: Positive | None = None
     command_timeout_s: Positive | None = 0.5
     max_speed_mps: Positive | None = None
@@ -40,6 +45,8 @@ class BaseConfig(BaseFrame, frozen=True, kw_only=True):
 
 
 class BaseLayout(Struct, Generic[K], frozen=True):
+    """Holds what `declare` finds and adds for a base: its kinematics, actuators and rollers."""
+
     kinematics: K
     wheels: tuple[Actuator, ...]
     steering: tuple[Actuator, ...]
@@ -48,7 +55,10 @@ class BaseLayout(Struct, Generic[K], frozen=True):
 
 
 class MobileBase(WheeledBase):
-    """A kind of base gives its config, its `declared_type` and `lay_out`, and nothing else."""
+    """Turns twist commands into targets for the servos of a base's wheels and steering.
+
+    A kind of base gives its config, its `declared_type` and `lay_out`, and nothing else.
+    """
 
     behaviour_revision = 2
     inputs = (TWIST_COMMAND,)
@@ -57,21 +67,24 @@ class MobileBase(WheeledBase):
 
     @classmethod
     def lay_out(cls, config: Any, builder: ModelBuilder) -> tuple[Chassis, Kinematics]:
+        """Measure the base's wheels in the model, and give its chassis and kinematics."""
         raise NotImplementedError
 
     @classmethod
     def declare(cls, config: BaseConfig, builder: ModelBuilder) -> BaseLayout[Kinematics]:
         chassis, kinematics = cls.lay_out(config, builder)
-        wheels, share_kg = kinematics.wheels, chassis.mass_kg / len(kinematics.wheels)
+        wheels = kinematics.wheels
+        share_kg = chassis.mass_kg / len(kinematics.wheels)
         declare = functools.partial(declare_actuator, builder, take_over=config.take_over)
         drives = tuple(
             declare(w.joint, "velocity", config.gains, None, share_kg * w.radius_m**2)
             for w in wheels
         )
         # Steering works against the tyre's grip, which grows with the weight on it.
-        scrub = share_kg * wheels[0].radius_m ** 2
+        scrub_inertia = share_kg * wheels[0].radius_m ** 2
         steering = tuple(
-            declare(pivot.joint, "position", Gains(), None, scrub) for pivot in kinematics.pivots
+            declare(pivot.joint, "position", Gains(), None, scrub_inertia)
+            for pivot in kinematics.pivots
         )
         rollers = tuple(
             tyres.add_roller(chassis, wheel, heading_rad)
@@ -96,30 +109,34 @@ class MobileBase(WheeledBase):
         layout: BaseLayout[Kinematics] = context.declared
         self.kinematics: Kinematics = layout.kinematics
         self.wheels = [make_servo("velocity", actuator, context) for actuator in layout.wheels]
-        self._written = list(self.wheels)  # Those that no bank writes.
+        self._unbanked = list(self.wheels)  # These are the servos that no bank writes.
         if bank := context.batch(ServoBank):
             self.wheels = [bank.take(servo) for servo in self.wheels]
-            self._written = [servo for servo in self._written if servo in self.wheels]
+            self._unbanked = [servo for servo in self._unbanked if servo in self.wheels]
         self.steering = [make_servo("position", actuator, context) for actuator in layout.steering]
         self._servos = [*self.wheels, *self.steering]
-        self._written += self.steering
+        self._unbanked += self.steering
         self.driven_actuators = [servo.actuator.id for servo in self._servos]
         joint = context.names.joint
         self._rollers = [(joint(r.wheel).qpos, joint(r.carrier)) for r in layout.rollers]
-        self._config, self._emit, self._world = config, context.emit, context.world
+        self._config = config
+        self._emit = context.emit
+        self._world = context.world
         self._timeout_ns = to_ns(config.command_timeout_s or 0)
         step_s = context.timestep_ns / NS_PER_S
-        self._most_speed_step = (config.max_accel_mps2 or math.inf) * step_s
-        self._most_turn_step = (config.max_turn_accel_radps2 or math.inf) * step_s
+        self._max_speed_step = (config.max_accel_mps2 or math.inf) * step_s
+        self._max_turn_step = (config.max_turn_accel_radps2 or math.inf) * step_s
         self._goal = self._twist = _STILL
-        self._expires_ns, self._wake_ns = NEVER_NS, 0
+        self._expires_ns = NEVER_NS
+        self._wake_ns = 0
         self._never_idle = any(servo.varies for servo in self._servos) or bool(self._rollers)
-        self._stale = True
-        self._requested: TwistCommand | None = None  # Until a shortfall of it has been reported.
+        self._targets_stale = True
+        # The last command is kept until a shortfall of it has been reported.
+        self._requested: TwistCommand | None = None
         self._skid: SkidCorrection | None = None
         if layout.skid:
             self._skid = SkidCorrection(layout.skid, context, abs(self.kinematics.wheels[0].y_m))
-            context.watch(self._make_up_for_skidding)
+            context.watch(self._compensate_skidding)
 
     def check(self, payload: TwistCommand, scripted: bool) -> None:
         if not math.hypot(payload.vx_mps, payload.vy_mps, payload.wz_radps) <= FASTEST_COMMAND:
@@ -130,19 +147,22 @@ class MobileBase(WheeledBase):
         self._requested = payload
         if reason:
             self._emit(TwistLimited(payload, TwistCommand(*self._goal), reason))
-        held = scripted or not self._timeout_ns
-        self._expires_ns, self._wake_ns = NEVER_NS if held else time_ns + self._timeout_ns, 0
+        never_expires = scripted or not self._timeout_ns
+        self._expires_ns = NEVER_NS if never_expires else time_ns + self._timeout_ns
+        self._wake_ns = 0
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
         if time_ns < self._wake_ns:
             return
         if time_ns >= self._expires_ns:
-            self._goal, self._expires_ns = _STILL, NEVER_NS
+            self._goal = _STILL
+            self._expires_ns = NEVER_NS
         if self._twist != self._goal:
-            self._twist, self._stale = self._ramped(), True
-        if self._stale or self.steering:
+            self._twist = self._ramped()
+            self._targets_stale = True
+        if self._targets_stale or self.steering:
             self._set_targets()
-        for servo in self._written:
+        for servo in self._unbanked:
             servo.write(controls)
         for wheel, carrier in self._rollers:
             controls.qpos[carrier.qpos] = -controls.qpos.item(wheel)
@@ -151,30 +171,35 @@ class MobileBase(WheeledBase):
             self._wake_ns = self._expires_ns
 
     def after_a_jolt(self) -> None:
-        """Its ramp starts again from rest."""
-        self._twist, self._stale, self._wake_ns = _STILL, True, 0
+        """Restart the ramp from rest, and reset the servos."""
+        self._twist = _STILL
+        self._targets_stale = True
+        self._wake_ns = 0
         for servo in self._servos:
             servo.start_afresh(self._world)
 
-    def _angles(self) -> list[float]:
+    def _steering_angles(self) -> list[float]:
         return [self._world.qpos.item(servo.joint.qpos) for servo in self.steering]
 
     def _set_targets(self) -> None:
         twist = self._skid.corrected(self._twist) if self._skid else self._twist
-        speeds, angles = self.kinematics.solve(twist, self._angles())
+        speeds, angles = self.kinematics.inverse(twist, self._steering_angles())
         for servo, target in zip(self._servos, speeds + angles, strict=True):
             servo.target = min(max(target, servo.actuator.lowest), servo.actuator.highest)
-        self._stale = False
+        self._targets_stale = False
 
     def _limited(self, twist: Twist) -> tuple[Twist, str]:
-        """Slow the whole twist down, so that the path keeps its shape."""
+        """Give the twist within the base's limits, and the reason if it differs.
+
+        The whole twist is slowed down, so that the path keeps its shape.
+        """
         (vx, vy, wz), reason = self.kinematics.feasible(twist)
         config = self._config
         excess = {
             "max_speed_mps": math.hypot(vx, vy) / (config.max_speed_mps or math.inf),
             "max_turn_radps": abs(wz) / (config.max_turn_radps or math.inf),
         }
-        speeds, _ = self.kinematics.solve((vx, vy, wz), ())
+        speeds, _ = self.kinematics.inverse((vx, vy, wz), ())
         for servo, speed in zip(self.wheels, speeds, strict=True):
             limit = abs(servo.actuator.highest if speed > 0 else servo.actuator.lowest)
             excess[f'the speed limit of "{servo.joint.name}"'] = abs(speed) / max(limit, 1e-12)
@@ -185,21 +210,26 @@ class MobileBase(WheeledBase):
         return (vx / factor, vy / factor, wz / factor), reason
 
     def _ramped(self) -> Twist:
-        (vx, vy, wz), (gx, gy, gz) = self._twist, self._goal
+        """Give the twist one step nearer to the goal, within the limits on acceleration."""
+        vx, vy, wz = self._twist
+        gx, gy, gz = self._goal
         steps = max(
-            math.hypot(gx - vx, gy - vy) / self._most_speed_step,
-            abs(gz - wz) / self._most_turn_step,
+            math.hypot(gx - vx, gy - vy) / self._max_speed_step,
+            abs(gz - wz) / self._max_turn_step,
         )
         if not steps > 1:
             return self._goal
         return vx + (gx - vx) / steps, vy + (gy - vy) / steps, wz + (gz - wz) / steps
 
-    def _make_up_for_skidding(self, world: WorldView) -> None:
+    def _compensate_skidding(self, world: WorldView) -> None:
+        """Update the skid correction, and report once if the base cannot turn as commanded."""
         assert self._skid
         if not self._skid.observe(world, self._twist):
             return
-        self._stale, self._wake_ns = True, 0
-        if (made := self._skid.shortfall()) and self._requested:
+        self._targets_stale = True
+        self._wake_ns = 0
+        achieved = self._skid.shortfall()
+        if achieved and self._requested:
             reason = "it skids, and its wheels have too little speed, effort or grip to turn faster"
-            self._emit(TwistLimited(self._requested, TwistCommand(*made), reason))
+            self._emit(TwistLimited(self._requested, TwistCommand(*achieved), reason))
             self._requested = None

@@ -1,4 +1,7 @@
-"""`fibril_sim/omni_drive` and `fibril_sim/mecanum_drive`: wheels with rollers, in any direction."""
+"""The `fibril_sim/omni_drive` and `fibril_sim/mecanum_drive` devices drive wheels with rollers.
+
+Such a base can move in any direction.
+"""
 
 import math
 from collections.abc import Sequence
@@ -20,11 +23,16 @@ _MIN_GRIP = 1e-3
 
 
 class RollerDriveConfig(BaseConfig, frozen=True, kw_only=True):
+    """Sets the wheel joints of an omni or mecanum base, which needs at least three."""
+
     wheels: Annotated[tuple[Name, ...], Meta(min_length=3)]
 
 
 def _kinematics(chassis: Chassis, wheels: Sequence[Wheel], rollers: Sequence[float]) -> Kinematics:
-    """A wheel grips along the axis of its lowest roller, and is free across it."""
+    """Build the kinematics of wheels with rollers, and check that they can move in any direction.
+
+    A wheel grips along the axis of its lowest roller, and is free across it.
+    """
     rows = [
         [c / math.cos(roller - w.heading_rad) for c in rolling_row(w.x_m, w.y_m, roller)]
         for w, roller in zip(wheels, rollers, strict=True)
@@ -40,6 +48,8 @@ def _kinematics(chassis: Chassis, wheels: Sequence[Wheel], rollers: Sequence[flo
 
 
 class OmniDrive(MobileBase):
+    """Drives a base on omni wheels, which roll freely along their axles."""
+
     config_type = RollerDriveConfig
     declared_type = BaseLayout[LinearKinematics]
 
@@ -53,13 +63,16 @@ class OmniDrive(MobileBase):
 
     @staticmethod
     def roller_headings_rad(wheels: Sequence[Wheel]) -> list[float]:
+        """Give the heading of the axis of each wheel's lowest roller."""
         return [wheel.heading_rad for wheel in wheels]
 
 
 class MecanumDrive(OmniDrive):
+    """Drives a base on mecanum wheels, whose rollers are at 45 degrees."""
+
     @staticmethod
     def roller_headings_rad(wheels: Sequence[Wheel]) -> list[float]:
-        """As usual, the rollers form an X seen from above, and so a diamond on the ground."""
+        """Give the usual headings, which form an X seen from above and a diamond on the ground."""
         if any(abs(math.sin(wheel.heading_rad)) > 0.1 for wheel in wheels):
             advice = "turn the base with pose, so that X is forwards"
             raise BadInputError(f"each wheel must roll along X; {advice}", "wheels")

@@ -1,4 +1,4 @@
-"""`fibril_sim/swerve_drive`: wheels that each steer."""
+"""The `fibril_sim/swerve_drive` device drives a base whose wheels each steer."""
 
 import math
 from collections.abc import Sequence
@@ -16,26 +16,34 @@ from .wheel_geometry import Chassis, Pivot, Wheel
 
 
 class Module(Config, frozen=True, kw_only=True):
+    """Names the steering joint and the wheel joint of one swerve module."""
+
     steering: Name
     wheel: Name
 
 
 class SwerveDriveConfig(BaseConfig, frozen=True, kw_only=True):
+    """Sets the modules of a swerve base, which needs at least two."""
+
     modules: Annotated[tuple[Module, ...], Meta(min_length=2)]
 
 
 def _offset_m(wheel: Wheel, pivot: Pivot) -> float:
-    """How far to the left of its pivot a wheel stands."""
-    ahead_m, left_m = wheel.x_m - pivot.x_m, wheel.y_m - pivot.y_m
+    """Give how far to the left of its pivot a wheel stands."""
+    ahead_m = wheel.x_m - pivot.x_m
+    left_m = wheel.y_m - pivot.y_m
     return left_m * math.cos(wheel.heading_rad) - ahead_m * math.sin(wheel.heading_rad)
 
 
 class SwerveKinematics(Kinematics, frozen=True, kw_only=True):
+    """Relates the twist of a swerve base to the speed and steering angle of each module."""
+
     offsets_m: tuple[float, ...]
 
-    def solve(self, twist: Twist, angles: Sequence[float]) -> tuple[list[float], list[float]]:
+    def inverse(self, twist: Twist, angles: Sequence[float]) -> tuple[list[float], list[float]]:
         vx, vy, wz = twist
-        speeds, targets = [], []
+        speeds = []
+        targets = []
         for index, (wheel, pivot) in enumerate(zip(self.wheels, self.pivots, strict=True)):
             x, y = vx - wz * pivot.y_m, vy + wz * pivot.x_m
             target = now = angles[index] if angles else 0.0
@@ -45,14 +53,16 @@ class SwerveKinematics(Kinematics, frozen=True, kw_only=True):
                 target = now + math.remainder(wanted - now, math.pi)
                 if not pivot.lowest_rad - 1e-3 <= target <= pivot.highest_rad + 1e-3:
                     target -= math.copysign(math.pi, target - pivot.highest_rad)
-            heading = wheel.heading_rad + pivot.sign * (now if angles else target)
+            steering = now if angles else target
+            heading = wheel.heading_rad + pivot.sign * steering
             along = x * math.cos(heading) + y * math.sin(heading) - wz * self.offsets_m[index]
             speeds.append(along / wheel.radius_m)
             targets.append(target)
         return speeds, targets
 
-    def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
-        along, across = [], []
+    def forward(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
+        along = []
+        across = []
         for w, p, offset_m, angle in zip(
             self.wheels, self.pivots, self.offsets_m, angles, strict=True
         ):
@@ -65,6 +75,8 @@ class SwerveKinematics(Kinematics, frozen=True, kw_only=True):
 
 
 class SwerveDrive(MobileBase):
+    """Drives a base that moves in any direction by steering each of its wheels."""
+
     config_type = SwerveDriveConfig
     declared_type = BaseLayout[SwerveKinematics]
 

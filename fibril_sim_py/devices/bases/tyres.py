@@ -15,8 +15,9 @@ from .wheel_geometry import Chassis, Wheel
 _HUB = 0.9  # The share of a wheel's radius left to meet walls, clear of the floor.
 _ROLLER = 0.3  # A roller's radius, as a share of the wheel's.
 _SKIDDING_FRICTION = 0.6
-_USUAL_RADIUS_M = 0.08  # Another tyre gives more or less, in proportion.
-_SOFT_OVERLAP_M = 0.0028  # With four wheels. MuJoCo scales a contact's stiffness with the mass.
+_USUAL_RADIUS_M = 0.08  # A tyre of another size yields in proportion to its radius.
+# This is the overlap with four wheels. MuJoCo scales a contact's stiffness with the mass.
+_SOFT_OVERLAP_M = 0.0028
 _LOCKED_KGM2 = 1e6
 _INVISIBLE = (0, 0, 0, 0)
 _SURFACE = ("contype", "conaffinity", "condim", "priority", "friction", "solref", "solimp")
@@ -24,30 +25,37 @@ _GEOM = mujoco.mjtGeom
 
 
 class Roller(Struct, frozen=True):
-    """The hinge that must be kept at minus the wheel's angle."""
+    """Names a wheel's joint, and the carrier hinge that must be kept at minus the wheel's angle."""
 
     wheel: str
     carrier: str
 
 
-def _add_solid(chassis: Chassis, body: Any, like: int, **shape: Any) -> Any:
+def _add_solid(chassis: Chassis, body: mujoco.MjsBody, like: int, **shape: Any) -> mujoco.MjsGeom:
+    """Add an invisible, massless collision shape with the contact parameters of geom `like`."""
     model = chassis.model
     surface = {key: getattr(model, f"geom_{key}")[like] for key in _SURFACE}
     return body.add_geom(density=0, rgba=_INVISIBLE, group=3, **surface | shape)
 
 
 def _has_own_friction(chassis: Chassis, geom: int) -> bool:
-    model, given = chassis.model, chassis.builder.given_friction
+    """Tell whether a geom has a priority, or a friction other than the default."""
+    model = chassis.model
+    given = chassis.builder.given_friction
     default = 1.0 if given is None else given
     return bool(model.geom_priority[geom] or model.geom_friction[geom, 0] != default)
 
 
-def _replace_tyre(chassis: Chassis, wheel: Wheel) -> tuple[Any, int, np.ndarray, np.ndarray, float]:
-    """Leave the wheel's shapes their looks and mass alone.
+def _replace_tyre(
+    chassis: Chassis, wheel: Wheel
+) -> tuple[mujoco.MjsBody, int, np.ndarray, np.ndarray, float]:
+    """Turn off the collisions of a wheel's shapes, so that they keep only their looks and mass.
 
-    Gives its body, its main geom, the way from the world into its axes, its centre and half width.
+    Give the wheel's body, its main geom, the rotation from the world into its axes, its centre and
+    its half width.
     """
-    geoms, body_id = chassis.tyre(wheel.joint), chassis.body_of(wheel.joint)
+    geoms = chassis.tyre(wheel.joint)
+    body_id = chassis.body_of(wheel.joint)
     _, axis = chassis.hinge(wheel.joint)
     main = max(geoms, key=lambda geom: chassis.extent(geom, -chassis.up))
     half_width_m = (chassis.extent(main, axis) + chassis.extent(main, -axis)) / 2
@@ -60,7 +68,8 @@ def _replace_tyre(chassis: Chassis, wheel: Wheel) -> tuple[Any, int, np.ndarray,
     return body, main, to_body, centre, half_width_m
 
 
-def _along(axis: np.ndarray) -> rotations.Quat:
+def _quat_along(axis: np.ndarray) -> rotations.Quat:
+    """Give the rotation that takes Z to an axis."""
     result = np.empty(4)
     mujoco.mju_quatZ2Vec(result, axis)
     return rotations.quat(result)
@@ -72,11 +81,12 @@ def add_roller(chassis: Chassis, wheel: Wheel, roller_heading_rad: float) -> Rol
     It is a free-spinning ball on a carrier. The carrier moves with the wheel within each step,
     and is put back at the bottom before the next, so the ride has no bumps.
     """
-    builder, radius_m = chassis.builder, wheel.radius_m
+    builder = chassis.builder
+    radius_m = wheel.radius_m
     body, main, to_body, centre, half_width_m = _replace_tyre(chassis, wheel)
     axle = product(to_body, chassis.hinge(wheel.joint)[1])
     size = (_HUB * radius_m, half_width_m, 0)
-    hub = {"type": _GEOM.mjGEOM_CYLINDER, "size": size, "pos": centre, "quat": _along(axle)}
+    hub = {"type": _GEOM.mjGEOM_CYLINDER, "size": size, "pos": centre, "quat": _quat_along(axle)}
     _add_solid(chassis, body, main, condim=1, priority=1, **hub)
 
     name = builder.name(f"{wheel.joint}/roller")
@@ -100,21 +110,26 @@ def add_roller(chassis: Chassis, wheel: Wheel, roller_heading_rad: float) -> Rol
 
 
 def _own_solids(chassis: Chassis) -> list[int]:
+    """Give all the collision shapes of the base's robot."""
     return chassis.solids(set(np.flatnonzero(chassis.model.body_rootid == chassis.root).tolist()))
 
 
-def _soften(tyre: Any, radius_m: float) -> None:
-    """A skidding tyre gives a little, as rubber does. A rigid one that slides lifts off, and hops.
+def _soften(tyre: mujoco.MjsGeom, radius_m: float) -> None:
+    """Let a skidding tyre yield a little, as rubber does. A rigid one that slides would hop.
 
     It rolls on the middle of its overlap with the ground, so it is made larger by half of that.
     """
     scale = radius_m / _USUAL_RADIUS_M
-    tyre.solref, tyre.solimp = (0.02 * math.sqrt(scale), 1), (0, 0.95, 0.01 * scale, 0.5, 2)
+    tyre.solref = (0.02 * math.sqrt(scale), 1)
+    tyre.solimp = (0, 0.95, 0.01 * scale, 0.5, 2)
     tyre.size[:2] += _SOFT_OVERLAP_M * scale / 2
 
 
 def crown_tyres(chassis: Chassis, wheels: Sequence[Wheel], skids: bool) -> None:
-    """A rigid cylinder rolls on one rim or the other, which changes the track by its width."""
+    """Replace each tyre's collision shapes with an ellipsoid, which is soft if the base skids.
+
+    A rigid cylinder rolls on one rim or the other, which changes the track by its width.
+    """
     for wheel in wheels:
         if not chassis.tyre(wheel.joint):
             continue
@@ -123,24 +138,24 @@ def crown_tyres(chassis: Chassis, wheels: Sequence[Wheel], skids: bool) -> None:
         radius_m = chassis.extent(main, -chassis.up) + product(anchor, chassis.up)
         shape = {"type": _GEOM.mjGEOM_ELLIPSOID, "size": (radius_m, radius_m, half_width_m)}
         geom = _add_solid(
-            chassis, body, main, pos=centre, quat=_along(product(to_body, axis)), **shape
+            chassis, body, main, pos=centre, quat=_quat_along(product(to_body, axis)), **shape
         )
         if skids:
             _soften(geom, radius_m)
-        if (
-            skids
-            and chassis.builder.given_friction is None
-            and not _has_own_friction(chassis, main)
-        ):
-            geom.friction[0] = _SKIDDING_FRICTION
+            if chassis.builder.given_friction is None and not _has_own_friction(chassis, main):
+                geom.friction[0] = _SKIDDING_FRICTION
     if skids and chassis.model.opt.cone != mujoco.mjtCone.mjCONE_ELLIPTIC:
         chassis.builder.spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         chassis.builder.note("it skids, so friction cones are made elliptic; else it would hop")
 
 
 def free_skids(chassis: Chassis, wheels: Sequence[Wheel]) -> None:
-    """URDF has no friction, so a caster that is drawn as a fixed shape would drag like rubber."""
-    model, down = chassis.model, -chassis.up
+    """Remove the friction of the fixed shapes that reach the floor, so that they act as casters.
+
+    URDF has no friction, so a caster that is drawn as a fixed shape would drag like rubber.
+    """
+    model = chassis.model
+    down = -chassis.up
     ground = product(chassis.centre(wheels[0].joint), down) + wheels[0].radius_m
     welded = set(np.flatnonzero(model.body_weldid == model.body_weldid[chassis.root]).tolist())
     heights = {geom: ground - chassis.extent(geom, down) for geom in chassis.solids(welded)}
@@ -149,6 +164,7 @@ def free_skids(chassis: Chassis, wheels: Sequence[Wheel]) -> None:
         is_skid = height_m <= min(lowest_m + 0.003, wheels[0].radius_m / 4)
         if is_skid and not _has_own_friction(chassis, geom):
             element = chassis.builder.spec_geom(geom)
-            element.condim, element.priority = 1, 1
+            element.condim = 1
+            element.priority = 1
             link = model.body(model.geom_bodyid[geom]).name.partition("/")[2]
             chassis.builder.note(f'"{link}" reaches the floor, so it slides freely, as a caster')

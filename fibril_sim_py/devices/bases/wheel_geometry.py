@@ -19,14 +19,17 @@ _ALIGNED_BY_HAND = math.cos(math.radians(3))
 
 
 class BaseFrame(Config, frozen=True, kw_only=True):
-    """The base's own frame: a site or a body, by default the root, offset by `pose`."""
+    """Sets the base's own frame: a site or a body, by default the root, offset by `pose`."""
 
     frame: Name | None = None
     pose: Pose | None = None
 
 
 class Wheel(Struct, frozen=True):
-    """`heading_rad` is where it rolls when its joint turns positively."""
+    """Describes a wheel in the base's frame.
+
+    `heading_rad` is the direction in which it rolls when its joint turns positively.
+    """
 
     joint: str
     x_m: float
@@ -36,7 +39,7 @@ class Wheel(Struct, frozen=True):
 
 
 class Pivot(Struct, frozen=True):
-    """A steering joint; `sign` is 1 if it turns left when it turns positively."""
+    """Describes a steering joint. `sign` is 1 if it steers left when it turns positively."""
 
     joint: str
     x_m: float
@@ -47,8 +50,15 @@ class Pivot(Struct, frozen=True):
 
 
 class Chassis:
+    """Measures the wheels and steering joints of one base, in the pose that the model is drawn in.
+
+    `joint` is any joint of the base. Each `key` is the config key to name in an error.
+    """
+
     def __init__(self, builder: ModelBuilder, config: BaseFrame, joint: str, key: str) -> None:
-        self.builder, self.model, self.data = builder, builder.model, builder._posed
+        self.builder = builder
+        self.model = builder.model
+        self.data = builder._posed
         self.root = int(self.model.body_rootid[self.body_of(joint, key)])
         self.frame = (
             builder.names.frame(config.frame, "frame") if config.frame else FrameId(self.root)
@@ -67,22 +77,25 @@ class Chassis:
         return int(self.model.jnt_bodyid[self.builder.names.joint(joint, key).id])
 
     def solids(self, bodies: set[int]) -> list[int]:
-        first, count = self.model.body_geomadr, self.model.body_geomnum
+        """Give the collision shapes of some bodies."""
+        first = self.model.body_geomadr
+        count = self.model.body_geomnum
         geoms = (g for b in sorted(bodies) for g in range(first[b], first[b] + count[b]))
         return [geom for geom in geoms if self._solid[geom]]
 
     def tyre(self, joint: str) -> list[int]:
+        """Give the collision shapes that turn with a wheel's joint."""
         return self.solids(subtree(self.model, self.body_of(joint)))
 
     def hinge(self, joint: str, key: str | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """A hinge's anchor and axis, in the world."""
+        """Give a hinge's anchor and axis, in the world."""
         index = self.builder.names.joint(joint, key).id
         if self.model.jnt_type[index] != HINGE:
             raise BadInputError(f'joint "{joint}" is not a hinge', key)
         return self.data.xanchor[index], self.data.xaxis[index]
 
     def centre(self, joint: str) -> np.ndarray:
-        """The point on a wheel's axle in the middle of its tyre, in the world."""
+        """Give the point on a wheel's axle in the middle of its tyre, in the world."""
         anchor, axis = self.hinge(joint)
         if not (geoms := self.tyre(joint)):
             return anchor
@@ -91,6 +104,7 @@ class Chassis:
         return np.asarray(anchor + axis * (middle - product(anchor, axis)))
 
     def wheel(self, joint: str, radius_m: float | None, key: str) -> Wheel:
+        """Measure a wheel. Without `radius_m`, the radius is that of its collision shapes."""
         anchor, axis = self.hinge(joint, key)
         axis_x, axis_y, _ = product(self.axes.T, axis)
         if math.hypot(axis_x, axis_y) < _ALIGNED:
@@ -107,10 +121,11 @@ class Chassis:
         return Wheel(joint, x_m, y_m, math.atan2(-axis_x, axis_y), radius_m)
 
     def straight_wheel(self, joint: str, radius_m: float | None, key: str) -> Wheel:
-        """A wheel that rolls forwards or, with a mirrored axis, backwards."""
+        """Measure a wheel that must roll forwards or, with a mirrored axis, backwards."""
         wheel = self.wheel(joint, radius_m, key)
         is_turned = self.offset.quat_wxyz != rotations.IDENTITY
-        if abs(math.cos(wheel.heading_rad)) < (_ALIGNED_BY_HAND if is_turned else _ALIGNED):
+        min_cosine = _ALIGNED_BY_HAND if is_turned else _ALIGNED
+        if abs(math.cos(wheel.heading_rad)) < min_cosine:
             advice = self.advice_to_turn(math.remainder(wheel.heading_rad, math.pi))
             raise BadInputError(f'"{joint}" does not roll along X; {advice}', key)
         return structs.replace(
@@ -118,6 +133,7 @@ class Chassis:
         )
 
     def advice_to_turn(self, by_rad: float) -> str:
+        """Give the advice, for an error message, to turn the base's frame by a further angle."""
         yaw_rad = math.remainder(rotations.yaw_of(self.offset.quat_wxyz) + by_rad, math.tau)
         return (
             "turn the base so that X is forwards, as in "
@@ -125,15 +141,19 @@ class Chassis:
         )
 
     def pivot(self, joint: str, key: str) -> Pivot:
+        """Measure a steering joint, whose axis must be upright."""
         anchor, axis = self.hinge(joint, key)
-        if abs(upwards := product(axis, self.up)) < _ALIGNED:
+        upwards = product(axis, self.up)
+        if abs(upwards) < _ALIGNED:
             raise BadInputError(f'the axis of steering joint "{joint}" is not upright', key)
         compiled = self.model.joint(self.builder.names.joint(joint).id)
         lowest, highest = compiled.range.tolist() if compiled.limited[0] else (-math.inf, math.inf)
         return Pivot(joint, *self.local(anchor)[:2], math.copysign(1, upwards), lowest, highest)
 
     def local(self, point: np.ndarray) -> rotations.Vec3:
+        """Convert a point from the world to the base's frame."""
         return rotations.vec3(product(self.axes.T, point - self.origin))
 
     def extent(self, geom: int, direction: np.ndarray) -> float:
+        """Give how far along a direction a geom reaches, from the world's origin."""
         return extent_m(self.model, self.data, geom, direction)

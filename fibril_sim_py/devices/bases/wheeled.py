@@ -1,4 +1,4 @@
-"""What wheel odometry needs of a base, at any revision of its behaviour."""
+"""Declares what wheel odometry needs of a base, at any revision of its behaviour."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,9 @@ from ...core.plugin.device import Device
 
 
 class WheeledBase(Device):
-    kinematics: Any  # Its `motion` gives the move that explains the turns of the wheels.
+    """A wheeled base exposes its kinematics, and the servos of its wheels and steering."""
+
+    # Its `forward` (`motion` in compat/v1) gives the move that explains the turns of the wheels.
+    kinematics: Any
     wheels: Sequence[Any]  # Servos, each with its `joint`.
     steering: Sequence[Any]

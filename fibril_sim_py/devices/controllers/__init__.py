@@ -1,1 +1,1 @@
-"""Devices that stand in for the controllers of ros2_control."""
+"""These devices stand in for the controllers of ros2_control."""

@@ -1,4 +1,7 @@
-"""`fibril_sim/actuator_drive`: sets the controls of a model's own actuators, whatever they move."""
+"""The `fibril_sim/actuator_drive` device sets the controls of a model's own actuators.
+
+The actuators may move anything, and need not be on joints.
+"""
 
 from ...core.data.commands import ACTUATOR_COMMAND, ActuatorCommand
 from ...core.data.config import Config, Names, Positive
@@ -12,11 +15,18 @@ _LARGEST = 1e9  # MuJoCo takes ten times as much for a blow-up.
 
 
 class ActuatorDriveConfig(Config, frozen=True, kw_only=True):
+    """Sets which of the model's actuators are commanded directly.
+
+    With `command_timeout_s`, their controls go to zero when live commands stop for that long.
+    """
+
     actuators: Names
     command_timeout_s: Positive | None = None
 
 
 class ActuatorDrive(Device):
+    """Writes each commanded value to its actuator's control, unchanged."""
+
     config_type = ActuatorDriveConfig
     declared_type = tuple[int, ...]
     inputs = (ACTUATOR_COMMAND,)
@@ -34,26 +44,28 @@ class ActuatorDrive(Device):
 
     def __init__(self, config: ActuatorDriveConfig, context: DeviceContext) -> None:
         self.driven_actuators = context.declared
-        places = context.model.actuator_ctrladr[list(context.declared)].tolist()
-        self._places: dict[str, int] = dict(zip(config.actuators, places, strict=True))
-        self._waiting: dict[str, float] = {}
-        self._timeout_ns, self._expires_ns = to_ns(config.command_timeout_s or 0), NEVER_NS
+        addresses = context.model.actuator_ctrladr[list(context.declared)].tolist()
+        self._addresses: dict[str, int] = dict(zip(config.actuators, addresses, strict=True))
+        self._pending: dict[str, float] = {}
+        self._timeout_ns = to_ns(config.command_timeout_s or 0)
+        self._expires_ns = NEVER_NS
 
     def check(self, payload: ActuatorCommand, scripted: bool) -> None:
         for name, value in payload.controls.items():
-            if name not in self._places:
-                raise InputRefusedError(unknown("actuator", name, self._places))
+            if name not in self._addresses:
+                raise InputRefusedError(unknown("actuator", name, self._addresses))
             if not abs(value) <= _LARGEST:
                 raise InputRefusedError(f'the control of "{name}" is {value}')
 
     def receive(self, payload: ActuatorCommand, time_ns: int, scripted: bool) -> None:
-        self._waiting |= payload.controls
-        held = scripted or not self._timeout_ns
-        self._expires_ns = NEVER_NS if held else time_ns + self._timeout_ns
+        self._pending |= payload.controls
+        never_expires = scripted or not self._timeout_ns
+        self._expires_ns = NEVER_NS if never_expires else time_ns + self._timeout_ns
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
         if time_ns >= self._expires_ns:
-            self._waiting, self._expires_ns = dict.fromkeys(self._places, 0.0), NEVER_NS
-        while self._waiting:
-            name, value = self._waiting.popitem()
-            controls.ctrl[self._places[name]] = value
+            self._pending = dict.fromkeys(self._addresses, 0.0)
+            self._expires_ns = NEVER_NS
+        while self._pending:
+            name, value = self._pending.popitem()
+            controls.ctrl[self._addresses[name]] = value

@@ -1,4 +1,4 @@
-"""The one goal that a controller is working on."""
+"""Tracks the one goal that a controller is working on."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,26 +7,33 @@ from ...core.data.commands import CancelGoal, GoalState, GoalStatus
 
 
 class Goals:
-    """Each goal that begins is ended once. `details` gives further fields of an end's status."""
+    """Reports the start and the end of each goal. Every goal that begins is ended exactly once.
+
+    `details` gives further fields for the status that reports an end.
+    """
 
     def __init__(
         self, emit: Callable[[object], None], details: Callable[[], dict[str, Any]] = dict
     ) -> None:
         self.running: int | None = None
-        self._emit, self._details = emit, details
+        self._emit = emit
+        self._details = details
 
     def begin(self, goal: int) -> None:
+        """Accept a goal, and cancel the one that is running."""
         self.end("canceled", "a new goal took its place")
         self.running = goal
         self._emit(GoalStatus(goal, "accepted"))
 
     def cancel(self, request: CancelGoal) -> bool:
-        """Whether that ended the running goal."""
-        if is_meant := self.running is not None and request.cancel in (0, self.running):
+        """Cancel the running goal if the request applies to it, and tell whether it did."""
+        applies = self.running is not None and request.cancel in (0, self.running)
+        if applies:
             self.end("canceled", "it was asked to stop")
-        return is_meant
+        return applies
 
     def end(self, state: GoalState, reason: str = "", **fields: Any) -> None:
+        """Report the end of the running goal, if there is one."""
         if self.running is not None:
             self._emit(GoalStatus(self.running, state, reason, **self._details() | fields))
         self.running = None

@@ -1,4 +1,4 @@
-"""`fibril_sim/gripper`: takes one joint to a position, with no more than an effort."""
+"""The `fibril_sim/gripper` device takes one joint to a position, with a limited effort."""
 
 import math
 
@@ -19,6 +19,12 @@ from .goals import Goals
 
 
 class GripperConfig(Config, frozen=True, kw_only=True):
+    """Sets a gripper's joint, its limits, and when a goal counts as reached.
+
+    With `allow_stalling`, a goal also succeeds when the joint stalls, as it does on a grasped
+    object.
+    """
+
     joint: Name
     max_effort: Positive | None = None
     max_speed: Positive | None = None
@@ -30,6 +36,8 @@ class GripperConfig(Config, frozen=True, kw_only=True):
 
 
 class Gripper(Device):
+    """Moves one joint to each goal's position, and ends the goal when it arrives or stalls."""
+
     config_type = GripperConfig
     declared_type = Actuator
     inputs = (commands.CANCEL_GOAL, commands.GRIPPER_COMMAND)
@@ -38,7 +46,8 @@ class Gripper(Device):
 
     @classmethod
     def declare(cls, config: GripperConfig, builder: ModelBuilder) -> Actuator:
-        gains, joint = config.gains, builder.names.joint(config.joint, "joint")
+        gains = config.gains
+        joint = builder.names.joint(config.joint, "joint")
         if config.take_over or not actuators_on(builder.model, joint.id):
             gains = structs.replace(gains, max_effort=gains.max_effort or config.max_effort)
         actuator = declare_actuator(
@@ -58,12 +67,13 @@ class Gripper(Device):
         return actuator
 
     def __init__(self, config: GripperConfig, context: DeviceContext) -> None:
-        self._config, self._world = config, context.world
+        self._config = config
+        self._world = context.world
         self._servo = make_follower(context.declared, context)
         self.driven_actuators = [context.declared.id]
         self._goals = Goals(context.emit, lambda: {"position": self._position})
-        self._pursue(GripperCommand(self._position))
-        context.watch(self._judge)
+        self._start_move(GripperCommand(self._position))
+        context.watch(self._check_progress)
 
     @property
     def _position(self) -> float:
@@ -79,9 +89,9 @@ class Gripper(Device):
     def receive(self, payload: GripperCommand | CancelGoal, time_ns: int, scripted: bool) -> None:
         if isinstance(payload, GripperCommand):
             self._goals.begin(payload.goal)
-            self._pursue(payload)
+            self._start_move(payload)
         elif self._goals.cancel(payload):
-            self._pursue(GripperCommand(self._position))
+            self._start_move(GripperCommand(self._position))
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
         self._servo.write(controls)
@@ -89,26 +99,34 @@ class Gripper(Device):
     def after_a_jolt(self) -> None:
         self._servo.start_afresh(self._world)
 
-    def _pursue(self, command: GripperCommand) -> None:
-        def least(*limits: float | None) -> float:
+    def _start_move(self, command: GripperCommand) -> None:
+        """Aim the servo at a command's position, within the tightest of the limits that are set."""
+
+        def tightest(*limits: float | None) -> float:
             return min((limit for limit in limits if limit and limit > 0), default=math.inf)
 
-        config, servo = self._config, self._servo
+        config = self._config
+        servo = self._servo
         servo.aim(command.position)
-        servo.most_effort = least(command.max_effort, config.max_effort)
-        servo.most_speed = least(command.max_speed, config.max_speed, servo.actuator.speed_limit)
-        self._wanted, self._stall = command.position, Stall(config.stall)
+        servo.most_effort = tightest(command.max_effort, config.max_effort)
+        servo.most_speed = tightest(command.max_speed, config.max_speed, servo.actuator.speed_limit)
+        self._goal_position = command.position
+        self._stall = Stall(config.stall)
 
-    def _judge(self, world: WorldView) -> None:
+    def _check_progress(self, world: WorldView) -> None:
+        """End the running goal if the joint has arrived or stalled."""
         if self._goals.running is None:
             return
-        config, position = self._config, self._position
-        is_there = abs(self._wanted - position) < config.goal_tolerance
-        if is_there or self._stall.observe(position, True, world.time_ns):
+        config = self._config
+        position = self._position
+        has_arrived = abs(self._goal_position - position) < config.goal_tolerance
+        if has_arrived or self._stall.observe(position, True, world.time_ns):
             self._goals.end(
-                "succeeded" if is_there or config.allow_stalling else "aborted",
-                "" if is_there else f"it stands at {position:.4g}, short of {self._wanted:g}",
+                "succeeded" if has_arrived or config.allow_stalling else "aborted",
+                ""
+                if has_arrived
+                else f"it stands at {position:.4g}, short of {self._goal_position:g}",
                 effort=world.actuator_efforts.item(self._servo.joint.dof),
-                stalled=not is_there,
-                reached_goal=is_there,
+                stalled=not has_arrived,
+                reached_goal=has_arrived,
             )

@@ -1,4 +1,4 @@
-"""`fibril_sim/joint_drive`: position, velocity, effort or impedance targets for some joints."""
+"""The `fibril_sim/joint_drive` device takes position, velocity, effort or impedance targets."""
 
 import math
 from typing import Any, Literal
@@ -21,6 +21,12 @@ _ROUNDING = 1e-7  # USD keeps limits as 32-bit floats, and a target at the limit
 
 
 class JointDriveConfig(Config, frozen=True, kw_only=True):
+    """Sets which joints a drive controls, and in which mode.
+
+    `kp` and `kd` are the default stiffness and damping in impedance mode. The other modes use
+    `gains`.
+    """
+
     joints: Names
     mode: Literal["position", "velocity", "effort", "impedance"]
     out_of_range: Literal["reject", "clamp"] = "reject"
@@ -35,6 +41,8 @@ class JointDriveConfig(Config, frozen=True, kw_only=True):
 
 
 class JointDrive(Device):
+    """Drives each joint to its latest target, and reports what becomes of that target."""
+
     config_type = JointDriveConfig
     declared_type = tuple[Actuator, ...]
     behaviour_revision = 2
@@ -55,26 +63,32 @@ class JointDrive(Device):
         return tuple(with_damper(builder, a) for a in declare_actuators(builder, config, "effort"))
 
     def __init__(self, config: JointDriveConfig, context: DeviceContext) -> None:
-        self._config, self._emit, self._world = config, context.emit, context.world
+        self._config = config
+        self._emit = context.emit
+        self._world = context.world
         self.driven_actuators = [actuator.id for actuator in context.declared]
-        self._springs: dict[str, ImpedanceServo] = {}
+        self._impedance_servos: dict[str, ImpedanceServo] = {}
         self._servos: dict[str, Servo] = {}
         for actuator in context.declared:
             if config.mode == "impedance":
-                spring = ImpedanceServo(actuator, context, config.kp, config.kd)
-                self._servos[actuator.joint] = self._springs[actuator.joint] = spring
+                impedance_servo = ImpedanceServo(actuator, context, config.kp, config.kd)
+                self._servos[actuator.joint] = impedance_servo
+                self._impedance_servos[actuator.joint] = impedance_servo
                 self.driven_actuators += [actuator.damper, actuator.damper + 1]
             else:
                 self._servos[actuator.joint] = make_servo(config.mode, actuator, context)
-        driven, leader_of = {s.joint.id for s in self._servos.values()}, leaders(context.model)
+        driven = {s.joint.id for s in self._servos.values()}
+        leader_of = leaders(context.model)
         # ros2_control sends a target for a mimic joint too. Its leader already decides that.
         self._followers = {j.name for j in context.names.joints() if leader_of.get(j.id) in driven}
         self._timeout_ns = to_ns(config.command_timeout_s or 0)
         self._expires_ns = NEVER_NS
         self._arrivals: dict[str, Arrival] = {}
-        self._unanswered: dict[str, float] = {}  # The requested value, until the joint arrives.
+        # Each joint's requested value is kept until the joint arrives.
+        self._awaiting_arrival: dict[str, float] = {}
         self._stalls = {name: Stall(config.stall) for name in self._servos}
-        self._not_stalled: dict[str, float] = {}  # The requested value, until the joint stalls.
+        # Each joint's requested value is kept until the joint stalls.
+        self._not_stalled: dict[str, float] = {}
         if config.mode in ("position", "velocity"):
             context.watch(self._watch_stalls)
         context.watch(self._watch_arrivals)
@@ -85,23 +99,26 @@ class JointDrive(Device):
                 raise InputRefusedError(unknown("joint", name, self._servos))
             if not math.isfinite(value):
                 raise InputRefusedError(f'the target of "{name}" is {value}')
-        if self._springs:
+        if self._impedance_servos:
             return check_impedance(payload)
         if payload.velocities or payload.efforts or payload.kp or payload.kd:
             raise InputRefusedError("only a drive in impedance mode takes more than targets")
-        if scripted and self._config.out_of_range == "reject" and (faults := self._faults(payload)):
-            raise InputRefusedError("; ".join(faults.values()))
+        if scripted and self._config.out_of_range == "reject":
+            faults = self._range_faults(payload)
+            if faults:
+                raise InputRefusedError("; ".join(faults.values()))
 
     def receive(self, payload: JointCommand, time_ns: int, scripted: bool) -> None:
-        for name, spring in self._springs.items():
+        for name, impedance_servo in self._impedance_servos.items():
             if name in payload.targets:
-                spring.take(payload, name)
-        if self._springs or self._accept(payload):
-            held = scripted or not self._timeout_ns
-            self._expires_ns = NEVER_NS if held else time_ns + self._timeout_ns
+                impedance_servo.take(payload, name)
+        if self._impedance_servos or self._accept(payload):
+            never_expires = scripted or not self._timeout_ns
+            self._expires_ns = NEVER_NS if never_expires else time_ns + self._timeout_ns
 
     def _accept(self, payload: JointCommand) -> bool:
-        faults = self._faults(payload)
+        """Set the targets and report on each. Give False if the command is rejected."""
+        faults = self._range_faults(payload)
         rejected = bool(faults) and self._config.out_of_range == "reject"
         for name, value in payload.targets.items():
             if (servo := self._servos.get(name)) is None:
@@ -113,11 +130,12 @@ class JointDrive(Device):
             target = min(max(value, servo.actuator.lowest), servo.actuator.highest)
             if abs(target - servo.target) > self._config.arrival.tolerance:
                 self._stalls[name] = Stall(self._config.stall)
-            servo.target, self._not_stalled[name] = target, value
+            servo.target = target
+            self._not_stalled[name] = value
             state: Any = "clamped" if name in faults else "accepted"
             self._emit(JointDriveStatus(name, state, value, servo.target, faults.get(name, "")))
             if self._config.mode == "position":
-                self._unanswered[name] = value
+                self._awaiting_arrival[name] = value
                 if name not in self._arrivals or self._arrivals[name].target != servo.target:
                     self._arrivals[name] = Arrival(self._config.arrival, servo.target)
         return not rejected
@@ -132,24 +150,29 @@ class JointDrive(Device):
         for servo in self._servos.values():
             servo.start_afresh(self._world)
 
-    def _faults(self, command: JointCommand) -> dict[str, str]:
+    def _range_faults(self, command: JointCommand) -> dict[str, str]:
+        """Give a reason for each target that is out of range, by joint name."""
         faults = {}
         for name, value in command.targets.items():
             if servo := self._servos.get(name):
-                lowest, highest = servo.actuator.lowest, servo.actuator.highest
+                lowest = servo.actuator.lowest
+                highest = servo.actuator.highest
                 if not lowest - _ROUNDING <= value <= highest + _ROUNDING:
                     faults[name] = f'{value:g} is outside {lowest:g} to {highest:g} for "{name}"'
         return faults
 
     def _watch_arrivals(self, world: WorldView) -> None:
+        """Report each joint that has settled at its target, once for each command."""
         for name, arrival in self._arrivals.items():
             joint = self._servos[name].joint
-            position, speed = world.qpos.item(joint.qpos), world.qvel.item(joint.dof)
-            if arrival.observe(position, speed, world.time_ns) and name in self._unanswered:
-                requested = self._unanswered.pop(name)
+            position = world.qpos.item(joint.qpos)
+            speed = world.qvel.item(joint.dof)
+            if arrival.observe(position, speed, world.time_ns) and name in self._awaiting_arrival:
+                requested = self._awaiting_arrival.pop(name)
                 self._emit(JointDriveStatus(name, "arrived", requested, arrival.target))
 
     def _watch_stalls(self, world: WorldView) -> None:
+        """Report each joint that should move but stands still, once for each command."""
         config = self._config
         for name, requested in list(self._not_stalled.items()):
             servo = self._servos[name]

@@ -1,4 +1,7 @@
-"""`fibril_sim/joint_trajectory`: follows trajectories as ros2_controllers does, within the step."""
+"""The `fibril_sim/joint_trajectory` device follows trajectories as ros2_controllers does.
+
+It runs within the simulation step.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,12 +22,14 @@ from .trajectory_validation import JointTrajectoryConfig
 
 
 def _shortest_turn(turn_rad: float) -> float:
-    """Half a turn keeps its direction."""
+    """Wrap an angle to within half a turn. Exactly half a turn keeps its direction."""
     shortest = math.remainder(turn_rad, math.tau)
     return math.copysign(shortest, turn_rad) if math.pi - abs(shortest) < 1e-9 else shortest
 
 
 class JointTrajectoryController(Device):
+    """Moves joints along a spline, and ends each goal by its path and goal tolerances."""
+
     config_type = JointTrajectoryConfig
     declared_type = tuple[Actuator, ...]
     inputs = (commands.CANCEL_GOAL, commands.JOINT_TRAJECTORY)
@@ -37,10 +42,13 @@ class JointTrajectoryController(Device):
         return declare_actuators(builder, config, "position", follows=True)
 
     def __init__(self, config: JointTrajectoryConfig, context: DeviceContext) -> None:
-        self._config, self._emit, self._world = config, context.emit, context.world
+        self._config = config
+        self._emit = context.emit
+        self._world = context.world
         self._servos = [make_follower(actuator, context) for actuator in context.declared]
         self.driven_actuators = [actuator.id for actuator in context.declared]
-        model, ids = context.model, [servo.joint.id for servo in self._servos]
+        model = context.model
+        ids = [servo.joint.id for servo in self._servos]
         self._wraps = [model.jnt_type[i] == HINGE and not model.jnt_limited[i] for i in ids]
         self._goals = Goals(context.emit)
         self._hold(context.world.time_ns)
@@ -61,8 +69,9 @@ class JointTrajectoryController(Device):
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
         if self._goals.running is not None:
-            self._aim(setpoints := self._spline.at(time_ns))
-            self._judge(setpoints, time_ns)
+            setpoints = self._spline.at(time_ns)
+            self._aim(setpoints)
+            self._check_tolerances(setpoints, time_ns)
         for servo in self._servos:
             servo.write(controls)
 
@@ -82,31 +91,47 @@ class JointTrajectoryController(Device):
         )
 
     def _state(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
-        qpos, qvel, joints = self._world.qpos, self._world.qvel, [s.joint for s in self._servos]
+        """Give the joints' actual positions and velocities."""
+        qpos = self._world.qpos
+        qvel = self._world.qvel
+        joints = [s.joint for s in self._servos]
         return tuple(qpos.item(j.qpos) for j in joints), tuple(qvel.item(j.dof) for j in joints)
 
     def _hold(self, time_ns: int) -> None:
-        self._spline, self._start_ns = Spline([Knot(time_ns, self._state()[0])]), time_ns
-        # What a continuous joint's own position is beyond the trajectory's.
-        self._turns = [0.0] * len(self._servos)
+        """Replace the trajectory with one that holds the joints where they are now."""
+        self._spline = Spline([Knot(time_ns, self._state()[0])])
+        self._start_ns = time_ns
+        # A continuous joint's own position differs from the trajectory's by these offsets.
+        self._wrap_offsets = [0.0] * len(self._servos)
         self._aim(self._spline.at(time_ns))
 
     def _aim(self, setpoints: Sequence[Setpoint]) -> None:
-        for servo, turns, (at, *rates) in zip(self._servos, self._turns, setpoints, strict=True):
-            servo.aim(at + turns, *rates)
+        """Pass each joint's setpoint to its servo."""
+        for servo, offset, (position, *rates) in zip(
+            self._servos, self._wrap_offsets, setpoints, strict=True
+        ):
+            servo.aim(position + offset, *rates)
 
     def _follow(self, trajectory: JointTrajectory, time_ns: int) -> None:
-        config, desired = self._config, Knot(time_ns, *zip(*self._spline.at(time_ns), strict=True))
-        knots = [
-            desired if config.interpolate_from_desired_state else Knot(time_ns, *self._state())
-        ]
+        """Start to follow a trajectory, from the actual or the desired state as configured."""
+        config = self._config
+        desired = Knot(time_ns, *zip(*self._spline.at(time_ns), strict=True))
+        if config.interpolate_from_desired_state:
+            knots = [desired]
+        else:
+            knots = [Knot(time_ns, *self._state())]
         self._start_ns = trajectory.start_ns or time_ns
-        named = {name: index for index, name in enumerate(trajectory.joints or config.joints)}
-        places, zeros = [named.get(name) for name in config.joints], [0.0] * len(config.joints)
+        column_of = {name: index for index, name in enumerate(trajectory.joints or config.joints)}
+        columns = [column_of.get(name) for name in config.joints]
+        zeros = [0.0] * len(config.joints)
 
-        def ordered(given: Sequence[float], others: Sequence[float]) -> list[float]:
-            pairs = zip(places, others, strict=True) if given else ()
-            return [other if place is None else given[place] for place, other in pairs]
+        def ordered(given: Sequence[float], defaults: Sequence[float]) -> list[float]:
+            """Put values in the config's joint order, with `defaults` for omitted joints.
+
+            An empty row stays empty.
+            """
+            pairs = zip(columns, defaults, strict=True) if given else ()
+            return [default if column is None else given[column] for column, default in pairs]
 
         for point in trajectory.points:
             knot = Knot(
@@ -116,23 +141,29 @@ class JointTrajectoryController(Device):
                 ordered(point.accelerations, zeros),
             )
             knots.append(integrated(knots[-1], knot))
-        ways = zip(self._wraps, knots[0].positions, knots[1].positions, strict=True)
-        starts = [end - _shortest_turn(end - now) if wraps else now for wraps, now, end in ways]
-        before = self._turns if config.interpolate_from_desired_state else zeros
-        self._turns = [
-            a + b - c for a, b, c in zip(before, knots[0].positions, starts, strict=True)
+        first_moves = zip(self._wraps, knots[0].positions, knots[1].positions, strict=True)
+        starts = [
+            end - _shortest_turn(end - now) if wraps else now for wraps, now, end in first_moves
         ]
-        # A first point that is due already leaves no way to it.
+        before = self._wrap_offsets if config.interpolate_from_desired_state else zeros
+        self._wrap_offsets = [
+            offset + position - start
+            for offset, position, start in zip(before, knots[0].positions, starts, strict=True)
+        ]
+        # If the first point is due already, the segment that leads to it has no duration.
         knots[0] = knots[0]._replace(positions=starts, time_ns=min(time_ns, knots[1].time_ns))
         self._spline = Spline(knots, config.interpolation_method == "none")
-        self._tolerances, self._first_ns = rules.tolerances(config, trajectory), time_ns
+        self._tolerances = rules.tolerances(config, trajectory)
+        self._received_ns = time_ns
 
-    def _judge(self, setpoints: Sequence[Setpoint], time_ns: int) -> None:
-        late_s, limits = (time_ns - self._spline.end_ns) / NS_PER_S, self._tolerances
-        is_on_its_way = late_s < 0 or time_ns == self._first_ns
-        if is_on_its_way and (fault := self._fault(setpoints, limits.path)):
+    def _check_tolerances(self, setpoints: Sequence[Setpoint], time_ns: int) -> None:
+        """End the running goal if it has succeeded or has violated a tolerance."""
+        late_s = (time_ns - self._spline.end_ns) / NS_PER_S
+        limits = self._tolerances
+        is_on_path = late_s < 0 or time_ns == self._received_ns
+        if is_on_path and (fault := self._violation(setpoints, limits.path)):
             self._abort(f"on its path, {fault}", commands.PATH_TOLERANCE_VIOLATED, time_ns)
-        elif late_s >= 0 and not (fault := self._fault(setpoints, limits.goal)):
+        elif late_s >= 0 and not (fault := self._violation(setpoints, limits.goal)):
             self._goals.end("succeeded")
         elif late_s > limits.goal_time_s:
             reason = f"{late_s:g} s after its end, {fault}"
@@ -143,15 +174,25 @@ class JointTrajectoryController(Device):
         self._hold(time_ns)
 
     def _errors(self, setpoints: Sequence[Setpoint]) -> Iterator[tuple[float, float]]:
-        qpos, qvel = self._world.qpos, self._world.qvel
+        """Give each joint's position and velocity error, as desired minus actual."""
+        qpos = self._world.qpos
+        qvel = self._world.qvel
         for servo, wraps, setpoint in zip(self._servos, self._wraps, setpoints, strict=True):
-            off = setpoint[0] - qpos.item(servo.joint.qpos)
-            yield _shortest_turn(off) if wraps else off, setpoint[1] - qvel.item(servo.joint.dof)
+            error = setpoint[0] - qpos.item(servo.joint.qpos)
+            if wraps:
+                error = _shortest_turn(error)
+            yield error, setpoint[1] - qvel.item(servo.joint.dof)
 
-    def _fault(self, setpoints: Sequence[Setpoint], limits: Sequence[tuple[float, float]]) -> str:
+    def _violation(
+        self, setpoints: Sequence[Setpoint], limits: Sequence[tuple[float, float]]
+    ) -> str:
+        """Describe the first error that exceeds its limit, or give "" if there is none."""
         rows = zip(self._config.joints, self._errors(setpoints), limits, strict=True)
-        for name, errors, most in rows:
+        for name, errors, max_errors in rows:
             for index, what in enumerate(("position", "velocity")):
-                if (off := abs(errors[index])) > most[index]:
-                    return f'the {what} of "{name}" is off by {off:.4g}, over {most[index]:g}'
+                error = abs(errors[index])
+                if error > max_errors[index]:
+                    return (
+                        f'the {what} of "{name}" is off by {error:.4g}, over {max_errors[index]:g}'
+                    )
         return ""

@@ -1,4 +1,4 @@
-"""`fibril_sim/suction_cup`: a link that pulls on whatever it touches, with a fixed force."""
+"""The `fibril_sim/suction_cup` device makes a link pull on what it touches, with a fixed force."""
 
 import mujoco
 import numpy as np
@@ -15,6 +15,8 @@ from ..actuation.declare import add_bare_actuator
 
 
 class SuctionCupConfig(PeriodicConfig, frozen=True, kw_only=True):
+    """Sets the body that acts as a cup, its force, and the distance within which it pulls."""
+
     body: Name
     max_force_n: Positive
     reach_m: NonNegative = 0.005
@@ -22,7 +24,7 @@ class SuctionCupConfig(PeriodicConfig, frozen=True, kw_only=True):
 
 
 class SuctionCup(Device):
-    """Its sample says whether it holds something."""
+    """Switches an adhesion actuator on and off. Its sample says whether it holds something."""
 
     config_type = SuctionCupConfig
     declared_type = int
@@ -32,8 +34,10 @@ class SuctionCup(Device):
 
     @classmethod
     def declare(cls, config: SuctionCupConfig, builder: ModelBuilder) -> int:
-        model, body = builder.model, builder.names.body(config.body, "body")
-        if not (geoms := np.flatnonzero(collides(model) & (model.geom_bodyid == body)).tolist()):
+        model = builder.model
+        body = builder.names.body(config.body, "body")
+        geoms = np.flatnonzero(collides(model) & (model.geom_bodyid == body)).tolist()
+        if not geoms:
             raise BadInputError(f'"{config.body}" has no collision shape to suck with', "body")
         for geom in geoms:
             builder.spec_geom(geom).gap = config.reach_m
@@ -44,7 +48,8 @@ class SuctionCup(Device):
     def __init__(self, config: SuctionCupConfig, context: DeviceContext) -> None:
         self.driven_actuators = [context.declared]
         self._control = int(context.model.actuator_ctrladr[context.declared])
-        self._body, self._is_on = context.names.body(config.body), False
+        self._body = context.names.body(config.body)
+        self._is_on = False
 
     def receive(self, payload: SuctionCommand, time_ns: int, scripted: bool) -> None:
         self._is_on = payload.on

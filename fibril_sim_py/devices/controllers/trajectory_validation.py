@@ -1,4 +1,4 @@
-"""The keys of `fibril_sim/joint_trajectory`, and what they ask of a trajectory."""
+"""Defines the config of `fibril_sim/joint_trajectory`, and checks trajectories against it."""
 
 import math
 from collections.abc import Mapping
@@ -17,12 +17,20 @@ _SHARED = {"goal_time": 0.0, "stopped_velocity_tolerance": 0.01}
 
 
 class JointConstraints(Config, frozen=True, kw_only=True):
+    """Sets one joint's position tolerances, along the trajectory and at the goal.
+
+    Zero means that there is no limit.
+    """
+
     trajectory: NonNegative = 0.0
     goal: NonNegative = 0.0
 
 
 class JointTrajectoryConfig(PeriodicConfig, frozen=True, kw_only=True):
-    """Most keys are the parameters of ros2_controllers' joint_trajectory_controller."""
+    """Sets which joints follow trajectories, and which trajectories are accepted.
+
+    Most keys are the parameters of ros2_controllers' joint_trajectory_controller.
+    """
 
     joints: Names
     rate_hz: Positive = 50.0
@@ -39,7 +47,7 @@ class JointTrajectoryConfig(PeriodicConfig, frozen=True, kw_only=True):
 
 
 class Tolerances(NamedTuple):
-    """For each joint, the most error of its position and of its velocity."""
+    """Holds each joint's largest allowed position and velocity error, and the time limit."""
 
     path: list[tuple[float, float]]
     goal: list[tuple[float, float]]
@@ -47,6 +55,7 @@ class Tolerances(NamedTuple):
 
 
 def check_constraints(config: JointTrajectoryConfig) -> None:
+    """Raise `BadInputError` if `constraints` has an unknown key, or a value of the wrong kind."""
     for key, value in config.constraints.items():
         if key not in (*_SHARED, *config.joints):
             raise BadInputError(unknown("key", key, [*_SHARED, *config.joints]), "constraints")
@@ -56,32 +65,51 @@ def check_constraints(config: JointTrajectoryConfig) -> None:
 
 
 def tolerances(config: JointTrajectoryConfig, asked: JointTrajectory) -> Tolerances:
-    """As in ros2_controllers, one tolerance that makes no sense voids all of the goal's own."""
-    path, goal, time_s = asked.path_tolerance, asked.goal_tolerance, asked.goal_time_tolerance_s
-    numbers = [n for t in (*path.values(), *goal.values()) for n in (t.position, t.velocity)]
-    if {*path, *goal} - {*config.joints} or any(n < 0 and n != -1 for n in (time_s, *numbers)):
-        path, goal, time_s = {}, {}, 0.0
-    shared = _SHARED | {k: v for k, v in config.constraints.items() if isinstance(v, float | int)}
-    own = {k: v for k, v in config.constraints.items() if isinstance(v, JointConstraints)}
+    """Combine a goal's own tolerances with those of the config.
 
-    def pair(given: Mapping[str, JointTolerance], joint: str, *usual: float) -> tuple[float, float]:
+    As in ros2_controllers, one invalid tolerance voids all of the goal's own.
+    """
+    path = asked.path_tolerance
+    goal = asked.goal_tolerance
+    time_s = asked.goal_time_tolerance_s
+    numbers = [n for t in (*path.values(), *goal.values()) for n in (t.position, t.velocity)]
+    unknown_joints = {*path, *goal} - {*config.joints}
+    if unknown_joints or any(n < 0 and n != -1 for n in (time_s, *numbers)):
+        path = {}
+        goal = {}
+        time_s = 0.0
+    shared = _SHARED | {k: v for k, v in config.constraints.items() if isinstance(v, float | int)}
+    per_joint = {k: v for k, v in config.constraints.items() if isinstance(v, JointConstraints)}
+
+    def pair(
+        given: Mapping[str, JointTolerance], joint: str, *default: float
+    ) -> tuple[float, float]:
         wanted = given.get(joint, JointTolerance())
         speed = -1 if config.command_interface == "position" else wanted.velocity
-        return _chosen(wanted.position, usual[0]), _chosen(speed, usual[1])
+        return _choose_tolerance(wanted.position, default[0]), _choose_tolerance(speed, default[1])
 
-    joints = {joint: own.get(joint, JointConstraints()) for joint in config.joints}
+    joints = {joint: per_joint.get(joint, JointConstraints()) for joint in config.joints}
     return Tolerances(
         [pair(path, joint, c.trajectory, 0) for joint, c in joints.items()],
         [pair(goal, j, c.goal, shared["stopped_velocity_tolerance"]) for j, c in joints.items()],
-        _chosen(time_s, shared["goal_time"]),
+        _choose_tolerance(time_s, shared["goal_time"]),
     )
 
 
-def _chosen(asked: float, usual: float) -> float:
-    return asked if asked > 0 else math.inf if asked < 0 else usual or math.inf
+def _choose_tolerance(asked: float, default: float) -> float:
+    """Give the tolerance that applies. A request of zero takes the default, and -1 has no limit.
+
+    A default of zero has no limit either.
+    """
+    if asked > 0:
+        return asked
+    if asked < 0:
+        return math.inf
+    return default or math.inf
 
 
 def check_trajectory(config: JointTrajectoryConfig, trajectory: JointTrajectory) -> None:
+    """Raise `InputRefusedError` if a trajectory is malformed, or the config does not allow it."""
     joints = config.joints if trajectory.joints is None else trajectory.joints
     for name in joints:
         if name not in config.joints:
@@ -95,23 +123,25 @@ def check_trajectory(config: JointTrajectoryConfig, trajectory: JointTrajectory)
         raise InputRefusedError("it has no points")
     if not 0 <= trajectory.start_ns <= LONGEST_RUN_S * NS_PER_S:
         raise InputRefusedError("its start is no time of the simulation")
-    before_ns = -math.inf
+    previous_ns = -math.inf
     for index, point in enumerate(trajectory.points):
         if fault := _fault_of(config, point, len(joints)):
             raise InputRefusedError(f"point {index} {fault}")
-        if point.time_from_start_ns <= before_ns:
+        if point.time_from_start_ns <= previous_ns:
             raise InputRefusedError(f"point {index} is no later than the one before it")
-        before_ns = point.time_from_start_ns
+        previous_ns = point.time_from_start_ns
     is_moving = any(abs(speed) > _AT_REST for speed in trajectory.points[-1].velocities)
     if is_moving and not config.allow_nonzero_velocity_at_trajectory_end:
         raise InputRefusedError("it ends in motion; see allow_nonzero_velocity_at_trajectory_end")
 
 
 def _fault_of(config: JointTrajectoryConfig, point: TrajectoryPoint, count: int) -> str:
+    """Describe what is wrong with a point for `count` joints, or give "" if nothing is."""
     if not abs(point.time_from_start_s) <= _LARGEST:
         return f"has a time of {point.time_from_start_s}"
     for name in _ROWS:
-        if len(values := getattr(point, name)) not in (0, count):
+        values = getattr(point, name)
+        if len(values) not in (0, count):
             return f"has {len(values)} {name} for {count} joints"
         if not all(abs(value) <= _LARGEST for value in values):
             return f"has {name} that are not finite, or are above {_LARGEST:g}"
@@ -124,6 +154,7 @@ def _fault_of(config: JointTrajectoryConfig, point: TrajectoryPoint, count: int)
 
 
 def why_it_is_past(trajectory: JointTrajectory, time_ns: int) -> str:
+    """Give the reason to reject a trajectory that ends before `time_ns`, or else ""."""
     if not (trajectory.start_ns and trajectory.points):
         return ""
     end_ns = trajectory.start_ns + trajectory.points[-1].time_from_start_ns

@@ -1,1 +1,1 @@
-"""The sensors, one file for each kind."""
+"""This package holds the sensors, with one file for each kind."""

@@ -1,4 +1,4 @@
-"""`fibril_sim/ahrs`: an IMU that also knows its orientation."""
+"""The `fibril_sim/ahrs` device is an IMU that also measures its orientation."""
 
 from ...core.data.config import NonNegative
 from ...core.data.samples import AHRS, AhrsSample
@@ -10,10 +10,14 @@ from .imu import ImuConfig, Inertial
 
 
 class AhrsConfig(ImuConfig, frozen=True, kw_only=True):
+    """Sets the errors of an AHRS: those of an IMU, and the noise of its orientation."""
+
     orientation_noise_rad: NonNegative = 0.0
 
 
 class Ahrs(Device):
+    """Measures a frame's orientation, angular velocity and specific force."""
+
     config_type = AhrsConfig
     outputs = (AHRS,)
 

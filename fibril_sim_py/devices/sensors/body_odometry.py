@@ -1,4 +1,4 @@
-"""`fibril_sim/body_odometry`: the true pose of a frame in the world, and its twist."""
+"""The `fibril_sim/body_odometry` device gives the true pose and twist of a frame."""
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from ...core.plugin.device import Device, DeviceContext
 
 
 class BodyOdometry(Device):
+    """Measures a frame's pose in the world, and its twist in its own axes, without error."""
+
     config_type = SensorConfig
     outputs = (BODY_ODOMETRY,)
 
@@ -21,16 +23,17 @@ class BodyOdometry(Device):
         # MuJoCo gives a mocap body no velocity, so its last two poses stand in for one.
         self._is_mocap = is_mocap(context.model, self._frame.body)
         if self._is_mocap:
-            self._before = self._now = context.world.pose(self._frame)
-            context.watch(self._remember)
+            self._previous_pose = self._pose = context.world.pose(self._frame)
+            context.watch(self._record_pose)
 
     def measure(self, world: WorldView) -> OdometrySample:
         if not self._is_mocap:
             return OdometrySample(*world.pose(self._frame), *world.velocity(self._frame))
-        back = self._now.inverse() @ self._before
-        twist = (back.xyz_m, rotations.difference(rotations.IDENTITY, back.quat_wxyz))
+        step_back = self._pose.inverse() @ self._previous_pose
+        twist = (step_back.xyz_m, rotations.difference(rotations.IDENTITY, step_back.quat_wxyz))
         linear, angular = np.multiply(twist, -self._steps_per_s)
-        return OdometrySample(*self._now, rotations.vec3(linear), rotations.vec3(angular))
+        return OdometrySample(*self._pose, rotations.vec3(linear), rotations.vec3(angular))
 
-    def _remember(self, world: WorldView) -> None:
-        self._before, self._now = self._now, world.pose(self._frame)
+    def _record_pose(self, world: WorldView) -> None:
+        self._previous_pose = self._pose
+        self._pose = world.pose(self._frame)

@@ -1,4 +1,4 @@
-"""`fibril_sim/force_torque`: what its parent exerts on a body."""
+"""The `fibril_sim/force_torque` device measures the wrench that a body's parent exerts on it."""
 
 import mujoco
 import numpy as np
@@ -16,19 +16,24 @@ from ...errors import BadInputError
 
 
 class ForceTorqueConfig(SensorConfig, frozen=True, kw_only=True):
+    """Sets the noise of a force-torque sensor. `reaction` reverses the sign of both readings."""
+
     force_noise_n: NonNegative = 0.0
     torque_noise_nm: NonNegative = 0.0
     reaction: bool = False
 
 
 class ForceTorque(Device):
+    """Reads MuJoCo's force and torque sensors at the mount, and adds noise."""
+
     config_type = ForceTorqueConfig
     declared_type = tuple[str, str]
     outputs = (FORCE_TORQUE,)
 
     @classmethod
     def declare(cls, config: ForceTorqueConfig, builder: ModelBuilder) -> tuple[str, str]:
-        model, body = builder.model, builder.names.frame(config.frame, "frame").body
+        model = builder.model
+        body = builder.names.frame(config.frame, "frame").body
         if not body:
             raise BadInputError("the world has no parent; name a link", "frame")
         is_below = np.isin(model.geom_bodyid, list(subtree(model, body)))
@@ -48,11 +53,11 @@ class ForceTorque(Device):
     def __init__(self, config: ForceTorqueConfig, context: DeviceContext) -> None:
         self._channels = [int(context.model.sensor(name).adr[0]) for name in context.declared]
         self._is_reaction = config.reaction
-        self._force = with_noise(context.random("force"), config.force_noise_n)
-        self._torque = with_noise(context.random("torque"), config.torque_noise_nm)
+        self._noisy_force = with_noise(context.random("force"), config.force_noise_n)
+        self._noisy_torque = with_noise(context.random("torque"), config.torque_noise_nm)
 
     def measure(self, world: WorldView) -> WrenchSample:
         force, torque = map(world.sensed_force, self._channels)
         if self._is_reaction:
             force, torque = (rotations.vec3(np.negative(v)) for v in (force, torque))
-        return WrenchSample(self._force(force), self._torque(torque))
+        return WrenchSample(self._noisy_force(force), self._noisy_torque(torque))

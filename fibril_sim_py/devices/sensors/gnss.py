@@ -1,4 +1,4 @@
-"""`fibril_sim/gnss`: a satellite fix, with white noise and a slow drift."""
+"""The `fibril_sim/gnss` device gives a satellite fix, with white noise and a slow drift."""
 
 import math
 
@@ -13,6 +13,8 @@ from ...errors import BadInputError
 
 
 class GnssConfig(SensorConfig, frozen=True, kw_only=True):
+    """Sets the standard deviations of a fix's noise and drift, and the drift's correlation time."""
+
     horizontal_noise_m: NonNegative = 0.0
     vertical_noise_m: NonNegative = 0.0
     horizontal_drift_m: NonNegative = 0.0
@@ -21,6 +23,8 @@ class GnssConfig(SensorConfig, frozen=True, kw_only=True):
 
 
 class Gnss(Device):
+    """Measures a frame's latitude, longitude and altitude, from the world's place on the Earth."""
+
     config_type = GnssConfig
     declared_type = Geodetic
     outputs = (GNSS,)
@@ -35,16 +39,28 @@ class Gnss(Device):
         return builder.geodetic
 
     def __init__(self, config: GnssConfig, context: DeviceContext) -> None:
-        self._frame, self._origin = context.frame, context.declared
-        self._noise_m = (*[config.horizontal_noise_m] * 2, config.vertical_noise_m)
-        self._drift_m = (*[config.horizontal_drift_m] * 2, config.vertical_drift_m)
-        self._white, self._slow = context.random("noise"), context.random("drift")
-        # The drift forgets at this rate, and keeps its deviation from the first sample on.
-        self._kept = math.exp(-1 / (config.rate_hz * config.drift_time_s))
-        self._drift = self._slow.standard_normal(3)
+        self._frame = context.frame
+        self._origin = context.declared
+        self._noise_m = (
+            config.horizontal_noise_m,
+            config.horizontal_noise_m,
+            config.vertical_noise_m,
+        )
+        self._drift_m = (
+            config.horizontal_drift_m,
+            config.horizontal_drift_m,
+            config.vertical_drift_m,
+        )
+        self._noise_random = context.random("noise")
+        self._drift_random = context.random("drift")
+        # The drift is a Gauss-Markov process, which has its full deviation from the first sample.
+        self._correlation = math.exp(-1 / (config.rate_hz * config.drift_time_s))
+        self._drift = self._drift_random.standard_normal(3)
 
     def measure(self, world: WorldView) -> GnssSample:
-        fresh = math.sqrt(1 - self._kept**2) * self._slow.standard_normal(3)
-        self._drift = self._kept * self._drift + fresh
-        error_m = self._drift * self._drift_m + self._white.standard_normal(3) * self._noise_m
+        innovation = math.sqrt(1 - self._correlation**2) * self._drift_random.standard_normal(3)
+        self._drift = self._correlation * self._drift + innovation
+        error_m = (
+            self._drift * self._drift_m + self._noise_random.standard_normal(3) * self._noise_m
+        )
         return GnssSample(*self._origin.of(rotations.vec3(error_m + world.pose(self._frame).xyz_m)))

@@ -1,4 +1,4 @@
-"""`fibril_sim/imu`: a gyroscope and an accelerometer, with the errors of real ones."""
+"""The `fibril_sim/imu` device is a gyroscope and an accelerometer, with the errors of real ones."""
 
 import math
 
@@ -13,6 +13,11 @@ from ...errors import BadInputError
 
 
 class ImuConfig(SensorConfig, frozen=True, kw_only=True):
+    """Sets the noise, bias, bias walk and range of the gyroscope and the accelerometer.
+
+    A bias walk is the standard deviation of the bias's change after one second.
+    """
+
     gyro_noise_radps: NonNegative = 0.0
     gyro_bias_radps: Vec3 = ZERO
     gyro_bias_walk_radps: NonNegative = 0.0
@@ -24,7 +29,7 @@ class ImuConfig(SensorConfig, frozen=True, kw_only=True):
 
 
 class _Triad:
-    """Three axes that add a wandering bias and white noise to the truth, then saturate."""
+    """Adds a random-walk bias and white noise to three true values, and then saturates them."""
 
     def __init__(
         self,
@@ -38,13 +43,19 @@ class _Triad:
         self._noise = normal_triples(context.random(f"{name}/noise"), noise)
         walk = normal_triples(context.random(f"{name}/walk"), walk_per_sample)
         self._walk = walk if walk_per_sample else None
-        self._bias, self._limit = bias, limit
+        self._bias = bias
+        self._limit = limit
 
     def read(self, truth: Vec3) -> Vec3:
-        (x, y, z), (bx, by, bz), (nx, ny, nz) = truth, self._bias, next(self._noise)
+        x, y, z = truth
+        bx, by, bz = self._bias
+        nx, ny, nz = next(self._noise)
         if self._walk:
             dx, dy, dz = next(self._walk)
-            self._bias = bx, by, bz = bx + dx, by + dy, bz + dz
+            bx += dx
+            by += dy
+            bz += dz
+            self._bias = bx, by, bz
         x, y, z = x + bx + nx, y + by + ny, z + bz + nz
         if limit := self._limit:
             x, y, z = (min(max(value, -limit), limit) for value in (x, y, z))
@@ -52,7 +63,7 @@ class _Triad:
 
 
 class Inertial:
-    """The measuring part of an IMU, which an AHRS has too."""
+    """Does the measuring for an IMU, and for an AHRS too."""
 
     def __init__(self, config: ImuConfig, context: DeviceContext) -> None:
         self.frame = context.frame
@@ -63,16 +74,28 @@ class Inertial:
                 "frame",
             )
         # The walk is given as the deviation after one second, whatever the rate.
-        c, share = config, 1 / math.sqrt(config.rate_hz)
-        gyro_walk, accel_walk = c.gyro_bias_walk_radps * share, c.accel_bias_walk_mps2 * share
+        share = 1 / math.sqrt(config.rate_hz)
+        gyro_walk = config.gyro_bias_walk_radps * share
+        accel_walk = config.accel_bias_walk_mps2 * share
         self._gyro = _Triad(
-            context, "gyro", c.gyro_noise_radps, c.gyro_bias_radps, gyro_walk, c.gyro_range_radps
+            context,
+            "gyro",
+            config.gyro_noise_radps,
+            config.gyro_bias_radps,
+            gyro_walk,
+            config.gyro_range_radps,
         )
         self._accel = _Triad(
-            context, "accel", c.accel_noise_mps2, c.accel_bias_mps2, accel_walk, c.accel_range_mps2
+            context,
+            "accel",
+            config.accel_noise_mps2,
+            config.accel_bias_mps2,
+            accel_walk,
+            config.accel_range_mps2,
         )
 
     def read(self, world: WorldView) -> tuple[Vec3, Vec3]:
+        """Give the measured angular velocity and specific force, in the frame's own axes."""
         return (
             self._gyro.read(world.velocity(self.frame)[1]),
             self._accel.read(world.specific_force(self.frame)),
@@ -80,6 +103,8 @@ class Inertial:
 
 
 class Imu(Device):
+    """Measures a frame's angular velocity and specific force."""
+
     config_type = ImuConfig
     outputs = (IMU,)
 

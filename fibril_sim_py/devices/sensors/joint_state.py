@@ -1,4 +1,4 @@
-"""`fibril_sim/joint_state`: positions, velocities and efforts of hinges and slides."""
+"""The `fibril_sim/joint_state` device reports the state of hinge and slide joints."""
 
 import numpy as np
 
@@ -10,16 +10,21 @@ from ...errors import BadInputError
 
 
 class JointStateConfig(PeriodicConfig, frozen=True, kw_only=True):
+    """Sets which joints are reported. The default is every named hinge and slide."""
+
     joints: Names | None = None
 
 
 class JointState(Device):
+    """Measures the positions, velocities and actuator efforts of some joints."""
+
     config_type = JointStateConfig
     outputs = (JOINT_STATE,)
 
     def __init__(self, config: JointStateConfig, context: DeviceContext) -> None:
         named = [context.names.joint(name, "joints") for name in config.joints or ()]
-        if not (joints := named or context.names.joints()):
+        joints = named or context.names.joints()
+        if not joints:
             raise BadInputError("the model has no named hinge or slide joint", "joints")
         self._names = tuple(joint.name for joint in joints)
         self._qpos = np.array([joint.qpos for joint in joints])

@@ -1,4 +1,4 @@
-"""`fibril_sim/lidar_3d`: rings of beams that turn, or a pattern that never repeats."""
+"""The `fibril_sim/lidar_3d` device scans with spinning rings, or a pattern that never repeats."""
 
 import math
 from typing import Annotated, Literal
@@ -19,12 +19,17 @@ from .range_noise import beams_due, check_range, noisy_ranges
 MAX_POINTS = 1 << 20
 _WORTH_COMPILING = 100_000  # Rays a second. Loading the compiled code takes half a second.
 _GOLDEN = (math.sqrt(5) - 1) / 2  # Steps of this share of a turn fill it most evenly.
-_SPINS, _NODS = 18, 1 + _GOLDEN  # Of the pattern that does not repeat, in one scan.
+# In one scan, the pattern that does not repeat spins and sweeps up and down this many times.
+_SPINS = 18
+_NODS = 1 + _GOLDEN
 _Elevation = Annotated[float, Meta(ge=-math.pi / 2, le=math.pi / 2)]
 
 
 class Lidar3dConfig(SensorConfig, frozen=True, kw_only=True):
-    """A key that is given replaces the preset's."""
+    """Sets the scan pattern, range and noise of a 3D lidar.
+
+    A key that is given replaces the value of the preset.
+    """
 
     rate_hz: Positive = 10.0
     preset: Literal["vlp16", "os1_32", "os1_64", "os1_128", "mid360"] | None = None
@@ -42,6 +47,8 @@ class Lidar3dConfig(SensorConfig, frozen=True, kw_only=True):
 
 
 class ScanPattern(Struct, frozen=True):
+    """Holds a lidar's beam layout and range, from its preset and its own keys together."""
+
     columns: int
     rings: int
     elevation_min_rad: float
@@ -64,7 +71,7 @@ def _radians(lowest_deg: float, highest_deg: float) -> tuple[float, float]:
 
 
 def _share_of_a_turn(config: Lidar3dConfig, columns: int) -> float:
-    """That the columns take up, each with its width."""
+    """Give the share of a whole turn that the columns take up, each with its width."""
     if config.azimuth_max_rad is None:
         return 1.0
     span_rad = config.azimuth_max_rad - config.azimuth_min_rad
@@ -77,23 +84,28 @@ def _share_of_a_turn(config: Lidar3dConfig, columns: int) -> float:
 
 
 def _directions(layout: ScanPattern, first_rad: float, share: float) -> NDArray[np.float64]:
-    """Column by column, and within one from the lowest ring up."""
-    columns, rings = layout.columns, layout.rings
+    """Give the beams' unit vectors, column by column, and within one from the lowest ring up."""
+    columns = layout.columns
+    rings = layout.rings
     span_rad = layout.elevation_max_rad - layout.elevation_min_rad
     times = np.arange(columns) / columns
     if layout.repeats:
         heights = np.arange(rings)[np.newaxis] / max(1, rings - 1)
     else:  # Each laser sweeps up and down through a band of its own, while all spin fast.
-        nods = np.abs(times * _NODS % 1 * 2 - 1)
-        heights, times = (nods[:, np.newaxis] + np.arange(rings)) / rings, times * _SPINS
+        sweeps = np.abs(times * _NODS % 1 * 2 - 1)
+        heights = (sweeps[:, np.newaxis] + np.arange(rings)) / rings
+        times = times * _SPINS
     cos, sin = np.vectorize(math.cos), np.vectorize(math.sin)
     elevations = layout.elevation_min_rad + span_rad * heights
-    azimuths, level = first_rad + share * math.tau * times[:, np.newaxis], cos(elevations)
+    azimuths = first_rad + share * math.tau * times[:, np.newaxis]
+    level = cos(elevations)
     parts = np.broadcast_arrays(level * cos(azimuths), level * sin(azimuths), sin(elevations))
     return np.stack(parts, axis=-1).reshape(-1, 3)
 
 
 class Lidar3d(Device):
+    """Casts each column of beams when its time comes, and gives a point cloud for each scan."""
+
     config_type = Lidar3dConfig
     declared_type = ScanPattern
     outputs = (LIDAR_3D,)
@@ -104,9 +116,10 @@ class Lidar3d(Device):
         given = {key: value for key in keys if (value := getattr(config, key)) is not None}
         if config.preset:
             layout = structs.replace(_preset(config.preset, config.rate_hz), **given)
-        elif missing := [key for key in keys if key not in {"range_min_m", *given}]:
-            raise BadInputError(f'missing key "{missing[0]}"; give it, or a preset')
         else:
+            missing = [key for key in keys if key not in {"range_min_m", *given}]
+            if missing:
+                raise BadInputError(f'missing key "{missing[0]}"; give it, or a preset')
             layout = ScanPattern(**{"range_min_m": 0.0} | given)  # type: ignore[arg-type]
         if not 1 <= layout.columns * layout.rings <= MAX_POINTS:
             raise BadInputError(f"a scan has from 1 to {MAX_POINTS} points", "columns")
@@ -119,49 +132,58 @@ class Lidar3d(Device):
 
     def __init__(self, config: Lidar3dConfig, context: DeviceContext) -> None:
         layout: ScanPattern = context.declared
-        self._layout, self._noise_m = layout, config.range_noise_m
+        self._layout = layout
+        self._noise_m = config.range_noise_m
         share = _share_of_a_turn(config, layout.columns)
         increment_s = min(share, 1) / (config.rate_hz * layout.columns) if config.rolling else 0.0
-        self._increment_ns, self._entity_manager, self._scans = increment_s * NS_PER_S, 0, 0
-        self._first = _directions(layout, config.azimuth_min_rad, share)
-        self._rays = context.rays(self._first, layout.range_max_m)
+        self._increment_ns = increment_s * NS_PER_S
+        self._columns_cast = 0
+        self._scans = 0
+        self._first_directions = _directions(layout, config.azimuth_min_rad, share)
+        self._rays = context.rays(self._first_directions, layout.range_max_m)
         if config.housing_m:
             self._rays.see_through_own(config.housing_m)
         self._rays.keep_surfaces()
-        if len(self._first) * config.rate_hz >= _WORTH_COMPILING:
+        if len(self._first_directions) * config.rate_hz >= _WORTH_COMPILING:
             self._rays.speed_up()
         self._random = context.random("range")
-        self._points = np.zeros(len(self._first), POINT)
+        self._points = np.zeros(len(self._first_directions), POINT)
         self._points["time"] = np.repeat(np.arange(layout.columns) * increment_s, layout.rings)
         self._points["ring"] = np.tile(np.arange(layout.rings), layout.columns)
-        self._xyz = self._first.T.astype(np.float32, order="C")
+        self._xyz = self._first_directions.T.astype(np.float32, order="C")
 
     def measure(self, world: WorldView) -> Lidar3dSample | None:
-        columns, rings = self._layout.columns, self._layout.rings
+        columns = self._layout.columns
+        rings = self._layout.rings
         due = beams_due(world.time_ns - world.nominal_time_ns, self._increment_ns, columns)
-        if due > self._entity_manager:
-            self._rays.cast(self._entity_manager * rings, due * rings)
-        self._entity_manager = due % columns
-        if self._entity_manager:
+        if due > self._columns_cast:
+            self._rays.cast(self._columns_cast * rings, due * rings)
+        self._columns_cast = due % columns
+        if self._columns_cast:
             return None
         scan = self._scan()
         if not self._layout.repeats:
-            self._turn_the_pattern()
+            self._rotate_pattern()
         return scan
 
     def _scan(self) -> Lidar3dSample:
+        """Make the sample from the finished scan, with only the points that are in range."""
         limits_m = self._layout.range_min_m, self._layout.range_max_m
         ranges = noisy_ranges(self._rays.distances_m, limits_m, self._noise_m, self._random)
-        points, is_hit = self._points, np.isfinite(ranges)
+        points = self._points
+        is_hit = np.isfinite(ranges)
         with np.errstate(invalid="ignore"):
             points["x"], points["y"], points["z"] = self._xyz * ranges
         points["intensity"] = 100 * self._rays.brightness()
-        rows = points.view(np.uint64).reshape(len(points), -1)  # Padding and all, and quickly.
+        # Rows of whole words are quick to select, and keep each point's padding.
+        rows = points.view(np.uint64).reshape(len(points), -1)
         return Lidar3dSample(rows.compress(is_hit, axis=0).tobytes())
 
-    def _turn_the_pattern(self) -> None:
+    def _rotate_pattern(self) -> None:
+        """Turn the pattern about Z for the next scan, so that it never repeats."""
         self._scans += 1
-        angle, (x, y, z) = math.tau * (self._scans * _GOLDEN % 1), self._first.T
+        angle = math.tau * (self._scans * _GOLDEN % 1)
+        x, y, z = self._first_directions.T
         cos, sin = math.cos(angle), math.sin(angle)
         turned = np.array([cos * x - sin * y, sin * x + cos * y, z])
         self._rays.aim(turned.T)

@@ -1,4 +1,4 @@
-"""`fibril_sim/magnetometer`: the Earth's field, in the sensor's axes."""
+"""The `fibril_sim/magnetometer` device measures the Earth's field, in the sensor's axes."""
 
 import math
 from typing import Annotated
@@ -22,27 +22,38 @@ _Tesla = Annotated[float, Meta(ge=-0.01, le=0.01)]  # More is meant as gauss or 
 
 
 class MagnetometerConfig(SensorConfig, frozen=True, kw_only=True):
+    """Sets the magnetic field, as east, north and up, and the sensor's noise and bias, in tesla."""
+
     field_t: tuple[_Tesla, _Tesla, _Tesla] | None = None
     noise_t: NonNegative = 0.0
     bias_t: Vec3 = ZERO
 
 
 class Magnetometer(Device):
+    """Rotates a constant field into the sensor's axes, and adds bias and noise."""
+
     config_type = MagnetometerConfig
     declared_type = Vec3
     outputs = (MAGNETOMETER,)
 
     @classmethod
     def declare(cls, config: MagnetometerConfig, builder: ModelBuilder) -> Vec3:
-        """Unless it is given, the field is that of a dipole along the Earth's axis."""
+        """Give the field in the world's axes.
+
+        By default it is a dipole's, along the Earth's axis.
+        """
         place = builder.geodetic
         latitude = math.radians(place.latitude_deg if place else _USUAL_LATITUDE_DEG)
-        north, up = math.cos(latitude), -2 * math.sin(latitude)
+        north = math.cos(latitude)
+        up = -2 * math.sin(latitude)
         east_t, north_t, up_t = config.field_t or (0.0, north * _EQUATOR_T, up * _EQUATOR_T)
-        return (*turned(east_t, north_t, -place.heading_rad if place else 0.0), up_t)
+        turn_rad = -place.heading_rad if place else 0.0
+        return (*turned(east_t, north_t, turn_rad), up_t)
 
     def __init__(self, config: MagnetometerConfig, context: DeviceContext) -> None:
-        self._frame, self._field_t, self._bias_t = context.frame, context.declared, config.bias_t
+        self._frame = context.frame
+        self._field_t = context.declared
+        self._bias_t = config.bias_t
         self._noisy = with_noise(context.random("noise"), config.noise_t)
 
     def measure(self, world: WorldView) -> MagnetometerSample:

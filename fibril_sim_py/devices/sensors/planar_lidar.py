@@ -1,4 +1,4 @@
-"""`fibril_sim/planar_lidar`: a spinning range finder whose beams each have their own time."""
+"""The `fibril_sim/planar_lidar` device is a spinning range finder that scans in a plane."""
 
 import math
 from typing import Annotated
@@ -19,6 +19,11 @@ _WORTH_COMPILING = 200  # Geoms. Each cast goes over them all, which the kernel 
 
 
 class PlanarLidarConfig(SensorConfig, frozen=True, kw_only=True):
+    """Sets the beams, range and noise of a planar lidar. Both end angles are beams.
+
+    With `rolling`, each beam is measured at its own time. Without it, all are measured at once.
+    """
+
     beams: Annotated[int, Meta(ge=2, le=100_000)]
     angle_min_rad: float
     angle_max_rad: float
@@ -30,6 +35,7 @@ class PlanarLidarConfig(SensorConfig, frozen=True, kw_only=True):
 
 
 def _check(config: PlanarLidarConfig) -> None:
+    """Raise `BadInputError` if the angles or the range limits make no valid scan."""
     span_rad = config.angle_max_rad - config.angle_min_rad
     if span_rad <= 0:
         raise BadInputError("the last angle must be above the first", "angle_max_rad")
@@ -44,6 +50,8 @@ def _check(config: PlanarLidarConfig) -> None:
 
 
 class PlanarLidar(Device):
+    """Casts each beam when its time comes, and gives a sample when the scan is complete."""
+
     config_type = PlanarLidarConfig
     outputs = (PLANAR_LIDAR,)
 
@@ -55,7 +63,9 @@ class PlanarLidar(Device):
         )
         increment_rad = (config.angle_max_rad - config.angle_min_rad) / (config.beams - 1)
         increment_s = increment_rad / (math.tau * config.rate_hz) if config.rolling else 0.0
-        self._config, self._beams, self._entity_manager = config, config.beams, 0
+        self._config = config
+        self._beams = config.beams
+        self._beams_cast = 0
         self._increments = (increment_rad, increment_s)
         self._increment_ns = increment_s * NS_PER_S
         self._rays = context.rays(directions, config.range_max_m)
@@ -71,19 +81,21 @@ class PlanarLidar(Device):
     def measure(self, world: WorldView) -> PlanarLidarSample | None:
         if world.time_ns < self._followed_until_ns:
             return None
-        start_ns, increment_ns = world.nominal_time_ns, self._increment_ns
+        start_ns = world.nominal_time_ns
+        increment_ns = self._increment_ns
         due = beams_due(world.time_ns - start_ns, increment_ns, self._beams)
         if not self._bank:
-            if due > self._entity_manager:
-                self._rays.cast(self._entity_manager, due)
-        elif not self._entity_manager:
+            if due > self._beams_cast:
+                self._rays.cast(self._beams_cast, due)
+        elif not self._beams_cast:
             self._rays.cast(0, due)
             self._bank.follow(self._row, start_ns, due)
             self._followed_until_ns = start_ns + int((self._beams - 2) * increment_ns)
-        self._entity_manager = due % self._beams
-        return None if self._entity_manager else self._scan()
+        self._beams_cast = due % self._beams
+        return None if self._beams_cast else self._scan()
 
     def _scan(self) -> PlanarLidarSample:
+        """Make the sample from the finished scan."""
         config = self._config
         self._rays.speed_up_in_a_hurry()
         limits_m = config.range_min_m, config.range_max_m

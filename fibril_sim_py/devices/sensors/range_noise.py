@@ -1,4 +1,4 @@
-"""What the sensors that measure distances share."""
+"""Holds the range limits, beam timing and noise that the distance sensors share."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,10 @@ def check_range(least_m: float, most_m: float) -> None:
 
 
 def beams_due(elapsed_ns: int, increment_ns: float, beams: int) -> int:
-    """How many of a scan's beams have had their time. With no increment, all have."""
-    return min(beams, int(elapsed_ns / increment_ns + ROUNDING) + 1) if increment_ns else beams
+    """Give how many of a scan's beams are due by now. With no increment, all are."""
+    if not increment_ns:
+        return beams
+    return min(beams, int(elapsed_ns / increment_ns + ROUNDING) + 1)
 
 
 def noisy_ranges(
@@ -24,14 +26,18 @@ def noisy_ranges(
     noise_m: float,
     random: np.random.Generator,
 ) -> NDArray[np.float32]:
-    """By REP 117, from the distances of a `RayFan`. Noise never takes one out of range."""
-    (least_m, most_m), ranges = limits_m, truth_m
+    """Turn the distances of a `RayFan` into ranges with noise, as REP 117 defines them.
+
+    Too near is -inf, and too far or no hit is +inf. Noise never takes a reading out of range.
+    """
+    min_m, max_m = limits_m
+    ranges = truth_m
     if noise_m:
         ranges = random.standard_normal(len(truth_m))
         ranges *= noise_m
         ranges += truth_m
-        np.minimum(np.maximum(ranges, least_m, out=ranges), most_m, out=ranges)
+        np.minimum(np.maximum(ranges, min_m, out=ranges), max_m, out=ranges)
     ranges32 = ranges.astype("<f4")
-    ranges32[truth_m < least_m] = -np.inf
-    ranges32[(truth_m < 0) | (truth_m > most_m)] = np.inf
+    ranges32[truth_m < min_m] = -np.inf
+    ranges32[(truth_m < 0) | (truth_m > max_m)] = np.inf
     return ranges32

@@ -9,7 +9,10 @@ from .range_noise import ROUNDING
 
 
 class ScanBank(Batch):
-    """A lidar casts the first beams of a scan itself, and then has the bank `follow` it."""
+    """Casts the beams that are due, for the rolling scans of many lidars, in one call.
+
+    A lidar casts the first beams of a scan itself, and then has the bank `follow` it.
+    """
 
     def __init__(self) -> None:
         self._fans: list[RayFan] = []

@@ -1,4 +1,4 @@
-"""`fibril_sim/wheel_odometry`: the pose that a base believes in, from its encoders alone."""
+"""The `fibril_sim/wheel_odometry` device estimates a base's pose from its encoders alone."""
 
 import math
 from typing import Annotated
@@ -17,12 +17,20 @@ from ..bases.wheeled import WheeledBase
 
 
 class WheelOdometryConfig(PeriodicConfig, frozen=True, kw_only=True):
+    """Sets the base whose wheels are read, by its device id, and the errors of the estimate.
+
+    `ticks_per_turn` is the encoders' resolution, and `radius_scale` multiplies the assumed wheel
+    radius.
+    """
+
     base: Name
     ticks_per_turn: Annotated[int, Meta(ge=1)] | None = None
     radius_scale: Positive = 1.0
 
 
 class WheelOdometry(Device):
+    """Integrates a base's wheel turns and steering angles into a planar pose and a twist."""
+
     config_type = WheelOdometryConfig
     outputs = (WHEEL_ODOMETRY,)
 
@@ -30,19 +38,22 @@ class WheelOdometry(Device):
         base = context.peer(config.base, "base")
         if not isinstance(base, WheeledBase):
             raise BadInputError(f'device "{config.base}" is not a wheeled base', "base")
-        self._kinematics = base.kinematics
+        kinematics = base.kinematics
+        # The bases of compat/v1, which old traces replay with, name this method `motion`.
+        self._forward = kinematics.forward if hasattr(kinematics, "forward") else kinematics.motion
         self._wheels = [servo.joint.qpos for servo in base.wheels]
         self._steering = [servo.joint.qpos for servo in base.steering]
         self._tick_rad = math.tau / config.ticks_per_turn if config.ticks_per_turn else 0.0
         self._radius_scale = config.radius_scale
         self._x_m = self._y_m = self._yaw_rad = 0.0
-        self._last = self._read(context.world)
+        self._last = self._read_encoders(context.world)
 
     def measure(self, world: WorldView) -> OdometrySample:
-        (then_ns, wheels_then, steering_then), self._last = self._last, self._read(world)
+        then_ns, wheels_then, steering_then = self._last
+        self._last = self._read_encoders(world)
         now_ns, wheels, steering = self._last
         turns_rad = (wheels - wheels_then) * self._radius_scale
-        dx, dy, turn = self._kinematics.motion(turns_rad, (steering + steering_then) / 2)
+        dx, dy, turn = self._forward(turns_rad, (steering + steering_then) / 2)
         # A steady twist moves along an arc, whose chord points half way through the turn.
         chord = math.sin(turn / 2) / (turn / 2) if turn else 1.0
         cos, sin = math.cos(self._yaw_rad + turn / 2), math.sin(self._yaw_rad + turn / 2)
@@ -57,7 +68,8 @@ class WheelOdometry(Device):
             (0.0, 0.0, turn * per_s),
         )
 
-    def _read(self, world: WorldView) -> tuple[int, np.ndarray, np.ndarray]:
+    def _read_encoders(self, world: WorldView) -> tuple[int, np.ndarray, np.ndarray]:
+        """Give the time, the wheel angles rounded to whole ticks, and the steering angles."""
         wheels = world.qpos[self._wheels]
         if self._tick_rad:
             wheels = np.round(wheels / self._tick_rad) * self._tick_rad

@@ -1,1 +1,1 @@
-"""`fibril_sim/camera`, with its lens and its two ways of drawing."""
+"""This package holds `fibril_sim/camera`, with its lens and its two renderers."""

@@ -1,4 +1,4 @@
-"""A real camera's calibration, as ROS's `camera_calibration` saves it."""
+"""Reads a real camera's calibration, as ROS's `camera_calibration` saves it."""
 
 import math
 from typing import Any
@@ -14,6 +14,7 @@ _MAX_CHARACTERS = 100_000
 
 
 def read_calibration(text: str) -> CameraInfo:
+    """Parse and check the YAML text of a calibration file."""
     try:
         # The base loader keeps each value as text, and builds nothing from OpenCV's tags.
         plain = text.removeprefix("%YAML:1.0")
@@ -24,7 +25,8 @@ def read_calibration(text: str) -> CameraInfo:
         raise BadInputError("it is not a calibration, with a camera_matrix")
     width, height = (int(_numbers(data, key, 1)[0]) for key in ("image_width", "image_height"))
     check_size(width, height)
-    k, d = _numbers(data, "camera_matrix", 9), _numbers(data, "distortion_coefficients", None)
+    k = _numbers(data, "camera_matrix", 9)
+    d = _numbers(data, "distortion_coefficients", None)
     if min(k[0], k[4]) < 1 or k[1]:
         raise BadInputError("its camera_matrix needs focal lengths in pixels, and no skew")
     model = data.get("distortion_model", "plumb_bob")
@@ -35,12 +37,15 @@ def read_calibration(text: str) -> CameraInfo:
         )
     r = _numbers(data, "rectification_matrix", 9, UNTURNED)
     p = _numbers(data, "projection_matrix", 12, projection(k))
-    return CameraInfo(width, height, k, (*d, *[0.0] * 8)[: 8 if any(d[5:]) else 5], r, p)
+    count = 8 if any(d[5:]) else 5
+    padded = d + (0.0,) * 8
+    return CameraInfo(width, height, k, padded[:count], r, p)
 
 
 def _numbers(
     data: dict[str, Any], key: str, count: int | None, default: tuple[float, ...] | None = None
 ) -> tuple[float, ...]:
+    """Give the numbers under a key, which must be `count` of them unless that is None."""
     if key not in data:
         if default is None:
             raise BadInputError(f"it has no {key}")

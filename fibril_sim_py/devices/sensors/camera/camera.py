@@ -1,11 +1,12 @@
-"""`fibril_sim/camera`: colour, depth, segmentation and a cloud, all of one instant."""
+"""The `fibril_sim/camera` device gives colour, depth, segmentation and a cloud of one instant."""
 
 import functools
 import math
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from msgspec import Meta, structs
+from numpy.typing import NDArray
 
 from ....core.data.config import Name, NonNegative, SensorConfig
 from ....core.data.samples import CAMERA, COLORED_POINT, CameraInfo, CameraSample
@@ -25,12 +26,22 @@ from .renderer import Renderer
 from .segmentation import label_table
 from .view import View
 
+if TYPE_CHECKING:
+    import mujoco
+
 Image = Literal["color", "depth", "segmentation", "points"]
 _LONGEST_USUAL_LATENCY_S = 0.05
 _WINDOW_M = 0.05
 
 
 class CameraConfig(SensorConfig, frozen=True, kw_only=True):
+    """Sets a camera's optics, the images that it gives, and their noise and latency.
+
+    Give `width`, `height` and a field of view, or a `calibration` file. The camera looks along +X
+    of its frame, or along +Z with `optical`. `depth_noise_m` is the noise at 1 m, and grows with
+    the square of the depth.
+    """
+
     width: Annotated[int, Meta(ge=1)] | None = None
     height: Annotated[int, Meta(ge=1)] | None = None
     fov_horizontal_rad: Annotated[float, Meta(ge=1e-3, le=3)] | None = None
@@ -48,6 +59,8 @@ class CameraConfig(SensorConfig, frozen=True, kw_only=True):
 
 
 class Camera(Device):
+    """Has the sensor worker render the images that are consumed, and gives them after a latency."""
+
     config_type = CameraConfig
     declared_type = CameraInfo
     outputs = (CAMERA,)
@@ -66,81 +79,98 @@ class Camera(Device):
 
     def __init__(self, config: CameraConfig, context: DeviceContext) -> None:
         check_size(context.declared.width, context.declared.height)
-        self._config, self._context, self._frame = config, context, context.frame
-        self._empty, self._labelled = CameraSample(context.declared), None
-        self._label(context.model)
-        usual_s = min(1 / config.rate_hz, _LONGEST_USUAL_LATENCY_S)
-        self._latency_ns = to_ns(usual_s if config.latency_s is None else config.latency_s)
+        self._config = config
+        self._context = context
+        self._frame = context.frame
+        self._empty_sample = CameraSample(context.declared)
+        self._labelled_model: mujoco.MjModel | None = None
+        self._update_labels(context.model)
+        default_latency_s = min(1 / config.rate_hz, _LONGEST_USUAL_LATENCY_S)
+        self._latency_ns = to_ns(
+            default_latency_s if config.latency_s is None else config.latency_s
+        )
         self._housing: list[int] | None = None
 
     def measure(self, world: WorldView) -> DeferredSample:
-        taken = {image for image in self._config.images if self._context.has_consumer(image)}
-        if not taken and "segmentation" not in self._config.images:  # Labels need the model.
-            return DeferredSample(None, self._latency_ns, self._empty)
+        wanted = {image for image in self._config.images if self._context.has_consumer(image)}
+        if not wanted and "segmentation" not in self._config.images:  # Labels need the model.
+            return DeferredSample(None, self._latency_ns, self._empty_sample)
         time_ns = world.nominal_time_ns - world.episode_start_ns
-        return DeferredSample(functools.partial(self._develop, taken, time_ns), self._latency_ns)
+        return DeferredSample(functools.partial(self._render, wanted, time_ns), self._latency_ns)
 
     # What follows runs on the worker. Each image has noise of its own, whichever others are made.
 
-    def _develop(self, taken: set[Image], time_ns: int, stage: WorkerScene) -> CameraSample:
-        self._label(stage.physics.model)
-        if not taken:
-            return self._empty
-        config, data = self._config, dict[str, bytes]()
-        wants_color = "color" in taken or ("points" in taken and "color" in config.images)
-        wants_depth = bool(taken & {"depth", "points"})
-        view = self._view(stage)
-        color, depth_m, geoms = stage.kept(Renderer).render(
-            view, wants_color, wants_depth, "segmentation" in taken
+    def _render(self, wanted: set[Image], time_ns: int, scene: WorkerScene) -> CameraSample:
+        """Render the `wanted` images from the worker's copy of the scene."""
+        self._update_labels(scene.physics.model)
+        if not wanted:
+            return self._empty_sample
+        config = self._config
+        data: dict[str, bytes] = {}
+        wants_color = "color" in wanted or ("points" in wanted and "color" in config.images)
+        wants_depth = bool(wanted & {"depth", "points"})
+        view = self._view(scene)
+        color, depth_m, geoms = scene.kept(Renderer).render(
+            view, wants_color, wants_depth, "segmentation" in wanted
         )
         if wants_color and config.color_noise:
             noise = self._noise(f"color/{time_ns}", color.shape) * (255 * config.color_noise)
             color = (color + noise + 0.5).clip(0, 255).astype(np.uint8)
         if wants_depth:
             depth_m = self._within_range(depth_m, time_ns)
-        if "color" in taken:
+        if "color" in wanted:
             data["color_data"] = color.tobytes()
-        if "depth" in taken:
+        if "depth" in wanted:
             data["depth_data"] = depth_m.tobytes()
-        if "segmentation" in taken:
+        if "segmentation" in wanted:
             data["segmentation_data"] = self._label_of[geoms].tobytes()
-        if "points" in taken:
+        if "points" in wanted:
             data["points_data"] = _cloud(view, depth_m, color if wants_color else None)
-        return structs.replace(self._empty, **data)
+        return structs.replace(self._empty_sample, **data)
 
-    def _label(self, model: Any) -> None:
-        if model is not self._labelled and "segmentation" in self._config.images:
+    def _update_labels(self, model: "mujoco.MjModel") -> None:
+        """Rebuild the table of segmentation labels if the model has been replaced."""
+        if model is not self._labelled_model and "segmentation" in self._config.images:
             labels, self._label_of = label_table(model)
-            self._empty, self._labelled = CameraSample(self._empty.info, labels), model
+            self._empty_sample = CameraSample(self._empty_sample.info, labels)
+            self._labelled_model = model
 
-    def _view(self, stage: WorkerScene) -> View:
-        config, physics, site = self._config, stage.physics, self._frame.site
+    def _view(self, scene: WorkerScene) -> View:
+        """Give the camera's present pose, lens and options for the renderer."""
+        config = self._config
+        physics = scene.physics
+        site = self._frame.site
         axes = physics.data.site_xmat[site].reshape(3, 3)
         if not config.optical:
             axes = np.column_stack([-axes[:, 1], -axes[:, 2], axes[:, 0]])
-        origin, lens = physics.data.site_xpos[site], lens_of(self._empty.info)
+        origin = physics.data.site_xpos[site]
+        lens = lens_of(self._empty_sample.info)
         if self._housing is None:
             self._housing = self._find_housing(physics, axes, lens)
         far_m = max(config.range_max_m, View._field_defaults["far_m"])
         return View(origin, axes, lens, self._housing, far_m, config.shadows, config.antialiasing)
 
-    def _find_housing(self, physics: Physics, axes: Any, lens: Lens) -> list[int]:
-        """What is fixed to the camera, and surrounds it or is nearer than it can measure."""
-        model, (body, site), nearest_m = physics.model, self._frame, self._config.range_min_m
+    def _find_housing(self, physics: Physics, axes: NDArray[np.float64], lens: Lens) -> list[int]:
+        """Give the geoms fixed to the camera that surround it or are nearer than it can measure."""
+        model = physics.model
+        body, site = self._frame
+        nearest_m = self._config.range_min_m
         is_own = own_bodies(model, body) & (model.body_weldid == model.body_weldid[body])
         middle = tuple(slice(size // 4, None, max(1, size // 4)) for size in lens.x.shape)
         pairs = zip(lens.x[middle].flat, lens.y[middle].flat, strict=True)
         rays = [x * axes[:, 0] + y * axes[:, 1] + axes[:, 2] for x, y in pairs]
-        return [
-            geom
-            for geom in np.flatnonzero(is_own[model.geom_bodyid] & (body != 0)).tolist()
-            if encloses(physics, geom, site)
-            or any(
-                0 <= m < min(nearest_m, _WINDOW_M) for m in distances_to(physics, geom, site, rays)
-            )
-        ]
+        window_m = min(nearest_m, _WINDOW_M)
 
-    def _within_range(self, truth_m: Any, time_ns: int) -> Any:
+        def is_housing(geom: int) -> bool:
+            if encloses(physics, geom, site):
+                return True
+            return any(0 <= m < window_m for m in distances_to(physics, geom, site, rays))
+
+        own_geoms = np.flatnonzero(is_own[model.geom_bodyid] & (body != 0)).tolist()
+        return [geom for geom in own_geoms if is_housing(geom)]
+
+    def _within_range(self, truth_m: NDArray[np.float32], time_ns: int) -> NDArray[np.float32]:
+        """Add noise to true depths, and mark those too near with -inf and too far with +inf."""
         config = self._config
         depth_m = truth_m.clip(config.range_min_m, config.range_max_m)
         if config.depth_noise_m:
@@ -151,20 +181,23 @@ class Camera(Device):
         depth_m[truth_m > config.range_max_m] = np.inf
         return depth_m
 
-    def _noise(self, purpose: str, shape: tuple[int, ...]) -> Any:
+    def _noise(self, purpose: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
         return self._context.random(purpose).standard_normal(shape, np.float32)
 
 
-def _cloud(view: View, depth_m: Any, color: Any) -> bytes:
+def _cloud(view: View, depth_m: NDArray[np.float32], color: NDArray[np.uint8] | None) -> bytes:
+    """Pack a point for each pixel, in the optical frame. One with no depth is NaN."""
     points = np.zeros(depth_m.shape, COLORED_POINT)
     z = points["z"] = np.where(np.isfinite(depth_m), depth_m, np.float32(math.nan))
-    points["x"], points["y"] = view.lens.x * z, view.lens.y * z
+    points["x"] = view.lens.x * z
+    points["y"] = view.lens.y * z
     if color is not None:
         points.view(np.uint8).reshape(*z.shape, -1)[..., 12:15] = color[..., ::-1]
     return points.tobytes()
 
 
 def _from_its_keys(config: CameraConfig) -> CameraInfo:
+    """Give the intrinsics of an ideal camera with the config's size and field of view."""
     if not (config.width and config.height and config.fov_horizontal_rad):
         raise BadInputError("give width, height and fov_horizontal_deg, or a calibration file")
     check_size(config.width, config.height)
@@ -172,6 +205,7 @@ def _from_its_keys(config: CameraConfig) -> CameraInfo:
 
 
 def _calibrated(config: CameraConfig, builder: ModelBuilder) -> CameraInfo:
+    """Give the intrinsics from the calibration file, scaled to the config's size if it has one."""
     try:
         info = read_calibration(builder.text_of(str(config.calibration)))
         lens_of(info)
@@ -179,9 +213,10 @@ def _calibrated(config: CameraConfig, builder: ModelBuilder) -> CameraInfo:
         raise BadInputError(f"{config.calibration}: {error}", "calibration") from None
     if config.fov_horizontal_rad:
         raise BadInputError("it gives the field of view; leave that key out", "calibration")
-    scale = (
-        config.width / info.width if config.width else (config.height or info.height) / info.height
-    )
+    if config.width:
+        scale = config.width / info.width
+    else:
+        scale = (config.height or info.height) / info.height
     size = config.width or round(info.width * scale), config.height or round(info.height * scale)
     check_size(*size)
     return info if size == (info.width, info.height) else resized(info, *size)

@@ -9,34 +9,44 @@ from ....core.physics.snapshot import SnapshotScene
 from .lens import Pinhole
 from .view import NEAREST_M, SHOWN_GROUPS, Picture, View
 
-_FLAG, _SHOW = mujoco.mjtRndFlag, mujoco.mjtVisFlag
+_FLAG = mujoco.mjtRndFlag
+_SHOW = mujoco.mjtVisFlag
 _HORIZON_M = 1000.0
-_PLANE_CELLS = 8  # Across half of a plane. MuJoCo's own grid has 40,000 cells, and is slow to draw.
+# Half of a plane is this many cells across. MuJoCo's own grid has 40,000, and is slow to draw.
+_PLANE_CELLS = 8
 
 
 class GlRenderer:
+    """Owns an OpenGL context, and draws colour, depth and geom ids of a scene with it."""
+
     def __init__(self, mirror: SnapshotScene) -> None:
         from mujoco import egl
 
         model = self._model = mirror.physics.model
-        self._data, self._gl = mirror.physics.data, egl.GLContext(1, 1)
+        self._data = mirror.physics.data
+        self._gl = egl.GLContext(1, 1)
         self._gl.make_current()
         model.vis.quality.offsamples = 0  # It would measure depth off the pixel's centre.
         model.vis.quality.shadowsize = min(model.vis.quality.shadowsize, 2048)
         model.vis.headlight.specular = 0
         for geom in np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE).tolist():
             _simplify_plane(model, geom)
-        self._size = model.vis.global_.offwidth, model.vis.global_.offheight = 1, 1
+        self._size = 1, 1
+        model.vis.global_.offwidth, model.vis.global_.offheight = self._size
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
         self._scene = mujoco.MjvScene(model, model.ngeom + 10_000)
-        self._camera, self._option = mujoco.MjvCamera(), mujoco.MjvOption()
+        self._camera = mujoco.MjvCamera()
+        self._option = mujoco.MjvOption()
         self._camera.type = mujoco.mjtCamera.mjCAMERA_USER
-        self._option.geomgroup, self._option.sitegroup = SHOWN_GROUPS, 0
+        self._option.geomgroup = SHOWN_GROUPS
+        self._option.sitegroup = 0
         self._option.flags[_SHOW.mjVIS_RANGEFINDER] = False
 
     def render(self, view: View, color: bool, depth: bool, geoms: bool) -> Picture:
-        lens, flags = view.lens, self._scene.flags
+        """Draw those of the colour, depth and geom images that are asked for."""
+        lens = view.lens
+        flags = self._scene.flags
         self._aim(view, lens.pinhole)
         for stage in (mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex, mujoco.mj_tendon):
             stage(self._model, self._data)
@@ -56,7 +66,8 @@ class GlRenderer:
             numbers, depth_m = self._draw(lens.pinhole, geoms, depth)
             flags[_FLAG.mjRND_SEGMENT] = flags[_FLAG.mjRND_IDCOLOR] = False
             hit = lens.nearest(self._geoms(numbers)) if geoms else None
-        return Picture(image, lens.depth(self._metres(depth_m, view)) if depth else None, hit)
+        depth_m = lens.depth(self._metres(depth_m, view)) if depth else None
+        return Picture(image, depth_m, hit)
 
     def close(self) -> None:
         self._context.free()
@@ -66,26 +77,32 @@ class GlRenderer:
         return any(geom.transparent for geom in self._scene.geoms[: self._scene.ngeom])
 
     def _colored(self, view: View, with_depth: bool) -> tuple[Any, Any]:
+        """Draw the colour image through the lens, and give the raw depth buffer too if asked."""
         pinhole = view.lens.pinhole
-        image, depth = self._draw(
-            pinhole.doubled() if view.antialiasing else pinhole, True, with_depth
-        )
+        if view.antialiasing:
+            pinhole = pinhole.doubled()
+        image, depth = self._draw(pinhole, True, with_depth)
         if view.antialiasing:
             rows = image[::2].astype(np.uint16) + image[1::2]
             image = ((rows[:, ::2] + rows[:, 1::2] + 2) >> 2).astype(np.uint8)
         return view.lens.color(image), depth
 
     def _aim(self, view: View, pinhole: Pinhole) -> None:
+        """Set the pose and the frustum of the scene's cameras."""
         width, height, fx, fy, cx, cy = pinhole
         for eye in self._scene.camera:
-            eye.pos, eye.forward, eye.up = view.origin, view.axes[:, 2], -view.axes[:, 1]
-            eye.frustum_near, eye.frustum_far = NEAREST_M, _far_m(view)
+            eye.pos = view.origin
+            eye.forward = view.axes[:, 2]
+            eye.up = -view.axes[:, 1]
+            eye.frustum_near = NEAREST_M
+            eye.frustum_far = _far_m(view)
             eye.frustum_top = NEAREST_M * (cy + 0.5) / fy
             eye.frustum_bottom = NEAREST_M * (cy + 0.5 - height) / fy
             eye.frustum_center = NEAREST_M * ((width - 1) / 2 - cx) / fx
             eye.frustum_width = NEAREST_M * width / 2 / fx
 
     def _draw(self, pinhole: Pinhole, color: bool, depth: bool) -> tuple[Any, Any]:
+        """Render the scene, and give the colour and depth buffers with the top row first."""
         width, height = pinhole[:2]
         if width > self._size[0] or height > self._size[1]:
             self._size = max(width, self._size[0]), max(height, self._size[1])
@@ -100,12 +117,16 @@ class GlRenderer:
 
     @staticmethod
     def _metres(buffer: Any, view: View) -> Any:
-        """The buffer is linear in the inverse of depth: 1 at the near plane, and 0 at the far."""
+        """Convert a depth buffer to metres.
+
+        The buffer is linear in the inverse of depth: 1 at the near plane, and 0 at the far.
+        """
         far_m = _far_m(view)
         inverse = buffer * np.float32(1 / NEAREST_M - 1 / far_m) + np.float32(1 / far_m)
         return np.where(buffer > 0, 1 / inverse, np.float32(np.inf))
 
     def _geoms(self, numbers: Any) -> Any:
+        """Convert an image of segment colours to geom ids, with -1 where there is no geom."""
         scene = self._scene
         table = np.full(scene.ngeom + 2, -1, np.int32)
         for geom in scene.geoms[: scene.ngeom]:
@@ -119,8 +140,11 @@ def _far_m(view: View) -> float:
     return max(2 * _HORIZON_M, 1.01 * view.far_m)
 
 
-def _simplify_plane(model: Any, geom: int) -> None:
-    """A lamp that is near needs a fine grid, since light is worked out at its corners."""
+def _simplify_plane(model: mujoco.MjModel, geom: int) -> None:
+    """Give a plane a coarse grid, which is quicker to draw, if all lights are directional.
+
+    A lamp that is near needs a fine grid, since light is worked out at its corners.
+    """
     size = model.geom_size[geom]
     if (model.light_type != mujoco.mjtLightType.mjLIGHT_DIRECTIONAL).any():
         return

@@ -11,17 +11,22 @@ _AMBIENT = 0.4
 
 
 class RayRenderer:
+    """Draws colour, depth and geom ids with MuJoCo's ray caster, lit from the camera."""
+
     def __init__(self, mirror: SnapshotScene) -> None:
-        self._model, self._data = mirror.physics.model, mirror.physics.data
-        # The last is for no geom at all.
+        self._model = mirror.physics.model
+        self._data = mirror.physics.data
+        # The last row is black, for a ray that hits no geom.
         self._colors = np.vstack([255 * colors(self._model)[:, :3].clip(0, 1), (0, 0, 0)])
 
     def render(self, view: View, color: bool, depth: bool, geoms: bool) -> Picture:
+        """Draw the depth and geom images, and the colour image if it is asked for."""
         x, y = view.lens.x[..., np.newaxis], view.lens.y[..., np.newaxis]
         right, down, forwards = view.axes.T
         rays = x * right + y * down + forwards  # A distance along one of these is a depth.
         lengths = np.sqrt(1 + x * x + y * y)[..., 0]
-        hit, depth_m = np.empty(lengths.shape, np.int32), np.empty(lengths.shape)
+        hit = np.empty(lengths.shape, np.int32)
+        depth_m = np.empty(lengths.shape)
         normals = np.zeros_like(rays)
         mujoco.mj_multiRay(
             self._model, self._data, view.origin, rays.reshape(-1), SHOWN_GROUPS, True, -1,
@@ -37,4 +42,4 @@ class RayRenderer:
         return Picture(image, depth_m.astype(np.float32), hit)
 
     def close(self) -> None:
-        """It holds nothing."""
+        """Do nothing, since this renderer holds no resources."""

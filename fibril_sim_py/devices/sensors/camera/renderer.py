@@ -1,4 +1,4 @@
-"""Draws with OpenGL where it can, and else with rays."""
+"""Draws with OpenGL where that is available, and otherwise with rays."""
 
 import functools
 import logging
@@ -11,30 +11,34 @@ from .view import HIDDEN_GROUP, Picture, View
 
 
 class Renderer:
+    """Draws a scene with OpenGL, or with rays if that fails or `FIBRIL_SIM_RENDERER` is "rays"."""
+
     def __init__(self, mirror: SnapshotScene) -> None:
         self._groups = mirror.physics.model.geom_group
-        self._way: GlRenderer | RayRenderer = RayRenderer(mirror)
+        self._backend: GlRenderer | RayRenderer = RayRenderer(mirror)
         if os.environ.get("FIBRIL_SIM_RENDERER") != "rays":
             try:
-                self._way = GlRenderer(mirror)
+                self._backend = GlRenderer(mirror)
             except Exception as error:  # Each missing piece has an error of its own.
                 _warn_of_no_gl(isinstance(error, ModuleNotFoundError))
 
     def render(self, view: View, color: bool, depth: bool, geoms: bool) -> Picture:
+        """Draw the images that are asked for, without the view's hidden geoms."""
         hidden = list(view.hidden)
-        before, self._groups[hidden] = self._groups[hidden], HIDDEN_GROUP
+        original_groups = self._groups[hidden]
+        self._groups[hidden] = HIDDEN_GROUP
         try:
-            return self._way.render(view, color, depth, geoms)
+            return self._backend.render(view, color, depth, geoms)
         finally:
-            self._groups[hidden] = before
+            self._groups[hidden] = original_groups
 
     def close(self) -> None:
-        self._way.close()
+        self._backend.close()
 
 
 @functools.cache
-def _warn_of_no_gl(lacks_the_extra: bool) -> None:
-    fix = "pip install PyOpenGL" if lacks_the_extra else "sudo apt install libegl1 libgl1-mesa-dri"
+def _warn_of_no_gl(lacks_pyopengl: bool) -> None:
+    fix = "pip install PyOpenGL" if lacks_pyopengl else "sudo apt install libegl1 libgl1-mesa-dri"
     logging.getLogger("fibril_sim_py").warning(
         "there is no OpenGL here, so cameras cast rays and show plain colours; type: %s", fix
     )

@@ -1,4 +1,4 @@
-"""What is asked of a painter, and what it gives."""
+"""Defines what a renderer is asked to draw, and what it gives back."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -14,7 +14,10 @@ HIDDEN_GROUP = 5
 
 
 class View(NamedTuple):
-    """The columns of `axes` are right, down and forwards, in the world."""
+    """Says where a camera is, and how to draw what it sees.
+
+    The columns of `axes` are right, down and forwards, in the world.
+    """
 
     origin: NDArray[np.float64]
     axes: NDArray[np.float64]
@@ -26,7 +29,10 @@ class View(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """Where nothing is, the depth is +inf and the geom -1. What was not asked for may be None."""
+    """Holds the images of one view. One that was not asked for may be None.
+
+    Where there is nothing, the depth is +inf and the geom is -1.
+    """
 
     color: Any
     depth_m: Any

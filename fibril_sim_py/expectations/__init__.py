@@ -1,1 +1,1 @@
-"""The standard expectations, one file for each kind."""
+"""This package holds the standard expectations, with one file for each kind."""

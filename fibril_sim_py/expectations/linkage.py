@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -11,17 +10,21 @@ import numpy as np
 from ..core.physics.lookup import FREE, SLIDE
 
 _FINGER_NAME = re.compile("finger|gripper|jaw|claw|thumb|knuckle", re.IGNORECASE)
-_LONGEST_FINGER_M, _LONGEST_NAMED_FINGER_M = 0.25, 0.4
+_LONGEST_FINGER_M = 0.25
+_LONGEST_NAMED_FINGER_M = 0.4
 _LOOPS = (int(mujoco.mjtEq.mjEQ_CONNECT), int(mujoco.mjtEq.mjEQ_WELD))
 
 
 class Linkage:
-    """The kinematic tree of one robot. `links` are its bodies that have a collision shape.
+    """Decides from one robot's kinematic tree which pairs of its links can collide.
 
-    `reach_m` gives, for each of its bodies, how far from it anything that it carries can be.
+    `links` are its bodies that have a collision shape. `reach_m` gives, for each of its bodies, how
+    far from it anything that it carries can be.
     """
 
-    def __init__(self, model: Any, links: Collection[int], reach_m: Mapping[int, float]) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, links: Collection[int], reach_m: Mapping[int, float]
+    ) -> None:
         self._reach_m = reach_m
         self._model = model
         self._links = set(links)
@@ -48,7 +51,8 @@ class Linkage:
 
     def _branches(self, body: int, other: int) -> tuple[list[int], list[int]]:
         """Give the bodies from each of the two up to their common ancestor, which is left out."""
-        first, second = list[int](), list[int]()
+        first: list[int] = []
+        second: list[int] = []
         while body != other:  # A parent has a lower id than its children.
             if body > other:
                 first.append(body)
@@ -59,7 +63,11 @@ class Linkage:
         return first, second
 
     def _are_fingers(self, fork: int, sides: Sequence[Sequence[int]], moving: set[int]) -> bool:
-        """Fingers are short. They are also named as such, or are jaws, or are those of a hand."""
+        """Tell whether two branches are fingers of one gripper.
+
+        Fingers are short. They are also named as such, or are a pair of sliding jaws, or are among
+        three or more digits of a hand.
+        """
         model = self._model
         roots = [next((b for b in reversed(side) if b in moving), None) for side in sides]
         longest_m = max(self._reach_m[root] for root in roots if root is not None)

@@ -1,6 +1,4 @@
-"""`fibril_sim/no_collision`: a robot touches nothing but the floor, and does not hit itself."""
-
-from typing import Any
+"""`fibril_sim/no_collision` expects a robot to touch nothing but the floor, and not hit itself."""
 
 import mujoco
 import numpy as np
@@ -19,25 +17,33 @@ from .sides import Touch, geoms_of, sides_around
 
 
 class NoCollisionConfig(Config, frozen=True, kw_only=True):
+    """Sets the `body` to watch, by default the whole robot, and the things to `ignore`."""
+
     body: Name | None = None
     ignore: tuple[Name, ...] = ()
 
 
 class NoCollision(Invariant):
-    """The floor is whatever is fixed and bears its feet or wheels from below, so a ramp is too."""
+    """Fails once the robot or body touches anything but the floor, or collides with itself.
+
+    The floor is whatever is fixed and bears its feet or wheels from below, so a ramp is floor too.
+    """
 
     config_type = NoCollisionConfig
 
     def __init__(self, config: NoCollisionConfig, names: NameResolver) -> None:
         self._monitor = DistanceMonitor(
-            names, lambda n: sides_around(n, config.body, config.ignore, "ignore"), True
+            names,
+            lambda scope: sides_around(scope, config.body, config.ignore, "ignore"),
+            without_floor=True,
         )
         model = names.model
         self._subject = config.body or names.prefix[:-1]
         self._ignored = [np.flatnonzero(geoms_of(names, n, "ignore")) for n in config.ignore]
         self._feet: set[int] = set()
-        self._itself: SelfCollisionCheck | None = None  # Made once the robot is there.
-        self._deepest = Approach()  # Of all its collisions.
+        # This is made once the robot is present.
+        self._self_collision: SelfCollisionCheck | None = None
+        self._deepest = Approach()  # The deepest of all its collisions.
         bodies = model.geom_bodyid[self._monitor.sides.first & collides(model)]
         if not model.body_dofnum[model.body_weldid[bodies]].any():
             raise BadInputError(
@@ -51,9 +57,11 @@ class NoCollision(Invariant):
         if not monitor.is_there:
             return None
         model, data = world.shapes(with_contacts=True)
-        if self._itself is None:
+        if self._self_collision is None:
             self._feet = set(np.flatnonzero(feet_of(model, data, monitor.sides.first)).tolist())
-            self._itself = SelfCollisionCheck(model, data, monitor.sides.first, self._ignored)
+            self._self_collision = SelfCollisionCheck(
+                model, data, monitor.sides.first, self._ignored
+            )
         touches = list(monitor.sides.contacts(data))
         if monitor.overlap and not any(touch.other == monitor.overlap[1] for touch in touches):
             # MuJoCo lets these two pass through each other, so they have no contact.
@@ -62,9 +70,9 @@ class NoCollision(Invariant):
             if touch.lift > LEVEL and touch.geom in self._feet and monitor.is_fixed[touch.other]:
                 monitor.note_a_floor(touch.other)
             else:
-                self._note(model, touch.distance_m, touch.geom, touch.other)
-        for overlap in self._itself.overlaps(model, data):
-            self._note(model, *overlap)
+                self._note_collision(model, touch.distance_m, touch.geom, touch.other)
+        for overlap in self._self_collision.overlaps(model, data):
+            self._note_collision(model, *overlap)
         return (False, "") if self._deepest.bodies else None
 
     def margin_so_far(self) -> Margin | None:
@@ -73,12 +81,15 @@ class NoCollision(Invariant):
             return Margin(distance_m, "m", f"{bodies[0]} touches {bodies[1]}", bodies)
         return self._monitor.margin()
 
-    def _note(self, model: Any, distance_m: float, geom: int, other: int) -> None:
+    def _note_collision(
+        self, model: mujoco.MjModel, distance_m: float, geom: int, other: int
+    ) -> None:
+        """Record a collision if it is the deepest so far."""
         if distance_m < self._deepest.distance_m:
             self._deepest = Approach.of(model, distance_m, geom, other)
 
 
-def _touch_of(model: Any, data: Any, geom: int, other: int) -> Touch:
+def _touch_of(model: mujoco.MjModel, data: mujoco.MjData, geom: int, other: int) -> Touch:
     """Find how two geoms that overlap would push each other."""
     ends = np.zeros(6)
     distance_m = mujoco.mj_geomDistance(model, data, geom, other, 1.0, ends)

@@ -1,4 +1,4 @@
-"""`fibril_sim/reaches`: a frame comes near a point in time, and perhaps stays there."""
+"""`fibril_sim/reaches` expects a frame to come near a point in time, and perhaps to stay there."""
 
 import math
 
@@ -11,6 +11,8 @@ from ..core.plugin.expectation import Expectation, Margin
 
 
 class ReachesConfig(Config, frozen=True, kw_only=True):
+    """Sets the point that a frame must reach, how near, by when, and for how long it must stay."""
+
     frame: Name
     xyz_m: Vec3
     within_m: Positive
@@ -23,32 +25,39 @@ class ReachesConfig(Config, frozen=True, kw_only=True):
 
 
 class Reaches(Expectation):
+    """Is met when the frame has stayed near the point for `hold_s`, by the deadline."""
+
     config_type = ReachesConfig
 
     def __init__(self, config: ReachesConfig, names: NameResolver) -> None:
-        self._config, self._deadline_ns = config, to_ns(config.by_s)
+        self._config = config
+        self._deadline_ns = to_ns(config.by_s)
         self._frame = names.origin(config.frame, "frame")
-        self._nearest_m, self._hold_ns = math.inf, to_ns(config.hold_s)
-        self._since_ns: int | None = None
-        self._longest_ns, self._spare_ns = -1, -1
+        self._nearest_m = math.inf
+        self._hold_ns = to_ns(config.hold_s)
+        self._entered_ns: int | None = None
+        self._longest_stay_ns = -1
+        self._spare_ns = -1
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
-        config, time_ns = self._config, world.episode_time_ns
+        config = self._config
+        time_ns = world.episode_time_ns
         if time_ns <= self._deadline_ns:
             distance_m = self._distance_m(world)
             self._nearest_m = min(self._nearest_m, distance_m)
             if distance_m > config.within_m:
-                self._since_ns = None
+                self._entered_ns = None
             else:
-                self._since_ns = time_ns if self._since_ns is None else self._since_ns
-                self._longest_ns = max(self._longest_ns, time_ns - self._since_ns)
-            if self._longest_ns >= self._hold_ns:
+                if self._entered_ns is None:
+                    self._entered_ns = time_ns
+                self._longest_stay_ns = max(self._longest_stay_ns, time_ns - self._entered_ns)
+            if self._longest_stay_ns >= self._hold_ns:
                 self._spare_ns = self._deadline_ns - time_ns
                 return True, f"{config.frame} is {distance_m:.3f} m from the goal"
         if time_ns < self._deadline_ns:
             return None
-        if self._longest_ns >= 0:
-            held = f"{self._longest_ns / NS_PER_S:g} s, and not for {config.hold_s:g} s"
+        if self._longest_stay_ns >= 0:
+            held = f"{self._longest_stay_ns / NS_PER_S:g} s, and not for {config.hold_s:g} s"
             return False, f"{config.frame} stayed at the goal for {held}"
         if self._nearest_m == math.inf:
             return False, f"{config.frame} was never there"
@@ -66,10 +75,10 @@ class Reaches(Expectation):
         return math.dist(world.pose(self._frame).xyz_m, self._config.xyz_m)
 
     def margin_so_far(self) -> Margin | None:
-        """The time that was left; or else the time or the distance that was lacking."""
+        """Give the time that was left, or else the time or the distance that was lacking."""
         if self._spare_ns >= 0:
             return Margin(self._spare_ns / NS_PER_S, "s")
-        if self._longest_ns >= 0:
-            return Margin((self._longest_ns - self._hold_ns) / NS_PER_S, "s")
+        if self._longest_stay_ns >= 0:
+            return Margin((self._longest_stay_ns - self._hold_ns) / NS_PER_S, "s")
         lacking_m = self._config.within_m - self._nearest_m
         return Margin(lacking_m, "m") if math.isfinite(lacking_m) else None

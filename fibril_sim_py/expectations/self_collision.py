@@ -4,7 +4,6 @@ import copy
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -18,7 +17,7 @@ from .sides import Mask
 
 _FITTED_M = 1e-3  # Links that are this near at rest are made to fit each other.
 _NEAR_M = 0.02  # Where the boxes around two shapes are further apart, their gap will do.
-_LONGEST_SLIDE_M = 10.0  # For one with no limits.
+_LONGEST_SLIDE_M = 10.0  # A slide with no limits is taken to travel this far.
 
 
 class SelfCollisionCheck:
@@ -29,7 +28,11 @@ class SelfCollisionCheck:
     """
 
     def __init__(
-        self, model: Any, data: Any, own: Mask, ignored: Sequence[NDArray[np.intp]]
+        self,
+        model: mujoco.MjModel,
+        data: mujoco.MjData,
+        own: Mask,
+        ignored: Sequence[NDArray[np.intp]],
     ) -> None:
         robot = own_bodies(model, int(model.geom_bodyid[own].max()))
         solid = robot[model.geom_bodyid] & collides(model)
@@ -44,7 +47,9 @@ class SelfCollisionCheck:
         self._due_m = np.zeros(len(self._pairs))  # The travel at which each pair may touch.
         self._next_m = 0.0 if len(self._pairs) else math.inf
 
-    def overlaps(self, model: Any, data: Any) -> Iterator[tuple[float, int, int]]:
+    def overlaps(
+        self, model: mujoco.MjModel, data: mujoco.MjData
+    ) -> Iterator[tuple[float, int, int]]:
         """Give the distance, which is negative, and the geoms of each pair that overlaps now."""
         if self._next_m == math.inf:
             return
@@ -62,7 +67,9 @@ class SelfCollisionCheck:
             yield distances_m.item(index), geom, other
 
 
-def _distances_m(model: Any, data: Any, pairs: NDArray[np.intp]) -> NDArray[np.float64]:
+def _distances_m(
+    model: mujoco.MjModel, data: mujoco.MjData, pairs: NDArray[np.intp]
+) -> NDArray[np.float64]:
     """Give the distance of each pair of geoms, or less where that is over `_NEAR_M`."""
     found_m = gaps_m(boxes(model, data, pairs[:, 0]), boxes(model, data, pairs[:, 1]))
     for index in np.flatnonzero(found_m < _NEAR_M).tolist():
@@ -71,8 +78,12 @@ def _distances_m(model: Any, data: Any, pairs: NDArray[np.intp]) -> NDArray[np.f
 
 
 def _pairs_to_watch(
-    model: Any, data: Any, solid: Mask, own: Mask, reach_m: Mapping[int, float]
+    model: mujoco.MjModel, data: mujoco.MjData, solid: Mask, own: Mask, reach_m: Mapping[int, float]
 ) -> NDArray[np.intp]:
+    """Give the pairs of geoms that can collide, of which at least one is in `own`.
+
+    Links that touch both in `data` and as the model is drawn are left out.
+    """
     geoms = np.flatnonzero(solid)
     links = np.unique(model.geom_bodyid[geoms]).tolist()
     linkage = Linkage(model, links, reach_m)
@@ -97,7 +108,7 @@ def _pairs_to_watch(
 
 
 def _reaches_and_levers(
-    model: Any, robot: Mask, solid: Mask
+    model: mujoco.MjModel, robot: Mask, solid: Mask
 ) -> tuple[dict[int, float], dict[int, float]]:
     """Give two bounds for a robot, whatever its pose.
 
@@ -107,12 +118,14 @@ def _reaches_and_levers(
     bodies = np.flatnonzero(robot).tolist()
     reach_m = dict.fromkeys(bodies, 0.0)
     for geom in np.flatnonzero(solid).tolist():
-        body, extent_m = model.geom_bodyid[geom], model.geom_rbound[geom]
+        body = model.geom_bodyid[geom]
+        extent_m = model.geom_rbound[geom]
         reach_m[body] = max(reach_m[body], math.hypot(*model.geom_pos[geom]) + extent_m)
     levers_m: dict[int, float] = {}
     for body in reversed(bodies):
         for joint in reversed(np.flatnonzero(model.jnt_bodyid == body).tolist()):
-            address, kind = int(model.jnt_qposadr[joint]), model.jnt_type[joint]
+            address = int(model.jnt_qposadr[joint])
+            kind = model.jnt_type[joint]
             offset_m = math.hypot(*model.jnt_pos[joint])
             lever_m = reach_m[body] + offset_m
             if kind == SLIDE:

@@ -1,9 +1,9 @@
-"""Two sets of shapes, named as a user names them, and how deep they are in each other."""
+"""Resolves a user's names to two sets of shapes, and finds the contacts between those."""
 
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -25,7 +25,10 @@ Mask = NDArray[np.bool_]
 
 
 class Touch(NamedTuple):
-    """`lift` is the upward part of the unit normal along which `other` pushes `geom`."""
+    """Describes a contact between two geoms.
+
+    `lift` is the upward part of the unit normal along which `other` pushes `geom`.
+    """
 
     distance_m: float
     geom: int
@@ -34,13 +37,13 @@ class Touch(NamedTuple):
 
 
 class Sides(NamedTuple):
-    """Each mask has an entry for each geom of the model."""
+    """Holds two sets of geoms, each as a mask with an entry for each geom of the model."""
 
-    model: Any
+    model: mujoco.MjModel
     first: Mask
     second: Mask
 
-    def contacts(self, data: Any) -> Iterator[Touch]:
+    def contacts(self, data: mujoco.MjData) -> Iterator[Touch]:
         """Give each of MuJoCo's contacts in which the two sides touch."""
         contact = data.contact
         start, end = contact.geom.T
@@ -48,7 +51,8 @@ class Sides(NamedTuple):
         forwards = self.first[start] & self.second[end]
         backwards = self.second[start] & self.first[end]
         for index in np.flatnonzero(is_real & (forwards | backwards)).tolist():
-            distance_m, rise = contact.dist.item(index), contact.frame.item(index, 2)
+            distance_m = contact.dist.item(index)
+            rise = contact.frame.item(index, 2)
             if forwards[index]:
                 yield Touch(distance_m, start.item(index), end.item(index), -rise)
             else:
@@ -56,7 +60,10 @@ class Sides(NamedTuple):
 
 
 def frames_of(names: NameResolver, name: str) -> dict[str, FrameId]:
-    """By name: a frame, or the origin of a robot or of each object of one entry."""
+    """Give the frames that a name stands for, by their own names.
+
+    That is one frame, or the origin of a robot, or the origin of each object of one entry.
+    """
     members: dict[str, FrameId] = {}
     is_one = _is_body(names, name) or robot_roots(names.model, name)
     if _is_group(names.model, name) or not is_one:
@@ -69,19 +76,21 @@ def frames_of(names: NameResolver, name: str) -> dict[str, FrameId]:
 
 
 def geoms_of(names: NameResolver, name: str, key: str) -> Mask:
-    """Of a body with all below it, of a robot, of a named geom, or of all objects of one entry."""
-    model, found = names.model, np.zeros(names.model.ngeom, bool)
+    """Give the mask of the geoms that a name stands for.
+
+    It may name a body with all below it, a robot, a geom, or all the objects of one entry.
+    """
+    model = names.model
+    found = np.zeros(names.model.ngeom, bool)
     if not _is_body(names, name):
         found[:] = [plain_name(model.geom(geom).name) == name for geom in range(model.ngeom)]
         if found.any():
             return found
     pattern = re.compile(re.escape(name) + ("/.*" if robot_roots(model, name) else r"_\d+"))
     tops = np.flatnonzero(model.body_parentid == 0).tolist()
-    roots = (
-        []
-        if _is_body(names, name) and not _is_group(model, name)
-        else [top for top in tops if pattern.fullmatch(model.body(top).name)]
-    )
+    roots = []
+    if not _is_body(names, name) or _is_group(model, name):
+        roots = [top for top in tops if pattern.fullmatch(model.body(top).name)]
     if not roots or _is_body(names, name):
         roots.append(names.body(name, key))
     return np.isin(model.geom_bodyid, [body for root in roots for body in subtree(model, root)])
@@ -92,16 +101,20 @@ def _is_body(names: NameResolver, name: str) -> bool:
     return any(mujoco.mj_name2id(names.model, kind, n) >= 0 for n in (names.prefix + name, name))
 
 
-def _is_group(model: Any, name: str) -> bool:
-    """Then a member that a config names has a body of its own, beside the group's."""
+def _is_group(model: mujoco.MjModel, name: str) -> bool:
+    """Tell whether a name is that of a body that holds the numbered objects of one entry.
+
+    A member that a config names then has a body of its own, beside the group's.
+    """
     body = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, name)
     first = model.body_geomadr[body] if body > 0 else -1
     return bool(first >= 0 and re.fullmatch(rf"{re.escape(name)}_\d+", model.geom(first).name))
 
 
 def sides_between(names: NameResolver, between: tuple[str, str]) -> Sides:
-    """Where one side holds the other, it stands for the rest."""
-    model, (first, second) = names.model, (geoms_of(names, name, "between") for name in between)
+    """Give the sides for two names. Where one contains the other, it stands for the rest."""
+    model = names.model
+    first, second = (geoms_of(names, name, "between") for name in between)
     if between[0] == between[1] or (first.any() and (first == second).all()):
         raise BadInputError("name two different bodies", "between")
     bodies = [names.body(name) for name in between if _is_body(names, name)]
@@ -109,7 +122,8 @@ def sides_between(names: NameResolver, between: tuple[str, str]) -> Sides:
         raise BadInputError(
             "neither body has a joint, and MuJoCo finds no contact between such bodies", "between"
         )
-    only_first, only_second = first & ~second, second & ~first
+    only_first = first & ~second
+    only_second = second & ~first
     return Sides(
         model,
         only_first if only_first.any() else first,
@@ -118,14 +132,16 @@ def sides_between(names: NameResolver, between: tuple[str, str]) -> Sides:
 
 
 def sides_around(names: NameResolver, body: str | None, left_out: Sequence[str], key: str) -> Sides:
-    """A body or else the robot, against all that is not of its robot."""
+    """Give the sides for a body, or else the robot, against all that is not part of its robot."""
     if not (body or names.prefix):
         raise BadInputError("give a body, or say which robot", "body")
-    model, own = names.model, geoms_of(names, body or names.prefix[:-1], "body")
+    model = names.model
+    own = geoms_of(names, body or names.prefix[:-1], "body")
     if not own.any():
         raise BadInputError(f'"{body or names.prefix[:-1]}" has no shape', "body")
     others = ~own
-    if root := int(model.geom_bodyid[own].max()):
+    root = int(model.geom_bodyid[own].max())
+    if root:
         others &= ~own_bodies(model, root)[model.geom_bodyid]
     for name in left_out:
         others &= ~geoms_of(names, name, key)

@@ -1,1 +1,1 @@
-"""Rotations, small matrices and random streams, with the same bits on every CPU."""
+"""Provides rotations, small matrices and random streams, with the same bits on every CPU."""

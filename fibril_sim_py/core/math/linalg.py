@@ -1,7 +1,7 @@
-"""Small matrices, with the same bits on every CPU.
+"""Does linear algebra on small matrices, with the same bits on every CPU.
 
 NumPy's `@`, `dot` and `linalg` go through BLAS and LAPACK, which choose their kernels by CPU. These
-use MuJoCo's routines, which do not, and plain floats.
+functions use plain floats and MuJoCo's routines, which do not.
 """
 
 import math
@@ -16,21 +16,22 @@ _MIN_PIVOT = 1e-15
 
 
 def product(*factors: ArrayLike) -> Any:
-    """As `a @ b @ ...`, for matrices and vectors."""
+    """Multiply matrices and vectors, as `a @ b @ ...` does."""
     result, *rest = (np.asarray(factor, dtype=float) for factor in factors)
     for factor in rest:
         left = np.ascontiguousarray(result.reshape(-1, result.shape[-1]))
         right = np.ascontiguousarray(factor.reshape(len(factor), -1))
-        both = np.empty((len(left), right.shape[1]))
-        mujoco.mju_mulMatMat(both, left, right)
-        result = both.reshape(result.shape[:-1] + factor.shape[1:])
+        partial = np.empty((len(left), right.shape[1]))
+        mujoco.mju_mulMatMat(partial, left, right)
+        result = partial.reshape(result.shape[:-1] + factor.shape[1:])
     return result if result.ndim else float(result)
 
 
 def least_squares(rows: ArrayLike, wanted: ArrayLike) -> list[float]:
-    """The x for which `rows` times x is nearest to `wanted`. A column of zeros gets 0."""
+    """Give the x for which `rows` times x is nearest to `wanted`. A column of zeros gets 0."""
     transposed = np.transpose(rows)
-    normal, solution = product(transposed, rows), np.empty(len(transposed))
+    normal = product(transposed, rows)
+    solution = np.empty(len(transposed))
     mujoco.mju_cholFactor(normal, _MIN_PIVOT)
     mujoco.mju_cholSolve(solution, normal, product(transposed, wanted))
     values: list[float] = solution.tolist()
@@ -38,14 +39,19 @@ def least_squares(rows: ArrayLike, wanted: ArrayLike) -> list[float]:
 
 
 def principal_axes(symmetric: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The eigenvalues of a symmetric 3 by 3 matrix, least first, and a rotation with their vectors
-    as its columns. This is Jacobi's method; MuJoCo's own stops at a millionth of a radian."""
-    matrix, axes = np.array(symmetric, dtype=float), np.eye(3)
+    """Give the eigenvalues and eigenvectors of a symmetric 3 by 3 matrix.
+
+    The eigenvalues are in ascending order, and the vectors are the columns of a rotation matrix.
+    This uses Jacobi's method, since MuJoCo's own routine stops at a millionth of a radian.
+    """
+    matrix = np.array(symmetric, dtype=float)
+    axes = np.eye(3)
     for _ in range(_MAX_SWEEPS):
         for i, j in ((0, 1), (0, 2), (1, 2)):
             if matrix[i, j]:
-                turn = _clearing_turn(matrix, i, j)
-                matrix, axes = product(turn.T, matrix, turn), product(axes, turn)
+                turn = _jacobi_rotation(matrix, i, j)
+                matrix = product(turn.T, matrix, turn)
+                axes = product(axes, turn)
                 matrix[i, j] = matrix[j, i] = 0.0
         if not np.triu(matrix, 1).any():
             break
@@ -55,18 +61,24 @@ def principal_axes(symmetric: ArrayLike) -> tuple[NDArray[np.float64], NDArray[n
     return matrix.diagonal()[order], axes
 
 
-def _clearing_turn(matrix: NDArray[np.float64], i: int, j: int) -> NDArray[np.float64]:
-    """The smallest turn in the plane of two axes that makes their entry zero."""
-    half_gap, entry = float(matrix[j, j] - matrix[i, i]) / 2, float(matrix[i, j])
+def _jacobi_rotation(matrix: NDArray[np.float64], i: int, j: int) -> NDArray[np.float64]:
+    """Give the smallest rotation in the plane of axes i and j that makes entry (i, j) zero."""
+    half_gap = float(matrix[j, j] - matrix[i, i]) / 2
+    entry = float(matrix[i, j])
     tangent = entry / (half_gap + math.copysign(math.hypot(half_gap, entry), half_gap))
-    cos, turn = 1 / math.hypot(1, tangent), np.eye(3)
+    cos = 1 / math.hypot(1, tangent)
+    turn = np.eye(3)
     turn[i, i] = turn[j, j] = cos
-    turn[i, j], turn[j, i] = tangent * cos, -tangent * cos
+    turn[i, j] = tangent * cos
+    turn[j, i] = -tangent * cos
     return turn
 
 
 def nearest_rotation(linear: ArrayLike) -> NDArray[np.float64]:
-    """Of a matrix that may also scale, shear or flatten. One that mirrors has X turned round."""
+    """Give the rotation nearest to a matrix that may also scale, shear or flatten.
+
+    If the matrix mirrors, its X axis is reversed first.
+    """
     matrix = np.array(linear, dtype=float)
     if product(matrix[:, 0], np.cross(matrix[:, 1], matrix[:, 2])) < 0:
         matrix[:, 0] *= -1

@@ -1,4 +1,4 @@
-"""Unit quaternions (w first, as in MuJoCo) and rigid transforms, as plain tuples."""
+"""Works with unit quaternions (w first, as in MuJoCo) and rigid transforms, as plain tuples."""
 
 import math
 from collections.abc import Sequence
@@ -26,6 +26,7 @@ def quat(values: ArrayLike) -> Quat:
 
 
 def unit(values: Sequence[float]) -> list[float]:
+    """Scale a vector to length 1. Raise `ValueError` if it is zero or not finite."""
     length = math.hypot(*values)
     if not 0 < length < math.inf:
         raise ValueError(f"{list(values)} has no direction")
@@ -39,7 +40,7 @@ def from_axis_angle(axis: Sequence[float], angle_rad: float) -> Quat:
 
 
 def from_rpy(rpy_rad: Sequence[float]) -> Quat:
-    """Roll, then pitch, then yaw, about the fixed axes, as in URDF."""
+    """Give the rotation by roll, then pitch, then yaw, about the fixed axes, as in URDF."""
     result = np.empty(4)
     mujoco.mju_euler2Quat(result, rpy_rad, "XYZ")
     return quat(result)
@@ -62,7 +63,7 @@ def to_matrix(rotation: Quat) -> np.ndarray:
 
 
 def multiply(second: Quat, first: Quat) -> Quat:
-    """The rotation `first` followed by `second`, both about the fixed axes."""
+    """Give the rotation `first` followed by `second`, both about the fixed axes."""
     result = np.empty(4)
     mujoco.mju_mulQuat(result, second, first)
     return quat(result)
@@ -80,20 +81,21 @@ def rotate(rotation: Quat, vector: ArrayLike) -> Vec3:
 
 
 def difference(start: Quat, end: Quat) -> Vec3:
-    """The shortest turn from `start` to `end`, as a rotation vector in the axes of `start`."""
+    """Give the shortest rotation from `start` to `end`, as a vector in the axes of `start`."""
     result = np.empty(3)
     mujoco.mju_subQuat(result, end, start)
     return vec3(result)
 
 
 def turn(start: Quat, rotation_vector: ArrayLike, share: float = 1.0) -> Quat:
+    """Rotate `start` by a `share` of a rotation vector that is given in its own axes."""
     result = np.array(start)
     mujoco.mju_quatIntegrate(result, rotation_vector, share)
     return quat(result)
 
 
 def slerp(start: Quat, end: Quat, share: float) -> Quat:
-    """The rotation a `share` of the short way from `start` to `end`."""
+    """Give the rotation that is a `share` of the short way from `start` to `end`."""
     return turn(start, difference(start, end), share)
 
 
@@ -103,7 +105,7 @@ def yaw_of(rotation: Quat) -> float:
 
 
 class Transform(NamedTuple):
-    """The pose of a child frame in its parent."""
+    """Holds the pose of a child frame in its parent."""
 
     xyz_m: Vec3 = ZERO
     quat_wxyz: Quat = IDENTITY
@@ -113,6 +115,7 @@ class Transform(NamedTuple):
         return yaw_of(self.quat_wxyz)
 
     def apply(self, point: ArrayLike) -> Vec3:
+        """Convert a point from the child frame to the parent frame."""
         return vec3(np.add(self.xyz_m, rotate(self.quat_wxyz, point)))
 
     def __matmul__(self, child: "Transform") -> "Transform":
@@ -128,8 +131,9 @@ class Transform(NamedTuple):
 
 
 def between(parent: Transform, child: Transform) -> Transform:
-    """`parent.inverse() @ child` but for rounding, in a tenth of the time."""
-    ((px, py, pz), (w, x, y, z)), ((cx, cy, cz), (s, i, j, k)) = parent, child
+    """Give `parent.inverse() @ child`, up to rounding, in a tenth of the time."""
+    (px, py, pz), (w, x, y, z) = parent
+    (cx, cy, cz), (s, i, j, k) = child
     dx, dy, dz = cx - px, cy - py, cz - pz
     tx, ty, tz = 2 * (z * dy - y * dz), 2 * (x * dz - z * dx), 2 * (y * dx - x * dy)
     return Transform(

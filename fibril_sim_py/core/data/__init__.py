@@ -1,1 +1,1 @@
-"""The immutable values that the simulation takes and gives, and their encoding."""
+"""Defines the immutable values that the simulation takes and gives, and their encoding."""

@@ -1,4 +1,4 @@
-"""The payloads of trajectories, grippers, suction cups and actuators.
+"""Defines the payloads of trajectories, grippers, suction cups and actuators.
 
 A command with a `goal` number is answered under that number, which is how an action is traced.
 """
@@ -14,11 +14,16 @@ from .time import NS_PER_S
 Values = tuple[float, ...]
 GoalState = Literal["accepted", "rejected", "succeeded", "aborted", "canceled"]
 # The result codes of control_msgs/FollowJointTrajectory.
-SUCCESSFUL, INVALID_GOAL, OLD_HEADER_TIMESTAMP = 0, -1, -3
-PATH_TOLERANCE_VIOLATED, GOAL_TOLERANCE_VIOLATED = -4, -5
+SUCCESSFUL = 0
+INVALID_GOAL = -1
+OLD_HEADER_TIMESTAMP = -3
+PATH_TOLERANCE_VIOLATED = -4
+GOAL_TOLERANCE_VIOLATED = -5
 
 
 class TrajectoryPoint(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Gives the joints' values at one time of a trajectory, in the order of the joints."""
+
     time_from_start_s: float
     positions: Values = ()
     velocities: Values = ()
@@ -31,14 +36,18 @@ class TrajectoryPoint(Struct, frozen=True, forbid_unknown_fields=True, omit_defa
 
 
 class JointTolerance(Struct, frozen=True, forbid_unknown_fields=True):
-    """0 keeps the controller's own, and -1 is none."""
+    """Limits one joint's error. 0 keeps the controller's own tolerance, and -1 means no limit."""
 
     position: float = 0.0
     velocity: float = 0.0
 
 
 class JointTrajectory(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """`start_ns` is a SessionTime, or 0 for at once. With no `joints`, they are the device's."""
+    """Commands a controller to follow a trajectory.
+
+    `start_ns` is a SessionTime, or 0 to start at once. Without `joints`, the points refer to the
+    device's joints.
+    """
 
     points: tuple[TrajectoryPoint, ...]
     joints: tuple[str, ...] | None = None
@@ -50,7 +59,7 @@ class JointTrajectory(Struct, frozen=True, forbid_unknown_fields=True, omit_defa
 
 
 class GripperCommand(Struct, frozen=True, forbid_unknown_fields=True):
-    """An effort or a speed of 0 is the most that the gripper has."""
+    """Commands a gripper to a position. An effort or a speed of 0 means the gripper's maximum."""
 
     position: float
     max_effort: float = 0.0
@@ -59,13 +68,16 @@ class GripperCommand(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class CancelGoal(Struct, frozen=True, forbid_unknown_fields=True):
-    """With 0, whichever goal is running."""
+    """Cancels the goal with the number `cancel`, or with 0 whichever goal is running."""
 
     cancel: int = 0
 
 
 class GoalStatus(Struct, frozen=True):
-    """What became of a goal. `code` is a trajectory's, and the rest of the numbers a gripper's."""
+    """Reports what became of a goal.
+
+    `code` is for a trajectory, and the fields after it are for a gripper.
+    """
 
     goal: int
     state: GoalState
@@ -82,7 +94,10 @@ class GoalStatus(Struct, frozen=True):
 
 
 class TrajectoryState(Struct, frozen=True):
-    """The setpoint of one instant, where the joints are then, and the first less the second."""
+    """Reports the desired and the actual joint values at one instant.
+
+    `error` is the desired value minus the actual one.
+    """
 
     names: tuple[str, ...]
     desired: TrajectoryPoint
@@ -92,11 +107,13 @@ class TrajectoryState(Struct, frozen=True):
 
 
 class SuctionCommand(Struct, frozen=True, forbid_unknown_fields=True):
+    """Turns a suction cup on or off."""
+
     on: bool
 
 
 class ActuatorCommand(Struct, frozen=True, forbid_unknown_fields=True):
-    """By actuator, in the model's own units."""
+    """Sets controls by actuator name, in the model's own units."""
 
     controls: Mapping[str, float]
 

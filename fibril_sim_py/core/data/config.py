@@ -1,4 +1,4 @@
-"""Building blocks for the `config` of a device, an expectation or a bridge."""
+"""Provides the building blocks for the `config` of a device, an expectation or a bridge."""
 
 from typing import Annotated
 
@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from ..math import rotations
 from ..math.rotations import ZERO, Quat, Transform, Vec3
 
-LONGEST_DELAY_S = 60  # Of a device's transport, and of a fault.
+LONGEST_DELAY_S = 60  # This limits both a transport's delay and a fault's.
 Positive = Annotated[float, Meta(gt=0)]
 NonNegative = Annotated[float, Meta(ge=0)]
 Name = Annotated[str, Meta(min_length=1, max_length=1024)]
@@ -17,11 +17,11 @@ Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """Keys of a YAML mapping. A field `x_rad` may also be written as `x_deg`."""
+    """Holds the keys of a YAML mapping. A field `x_rad` may also be written as `x_deg`."""
 
 
 class Pose(Config, frozen=True, kw_only=True):
-    """A position and at most one way of writing a rotation."""
+    """Gives a position, and a rotation in at most one of its forms."""
 
     xyz_m: Vec3 = ZERO
     rpy_rad: Vec3 | None = None
@@ -50,7 +50,10 @@ class Pose(Config, frozen=True, kw_only=True):
 
 
 class Region(Config, frozen=True, kw_only=True):
-    """A box along the world's axes. With two numbers for each corner, it has every height."""
+    """Describes a box along the world's axes.
+
+    With two numbers for each corner, its height is unlimited.
+    """
 
     min_m: Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
     max_m: Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
@@ -58,23 +61,23 @@ class Region(Config, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if len(self.min_m) != len(self.max_m):
             raise ValueError("min_m and max_m need the same number of values")
-        if any(least > most for least, most in zip(self.min_m, self.max_m, strict=True)):
+        if any(low > high for low, high in zip(self.min_m, self.max_m, strict=True)):
             raise ValueError("each value of min_m must be at most that of max_m")
 
     def depth_m(self, point: Vec3) -> float:
-        """How far inside its nearest side a point is; negative if it is outside."""
+        """Give a point's distance inside the nearest side, which is negative if it is outside."""
         sides = zip(self.min_m, point, self.max_m, strict=False)
-        return min(min(value - least, most - value) for least, value, most in sides)
+        return min(min(value - low, high - value) for low, value, high in sides)
 
 
 class PeriodicConfig(Config, frozen=True, kw_only=True):
-    """The core asks a device with this config to measure, `rate_hz` times a second."""
+    """Configures a device that measures `rate_hz` times a second."""
 
     rate_hz: Positive
 
 
 class SensorConfig(PeriodicConfig, frozen=True, kw_only=True):
-    """A periodic device mounted on a site or a body, offset by `pose`."""
+    """Configures a periodic device that is mounted on a site or a body, offset by `pose`."""
 
     frame: Name
     pose: Pose | None = None

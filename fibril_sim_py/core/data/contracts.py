@@ -1,4 +1,4 @@
-"""What crosses the boundary of the simulation, and how it is encoded."""
+"""Defines the inputs and outputs of the simulation, and how they are encoded."""
 
 import dataclasses
 from typing import Any, Generic, TypeVar
@@ -10,13 +10,13 @@ from msgspec import Struct
 T = TypeVar("T")
 
 
-def _plain(value: object) -> object:
+def _numpy_to_builtins(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     raise TypeError(f"cannot encode a {type(value).__name__}")
 
 
-encode = msgspec.msgpack.Encoder(enc_hook=_plain).encode
+encode = msgspec.msgpack.Encoder(enc_hook=_numpy_to_builtins).encode
 
 
 def _is_frozen(payload_type: Any) -> bool:
@@ -27,7 +27,7 @@ def _is_frozen(payload_type: Any) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class Contract(Generic[T]):
-    """A schema id and its payload type, encoded as a MessagePack map of the fields."""
+    """Pairs a schema id with its payload type, which is encoded as a MessagePack map."""
 
     schema: str
     payload_type: type[T]
@@ -51,11 +51,11 @@ class Contract(Generic[T]):
 
 
 class DeviceOutputContract(Contract[T]):
-    """What a device puts out."""
+    """Describes one kind of output that a device produces."""
 
 
 class ExternalInputContract(Contract[T]):
-    """What a device takes in."""
+    """Describes one kind of input that a device accepts."""
 
 
 def schema_of(schema: "str | Contract[Any]") -> str:
@@ -63,7 +63,7 @@ def schema_of(schema: "str | Contract[Any]") -> str:
 
 
 class DeviceOutput(Struct, frozen=True, gc=False):
-    """One sample, with its three SessionTimes: when it was due, measured and handed over."""
+    """Holds one sample and its three SessionTimes: when it was due, measured and delivered."""
 
     device: str
     schema: str
@@ -74,7 +74,7 @@ class DeviceOutput(Struct, frozen=True, gc=False):
 
 
 class ExternalInput(Struct, frozen=True):
-    """A command for a device, due at a SessionTime."""
+    """Holds a command for a device, and the SessionTime at which it is due."""
 
     device: str
     schema: str
@@ -83,7 +83,7 @@ class ExternalInput(Struct, frozen=True):
 
 
 class AdmittedInput(ExternalInput, frozen=True):
-    """An input that has passed the checks, with the bytes that a trace keeps of it."""
+    """Holds an input that has passed the checks, and the bytes that a trace keeps of it."""
 
     data: bytes
     scripted: bool = False

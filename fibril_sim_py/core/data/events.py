@@ -1,4 +1,7 @@
-"""The five verbs of a scenario. Each event is an input to the world, and is traced like any."""
+"""Defines the five kinds of scenario event.
+
+Each is an input to the world, traced like any other.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -10,14 +13,14 @@ from ..math.rotations import ZERO
 from .config import LONGEST_DELAY_S, Config, Name, Pose, Positive, Region
 from .contracts import AdmittedInput, ExternalInputContract, encode
 
-WORLD = "/world"  # In place of a device's id, none of which has a slash.
+WORLD = "/world"  # Events use this in place of a device id. No device id has a slash.
 _Bounded = Annotated[float, Meta(ge=-1e9, le=1e9)]
 _Vector = tuple[_Bounded, _Bounded, _Bounded]
 _Duration = Annotated[float, Meta(gt=0, le=1e9)]
 
 
 class SetPose(Config, frozen=True, kw_only=True):
-    """Velocities are in the world's axes."""
+    """Moves an entity to a pose at once. The velocities are in the world's axes."""
 
     entity: Name
     pose: Pose
@@ -26,7 +29,7 @@ class SetPose(Config, frozen=True, kw_only=True):
 
 
 class Push(Config, frozen=True, kw_only=True):
-    """At the centre of mass, in the world's axes."""
+    """Applies a force and a torque at an entity's centre of mass, in the world's axes."""
 
     entity: Name
     force_n: _Vector = ZERO
@@ -35,11 +38,16 @@ class Push(Config, frozen=True, kw_only=True):
 
 
 class Remove(Config, frozen=True, kw_only=True):
+    """Takes an entity out of the world."""
+
     entity: Name
 
 
 class Fault(Config, frozen=True, kw_only=True):
-    """`by` gives a bias or a deviation for fields of the device's samples."""
+    """Makes a device fail, for `for_s` seconds or to the end of the episode.
+
+    `by` gives a bias or a standard deviation for fields of the device's samples.
+    """
 
     device: Name
     kind: Literal["drop", "freeze", "delay", "bias", "noise", "limp"]
@@ -55,7 +63,7 @@ class Fault(Config, frozen=True, kw_only=True):
 
 
 class ObjectSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What an object is made of: a solid with its size as in MJCF, or a model's text."""
+    """Describes an object, either as a solid with its size as in MJCF or as a model's text."""
 
     solid: Literal["box", "cylinder", "sphere"] | None = None
     size: tuple[Positive, ...] = ()
@@ -68,7 +76,10 @@ class ObjectSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Spawn(Struct, frozen=True, kw_only=True):
-    """With no `thing`, it brings back an entity that is absent. `files` are those that are new."""
+    """Adds an object to the world. Without a `thing`, it brings back an absent entity.
+
+    `files` holds the object's files that the session does not have yet.
+    """
 
     id: Name
     pose: Pose | None = None
@@ -92,12 +103,17 @@ _CONTRACTS: dict[type, ExternalInputContract[Any]] = {
 
 
 class RegionTrigger(Config, frozen=True, kw_only=True):
+    """Triggers an event when an entity enters a region."""
+
     entity: Name
     enters: Region
 
 
 class ScriptedEvent(Struct, frozen=True):
-    """One entry of a manifest's `events`. `at_ns` is None if it waits for a condition."""
+    """Summarises one entry of a manifest's `events`.
+
+    `at_ns` is None if it waits for a condition.
+    """
 
     index: int
     verb: str
@@ -106,7 +122,11 @@ class ScriptedEvent(Struct, frozen=True):
 
 
 class ConditionalEvent(Struct, frozen=True):
-    """An event that waits for a condition, from an EpisodeTime on, and then a little more."""
+    """Holds an event that waits for a condition.
+
+    The condition is watched from the EpisodeTime `from_ns` on, and the event happens `after_ns`
+    after it has come true.
+    """
 
     index: int
     condition: RegionTrigger
@@ -116,10 +136,12 @@ class ConditionalEvent(Struct, frozen=True):
 
 
 def as_input(event: Event, due_ns: int, scripted: bool) -> AdmittedInput:
+    """Encode an event as an input to the world."""
     return read_event(_CONTRACTS[type(event)].schema, encode(event), due_ns, scripted)
 
 
 def read_event(schema: str, data: bytes, due_ns: int, scripted: bool) -> AdmittedInput:
+    """Decode an event into an input. Raise `InputRefusedError` if it cannot be read."""
     for contract in _CONTRACTS.values():
         if contract.schema == schema:
             try:
@@ -130,7 +152,7 @@ def read_event(schema: str, data: bytes, due_ns: int, scripted: bool) -> Admitte
 
 
 def brief(event: Event) -> dict[str, Any]:
-    """Its keys that say something, as a manifest has them."""
+    """Give an event's keys as a manifest writes them, without empty values and file contents."""
 
     def pruned(value: Any) -> Any:
         if not isinstance(value, dict):
@@ -141,7 +163,11 @@ def brief(event: Event) -> dict[str, Any]:
     keys: dict[str, Any] = pruned(msgspec.to_builtins(event, builtin_types=[bytes]))
     keys |= keys.pop("thing", {})
     keys.pop("floats", None)
-    if (solid := keys.pop("solid", None)) and (size := keys.pop("size", None)):
+    solid = keys.pop("solid", None)
+    size = keys.pop("size", None) if solid else None
+    if size:
+        # MJCF gives half lengths, and a manifest whole ones. Both give a radius as it is.
         whole = [2 * half for half in size]
-        keys[f"{solid}_m"] = {"box": whole, "cylinder": [size[0], *whole[1:]]}.get(solid, size[0])
+        sizes = {"box": whole, "cylinder": [size[0], *whole[1:]]}
+        keys[f"{solid}_m"] = sizes.get(solid, size[0])
     return keys

@@ -1,4 +1,4 @@
-"""The world's place on the Earth. The world is east, north, up."""
+"""Places the world on the Earth. The world's axes are east, north and up."""
 
 import math
 from typing import Annotated
@@ -8,12 +8,18 @@ from msgspec import Meta
 from ..math.rotations import Vec3
 from .config import Config
 
-_EQUATOR_M, _FLATTENING = 6_378_137.0, 1 / 298.257223563  # WGS 84.
-_E2 = _FLATTENING * (2 - _FLATTENING)
+# The WGS 84 ellipsoid.
+_EQUATOR_M = 6_378_137.0
+_FLATTENING = 1 / 298.257223563
+_E2 = _FLATTENING * (2 - _FLATTENING)  # The square of the eccentricity.
 
 
 class Geodetic(Config, frozen=True, kw_only=True):
-    """The altitude is above the ellipsoid. The heading is of the world's X, to the left of east."""
+    """Gives the place of the world's origin on the Earth.
+
+    The altitude is above the WGS 84 ellipsoid. The heading is the angle of the world's X axis,
+    counter-clockwise from east.
+    """
 
     latitude_deg: Annotated[float, Meta(ge=-90, le=90)]
     longitude_deg: Annotated[float, Meta(ge=-360, le=360)]
@@ -21,8 +27,9 @@ class Geodetic(Config, frozen=True, kw_only=True):
     heading_rad: float = 0.0
 
     def of(self, point_m: Vec3) -> Vec3:
-        """The latitude, longitude and altitude of a point of the world."""
-        (east, north, up), latitude = point_m, math.radians(self.latitude_deg)
+        """Give the latitude, longitude and altitude of a point of the world."""
+        east, north, up = point_m
+        latitude = math.radians(self.latitude_deg)
         east, north = turned(east, north, self.heading_rad)
         sin, cos = math.sin(latitude), math.cos(latitude)
         normal_m = _normal_m(sin)
@@ -40,9 +47,11 @@ class Geodetic(Config, frozen=True, kw_only=True):
 
 
 def turned(x: float, y: float, angle_rad: float) -> tuple[float, float]:
+    """Rotate a plane vector counter-clockwise."""
     sin, cos = math.sin(angle_rad), math.cos(angle_rad)
     return (x * cos - y * sin, x * sin + y * cos) if angle_rad else (x, y)
 
 
 def _normal_m(sin_latitude: float) -> float:
+    """Give the ellipsoid's radius of curvature in the prime vertical."""
     return _EQUATOR_M / math.sqrt(1 - _E2 * sin_latitude**2)

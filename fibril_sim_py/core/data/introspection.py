@@ -1,4 +1,4 @@
-"""What a payload is made of, and about how much memory it takes."""
+"""Finds the fields of a payload, and estimates how much memory it takes."""
 
 import dataclasses
 import functools
@@ -14,7 +14,7 @@ _NUMBERS = (inspect.FloatType, inspect.IntType, inspect.BoolType)
 
 
 def field_names(value: Any) -> tuple[str, ...] | None:
-    """Of a Struct or a dataclass; None for any other value."""
+    """Give the field names of a Struct or a dataclass, or None for any other value."""
     if isinstance(value, Struct):
         return value.__struct_fields__
     if dataclasses.is_dataclass(value):
@@ -33,6 +33,7 @@ def field_types(payload_type: type) -> dict[str, inspect.Type]:
 
 
 def size_of(value: Any) -> int:
+    """Estimate the bytes of memory that a value and its contents take."""
     if isinstance(value, bytes | bytearray | str):
         return _OBJECT_BYTES + len(value)
     if isinstance(value, np.ndarray | memoryview):
@@ -46,16 +47,21 @@ def size_of(value: Any) -> int:
     return _OBJECT_BYTES + sum(size_of(getattr(value, name)) for name in field_names(value) or ())
 
 
-def _is_fixed(kind: inspect.Type) -> bool:
+def _has_fixed_size(kind: inspect.Type) -> bool:
     if isinstance(kind, inspect.TupleType):
-        return all(map(_is_fixed, kind.item_types))
+        return all(map(_has_fixed_size, kind.item_types))
     return isinstance(kind, _NUMBERS)
 
 
 @functools.cache
 def sizer(payload_type: type) -> Callable[[Any], int]:
-    """Gives the size of an output with such a payload. It looks only at fields that can grow."""
-    growing = [name for name, kind in field_types(payload_type).items() if not _is_fixed(kind)]
+    """Give a function that estimates the size of an output with this type of payload.
+
+    The function looks only at the fields whose size can vary.
+    """
+    growing = [
+        name for name, kind in field_types(payload_type).items() if not _has_fixed_size(kind)
+    ]
 
     def size(payload: Any) -> int:
         total = _OUTPUT_BYTES

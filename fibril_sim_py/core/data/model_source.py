@@ -1,4 +1,4 @@
-"""A model as text and assets, once its files have been read."""
+"""Holds a model as text and assets, once its files have been read."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -10,14 +10,14 @@ from .geodesy import Geodetic
 
 
 class Finding(Struct, frozen=True):
-    """Something about a model that its author should know."""
+    """Reports something about a model that its author should know."""
 
     severity: Literal["info", "warning", "error"]
     message: str
 
 
 class RampLimits(Struct, frozen=True):
-    """How fast a joint's speed may rise and fall, and how fast that may change. In SI."""
+    """Limits a joint's acceleration, deceleration and jerk, in SI units."""
 
     acceleration: float | None
     deceleration: float | None
@@ -25,7 +25,7 @@ class RampLimits(Struct, frozen=True):
 
 
 class RobotSource(Struct, frozen=True, kw_only=True):
-    """One robot as self-contained MJCF, with what MJCF has no place for."""
+    """Holds one robot as self-contained MJCF, and the data that MJCF cannot express."""
 
     format: Literal["mjcf", "urdf", "usd", "sdf"]
     mjcf: str
@@ -39,19 +39,19 @@ class RobotSource(Struct, frozen=True, kw_only=True):
 
 
 class ModelSource(Struct, frozen=True, kw_only=True):
-    """The expanded model. It refers to no file but those in `assets`."""
+    """Holds the expanded model, which refers to no file but those in `assets`."""
 
     world_mjcf: str
     robots: Mapping[str, RobotSource] = {}
     assets: Mapping[str, bytes] = {}
-    findings: tuple[Finding, ...] = ()  # Of the world.
-    geodetic: Geodetic | None = None  # The world's own.
+    findings: tuple[Finding, ...] = ()  # These concern the world.
+    geodetic: Geodetic | None = None  # The place that the world's file gives.
     objects: Mapping[str, RobotSource] = {}  # By the path that the manifest gives.
     device_files: Mapping[str, str] = {}  # Texts, by the name that a config gives them.
 
 
 class FinalModel(Struct, frozen=True):
-    """The model with all that the devices added, and the arrays of MjData that it starts with."""
+    """Holds the model with all that the devices added, and its initial MjData arrays."""
 
     mjcf: str
     start: Mapping[str, bytes]

@@ -1,4 +1,4 @@
-"""Where a run came from."""
+"""Records the inputs, software versions and platform that a run came from."""
 
 from collections.abc import Mapping
 
@@ -8,7 +8,7 @@ _PREFIX = "fibril_sim."
 
 
 class RunProvenance(Struct, frozen=True, kw_only=True):
-    """What is needed to tell two runs apart. A value that is not known is None."""
+    """Holds what is needed to tell two runs apart. A value that is not known is None."""
 
     model_hash: str | None = None
     manifest_hash: str | None = None
@@ -23,14 +23,17 @@ class RunProvenance(Struct, frozen=True, kw_only=True):
 
 
 def to_strings(provenance: RunProvenance) -> dict[str, str]:
+    """Give the known values as strings, under prefixed keys, for a file's metadata."""
     values = structs.asdict(provenance)
     return {_PREFIX + key: str(value) for key, value in values.items() if value is not None}
 
 
 def from_strings(strings: Mapping[str, str]) -> RunProvenance | None:
+    """Read back what `to_strings` gave, or give None if none of its keys is there."""
     fields = RunProvenance.__struct_fields__
     values = {key: str(strings[_PREFIX + key]) for key in fields if _PREFIX + key in strings}
     if not values:
         return None
     seed = values.pop("seed", "")
-    return RunProvenance(seed=int(seed) if seed.isdecimal() and len(seed) < 20 else None, **values)
+    is_valid_seed = seed.isdecimal() and len(seed) < 20
+    return RunProvenance(seed=int(seed) if is_valid_seed else None, **values)

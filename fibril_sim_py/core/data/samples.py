@@ -1,4 +1,4 @@
-"""The payloads of the standard devices. Units are SI, and quaternions are w first."""
+"""Defines the payloads of the standard devices. Units are SI, and quaternions are w first."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -12,14 +12,17 @@ from .contracts import DeviceOutputContract, ExternalInputContract
 
 
 class ImuSample(Struct, frozen=True):
-    """Angular velocity and specific force, in the sensor's axes. At rest it reads +g upwards."""
+    """Holds angular velocity and specific force, in the sensor's axes.
+
+    At rest it reads +g upwards.
+    """
 
     angular_velocity_radps: Vec3
     linear_acceleration_mps2: Vec3
 
 
 class AhrsSample(Struct, frozen=True):
-    """An IMU reading with the sensor's orientation in the world."""
+    """Holds an IMU reading and the sensor's orientation in the world."""
 
     orientation_wxyz: Quat
     angular_velocity_radps: Vec3
@@ -27,7 +30,7 @@ class AhrsSample(Struct, frozen=True):
 
 
 class PlanarLidarSample(Struct, frozen=True):
-    """One scan. A range is +inf with no hit within the limit, and -inf with one too near."""
+    """Holds one scan. A range is +inf with no hit within the limit, and -inf with one too near."""
 
     angle_min_rad: float
     angle_max_rad: float
@@ -40,7 +43,7 @@ class PlanarLidarSample(Struct, frozen=True):
 
     @property
     def ranges_m(self) -> NDArray[np.float32]:
-        """The little-endian floats of `ranges_f32`, as a read-only array."""
+        """Give the little-endian floats of `ranges_f32` as a read-only array."""
         return np.frombuffer(self.ranges_f32, dtype="<f4")
 
 
@@ -54,18 +57,24 @@ POINT = np.dtype(
 
 
 class Lidar3dSample(Struct, frozen=True):
-    """The hits of one scan, in order of time. Each is in the sensor's frame at its own time."""
+    """Holds the hits of one scan, in order of time.
+
+    Each is in the sensor's frame as it was at the time of that hit.
+    """
 
     data: bytes
 
     @property
     def points(self) -> NDArray[Any]:
-        """`x`, `y`, `z`, `intensity`, `ring` and `time`, as a read-only structured array."""
+        """Give `x`, `y`, `z`, `intensity`, `ring` and `time` as a read-only structured array."""
         return np.frombuffer(self.data, dtype=POINT)
 
 
 class CameraInfo(Struct, frozen=True):
-    """As in `sensor_msgs/CameraInfo`, with 5 or 8 coefficients. Matrices are row by row."""
+    """Holds a calibration as `sensor_msgs/CameraInfo` does.
+
+    It has 5 or 8 distortion coefficients, and its matrices are stored row by row.
+    """
 
     width: int
     height: int
@@ -80,7 +89,10 @@ Pixels = Annotated[bytes, Meta(extra={"rendered": True})]  # No digest covers th
 
 
 class CameraSample(Struct, frozen=True):
-    """The images of one instant. One that is not configured, or that nobody takes, is None."""
+    """Holds the images of one instant.
+
+    An image that is not configured, or that has no consumer, is None.
+    """
 
     info: CameraInfo
     labels: tuple[str, ...] = ()
@@ -95,17 +107,20 @@ class CameraSample(Struct, frozen=True):
 
     @property
     def depth_m(self) -> NDArray[np.float32] | None:
-        """Along the optical axis: +inf beyond the range, and -inf before it."""
+        """Give the depth along the optical axis: +inf beyond the range, and -inf before it."""
         return self._image(self.depth_data, "<f4")
 
     @property
     def segmentation(self) -> NDArray[np.uint16] | None:
-        """Indices into `labels`; 0 is nothing."""
+        """Give each pixel's index into `labels`, where 0 stands for nothing."""
         return self._image(self.segmentation_data, "<u2")
 
     @property
     def points(self) -> NDArray[Any] | None:
-        """`x`, `y` and `z` in the optical frame, NaN without a depth; and `rgb`."""
+        """Give each pixel's `rgb`, and its `x`, `y` and `z` in the optical frame.
+
+        The coordinates are NaN where there is no depth.
+        """
         return self._image(self.points_data, COLORED_POINT)
 
     def _image(self, data: bytes, kind: Any, *channels: int) -> NDArray[Any] | None:
@@ -114,24 +129,29 @@ class CameraSample(Struct, frozen=True):
 
 
 class WrenchSample(Struct, frozen=True):
-    """What the parent exerts on a body: at the sensor's frame, and in its axes."""
+    """Holds the force and torque that the parent exerts on a body.
+
+    They are taken at the sensor's frame, and in its axes.
+    """
 
     force_n: Vec3
     torque_nm: Vec3
 
 
 class ContactSample(Struct, frozen=True):
+    """Says whether a contact sensor is touching something."""
+
     touching: bool
 
 
 class RangeSample(Struct, frozen=True):
-    """+inf with no hit within the limit, and -inf with one too near."""
+    """Holds one range. It is +inf with no hit within the limit, and -inf with one too near."""
 
     range_m: float
 
 
 class GnssSample(Struct, frozen=True):
-    """On WGS 84, with the altitude above its ellipsoid."""
+    """Holds a position on WGS 84, with the altitude above its ellipsoid."""
 
     latitude_deg: float
     longitude_deg: float
@@ -139,13 +159,13 @@ class GnssSample(Struct, frozen=True):
 
 
 class MagnetometerSample(Struct, frozen=True):
-    """In tesla, in the sensor's axes."""
+    """Holds the magnetic field in tesla, in the sensor's axes."""
 
     field_t: Vec3
 
 
 class OdometrySample(Struct, frozen=True):
-    """A frame's pose, and its twist in its own axes."""
+    """Holds a frame's pose, and its twist in its own axes."""
 
     position_m: Vec3
     orientation_wxyz: Quat
@@ -154,7 +174,7 @@ class OdometrySample(Struct, frozen=True):
 
 
 class JointStateSample(Struct, frozen=True):
-    """Joint positions (rad or m), velocities and actuator efforts, in the order of `names`."""
+    """Holds joint positions (rad or m), velocities and actuator efforts, ordered as `names`."""
 
     names: tuple[str, ...]
     positions: tuple[float, ...]
@@ -163,7 +183,7 @@ class JointStateSample(Struct, frozen=True):
 
 
 class TwistCommand(Struct, frozen=True, forbid_unknown_fields=True):
-    """A velocity for a base, in its own axes."""
+    """Commands a velocity for a base, in the base's own axes."""
 
     vx_mps: float = 0.0
     vy_mps: float = 0.0
@@ -171,7 +191,7 @@ class TwistCommand(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class TwistLimited(Struct, frozen=True):
-    """A command that a base cannot follow, what it does in its place, and why."""
+    """Reports a command that a base cannot follow, what the base does instead, and why."""
 
     requested: TwistCommand
     applied: TwistCommand
@@ -179,9 +199,10 @@ class TwistLimited(Struct, frozen=True):
 
 
 class JointCommand(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Targets by joint name, in the SI unit of the drive's mode.
+    """Sets targets by joint name, in the SI unit of the drive's mode.
 
-    In impedance mode they are positions, and the rest may be given for any of those joints.
+    In impedance mode the targets are positions, and the other fields may be given for any of those
+    joints.
     """
 
     targets: Mapping[str, float]
@@ -192,7 +213,7 @@ class JointCommand(Struct, frozen=True, forbid_unknown_fields=True, omit_default
 
 
 class JointDriveStatus(Struct, frozen=True):
-    """What became of one joint's target. `target` is the one that the drive now follows."""
+    """Reports what became of one joint's target. `target` is the one that the drive now follows."""
 
     joint: str
     state: Literal["accepted", "rejected", "clamped", "arrived", "stalled"]

@@ -1,4 +1,4 @@
-"""Integer nanoseconds, from decimal seconds and rates, in exact arithmetic."""
+"""Converts decimal seconds and rates to integer nanoseconds, in exact arithmetic."""
 
 import math
 from fractions import Fraction
@@ -11,7 +11,7 @@ LONGEST_RUN_S = 2**31 - 1  # The most that a ROS time stamp holds.
 
 
 def exact(value: float) -> Fraction:
-    """The decimal number that was typed, and not its nearest binary fraction."""
+    """Give the decimal number that was typed, rather than its nearest binary fraction."""
     return Fraction(str(value))
 
 
@@ -20,7 +20,7 @@ def to_ns(seconds: float) -> int:
 
 
 def duration_to_ns(seconds: float, name: str) -> int:
-    """A length of time given by the user under `name`."""
+    """Check and convert a duration that the user has given under `name`."""
     if not (math.isfinite(seconds) and 0 < seconds <= LONGEST_RUN_S):
         raise BadInputError(f"{name} must be above 0 and at most {LONGEST_RUN_S} s, not {seconds}")
     return to_ns(seconds)
@@ -31,5 +31,6 @@ def period_ns(rate_hz: float) -> Fraction:
 
 
 def format_s(time_ns: int) -> str:
-    """Seconds with every digit that counts, such as `4.1 s`."""
-    return f"{time_ns // NS_PER_S}.{time_ns % NS_PER_S:09d}".rstrip("0").rstrip(".") + " s"
+    """Format a time in seconds with every significant digit, such as `4.1 s`."""
+    digits = f"{time_ns // NS_PER_S}.{time_ns % NS_PER_S:09d}"
+    return digits.rstrip("0").rstrip(".") + " s"

@@ -1,6 +1,4 @@
-"""What the actuators of a compiled model mean."""
-
-from typing import Any
+"""Finds the actuators of a compiled model, and works out what their controls mean."""
 
 import mujoco
 import numpy as np
@@ -11,19 +9,23 @@ _PASSED_THROUGH = {
 }
 
 
-def actuators_on(model: Any, joint: int) -> list[int]:
+def actuators_on(model: mujoco.MjModel, joint: int) -> list[int]:
+    """Give the ids of the actuators that act directly on a joint."""
     is_on_it = (model.actuator_trnid[:, 0] == joint) & np.isin(model.actuator_trntype, ON_A_JOINT)
     return [int(index) for index in np.flatnonzero(is_on_it)]
 
 
-def control_kind(model: Any, index: int) -> tuple[str, float]:
-    """What an actuator's control means, and the control for one SI unit of that."""
+def control_kind(model: mujoco.MjModel, index: int) -> tuple[str, float]:
+    """Give what an actuator's control means, and the control value for one SI unit of that."""
     gear = float(model.actuator_gear[model.actuator_outadr[index], 0])
-    gain, dynamics = float(model.actuator_gainprm[index, 0]), model.actuator_dyntype[index]
+    gain = float(model.actuator_gainprm[index, 0])
+    dynamics = model.actuator_dyntype[index]
     _, spring, damper = (-model.actuator_biasprm[index, :3]).tolist()
-    gain_type, inputs = model.actuator_gaintype[index], model.actuator_ctrlspec[index]
+    gain_type = model.actuator_gaintype[index]
+    inputs = model.actuator_ctrlspec[index]
     if gain_type == mujoco.mjtGain.mjGAIN_PID and gear and inputs & 3:
-        return "position" if inputs & 1 else "velocity", gear
+        kind = "position" if inputs & 1 else "velocity"
+        return kind, gear
     if gain_type == mujoco.mjtGain.mjGAIN_FIXED and gain and gear:
         is_affine = model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_AFFINE
         if is_affine and spring > 0 and dynamics == mujoco.mjtDyn.mjDYN_INTEGRATOR:

@@ -1,4 +1,4 @@
-"""Shapes at one boundary: the boxes around them, their distances and their contacts."""
+"""Computes the bounding boxes, distances and contacts of geoms at one step boundary."""
 
 import math
 from collections.abc import Collection, Iterable
@@ -12,29 +12,33 @@ from ..math.linalg import product
 from .entities import EntityPart, free_joint
 from .lookup import plain_name
 
-SUNK_M = 1e-3
-LEVEL = 0.7  # A normal with more Z than this is that of something to stand on.
-_PLANE, _HFIELD = int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD)
+SUNK_M = 1e-3  # A penetration counts from this depth on.
+LEVEL = 0.7  # A surface can be stood on if the Z of its normal is above this.
+_PLANE = int(mujoco.mjtGeom.mjGEOM_PLANE)
+_HFIELD = int(mujoco.mjtGeom.mjGEOM_HFIELD)
 _GEOM = mujoco.mjtGeom
 Corners = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
-def boxes(model: Any, data: Any, geoms: Any) -> Corners:
-    """The least and the most corner of each geom's box along the world's axes."""
-    axes, own = data.geom_xmat[geoms].reshape(-1, 3, 3), model.geom_aabb[geoms, np.newaxis]
+def boxes(model: mujoco.MjModel, data: mujoco.MjData, geoms: Any) -> Corners:
+    """Give the minimum and maximum corners of each geom's box along the world's axes."""
+    axes = data.geom_xmat[geoms].reshape(-1, 3, 3)
+    own = model.geom_aabb[geoms, np.newaxis]
     middles = data.geom_xpos[geoms] + (axes * own[..., :3]).sum(axis=2)
     halves = (np.abs(axes) * own[..., 3:]).sum(axis=2)
     return middles - halves, middles + halves
 
 
-def extent_m(model: Any, data: Any, geom: int, direction: ArrayLike) -> float:
-    """How far along a direction the geom reaches, from the world's origin."""
+def extent_m(model: mujoco.MjModel, data: mujoco.MjData, geom: int, direction: ArrayLike) -> float:
+    """Give how far the geom reaches along a direction, from the world's origin."""
     local = product(direction, data.geom_xmat[geom].reshape(3, 3))
     return float(product(data.geom_xpos[geom], direction) + _support(model, geom, local))
 
 
-def _support(model: Any, geom: int, direction: np.ndarray) -> Any:
-    kind, size = model.geom_type[geom], model.geom_size[geom]
+def _support(model: mujoco.MjModel, geom: int, direction: np.ndarray) -> Any:
+    """Give how far the geom reaches from its own origin, along a direction in its own axes."""
+    kind = model.geom_type[geom]
+    size = model.geom_size[geom]
     if kind == _GEOM.mjGEOM_MESH:
         mesh = model.geom_dataid[geom]
         points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
@@ -51,32 +55,40 @@ def _support(model: Any, geom: int, direction: np.ndarray) -> Any:
 
 
 def gaps_m(first: Corners, second: Corners) -> NDArray[np.float64]:
-    """Between boxes; the arrays broadcast."""
+    """Give the distances between boxes, or 0 where they overlap. The arrays broadcast."""
     apart = np.maximum(np.maximum(first[0] - second[1], second[0] - first[1]), 0)
     return np.asarray(np.sqrt((apart * apart).sum(axis=-1)))
 
 
-def is_ground(model: Any, data: Any, geoms: Any) -> NDArray[np.bool_]:
-    """For each geom, whether it is a plane or a height field that faces up."""
+def is_ground(model: mujoco.MjModel, data: mujoco.MjData, geoms: Any) -> NDArray[np.bool_]:
+    """Tell for each geom whether it is a plane or a height field that faces up."""
     kinds = model.geom_type[geoms]
     return np.asarray(((kinds == _PLANE) | (kinds == _HFIELD)) & (data.geom_xmat[geoms, 8] > LEVEL))
 
 
-def is_fixed(model: Any) -> NDArray[np.bool_]:
-    """For each geom, whether neither a joint nor a device can move it."""
+def is_fixed(model: mujoco.MjModel) -> NDArray[np.bool_]:
+    """Tell for each geom whether neither a joint nor a device can move it."""
     bodies = model.geom_bodyid
     has_no_dofs = model.body_dofnum[model.body_weldid[bodies]] == 0
     return np.asarray(has_no_dofs & (model.body_mocapid[model.body_rootid[bodies]] < 0))
 
 
-def geom_name(model: Any, geom: int) -> str:
-    """What a user would call it: a named piece of scenery by that name, and else by its body."""
-    body, own = model.body(model.geom_bodyid[geom]), plain_name(model.geom(geom).name)
-    return str(own if own and not body.weldid[0] else body.name or own or f"body {body.id}")
+def geom_name(model: mujoco.MjModel, geom: int) -> str:
+    """Give the name by which a user knows a geom: its own for scenery, and else its body's."""
+    body = model.body(model.geom_bodyid[geom])
+    own = plain_name(model.geom(geom).name)
+    if own and not body.weldid[0]:
+        return str(own)
+    return str(body.name or own or f"body {body.id}")
 
 
-def lift_onto_floor(model: Any, data: Any, entities: Iterable[Collection[int]]) -> None:
-    """Each entity is some top-level bodies. Those that float rise as one, out of a floor."""
+def lift_onto_floor(
+    model: mujoco.MjModel, data: mujoco.MjData, entities: Iterable[Collection[int]]
+) -> None:
+    """Raise the floating entities that have sunk into a floor plane, until they rest on it.
+
+    Each entity is a collection of top-level bodies. Those with a free joint rise together.
+    """
     mujoco.mj_kinematics(model, data)
     mujoco.mj_collision(model, data)
     first, second = data.contact.geom.T  # A plane comes first.
@@ -85,8 +97,11 @@ def lift_onto_floor(model: Any, data: Any, entities: Iterable[Collection[int]]) 
     sunk = model.body_rootid[model.geom_bodyid[second[on_floor]]]
     np.maximum.at(depths_m, sunk, -data.contact.dist[on_floor])
     for roots in entities:
-        joints = {
-            root: j for root in roots if (j := free_joint(model, EntityPart(root))) is not None
-        }
-        if (depth_m := depths_m[list(joints)].max(initial=0)) >= SUNK_M:
+        joints = {}
+        for root in roots:
+            joint = free_joint(model, EntityPart(root))
+            if joint is not None:
+                joints[root] = joint
+        depth_m = depths_m[list(joints)].max(initial=0)
+        if depth_m >= SUNK_M:
             data.qpos[model.jnt_qposadr[list(joints.values())] + 2] += depth_m

@@ -1,6 +1,6 @@
-"""From the names that a user writes to the elements of a compiled model."""
+"""Resolves the names that a user writes to the elements of a compiled model."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -8,21 +8,26 @@ from numpy.typing import NDArray
 
 from ...errors import BadInputError, unknown
 
-INTERNAL = "fibril/"  # Starts the name of each element that a device adds.
-GROUP = f"{INTERNAL}group/"  # With a body's name, a site that says its geoms are objects.
-# End the names of geoms that only collide, and of those that rays meet in their place.
-SOLID, LOOK = "#solid", "#look"
+INTERNAL = "fibril/"  # The prefix of each element that a device adds.
+GROUP = f"{INTERNAL}group/"  # A site named GROUP + a body's name marks its geoms as objects.
+SOLID = "#solid"  # The suffix of a geom that only collides.
+LOOK = "#look"  # The suffix of a geom that rays hit in place of those.
 
-BODY, JOINT, SITE = mujoco.mjtObj.mjOBJ_BODY, mujoco.mjtObj.mjOBJ_JOINT, mujoco.mjtObj.mjOBJ_SITE
-ACTUATOR, GEOM = mujoco.mjtObj.mjOBJ_ACTUATOR, mujoco.mjtObj.mjOBJ_GEOM
-HINGE, SLIDE = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)
-FREE, BALL = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_BALL)
+BODY = mujoco.mjtObj.mjOBJ_BODY
+JOINT = mujoco.mjtObj.mjOBJ_JOINT
+SITE = mujoco.mjtObj.mjOBJ_SITE
+ACTUATOR = mujoco.mjtObj.mjOBJ_ACTUATOR
+GEOM = mujoco.mjtObj.mjOBJ_GEOM
+HINGE = int(mujoco.mjtJoint.mjJNT_HINGE)
+SLIDE = int(mujoco.mjtJoint.mjJNT_SLIDE)
+FREE = int(mujoco.mjtJoint.mjJNT_FREE)
+BALL = int(mujoco.mjtJoint.mjJNT_BALL)
 
 
 class FrameId(NamedTuple):
-    """Where a coordinate frame is in a model: at a site, or with `site` at -1 at the body.
+    """Locates a coordinate frame in a model: at a site, or at the body if `site` is -1.
 
-    Below that, `site` stands for a geom of a group. A site for each would slow every step.
+    A `site` below -1 stands for a geom of a group, since a site for each would slow every step.
     """
 
     body: int
@@ -34,12 +39,12 @@ class FrameId(NamedTuple):
 
     @property
     def geom(self) -> int:
-        """Negative unless it is at one."""
+        """Give the id of the frame's geom, or a negative number if it is not at a geom."""
         return -2 - self.site
 
 
 class Joint(NamedTuple):
-    """A hinge or a slide, with its places in `qpos` and `qvel`."""
+    """Identifies a hinge or a slide, and its indices in `qpos` and `qvel`."""
 
     name: str
     id: int
@@ -50,7 +55,7 @@ class Joint(NamedTuple):
 class NameResolver:
     """Looks a name up among one robot's elements, then among the world's."""
 
-    def __init__(self, model: Any, robot: str | None = None) -> None:
+    def __init__(self, model: mujoco.MjModel, robot: str | None = None) -> None:
         self.model = model
         self.prefix = f"{robot}/" if robot else ""
 
@@ -58,15 +63,16 @@ class NameResolver:
         return self._find(name, "body", key, BODY)[1]
 
     def frame(self, name: str, key: str | None = None) -> FrameId:
+        """Find a site, a body or a geom of a group, in that order."""
         kind, index = self._find(name, "site or body", key, SITE, BODY, GEOM)
         if kind == GEOM:
             return FrameId.at_geom(int(self.model.geom_bodyid[index]), index)
-        return (
-            FrameId(int(self.model.site_bodyid[index]), index) if kind == SITE else FrameId(index)
-        )
+        if kind == SITE:
+            return FrameId(int(self.model.site_bodyid[index]), index)
+        return FrameId(index)
 
     def origin(self, name: str, key: str | None = None) -> FrameId:
-        """As `frame`, and a robot's id stands for its root."""
+        """Find a frame as `frame` does, and also accept a robot's id for its root body."""
         try:
             return self.frame(name, key)
         except BadInputError:
@@ -75,7 +81,8 @@ class NameResolver:
             raise
 
     def joint(self, name: str, key: str | None = None) -> Joint:
-        model, index = self.model, self._find(name, "joint", key, JOINT)[1]
+        model = self.model
+        index = self._find(name, "joint", key, JOINT)[1]
         if model.jnt_type[index] not in (HINGE, SLIDE):
             raise BadInputError(f'joint "{name}" is neither a hinge nor a slide', key)
         return Joint(name, index, int(model.jnt_qposadr[index]), int(model.jnt_dofadr[index]))
@@ -84,58 +91,69 @@ class NameResolver:
         return self._find(name, "actuator", key, ACTUATOR)[1]
 
     def joints(self) -> list[Joint]:
-        """The robot's named hinges and slides; with no robot, the whole model's."""
+        """Give the robot's named hinges and slides, or without a robot the whole model's."""
         return [
             self.joint(name.removeprefix(self.prefix))
             for index, name in self._named(JOINT)
             if name.startswith(self.prefix) and self.model.jnt_type[index] in (HINGE, SLIDE)
         ]
 
-    def _find(self, name: str, what: str, key: str | None, *kinds: Any) -> tuple[Any, int]:
+    def _find(
+        self, name: str, what: str, key: str | None, *kinds: mujoco.mjtObj
+    ) -> tuple[mujoco.mjtObj, int]:
         for full_name in (self.prefix + name, name):
             for kind in kinds:
-                if self._counts(kind, index := mujoco.mj_name2id(self.model, kind, full_name)):
+                index = mujoco.mj_name2id(self.model, kind, full_name)
+                if self._is_addressable(kind, index):
                     return kind, index
         names = [n.removeprefix(self.prefix) for kind in kinds for _, n in self._named(kind)]
-        if owners := [n.removesuffix(f"/{name}") for n in names if n.endswith(f"/{name}")]:
+        owners = [n.removesuffix(f"/{name}") for n in names if n.endswith(f"/{name}")]
+        if owners:
             raise BadInputError(
                 f'"{name}" belongs to a robot; say which, as in "robot: {owners[0]}"', key
             )
         raise BadInputError(unknown(what, name, names), key)
 
-    def _counts(self, kind: Any, index: int) -> bool:
-        """Of geoms, only the members of a group do."""
+    def _is_addressable(self, kind: mujoco.mjtObj, index: int) -> bool:
+        """Tell whether a user may name this element. A geom must be a member of a group."""
         if kind != GEOM or index < 0:
             return index >= 0
         body = self.model.body(self.model.geom_bodyid[index]).name
         return bool(mujoco.mj_name2id(self.model, SITE, GROUP + body) >= 0)
 
-    def _named(self, kind: Any) -> list[tuple[int, str]]:
+    def _named(self, kind: mujoco.mjtObj) -> list[tuple[int, str]]:
+        """Give the id and name of each element of a kind that a user may name."""
         sizes = {BODY: "nbody", JOINT: "njnt", SITE: "nsite", ACTUATOR: "nactuator", GEOM: "ngeom"}
-        indices = (i for i in range(getattr(self.model, sizes[kind])) if self._counts(kind, i))
+        indices = (
+            i for i in range(getattr(self.model, sizes[kind])) if self._is_addressable(kind, i)
+        )
         names = ((index, mujoco.mj_id2name(self.model, kind, index)) for index in indices)
         return [(index, name) for index, name in names if name and not name.startswith(INTERNAL)]
 
 
 def plain_name(geom_name: str) -> str:
-    """What its file calls it, of which there may be many pieces."""
+    """Give the name that a geom has in its source file, which many pieces may share."""
     return geom_name.rsplit("#", 2)[0] if geom_name.endswith((SOLID, LOOK)) else geom_name
 
 
-def subtree(model: Any, body: int) -> set[int]:
-    """A body and all below it. MuJoCo numbers bodies depth first."""
+def subtree(model: mujoco.MjModel, body: int) -> set[int]:
+    """Give a body and all bodies below it. MuJoCo numbers bodies depth first."""
     after = np.flatnonzero(model.body_parentid[body + 1 :] < body)
-    return set(range(body, body + 1 + after[0] if len(after) else model.nbody))
+    end = body + 1 + after[0] if len(after) else model.nbody
+    return set(range(body, end))
 
 
-def robot_roots(model: Any, robot_id: str) -> list[int]:
-    """Its top-level bodies; none if no robot has that id."""
+def robot_roots(model: mujoco.MjModel, robot_id: str) -> list[int]:
+    """Give a robot's top-level bodies, or none if no robot has that id."""
     tops = np.flatnonzero(model.body_parentid == 0).tolist()
     return [top for top in tops if model.body(top).name.startswith(f"{robot_id}/")]
 
 
-def own_bodies(model: Any, body: int) -> NDArray[np.bool_]:
-    """For each body, whether it is of this one's robot: in its tree, or in one with its prefix."""
+def own_bodies(model: mujoco.MjModel, body: int) -> NDArray[np.bool_]:
+    """Tell for each body whether it belongs to the same robot as `body`.
+
+    It does if it is in the same tree, or in a tree whose root has the same robot prefix.
+    """
     roots = {int(model.body_rootid[body])}
     robot_id, slash, _ = model.body(body).name.partition("/")
     if slash and robot_id + slash != INTERNAL:
@@ -143,17 +161,17 @@ def own_bodies(model: Any, body: int) -> NDArray[np.bool_]:
     return np.isin(model.body_rootid, list(roots))
 
 
-def is_mocap(model: Any, body: int) -> bool:
+def is_mocap(model: mujoco.MjModel, body: int) -> bool:
     return bool(model.body_mocapid[model.body_rootid[body]] >= 0)
 
 
-def has_dofs(model: Any, body: int) -> bool:
-    """Whether forces can move the body, through its own joints or an ancestor's."""
+def has_dofs(model: mujoco.MjModel, body: int) -> bool:
+    """Tell whether forces can move the body, through its own joints or an ancestor's."""
     return bool(model.body_dofnum[model.body_weldid[body]] > 0)
 
 
-def leaders(model: Any) -> dict[int, int]:
-    """For each joint that an equality makes follow another, that other joint."""
+def leaders(model: mujoco.MjModel) -> dict[int, int]:
+    """Map each joint that an equality makes follow another to the joint that it follows."""
     return {
         int(model.eq_obj1id[index]): int(model.eq_obj2id[index])
         for index in range(model.neq)

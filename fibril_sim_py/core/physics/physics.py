@@ -1,8 +1,7 @@
-"""MuJoCo's state, stepped, checked and brought up to date on demand."""
+"""Steps MuJoCo, checks its state, and updates derived quantities on demand."""
 
 import copy
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -14,10 +13,11 @@ from .solver_threads import SolverThreads
 from .step_forces import StepForces
 from .substeps import Substepper
 
+# How far the derived quantities are up to date. Each level includes those before it.
 _STALE, _POSES, _VELOCITIES, _ACCELERATIONS, _EVERYTHING = range(5)
 _WHOLE_STATE = int(mujoco.mjtState.mjSTATE_INTEGRATION)  # Nothing less restores a state exactly.
 SHARED_ARRAYS = ("qpos", "qvel", "ctrl", "qfrc_applied", "xfrc_applied", "mocap_pos", "mocap_quat")
-_CARRIED = (
+_CARRIED_ARRAYS = (
     *SHARED_ARRAYS,
     "act",
     "qacc_warmstart",
@@ -38,85 +38,107 @@ _CAUSES = {
 }
 
 
-def state_of(model: Any, data: Any) -> bytes:
+def state_of(model: mujoco.MjModel, data: mujoco.MjData) -> bytes:
+    """Give the whole integration state, from which a run continues exactly."""
     state = np.empty(mujoco.mj_stateSize(model, _WHOLE_STATE))
     mujoco.mj_getState(model, data, state, _WHOLE_STATE)
     return state.tobytes()
 
 
-def _velocities(model: Any, data: Any) -> None:
+def _compute_velocities(model: mujoco.MjModel, data: mujoco.MjData) -> None:
     mujoco.mj_comPos(model, data)
     mujoco.mj_comVel(model, data)
 
 
-def _contacts(model: Any, data: Any) -> None:
+def _compute_contacts(model: mujoco.MjModel, data: mujoco.MjData) -> None:
     mujoco.mj_flex(model, data)
     mujoco.mj_collision(model, data)
 
 
 class Physics:
-    """Owns an MjData, and a copy of the model that is its own to annotate.
+    """Owns and steps an MjData, with a private copy of the model that it may change.
 
-    A spawn replaces both. Devices keep the arrays of the `device_data` all the same, since they may
-    hold views of them; those are copied to and from the present data, around each step.
+    A spawn replaces both. Devices still keep the arrays of `device_data`, since they may hold views
+    of them. Those arrays are copied to and from the present data around each step.
     """
 
-    def __init__(self, model: Any, initial_state: bytes) -> None:
-        self._initial_state, self._first_source = initial_state, model
+    def __init__(self, model: mujoco.MjModel, initial_state: bytes) -> None:
+        self._initial_state = initial_state
+        self._first_source = model
         self._first_model = copy.copy(model)
         self.device_data = mujoco.MjData(self._first_model)
-        self._held: bytes | None = None
-        self._efforts: NDArray[np.float64] | None = None  # Of the last step, once asked for.
+        self._held_state: bytes | None = None
+        self._efforts: NDArray[np.float64] | None = None  # The last step's, cached on first use.
         self.pose_stamp = 0  # Goes up whenever the poses are derived anew.
         self.expects_long_run = False  # Whether a long run at full speed lies ahead.
-        self.validate_only = False  # Whether it is made only to see that the devices bind.
-        self.absent_roots, self.absent_geoms = set[int](), set[int]()
-        self._use(model, self._first_model, self.device_data)
+        self.validate_only = False  # Whether it exists only to check that the devices bind.
+        self.absent_roots: set[int] = set()
+        self.absent_geoms: set[int] = set()
+        self._switch_to(model, self._first_model, self.device_data)
         self.reset()
 
     def reset(self) -> None:
-        self.absent_roots, self.absent_geoms = set(), set()
+        self.absent_roots = set()
+        self.absent_geoms = set()
         if self.data is not self.device_data:
-            self._use(self._first_source, self._first_model, self.device_data)
+            self._switch_to(self._first_source, self._first_model, self.device_data)
         mujoco.mj_resetData(self.model, self.data)
         self.load(self._initial_state)
 
-    def adopt(self, model: Any, carried: Iterable[tuple[_Slices, _Slices]] = ()) -> None:
-        """Go on with a model that begins as the first does. `carried` are further parts of the
-        state, with their old and new places."""
-        old, own = self.data, copy.copy(model)
+    def adopt(self, model: mujoco.MjModel, carried: Iterable[tuple[_Slices, _Slices]] = ()) -> None:
+        """Switch to a new model whose first elements are those of the plan's, and keep the state.
+
+        `carried` lists further parts of the state to keep, each as its old and its new slices of
+        `qpos` and `qvel`.
+        """
+        old = self.data
+        own = copy.copy(model)
         new = mujoco.MjData(own)
-        for name in _CARRIED:
+        for name in _CARRIED_ARRAYS:
             count = len(getattr(self.device_data, name, ()))
             if count:
                 getattr(new, name)[:count] = getattr(old, name)[:count]
-        for (old_places, old_dofs), (places, dofs) in carried:
-            new.qpos[places], new.qvel[dofs] = old.qpos[old_places], old.qvel[old_dofs]
+        for (old_qpos, old_dofs), (qpos, dofs) in carried:
+            new.qpos[qpos] = old.qpos[old_qpos]
+            new.qvel[dofs] = old.qvel[old_dofs]
             new.qacc_warmstart[dofs] = old.qacc_warmstart[old_dofs]
         new.time = old.time
-        self._use(model, own, new)
+        self._switch_to(model, own, new)
         self.invalidate()
 
     def invalidate(self) -> None:
-        """The state has been changed by something other than a step."""
+        """Discard all derived values, after something other than a step has changed the state."""
         self._last_step.forget()
-        self._fresh, self._has_contacts, self._held, self._efforts = _STALE, False, None, None
+        self._fresh_level = _STALE
+        self._has_contacts = False
+        self._held_state = None
+        self._efforts = None
         self.sync_device_arrays()
 
     def sync_device_arrays(self) -> None:
-        for theirs, ours in self._shared:
-            theirs[:] = ours
+        """Copy the present data to the arrays that devices hold, if a spawn has parted them."""
+        for device_array, present_array in self._shared:
+            device_array[:] = present_array
 
-    def _use(self, source: Any, model: Any, data: Any) -> None:
-        self.source, self.model, self.data = source, model, data
-        self._last_step, self._substepper = StepForces(model, data), Substepper(model, data)
+    def _switch_to(
+        self, source: mujoco.MjModel, model: mujoco.MjModel, data: mujoco.MjData
+    ) -> None:
+        self.source = source
+        self.model = model
+        self.data = data
+        self._last_step = StepForces(model, data)
+        self._substepper = Substepper(model, data)
         self._cores = SolverThreads(model, data)
-        self._warnings, self._qacc = memoryview(data.warning.number), data.qacc
+        self._warnings = memoryview(data.warning.number)
+        self._qacc = data.qacc
         self._no_warnings = bytes(self._warnings.nbytes)
-        firsts = {
-            n: getattr(self.device_data, n) for n in SHARED_ARRAYS if data is not self.device_data
-        }
-        self._shared = [(a, getattr(data, name)[: len(a)]) for name, a in firsts.items() if len(a)]
+        # Each pair is an array that devices hold, and the matching part of the present data.
+        self._shared: list[tuple[NDArray[np.float64], NDArray[np.float64]]] = []
+        if data is not self.device_data:
+            for name in SHARED_ARRAYS:
+                array = getattr(self.device_data, name)
+                if len(array):
+                    self._shared.append((array, getattr(data, name)[: len(array)]))
 
     def state(self) -> bytes:
         return state_of(self.model, self.data)
@@ -130,20 +152,27 @@ class Physics:
 
         Devices are about to write controls and mocap poses, which belong to the coming step.
         """
-        self._held = self.state()
+        self._held_state = self.state()
 
     def advance(self, end_ns: int, wrenches: NDArray[np.float64] | None = None) -> None:
-        """`wrenches` act on the bodies in this step, beside those that devices apply."""
-        self._fresh, self._has_contacts, self._held, self._efforts = _STALE, False, None, None
-        for theirs, ours in self._shared:
-            ours[:] = theirs
+        """Make the step that ends at `end_ns`. Raise `SimulationError` if it blows up.
+
+        `wrenches` act on the bodies in this step, in addition to those that devices apply.
+        """
+        self._fresh_level = _STALE
+        self._has_contacts = False
+        self._held_state = None
+        self._efforts = None
+        for device_array, present_array in self._shared:
+            present_array[:] = device_array
         if wrenches is not None:
             applied = self.data.xfrc_applied.copy()
             self.data.xfrc_applied += wrenches
         if self._cores.count:
             self._cores.share_out(self._last_step.is_made)
         try:
-            if self._substepper.dofs and (parts := self._substepper.count()) > 1:
+            parts = self._substepper.count() if self._substepper.dofs else 1
+            if parts > 1:
                 self._step_in_parts(parts)
             else:
                 mujoco.mj_step(self.model, self.data)
@@ -155,11 +184,17 @@ class Physics:
         if self._shared:
             self.sync_device_arrays()
         if self._warnings.tobytes() != self._no_warnings:
-            raise SimulationError(f"the physics blew up at {format_s(end_ns)}: {self._cause()}")
+            raise SimulationError(
+                f"the physics blew up at {format_s(end_ns)}: {self._blow_up_cause()}"
+            )
 
     def _step_in_parts(self, parts: int) -> None:
-        option, last = self.model.opt, self._last_step
-        whole_s, start, efforts, forces = option.timestep, self.data.qvel.copy(), [], []
+        option = self.model.opt
+        last = self._last_step
+        whole_s = option.timestep
+        start = self.data.qvel.copy()
+        efforts = []
+        forces = []
         option.timestep = whole_s / parts
         try:
             for _ in range(parts):
@@ -173,47 +208,48 @@ class Physics:
 
     # mj_step leaves all but qpos and qvel one step behind. Catching up changes no later step.
     def update_poses(self) -> None:
-        if self._fresh < _POSES:
-            if self._held is None:  # Rolling scans come here at every step, so save a call.
+        if self._fresh_level < _POSES:
+            if self._held_state is None:  # Rolling scans come here at every step, so save a call.
                 mujoco.mj_kinematics(self.model, self.data)
             else:
                 self._derive(mujoco.mj_kinematics)
-            self._fresh = _POSES
+            self._fresh_level = _POSES
             self.pose_stamp += 1
 
     def update_velocities(self) -> None:
-        if self._fresh < _VELOCITIES:
+        if self._fresh_level < _VELOCITIES:
             self.update_poses()
-            self._derive(_velocities)
-            self._fresh = _VELOCITIES
+            self._derive(_compute_velocities)
+            self._fresh_level = _VELOCITIES
 
     def update_accelerations(self) -> None:
-        """Those of the last step; before the first, those with which it would begin."""
+        """Derive the last step's accelerations, or before any step those of the initial state."""
         if not self._last_step.is_made:
             self.update_everything()
-        elif self._fresh < _ACCELERATIONS:
+        elif self._fresh_level < _ACCELERATIONS:
             self.update_velocities()
             self._qacc[:] = self._last_step.accelerations()
             self._derive(mujoco.mj_rnePostConstraint)
-            self._fresh = _ACCELERATIONS
+            self._fresh_level = _ACCELERATIONS
 
     def update_contacts(self) -> None:
-        if self._fresh < _EVERYTHING and not self._has_contacts:
+        if self._fresh_level < _EVERYTHING and not self._has_contacts:
             self.update_velocities()
-            self._derive(_contacts)
+            self._derive(_compute_contacts)
             self._has_contacts = True
 
     def efforts(self) -> NDArray[np.float64]:
+        """Give the actuators' effort on each degree of freedom, over the last step."""
         if not self._last_step.is_made:
             self.update_everything()
-        if self._fresh == _EVERYTHING:
+        if self._fresh_level == _EVERYTHING:
             return np.array(self.data.qfrc_actuator)
         if self._efforts is None:
             self._efforts = self._last_step.efforts()
         return self._efforts
 
     def sensed_force(self, channel: int) -> list[float]:
-        """Three values of `sensordata`, of a force or torque sensor. They need no new solution."""
+        """Give a force or torque sensor's three values, without running the solver again."""
         last = self._last_step
         if not last.is_made:
             self.update_everything()
@@ -222,40 +258,45 @@ class Physics:
         return values
 
     def update_everything(self) -> None:
-        if self._fresh < _EVERYTHING:
+        if self._fresh_level < _EVERYTHING:
             self._derive(self._forward)
-            self._fresh = _EVERYTHING
+            self._fresh_level = _EVERYTHING
             self.pose_stamp += 1
 
-    def _forward(self, model: Any, data: Any) -> None:
-        """`mj_forward`, with the last step's accelerations and forces in place of its forecast."""
+    def _forward(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+        """Run `mj_forward`, but keep the last step's accelerations and forces, not its forecast."""
         last = self._last_step
         if not last.is_made:
             mujoco.mj_forward(model, data)
             mujoco.mj_rnePostConstraint(model, data)
             return
-        efforts, forces = last.efforts(), last.sensed_forces()
+        efforts = last.efforts()
+        forces = last.sensed_forces()
         mujoco.mj_forward(model, data)
-        data.qacc[:], data.qfrc_actuator[:] = last.accelerations(), efforts
+        data.qacc[:] = last.accelerations()
+        data.qfrc_actuator[:] = efforts
         mujoco.mj_rnePostConstraint(model, data)
         mujoco.mj_sensorAcc(model, data)
         data.sensordata[last.force_channels] = forces
 
-    def _derive(self, stage: Callable[[Any, Any], None]) -> None:
-        if self._held is None:
+    def _derive(self, stage: Callable[[mujoco.MjModel, mujoco.MjData], None]) -> None:
+        """Run a stage of MuJoCo's pipeline, on the held state if there is one."""
+        if self._held_state is None:
             stage(self.model, self.data)
             return
         written = self.state()
-        self._set_state(self._held)
+        self._set_state(self._held_state)
         stage(self.model, self.data)
         self._set_state(written)
 
     def _set_state(self, state: bytes) -> None:
         mujoco.mj_setState(self.model, self.data, np.frombuffer(state), _WHOLE_STATE)
 
-    def _cause(self) -> str:
+    def _blow_up_cause(self) -> str:
+        """Explain MuJoCo's first warning, and say what to try."""
         index = int(np.flatnonzero(self._warnings)[0])
-        kind, dof = mujoco.mjtWarning(index).name, int(self.data.warning.lastinfo[index])
+        kind = mujoco.mjtWarning(index).name
+        dof = int(self.data.warning.lastinfo[index])
         cause = _CAUSES.get(kind, kind)
         if "{}" in cause:
             joint = self.model.joint(self.model.dof_jntid[dof]).name

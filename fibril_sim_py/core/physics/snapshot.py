@@ -1,20 +1,26 @@
-"""One boundary, kept for whoever looks at it later or on another thread."""
+"""Saves the state at one step boundary, so that it can be read later or on another thread."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from .physics import Physics
 from .world_view import WorldView
 
+if TYPE_CHECKING:
+    import mujoco
+
 
 class Snapshot(Struct, frozen=True):
-    """`state` is all that MuJoCo needs to give the same poses, velocities and contacts again."""
+    """Holds the world's state at one step boundary.
+
+    `state` is all that MuJoCo needs to give the same poses, velocities and contacts again.
+    """
 
     time_ns: int
     episode_start_ns: int
     state: bytes
-    model: Any = None  # That the state is of, if a scenario has replaced the plan's.
+    model: Any = None  # The state's MjModel, if a scenario has replaced the plan's.
 
 
 def take_snapshot(physics: Physics, world: WorldView) -> Snapshot:
@@ -23,19 +29,24 @@ def take_snapshot(physics: Physics, world: WorldView) -> Snapshot:
 
 
 class SnapshotScene:
-    """Shows snapshots on a model and data of its own, so that it cannot disturb the run."""
+    """Loads snapshots into a model and data of its own, so that it cannot disturb the run."""
 
-    def __init__(self, model: Any, initial_state: bytes) -> None:
+    def __init__(self, model: "mujoco.MjModel", initial_state: bytes) -> None:
         self.physics = Physics(model, initial_state)
         self.world = WorldView(self.physics)
         self.physics.update_poses()
-        self._model: Any = None
+        self._model: mujoco.MjModel | None = None
 
-    def change_to(self, model: Any) -> None:
-        self.physics.reset() if model is None else self.physics.adopt(model)
+    def change_to(self, model: "mujoco.MjModel | None") -> None:
+        """Switch to another model, or with None back to the plan's."""
+        if model is None:
+            self.physics.reset()
+        else:
+            self.physics.adopt(model)
         self._model = model
 
     def show(self, snapshot: Snapshot) -> None:
+        """Load a snapshot, and bring the poses up to date."""
         if snapshot.model is not self._model:
             self.change_to(snapshot.model)
         self.physics.load(snapshot.state)

@@ -1,11 +1,9 @@
-"""The accelerations and forces that the last step integrated.
+"""Recovers the accelerations and forces that the last step integrated.
 
 `mj_forward` at a boundary would give a forecast of the next step instead: under controls that are
 about to change, and without what the integrator treats implicitly. A servo makes the two differ by
 a tenth, always with the same sign.
 """
-
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -21,8 +19,8 @@ _ACCELERATION_SENSORS = [
 _WRENCH_SENSORS = [int(mujoco.mjtSensor.mjSENS_FORCE), int(mujoco.mjtSensor.mjSENS_TORQUE)]
 
 
-class _Speeds:
-    """A view copies faster than its array does."""
+class _VelocityBuffer:
+    """Holds a copy of `qvel`, with a memoryview because that copies faster than the array."""
 
     def __init__(self, count: int) -> None:
         self.array = np.zeros(count)
@@ -30,15 +28,21 @@ class _Speeds:
 
 
 class StepForces:
-    """Call `note` after each step. `efforts` and `sensed_forces` read what the step left in the
-    data, so they come before any `mj_forward`."""
+    """Gives the accelerations, actuator efforts and sensed forces of the last step.
 
-    def __init__(self, model: Any, data: Any) -> None:
-        self.is_made = False
-        self._model, self._data = model, data
+    Call `note` after each step. `efforts` and `sensed_forces` read what the step left in the data,
+    so call them before any `mj_forward`.
+    """
+
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+        self.is_made = False  # Whether a step led to the present state.
+        self._model = model
+        self._data = data
         self._qvel = memoryview(data.qvel)
-        self._before, self._after = _Speeds(model.nv), _Speeds(model.nv)
+        self._before = _VelocityBuffer(model.nv)
+        self._after = _VelocityBuffer(model.nv)
         self._option = model.opt  # Its timestep is shorter while a step is made in parts.
+        # After substeps, these are the mean efforts and the mean sensed forces.
         self._means: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
         self._servo_dofs = _servo_dofs(model)
         self._is_discrete = model.opt.integrator == _INTEGRATOR.mjINT_DISCRETE
@@ -51,19 +55,27 @@ class StepForces:
         self.force_channels = np.flatnonzero(np.repeat(is_force, model.sensor_dim))
 
     def forget(self) -> None:
-        self.is_made, self._means = False, None
+        """Forget the last step, since the state has been set by other means."""
+        self.is_made = False
+        self._means = None
         self._after.view[:] = self._qvel
 
     def note(self) -> None:
+        """Record the velocities after a step."""
         self._before, self._after = self._after, self._before
         self._after.view[:] = self._qvel
-        self.is_made, self._means = True, None
+        self.is_made = True
+        self._means = None
         if self._has_forecast_wrenches:
-            self._redo_wrenches()
+            self._recompute_wrenches()
 
-    def _redo_wrenches(self) -> None:
-        """The data still holds the poses and contacts with which the step began."""
-        self._data.qacc[:], self._qvel[:] = self.accelerations(), self._before.view
+    def _recompute_wrenches(self) -> None:
+        """Recompute the force and torque sensors from the step's real accelerations.
+
+        The data still holds the poses and contacts with which the step began.
+        """
+        self._data.qacc[:] = self.accelerations()
+        self._qvel[:] = self._before.view
         mujoco.mj_rnePostConstraint(self._model, self._data)
         mujoco.mj_sensorAcc(self._model, self._data)
         self._qvel[:] = self._after.view
@@ -71,30 +83,35 @@ class StepForces:
     def note_parts(
         self, start: NDArray[np.float64], efforts: NDArray[np.float64], forces: NDArray[np.float64]
     ) -> None:
-        """The step was made in parts, from the velocities `start`, and these are their means."""
-        self._before.array[:], self._means = start, (efforts, forces)
+        """Record a step made of substeps: its `start` velocities, mean efforts and forces."""
+        self._before.array[:] = start
+        self._means = (efforts, forces)
 
     def accelerations(self) -> NDArray[np.float64]:
         return (self._after.array - self._before.array) / float(self._option.timestep)
 
     def sensed_forces(self) -> NDArray[np.float64]:
+        """Give the values of `sensordata` at `force_channels`, over the last step."""
         if self._means:
             return self._means[1]
         return np.asarray(self._data.sensordata[self.force_channels])
 
     def efforts(self) -> NDArray[np.float64]:
-        """The actuators' efforts as the step began, and what a servo added implicitly within it.
+        """Give the actuators' efforts as the step began, plus what servos added implicitly.
 
-        That addition is what the equation of motion lacks, less the part of joint springs and
+        That addition is the residual of the equation of motion, less the part of joint springs and
         dampers. A motor has none, so its effort stays exactly the commanded one.
         """
         if self._means:
             return self._means[0]
-        model, data, dofs = self._model, self._data, self._servo_dofs
+        model = self._model
+        data = self._data
+        dofs = self._servo_dofs
         efforts: NDArray[np.float64] = data.qfrc_actuator.copy()
         if not len(dofs):
             return efforts
-        accelerations, added = self.accelerations(), np.empty(model.nv)
+        accelerations = self.accelerations()
+        added = np.empty(model.nv)
         mujoco.mj_mulM(model, data, added, accelerations)
         added -= data.qfrc_smooth + data.qfrc_constraint
         added += model.dof_damping * accelerations * self._option.timestep
@@ -106,8 +123,8 @@ class StepForces:
         return efforts
 
 
-def _servo_dofs(model: Any) -> NDArray[np.intp]:
-    """Of the hinges and slides with an actuator that the integrator treats implicitly."""
+def _servo_dofs(model: mujoco.MjModel) -> NDArray[np.intp]:
+    """Give the dofs of hinges and slides whose actuator the integrator treats implicitly."""
     if model.opt.integrator in (_INTEGRATOR.mjINT_EULER, _INTEGRATOR.mjINT_RK4):
         return np.array([], dtype=np.intp)
     is_servo = model.actuator_biastype != int(mujoco.mjtBias.mjBIAS_NONE)

@@ -1,10 +1,9 @@
-"""Finds when a step is too long for a chain of limp joints.
+"""Finds when a step is too long for a chain of passive joints.
 
-The end of such a chain cracks like a whip. MuJoCo takes the forces of that motion from the start of
-a step, so once a joint turns through much of a radian in one, it gains energy and blows up.
+The end of such a chain can reach very high speeds. MuJoCo takes the forces of that motion from the
+start of a step, so once a joint turns through much of a radian in one step, the chain gains energy
+and blows up.
 """
-
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -18,30 +17,37 @@ _UNBALANCED = 0.1  # The share of a joint's inertia that is due to its mass bein
 
 
 class Substepper:
-    def __init__(self, model: Any, data: Any) -> None:
+    """Chooses the number of substeps from the speed of the fastest freely swinging joint."""
+
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self.dofs = _swinging_dofs(model)
         self._qvel = memoryview(data.qvel)
-        self._most_speed = MAX_TURN_RAD / float(model.opt.timestep)
+        self._max_speed = MAX_TURN_RAD / float(model.opt.timestep)
 
     def count(self) -> int:
-        """Into how many the next step must be split."""
+        """Give the number of substeps into which the next step must be split."""
         fastest = max([abs(self._qvel[dof]) for dof in self.dofs])
-        if not fastest > self._most_speed:
+        if not fastest > self._max_speed:
             return 1
-        return int(min(fastest / self._most_speed + 1, MAX_PARTS))
+        return int(min(fastest / self._max_speed + 1, MAX_PARTS))
 
 
-def _swinging_dofs(model: Any) -> list[int]:
-    """Of joints that hang from another, and that nothing holds. A wheel only spins."""
+def _swinging_dofs(model: mujoco.MjModel) -> list[int]:
+    """Give the dofs of joints that hang from another joint, and that no servo or equality holds.
+
+    A balanced joint such as a wheel's only spins, and is left out.
+    """
     if model.opt.integrator != mujoco.mjtIntegrator.mjINT_DISCRETE:
         return []
-    data, dofs = mujoco.MjData(model), []
+    data = mujoco.MjData(model)
+    dofs = []
     mujoco.mj_kinematics(model, data)
     mujoco.mj_comPos(model, data)
     is_servo = (model.actuator_biastype != 0) & np.isin(model.actuator_trntype, ON_A_JOINT)
     held = {*model.actuator_trnid[is_servo, 0].tolist(), *leaders(model)}
     for joint in np.flatnonzero(np.isin(model.jnt_type, (HINGE, BALL))).tolist():
-        dof, body = int(model.jnt_dofadr[joint]), model.jnt_bodyid[joint]
+        dof = int(model.jnt_dofadr[joint])
+        body = model.jnt_bodyid[joint]
         if joint in held or model.dof_parentid[dof] < 0:
             continue
         arm = data.subtree_com[body] - data.xanchor[joint]

@@ -1,7 +1,6 @@
-"""What a device may see while it measures, and what it may write while it actuates."""
+"""Defines what a device may read while it measures, and what it may write while it actuates."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
 
 import mujoco
 import numpy as np
@@ -12,7 +11,8 @@ from ..math.rotations import Transform, Vec3
 from .lookup import FrameId, has_dofs
 from .physics import Physics
 
-_SITE, _XBODY = int(mujoco.mjtObj.mjOBJ_SITE), int(mujoco.mjtObj.mjOBJ_XBODY)
+_SITE = int(mujoco.mjtObj.mjOBJ_SITE)
+_XBODY = int(mujoco.mjtObj.mjOBJ_XBODY)
 
 
 def _read_only(array: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -22,17 +22,22 @@ def _read_only(array: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 class WorldView:
-    """The world at one boundary, read-only. All that it gives belongs to that one instant."""
+    """Gives read-only access to the world at one step boundary.
+
+    All its values belong to that one instant.
+    """
 
     def __init__(self, physics: Physics) -> None:
         self.time_ns = 0
         self.episode_start_ns = 0
-        self.nominal_time_ns = 0  # Of the sample that is being measured.
+        self.nominal_time_ns = 0  # When the sample that is being measured was due.
         self.qpos = _read_only(physics.device_data.qpos)
         self.qvel = _read_only(physics.device_data.qvel)
-        self._physics, model = physics, physics.model
+        self._physics = physics
+        model = physics.model
         self._is_moving = [has_dofs(model, body) for body in range(model.nbody)]
-        self._motion, self._quat = np.empty(6), np.empty(4)
+        self._motion = np.empty(6)
+        self._quat = np.empty(4)
 
     @property
     def episode_time_ns(self) -> int:
@@ -45,44 +50,54 @@ class WorldView:
 
     @property
     def actuator_efforts(self) -> NDArray[np.float64]:
-        """The force or torque of the actuators on each degree of freedom, over the last step."""
+        """Give the actuators' force or torque on each degree of freedom, over the last step."""
         return _read_only(self._physics.efforts()[: len(self.qvel)])
 
     @property
     def bias_efforts(self) -> NDArray[np.float64]:
-        """What each degree of freedom needs to bear gravity and the forces of its motion."""
+        """Give the effort that each degree of freedom needs against gravity and its motion.
+
+        The forces of motion are the Coriolis and centrifugal ones.
+        """
         self._physics.update_everything()
         return _read_only(self._physics.data.qfrc_bias[: len(self.qvel)])
 
     def is_there(self, frame: FrameId) -> bool:
-        """False while its entity is absent or removed. It then keeps its last pose."""
+        """Tell whether the frame's entity is present.
+
+        An absent or removed entity keeps its last pose.
+        """
         physics = self._physics
         if physics.absent_roots and physics.model.body_rootid[frame.body] in physics.absent_roots:
             return False
         return frame.geom not in physics.absent_geoms
 
     def pose(self, frame: FrameId) -> Transform:
-        """The frame's pose in the world."""
+        """Give the frame's pose in the world."""
         self._physics.update_poses()
-        data, (body, site) = self._physics.data, frame
+        data = self._physics.data
+        body, site = frame
         if site == -1:
-            position, rotation = data.xpos[body], data.xquat[body]
+            position = data.xpos[body]
+            rotation = data.xquat[body]
         elif site >= 0:
-            position, rotation = data.site_xpos[site], self._quat
+            position = data.site_xpos[site]
+            rotation = self._quat
             mujoco.mju_mat2Quat(rotation, data.site_xmat[site])
         else:
-            position, rotation = data.geom_xpos[frame.geom], self._quat
+            position = data.geom_xpos[frame.geom]
+            rotation = self._quat
             mujoco.mju_mat2Quat(rotation, data.geom_xmat[frame.geom])
         return Transform(tuple(position.tolist()), tuple(rotation.tolist()))
 
     def velocity(self, frame: FrameId) -> tuple[Vec3, Vec3]:
-        """The frame's linear and angular velocity, in its own axes."""
+        """Give the frame's linear and angular velocity, in its own axes."""
         self._physics.update_velocities()
         wx, wy, wz, vx, vy, vz = self._local_motion(mujoco.mj_objectVelocity, frame)
         return (vx, vy, vz), (wx, wy, wz)
 
     def specific_force(self, frame: FrameId) -> Vec3:
-        """What an ideal accelerometer reads over the last step, in the frame's own axes."""
+        """Give what an ideal accelerometer reads over the last step, in the frame's own axes."""
         if not self._is_moving[frame.body]:
             # MuJoCo gives a welded body no acceleration, but its mount holds it against gravity.
             to_frame = rotations.invert(self.pose(frame).quat_wxyz)
@@ -92,12 +107,12 @@ class WorldView:
         return ax, ay, az
 
     def sensed_force(self, channel: int) -> Vec3:
-        """As three values of `sensordata` from a force or torque sensor, and quicker."""
+        """Give a force or torque sensor's three values, faster than `sensordata` does."""
         x, y, z = self._physics.sensed_force(channel)
         return x, y, z
 
     def penetration_m(self, bodies: Collection[int], others: Collection[int]) -> float | None:
-        """The depth of the deepest contact between two sets of bodies, or None with no contact."""
+        """Give the depth of the deepest contact between two sets of bodies, or None."""
         self._physics.update_contacts()
         contact = self._physics.data.contact
         pairs = self._physics.model.geom_bodyid[contact.geom].tolist()
@@ -108,12 +123,15 @@ class WorldView:
         ]
         return max(depths, default=None)
 
-    def shapes(self, with_contacts: bool = False) -> tuple[Any, Any]:
-        """The present model and its data, with spawned objects too. A spawn replaces both."""
-        self._physics.update_contacts() if with_contacts else self._physics.update_poses()
+    def shapes(self, with_contacts: bool = False) -> tuple[mujoco.MjModel, mujoco.MjData]:
+        """Give the present model and data, with any spawned objects. A spawn replaces both."""
+        if with_contacts:
+            self._physics.update_contacts()
+        else:
+            self._physics.update_poses()
         return self._physics.model, self._physics.data
 
-    def _local_motion(self, function: Any, frame: FrameId) -> list[float]:
+    def _local_motion(self, function: Callable[..., None], frame: FrameId) -> list[float]:
         kind, index = (_XBODY, frame.body) if frame.site < 0 else (_SITE, frame.site)
         function(self._physics.model, self._physics.data, kind, index, self._motion, 1)
         motion: list[float] = self._motion.tolist()
@@ -121,10 +139,10 @@ class WorldView:
 
 
 class Controls:
-    """The arrays of MjData that a device writes before a step.
+    """Holds the arrays of MjData that a device writes before a step.
 
-    Quantities that MuJoCo derives from the state are left out: how fresh they are depends on
-    which sensors were due, and a sensor must not change the trajectory.
+    Quantities that MuJoCo derives from the state are left out: how fresh they are depends on which
+    sensors were due, and a sensor must not change the trajectory.
     """
 
     def __init__(self, physics: Physics) -> None:

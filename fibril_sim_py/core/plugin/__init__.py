@@ -1,1 +1,1 @@
-"""The interfaces that a device or an expectation implements, ours and a third party's alike."""
+"""Defines the interfaces that built-in and third-party devices and expectations implement."""

@@ -1,8 +1,8 @@
-"""The interface of a device: declare what it needs, bind to it, then actuate or measure."""
+"""Defines the interface of a device: declare what it needs, bind, then actuate or measure."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +15,21 @@ from ..physics.world_view import Controls, WorldView
 from ..raycast.ray_fan import RayFan
 from .model_builder import ModelBuilder, mount_name
 
+if TYPE_CHECKING:
+    import mujoco
+
 
 class Batch:
-    """Does at once what each of many devices would do at every step, and changes no result."""
+    """Does the per-step work of many devices in one go, with the same results."""
 
     def close_ranks(self) -> None:
-        """All its devices have been made."""
+        """Finish setting up, once all devices of the batch have been made."""
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
-        """After every device has."""
+        """Write the batch's controls, after every device has written its own."""
 
     def observe(self, world: WorldView) -> None:
-        """At every boundary, before any device measures."""
+        """Read the world at every boundary, before any device measures."""
 
 
 B = TypeVar("B", bound=Batch)
@@ -34,56 +37,63 @@ B = TypeVar("B", bound=Batch)
 
 @dataclass(kw_only=True, eq=False)
 class DeviceContext:
-    """Handed to a device as it is made, at the start of each episode."""
+    """Gives a device what it needs when it is made, at the start of each episode."""
 
-    model: Any
+    model: "mujoco.MjModel"
     names: NameResolver
     world: WorldView
     timestep_ns: int
     declared: Any  # What `declare` returned.
     emit: Callable[[object], None]  # Puts out a sample now, outside any rate.
-    watch: Callable[[Callable[[WorldView], None]], None]  # At every boundary, before `measure`.
+    # Registers a function that is called at every boundary, before `measure`.
+    watch: Callable[[Callable[[WorldView], None]], None]
     device_id: str
     streams: Callable[[str], np.random.Generator]
     make_rays: Callable[[FrameId, NDArray[np.float64], float], RayFan]
     peers: Mapping[str, "Device"]
     # Whether anybody takes this part of its samples. Nothing else may depend on the answer.
     has_consumer: Callable[[str], bool] = lambda part: True
-    batches: dict[type[Batch], Batch] | None = None  # None where it must work alone.
+    batches: dict[type[Batch], Batch] | None = None  # None if the device must not use a batch.
 
     def batch(self, kind: type[B]) -> B | None:
-        """The episode's one of its kind, if there are enough such devices for that to pay."""
+        """Give the episode's shared batch of this kind, or None if batching is not used.
+
+        It is used only where there are enough such devices for it to pay.
+        """
         if self.batches is None:
             return None
         return cast(B, self.batches.get(kind) or self.batches.setdefault(kind, kind()))
 
     @property
     def frame(self) -> FrameId:
-        """Where the device is mounted: by its `SensorConfig`, or by `ModelBuilder.mount`."""
+        """Give the frame at which a `SensorConfig` or `ModelBuilder.mount` mounted the device."""
         return self.names.frame(mount_name(self.device_id))
 
     def random(self, purpose: str) -> np.random.Generator:
-        """A stream that depends on the seed, the episode, the device's id and `purpose` alone."""
+        """Give a stream that depends only on the seed, episode, device id and `purpose`."""
         return self.streams(purpose)
 
     def rays(self, directions: NDArray[np.float64], range_m: float) -> RayFan:
-        """Rays from `frame`, along unit `directions` of shape (n, 3) in its axes."""
+        """Make rays from `frame`, along unit `directions` of shape (n, 3) in its axes."""
         return self.make_rays(self.frame, directions, range_m)
 
     def peer(self, device_id: str, key: str | None = None) -> "Device":
-        """A device that takes inputs. Those are made before all others."""
+        """Give another device that takes inputs. Such devices are made before all others."""
         if device_id not in self.peers:
             raise BadInputError(unknown("device with an input", device_id, self.peers), key)
         return self.peers[device_id]
 
 
 class Device:
-    """Base of every device. Each episode gets new ones, so none needs a reset of its own."""
+    """Serves as the base class of every device.
+
+    Each episode gets new devices, so none needs a reset of its own.
+    """
 
     config_type: ClassVar[type[Config]] = Config
     outputs: ClassVar[tuple[DeviceOutputContract[Any], ...]] = ()
     inputs: ClassVar[tuple[ExternalInputContract[Any], ...]] = ()
-    # The type of what `declare` gives. With it a trace keeps that, and a replay declares nothing.
+    # The type of `declare`'s result. If set, a trace stores that, and a replay skips `declare`.
     declared_type: ClassVar[Any] = None
     # Goes up when the same config, declaration and inputs would give other numbers.
     behaviour_revision: ClassVar[int] = 1
@@ -93,7 +103,7 @@ class Device:
     # Keys of its config that name a text file, which `ModelBuilder.text_of` then gives.
     file_keys: ClassVar[tuple[str, ...]] = ()
 
-    driven_actuators: Sequence[int] = ()  # Their ids. With them, a drive can go limp.
+    driven_actuators: Sequence[int] = ()  # Listing their ids lets a drive have a `limp` fault.
 
     @classmethod
     def declare(cls, config: Any, builder: ModelBuilder) -> Any:
@@ -103,7 +113,10 @@ class Device:
         """Resolve names to indices."""
 
     def check(self, payload: Any, scripted: bool) -> None:
-        """Raise `InputRefusedError` for an unusable input. Any thread calls this: read no state."""
+        """Raise `InputRefusedError` for an unusable input.
+
+        Any thread may call this, so it must read no state.
+        """
 
     def receive(self, payload: Any, time_ns: int, scripted: bool) -> None:
         """Take an input that is committed at `time_ns`."""
@@ -112,7 +125,7 @@ class Device:
         """Write the controls for the step that starts at `time_ns`."""
 
     def after_a_jolt(self) -> None:
-        """A drive has been limp, or its robot was put somewhere. It should forget its loads."""
+        """Forget the loads that a drive has learned, after it was limp or its robot was moved."""
 
     def measure(self, world: WorldView) -> Any:
         """Give the sample that is due, or None to be asked for it again at the next boundary."""

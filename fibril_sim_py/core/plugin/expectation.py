@@ -1,4 +1,4 @@
-"""The interface of an expectation, and its verdict."""
+"""Defines the interface of an expectation, and its verdict."""
 
 import math
 from typing import Any, ClassVar, NamedTuple
@@ -12,9 +12,9 @@ from ..physics.world_view import WorldView
 
 
 class Margin(NamedTuple):
-    """How much there was to spare. A rule whose margin is negative is missed.
+    """Says how much an expectation had to spare. One whose margin is negative is missed.
 
-    `bodies` names what the measure was taken on, which tells one failure from another.
+    `bodies` names what the measurement was taken on, which tells one failure from another.
     """
 
     value: float
@@ -24,7 +24,7 @@ class Margin(NamedTuple):
 
 
 class Expectation:
-    """Base of every expectation. Each episode gets new ones.
+    """Serves as the base class of every expectation. Each episode gets new ones.
 
     A config with `by_s` has that deadline. One without is an invariant, met unless it fails.
     """
@@ -35,11 +35,18 @@ class Expectation:
         """Resolve names to indices."""
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
-        """At each boundary: None while open, else whether it is met and what was measured."""
+        """Check the world at a step boundary.
+
+        Give None while the expectation is undecided, and then whether it is met and what was
+        measured.
+        """
         raise NotImplementedError
 
     def margin_so_far(self) -> Margin | None:
-        """Asked once it is decided, and at the end while it is open."""
+        """Give the margin, if there is one.
+
+        It is asked for once the expectation is decided, and at the end if it is still undecided.
+        """
         return None
 
     def holds_at_start(self, world: WorldView) -> bool:
@@ -48,17 +55,26 @@ class Expectation:
 
 
 class Invariant(Expectation):
-    """It is observed after a miss too, for its worst margin."""
+    """Serves as the base class of expectations that must hold throughout an episode.
+
+    An invariant is still observed after a miss, to find its worst margin.
+    """
 
     awaited: str | None = None  # Names its subject while that has only ever been absent.
 
     def note_presence(self, subject: str, is_there: bool) -> None:
-        if is_there or self.awaited is None:
-            self.awaited = "" if is_there else subject
+        """Record whether the subject is there.
+
+        An invariant whose subject never was stays undecided.
+        """
+        if is_there:
+            self.awaited = ""
+        elif self.awaited is None:
+            self.awaited = subject
 
 
 class Miss(Struct, frozen=True):
-    """One moment at which a rule was broken."""
+    """Records one moment at which an invariant was broken."""
 
     episode_time_ns: int
     measured: str
@@ -66,10 +82,10 @@ class Miss(Struct, frozen=True):
 
 
 class Verdict(Struct, frozen=True):
-    """An expectation that was met or missed, at an EpisodeTime.
+    """Says whether an expectation was met or missed, and at which EpisodeTime.
 
-    A rule that went on to be missed by more has a `first` and a `worst` miss. Its `margin` is then
-    that of the worst.
+    An invariant that went on to be missed by more has a `first` and a `worst` miss. Its `margin` is
+    then that of the worst.
     """
 
     expectation: str
@@ -88,7 +104,7 @@ class Verdict(Struct, frozen=True):
 
     @property
     def account(self) -> str:
-        """What was measured, and the margin, in words."""
+        """Describe what was measured, and the margin, in words."""
         if not (self.first and self.worst):
             return self._describe(self.measured, self.margin)
         first = self._describe(self.first.measured, self.first.margin)
@@ -99,5 +115,9 @@ class Verdict(Struct, frozen=True):
     def _describe(self, measured: str, margin: float | None) -> str:
         if margin is None:
             return measured
-        value, unit = (math.degrees(margin), "deg") if self.unit == "rad" else (margin, self.unit)
+        value = margin
+        unit = self.unit
+        if unit == "rad":
+            value = math.degrees(margin)
+            unit = "deg"
         return "; ".join(filter(None, (measured, f"margin {value:.3g} {unit}")))

@@ -1,8 +1,7 @@
-"""What a device may add to the model, once, at load."""
+"""Lets a device add its own elements to the model, once, at load."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import mujoco
 
@@ -15,50 +14,55 @@ from ..physics.lookup import INTERNAL, FrameId, NameResolver
 
 
 def mount_name(device_id: str) -> str:
-    """The name of the site at which a device is mounted."""
+    """Give the name of the site at which a device is mounted."""
     return f"{INTERNAL}{device_id}/mount"
 
 
 @dataclass
 class Declarations:
-    """What the devices of one plan share while they declare."""
+    """Holds what the devices of one plan share while they declare."""
 
-    bodies: list[Any]  # The spec's elements by their id in the model, which any addition clears.
+    # The spec's bodies by their id in the model. Any addition to the spec clears their own ids.
+    bodies: list[mujoco.MjsBody]
     friction: float | None = None  # The manifest's, for each surface that has none of its own.
     geodetic: Geodetic | None = None
-    files: Mapping[str, str] = field(default_factory=dict)  # Those that configs name.
+    files: Mapping[str, str] = field(default_factory=dict)  # The texts of files that configs name.
     drivers: dict[int, str] = field(default_factory=dict)  # Device ids, by joint.
-    actuators: dict[int, str] = field(default_factory=dict)  # Device ids, by the model's own.
+    actuators: dict[int, str] = field(default_factory=dict)  # Device ids, by the model's actuator.
     mocap_poses: dict[str, Transform] = field(default_factory=dict)  # By body name.
     notes: list[str] = field(default_factory=list)
-    posed: Any = None
+    posed: "mujoco.MjData | None" = None
 
 
 class ModelBuilder:
-    """Handed to `Device.declare`, which adds its own elements to `spec`.
+    """Lets `Device.declare` read the model and add the device's own elements to `spec`.
 
     `model` and `names` describe the model as it was compiled before any device added to it.
     """
 
     def __init__(
         self,
-        spec: Any,
+        spec: mujoco.MjSpec,
         names: NameResolver,
         device_id: str,
         robot: RobotSource | None,
         declarations: Declarations,
     ) -> None:
-        self.spec, self.model, self.names, self.device_id = spec, names.model, names, device_id
-        self._robot, self._declarations = robot, declarations
+        self.spec = spec
+        self.model = names.model
+        self.names = names
+        self.device_id = device_id
+        self._robot = robot
+        self._declarations = declarations
 
     @property
     def is_imported(self) -> bool:
-        """Whether the robot comes from URDF, SDF or USD, and so was not tuned for MuJoCo."""
+        """Tell whether the robot comes from URDF, SDF or USD, and so was not tuned for MuJoCo."""
         return self._robot is not None and self._robot.format != "mjcf"
 
     @property
-    def _posed(self) -> Any:
-        """Data with the poses that the model is drawn in. It is shared, so only read it."""
+    def _posed(self) -> mujoco.MjData:
+        """Give data with the model in its reference pose. It is shared, so only read it."""
         shared = self._declarations
         if shared.posed is None:
             shared.posed = mujoco.MjData(self.model)
@@ -68,6 +72,7 @@ class ModelBuilder:
 
     @property
     def given_friction(self) -> float | None:
+        """Give the friction that the manifest sets for surfaces without their own, if any."""
         return self._declarations.friction
 
     @property
@@ -75,19 +80,21 @@ class ModelBuilder:
         return self._declarations.geodetic
 
     def text_of(self, file: str) -> str:
-        """Of a file that the config names, under one of the device's `file_keys`."""
+        """Give the text of a file that the config names under one of the device's `file_keys`."""
         return self._declarations.files[file]
 
     def name(self, label: str) -> str:
-        """A name for an added element that no other has."""
+        """Give a unique name for an element that the device adds."""
         return f"{INTERNAL}{self.device_id}/{label}"
 
-    def spec_body(self, index: int) -> Any:
-        """The element of `spec` for a body of `model`, which may have no name."""
+    def spec_body(self, index: int) -> mujoco.MjsBody:
+        """Give the element of `spec` for a body of `model`, which may have no name."""
         return self._declarations.bodies[index]
 
-    def spec_geom(self, index: int) -> Any:
-        body = self.model.geom_bodyid[index]  # To list all geoms takes time in their square.
+    def spec_geom(self, index: int) -> mujoco.MjsGeom:
+        body = self.model.geom_bodyid[
+            index
+        ]  # Listing all of the spec's geoms takes quadratic time.
         return self.spec_body(body).geoms[index - self.model.body_geomadr[body]]
 
     def note(self, message: str) -> None:
@@ -102,16 +109,16 @@ class ModelBuilder:
 
     def claim(self, joint: str, key: str | None = None) -> None:
         """Become the one device that drives a joint."""
-        index, drivers = self.names.joint(joint, key).id, self._declarations.drivers
+        index = self.names.joint(joint, key).id
+        drivers = self._declarations.drivers
         if index in drivers:
             raise BadInputError(f'joint "{joint}" is already driven by "{drivers[index]}"', key)
         drivers[index] = self.device_id
 
     def claim_actuator(self, index: int, key: str | None = None) -> None:
         """Become the one device that commands an actuator of the model's own."""
-        if (
-            owner := self._declarations.actuators.setdefault(index, self.device_id)
-        ) != self.device_id:
+        owner = self._declarations.actuators.setdefault(index, self.device_id)
+        if owner != self.device_id:
             name = self.model.actuator(index).name.removeprefix(self.names.prefix)
             raise BadInputError(f'actuator "{name}" is already commanded by "{owner}"', key)
 

@@ -1,4 +1,4 @@
-"""Carries out the events of a scenario, and what they leave going from step to step."""
+"""Carries out the events of a scenario, and their effects that last for several steps."""
 
 from typing import NamedTuple
 
@@ -21,25 +21,34 @@ from .entity_manager import EntityManager
 from .event_tracker import EventTracker
 from .fault_injector import FaultInjector
 
-MAX_PUSHES = 10_000  # At one time.
+MAX_PUSHES = 10_000  # The most that may be active at one time.
 
 
 class _ActivePush(NamedTuple):
+    """Holds a push, and the SessionTime at which it ends."""
+
     push: Push
     end_ns: int
 
 
 class EventRunner:
+    """Carries out events, applies active pushes and watches the conditions of events."""
+
     def __init__(
         self, plan: SimulationPlan, physics: Physics, world: WorldView, mailbox: Mailbox
     ) -> None:
         self.entities = EntityManager(plan, physics)
         self.tracker = EventTracker(plan.events, plan.timestep_ns)
         self.is_busy = False  # Whether a step needs `advance`.
-        self._plan, self._physics, self._world, self._mailbox = plan, physics, world, mailbox
+        self._plan = plan
+        self._physics = physics
+        self._world = world
+        self._mailbox = mailbox
 
     def begin(self, episode: Episode) -> None:
-        self.faults, self._episode = FaultInjector(self._plan, episode, self._physics), episode
+        """Start an episode with no pushes or faults, and silence absent entities' devices."""
+        self.faults = FaultInjector(self._plan, episode, self._physics)
+        self._episode = episode
         self._pushes: list[_ActivePush] = []
         self._conditional_events = list(self._plan.conditional_events)
         self.faults.switch_actuators()
@@ -47,11 +56,16 @@ class EventRunner:
         for name in self._plan.absent:
             for device_id in self._devices_on(name):
                 self.faults.silence(device_id, self._world.time_ns)
-        self._note_business()
+        self._update_is_busy()
 
     def carry_out(self, event: Event) -> None:
-        """At a boundary. Raises `InputRefusedError`, and has then changed nothing."""
-        entities, faults, time_ns = self.entities, self.faults, self._world.time_ns
+        """Carry out an event at a step boundary.
+
+        If it raises `InputRefusedError`, it has changed nothing.
+        """
+        entities = self.entities
+        faults = self.faults
+        time_ns = self._world.time_ns
         if isinstance(event, Fault):
             faults.add(event, time_ns)
         elif isinstance(event, Push):
@@ -68,18 +82,23 @@ class EventRunner:
             for device_id in devices:
                 faults.silence(device_id, time_ns)
         else:
-            entities.set_pose(event) if isinstance(event, SetPose) else entities.spawn(event)
-            for device_id in self._devices_on(
-                event.entity if isinstance(event, SetPose) else event.id
-            ):
+            if isinstance(event, SetPose):
+                entities.set_pose(event)
+                name = event.entity
+            else:
+                entities.spawn(event)
+                name = event.id
+            for device_id in self._devices_on(name):
                 faults.wake(device_id, time_ns)
                 if drive := self._episode.receivers.get(device_id):
                     drive.after_a_jolt()
         faults.switch_actuators()
-        self._note_business()
+        self._update_is_busy()
 
     def check_push(self, push: Push) -> None:
-        model, root = self._physics.model, self.entities.parts(push.entity)[0].body
+        """Raise `InputRefusedError` if the push cannot be applied."""
+        model = self._physics.model
+        root = self.entities.parts(push.entity)[0].body
         if not state_slices(model, root)[1].stop:
             raise InputRefusedError(
                 f'"{push.entity}" is fixed, so a push does nothing; give it mass_kg'
@@ -88,7 +107,11 @@ class EventRunner:
             raise InputRefusedError(f"{MAX_PUSHES} pushes at one time are the limit")
 
     def advance(self, end_ns: int) -> None:
-        """In place of the physics' own."""
+        """Step the physics with the active pushes, and fire conditional events.
+
+        It also holds absent entities still and ends `limp` faults. The session calls it in place of
+        `Physics.advance` while `is_busy` is set.
+        """
         physics = self._physics
         physics.advance(end_ns, self._wrenches(end_ns) if self._pushes else None)
         if self.entities.held:
@@ -97,19 +120,22 @@ class EventRunner:
         self._pushes = [active_push for active_push in self._pushes if active_push.end_ns > end_ns]
         self.faults.end_limps(end_ns)
         self._trigger_conditional_events(end_ns)
-        self._note_business()
+        self._update_is_busy()
 
     def _wrenches(self, end_ns: int) -> np.ndarray:
-        """A push that ends within the step is weakened, so that its impulse is exact."""
-        physics, step_ns = self._physics, self._plan.timestep_ns
+        """Give the force and torque of the active pushes on each body.
+
+        A push that ends within the step is weakened, so that its impulse is exact.
+        """
+        physics = self._physics
+        step_ns = self._plan.timestep_ns
         physics.update_velocities()
-        model, data = physics.model, physics.data
+        model = physics.model
+        data = physics.data
         wrenches = np.zeros((model.nbody, 6))
-        for push, last_ns in self._pushes:
-            part, share = (
-                self.entities.parts(push.entity)[0],
-                min(1, 1 + (last_ns - end_ns) / step_ns),
-            )
+        for push, push_end_ns in self._pushes:
+            part = self.entities.parts(push.entity)[0]
+            share = min(1, 1 + (push_end_ns - end_ns) / step_ns)
             body = part.body
             if free_joint(model, part) is None:  # Its root may be welded to the world.
                 body = int(model.dof_bodyid[state_slices(model, body)[1].start])
@@ -120,13 +146,13 @@ class EventRunner:
 
     def _trigger_conditional_events(self, time_ns: int) -> None:
         for conditional in list(self._conditional_events):
-            name, region = conditional.condition.entity, conditional.condition.enters
-            if (
-                time_ns - self._world.episode_start_ns < conditional.from_ns
-                or not self.entities.is_there(name)
-            ):
+            name = conditional.condition.entity
+            region = conditional.condition.enters
+            is_too_early = time_ns - self._world.episode_start_ns < conditional.from_ns
+            if is_too_early or not self.entities.is_there(name):
                 continue
-            if region.depth_m(self.entities.pose(self.entities.parts(name)[0]).xyz_m) >= 0:
+            pose = self.entities.pose(self.entities.parts(name)[0])
+            if region.depth_m(pose.xyz_m) >= 0:
                 self._conditional_events.remove(conditional)
                 item = structs.replace(conditional.item, due_time_ns=time_ns + conditional.after_ns)
                 self._mailbox.add_feed(iter([item]))
@@ -134,7 +160,7 @@ class EventRunner:
                     conditional.index, self._world.episode_time_ns + conditional.after_ns
                 )
 
-    def _note_business(self) -> None:
+    def _update_is_busy(self) -> None:
         self.is_busy = bool(
             self._pushes
             or self._conditional_events
@@ -143,17 +169,21 @@ class EventRunner:
         )
 
     def _devices_on(self, name: str) -> list[str]:
-        """Those that are mounted on an entity of the plan; with no mount, those of its robot."""
-        model, found = self._plan.model, []
+        """Give the ids of the devices that are mounted on an entity of the plan.
+
+        A device with no mount belongs to its robot.
+        """
+        model = self._plan.model
+        found = []
         if name in self.entities.spawned():
             return []
         roots = {part.body for part in self.entities.planned.get(name, ()) if part.geom < 0}
         for device in self._plan.devices:
             site = mujoco.mj_name2id(model, SITE, mount_name(device.id))
-            if (
-                model.body_rootid[model.site_bodyid[site]] in roots
-                if site >= 0
-                else device.robot == name
-            ):
+            if site >= 0:
+                is_on_entity = model.body_rootid[model.site_bodyid[site]] in roots
+            else:
+                is_on_entity = device.robot == name
+            if is_on_entity:
                 found.append(device.id)
         return found

@@ -10,25 +10,28 @@ _MAX_NAMED = 5
 
 
 class EventTracker:
-    """An event counts as having happened once any episode has made the step that it is due in."""
+    """Tracks which of a manifest's events are still to happen. Its times are EpisodeTimes.
+
+    An event counts as having happened once any episode has made the step that it is due in.
+    """
 
     def __init__(self, events: Sequence[ScriptedEvent], timestep_ns: int) -> None:
-        self._left = list(events)  # Those that no earlier episode came to.
+        self._remaining = list(events)  # The events that no earlier episode reached.
         self._timestep_ns = timestep_ns
-        self._triggered_ns: dict[int, int] = {}  # By index: when a conditional event is due.
+        self._triggered_ns: dict[int, int] = {}  # Due times of conditional events, by index.
         self._last_timed_ns = max((e.at_ns for e in events if e.at_ns is not None), default=None)
 
     def note_trigger(self, index: int, due_ns: int) -> None:
-        """A condition has come true. Times here are EpisodeTimes."""
+        """Record that an event's condition has come true, and when the event is due."""
         self._triggered_ns[index] = due_ns
 
     def end_episode(self, time_ns: int) -> None:
-        self._left = list(self._pending(time_ns))
+        self._remaining = list(self._pending(time_ns))
         self._triggered_ns.clear()
 
     def is_over(self, time_ns: int) -> bool:
-        """Tell whether all have happened, but for optional ones whose condition has not come."""
-        if self._last_timed_ns is not None and not self._has_come(self._last_timed_ns, time_ns):
+        """Tell whether all events have happened, except optional ones that were not triggered."""
+        if self._last_timed_ns is not None and not self._has_passed(self._last_timed_ns, time_ns):
             return False
         return all(e.is_optional and self._due_ns(e) is None for e in self._pending(time_ns))
 
@@ -41,12 +44,12 @@ class EventTracker:
         return reasons
 
     def _pending(self, time_ns: int) -> Iterator[ScriptedEvent]:
-        return (e for e in self._left if not self._has_come(self._due_ns(e), time_ns))
+        return (e for e in self._remaining if not self._has_passed(self._due_ns(e), time_ns))
 
     def _due_ns(self, event: ScriptedEvent) -> int | None:
         return self._triggered_ns.get(event.index, event.at_ns)
 
-    def _has_come(self, due_ns: int | None, time_ns: int) -> bool:
+    def _has_passed(self, due_ns: int | None, time_ns: int) -> bool:
         return due_ns is not None and due_ns <= time_ns - self._timestep_ns
 
     def _reason(self, event: ScriptedEvent, time_ns: int) -> str:

@@ -1,5 +1,6 @@
-"""The faults that a scenario gives to the devices of one episode."""
+"""Injects a scenario's faults into the devices of one episode."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ...errors import InputRefusedError, unknown
@@ -12,23 +13,31 @@ from ..step.episode import Episode
 from ..transport import ActiveFault
 from .sample_noise import SampleNoise
 
-MAX_FAULTS = 1000  # Of one device, at one time.
+MAX_FAULTS = 1000  # The most that one device may have at one time.
 _LIMP_GROUP = 30  # MuJoCo turns actuators off by group, and this is its last.
 
 
 class FaultInjector:
+    """Starts and ends the faults of sensors and drives, for one episode."""
+
     def __init__(self, plan: SimulationPlan, episode: Episode, physics: Physics) -> None:
         self.limp_until_ns: dict[str, int] = {}
         self._devices = {device.id: device for device in plan.devices}
-        self._episode, self._physics, self._groups = episode, physics, plan.model.actuator_group
-        self._deaf_until_ns: dict[str, int] = {}
+        self._episode = episode
+        self._physics = physics
+        self._planned_groups = plan.model.actuator_group
+        self._drops_commands_until_ns: dict[str, int] = {}
         self._absences: dict[str, ActiveFault] = {}
 
-    def check(self, fault: Fault) -> Any:
-        """Gives what spoils a sensor's samples, or None for a drive."""
-        if not (device := self._devices.get(fault.device)):
+    def check(self, fault: Fault) -> Callable[..., Any] | None:
+        """Check that the device can have this fault, and give the function that spoils samples.
+
+        The result is None for a fault that affects only a drive.
+        """
+        device = self._devices.get(fault.device)
+        if not device:
             raise InputRefusedError(unknown("device", fault.device, self._devices))
-        kinds = self._kinds(device)
+        kinds = self._allowed_kinds(device)
         if fault.kind not in kinds:
             takes = (
                 f"it takes {', '.join(kinds)}" if kinds else "it is neither a sensor nor a drive"
@@ -43,55 +52,66 @@ class FaultInjector:
         return {"drop": _dropped, "freeze": _frozen, "delay": _unchanged}[fault.kind]
 
     def add(self, fault: Fault, time_ns: int) -> None:
-        spoil, name = self.check(fault), fault.device
+        spoil = self.check(fault)
+        name = fault.device
         end_ns = time_ns + to_ns(fault.for_s) if fault.for_s else NEVER_NS
         if spoil:
-            if len(spells := self._episode.links[name].spells) >= MAX_FAULTS:
+            active = self._episode.links[name].spells
+            if len(active) >= MAX_FAULTS:
                 raise InputRefusedError(f'"{name}" has {MAX_FAULTS} faults already')
-            spells.append(ActiveFault(time_ns, end_ns, spoil, to_ns(fault.delay_s or 0)))
+            active.append(ActiveFault(time_ns, end_ns, spoil, to_ns(fault.delay_s or 0)))
         if fault.kind == "limp":
             self.limp_until_ns[name] = max(end_ns, self.limp_until_ns.get(name, 0))
             self.switch_actuators()
         elif fault.kind == "drop" and name in self._episode.receivers:
-            self._deaf_until_ns[name] = max(end_ns, self._deaf_until_ns.get(name, 0))
+            self._drops_commands_until_ns[name] = max(
+                end_ns, self._drops_commands_until_ns.get(name, 0)
+            )
 
     def accepts_commands(self, device_id: str, time_ns: int) -> bool:
-        return time_ns >= self._deaf_until_ns.get(device_id, 0)
+        """Tell whether commands reach a device, which they do not during a `drop` fault."""
+        return time_ns >= self._drops_commands_until_ns.get(device_id, 0)
 
     def end_limps(self, time_ns: int) -> None:
-        for name in [name for name, end_ns in self.limp_until_ns.items() if end_ns <= time_ns]:
+        """Turn the actuators back on for each drive whose `limp` fault is over."""
+        ended = [name for name, end_ns in self.limp_until_ns.items() if end_ns <= time_ns]
+        for name in ended:
             del self.limp_until_ns[name]
             self.switch_actuators()
             self._episode.receivers[name].after_a_jolt()
 
     def switch_actuators(self) -> None:
-        """Also for a new model, and for a new episode."""
+        """Turn the actuators of limp drives off, and restore all others.
+
+        A new model and a new episode need this too.
+        """
         model = self._physics.model
-        model.actuator_group[: len(self._groups)] = self._groups
+        model.actuator_group[: len(self._planned_groups)] = self._planned_groups
         model.opt.disableactuator &= ~(1 << _LIMP_GROUP)
         for name in self.limp_until_ns:
             model.actuator_group[list(self._episode.receivers[name].driven_actuators)] = _LIMP_GROUP
             model.opt.disableactuator |= 1 << _LIMP_GROUP
 
     def silence(self, device_id: str, time_ns: int) -> None:
-        """While its robot is absent."""
-        spell = self._absences[device_id] = ActiveFault(
-            time_ns, NEVER_NS, _dropped, ends_by_stamp=True
-        )
-        self._episode.links[device_id].spells.append(spell)
+        """Drop a device's outputs while its robot is absent."""
+        absence = ActiveFault(time_ns, NEVER_NS, _dropped, ends_by_stamp=True)
+        self._absences[device_id] = absence
+        self._episode.links[device_id].spells.append(absence)
 
     def wake(self, device_id: str, time_ns: int) -> None:
-        if spell := self._absences.pop(device_id, None):
-            spell.end_ns = time_ns
+        """Let a silenced device's outputs through again."""
+        if absence := self._absences.pop(device_id, None):
+            absence.end_ns = time_ns
 
-    def _kinds(self, device: PlannedDevice) -> list[str]:
-        is_sensor, drive = (
-            isinstance(device.config, PeriodicConfig),
-            self._episode.receivers.get(device.id),
-        )
+    def _allowed_kinds(self, device: PlannedDevice) -> list[str]:
+        is_sensor = isinstance(device.config, PeriodicConfig)
+        drive = self._episode.receivers.get(device.id)
         kinds = ["drop"] if is_sensor or drive else []
-        kinds += ["freeze", "delay", "bias", "noise"] if is_sensor else []
-        return kinds + (["limp"] if drive and drive.driven_actuators else [])
+        if is_sensor:
+            kinds += ["freeze", "delay", "bias", "noise"]
+        if drive and drive.driven_actuators:
+            kinds.append("limp")
+        return kinds
 
 
 def _dropped(sample: Any, last: Any, random: Any) -> None:

@@ -1,1 +1,1 @@
-"""The parts of one step: the mailbox, the episode's devices, and the expectations."""
+"""Holds the parts of one step: the mailbox, the episode's devices, and the expectations."""

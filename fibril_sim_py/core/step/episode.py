@@ -1,4 +1,4 @@
-"""The devices of one episode, and when each of them is called."""
+"""Makes the devices of one episode, and calls each of them when it is due."""
 
 import bisect
 import functools
@@ -23,11 +23,11 @@ from ..transport import DeliveryQueue, OutputTransport
 from .evaluator import ExpectationEvaluator
 from .sensor_worker import DeferredSample, SensorWorker
 
-MIN_FOR_A_BATCH = 8  # Devices of one type.
+MIN_FOR_A_BATCH = 8  # The number of devices of one type from which batching pays.
 
 
 class BindError(BadInputError):
-    """A device's complaint about its config, with the device's id for the loader."""
+    """Adds the device's id to a device's error about its config, for the loader."""
 
     def __init__(self, device_id: str, error: BadInputError) -> None:
         super().__init__(str(error), error.key)
@@ -35,14 +35,19 @@ class BindError(BadInputError):
 
 
 class _Schedule:
-    """Sample n is due at the episode's start plus n periods, rounded down to a nanosecond."""
+    """Tracks when a periodic device's next sample is due.
+
+    Sample n is due at the episode's start plus n periods, rounded down to a nanosecond.
+    """
 
     def __init__(
         self, device: Device, link: OutputTransport, rate_hz: float, start_ns: int
     ) -> None:
-        self.measure, self.send = device.measure, link.send
+        self.measure = device.measure
+        self.send = link.send
         self._numerator, self._denominator = period_ns(rate_hz).as_integer_ratio()
-        self._start_ns, self._index = start_ns, 0
+        self._start_ns = start_ns
+        self._index = 0
         self.advance()
 
     def advance(self) -> None:
@@ -50,8 +55,8 @@ class _Schedule:
         self.nominal_ns = self._start_ns + self._index * self._numerator // self._denominator
 
 
-class _Awaited(NamedTuple):
-    """A costly sensor's sample, on its way back from the worker."""
+class _PendingSample(NamedTuple):
+    """Holds a costly sensor's sample while the worker makes it, until it is due to be sent."""
 
     ready_ns: int
     sample: Future[object]
@@ -61,16 +66,19 @@ class _Awaited(NamedTuple):
 
 
 def _batched_kinds(plan: SimulationPlan) -> set[type[Device]]:
-    """None beside a third party's device that actuates, since it could see the change of order."""
+    """Give the device types that have enough devices to work in a batch.
+
+    There are none if a third-party device actuates, since it could see the changed order of calls.
+    """
     kinds = Counter(planned.kind for planned in plan.devices)
-    theirs = [kind for kind in kinds if not kind.__module__.startswith("fibril_sim_py.")]
-    if any(kind.actuate is not Device.actuate for kind in theirs):
+    third_party = [kind for kind in kinds if not kind.__module__.startswith("fibril_sim_py.")]
+    if any(kind.actuate is not Device.actuate for kind in third_party):
         return set()
     return {kind for kind, count in kinds.items() if count >= MIN_FOR_A_BATCH}
 
 
 class Episode:
-    """All that a reset throws away."""
+    """Holds the devices, transports and expectations that a reset throws away."""
 
     def __init__(
         self,
@@ -85,16 +93,19 @@ class Episode:
         self.in_flight = DeliveryQueue()
         self.receivers: dict[str, Device] = {}
         self.links: dict[str, OutputTransport] = {}
-        self._physics, self._world, self._sensor_worker = physics, world, sensor_worker
+        self._physics = physics
+        self._world = world
+        self._sensor_worker = sensor_worker
         self._controls = Controls(physics)
         self._actuators: list[Callable[[Controls, int], None]] = []
         self._watchers: list[Callable[[WorldView], None]] = []
         self._schedules: list[_Schedule] = []
-        self._events: list[tuple[OutputTransport, object]] = []
-        self._awaited: list[_Awaited] = []
-        self._may_look = False
+        self._emitted: list[tuple[OutputTransport, object]] = []
+        self._pending: list[_PendingSample] = []
+        self._reads_while_actuating = False
         with_inputs_first = sorted(plan.devices, key=lambda device: not device.kind.inputs)
-        batched, batches = _batched_kinds(plan), dict[type[Batch], Batch]()
+        batched = _batched_kinds(plan)
+        batches: dict[type[Batch], Batch] = {}
         for planned in with_inputs_first:
             self._bind(plan, planned, batches if planned.kind in batched else None)
         for batch in batches.values():
@@ -106,7 +117,8 @@ class Episode:
             self._watchers.append(self.evaluator.observe)
 
     def actuate(self, inputs: Sequence[AdmittedInput], time_ns: int) -> None:
-        if self._may_look:
+        """Give the commands to their devices, and let the devices write the step's controls."""
+        if self._reads_while_actuating:
             self._physics.hold_boundary()
         for item in inputs:
             self.receivers[item.device].receive(item.payload, time_ns, item.scripted)
@@ -114,6 +126,7 @@ class Episode:
             actuate(self._controls, time_ns)
 
     def acquire(self, time_ns: int) -> None:
+        """Run the watchers, measure the samples that are due, and send them to their transports."""
         world = self._world
         for watch in self._watchers:
             watch(world)
@@ -128,30 +141,33 @@ class Episode:
                 else:
                     schedule.send(sample, schedule.nominal_ns, time_ns, time_ns)
                 schedule.advance()
-        if self._events:
-            for link, sample in self._events:
+        if self._emitted:
+            for link, sample in self._emitted:
                 link.send(sample, time_ns, time_ns, time_ns)
-            self._events.clear()
-        while self._awaited and self._awaited[0].ready_ns <= time_ns:
-            _, future, schedule, nominal_ns, acquired_ns = self._awaited.pop(0)
+            self._emitted.clear()
+        while self._pending and self._pending[0].ready_ns <= time_ns:
+            _, future, schedule, nominal_ns, acquired_ns = self._pending.pop(0)
             schedule.send(future.result(), nominal_ns, acquired_ns, time_ns)
 
     def abandon(self) -> None:
-        for awaited in self._awaited:
-            awaited.sample.cancel()
+        """Cancel the samples that the worker has not yet begun."""
+        for pending in self._pending:
+            pending.sample.cancel()
 
     def _defer(self, deferred: DeferredSample, schedule: _Schedule, time_ns: int) -> None:
         future = self._sensor_worker.submit(
             deferred, lambda: take_snapshot(self._physics, self._world)
         )
         ready_ns = time_ns + deferred.latency_ns
-        awaited = _Awaited(ready_ns, future, schedule, schedule.nominal_ns, time_ns)
-        bisect.insort(self._awaited, awaited, key=lambda entry: entry.ready_ns)
+        pending = _PendingSample(ready_ns, future, schedule, schedule.nominal_ns, time_ns)
+        bisect.insort(self._pending, pending, key=lambda entry: entry.ready_ns)
 
     def _bind(
         self, plan: SimulationPlan, planned: PlannedDevice, batches: dict[type[Batch], Batch] | None
     ) -> None:
-        kind, model = planned.kind, self._physics.model
+        """Make one device and its transport, and register the calls that it needs."""
+        kind = planned.kind
+        model = self._physics.model
         streams = functools.partial(stream, plan.seed, self.index, planned.id)
         link = plan.rules.link(planned.id, kind.outputs, planned.transport, streams, self.in_flight)
         self.links[planned.id] = link
@@ -161,7 +177,7 @@ class Episode:
             world=self._world,
             timestep_ns=plan.timestep_ns,
             declared=planned.declared,
-            emit=lambda sample: self._events.append((link, sample)),
+            emit=lambda sample: self._emitted.append((link, sample)),
             watch=self._watchers.append,
             device_id=planned.id,
             streams=streams,
@@ -180,7 +196,7 @@ class Episode:
         if actuates:
             self._actuators.append(device.actuate)
         if kind.looks_while_actuating and (actuates or kind.inputs):
-            self._may_look = True
+            self._reads_while_actuating = True
         if isinstance(planned.config, PeriodicConfig):
             rate_hz = planned.config.rate_hz
             self._schedules.append(_Schedule(device, link, rate_hz, self._world.time_ns))

@@ -1,7 +1,7 @@
-"""Judges the expectations of one episode."""
+"""Evaluates the expectations of one episode."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -11,12 +11,18 @@ from ..physics.world_view import WorldView
 from ..plan import PlannedExpectation
 from ..plugin.expectation import Expectation, Invariant, Miss, Verdict
 
+if TYPE_CHECKING:
+    import mujoco
+
 
 class ExpectationEvaluator:
     """Watches one episode's expectations until each is decided, and adds those to `verdicts`."""
 
     def __init__(
-        self, planned: Sequence[PlannedExpectation], model: Any, verdicts: list[Verdict]
+        self,
+        planned: Sequence[PlannedExpectation],
+        model: "mujoco.MjModel",
+        verdicts: list[Verdict],
     ) -> None:
         self._open = {p.label: p.kind(p.config, NameResolver(model, p.robot)) for p in planned}
         self._verdicts = verdicts
@@ -31,7 +37,8 @@ class ExpectationEvaluator:
             invariant.observe(world)
             self._note_if_worse(label, invariant, world.episode_time_ns)
         for label, expectation in list(self._open.items()):
-            if (result := expectation.observe(world)) is not None:
+            result = expectation.observe(world)
+            if result is not None:
                 verdict = _verdict(label, expectation, result[0], world.episode_time_ns, result[1])
                 self._verdicts.append(verdict)
                 self._decided[label] = verdict
@@ -40,11 +47,13 @@ class ExpectationEvaluator:
                     self._broken[label] = expectation
 
     def note_refused_event(self, reason: str, time_ns: int) -> None:
+        """Count an event that could not happen as a miss."""
         verdict = Verdict("an event", False, time_ns, reason)
         self._verdicts.append(verdict)
         self._refused_events.append(verdict)
 
     def standings(self, time_ns: int) -> tuple[Verdict, ...]:
+        """Give each expectation's verdict as it stands, decided or not."""
         return tuple(self._standing(label, time_ns) for label in self._labels)
 
     def misses(self, time_ns: int) -> list[Verdict]:
@@ -70,6 +79,7 @@ class ExpectationEvaluator:
         return verdict
 
     def _why_undecided(self, verdict: Verdict, time_ns: int) -> str:
+        """Say why an expectation cannot be judged yet, or give "" if it can."""
         if (expectation := self._open.get(verdict.expectation)) is None:
             return ""
         if by_s := self._deadlines_s.get(verdict.expectation):
@@ -92,7 +102,10 @@ class ExpectationEvaluator:
 def _verdict(
     label: str, expectation: Expectation, met: bool, time_ns: int, measured: str = ""
 ) -> Verdict:
-    """Whatever the expectation says, it is not met with a margin that is negative or no number."""
+    """Make a verdict.
+
+    It is never met with a negative or NaN margin, whatever the expectation says.
+    """
     met = bool(met)  # A user's expectation may give NumPy's scalars, which cannot be stored.
     if (margin := expectation.margin_so_far()) is None:
         return Verdict(label, met, time_ns, measured)

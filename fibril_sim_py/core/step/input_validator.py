@@ -19,14 +19,17 @@ Schema = str | ExternalInputContract[Any]
 
 
 class InputValidator:
-    """Any thread may use it."""
+    """Validates commands and puts them in the mailbox. Thread-safe."""
 
     def __init__(self, plan: SimulationPlan, mailbox: Mailbox, world: WorldView) -> None:
-        self.receivers: Mapping[str, Device] = {}  # Those of the present episode.
-        self.refused, self.last_refusal = 0, ""
-        self.lost = 0  # On their way here.
+        self.receivers: Mapping[str, Device] = {}  # The present episode's devices with inputs.
+        self.refused = 0
+        self.last_refusal = ""
+        self.lost = 0  # Inputs that were lost before they got here.
         self._contracts = {device.id: device.kind.inputs for device in plan.devices}
-        self._mailbox, self._world, self._lock = mailbox, world, threading.Lock()
+        self._mailbox = mailbox
+        self._world = world
+        self._lock = threading.Lock()
 
     def enqueue(
         self,
@@ -53,7 +56,7 @@ class InputValidator:
         self._mailbox.add_feed(admitted())
 
     def from_trace(self, device: str, schema: str, data: bytes, scripted: bool) -> AdmittedInput:
-        """A recorded input again, under the same checks and with the same bytes."""
+        """Admit a recorded input again, under the same checks and with the same bytes."""
         if device == WORLD:
             return read_event(schema, data, self._world.time_ns, scripted)
         try:
@@ -64,7 +67,7 @@ class InputValidator:
         return AdmittedInput(device, schema, payload, self._world.time_ns, data, scripted)
 
     def check_route(self, device: str, schema: Schema) -> None:
-        """Raises `BadInputError` unless the device takes this schema."""
+        """Raise `BadInputError` unless the device takes this schema."""
         try:
             self._contract(device, None, schema)
         except InputRefusedError as error:
@@ -82,6 +85,7 @@ class InputValidator:
     def _contract(
         self, device: str, payload: object, schema: Schema | None
     ) -> ExternalInputContract[Any]:
+        """Find the device's contract for a schema, or without one for the payload's type."""
         if device not in self._contracts:
             raise InputRefusedError(unknown("device", device, self._contracts))
         wanted = None if schema is None else schema_of(schema)

@@ -28,6 +28,7 @@ class Mailbox:
         self.last_arrival_ns = 0  # When the latest of them was due.
         self._on_arrival = on_arrival
         self._lock = threading.Lock()
+        # Each entry is (due time, order of arrival, input, its feed or None if it is live).
         self._heap: list[tuple[int, int, AdmittedInput, Feed | None]] = []
         self._order = itertools.count()
         self._next_due_ns = NEVER_NS
@@ -54,27 +55,31 @@ class Mailbox:
         self.add_feed(structs.replace(i, due_time_ns=start_ns + i.due_time_ns) for i in script)
 
     def drop_live(self, device: str) -> None:
+        """Drop the live inputs that are waiting for one device."""
         self._keep(lambda item, feed: feed is not None or item.device != device)
 
     def sort_by_device(self) -> None:
-        """Live inputs from several topics have raced each other here."""
+        """Reorder the live inputs' arrivals by device, to undo the race between their topics."""
         with self._lock:
-            live = sorted(
-                (e for e in self._heap if e[3] is None), key=lambda e: (e[2].device, e[1])
-            )
+            live = [entry for entry in self._heap if entry[3] is None]
             if len(live) > 1:
-                orders = sorted(entry[1] for entry in live)
+                live.sort(key=lambda entry: (entry[2].device, entry[1]))
+                orders = sorted(order for _, order, _, _ in live)
                 renumbered = [
-                    (e[0], order, e[2], None) for e, order in zip(live, orders, strict=True)
+                    (due_ns, order, item, None)
+                    for (due_ns, _, item, _), order in zip(live, orders, strict=True)
                 ]
-                self._heap[:] = sorted([*renumbered, *(e for e in self._heap if e[3] is not None)])
+                from_feeds = [entry for entry in self._heap if entry[3] is not None]
+                self._heap[:] = sorted([*renumbered, *from_feeds])
 
     def commit(self, time_ns: int) -> Sequence[AdmittedInput]:
         """Take the inputs due by `time_ns`, in order of due time, then of arrival."""
         if time_ns < self._next_due_ns:
             return ()
-        due, too_new, heap = [], [], self._heap
-        newest = next(self._order)  # What arrives from here on waits, so a flood cannot hold us.
+        due = []
+        too_new = []
+        heap = self._heap
+        newest = next(self._order)  # Later arrivals wait, so a flood cannot stall the step.
         while True:
             with self._lock:
                 while heap and heap[0][0] <= time_ns and heap[0][1] > newest:
@@ -92,6 +97,7 @@ class Mailbox:
         return due
 
     def _pull(self, feed: Feed, order: int) -> None:
+        """Move a feed's next input into the heap, if it has one."""
         if (item := next(feed, None)) is not None:
             with self._lock:
                 self._push(item, order, feed)

@@ -8,7 +8,8 @@ def public_names(
 ) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
     """Give a package's `__getattr__` and `__dir__`.
 
-    Even `lazy_loader` is imported only then, so that a command can say which library is missing.
+    Even `lazy_loader` is imported only when they are called, so that a command can say which
+    library is missing.
     """
 
     def find(name: str) -> object:

@@ -1,6 +1,6 @@
-"""Says what to type when a library is missing, as after a plain `colcon build`.
+"""Tells the user what to type when a library is missing, as after a plain `colcon build`.
 
-It uses the standard library alone.
+This module uses only the standard library.
 """
 
 import contextlib
@@ -41,21 +41,25 @@ def is_installed(module: str) -> bool:
 
 
 def pip_command(*names: str) -> str:
-    """It keeps NumPy as it is, since SciPy, OpenCV and ROS were built against that one."""
+    """Give the shell command that installs some packages.
+
+    It pins NumPy to the installed version, since SciPy, OpenCV and ROS were built against that one.
+    """
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         names += (f"numpy=={importlib.metadata.version('numpy')}",)
     return shlex.join(["python", "-m", "pip", "install", *names])
 
 
 def complaint() -> str:
-    """Empty when nothing is missing."""
-    if not (missing := [name for name, module in MODULES.items() if not is_installed(module)]):
+    """Say which libraries are missing and how to install them. Give "" if none is."""
+    missing = [name for name, module in MODULES.items() if not is_installed(module)]
+    if not missing:
         return ""
-    lack = f"fibril_sim_py needs {', '.join(missing)}, which {sys.executable} does not have."
+    problem = f"fibril_sim_py needs {', '.join(missing)}, which {sys.executable} does not have."
     if sys.prefix != sys.base_prefix:
-        return f"{lack} Type:\n  {pip_command(*missing)}"
+        return f"{problem} Type:\n  {pip_command(*missing)}"
     return (
-        f"{lack} In your workspace, type:\n"
+        f"{problem} In your workspace, type:\n"
         "  python3 -m venv --system-site-packages .venv && touch .venv/COLCON_IGNORE\n"
         f"  . .venv/bin/activate && {pip_command(*missing)}\n"
         "  python -m colcon build\n"

@@ -1,4 +1,4 @@
-"""The three ways in which things go wrong, and help with the wording of a message."""
+"""Defines the package's exceptions, and helps to word error messages."""
 
 import difflib
 from collections.abc import Iterable
@@ -7,9 +7,9 @@ _MAX_NAMES_LISTED = 20
 
 
 class BadInputError(ValueError):
-    """A file, key or argument that cannot be used. Commands exit with status 2.
+    """Raised for a file, key or argument that cannot be used. Commands exit with status 2.
 
-    A device names the `key` of its config that is at fault; the loader adds file and line.
+    A device names the `key` of its config that is at fault, and the loader adds the file and line.
     """
 
     def __init__(self, message: str, key: str | None = None) -> None:
@@ -18,26 +18,27 @@ class BadInputError(ValueError):
 
 
 class InputRefusedError(ValueError):
-    """A command that did not enter the mailbox. The run goes on without it."""
+    """Raised for a command that did not enter the mailbox. The run goes on without it."""
 
 
 class SimulationError(RuntimeError):
-    """A run that cannot go on. Commands exit with status 1."""
+    """Raised when a run cannot go on. Commands exit with status 1."""
 
 
 class MachineError(SimulationError):
-    """A fault of this machine, such as a renderer's, which a replay need not meet."""
+    """Raised for a fault of this machine, such as a renderer's, which a replay may not have."""
 
 
 class WriteError(SimulationError):
-    """A file cannot be written, as on a full disk. That says nothing about the robot."""
+    """Raised when a file cannot be written, as on a full disk. The robot is not at fault."""
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
-    """Say that `name` is unknown, with the nearest valid name or else the list of them."""
-    names, text = sorted(set(valid)), str(name)
-    nearest = [n for n in names if text and n.startswith(f"{text}_")][:1]
-    nearest = nearest or difflib.get_close_matches(text, names, n=1)
+    """Say that `name` is unknown, and suggest the nearest valid name or else list them."""
+    names = sorted(set(valid))
+    text = str(name)
+    with_suffix = [n for n in names if text and n.startswith(f"{text}_")]
+    nearest = with_suffix[:1] or difflib.get_close_matches(text, names, n=1)
     if nearest:
         return f'unknown {what} "{text}"; did you mean "{nearest[0]}"?'
     if not names:
@@ -47,17 +48,18 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as `no problems`, `1 problem` or `2 problems`."""
+    """Give a count with its noun, such as `no problems`, `1 problem` or `2 problems`."""
     return f"1 {noun}" if count == 1 else f"{count or 'no'} {noun}s"
 
 
 def explain_exhaustion(error: BaseException) -> str:
-    """Put a lack of memory, or a fatal error of MuJoCo's, into words. Others give nothing."""
-    is_mujoco_s = type(error).__name__ == "FatalError" and "mujoco" in type(error).__module__
+    """Explain a lack of memory or a fatal MuJoCo error. Give "" for any other error."""
+    is_from_mujoco = type(error).__name__ == "FatalError" and "mujoco" in type(error).__module__
     cause = str(error).partition("\n")[0]
-    if isinstance(error, MemoryError) or (is_mujoco_s and ("memory" in cause or "alloc" in cause)):
+    is_about_memory = "memory" in cause or "alloc" in cause
+    if isinstance(error, MemoryError) or (is_from_mujoco and is_about_memory):
         return (
             f"the world needs more memory than there is ({cause or 'none was left'}); "
             "use fewer objects that can move, or allow the process more"
         )
-    return f"MuJoCo failed: {cause}" if is_mujoco_s else ""
+    return f"MuJoCo failed: {cause}" if is_from_mujoco else ""

@@ -1,4 +1,4 @@
-"""For the helper processes that we start."""
+"""Helps to start child processes, and to make them end with their parent."""
 
 import ctypes
 import os
@@ -9,7 +9,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 def die_with(parent: int) -> None:
-    """In a child: be killed when the thread that started us ends, however that happens."""
+    """Have this child process killed when the thread that started it ends, for any reason."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
@@ -17,7 +17,10 @@ def die_with(parent: int) -> None:
 
 
 def python_command(module: str) -> tuple[list[str], dict[str, str]]:
-    """The command and environment that run a module of ours, with our search path and our id."""
+    """Give the command and environment that run one of our modules in a child process.
+
+    The child gets this process's module search path, and its process id as an argument.
+    """
     search_path = os.pathsep.join(filter(None, sys.path))
     command = [sys.executable, "-P", "-m", module, str(os.getpid())]
     return command, os.environ | {"PYTHONPATH": search_path}

@@ -1,1 +1,1 @@
-"""The simulation itself: no ROS, no wall clock and no global random state."""
+"""Holds the simulation itself, which uses no ROS, no wall clock and no global random state."""

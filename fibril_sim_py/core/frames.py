@@ -1,4 +1,4 @@
-"""The immutable frames that the step loop hands out."""
+"""Defines the immutable frames that the step loop gives to its listeners."""
 
 from msgspec import Struct
 
@@ -11,9 +11,11 @@ SNAPSHOT_RATE_HZ = 50
 
 
 class SimulationHostFrame(Struct, frozen=True):
-    """What happened up to one boundary. The fields after `verdicts` are for our front ends.
+    """Holds what happened up to one step boundary.
 
-    A scheduled frame is one that simulated time alone calls for, so a replay has it too. The others
+    The fields after `verdicts` are for our front ends.
+
+    A frame is scheduled if simulated time alone calls for it, so a replay has it too. The others
     show a pause or a reset, or carry trace records, and hold no output.
     """
 
@@ -29,7 +31,7 @@ class SimulationHostFrame(Struct, frozen=True):
 
 
 class FramePolicy(Struct, frozen=True):
-    """The least rate of frames in simulated time, and who needs snapshots in them."""
+    """Sets the minimum rate of frames in simulated time, and says who needs snapshots in them."""
 
     rate_hz: float = 100.0
     for_tf: bool = False

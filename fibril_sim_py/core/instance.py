@@ -1,4 +1,4 @@
-"""The public faces of a session."""
+"""Defines the public classes through which users work with a session."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +12,7 @@ from .session import Session
 
 
 class SimulationBase(ScenarioMethods):
-    """What an instance and a runtime both offer. Any thread may use it."""
+    """Has the methods that an instance and a runtime both offer. Thread-safe."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -23,7 +23,7 @@ class SimulationBase(ScenarioMethods):
 
     @property
     def session_time_ns(self) -> int:
-        """Simulated time since the start. It never goes back."""
+        """Give the simulated time since the start. It never goes back."""
         return self._session.world.time_ns
 
     def enqueue(
@@ -50,7 +50,7 @@ class SimulationBase(ScenarioMethods):
 
 
 def session_of(face: SimulationBase) -> Session:
-    """For our adapters, which users hand an instance or a runtime."""
+    """Give the session behind the instance or runtime that a user has handed to an adapter."""
     if not isinstance(face, SimulationBase):
         raise BadInputError(
             f"expected a SimulationInstance or a SimulationRuntime, got a {type(face).__name__}"
@@ -59,29 +59,32 @@ def session_of(face: SimulationBase) -> Session:
 
 
 class SimulationInstance(SimulationBase):
-    """A simulation that you step, from one thread at a time."""
+    """Runs a simulation that you step yourself, from one thread at a time."""
 
     def __init__(self, plan: SimulationPlan) -> None:
         super().__init__(Session(plan))
 
     @property
     def episode_time_ns(self) -> int:
-        """Simulated time since the last reset."""
+        """Give the simulated time since the last reset."""
         return self._session.world.episode_time_ns
 
     @property
     def refused_inputs(self) -> int:
+        """Give the number of inputs that have been refused."""
         return self._session.validator.refused
 
     @property
     def verdicts(self) -> tuple[Verdict, ...]:
-        """The expectations decided so far, in all episodes."""
+        """Give the verdicts of the expectations that are decided so far, in all episodes."""
         return tuple(self._session.verdicts)
 
     @property
     def standings(self) -> tuple[Verdict, ...]:
-        """Each expectation as it stands in this episode. One that is open is met if it has no
-        deadline, and its subject has been there."""
+        """Give each expectation's verdict as it stands in this episode.
+
+        An undecided expectation counts as met if it has no deadline and its subject has been there.
+        """
         return self._session.standings()
 
     def step(self) -> None:
@@ -98,7 +101,7 @@ class SimulationInstance(SimulationBase):
 
 
 def instance_around(session: Session) -> SimulationInstance:
-    """Give the public face of a session that one of our front ends has made."""
+    """Wrap a session that one of our front ends has made in a `SimulationInstance`."""
     instance = SimulationInstance.__new__(SimulationInstance)
     SimulationBase.__init__(instance, session)
     return instance

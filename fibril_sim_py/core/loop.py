@@ -1,8 +1,8 @@
-"""The one loop that steps a session and hands out its frames: live, in batch or from a trace."""
+"""Steps a session and emits its frames. Live runs, batch runs and replays all use this loop."""
 
 import traceback
 from collections.abc import Callable
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from ..errors import BadInputError, MachineError, SimulationError, explain_exhaustion
 from .data.time import NEVER_NS, format_s, period_ns
@@ -10,20 +10,29 @@ from .frames import SNAPSHOT_RATE_HZ, FramePolicy, SimulationHostFrame
 from .session import Session
 from .trace_records import Record
 
-_MAX_STEPS_AT_ONCE = 50  # So that whoever runs the loop soon gets to look at the wall clock.
+if TYPE_CHECKING:
+    import mujoco
+
+_MAX_STEPS_AT_ONCE = 50  # This lets the caller check the wall clock often.
 _RECORD_BYTES = 256
 LONG_RUN_NS = 30_000_000_000
 
 
 class RecordSource(Protocol):
-    def take(self, at_once: bool) -> tuple[Record, ...]:
-        """The trace records that are due to be written, or all that there are."""
+    """Supplies the trace records that go into frames."""
 
-    def finish(self) -> tuple[Record, ...]: ...
+    def take(self, at_once: bool) -> tuple[Record, ...]:
+        """Take the records that are due to be written, or with `at_once` all of them."""
+
+    def finish(self) -> tuple[Record, ...]:
+        """Take the last records, at the end of the run."""
 
 
 class StepLoop:
-    """Call `begin`, then `advance`, `run` or `step` at will, then `end`."""
+    """Steps a session, and gives each frame to the `listeners`.
+
+    Call `begin` first, then `advance`, `run` or `step` as often as needed, and `end` last.
+    """
 
     def __init__(
         self,
@@ -35,51 +44,63 @@ class StepLoop:
         self.listeners: list[Callable[[SimulationHostFrame], object]] = []
         self.step_watchers: list[Callable[[], None]] = []
         self._records = records
-        self.finished = False  # Whether the recorded inputs have run out, or its goal is met.
-        self.fault: SimulationError | None = None  # Of a step, and not of a listener.
-        self._verdicts_framed, self._last_model = 0, None
+        self.finished = False  # Whether the recorded inputs have run out, or the goals are met.
+        self.fault: SimulationError | None = None  # A step's error, never a listener's.
+        self._verdicts_sent = 0
+        self._last_model: mujoco.MjModel | None = None
         self.set_policy(policy or FramePolicy())
 
     def set_policy(self, policy: FramePolicy) -> None:
+        """Set how often frames and snapshots are made, rounded down to whole steps."""
+
         def whole_steps_ns(rate_hz: float) -> int:
             timestep_ns = self.session.plan.timestep_ns
             return max(1, period_ns(rate_hz) // timestep_ns) * timestep_ns
 
-        self.policy, self._wants_snapshots = policy, policy.for_tf or policy.for_viewer
+        self.policy = policy
+        self._wants_snapshots = policy.for_tf or policy.for_viewer
         self.tick_ns = whole_steps_ns(policy.rate_hz)
         self._snapshot_ns = whole_steps_ns(SNAPSHOT_RATE_HZ) if self._wants_snapshots else NEVER_NS
 
     def end_once_met(self) -> None:
-        """End the run once every goal of an episode is met, and the events have happened.
+        """End the run once every goal of an episode is met and the events have happened.
 
-        Nothing tells when the consequences of an event are over. So where one comes after the
-        goals, and there is a rule that it could break, the run goes on to its end.
+        There is no way to tell when the consequences of an event are over. So if an event comes
+        after the goals are met, and there is an invariant that it could break, the run goes on to
+        its end.
         """
-        session, tracker = self.session, self.session.event_runner.tracker
+        session = self.session
+        tracker = self.session.event_runner.tracker
         goals = {e.label for e in session.plan.expectations if e.has_deadline}
-        has_rules = len(goals) < len(session.plan.expectations)
-        verdicts_seen, episode_met = 0, -1
+        has_invariants = len(goals) < len(session.plan.expectations)
+        verdicts_seen = 0
+        episode_met = -1
 
         def watch() -> None:
             nonlocal verdicts_seen, episode_met
             is_just_met = False
             if len(session.verdicts) > verdicts_seen and episode_met != session.episode.index:
                 verdicts_seen = len(session.verdicts)
-                if is_just_met := goals <= {v.expectation for v in session.standings() if v.met}:
+                met = {verdict.expectation for verdict in session.standings() if verdict.met}
+                is_just_met = goals <= met
+                if is_just_met:
                     episode_met = session.episode.index
-            if is_just_met or (episode_met == session.episode.index and not has_rules):
+            if is_just_met or (episode_met == session.episode.index and not has_invariants):
                 self.finished |= tracker.is_over(session.world.episode_time_ns)
 
         self.step_watchers.append(watch)
 
     def begin(self) -> None:
-        self._hand_out((), is_scheduled=True, with_snapshot=self._wants_snapshots)
+        """Emit the first frame, before any step."""
+        self._emit_frame((), is_scheduled=True, with_snapshot=self._wants_snapshots)
 
     def advance(self, until_ns: int) -> None:
-        """Step towards a time, but no further than the next frame. Raises any fault of a step."""
-        session, world = self.session, self.session.world
+        """Step towards a time, but no further than the next frame. Raise any step's fault."""
+        session = self.session
+        world = self.session.world
         recorded = session.replay if session.replay and session.is_replaying else None
-        tick_ns, snapshot_ns = self.tick_ns, self._snapshot_ns
+        tick_ns = self.tick_ns
+        snapshot_ns = self._snapshot_ns
         is_due = with_snapshot = False
         for _ in range(_MAX_STEPS_AT_ONCE):
             inputs = recorded.next_inputs() if recorded else None
@@ -88,7 +109,7 @@ class StepLoop:
                 break
             try:
                 session.step(inputs)
-            except BadInputError:  # From an input bag, before the step began.
+            except BadInputError:  # An input bag raises this, before the step begins.
                 raise
             except Exception as error:
                 self.fault = self._as_fault(error)
@@ -102,10 +123,14 @@ class StepLoop:
                 break
         records = self._records.take(at_once=False) if self._records else ()
         if is_due or with_snapshot or records:
-            self._hand_out(records, is_due or (with_snapshot and self.policy.for_tf), with_snapshot)
+            is_scheduled = is_due or (with_snapshot and self.policy.for_tf)
+            self._emit_frame(records, is_scheduled, with_snapshot)
 
     def run(self, until_ns: int = NEVER_NS, is_stopped: Callable[[], bool] = lambda: False) -> None:
-        """Up to a time, or to the end of the recorded inputs. `is_stopped` is tried at frames."""
+        """Step up to a time, or to the end of the recorded inputs.
+
+        `is_stopped` is checked between frames.
+        """
         world = self.session.world
         if until_ns != NEVER_NS:
             self.expect_long_run(until_ns)
@@ -113,28 +138,30 @@ class StepLoop:
             self.advance(until_ns)
 
     def expect_long_run(self, until_ns: int) -> None:
-        """Say that it will go at full speed, so that a long run may take time to get faster."""
+        """Announce a run at full speed, so that a long one may spend time on getting faster."""
         self.session.physics.expects_long_run |= until_ns >= LONG_RUN_NS
 
     def step(self) -> None:
         self.advance(self.session.world.time_ns + 1)
 
     def show(self) -> None:
-        """Hand out the present moment, between the scheduled frames."""
+        """Emit a frame of the present moment, between the scheduled frames."""
         records = self._records.take(at_once=True) if self._records else ()
-        self._hand_out(records, is_scheduled=False, with_snapshot=self._wants_snapshots)
+        self._emit_frame(records, is_scheduled=False, with_snapshot=self._wants_snapshots)
 
     def end(self) -> None:
+        """Stop the sensor worker, and emit the last frame with the remaining trace records."""
         self.session.sensor_worker.stop()
         records = self._records.finish() if self._records else ()
-        self._hand_out(records, is_scheduled=True, with_snapshot=False)
+        self._emit_frame(records, is_scheduled=True, with_snapshot=False)
 
-    def _hand_out(
+    def _emit_frame(
         self, records: tuple[Record, ...], is_scheduled: bool, with_snapshot: bool
     ) -> None:
-        session, world = self.session, self.session.world
-        verdicts = tuple(session.verdicts[self._verdicts_framed :])
-        self._verdicts_framed += len(verdicts)
+        session = self.session
+        world = self.session.world
+        verdicts = tuple(session.verdicts[self._verdicts_sent :])
+        self._verdicts_sent += len(verdicts)
         if session.replay and session.is_fast_forwarding:  # Only verdicts and records go on.
             session.drain()
             is_scheduled = with_snapshot = False
@@ -164,6 +191,7 @@ class StepLoop:
             listener(frame)
 
     def _as_fault(self, error: Exception) -> SimulationError:
+        """Turn any error of a step into a `SimulationError`."""
         if isinstance(error, SimulationError):
             return error
         if cause := explain_exhaustion(error):

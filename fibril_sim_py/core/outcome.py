@@ -9,7 +9,10 @@ Status = Literal["completed", "stopped", "failed"]
 
 
 class Outcome(NamedTuple):
-    """Only `completed` is a pass. `message` has all the reasons, and every output shows it."""
+    """Says how a run ended. Only `completed` is a pass.
+
+    `message` has all the reasons, and every output shows it.
+    """
 
     status: Status
     message: str = ""
@@ -23,17 +26,19 @@ def decide_outcome(
     untested: Sequence[str] = (),
     stopped: bool = False,
 ) -> Outcome:
-    """A run passes if nothing speaks against it. The likeliest cause of a failure comes first.
+    """Decide whether a run passed, and list the likeliest cause of a failure first.
 
-    `fault` ended the run. `absences` say how the software under test took no part in it, and
-    `untested` what the run did not come to. A run that was `stopped` is not failed for those two.
+    A run passes if there is no reason to fail it. `fault` is the error that ended the run.
+    `absences` say how the software under test took no part in it, and `untested` names what the run
+    did not reach. A run that was `stopped` does not fail for those two.
     """
     if isinstance(fault, KeyboardInterrupt):
-        fault, stopped = None, True
+        fault = None
+        stopped = True
     missed = [str(verdict) for verdict in misses]
     if fault:
         text = str(fault) or repr(fault)
-        # A failed test has been told its misses already, and they are then its fault.
+        # The fault of a failed test may name its misses already, so those are not repeated.
         return Outcome("failed", "; ".join([text, *(m for m in missed if m not in text)]))
     if stopped:
         return Outcome("failed" if missed else "stopped", "; ".join([*missed, *untested]))

@@ -1,8 +1,8 @@
-"""Everything that a run needs, resolved and immutable."""
+"""Defines the plan, which holds everything that a run needs, resolved and immutable."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 from msgspec import Meta
 
@@ -18,6 +18,9 @@ from .plugin.expectation import Expectation
 from .step_implementation import StepImplementation
 from .transport import Transport
 
+if TYPE_CHECKING:
+    import mujoco
+
 
 class Lockstep(Config, frozen=True, kw_only=True):
     """After each output of one device, wait for an input to another."""
@@ -28,7 +31,7 @@ class Lockstep(Config, frozen=True, kw_only=True):
 
 
 class RuntimeSettings(Config, frozen=True, kw_only=True):
-    """The step, and how a run is paced."""
+    """Sets the timestep, and how a run is paced."""
 
     mode: Literal["realtime_paced", "unpaced"] = "realtime_paced"
     timestep_s: Annotated[float, Meta(ge=1e-6, le=1)] | None = None
@@ -40,13 +43,15 @@ class RuntimeSettings(Config, frozen=True, kw_only=True):
 
 
 class StackSettings(Config, frozen=True, kw_only=True):
-    """What is asked of the nodes that a run launches."""
+    """Sets what is required of the nodes that a run launches."""
 
     expect_commands: bool = True
 
 
 @dataclass(frozen=True)
 class PlannedDevice:
+    """Holds a device's class, its checked config and the result of its `declare`."""
+
     id: str
     type_name: str
     kind: type[Device]
@@ -54,11 +59,13 @@ class PlannedDevice:
     robot: str | None
     transport: Transport
     declared: Any
-    declared_data: bytes | None  # As a trace keeps it, if the kind has a `declared_type`.
+    declared_data: bytes | None  # `declared`, encoded for a trace if there is a `declared_type`.
 
 
 @dataclass(frozen=True)
 class PlannedExpectation:
+    """Holds an expectation's class and its checked config."""
+
     label: str
     kind: type[Expectation]
     config: Any
@@ -70,19 +77,24 @@ class PlannedExpectation:
 
 
 class ScenarioTools(Protocol):
-    """What events need from the layers that read files and make models."""
+    """Gives events what they need from the layers that read files and compile models."""
 
     def event(
         self, verb: str, keys: Any, salt: str, known: Callable[[str], bool], is_trusted: bool
     ) -> Event:
-        """`salt` tells its draws from others. It leaves out the files that are `known`."""
+        """Make an event from its verb and the keys that it has in a manifest.
 
-    def recompiler(self) -> ModelRecompiler: ...
+        `salt` makes its random draws differ from those of other events. The event leaves out the
+        files that are already `known`.
+        """
+
+    def recompiler(self) -> ModelRecompiler:
+        """Make the model recompiler for one session."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SimulationPlan:
-    """A manifest, checked and compiled. Any number of instances can share one.
+    """Holds a checked and compiled manifest. Any number of instances can share one.
 
     `provenance`, `seed`, `timestep_ns` and `warnings` are public; the other fields are not.
     """
@@ -93,13 +105,13 @@ class SimulationPlan:
     warnings: tuple[str, ...]
     runtime: RuntimeSettings = field(repr=False)
     devices: tuple[PlannedDevice, ...] = field(repr=False)
-    script: tuple[AdmittedInput, ...] = field(repr=False)  # Due in EpisodeTime.
+    script: tuple[AdmittedInput, ...] = field(repr=False)  # Due times are EpisodeTimes.
     expectations: tuple[PlannedExpectation, ...] = field(repr=False)
     namespaces: Mapping[str, str] = field(repr=False)  # By robot id.
     manifest: bytes = field(repr=False)  # With every default filled in, as MessagePack.
     source: ModelSource = field(repr=False)
-    final: FinalModel | None = field(repr=False)  # None where MJCF cannot say it.
-    model: Any = field(repr=False)
+    final: FinalModel | None = field(repr=False)  # None if MJCF cannot express the model.
+    model: "mujoco.MjModel" = field(repr=False)
     initial_state: bytes = field(repr=False)
     rules: StepImplementation = field(repr=False)
     scenario: ScenarioTools = field(repr=False)
@@ -109,10 +121,11 @@ class SimulationPlan:
     members: tuple[str, ...] = field(repr=False)  # The objects that are geoms of a group.
     absent: tuple[str, ...] = field(repr=False)  # The entities that an episode starts without.
     named_poses: Mapping[str, Pose] = field(repr=False)
-    drawn: Mapping[str, Any] = field(repr=False)  # By dotted key.
+    drawn: Mapping[str, Any] = field(repr=False)  # The randomly drawn values, by dotted key.
 
     @property
     def sole_robot(self) -> str | None:
+        """Give the robot's id if there is exactly one robot, and else None."""
         return next(iter(self.namespaces)) if len(self.namespaces) == 1 else None
 
     def device(self, device_id: str, key: str | None = None) -> PlannedDevice:
@@ -122,12 +135,17 @@ class SimulationPlan:
         raise BadInputError(unknown("device", device_id, (d.id for d in self.devices)), key)
 
     def check_has_goals(self) -> None:
+        """Raise `BadInputError` unless some expectation has a deadline."""
         if not any(expectation.has_deadline for expectation in self.expectations):
             raise BadInputError("--until-met needs an expectation with a deadline, such as reaches")
 
     def check_duration(self, duration_s: float, advice: str = "lengthen the run") -> None:
+        """Raise `BadInputError` if a deadline is later than the end of the run."""
         for expectation in self.expectations:
-            if expectation.has_deadline and (by_s := expectation.config.by_s) > duration_s:
+            if not expectation.has_deadline:
+                continue
+            by_s = expectation.config.by_s
+            if by_s > duration_s:
                 raise BadInputError(
                     f"{expectation.label} has until {by_s:g} s, but the run lasts only "
                     f"{duration_s:g} s; {advice} or shorten by_s"

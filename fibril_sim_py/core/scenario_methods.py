@@ -1,4 +1,4 @@
-"""The five verbs of a scenario, as methods."""
+"""Offers the five kinds of scenario event as methods."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ from .session import Session
 
 
 class ScenarioMethods:
-    """Each takes the keys of its event in a manifest, and has happened when it returns.
+    """Lets a program move, push, spawn and remove entities, and inject faults.
 
-    It raises `BadInputError` for a bad key or file, and `InputRefusedError` if the world is not as
-    it needs, as for an entity that is not there.
+    Each method takes the keys that its event has in a manifest, and the event has happened when it
+    returns. It raises `BadInputError` for a bad key or file, and `InputRefusedError` if the state
+    of the world does not allow the event, as for an entity that is not there.
     """
 
     _session: Session

@@ -1,4 +1,4 @@
-"""One simulation, from its first step to its last. The public classes are faces on this."""
+"""Runs one simulation from its first step to its last. The public classes wrap a session."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ MAX_UNDRAINED_BYTES = 8 << 30
 
 
 class Connections(NamedTuple):
-    """What a front end tells a session of the world outside it.
+    """Holds the callbacks that connect a session to its front end.
 
     `has_consumer(device, part)` says whether anybody takes that part of a device's samples, so that
     a costly one can be left out. `between_steps(function)` runs a function where it may touch the
@@ -39,15 +39,15 @@ NO_CONSUMERS = Connections(has_consumer=lambda device, part: False)
 
 
 class ReplaySource(Protocol):
-    """A trace that gives a session its inputs, in place of the mailbox."""
+    """Gives a session its inputs from a trace, in place of the mailbox."""
 
     @property
     def is_playing(self) -> bool:
-        """Whether the trace still decides the inputs."""
+        """Tell whether the trace still decides the inputs."""
 
     @property
     def is_fast_forwarding(self) -> bool:
-        """Whether it is on its way to a time from which the session is live."""
+        """Tell whether the replay is on its way to a time from which the session is live."""
 
     def next_inputs(self) -> Sequence[AdmittedInput] | None:
         """Make any reset that is due, and give the next step's inputs, or None after the last."""
@@ -57,7 +57,7 @@ class ReplaySource(Protocol):
 
 
 class SessionObserver(Protocol):
-    """Is told of all that a trace must hold, as it happens."""
+    """Gets told of everything that a trace must hold, as it happens."""
 
     def note_inputs(self, inputs: Sequence[AdmittedInput]) -> None: ...
 
@@ -69,9 +69,12 @@ class SessionObserver(Protocol):
 
 
 class Session:
-    """The same plan, committed inputs and resets always give the same bytes.
+    """Owns the physics, devices and expectations of one simulation, and steps them.
 
-    One thread at a time steps it. Any other uses `validator`, and `between_steps` for all else.
+    The same plan, committed inputs and resets always give the same bytes.
+
+    One thread at a time steps it. Other threads use `validator` for commands, and `between_steps`
+    for everything else.
     """
 
     def __init__(
@@ -98,9 +101,10 @@ class Session:
         self.sensor_worker = SensorWorker(plan.model, plan.initial_state, connections.has_consumer)
         self.event_runner = EventRunner(plan, self.physics, self.world, self.mailbox)
         self.last_event_ns = -1
-        self._timestep_ns, self._live_events = plan.timestep_ns, itertools.count()
+        self._timestep_ns = plan.timestep_ns
+        self._live_event_numbers = itertools.count()
         self._begin_episode(0)
-        self._left_undecided = self.episode.evaluator.undecided(0)
+        self._earlier_undecided = self.episode.evaluator.undecided(0)
         self._earlier_misses: list[Verdict] = []
 
     @property
@@ -109,24 +113,26 @@ class Session:
 
     @property
     def is_replaying(self) -> bool:
-        """Whether a trace decides the inputs, the events and the resets."""
+        """Tell whether a trace decides the inputs, the events and the resets."""
         return self.replay is not None and self.replay.is_playing
 
     @property
     def is_fast_forwarding(self) -> bool:
-        """Whether nobody is shown the outputs, since a replay is on its way to a later time."""
+        """Tell whether outputs are discarded, since a replay is on its way to a later time."""
         return self.replay is not None and self.replay.is_fast_forwarding
 
     def step(self, recorded: Sequence[AdmittedInput] | None = None) -> None:
         """Go from boundary t to t + dt. `recorded` inputs take the place of those that are due."""
-        episode, start_ns = self.episode, self.world.time_ns
+        episode = self.episode
+        start_ns = self.world.time_ns
         end_ns = start_ns + self._timestep_ns
 
         inputs = self.mailbox.commit(start_ns)
         if recorded is not None and self.replay:
             inputs = [*filter(self.replay.keeps, inputs), *recorded] if inputs else recorded
         try:
-            episode.actuate(self._commit(inputs, start_ns) if inputs else inputs, start_ns)
+            commands = self._commit(inputs, start_ns) if inputs else inputs
+            episode.actuate(commands, start_ns)
             if self.event_runner.is_busy:
                 self.event_runner.advance(end_ns)
             else:
@@ -142,28 +148,32 @@ class Session:
             raise
 
     def direct(self, verb: str, keys: Any, is_trusted: bool = True) -> None:
-        """From any thread: read an event, and have it happen at the next boundary."""
-        known, salt = self.event_runner.entities.recompiler.has_file, str(next(self._live_events))
-        event = self.plan.scenario.event(verb, keys, salt, known, is_trusted)
+        """Make an event from its keys, and carry it out at the next boundary. Thread-safe."""
+        has_file = self.event_runner.entities.recompiler.has_file
+        salt = str(next(self._live_event_numbers))
+        event = self.plan.scenario.event(verb, keys, salt, has_file, is_trusted)
         self.between_steps(lambda: self.commit_live(event))
 
     def commit_live(self, event: Event) -> None:
+        """Carry out an event that is not scripted. It is refused while a trace is playing."""
         if self.is_replaying:
             raise InputRefusedError("a trace is being played, and it decides the events")
         self.commit_event(as_input(event, self.time_ns, scripted=False))
 
     def commit_event(self, item: AdmittedInput) -> None:
-        """At once, also in a pause. One that is refused leaves no record."""
+        """Carry out an event at once, even in a pause. A refused event leaves no record."""
         self.event_runner.carry_out(item.payload)
         self.last_event_ns = self.time_ns
         for observer in self.observers:
             observer.note_inputs([item])
 
     def standings(self) -> tuple[Verdict, ...]:
+        """Give each expectation's verdict as it stands in this episode."""
         return self.episode.evaluator.standings(self.world.episode_time_ns)
 
     def reset(self) -> None:
-        self._left_undecided = self._undecided()
+        """End this episode, keep its misses, and begin a new one from the initial state."""
+        self._earlier_undecided = self._undecided()
         self._earlier_misses = self.misses()
         self.event_runner.tracker.end_episode(self.world.episode_time_ns)
         self.last_event_ns = -1
@@ -174,7 +184,7 @@ class Session:
             observer.note_reset()
 
     def misses(self) -> list[Verdict]:
-        """Give all that has been missed, in every episode."""
+        """Give the verdicts of everything that has been missed, in every episode."""
         time_ns = self.world.episode_time_ns
         return self._earlier_misses + (self.episode.evaluator.misses(time_ns) if time_ns else [])
 
@@ -183,7 +193,10 @@ class Session:
         return self.event_runner.tracker.never_happened(self.world.episode_time_ns)
 
     def untested(self) -> list[str]:
-        """Name what a run that ends here has not come to. Without expectations, it asks nothing."""
+        """Name the undecided expectations and the events that a run ending here never reached.
+
+        A plan without expectations tests nothing, so the list is then empty.
+        """
         return self._undecided() + self.events_left() if self.plan.expectations else []
 
     def outcome(
@@ -192,7 +205,7 @@ class Session:
         stopped: bool = False,
         absences: Sequence[str] = (),
     ) -> Outcome:
-        """Judge a run that ends here."""
+        """Decide the outcome of a run that ends here."""
         return decide_outcome(
             fault=fault,
             absences=absences,
@@ -202,6 +215,7 @@ class Session:
         )
 
     def drain(self) -> tuple[DeviceOutput, ...]:
+        """Take the outputs that have been delivered since the last call."""
         outputs = tuple(self.delivered)
         self.delivered.clear()
         self.delivered_bytes = 0
@@ -211,9 +225,9 @@ class Session:
         return take_snapshot(self.physics, self.world)
 
     def _undecided(self) -> list[str]:
-        """Name what is still open in the last episode that has made a step."""
+        """Name the undecided expectations of the last episode that has made a step."""
         time_ns = self.world.episode_time_ns
-        return self.episode.evaluator.undecided(time_ns) if time_ns else self._left_undecided
+        return self.episode.evaluator.undecided(time_ns) if time_ns else self._earlier_undecided
 
     def _begin_episode(self, index: int) -> None:
         start_ns = self.world.episode_start_ns = self.world.time_ns
@@ -225,7 +239,7 @@ class Session:
         self.event_runner.begin(self.episode)
 
     def _commit(self, inputs: Sequence[AdmittedInput], time_ns: int) -> list[AdmittedInput]:
-        """Events come first. Gives the commands that reach their devices."""
+        """Carry out the events among the inputs, then give the commands that reach devices."""
         commands = []
         for item in inputs:
             if item.device != WORLD:

@@ -1,4 +1,4 @@
-"""The parts of the step whose behaviour has a revision, as a device type's has."""
+"""Groups the parts of the step whose behaviour has a revision number, as a device type's does."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,10 @@ from .transport import OutputTransport
 
 
 class StepImplementation(NamedTuple):
-    """The defaults are today's. An old trace is replayed with the parts that it was made with."""
+    """Names the classes that carry out a step, and their revision.
+
+    The defaults are the current ones. An old trace is replayed with the classes that made it.
+    """
 
     revision: int = 2
     physics: type[Physics] = Physics

@@ -1,4 +1,4 @@
-"""The records of a trace, and the digests that let a replay prove itself."""
+"""Defines the records of a trace, and computes the digests that a replay is checked against."""
 
 import bisect
 import math
@@ -13,13 +13,15 @@ from ..errors import MachineError
 from .data.contracts import AdmittedInput, DeviceOutput, encode
 from .physics.physics import Physics
 
-INPUTS_LANE, STATE_LANE, OUTPUT_LANE = "inputs", "state", "output:"
+INPUTS_LANE = "inputs"
+STATE_LANE = "state"
+OUTPUT_LANE = "output:"
 _MAX_UNHASHED_BYTES = 32 << 10
 _STATE_BYTES_PER_S = 4096  # The state is kept once a second; a larger one less often.
 
 
 class Commit(Struct, frozen=True):
-    """An input that entered the simulation after `step` steps were complete."""
+    """Records an input that entered the simulation after `step` steps were complete."""
 
     step: int
     order: int
@@ -30,16 +32,17 @@ class Commit(Struct, frozen=True):
 
 
 class Reset(Struct, frozen=True):
-    """A reset after `step` steps."""
+    """Records a reset after `step` steps."""
 
     step: int
 
 
 class LaneDigest(Struct, frozen=True):
-    """A running CRC-32, and its low 16 bits after each entry since the last digest.
+    """Holds one lane's running CRC-32, and its low 16 bits after each new entry.
 
-    `gaps` are the steps from each entry to the next, counted from the last digest's step.
-    The state has an entry at every step, and so no gaps.
+    `marks` has those bits for the entries since the last digest. `gaps` are the steps from each
+    entry to the next, counted from the last digest's step. The state has an entry at every step,
+    and so no gaps.
     """
 
     crc32: int
@@ -48,14 +51,17 @@ class LaneDigest(Struct, frozen=True):
 
 
 class Digest(Struct, frozen=True):
-    """Checksums up to the end of `step` steps, by lane: inputs, state and each device's outputs."""
+    """Records the checksums up to the end of `step` steps.
+
+    There is a lane for the inputs, one for the state and one for each device's outputs.
+    """
 
     step: int
     lanes: dict[str, LaneDigest]
 
 
 class State(Struct, frozen=True):
-    """Where everything is after `step` steps, as little-endian float64."""
+    """Records the positions and velocities after `step` steps, as little-endian float64."""
 
     step: int
     qpos: bytes
@@ -70,30 +76,37 @@ Record = Commit | Reset | Digest | State
 
 
 class Checksum:
+    """Keeps the running CRC-32 of one lane, and its value after each entry."""
+
     def __init__(self) -> None:
         self.crc = self._sealed_crc = 0
         self.marks: list[int] = []  # Whole checksums, until they are sealed.
         self.steps: list[int] = []
 
     def add(self, data: bytes, step: int) -> None:
-        self.crc = crc = crc32(data, self.crc)
+        crc = crc32(data, self.crc)
+        self.crc = crc
         self.marks.append(crc)
         self.steps.append(step)
 
     def keep(self, count: int) -> None:
         """Forget all but the first `count` entries since the last seal."""
-        del self.marks[count:], self.steps[count:]
+        del self.marks[count:]
+        del self.steps[count:]
         self.crc = self.marks[-1] if self.marks else self._sealed_crc
 
     def seal(self, first_step: int) -> LaneDigest:
+        """Give the digest of the entries since the last seal, and start a new list of entries."""
         gaps = tuple(map(operator.sub, self.steps, [first_step, *self.steps]))
         low_bits = np.array(self.marks, np.uint32).astype("<u2").tobytes()
-        self.marks, self.steps, self._sealed_crc = [], [], self.crc
+        self.marks = []
+        self.steps = []
+        self._sealed_crc = self.crc
         return LaneDigest(self.crc, low_bits, gaps)
 
 
 class TraceLog:
-    """Notes what a session does, until `take` collects the records.
+    """Records what a session does, until `take` collects the records.
 
     `digested` gives, by schema, the values of an output that its digest covers.
     """
@@ -105,11 +118,12 @@ class TraceLog:
         self._records: list[Record] = []
         self._state_lane = self._lanes[STATE_LANE]
         self._output_lanes: dict[str, Checksum] = {}
-        self._physics, self._digested = physics, digested
+        self._physics = physics
+        self._digested = digested
         self._unhashed: list[bytes] = []
-        self._committed: list[bytes] = []  # For the coming step, whose digest they belong to.
-        self._watch_state()
-        self._state_step = self._state_steps
+        self._committed: list[bytes] = []  # These inputs belong to the coming step's digest.
+        self._bind_state_arrays()
+        self._next_state_step = self._steps_between_states
 
     def note_inputs(self, inputs: Sequence[AdmittedInput]) -> None:
         for item in inputs:
@@ -122,18 +136,19 @@ class TraceLog:
         if self._committed:
             self._hash_inputs()
         if self._data is not self._physics.data:
-            self._watch_state()
+            self._bind_state_arrays()
         self._unhashed.append(b"".join(self._state))
-        if len(self._unhashed) >= self._most_unhashed:
+        if len(self._unhashed) >= self._max_unhashed:
             self._hash_states()
         step = self.step
         for output in outputs:
             if values_of := self._digested.get(output.schema):
                 lane = self._output_lanes.get(output.device) or self._open_lane(output.device)
                 lane.add(encode(values_of(output)), step)
-        self.step = step = step + 1
-        if step == self._state_step:
-            self._state_step += self._state_steps
+        step += 1
+        self.step = step
+        if step == self._next_state_step:
+            self._next_state_step += self._steps_between_states
             self.note_state()
 
     def note_state(self) -> None:
@@ -141,9 +156,11 @@ class TraceLog:
         self._records.append(State(self.step, *arrays))
 
     def note_fault(self, fault: BaseException) -> None:
-        """A step that fails counts, since a replay meets the same fault, and has no mark of state.
+        """Record a step that ended in an error.
 
-        A step that is broken off from outside, as by Ctrl-C or a renderer, leaves nothing.
+        A step that fails is counted, since a replay has the same fault, but its state gets no
+        checksum. A step that is interrupted from outside, as by Ctrl-C or a renderer, leaves no
+        record.
         """
         self.has_fault = True
         self._hash_states()
@@ -161,23 +178,26 @@ class TraceLog:
         self._records.append(Reset(self.step))
 
     def take(self) -> tuple[Record, ...]:
-        """The records since the last call, closed by a digest if any step was made."""
+        """Take the records since the last call. A digest ends them if any step was made."""
         self._hash_states()
-        records, self._records = self._records, []
+        records = self._records
+        self._records = []
         if self.step > self._sealed_step:
-            first, self._sealed_step = self._sealed_step, self.step
+            first = self._sealed_step
+            self._sealed_step = self.step
             lanes = {name: lane.seal(first) for name, lane in self._lanes.items() if lane.marks}
             records.append(Digest(self.step, lanes))
         return tuple(records)
 
-    def _watch_state(self) -> None:
+    def _bind_state_arrays(self) -> None:
+        """Take views of the present MjData's state, and derive the intervals from its size."""
         data = self._data = self._physics.data
         arrays = (data.qpos, data.qvel, data.act, data.mocap_pos, data.mocap_quat)
         self._state = [memoryview(values) for values in arrays if values.size]
         state_bytes = sum(values.nbytes for values in arrays) or 1
-        self._most_unhashed = _MAX_UNHASHED_BYTES // state_bytes
+        self._max_unhashed = _MAX_UNHASHED_BYTES // state_bytes
         seconds = math.ceil(state_bytes / _STATE_BYTES_PER_S)
-        self._state_steps = round(seconds / self._physics.model.opt.timestep)
+        self._steps_between_states = round(seconds / self._physics.model.opt.timestep)
 
     def _hash_inputs(self) -> None:
         for entry in self._committed:
@@ -185,14 +205,22 @@ class TraceLog:
         self._committed.clear()
 
     def _hash_states(self) -> None:
-        """In batches, since each step would push the checksum's tables out of the CPU's cache."""
+        """Add the waiting states to their checksum.
+
+        This is done in batches, since each step pushes the CRC tables out of the CPU's cache.
+        """
         lane = self._state_lane
-        crc, marks = lane.crc, []
+        crc = lane.crc
+        marks = []
         for state in self._unhashed:
             crc = crc32(state, crc)
             marks.append(crc)
-        lane.crc, lane.marks, self._unhashed = crc, lane.marks + marks, []
+        lane.crc = crc
+        lane.marks = lane.marks + marks
+        self._unhashed = []
 
     def _open_lane(self, device: str) -> Checksum:
-        lane = self._lanes[OUTPUT_LANE + device] = self._output_lanes[device] = Checksum()
+        lane = Checksum()
+        self._lanes[OUTPUT_LANE + device] = lane
+        self._output_lanes[device] = lane
         return lane

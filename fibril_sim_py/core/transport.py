@@ -1,4 +1,4 @@
-"""Delay, jitter and loss between a device and the outside."""
+"""Simulates delay, jitter and loss between a device and the outside."""
 
 import heapq
 import itertools
@@ -21,7 +21,7 @@ _Delay = Annotated[float, Meta(ge=0, le=LONGEST_DELAY_S)]
 
 
 class Transport(Config, frozen=True, kw_only=True):
-    """What happens to a device's outputs between acquisition and delivery."""
+    """Sets the delay, jitter and loss of a device's outputs between acquisition and delivery."""
 
     delay_s: _Delay = 0.0
     jitter_s: _Delay = 0.0
@@ -29,11 +29,13 @@ class Transport(Config, frozen=True, kw_only=True):
 
 
 class DeliveryQueue:
-    """Outputs that are acquired and not yet delivered."""
+    """Holds the outputs that are acquired and not yet delivered."""
 
     def __init__(self) -> None:
+        # Each entry is (delivery time, order of acquisition, size, output).
         self.heap: list[tuple[int, int, int, DeviceOutput]] = []
-        self._order, self._bytes = itertools.count(), 0
+        self._order = itertools.count()
+        self._bytes = 0
 
     def add(self, output: DeviceOutput, size: int) -> None:
         self._bytes += size
@@ -45,8 +47,13 @@ class DeliveryQueue:
         heapq.heappush(self.heap, (output.delivery_time_ns, next(self._order), size, output))
 
     def due(self, time_ns: int) -> tuple[list[DeviceOutput], int]:
-        """Take what is due, in order of delivery time, then of acquisition; and give its size."""
-        heap, due, due_bytes = self.heap, [], 0
+        """Take the outputs that are due, and give them with their total size in bytes.
+
+        They are in order of delivery time, then of acquisition.
+        """
+        heap = self.heap
+        due = []
+        due_bytes = 0
         while heap and heap[0][0] <= time_ns:
             _, _, size, output = heapq.heappop(heap)
             due.append(output)
@@ -57,20 +64,21 @@ class DeliveryQueue:
 
 @dataclass
 class ActiveFault:
-    """A fault of a device's outputs that are acquired after `start_ns`, and up to `end_ns`.
+    """Affects the outputs that a device acquires after `start_ns` and up to `end_ns`.
 
-    `spoil` takes a sample, the last one that went out, and a source of noise. None drops it.
+    `spoil` takes a sample, the last sample that was sent, and a source of noise. It gives the
+    sample to send, or None to drop it.
     """
 
     start_ns: int
     end_ns: int
     spoil: Callable[[Any, Any, Callable[[str], np.random.Generator]], Any]
     delay_ns: int = 0
-    ends_by_stamp: bool = False  # Then it also covers a scan that began within it.
+    ends_by_stamp: bool = False  # If set, it also covers a scan that began within it.
 
 
 class OutputTransport:
-    """One device's way out, for one episode."""
+    """Applies delay, jitter, loss and faults to one device's outputs, for one episode."""
 
     def __init__(
         self,
@@ -80,21 +88,27 @@ class OutputTransport:
         random: Callable[[str], np.random.Generator],
         in_flight: DeliveryQueue,
     ) -> None:
-        self._id, self._in_flight = device_id, in_flight
+        self._device_id = device_id
+        self._in_flight = in_flight
         self._schemas: dict[type, list[str]] = defaultdict(list)
         for contract in contracts:
             self._schemas[contract.payload_type].append(contract.schema)
         self._delay_ns = to_ns(transport.delay_s)
         self._jitter_ns = to_ns(transport.jitter_s)
-        self._loss = transport.drop_probability
+        self._drop_probability = transport.drop_probability
         self._jitter_random = random("transport/jitter")
         self._loss_random = random("transport/loss")
         self._last_delivery_ns = 0
         self.spells: list[ActiveFault] = []
-        self._random, self._last_samples = random, dict[str, Any]()
+        self._random = random
+        self._last_samples: dict[str, Any] = {}
 
     def send(self, given: object, nominal_ns: int, acquired_ns: int, now_ns: int) -> None:
-        """`given` is a sample, for each contract of its type; or samples by their contracts."""
+        """Queue what a device has produced for delivery.
+
+        `given` is either one sample, which goes out under each contract of its type, or a mapping
+        from contracts to samples.
+        """
         if schemas := self._schemas.get(type(given)):
             for schema in schemas:
                 self._post(schema, given, nominal_ns, acquired_ns, now_ns)
@@ -110,39 +124,49 @@ class OutputTransport:
     def _post(
         self, schema: str, sample: Any, nominal_ns: int, acquired_ns: int, now_ns: int
     ) -> None:
-        """A fault changes no draw of the transport's, so all is as ever once it is over."""
+        """Queue one sample, unless it is lost.
+
+        A fault does not change the transport's random draws, so jitter and loss after the fault are
+        the same as without it.
+        """
         delivery_ns = now_ns + self._delay_ns
         if self._jitter_ns:
             delivery_ns += int(self._jitter_random.integers(self._jitter_ns, endpoint=True))
         if self.spells:
-            sample, extra_ns = self._spoiled(schema, sample, nominal_ns, acquired_ns)
+            sample, extra_ns = self._apply_faults(schema, sample, nominal_ns, acquired_ns)
             delivery_ns += extra_ns
         if delivery_ns < self._last_delivery_ns:
             delivery_ns = self._last_delivery_ns
         self._last_delivery_ns = delivery_ns
-        if (not self._loss or self._loss_random.random() >= self._loss) and sample is not None:
+        is_lost = self._drop_probability and self._loss_random.random() < self._drop_probability
+        if not is_lost and sample is not None:
             self._last_samples[schema] = sample
-            output = DeviceOutput(self._id, schema, sample, nominal_ns, acquired_ns, delivery_ns)
+            output = DeviceOutput(
+                self._device_id, schema, sample, nominal_ns, acquired_ns, delivery_ns
+            )
             self._in_flight.add(output, sizer(sample.__class__)(sample))
 
-    def _spoiled(
+    def _apply_faults(
         self, schema: str, sample: Any, nominal_ns: int, acquired_ns: int
     ) -> tuple[Any, int]:
+        """Forget the faults that are over, and give the faulty sample and its extra delay."""
         self.spells[:] = [
-            spell
-            for spell in self.spells
-            if (nominal_ns if spell.ends_by_stamp else acquired_ns) <= spell.end_ns
+            fault
+            for fault in self.spells
+            if (nominal_ns if fault.ends_by_stamp else acquired_ns) <= fault.end_ns
         ]
         extra_ns = 0
-        for index, spell in enumerate(self.spells):
-            if acquired_ns > spell.start_ns and sample is not None:
+        for index, fault in enumerate(self.spells):
+            if acquired_ns > fault.start_ns and sample is not None:
 
                 def random(field: str, index: int = index) -> np.random.Generator:
                     return self._random(f"fault/{index}/{field}/{nominal_ns}")
 
-                sample = spell.spoil(sample, self._last_samples.get(schema, sample), random)
-                extra_ns += spell.delay_ns
+                sample = fault.spoil(sample, self._last_samples.get(schema, sample), random)
+                extra_ns += fault.delay_ns
         return sample, extra_ns
 
     def _undeclared(self, what: str) -> SimulationError:
-        return SimulationError(f'device "{self._id}" gave a {what}, which is not in its outputs')
+        return SimulationError(
+            f'device "{self._device_id}" gave a {what}, which is not in its outputs'
+        )

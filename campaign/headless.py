@@ -62,7 +62,7 @@ def _do(act: Act, host: HostThread, tell: Tell) -> None:
         host.reset()
     else:
         with contextlib.suppress(InputRefusedError, BadInputError):
-            session.direct(act.what, act.keys)
+            session.request_event(act.what, act.keys)
 
 
 def _act(drawn: Draw, host: HostThread, tell: Tell) -> None:

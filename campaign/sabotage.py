@@ -30,7 +30,7 @@ def kill_the_renderer(at_ns: int) -> None:
         Renderer.render = die  # type: ignore[method-assign, assignment]
         raise RuntimeError(DEAD_RENDERER)
 
-    _on_call(Renderer, "paint", 1 + at_ns // 400_000_000, die)
+    _on_call(Renderer, "render", 1 + at_ns // 400_000_000, die)
 
 
 def _hoard_digests() -> None:

@@ -95,4 +95,6 @@ def test_each_link_leads_somewhere(page):
 def test_each_file_that_a_contributor_is_sent_to_exists(page):
     named = re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs" / page).read_text())
     assert named
-    assert [n for n in named if not (ROOT / "fibril_sim_py" / n).exists() and not (ROOT / n).exists()] == []
+    assert [
+        n for n in named if not (ROOT / "fibril_sim_py" / n).exists() and not (ROOT / n).exists()
+    ] == []

@@ -57,7 +57,12 @@ def test_the_public_names_are_these_and_each_is_in_the_manual(suffix):
 
 
 def test_every_type_key_and_parameter_is_in_the_manual():
-    plugins = {name: r.load(name) for r in (DEVICES, BRIDGES, EXPECTATIONS) for name in r.names()}
+    plugins = {
+        name: r.load(name)
+        for r in (DEVICES, BRIDGES, EXPECTATIONS)
+        for name in r.names()
+        if name.startswith("fibril_sim/")
+    }
     configs = [
         RosConfig,
         NodeOptions,

@@ -85,6 +85,8 @@ class BagWriter:
         if self._first_ns is None or time_ns < self._first_ns:
             self._first_ns = time_ns
         self._last_ns = max(self._last_ns, time_ns)
+        if not self._draft.is_published and self._last_ns > self._first_ns:
+            self.flush()  # From here on, a full disk leaves a bag that can be read.
 
     def flush(self) -> None:
         """Flush the file, and publish the draft once its messages span some time.

@@ -383,6 +383,6 @@ def video(
 ) -> None:
     """Write a video of a trace."""
     from ..views.video import VideoOptions
-    from .traces import shoot
+    from .traces import write_video
 
-    shoot(trace, out, manifest, VideoOptions(camera, follow, width, fps, speed), overwrite)
+    write_video(trace, out, manifest, VideoOptions(camera, follow, width, fps, speed), overwrite)

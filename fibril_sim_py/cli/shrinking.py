@@ -17,7 +17,7 @@ from ..sweep.shrink import Shrinker, Shrunk
 from .terminal import progress, say
 
 
-def shrink_the_first(
+def shrink_first_failure(
     done: Done,
     folder: SweepFolder,
     manifest: Path,
@@ -60,13 +60,13 @@ def shrink_the_first(
 def _print_result(shrunk: Shrunk, job: Job, folder: Path) -> None:
     left = (counted(len(shrunk.manifest.get(f"{kind}s", ())), kind) for kind in ("event", "object"))
     # Only a repeatable run without an event or an object proves that it is needed.
-    is_proven = shrunk.is_least and shrunk.row.not_repeatable == ""
+    is_proven = shrunk.is_minimal and shrunk.row.not_repeatable == ""
     say(
         f"it {'needs' if is_proven else 'still fails with'} {' and '.join(left)}, of "
         f"{shrunk.pieces_before}, and fails at {format_s(shrunk.row.failed_ns)}; that took "
         f"{counted(shrunk.runs, 'run')}"
     )
-    if not shrunk.is_least:
+    if not shrunk.is_minimal:
         say("it may get smaller with more --shrink-runs")
     if shrunk.tries != 1 or shrunk.row.not_repeatable != "":
         say(f"the stack does not repeat: it failed {shrunk.failures} times of {shrunk.tries}")

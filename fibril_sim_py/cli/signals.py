@@ -60,7 +60,7 @@ def stop_on_signal(is_a_normal_end: bool = False) -> threading.Event:
     before then soon ends the process outright. A server passes `is_a_normal_end`, and then exits
     with status 0.
     """
-    from .terminal import complain, say, tell_of_waiting
+    from .terminal import complain, say, show_elapsed_time
 
     def force_exit_if_stuck() -> None:
         """Wait for a signal, and end the process if it is still loading or does not stop.
@@ -84,7 +84,7 @@ def stop_on_signal(is_a_normal_end: bool = False) -> threading.Event:
     os.set_blocking(write_end, False)
     signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
     threading.Thread(target=force_exit_if_stuck, name="fibril_sim_signals", daemon=True).start()
-    tell_of_waiting("loading", _loaded)
+    show_elapsed_time("loading", _loaded)
     return stop
 
 

@@ -22,7 +22,7 @@ from ..sweep.output_folder import SweepFolder
 from ..sweep.plan import SweepPlan, parse_grid, plan_sweep
 from ..sweep.pool import Rows, run_locally, run_on_cluster
 from ..sweep.results import Done, failures_by_cause, pass_rate
-from .shrinking import shrink_the_first
+from .shrinking import shrink_first_failure
 from .signals import FAILED, loaded, stopped_status
 from .terminal import progress, say, still_busy, warn
 
@@ -113,7 +113,7 @@ def run_sweep(
             _report(done, len(jobs), out)
             if how.shrink_runs and not stop.is_set():
                 run = functools.partial(how.run, stop=stop)
-                shrink_the_first(done, folder, manifest, run, how.shrink_runs, how.width, stop)
+                shrink_first_failure(done, folder, manifest, run, how.shrink_runs, how.width, stop)
             with still_busy("writing the reports"):
                 write_pages(folder, jobs, manifest.stem, how.plugins, stop, warn)
     if len(done) < len(jobs) or stop.is_set():

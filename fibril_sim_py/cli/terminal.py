@@ -57,14 +57,14 @@ def complain(text: object) -> None:
 def still_busy(label: str) -> Iterator[None]:
     """Print the elapsed time now and then, for work that cannot measure its progress."""
     done = threading.Event()
-    tell_of_waiting(label, done)
+    show_elapsed_time(label, done)
     try:
         yield
     finally:
         done.set()
 
 
-def tell_of_waiting(label: str, done: threading.Event) -> None:
+def show_elapsed_time(label: str, done: threading.Event) -> None:
     """Start a thread that prints the elapsed time every few seconds until `done` is set."""
 
     def tell() -> None:

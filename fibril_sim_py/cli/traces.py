@@ -111,17 +111,21 @@ def write_report(path: Path, out: Path | None, plugins: Sequence[Path], overwrit
             warn(f"the report is of the replay, and {page.divergence}")
 
 
-def shoot(
-    path: Path, out: Path | None, manifest: Path | None, shooting: VideoOptions, overwrite: bool
+def write_video(
+    path: Path,
+    out: Path | None,
+    manifest: Path | None,
+    video_options: VideoOptions,
+    overwrite: bool,
 ) -> None:
     """Replay a trace, and write its video."""
-    if shooting.camera and shooting.follow:
+    if video_options.camera and video_options.follow:
         raise BadInputError("give --camera or --follow, not both")
-    if not (shooting.fps > 0 and shooting.speed > 0):
+    if not (video_options.fps > 0 and video_options.speed > 0):
         raise BadInputError("--fps and --speed must be numbers")
     trace = Trace(path)
     with _output(trace, out, (usual_suffix(), *SUFFIXES), overwrite) as video:
         with progress("filming") as show:
-            divergence = film(trace, manifest, video, shooting, show)
+            divergence = film(trace, manifest, video, video_options, show)
         if divergence:
             warn(f"the film is of the replay, and {divergence}")

@@ -5,7 +5,7 @@ from ..errors import BadInputError
 from ..manifest.build.recorded import RecordedBuild
 from .v1 import bases, joint_drive, step
 
-_STEPS = {1: RecordedBuild(step.RULES, step.Composition)}
+_STEPS = {1: RecordedBuild(step.STEP, step.Composition)}
 _DEVICES: dict[tuple[str, int], type[Device]] = {
     ("fibril_sim/ackermann_drive", 1): bases.AckermannDrive,
     ("fibril_sim/diff_drive", 1): bases.DiffDrive,

@@ -113,7 +113,7 @@ class SimulationPlan:
     final: FinalModel | None = field(repr=False)  # None if MJCF cannot express the model.
     model: "mujoco.MjModel" = field(repr=False)
     initial_state: bytes = field(repr=False)
-    rules: StepImplementation = field(repr=False)
+    step_implementation: StepImplementation = field(repr=False)
     scenario: ScenarioTools = field(repr=False)
     conditional_events: tuple[ConditionalEvent, ...] = field(repr=False)
     events: tuple[ScriptedEvent, ...] = field(repr=False)

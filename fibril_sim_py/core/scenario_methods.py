@@ -16,16 +16,18 @@ class ScenarioMethods:
     _session: Session
 
     def set_pose(self, entity: str, pose: Any, **keys: Any) -> None:
-        self._session.direct("set_pose", {"entity": entity, "pose": pose, **keys})
+        self._session.request_event("set_pose", {"entity": entity, "pose": pose, **keys})
 
     def push(self, entity: str, force_n: Any = (0, 0, 0), for_s: Any = None, **keys: Any) -> None:
-        self._session.direct("push", {"entity": entity, "force_n": force_n, "for_s": for_s, **keys})
+        self._session.request_event(
+            "push", {"entity": entity, "force_n": force_n, "for_s": for_s, **keys}
+        )
 
     def spawn(self, id: str, **keys: Any) -> None:
-        self._session.direct("spawn", {"id": id, **keys})
+        self._session.request_event("spawn", {"id": id, **keys})
 
     def remove(self, entity: str) -> None:
-        self._session.direct("remove", {"entity": entity})
+        self._session.request_event("remove", {"entity": entity})
 
     def fault(self, device: str, kind: str, **keys: Any) -> None:
-        self._session.direct("fault", {"device": device, "kind": kind, **keys})
+        self._session.request_event("fault", {"device": device, "kind": kind, **keys})

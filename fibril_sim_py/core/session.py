@@ -88,10 +88,10 @@ class Session:
         self.plan = plan
         self.replay = replay
         self.between_steps = connections.between_steps
-        self.physics = plan.rules.physics(plan.model, plan.initial_state)
+        self.physics = plan.step_implementation.physics(plan.model, plan.initial_state)
         self.physics.validate_only = validate_only
         mark_ray_targets(self.physics.model)
-        self.world = plan.rules.world(self.physics)
+        self.world = plan.step_implementation.world(self.physics)
         self.mailbox = Mailbox(connections.on_input)
         self.validator = InputValidator(plan, self.mailbox, self.world)
         self.observers: list[SessionObserver] = []
@@ -147,7 +147,7 @@ class Session:
                 observer.note_fault(fault)
             raise
 
-    def direct(self, verb: str, keys: Any, is_trusted: bool = True) -> None:
+    def request_event(self, verb: str, keys: Any, is_trusted: bool = True) -> None:
         """Make an event from its keys, and carry it out at the next boundary. Thread-safe."""
         has_file = self.event_runner.entities.recompiler.has_file
         salt = str(next(self._live_event_numbers))

@@ -18,4 +18,4 @@ class StepImplementation(NamedTuple):
     physics: type[Physics] = Physics
     world: type[WorldView] = WorldView
     rays: type[RayFan] = RayFan
-    link: type[OutputTransport] = OutputTransport
+    transport: type[OutputTransport] = OutputTransport

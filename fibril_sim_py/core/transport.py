@@ -66,13 +66,13 @@ class DeliveryQueue:
 class ActiveFault:
     """Affects the outputs that a device acquires after `start_ns` and up to `end_ns`.
 
-    `spoil` takes a sample, the last sample that was sent, and a source of noise. It gives the
+    `corrupt` takes a sample, the last sample that was sent, and a source of noise. It gives the
     sample to send, or None to drop it.
     """
 
     start_ns: int
     end_ns: int
-    spoil: Callable[[Any, Any, Callable[[str], np.random.Generator]], Any]
+    corrupt: Callable[[Any, Any, Callable[[str], np.random.Generator]], Any]
     delay_ns: int = 0
     ends_by_stamp: bool = False  # If set, it also covers a scan that began within it.
 
@@ -99,7 +99,7 @@ class OutputTransport:
         self._jitter_random = random("transport/jitter")
         self._loss_random = random("transport/loss")
         self._last_delivery_ns = 0
-        self.spells: list[ActiveFault] = []
+        self.active_faults: list[ActiveFault] = []
         self._random = random
         self._last_samples: dict[str, Any] = {}
 
@@ -132,7 +132,7 @@ class OutputTransport:
         delivery_ns = now_ns + self._delay_ns
         if self._jitter_ns:
             delivery_ns += int(self._jitter_random.integers(self._jitter_ns, endpoint=True))
-        if self.spells:
+        if self.active_faults:
             sample, extra_ns = self._apply_faults(schema, sample, nominal_ns, acquired_ns)
             delivery_ns += extra_ns
         if delivery_ns < self._last_delivery_ns:
@@ -150,19 +150,19 @@ class OutputTransport:
         self, schema: str, sample: Any, nominal_ns: int, acquired_ns: int
     ) -> tuple[Any, int]:
         """Forget the faults that are over, and give the faulty sample and its extra delay."""
-        self.spells[:] = [
+        self.active_faults[:] = [
             fault
-            for fault in self.spells
+            for fault in self.active_faults
             if (nominal_ns if fault.ends_by_stamp else acquired_ns) <= fault.end_ns
         ]
         extra_ns = 0
-        for index, fault in enumerate(self.spells):
+        for index, fault in enumerate(self.active_faults):
             if acquired_ns > fault.start_ns and sample is not None:
 
                 def random(field: str, index: int = index) -> np.random.Generator:
                     return self._random(f"fault/{index}/{field}/{nominal_ns}")
 
-                sample = fault.spoil(sample, self._last_samples.get(schema, sample), random)
+                sample = fault.corrupt(sample, self._last_samples.get(schema, sample), random)
                 extra_ns += fault.delay_ns
         return sample, extra_ns
 

@@ -25,11 +25,11 @@ def read_xml_text(path: Path) -> str:
     parser.DefaultHandler = parts.append
     parser.CommentHandler = lambda comment: parts.append("\n" * comment.count("\n"))
     parser.XmlDeclHandler = lambda version, encoding, standalone: None
-    _parse(parser, without_asides(read_bytes(path, MAX_XML_BYTES)), path)
+    _parse(parser, without_comments(read_bytes(path, MAX_XML_BYTES)), path)
     return "".join(parts)
 
 
-def without_asides(xml: bytes) -> bytes:
+def without_comments(xml: bytes) -> bytes:
     """Drop the comments and processing instructions, and keep each line where it is.
 
     The parser of ROS, Gazebo and MuJoCo lets a comment hold dashes, and stand before the

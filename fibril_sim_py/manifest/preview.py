@@ -13,14 +13,14 @@ from ..files.reading import MAX_ASSET_BYTES, read_bytes
 from ..files.yaml_document import Document
 from ..model.compiler import Compiler
 from ..model.compose.composition import Base, Composition, Placement
-from ..model.concave.rewrite import with_hollows
+from ..model.concave.rewrite import with_convex_pieces
 from ..model.load_robot import load_robot
 from ..model.load_world import load_world
 from ..model.resources.assets import Assets
 from ..model.resources.resolver import Resolver
 from .build.object_factory import ObjectFactory
 from .build.place_objects import add_objects
-from .build.plan_builder import at_the_model, compose
+from .build.plan_builder import compose, locating_model_errors
 from .build.read_files import read_model
 from .loader import read_manifest, with_overrides
 from .parse.manifest import parse_manifest
@@ -70,13 +70,13 @@ def scene_of_manifest(
     document = with_overrides(document, {"package_paths": folders, **changes})
     manifest = parse_manifest(document)
     source = read_model(document, manifest, path.parent)
-    with Compiler(source.assets) as compiler, at_the_model(document, manifest):
+    with Compiler(source.assets) as compiler, locating_model_errors(document, manifest):
         composition = compose(compiler, manifest, source)
         # What is scattered differs from seed to seed, and so belongs on no map.
         placed = tuple(entry for entry in manifest.objects if not (entry.region or entry.absent))
-        thing_of = ObjectFactory(source, manifest.physics).thing_of
+        spec_of = ObjectFactory(source, manifest.physics).spec_of
         add_objects(
-            document, structs.replace(manifest, objects=placed), composition, compiler, thing_of
+            document, structs.replace(manifest, objects=placed), composition, compiler, spec_of
         )
         scene = _scene(composition, source, manifest.model.keyframe)
     return scene._replace(document=document)
@@ -108,7 +108,7 @@ def scene_of_world(
 ) -> Scene:
     assets = Assets()
     world = load_world(path, Resolver(package_paths), assets, arguments)
-    mjcf, hollows = with_hollows(world.mjcf, assets)
+    mjcf, hollows = with_convex_pieces(world.mjcf, assets)
     source = ModelSource(world_mjcf=mjcf, assets=assets.files, findings=(*world.findings, *hollows))
     try:
         with Compiler(source.assets) as compiler:

@@ -60,6 +60,6 @@ class Mounting:
         place = place_of_site(self.plan.model, mount_name(mounted.id))
         name = mounted.config.frame or tree.body_name(place.body)
         # With a pose, the device is not where its frame is, so it cannot have that name.
-        if tree.has_consumer(name, place) and getattr(mounted.config, "pose", None):
+        if tree.is_name_taken(name, place) and getattr(mounted.config, "pose", None):
             name = self.device.id
         return given or name, place

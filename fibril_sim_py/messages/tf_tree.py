@@ -54,7 +54,7 @@ class TfTree:
             name = link
         return str(name) or f"body_{body}"
 
-    def has_consumer(self, name: str, place: Place) -> bool:
+    def is_name_taken(self, name: str, place: Place) -> bool:
         """Tell whether the name already belongs to another place.
 
         That may be a frame that has been added, or a body of the same kinematic tree.

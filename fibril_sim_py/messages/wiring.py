@@ -133,7 +133,7 @@ class Wiring:
         """Tell whether to make a channel's messages.
 
         Some channels are unwanted until they first have a consumer. An answer of False holds until
-        `ask_again` is called.
+        `recheck_consumers` is called.
         """
         if channel in self._recently_checked:
             return False
@@ -144,7 +144,7 @@ class Wiring:
             self._unwanted.remove(channel)
         return True
 
-    def ask_again(self) -> None:
+    def recheck_consumers(self) -> None:
         """Let `is_wanted` look for consumers again.
 
         Call it after taking frames, so that a new subscriber misses no frame made after it came.

@@ -156,7 +156,7 @@ class Project:
         if self._sources.without_missing:
             self.missing = list(dict.fromkeys(gap.names[0] for gap in contents.missing()))
         self.left_out = [n for n in self._sources.without if n not in self._controller_names()]
-        for scope in contents.all_but([*self.left_out, *self.missing]):
+        for scope in contents.models_except([*self.left_out, *self.missing]):
             found = of_sdf(contents, [scope], scope.prefix)
             name = scope.prefix.removesuffix("::")
             is_driven = any(

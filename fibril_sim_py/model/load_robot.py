@@ -13,13 +13,13 @@ import mujoco
 from ..core.data.model_source import Finding, RobotSource
 from ..errors import BadInputError
 from ..files.reading import MAX_ASSET_BYTES, read_bytes
-from ..files.xml import parse_xml, read_xml_text, to_text, without_asides
+from ..files.xml import parse_xml, read_xml_text, to_text, without_comments
 from .compiler import Compiler
 from .description import Description
 from .mjcf.reader import flatten
 from .mjcf.writer import write_mjcf
 from .repair import inertia
-from .repair.joints import settle_joints
+from .repair.joints import repair_joints
 from .resources.assets import Assets
 from .resources.resolver import Resolver
 from .sdf.nodes import is_sdf, parse_sdf
@@ -82,7 +82,7 @@ def expanded(
     is_trusted: bool = True,
 ) -> tuple[str, bool]:
     """Give a file's XML after any xacro expansion, and whether it is still as it was written."""
-    text = without_asides(text.encode()).decode() if text else read_xml_text(path)
+    text = without_comments(text.encode()).decode() if text else read_xml_text(path)
     if not xacro_process.is_xacro(text):
         if arguments:
             raise BadInputError(f"{path} is not xacro, so it takes no xacro_args")
@@ -118,9 +118,9 @@ def _imported(
     kind: Literal["urdf", "usd", "sdf"], description: Description, urdf: str | None, assets: Assets
 ) -> RobotSource:
     """Repair a description so that MuJoCo can simulate it, and convert it to a `RobotSource`."""
-    positions = settle_joints(description)
+    positions = repair_joints(description)
     joints = description.joints()
-    inertia.mend(description, assets)
+    inertia.repair_inertias(description, assets)
     with Compiler(assets.files) as compiler:
         model = compiler.compile(compiler.parse(write_mjcf(description)))
     _exclude_overlaps(description, model, positions)

@@ -34,7 +34,7 @@ class LogQueue:
             self._logs = []
         return logs
 
-    def take_the_last(self, step: int) -> list[Log]:
+    def take_remaining(self, step: int) -> list[Log]:
         """Take the remaining lines, followed by a warning if any were left out."""
         text = f"{self._left_out} further lines were left out"
         logs = self.take()

@@ -230,7 +230,7 @@ class RunRecorder:
                 stack.enter_context(contextlib.suppress(SimulationError))
             if self._trace:
                 stack.callback(self._trace.close, outcome)
-                stack.callback(self._trace.write, self._logs.take_the_last(self._current_step()))
+                stack.callback(self._trace.write, self._logs.take_remaining(self._current_step()))
                 stack.callback(self._trace.write, self._take_received(time_ns))
             if self._bag:
                 stack.callback(self._bag.close)

@@ -95,7 +95,7 @@ class Dispatcher:
         frames = self._held
         self._held = []
         self._held_bytes = 0
-        self._wiring.ask_again()
+        self._wiring.recheck_consumers()
         for frame in frames:
             messages = self._wiring.frame_messages(frame)
             self._actions.note(frame.outputs, frame.episode)

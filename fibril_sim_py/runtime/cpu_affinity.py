@@ -36,7 +36,7 @@ class WakeAffinity:
                 with contextlib.suppress(OSError):
                     os.sched_setaffinity(0, cores)
 
-    def tie_here(self) -> None:
+    def pin_to_this_core(self) -> None:
         """Pin the sleeping thread to the caller's core.
 
         Any thread may call this. It is only for speed, so a failure is ignored.

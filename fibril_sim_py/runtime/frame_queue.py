@@ -53,8 +53,8 @@ class FrameQueue:
         if self._is_waited_on.is_set():
             self._is_waited_on.clear()
             with self._host:
-                self._taker.tie_here()
-                self._host.tie_here()
+                self._taker.pin_to_this_core()
+                self._host.pin_to_this_core()
                 self._ready.set()
                 self._is_waited_on.wait(_LONGEST_TURN_S)
         else:

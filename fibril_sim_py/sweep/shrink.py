@@ -24,7 +24,7 @@ Piece = tuple[str, int]  # An event or an object: the key of its list, and its i
 class Shrunk(NamedTuple):
     """Holds the smallest failing scenario that was found.
 
-    It failed in `failures` of `tries` runs. If `is_least` is set, no single event or object of it
+    It failed in `failures` of `tries` runs. If `is_minimal` is set, no single event or object of it
     can be dropped.
     """
 
@@ -33,7 +33,7 @@ class Shrunk(NamedTuple):
     row: RunResult
     pieces_before: int
     runs: int
-    is_least: bool
+    is_minimal: bool
     failures: int
     tries: int
 
@@ -87,9 +87,9 @@ class Shrinker:
             failures = sum(self._fails(row, self._duration_ns) for row in rows)
             tries = len(rows)
         manifest = self._manifest(self._pieces, self._duration_ns)
-        is_least = not self._is_cut_short
+        is_minimal = not self._is_cut_short
         return Shrunk(
-            manifest, self._duration_ns, self._row, before, self._runs, is_least, failures, tries
+            manifest, self._duration_ns, self._row, before, self._runs, is_minimal, failures, tries
         )
 
     def _shorten(self) -> bool:

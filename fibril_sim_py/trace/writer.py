@@ -65,7 +65,7 @@ def is_trace(path: Path) -> bool:
 
 def _archive(plan: SimulationPlan, ros_config: Any) -> Archive:
     decisions = Decisions(
-        step_revision=plan.rules.revision,
+        step_revision=plan.step_implementation.revision,
         device_revisions={d.type_name: d.kind.behaviour_revision for d in plan.devices},
         declared={d.id: d.declared_data for d in plan.devices if d.declared_data is not None},
         start=dict(plan.final.start) if plan.final else {},

@@ -50,11 +50,11 @@ class VideoOptions(NamedTuple):
 class FromAbove:
     """Renders the whole scene, or one body, looking north and down."""
 
-    def __init__(self, session: Session, shooting: VideoOptions) -> None:
+    def __init__(self, session: Session, video_options: VideoOptions) -> None:
         plan = session.plan
         self._session = session
         self._scene = SnapshotScene(plan.model, plan.initial_state)
-        self._lens = Lens(ideal(shooting.width, shooting.width * 9 // 16, _FOV_RAD))
+        self._lens = Lens(ideal(video_options.width, video_options.width * 9 // 16, _FOV_RAD))
         self.pixels = self._lens.x.size
         model = plan.model
         self._body = None
@@ -62,8 +62,8 @@ class FromAbove:
         floating = model.jnt_bodyid[model.jnt_type == FREE].tolist()
         _, moving_size_m = self._bounds(set(np.flatnonzero(model.body_weldid)))
         has_scenery = size_m > 1.5 * moving_size_m
-        if shooting.follow:
-            self._body = NameResolver(model, plan.sole_robot).frame(shooting.follow).body
+        if video_options.follow:
+            self._body = NameResolver(model, plan.sole_robot).frame(video_options.follow).body
         elif floating and (size_m > _LARGEST_ROOM_M or not has_scenery):
             self._body = floating[0]
         if self._body is not None:
@@ -134,21 +134,23 @@ def film(
     trace: Trace,
     manifest: Path | None,
     out: Path,
-    shooting: VideoOptions,
+    video_options: VideoOptions,
     on_progress: Callable[[float], None],
 ) -> str:
     """Replay a trace and film it to `out`. Give how the replay diverged, if it did."""
-    shooting = shooting._replace(fps=playable_fps(out, shooting.fps))
+    video_options = video_options._replace(fps=playable_fps(out, video_options.fps))
     setup = ReplayPlan(trace, manifest)
-    filmed = Connections(has_consumer=lambda *asked: asked == (shooting.camera, "color"))
+    filmed = Connections(has_consumer=lambda *asked: asked == (video_options.camera, "color"))
     replay = Replay(setup, filmed)
     length_ns = setup.length_ns()
     loop = replay.loop
     session = replay.loop.session
     camera = (
-        _ThroughCamera(loop, shooting.camera) if shooting.camera else FromAbove(session, shooting)
+        _ThroughCamera(loop, video_options.camera)
+        if video_options.camera
+        else FromAbove(session, video_options)
     )
-    gap_ns = NS_PER_S * shooting.speed / shooting.fps
+    gap_ns = NS_PER_S * video_options.speed / video_options.fps
     count = int(length_ns / gap_ns) + 1
 
     def pictures() -> Iterator[Any]:
@@ -161,6 +163,6 @@ def film(
 
     with contextlib.closing(camera):
         check_film(out, count * camera.pixels)
-        write_film(pictures(), out, shooting.fps)
+        write_film(pictures(), out, video_options.fps)
     replay.result()
     return replay.divergence

@@ -101,7 +101,7 @@ def test_spare_cores_change_no_bit_and_keep_out_of_a_small_memory(manifest, monk
     def heap(**keys):
         advance(instance := instance_of(manifest(world=FLOOR + boxes, **keys)), 0.4)
         physics = session_of(instance).physics
-        return physics.state(), physics._cores.at_work
+        return physics.state(), physics._cores.are_running
 
     state, helpers = heap(mjcf='<size memory="64M"/>')
     assert helpers == 1

@@ -6,7 +6,7 @@ import trimesh
 from sdf import link, model, tags, write_sdf, write_world
 
 from fibril_sim_py import load_plan
-from fibril_sim_py.model.concave.pieces import FIXED, cut_up
+from fibril_sim_py.model.concave.pieces import FIXED, convex_decomposition
 
 from support import CONFIG, cli, device, run, samples
 
@@ -103,6 +103,6 @@ def test_a_fine_convex_mesh_stays_whole_until_it_is_dented(seed):
     random = np.random.default_rng(seed)
     points, faces = (ball := trimesh.creation.icosphere(3 + seed % 2)).vertices, ball.faces
     points = np.array(points) * random.uniform(0.3, 0.9, 3)
-    assert not cut_up(points[faces], FIXED, lambda _: None).points
+    assert not convex_decomposition(points[faces], FIXED, lambda _: None).points
     points[random.integers(len(points))] *= 0.8
-    assert len(cut_up(points[faces], FIXED, lambda _: None).points) > 1
+    assert len(convex_decomposition(points[faces], FIXED, lambda _: None).points) > 1

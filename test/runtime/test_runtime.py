@@ -45,7 +45,7 @@ def test_a_thread_can_be_tied_to_one_core_only_while_it_sleeps():
     cores, tether = os.sched_getaffinity(0), WakeAffinity()
 
     def cores_once_another_thread_ties_it():
-        (other := threading.Thread(target=tether.tie_here)).start()
+        (other := threading.Thread(target=tether.pin_to_this_core)).start()
         other.join()
         return os.sched_getaffinity(0)
 

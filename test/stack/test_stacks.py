@@ -3,13 +3,14 @@
 import json
 import os
 import shlex
+import subprocess
 import sys
 
 import pytest
 from mcap.reader import make_reader
 
 from scenarios import AHEAD, SETTLED, box, driver, rows, yard
-from support import cli, run_pytest
+from support import CLI, cli, run_pytest
 
 pytest.importorskip("rclpy")
 
@@ -28,7 +29,11 @@ def test_a_helper_may_end_and_a_robot_may_arrive_and_each_log_line_is_kept_once(
         "wait",
     )
     options = "--duration", 1.5, "--trace", tmp_path / "t.mcap", "--launch", command
-    assert "completed at 1.5 s" in cli("run", yard(tmp_path, runtime=SETTLED), *options)
+    # The probe prints a traceback of its own, which `cli` would take for ours.
+    words = *CLI, "run", yard(tmp_path, runtime=SETTLED), *options
+    result = subprocess.run([*map(str, words)], capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "completed at 1.5 s" in result.stdout + result.stderr
     with (tmp_path / "t.mcap").open("rb") as file:
         logs = [json.loads(m.data) for _, _, m in make_reader(file).iter_messages(["/log"])]
     assert sorted(

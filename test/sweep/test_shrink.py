@@ -144,8 +144,8 @@ def test_the_search_finds_just_what_is_needed_within_its_budget(
     shrunk = Shrinker(job, first, lambda jobs: map(row_of, jobs), budget, width).shrink()
     left = {event["push"]["force_n"][0] for event in shrunk.manifest.get("events", ())}
     assert len(made) == shrunk.runs <= budget
-    assert left == needed if shrunk.is_least else left >= needed
-    assert shrunk.is_least or budget == 3
+    assert left == needed if shrunk.is_minimal else left >= needed
+    assert shrunk.is_minimal or budget == 3
     assert "pose_spread" not in shrunk.manifest["robots"][0]
     if is_flaky and budget > 3:
         assert 0 < shrunk.failures < shrunk.tries == 5

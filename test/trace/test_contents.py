@@ -32,7 +32,7 @@ def record(manifest_path, trace, seconds=0.05):
     return trace
 
 
-def distance(payload_type, *values, **members):
+def gauge(payload_type, *values, **members):
     """A device that always gives this sample."""
     body = {
         "config_type": PeriodicConfig,
@@ -54,27 +54,27 @@ WIDER_NESTED = struct(("points", tuple[WIDER_POINT, ...]), ("extra", Any))
 @pytest.mark.parametrize(
     ("before", "after", "identical"),
     [
-        (distance(POINT, 1.0, "so"), distance(POINT, 1.0, "reworded"), True),
-        (distance(POINT, 1.0, "so"), distance(WIDER_POINT, 1.0, 5.0), True),
-        (distance(POINT, 1.0, "so"), distance(POINT, 1.0000000000000002, "so"), False),
-        (distance(WIDER_POINT, 1.0, 5.0), distance(POINT, 1.0, "so"), False),
+        (gauge(POINT, 1.0, "so"), gauge(POINT, 1.0, "reworded"), True),
+        (gauge(POINT, 1.0, "so"), gauge(WIDER_POINT, 1.0, 5.0), True),
+        (gauge(POINT, 1.0, "so"), gauge(POINT, 1.0000000000000002, "so"), False),
+        (gauge(WIDER_POINT, 1.0, 5.0), gauge(POINT, 1.0, "so"), False),
         (
-            distance(NESTED, (POINT(1.0, "a"),), {"k": [2, "text"]}),
-            distance(WIDER_NESTED, (WIDER_POINT(1.0, 5.0),), {"k": [2, "other text"]}),
+            gauge(NESTED, (POINT(1.0, "a"),), {"k": [2, "text"]}),
+            gauge(WIDER_NESTED, (WIDER_POINT(1.0, 5.0),), {"k": [2, "other text"]}),
             True,
         ),
-        (distance(NESTED, (POINT(1.0, "a"),), 0), distance(NESTED, (POINT(2.0, "a"),), 0), False),
+        (gauge(NESTED, (POINT(1.0, "a"),), 0), gauge(NESTED, (POINT(2.0, "a"),), 0), False),
         (
-            distance(NESTED, (), {"k": [POINT(1.0, "")]}),
-            distance(NESTED, (), {"k": [POINT(2.0, "")]}),
+            gauge(NESTED, (), {"k": [POINT(1.0, "")]}),
+            gauge(NESTED, (), {"k": [POINT(2.0, "")]}),
             False,
         ),
     ],
 )
 def test_digests_cover_the_recorded_numbers_alone(manifest, tmp_path, before, after, identical):
-    with installed(distance=before):
+    with installed(gauge=before):
         trace = record(manifest(device("g", "test/gauge", rate_hz=100)), tmp_path / "t.mcap")
-    with installed(distance=after):
+    with installed(gauge=after):
         assert replay(trace).identical == identical
 
 

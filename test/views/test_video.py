@@ -26,7 +26,7 @@ def red_columns(gif):
 
 
 def test_from_above_and_through_a_camera(trace, tmp_path, renderer):
-    def shoot(*options):
+    def write_video(*options):
         cli(
             "trace",
             "video",
@@ -40,13 +40,15 @@ def test_from_above_and_through_a_camera(trace, tmp_path, renderer):
         )
         return red_columns(tmp_path / "f.gif")
 
-    strides = np.diff(shoot("--width", 240))
+    strides = np.diff(write_video("--width", 240))
     assert len(strides) == 5
     assert strides == approx(strides.mean(), abs=0.5)
     assert strides.mean() > 3
-    assert shoot("--width", 240, "--follow", "cart")[-1] == approx(119.5, abs=0.5)
+    assert write_video("--width", 240, "--follow", "cart")[-1] == approx(119.5, abs=0.5)
     focal = 80 / np.tan(np.radians(35))
-    assert shoot("--camera", "camera") == approx(79.5 + focal * np.arange(0.1, 1, 0.2) / 3, abs=0.6)
+    assert write_video("--camera", "camera") == approx(
+        79.5 + focal * np.arange(0.1, 1, 0.2) / 3, abs=0.6
+    )
 
 
 def test_an_mp4_has_the_run_s_length(trace):
@@ -59,13 +61,13 @@ def test_an_mp4_has_the_run_s_length(trace):
 
 def test_bad_input_leaves_an_earlier_film(trace, tmp_path, monkeypatch):
     (out := tmp_path / "f.gif").write_text("earlier")
-    shoot = ("trace", "video", trace, "--out")
-    assert "--overwrite" in cli(*shoot, out, status=2)
-    assert 'mean "camera"' in cli(*shoot, out, "--overwrite", "--camera", "camra", status=2)
-    assert "too long" in cli(*shoot, out, "--overwrite", "--speed", 0.01, status=2)
+    write_video = ("trace", "video", trace, "--out")
+    assert "--overwrite" in cli(*write_video, out, status=2)
+    assert 'mean "camera"' in cli(*write_video, out, "--overwrite", "--camera", "camra", status=2)
+    assert "too long" in cli(*write_video, out, "--overwrite", "--speed", 0.01, status=2)
     assert out.read_text() == "earlier"
     monkeypatch.setenv("PATH", "")
-    assert "install ffmpeg" in cli(*shoot, tmp_path / "f.mp4", status=2)
+    assert "install ffmpeg" in cli(*write_video, tmp_path / "f.mp4", status=2)
 
 
 @pytest.mark.parametrize("fps", [30, 120])

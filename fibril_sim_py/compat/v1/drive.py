@@ -91,8 +91,8 @@ class Base(WheeledBase):
         self._world = context.world
         self._timeout_ns = to_ns(config.command_timeout_s or 0)
         step_s = context.timestep_ns / NS_PER_S
-        self._most_speed_step = (config.max_accel_mps2 or math.inf) * step_s
-        self._most_turn_step = (config.max_turn_accel_radps2 or math.inf) * step_s
+        self._max_speed_step = (config.max_accel_mps2 or math.inf) * step_s
+        self._max_turn_step = (config.max_turn_accel_radps2 or math.inf) * step_s
         self._goal = self._twist = _STILL
         self._expires_ns = NEVER_NS
         self._wake_ns = 0
@@ -171,8 +171,8 @@ class Base(WheeledBase):
         vx, vy, wz = self._twist
         gx, gy, gz = self._goal
         steps = max(
-            math.hypot(gx - vx, gy - vy) / self._most_speed_step,
-            abs(gz - wz) / self._most_turn_step,
+            math.hypot(gx - vx, gy - vy) / self._max_speed_step,
+            abs(gz - wz) / self._max_turn_step,
         )
         if not steps > 1:
             return self._goal

@@ -43,7 +43,7 @@ class Kinematics:
         """Give wheel speeds and steering angles for a feasible twist, from the present angles."""
         raise NotImplementedError
 
-    def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
+    def forward(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
         """Give the move of the base's frame that best explains these turns of its wheels."""
         raise NotImplementedError
 
@@ -60,7 +60,7 @@ class LinearKinematics(Kinematics):
         vx, vy, wz = twist
         return [a * vx + b * vy + c * wz for a, b, c in self._rows], []
 
-    def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
+    def forward(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
         dx, dy, turn = (self._inverse @ turns_rad).tolist()
         return dx, dy, turn
 
@@ -89,8 +89,8 @@ class DiffKinematics(LinearKinematics):
     def feasible(self, twist: Twist) -> tuple[Twist, str]:
         return without_sideways(twist)
 
-    def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
-        dx, _, turn = super().motion(turns_rad, angles)
+    def forward(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
+        dx, _, turn = super().forward(turns_rad, angles)
         return dx, 0.0 - turn * self._axle_x_m, turn
 
 
@@ -140,7 +140,7 @@ class SwerveKinematics(Kinematics):
             targets.append(target)
         return speeds, targets
 
-    def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
+    def forward(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
         along = []
         across = []
         for w, p, offset_m, angle in zip(
@@ -158,7 +158,7 @@ class AckermannKinematics(Kinematics):
     """Models a base that steers like a car, about a point in line with its fixed axle."""
 
     def __init__(
-        self, wheels: Sequence[Wheel], pivots: Sequence[Pivot], axle_x_m: float, most_rad: float
+        self, wheels: Sequence[Wheel], pivots: Sequence[Pivot], axle_x_m: float, max_rad: float
     ) -> None:
         self.wheels = tuple(wheels)
         self.pivots = tuple(pivots)
@@ -166,7 +166,7 @@ class AckermannKinematics(Kinematics):
         self._tightest = min(
             1
             / (
-                abs(p.x_m - axle_x_m) / math.tan(min(most_rad, p.highest_rad, -p.lowest_rad))
+                abs(p.x_m - axle_x_m) / math.tan(min(max_rad, p.highest_rad, -p.lowest_rad))
                 + abs(p.y_m)
             )
             for p in pivots
@@ -190,7 +190,7 @@ class AckermannKinematics(Kinematics):
         ]
         return speeds, [p.sign * math.atan2(*self._course(p, curvature)) for p in self.pivots]
 
-    def motion(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
+    def forward(self, turns_rad: np.ndarray, angles: np.ndarray) -> Twist:
         """Give the move, with its curvature from the steering and its distance from the wheels."""
         curvature = fmean(
             (slope := math.tan(p.sign * angle)) / (p.x_m - self._axle_x_m + slope * p.y_m)

@@ -48,13 +48,13 @@ class _AddedVelocityServo(Servo):
         self._expected = context.world.qvel.item(self.joint.dof)
         self._share = self._step_s / actuator.response_s
         self._boost = 1 + float(context.model.dof_damping[self.joint.dof]) / actuator.kv
-        self._most_trim = float(context.model.dof_frictionloss[self.joint.dof]) / actuator.kv + 2
+        self._max_trim = float(context.model.dof_frictionloss[self.joint.dof]) / actuator.kv + 2
 
     def write(self, controls: Controls) -> None:
         # Integrating against the unloaded response, not the target, avoids an overshoot.
         error = self._expected - controls.qvel.item(self.joint.dof)
         self._expected += (self.target - self._expected) * self._share
-        self._trim = clip(self._trim + error * self._trim_rate, abs(self.target) + self._most_trim)
+        self._trim = clip(self._trim + error * self._trim_rate, abs(self.target) + self._max_trim)
         controls.ctrl[self._control] = self.target * self._boost + self._trim
 
 
@@ -66,26 +66,26 @@ class _PositionServo(Servo):
     def __init__(self, actuator: Actuator, context: DeviceContext) -> None:
         super().__init__(actuator, context)
         self.target = self._setpoint = context.world.qpos.item(self.joint.qpos)
-        self._most_step = actuator.speed_limit * self._step_s
-        self._most_trim = 0.0
+        self._max_step = actuator.speed_limit * self._step_s
+        self._max_trim = 0.0
         if actuator.added:
-            self._most_trim = min(actuator.effort_limit / actuator.kp, 0.5)
+            self._max_trim = min(actuator.effort_limit / actuator.kp, 0.5)
             load = context.world.bias_efforts.item(self.joint.dof)
-            self._trim = clip(load / actuator.kp, self._most_trim)
+            self._trim = clip(load / actuator.kp, self._max_trim)
 
     def write(self, controls: Controls) -> None:
         actuator = self.actuator
         gap = self.target - self._setpoint
-        near = abs(gap) <= self._most_step
+        near = abs(gap) <= self._max_step
         self._setpoint = (
-            self.target if near else self._setpoint + math.copysign(self._most_step, gap)
+            self.target if near else self._setpoint + math.copysign(self._max_step, gap)
         )
         if actuator.added:
             # The servo's own effort, in units of position: what remains of it at rest is load.
             effort = self._setpoint - controls.qpos.item(self.joint.qpos)
             effort -= actuator.kv / actuator.kp * controls.qvel.item(self.joint.dof)
             if abs(effort + self._trim) < actuator.effort_limit / actuator.kp:
-                self._trim = clip(self._trim + effort * self._trim_rate, self._most_trim)
+                self._trim = clip(self._trim + effort * self._trim_rate, self._max_trim)
         controls.ctrl[self._control] = (self._setpoint + self._trim) * actuator.scale
 
 

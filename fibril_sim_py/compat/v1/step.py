@@ -43,7 +43,7 @@ class RayFan(ray_fan.RayFan):
         """Do nothing, because the compiled kernel does not rotate its rays as BLAS does."""
 
 
-class Link(transport.OutputTransport):
+class OutputTransport(transport.OutputTransport):
     """Transports a device's outputs, with only the last contract of each payload type."""
 
     def __init__(
@@ -66,4 +66,4 @@ class Composition(composition.Composition):
         return model, physics.state_of(model, data), None
 
 
-RULES = StepImplementation(revision=1, physics=Physics, rays=RayFan, link=Link)
+STEP = StepImplementation(revision=1, physics=Physics, rays=RayFan, transport=OutputTransport)

@@ -169,7 +169,7 @@ class Physics:
             applied = self.data.xfrc_applied.copy()
             self.data.xfrc_applied += wrenches
         if self._cores.count:
-            self._cores.share_out(self._last_step.is_made)
+            self._cores.start_or_stop(self._last_step.is_made)
         try:
             parts = self._substepper.count() if self._substepper.dofs else 1
             if parts > 1:

@@ -19,11 +19,11 @@ class SolverThreads:
         has_memory = model.narena >= _MIN_BYTES_PER_DOF * model.nv
         useful = min(model.nv // _DOFS_PER_THREAD, cores - 1, _MAX_THREADS)
         self.count = useful if has_memory else 0
-        self.at_work = 0
+        self.are_running = 0
         self._data = data
         self._max_arena_bytes = model.narena // _HEADROOM
 
-    def share_out(self, is_foreseeable: bool) -> None:
+    def start_or_stop(self, is_foreseeable: bool) -> None:
         """Start or stop the threads before a step.
 
         They stop when memory runs low, and after a jump of the state, when the step's need for
@@ -31,6 +31,6 @@ class SolverThreads:
         """
         is_safe = is_foreseeable and self._data.maxuse_arena < self._max_arena_bytes
         wanted = self.count if is_safe else 0
-        if wanted != self.at_work:
+        if wanted != self.are_running:
             mujoco.mju_threadpool(self._data, wanted)
-            self.at_work = wanted
+            self.are_running = wanted

@@ -61,7 +61,7 @@ class ModelBuilder:
         return self._robot is not None and self._robot.format != "mjcf"
 
     @property
-    def _posed(self) -> mujoco.MjData:
+    def posed_data(self) -> mujoco.MjData:
         """Give data with the model in its reference pose. It is shared, so only read it."""
         shared = self._declarations
         if shared.posed is None:

@@ -135,7 +135,7 @@ class EntityManager:
             layout = layout._replace(absent=layout.absent | set(parts))
         self._adopt(layout, self._model_for(layout, {}))
 
-    def hold_the_absent(self) -> None:
+    def hold_absent_entities(self) -> None:
         """Put absent entities back at their last positions, at rest."""
         data = self._physics.data
         for qpos, positions, dofs in self.held:
@@ -235,7 +235,7 @@ class EntityManager:
         self.held = [
             (qpos, physics.data.qpos[qpos].copy(), dofs) for qpos, dofs in slices if dofs.stop
         ]
-        self.hold_the_absent()
+        self.hold_absent_entities()
         physics.invalidate()
 
 

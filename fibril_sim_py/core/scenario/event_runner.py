@@ -115,7 +115,7 @@ class EventRunner:
         physics = self._physics
         physics.advance(end_ns, self._wrenches(end_ns) if self._pushes else None)
         if self.entities.held:
-            self.entities.hold_the_absent()
+            self.entities.hold_absent_entities()
             physics.sync_device_arrays()
         self._pushes = [active_push for active_push in self._pushes if active_push.end_ns > end_ns]
         self.faults.end_limps(end_ns)

@@ -52,14 +52,14 @@ class FaultInjector:
         return {"drop": _dropped, "freeze": _frozen, "delay": _unchanged}[fault.kind]
 
     def add(self, fault: Fault, time_ns: int) -> None:
-        spoil = self.check(fault)
+        corrupt = self.check(fault)
         name = fault.device
         end_ns = time_ns + to_ns(fault.for_s) if fault.for_s else NEVER_NS
-        if spoil:
-            active = self._episode.links[name].spells
+        if corrupt:
+            active = self._episode.transports[name].active_faults
             if len(active) >= MAX_FAULTS:
                 raise InputRefusedError(f'"{name}" has {MAX_FAULTS} faults already')
-            active.append(ActiveFault(time_ns, end_ns, spoil, to_ns(fault.delay_s or 0)))
+            active.append(ActiveFault(time_ns, end_ns, corrupt, to_ns(fault.delay_s or 0)))
         if fault.kind == "limp":
             self.limp_until_ns[name] = max(end_ns, self.limp_until_ns.get(name, 0))
             self.switch_actuators()
@@ -96,7 +96,7 @@ class FaultInjector:
         """Drop a device's outputs while its robot is absent."""
         absence = ActiveFault(time_ns, NEVER_NS, _dropped, ends_by_stamp=True)
         self._absences[device_id] = absence
-        self._episode.links[device_id].spells.append(absence)
+        self._episode.transports[device_id].active_faults.append(absence)
 
     def wake(self, device_id: str, time_ns: int) -> None:
         """Let a silenced device's outputs through again."""

@@ -41,10 +41,10 @@ class _Schedule:
     """
 
     def __init__(
-        self, device: Device, link: OutputTransport, rate_hz: float, start_ns: int
+        self, device: Device, transport: OutputTransport, rate_hz: float, start_ns: int
     ) -> None:
         self.measure = device.measure
-        self.send = link.send
+        self.send = transport.send
         self._numerator, self._denominator = period_ns(rate_hz).as_integer_ratio()
         self._start_ns = start_ns
         self._index = 0
@@ -92,7 +92,7 @@ class Episode:
         self.index = index
         self.in_flight = DeliveryQueue()
         self.receivers: dict[str, Device] = {}
-        self.links: dict[str, OutputTransport] = {}
+        self.transports: dict[str, OutputTransport] = {}
         self._physics = physics
         self._world = world
         self._sensor_worker = sensor_worker
@@ -142,8 +142,8 @@ class Episode:
                     schedule.send(sample, schedule.nominal_ns, time_ns, time_ns)
                 schedule.advance()
         if self._emitted:
-            for link, sample in self._emitted:
-                link.send(sample, time_ns, time_ns, time_ns)
+            for transport, sample in self._emitted:
+                transport.send(sample, time_ns, time_ns, time_ns)
             self._emitted.clear()
         while self._pending and self._pending[0].ready_ns <= time_ns:
             _, future, schedule, nominal_ns, acquired_ns = self._pending.pop(0)
@@ -169,19 +169,21 @@ class Episode:
         kind = planned.kind
         model = self._physics.model
         streams = functools.partial(stream, plan.seed, self.index, planned.id)
-        link = plan.rules.link(planned.id, kind.outputs, planned.transport, streams, self.in_flight)
-        self.links[planned.id] = link
+        transport = plan.step_implementation.transport(
+            planned.id, kind.outputs, planned.transport, streams, self.in_flight
+        )
+        self.transports[planned.id] = transport
         context = DeviceContext(
             model=model,
             names=NameResolver(model, planned.robot),
             world=self._world,
             timestep_ns=plan.timestep_ns,
             declared=planned.declared,
-            emit=lambda sample: self._emitted.append((link, sample)),
+            emit=lambda sample: self._emitted.append((transport, sample)),
             watch=self._watchers.append,
             device_id=planned.id,
             streams=streams,
-            make_rays=functools.partial(plan.rules.rays, self._physics),
+            make_rays=functools.partial(plan.step_implementation.rays, self._physics),
             peers=self.receivers,
             has_consumer=lambda part: self._sensor_worker.has_consumer(planned.id, part),
             batches=batches,
@@ -199,4 +201,4 @@ class Episode:
             self._reads_while_actuating = True
         if isinstance(planned.config, PeriodicConfig):
             rate_hz = planned.config.rate_hz
-            self._schedules.append(_Schedule(device, link, rate_hz, self._world.time_ns))
+            self._schedules.append(_Schedule(device, transport, rate_hz, self._world.time_ns))

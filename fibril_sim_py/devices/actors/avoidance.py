@@ -61,11 +61,11 @@ class RobotAvoidance:
         if length_m := math.hypot(x, y):
             self._choose_lane(path, np.array([-y, x]) / length_m, min(self._gap_m, now_m))
 
-    def step_aside(self, most_m: float) -> None:
-        """Move the offset towards the wanted one, by at most `most_m`."""
+    def step_aside(self, max_m: float) -> None:
+        """Move the offset towards the wanted one, by at most `max_m`."""
         remaining_m = math.dist(self.wanted_m, self.offset_m)
-        if remaining_m > most_m:
-            self.offset_m = self.offset_m + (self.wanted_m - self.offset_m) * (most_m / remaining_m)
+        if remaining_m > max_m:
+            self.offset_m = self.offset_m + (self.wanted_m - self.offset_m) * (max_m / remaining_m)
         else:
             self.offset_m = self.wanted_m
 

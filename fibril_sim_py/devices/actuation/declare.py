@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import mujoco
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from ...core.data.config import Config, NonNegative, Positive
 from ...core.data.model_source import RampLimits
@@ -56,14 +56,15 @@ class Tuning(Struct, frozen=True):
     learning: float
     speed_gain: float
     braking: float = math.inf
-    most_load: float = math.inf
+    max_load: float = field(default=math.inf, name="most_load")
     blocked_share: float = 0.1  # Below this share of its speed, the joint may be blocked.
     # It is blocked after so many such steps in a row. A bounce off a stop takes fewer.
     blocked_steps: int = 5
     growth: float = 0.6  # While it is blocked, it pushes by this share harder than its load.
     # This caps the push, for each unit of inertia. More would sink into what blocks the joint.
     hardest_push: float = 2e5
-    least_spare: float = 0.05  # The share of its effort that it counts on, whatever the load.
+    # This is the share of its effort that it counts on, whatever the load.
+    min_spare: float = field(default=0.05, name="least_spare")
     unlimited_slip: float = 2.0  # With no effort limit, it pushes as for this much more speed.
 
 
@@ -191,7 +192,7 @@ def _check_placeholder(builder: ModelBuilder, joint: Joint, effort: float) -> No
 def _weight_on(builder: ModelBuilder, joint: Joint) -> float:
     """Give the effort that holds the joint still, in the pose that the model is drawn in."""
     efforts = np.empty(builder.model.nv)
-    mujoco.mj_rne(builder.model, builder._posed, 0, efforts)
+    mujoco.mj_rne(builder.model, builder.posed_data, 0, efforts)
     return abs(float(efforts[joint.dof]))
 
 
@@ -330,7 +331,7 @@ def _add_actuator(
         learning=step_s / (_LEARNING_RESPONSES * response_s),
         speed_gain=max(kv, min(gain_for_least_inertia, 2 * inertia / response_s)),
         braking=_BRAKING / (inertia + rotor),
-        most_load=effort if math.isfinite(effort) else (_UNLIMITED_LEAD * kp or math.inf),
+        max_load=effort if math.isfinite(effort) else (_UNLIMITED_LEAD * kp or math.inf),
     )
     return structs.replace(actuator, kp=kp, kv=kv, tuning=tuning)
 

@@ -88,5 +88,5 @@ class ImpedanceServo(Servo):
         controls.ctrl[self._damper] = damping
         controls.ctrl[self._damper + 1] = damping * speed
 
-    def start_afresh(self, world: WorldView) -> None:
-        self._motor.start_afresh(world)
+    def restart(self, world: WorldView) -> None:
+        self._motor.restart(world)

@@ -16,11 +16,11 @@ class Ramp:
     change of acceleration, which bounds the jerk and never overshoots.
     """
 
-    def __init__(self, limits: RampLimits, most_speed: float, step_s: float, start: float) -> None:
+    def __init__(self, limits: RampLimits, max_speed: float, step_s: float, start: float) -> None:
         self._step_s = step_s
-        self._max_speed = most_speed
+        self._max_speed = max_speed
         # With a limit on jerk alone, it takes the acceleration that suits a change to full speed.
-        fallback = math.sqrt((limits.jerk or math.inf) * most_speed)
+        fallback = math.sqrt((limits.jerk or math.inf) * max_speed)
         self._acceleration = limits.acceleration or fallback
         self._deceleration = limits.deceleration or fallback
         swing = 2 * max(self._acceleration, self._deceleration)

@@ -31,8 +31,8 @@ class _Member(Servo):
     def target(self, value: float) -> None:
         self._bank.state[0, self._column] = value
 
-    def start_afresh(self, world: WorldView) -> None:
-        (servo := self._bank.lend(self._column)).start_afresh(world)
+    def restart(self, world: WorldView) -> None:
+        (servo := self._bank.lend(self._column)).restart(world)
         self._bank.state[:, self._column] = [getattr(servo, name) for name in _STATE]
 
 
@@ -59,7 +59,7 @@ class ServoBank(Batch):
 
         self.state, (self._dofs, self._controls) = rows(*_STATE), rows("_dof", "_control")
         self._constants = np.array([servo._constants for servo in self.servos]).T.copy()
-        self._others = rows("_step_s", "_damping", "_blocked_share", "_friction", "_most_slip")
+        self._others = rows("_step_s", "_damping", "_blocked_share", "_friction", "_max_slip")
 
     def lend(self, column: int) -> VelocityServo:
         """The servo itself, brought up to date."""
@@ -72,8 +72,8 @@ class ServoBank(Batch):
         if not self.servos:
             return
         target, last_speed, last_effort, known, _, _, still_steps = self.state
-        effort_limit, speed_limit, kv, inertia, learning, most_load = self._constants
-        step_s, damping, blocked_share, friction, most_slip = self._others
+        effort_limit, speed_limit, kv, inertia, learning, max_load = self._constants
+        step_s, damping, blocked_share, friction, max_slip = self._others
         speed = controls.qvel[self._dofs]
         pace, wanted = np.abs(speed), np.abs(target)
         unusual = np.flatnonzero(np.logical_or(still_steps, pace < blocked_share * wanted))
@@ -84,9 +84,9 @@ class ServoBank(Batch):
         load = effort - inertia * change / step_s - damping * speed
         has_given_way = (pace > speed_limit) & ((known - load) * speed > 0)
         learnt = _clipped(
-            np.where(has_given_way, load, known + (load - known) * learning), most_load
+            np.where(has_given_way, load, known + (load - known) * learning), max_load
         )
-        load = _clipped(learnt, kv * (wanted + most_slip) + friction)
+        load = _clipped(learnt, kv * (wanted + max_slip) + friction)
         controls.ctrl[self._controls] = control = target + (load + damping * target) / kv
         # The rows of _STATE from _speed to _last_target.
         self.state[1:6] = speed, kv * (control - speed), load, learnt, target

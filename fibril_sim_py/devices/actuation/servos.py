@@ -36,8 +36,8 @@ class Servo:
         self.target = 0.0
         self.beyond = 0.0  # How much further a ramp will move the target.
         # Only a servo from `make_follower` uses these limits and rates.
-        self.most_effort = math.inf
-        self.most_speed = actuator.speed_limit
+        self.max_effort = math.inf
+        self.max_speed = actuator.speed_limit
         self._rates = 0.0, 0.0
         self._control = int(context.model.actuator_ctrladr[actuator.id])
 
@@ -57,7 +57,7 @@ class Servo:
         """Go to the target that applies once commands have timed out."""
         self.target = 0.0
 
-    def start_afresh(self, world: WorldView) -> None:
+    def restart(self, world: WorldView) -> None:
         """Forget the load that has been estimated, and start from the joint's present state."""
 
 
@@ -73,7 +73,7 @@ class _DisturbanceObserverServo(Servo):
         self._damping = float(context.model.dof_damping[self.joint.dof])
         self._speed = context.world.qvel.item(self.joint.dof)
         limits = actuator.effort_limit, actuator.speed_limit
-        self._constants = *limits, actuator.kv, tuning.inertia, tuning.learning, tuning.most_load
+        self._constants = *limits, actuator.kv, tuning.inertia, tuning.learning, tuning.max_load
         self._effort = 0.0  # The effort at the start of the last step.
         self._load = 0.0
         self._still_steps = 0
@@ -100,7 +100,7 @@ class _DisturbanceObserverServo(Servo):
         self._load = load if -max_load <= load <= max_load else clip(load, max_load)
         self._speed = speed
 
-    def start_afresh(self, world: WorldView) -> None:
+    def restart(self, world: WorldView) -> None:
         self._speed = world.qvel.item(self.joint.dof)
         self._still_steps = 0
         self._is_blocked = False
@@ -109,7 +109,7 @@ class _DisturbanceObserverServo(Servo):
     def _assume_gravity_load(self, world: WorldView) -> None:
         """Start the estimate at the joint's weight, so that it does not sag in the meantime."""
         weight = world.bias_efforts.item(self.joint.dof)
-        self._effort = self._load = clip(weight, self._tuning.most_load)
+        self._effort = self._load = clip(weight, self._tuning.max_load)
 
     def _detect_blocking(self, speed: float, wanted_speed: float) -> None:
         """Count the steps for which the joint is nearly still. After enough, it is blocked."""
@@ -147,7 +147,7 @@ class VelocityServo(_DisturbanceObserverServo):
         self._dof = self.joint.dof
         self._kv = actuator.kv
         self._blocked_share = tuning.blocked_share
-        self._most_slip = tuning.unlimited_slip if actuator.effort_limit == math.inf else math.inf
+        self._max_slip = tuning.unlimited_slip if actuator.effort_limit == math.inf else math.inf
 
     def write(self, controls: Controls) -> None:
         speed = controls.qvel.item(self._dof)
@@ -161,8 +161,8 @@ class VelocityServo(_DisturbanceObserverServo):
         if not self._still_steps:
             self._free_load = self._load
         self._last_target = target
-        if self._most_slip < math.inf:
-            self._load = clip(self._load, kv * (abs(target) + self._most_slip) + self._friction)
+        if self._max_slip < math.inf:
+            self._load = clip(self._load, kv * (abs(target) + self._max_slip) + self._friction)
         control = target + (self._load + self._damping * target) / kv
         controls.ctrl[self._control] = control
         self._effort = kv * (control - speed)
@@ -241,7 +241,7 @@ class _PositionServo(_DisturbanceObserverServo):
         limit = self.actuator.effort_limit
         if limit == math.inf:
             return math.inf
-        spare = max(limit + min(0.0, self._load * direction), self._tuning.least_spare * limit)
+        spare = max(limit + min(0.0, self._load * direction), self._tuning.min_spare * limit)
         return math.sqrt(2 * self._tuning.braking * spare * distance)
 
 
@@ -261,20 +261,20 @@ class _FeedforwardServo(_PositionServo):
         self._learn(speed, give)
         error = self.target - position
         direction = math.copysign(1, self.target - position)
-        target_speed = clip(target_speed, self.most_speed)
+        target_speed = clip(target_speed, self.max_speed)
         spring = actuator.kp * error - actuator.kv * speed
         wanted = spring + (actuator.kv + self._give_per_speed + self._damping) * target_speed - give
         if actuator.added:
             wanted += self._load
         catch_up_speed = self._stopping_speed(abs(error), direction) + target_speed * direction
-        max_speed = clip(catch_up_speed, self.most_speed)
+        max_speed = clip(catch_up_speed, self.max_speed)
         self._detect_blocking(speed, max_speed)
         effort = self._speed_limited(wanted, speed, direction, max_speed)
         effort += (tuning.inertia + actuator.kv * self._step_s) * acceleration
-        if self.most_speed < math.inf:
+        if self.max_speed < math.inf:
             for sign in (1, -1):
-                effort = self._speed_limited(effort, speed, sign, self.most_speed)
-        self._effort = clip(effort, self.most_effort) + give
+                effort = self._speed_limited(effort, speed, sign, self.max_speed)
+        self._effort = clip(effort, self.max_effort) + give
         setpoint = self.target + (self._effort - spring) / actuator.kp
         controls.ctrl[self._control] = setpoint * actuator.scale
 
@@ -301,8 +301,8 @@ class _RampedServo(Servo):
         self._inner.beyond = self.target - self._inner.target
         self._inner.write(controls)
 
-    def start_afresh(self, world: WorldView) -> None:
-        self._inner.start_afresh(world)
+    def restart(self, world: WorldView) -> None:
+        self._inner.restart(world)
         if self._mode == "position":
             self._ramp.restart(world.qpos.item(self.joint.qpos))
         else:

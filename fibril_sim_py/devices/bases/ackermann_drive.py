@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Annotated
 
+import msgspec
 import numpy as np
 from msgspec import Meta
 
@@ -39,13 +40,13 @@ class AckermannKinematics(Kinematics, frozen=True, kw_only=True):
     """Relates the twist of a car's fixed axle to its wheel speeds and steering angles."""
 
     axle_x_m: float
-    most_curvature: float
+    max_curvature: float = msgspec.field(name="most_curvature")
 
     def feasible(self, twist: Twist) -> tuple[Twist, str]:
         (vx, _, wz), reason = without_sideways(twist)
-        max_wz = self.most_curvature * abs(vx)
+        max_wz = self.max_curvature * abs(vx)
         if abs(wz) > max_wz + 1e-9:
-            tight = f"its tightest turn has a radius of {1 / self.most_curvature:.3f} m"
+            tight = f"its tightest turn has a radius of {1 / self.max_curvature:.3f} m"
             return (vx, 0.0, math.copysign(max_wz, wz)), "; ".join(filter(None, (reason, tight)))
         return (vx, 0.0, wz), reason
 
@@ -53,7 +54,7 @@ class AckermannKinematics(Kinematics, frozen=True, kw_only=True):
         vx, _, wz = twist
         if not vx:
             return [0.0] * len(self.wheels), list(angles)
-        curvature = min(max(wz / vx, -self.most_curvature), self.most_curvature)
+        curvature = min(max(wz / vx, -self.max_curvature), self.max_curvature)
         speeds = [
             vx
             * math.hypot(*self._unit_velocity(w, curvature))
@@ -123,5 +124,5 @@ class AckermannDrive(MobileBase):
             wheels=tuple(wheels),
             pivots=tuple(pivots),
             axle_x_m=axle_x_m,
-            most_curvature=1 / radius_m,
+            max_curvature=1 / radius_m,
         )

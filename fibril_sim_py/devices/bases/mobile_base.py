@@ -176,7 +176,7 @@ class MobileBase(WheeledBase):
         self._targets_stale = True
         self._wake_ns = 0
         for servo in self._servos:
-            servo.start_afresh(self._world)
+            servo.restart(self._world)
 
     def _steering_angles(self) -> list[float]:
         return [self._world.qpos.item(servo.joint.qpos) for servo in self.steering]

@@ -1,6 +1,6 @@
 """Compensates for skidding by reading the base's true motion, and tells when that is not enough."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...core.data.time import NS_PER_S
 from ...core.physics.world_view import WorldView
@@ -15,7 +15,7 @@ class SkidTuning(Struct, frozen=True):
     period_ns: int = 10_000_000
     turn_response_s: float = 0.1
     creep_response_s: float = 0.3
-    most_turn_boost: float = 4
+    max_turn_boost: float = field(default=4, name="most_turn_boost")
     # A turn falls short when it is slower by this share and this rate, for this long.
     short_share: float = 0.04
     short_radps: float = 0.005
@@ -53,7 +53,7 @@ class SkidCorrection:
         share = min(1.0, elapsed_s / tuning.turn_response_s)
         turn = self._turn_boost_radps + (wz - actual_radps) * share
         speed = self._speed_boost_mps + (vx - actual_mps) * elapsed_s / tuning.creep_response_s
-        self._turn_boost_radps = clip(turn, tuning.most_turn_boost * abs(wz))
+        self._turn_boost_radps = clip(turn, tuning.max_turn_boost * abs(wz))
         self._speed_boost_mps = clip(speed, abs(self._turn_boost_radps) * self._arm_m)
         self._actual_mps += (actual_mps - self._actual_mps) * share
         self._actual_radps += (actual_radps - self._actual_radps) * share

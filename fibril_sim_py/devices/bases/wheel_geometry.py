@@ -58,7 +58,7 @@ class Chassis:
     def __init__(self, builder: ModelBuilder, config: BaseFrame, joint: str, key: str) -> None:
         self.builder = builder
         self.model = builder.model
-        self.data = builder._posed
+        self.data = builder.posed_data
         self.root = int(self.model.body_rootid[self.body_of(joint, key)])
         self.frame = (
             builder.names.frame(config.frame, "frame") if config.frame else FrameId(self.root)

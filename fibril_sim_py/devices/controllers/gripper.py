@@ -97,7 +97,7 @@ class Gripper(Device):
         self._servo.write(controls)
 
     def after_a_jolt(self) -> None:
-        self._servo.start_afresh(self._world)
+        self._servo.restart(self._world)
 
     def _start_move(self, command: GripperCommand) -> None:
         """Aim the servo at a command's position, within the tightest of the limits that are set."""
@@ -108,8 +108,8 @@ class Gripper(Device):
         config = self._config
         servo = self._servo
         servo.aim(command.position)
-        servo.most_effort = tightest(command.max_effort, config.max_effort)
-        servo.most_speed = tightest(command.max_speed, config.max_speed, servo.actuator.speed_limit)
+        servo.max_effort = tightest(command.max_effort, config.max_effort)
+        servo.max_speed = tightest(command.max_speed, config.max_speed, servo.actuator.speed_limit)
         self._goal_position = command.position
         self._stall = Stall(config.stall)
 

@@ -148,7 +148,7 @@ class JointDrive(Device):
 
     def after_a_jolt(self) -> None:
         for servo in self._servos.values():
-            servo.start_afresh(self._world)
+            servo.restart(self._world)
 
     def _range_faults(self, command: JointCommand) -> dict[str, str]:
         """Give a reason for each target that is out of range, by joint name."""

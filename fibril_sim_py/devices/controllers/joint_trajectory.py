@@ -77,7 +77,7 @@ class JointTrajectoryController(Device):
 
     def after_a_jolt(self) -> None:
         for servo in self._servos:
-            servo.start_afresh(self._world)
+            servo.restart(self._world)
 
     def measure(self, world: WorldView) -> commands.TrajectoryState:
         since_s = (world.time_ns - self._start_ns) / NS_PER_S

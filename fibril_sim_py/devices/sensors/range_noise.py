@@ -8,8 +8,8 @@ from ...errors import BadInputError
 ROUNDING = 1e-9  # So that a beam whose time is exactly on a boundary is cast there.
 
 
-def check_range(least_m: float, most_m: float) -> None:
-    if least_m >= most_m:
+def check_range(min_m: float, max_m: float) -> None:
+    if min_m >= max_m:
         raise BadInputError("range_max_m must be above range_min_m", "range_max_m")
 
 

@@ -26,15 +26,15 @@ class ScanBank(Batch):
     def close_ranks(self) -> None:
         self._increments_ns = np.array(self._given_increments_ns)
         self._beams = np.array([len(fan.distances_m) for fan in self._fans], np.int64)
-        self._starts_ns, self._entity_manager = np.zeros_like(self._beams), self._beams.copy()
+        self._starts_ns, self._beams_cast = np.zeros_like(self._beams), self._beams.copy()
         self._cast_together = cast_together(self._fans)
 
     def follow(self, row: int, start_ns: int, cast: int) -> None:
-        self._starts_ns[row], self._entity_manager[row] = start_ns, cast
+        self._starts_ns[row], self._beams_cast[row] = start_ns, cast
 
     def observe(self, world: WorldView) -> None:
         due = (world.time_ns - self._starts_ns) / self._increments_ns + ROUNDING
         stops = np.minimum(due, self._beams - 1).astype(np.int64) + 1
-        np.maximum(stops, self._entity_manager, out=stops)
-        self._cast_together(self._entity_manager, stops)
-        self._entity_manager = stops
+        np.maximum(stops, self._beams_cast, out=stops)
+        self._cast_together(self._beams_cast, stops)
+        self._beams_cast = stops

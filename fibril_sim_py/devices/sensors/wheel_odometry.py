@@ -38,9 +38,7 @@ class WheelOdometry(Device):
         base = context.peer(config.base, "base")
         if not isinstance(base, WheeledBase):
             raise BadInputError(f'device "{config.base}" is not a wheeled base', "base")
-        kinematics = base.kinematics
-        # The bases of compat/v1, which old traces replay with, name this method `motion`.
-        self._forward = kinematics.forward if hasattr(kinematics, "forward") else kinematics.motion
+        self._forward = base.kinematics.forward
         self._wheels = [servo.joint.qpos for servo in base.wheels]
         self._steering = [servo.joint.qpos for servo in base.steering]
         self._tick_rad = math.tau / config.ticks_per_turn if config.ticks_per_turn else 0.0

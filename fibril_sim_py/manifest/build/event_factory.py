@@ -22,7 +22,7 @@ from ..parse.scenario_schema import EventKeys, SpawnEntry
 from ..parse.schema import Manifest
 from ..parse.validate import convert
 from .object_factory import ObjectFactory
-from .read_files import hollowed
+from .read_files import with_concave_collisions
 
 if TYPE_CHECKING:
     import mujoco
@@ -83,7 +83,7 @@ class EventFactory:
         try:
             path = resolver.path(found.path, self._folder or Path.cwd())
             part = load_object(path, resolver, assets, text, is_trusted)
-            loaded = hollowed(part, self._manifest, assets)
+            loaded = with_concave_collisions(part, self._manifest, assets)
         except OSError as error:
             raise BadInputError(f"cannot read {error.filename}: {error.strerror}") from None
         files = {name: data for name, data in assets.files.items() if not known(name)}
@@ -107,7 +107,7 @@ class EventFactory:
             pose=entry.pose,
             velocity_mps=entry.velocity_mps,
             angular_velocity_radps=entry.angular_velocity_radps,
-            thing=self._object_factory.thing_of(entry, loaded) if entry.has_shape else None,
+            thing=self._object_factory.spec_of(entry, loaded) if entry.has_shape else None,
             files=files,
         )
 

@@ -18,7 +18,7 @@ class ObjectFactory:
         self._physics = physics
         self._parts: dict[str, tuple[str, bool]] = {}
 
-    def thing_of(self, entry: ShapeKeys, loaded: RobotSource | None = None) -> ObjectSpec:
+    def spec_of(self, entry: ShapeKeys, loaded: RobotSource | None = None) -> ObjectSpec:
         """Give the spec of an object or a spawn.
 
         `loaded` is the model of a file that was read after the plan was built.

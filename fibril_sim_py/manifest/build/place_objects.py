@@ -24,7 +24,7 @@ def add_objects(
     manifest: Manifest,
     composition: Composition,
     compiler: Compiler,
-    thing_of: Callable[[ShapeKeys], ObjectSpec],
+    spec_of: Callable[[ShapeKeys], ObjectSpec],
 ) -> tuple[ObjectEntry, ...]:
     """Add the objects to the model, and give their entries with a pose in place of each region."""
     things = {}
@@ -35,7 +35,7 @@ def add_objects(
             raise document.error(place_of(document, entry), message)
         key_path = place_of(document, entry) if entry.path else ("objects",)
         with document.at(*key_path):
-            things[entry.id] = thing_of(entry)
+            things[entry.id] = spec_of(entry)
 
     def add(chosen: list[ObjectEntry]) -> None:
         with document.at("objects"):

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import hashlib
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
@@ -55,6 +55,7 @@ def compose(
     manifest: Manifest,
     source: ModelSource,
     kind: type[Composition] = Composition,
+    absent: Iterable[str] = (),
 ) -> Composition:
     """Join the world and the robots into one model, with each robot at its start pose."""
     placements = {
@@ -63,11 +64,11 @@ def compose(
     }
     if placements.keys() != source.robots.keys():
         raise BadInputError("the robots of the manifest are not those of the model")
-    return kind(compiler, source, placements, manifest.runtime.timestep_s, manifest.physics)
+    return kind(compiler, source, placements, manifest.runtime.timestep_s, manifest.physics, absent)
 
 
 @contextlib.contextmanager
-def at_the_model(document: Document, manifest: Manifest) -> Iterator[None]:
+def locating_model_errors(document: Document, manifest: Manifest) -> Iterator[None]:
     """Locate an error from the block at the robot that it names, or else at the key `model`."""
     with document.at("model"):
         try:
@@ -121,7 +122,7 @@ class PlanBuilder:
         """Build and check the plan. `revision` is the git commit that its provenance records."""
         manifest = self._manifest
         source = self._source
-        with Compiler(source.assets) as compiler, at_the_model(self._document, manifest):
+        with Compiler(source.assets) as compiler, locating_model_errors(self._document, manifest):
             final = self._recorded_build.final
             built = self._restore(compiler, final) if final else self._build(compiler)
         expectations = [self._expectation(i, e, built.model) for i, e in enumerate(manifest.expect)]
@@ -143,7 +144,7 @@ class PlanBuilder:
             final=built.final,
             model=built.model,
             initial_state=built.initial_state,
-            rules=self._recorded_build.rules,
+            step_implementation=self._recorded_build.step_implementation,
             scenario=event_factory,
             conditional_events=(),
             events=scripted_events(manifest.events),
@@ -182,10 +183,11 @@ class PlanBuilder:
         """Compose and compile the model, with its objects and what its devices declare."""
         manifest = self._manifest
         source = self._source
-        composition = compose(compiler, manifest, source, self._recorded_build.composition)
-        composition.absent = set(manifest.absent)
+        composition = compose(
+            compiler, manifest, source, self._recorded_build.composition, manifest.absent
+        )
         objects = add_objects(
-            self._document, manifest, composition, compiler, self._object_factory.thing_of
+            self._document, manifest, composition, compiler, self._object_factory.spec_of
         )
         self._manifest = structs.replace(manifest, objects=objects)
         shared = Declarations(

@@ -12,7 +12,7 @@ from ...files.xml import to_text
 from ...files.yaml_document import MAX_YAML_BYTES, Document
 from ...model.compose.composition import FLOOR_MJCF
 from ...model.compose.objects import load_object
-from ...model.concave.rewrite import with_hollows
+from ...model.concave.rewrite import with_convex_pieces
 from ...model.load_robot import load_robot
 from ...model.load_world import load_world
 from ...model.resources.assets import Assets
@@ -44,7 +44,7 @@ def read_model(
     with document.at("model", "map" if manifest.model.map else "path"):
         world = _read_world(manifest, folder, resolver, assets)
         if manifest.physics.concave_meshes:
-            mjcf, findings = with_hollows(world.mjcf, assets)
+            mjcf, findings = with_convex_pieces(world.mjcf, assets)
             world = world._replace(mjcf=mjcf, findings=(*world.findings, *findings))
     robots = _read_robots(document, manifest, folder, resolver, assets)
     if not manifest.model.path:
@@ -55,7 +55,7 @@ def read_model(
         if name not in objects:
             with document.at(*place_of(document, entry), "path"):
                 part = load_object(resolver.path(name, folder), resolver, assets)
-                objects[name] = hollowed(part, manifest, assets)
+                objects[name] = with_concave_collisions(part, manifest, assets)
     texts = {}
     for (index, key), name in device_files(manifest).items():
         with document.at("devices", index, "config", key):
@@ -72,11 +72,11 @@ def read_model(
     )
 
 
-def hollowed(source: RobotSource, manifest: Manifest, assets: Assets) -> RobotSource:
+def with_concave_collisions(source: RobotSource, manifest: Manifest, assets: Assets) -> RobotSource:
     """Give a model whose concave meshes keep their hollows, if the manifest asks for that."""
     if not manifest.physics.concave_meshes:
         return source
-    mjcf, findings = with_hollows(source.mjcf, assets)
+    mjcf, findings = with_convex_pieces(source.mjcf, assets)
     return structs.replace(source, mjcf=mjcf, findings=(*source.findings, *findings))
 
 
@@ -121,7 +121,7 @@ def _read_world(manifest: Manifest, folder: Path, resolver: Resolver, assets: As
     with document.at("image"):
         image = resolver.path(settings.image, path.parent)
         world = world_mjcf(settings, image, entry.wall_height_m)
-    warnings = (Finding("warning", f"{path.name}: {text}") for text in settings.doubts())
+    warnings = (Finding("warning", f"{path.name}: {text}") for text in settings.suspect_settings())
     return World(world, tuple(warnings))
 
 
@@ -155,7 +155,7 @@ def _read_robots(
             if key not in cache:
                 cache[key] = load_robot(path, resolver, assets, arguments, model=entry.model)
                 if _is_scenery(cache[key], entry.base):
-                    cache[key] = hollowed(cache[key], manifest, assets)
+                    cache[key] = with_concave_collisions(cache[key], manifest, assets)
         robots[entry.id] = cache[key]
     return robots
 

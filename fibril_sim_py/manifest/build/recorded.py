@@ -14,7 +14,7 @@ from ..plugins import DEVICES
 class RecordedBuild(NamedTuple):
     """Holds the choices that a trace recorded about its build. The defaults are for a new run."""
 
-    rules: StepImplementation = StepImplementation()
+    step_implementation: StepImplementation = StepImplementation()
     composition: type[Composition] = Composition
     device_kind: Callable[[str], type[Device]] = DEVICES.load
     final: FinalModel | None = None

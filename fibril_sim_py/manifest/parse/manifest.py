@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import structs
 
 from ...files.yaml_document import Document
-from .objects import check_names, read_objects, with_awaited
+from .objects import check_names, read_objects, with_named_spawns
 from .randomization import Randomizer
 from .schema import Manifest, Seed, check_unique_ids
 from .validate import convert
@@ -26,6 +26,6 @@ def parse_manifest(document: Document, randomizer: Randomizer | None = None) -> 
     check_unique_ids(document, "robots", manifest.robots)
     check_unique_ids(document, "devices", manifest.devices)
     manifest = structs.replace(manifest, objects=read_objects(document, randomizer))
-    manifest = with_awaited(document, manifest)
+    manifest = with_named_spawns(document, manifest)
     check_names(document, manifest)
     return manifest

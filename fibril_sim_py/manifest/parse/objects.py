@@ -41,7 +41,7 @@ def read_objects(document: Document, randomizer: Randomizer) -> tuple[ObjectEntr
     return tuple(objects)
 
 
-def with_awaited(document: Document, manifest: Manifest) -> Manifest:
+def with_named_spawns(document: Document, manifest: Manifest) -> Manifest:
     """Add an absent object for each spawn that a device or an expectation names.
 
     The model then has that name from the start, and the spawn only brings the object back.

@@ -1,7 +1,7 @@
 """Defines the keys of a manifest, and tells a manifest from other YAML files."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol
 
 from msgspec import Meta
 
@@ -153,9 +153,14 @@ def check_kind(document: Document, wanted: str) -> None:
         raise document.error(("version",), f"version {version} needs a newer fibril_sim_py")
 
 
-def check_unique_ids(
-    document: Document, key: str, entries: Iterable[RobotEntry | DeviceEntry]
-) -> None:
+class _HasId(Protocol):
+    """Any entry of a list that has an id."""
+
+    @property
+    def id(self) -> str: ...
+
+
+def check_unique_ids(document: Document, key: str, entries: Iterable[_HasId]) -> None:
     first: dict[str, int] = {}
     for index, entry in enumerate(entries):
         if first.setdefault(entry.id, index) != index:

@@ -56,7 +56,7 @@ class CameraMounting(Mounting):
         if sends:
             tree.add_frame(mount, Place(body, offset))
             place = Place(body, offset @ _TO_OPTICAL)
-            if tree.has_consumer(name, place):
+            if tree.is_name_taken(name, place):
                 raise BadInputError(
                     f'the robot has a frame "{name}" of its own; mount the camera there, with '
                     f"frame: {name} and optical: true, or set publish_tf: false here",

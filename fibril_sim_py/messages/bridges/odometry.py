@@ -97,7 +97,7 @@ class OdometryMounting(Mounting):
         sends = config.publish_tf
         if sends is None:
             sends = tf_is_on and not self._wheel_odometries()
-        if sends or (tf_is_on and not tree.has_consumer(child, place)):
+        if sends or (tf_is_on and not tree.is_name_taken(child, place)):
             if config.child_frame_id and not tf_is_on:
                 tree.add_spare_frame(child, place)
             else:

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import math
 import xml.etree.ElementTree as ET
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -123,9 +123,10 @@ class Composition:
         placements: Mapping[str, Placement],
         timestep_s: float | None = None,
         physics: PhysicsConfig = PhysicsConfig(),  # noqa: B008
+        absent: Iterable[str] = (),
     ) -> None:
         self.notes: list[str] = []
-        self.absent: set[str] = set()  # The entities that an episode starts without.
+        self._absent = set(absent)  # The entities that an episode starts without.
         self._floating_objects: list[str] = []
         self._compiler = compiler
         self._source = source
@@ -176,7 +177,7 @@ class Composition:
         model, data = self.compile_additions(keyframe, mocap_poses)
         if model.nmocap and (robots := self._source.robots.keys()):
             self.notes += overlap_notes(
-                model, copy.copy(data), robots, self.absent, with_mocap=True
+                model, copy.copy(data), robots, self._absent, with_mocap=True
             )
         if final := save_final(self.spec, data, self._source.assets):
             with contextlib.suppress(BadInputError):
@@ -227,7 +228,7 @@ class Composition:
                 raise RobotError(robot_id, str(error), "initial_joints") from None
         if self._floating_objects:
             lift_onto_floor(model, data, [[model.body(name).id] for name in self._floating_objects])
-        self.notes += stand_on_floor(model, data, self._source.robots.keys(), self.absent)
+        self.notes += stand_on_floor(model, data, self._source.robots.keys(), self._absent)
         return data
 
     def _compile(self) -> mujoco.MjModel:

@@ -50,7 +50,7 @@ def load_object(
     for collides in (True, False):
         link.shapes += meshes.shapes(path, Shape("mesh", (1.0, 1.0, 1.0), Transform(), collides))
     description.world.children.append(link)
-    inertia.mend(description, assets)
+    inertia.repair_inertias(description, assets)
     return RobotSource(format="urdf", mjcf=write_mjcf(description), urdf="")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...errors import BadInputError, WriteError
 from ...files.writing import write_files
-from .pieces import Accuracy, Pieces, cut_up
+from .pieces import Accuracy, Pieces, convex_decomposition
 from .surface import Points
 
 _REVISION = 2  # The version of the cutting algorithm, which is part of the cache key.
@@ -40,7 +40,7 @@ def pieces_of(corners: Points, accuracy: Accuracy, label: str) -> Pieces:
             text = "cutting the %d triangles of %s into convex pieces, once: %.0f%%"
             logging.getLogger("fibril_sim_py").warning(text, len(corners), label, 100 * share)
 
-    pieces = cut_up(corners, accuracy, log_progress)
+    pieces = convex_decomposition(corners, accuracy, log_progress)
     if len(corners) >= _MIN_FACES:
         data = msgspec.msgpack.encode(([p.tobytes() for p in pieces.points], pieces.error_m))
         with contextlib.suppress(BadInputError, WriteError):

@@ -19,12 +19,12 @@ _MAX_COARSENINGS = 4
 class Accuracy(NamedTuple):
     """Says how closely the pieces must follow a mesh.
 
-    A piece may be off by `share` of the mesh's size, up to `most_m`. If that takes more than
+    A piece may be off by `share` of the mesh's size, up to `max_m`. If that takes more than
     `pieces` pieces, the mesh is cut again with a larger error.
     """
 
     share: float
-    most_m: float
+    max_m: float
     pieces: int
 
 
@@ -39,10 +39,12 @@ class Pieces(NamedTuple):
     error_m: float
 
 
-def cut_up(corners: Points, accuracy: Accuracy, on_progress: Callable[[float], None]) -> Pieces:
+def convex_decomposition(
+    corners: Points, accuracy: Accuracy, on_progress: Callable[[float], None]
+) -> Pieces:
     """Cut a mesh into convex pieces. `on_progress` gets the fraction of faces that is done."""
     surface = Surface(corners)
-    error_m = min(accuracy.share * size_of(corners), accuracy.most_m)
+    error_m = min(accuracy.share * size_of(corners), accuracy.max_m)
     shells = [_Shell(surface, faces, error_m) for faces in surface.shells()]
     if not shells or (len(shells) == 1 and shells[0].is_convex(error_m)):
         return Pieces([], 0.0)

@@ -33,7 +33,7 @@ class _Candidate(NamedTuple):
     label: str
 
 
-def with_hollows(mjcf: str, assets: Assets) -> tuple[str, list[Finding]]:
+def with_convex_pieces(mjcf: str, assets: Assets) -> tuple[str, list[Finding]]:
     """Add convex pieces for each concave collision mesh, and give the new MJCF and findings.
 
     The mesh stays, for its appearance, its mass and rays. Its pieces collide in its place.
@@ -143,7 +143,7 @@ def _pieces(corners: Points, moves: bool, label: str, findings: list[Finding]) -
                 f"within {1000 * pieces.error_m:.2g} mm"
             )
             if pieces.points:
-                is_coarse = pieces.error_m > 4 * accuracy.most_m
+                is_coarse = pieces.error_m > 4 * accuracy.max_m
                 findings.append(Finding("warning" if is_coarse else "info", text))
             return pieces
     text = f"{label} is too detailed to be cut up, and collides as its hull; give a simpler mesh"

@@ -28,7 +28,7 @@ class MapFile(Struct, frozen=True, kw_only=True):
         if self.mode.lower() not in modes:
             raise ValueError(unknown("mode", self.mode, modes))
 
-    def doubts(self) -> list[str]:
+    def suspect_settings(self) -> list[str]:
         """List the settings that Nav2 accepts, but that the map's author cannot have meant."""
         found = []
         for key in ("occupied_thresh", "free_thresh"):

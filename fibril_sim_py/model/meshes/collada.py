@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.math.linalg import product
 from ...errors import BadInputError
-from ...files.xml import parse_xml, without_asides
+from ...files.xml import parse_xml, without_comments
 from .parts import MAX_TRIANGLES, Beside, Look, Part
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _MAX_NODES = 1_000_000
 
 
 def read_collada(data: bytes, beside: Beside) -> list[Part]:
-    root = parse_xml(without_asides(data), "COLLADA")
+    root = parse_xml(without_comments(data), "COLLADA")
     if root.find("scene") is None:
         raise BadInputError("it has no <scene>")
     looks = _looks(root, beside)

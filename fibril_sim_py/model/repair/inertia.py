@@ -26,7 +26,7 @@ def of_shapes(shapes: Sequence[Shape], assets: Assets) -> Inertial:
     return Inertial(float(body.mass[0]), rotations.vec3(body.ipos), tensor)
 
 
-def mend(description: Description, assets: Assets) -> None:
+def repair_inertias(description: Description, assets: Assets) -> None:
     """Replace each impossible inertia, and give a mass to each moving link that has none."""
     for link in description.world.walk()[1:]:
         solids = [shape for shape in link.shapes if shape.collides]

@@ -10,7 +10,7 @@ _ONE_AXIS = ("hinge", "slide")
 _MIMIC_SLACK = 1e-4  # In rad or m. Less is the rounding of a limit.
 
 
-def settle_joints(description: Description) -> dict[str, float]:
+def repair_joints(description: Description) -> dict[str, float]:
     """Check and repair the joints. Give the initial position of each that cannot start as drawn."""
     _check_depth(description)
     joints = description.joints()

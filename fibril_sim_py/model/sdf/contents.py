@@ -90,7 +90,7 @@ class Contents:
     def tell(self, message: str) -> None:
         self.findings.append(Finding("info", message))
 
-    def all_but(self, without: Collection[str]) -> list[Scope]:
+    def models_except(self, without: Collection[str]) -> list[Scope]:
         """Give the world's models except those in `without`. Raise if any other one is missing."""
         missing = self.missing()
         known = {*self.models, *self.actors}.union(*(gap.names for gap in missing))

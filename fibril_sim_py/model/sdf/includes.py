@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...errors import BadInputError
 from ...files.reading import MissingFileError, read_bytes
-from ...files.xml import MAX_XML_BYTES, read_xml_text, without_asides
+from ...files.xml import MAX_XML_BYTES, read_xml_text, without_comments
 from ..resources.resolver import Resolver
 from .from_urdf import as_sdf
 from .nodes import NEWEST, Node, parse_sdf
@@ -33,7 +33,7 @@ def model_file(folder: Path, resolver: Resolver) -> Path:
     if names:
         # Authors' names and descriptions are often not XML.
         config = read_bytes(resolver.path(names[0], folder), MAX_XML_BYTES)
-        text = without_asides(config).decode(errors="replace")
+        text = without_comments(config).decode(errors="replace")
         for attributes, name in re.findall(r"<sdf\b([^<>]*)>\s*([^<>]*?)\s*</sdf>", text):
             listed.append((tuple(map(int, re.findall(r"\d{1,3}", attributes))), name))
     usable = [entry for entry in listed if entry[0] <= NEWEST] or listed

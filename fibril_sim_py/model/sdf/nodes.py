@@ -69,7 +69,7 @@ class Node:
         return BadInputError(f"{self.place}: {message}")
 
     @contextlib.contextmanager
-    def blamed(self) -> Iterator[None]:
+    def locating_errors(self) -> Iterator[None]:
         """Prefix any `BadInputError` from the block with this element's file and line."""
         try:
             yield

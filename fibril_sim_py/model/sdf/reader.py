@@ -13,7 +13,7 @@ from ...files.xml import numbers, to_text
 from ..description import Description, Link, Shape
 from ..mjcf.writer import write_mjcf
 from ..repair import inertia
-from ..repair.joints import settle_joints
+from ..repair.joints import repair_joints
 from ..resources.assets import Assets
 from ..resources.resolver import Resolver
 from .attachments import of_sdf
@@ -43,7 +43,7 @@ def read_model(
     description = Description()
     model = contents.one(name)
     reader = LinkReader(contents, description, resolver, assets, is_scenery)
-    Trees(contents, description, reader, model.prefix).plant([model])
+    Trees(contents, description, reader, model.prefix).add_models([model])
     if not description.world.children:
         raise root.error("its model has no <link>")
     if not contents.is_a_world:
@@ -55,16 +55,16 @@ def read_model(
 def read_world(root: Node, without: Collection[str], resolver: Resolver, assets: Assets) -> World:
     contents = Contents(root, resolver)
     description = Description()
-    models = contents.all_but(without)
+    models = contents.models_except(without)
     world = contents.world
     reader = LinkReader(contents, description, resolver, assets, is_scenery=True)
-    Trees(contents, description, reader).plant(models)
+    Trees(contents, description, reader).add_models(models)
     for actor in contents.actors.values():
         description.world.children.append(_actor(actor, contents, reader))
         description.tell(f'actor "{actor.name}" stands still, until `fibril-sim import` moves it')
-    with root.blamed():
-        settle_joints(description)
-        inertia.mend(description, assets)
+    with root.locating_errors():
+        repair_joints(description)
+        inertia.repair_inertias(description, assets)
     mjcf = ET.fromstring(write_mjcf(description))
     mjcf.set("model", "fibril_sim world")
     gravity = world.part("gravity", "physics/gravity").numbers(".", 0, 0, -9.8)

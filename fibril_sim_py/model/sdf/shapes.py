@@ -170,7 +170,7 @@ class ShapeReader:
                 raise node.error(f"a <polyline> has from 3 to {MAX_POLYLINE_POINTS} points")
             triangles = made_meshes.extruded(loops, node.number("height", 1))
         faces = np.arange(3 * len(triangles)).reshape(-1, 3)
-        with node.blamed():
+        with node.locating_errors():
             shape.mesh = add_triangles(np.reshape(triangles, (-1, 3)), faces, self._assets)
             make_usable(shape, self._assets)
         return [shape]
@@ -179,7 +179,7 @@ class ShapeReader:
         shape.size = tuple(np.multiply(shape.size, node.vector("scale", 1, 1, 1)).tolist())
         name = node.text("submesh/name")
         is_centred = node.flag("submesh/center")
-        with node.blamed():
+        with node.locating_errors():
             path = self._resolver.path(node.text("uri", "filename"), node.file.path.parent)
             if not (name or look.image or look.rgba):
                 return self._meshes.shapes(path, shape)

@@ -45,7 +45,7 @@ class Trees:
         self._links: dict[Frame, Link] = {}
         self._model_bodies: dict[Scope, Link] = {}
 
-    def plant(self, models: Sequence[Scope]) -> None:
+    def add_models(self, models: Sequence[Scope]) -> None:
         """Add these models' links, joints and constraints to the description."""
         graph = self._graph
         chosen = set(models)

@@ -63,16 +63,16 @@ class EntityChanges:
                 ("angular_velocity_radps", twist_source.twist.angular),
             ):
                 keys[key] = rotations.rotate(axes, (vector.x, vector.y, vector.z))
-            self._session.direct("set_pose", keys)
+            self._session.request_event("set_pose", keys)
 
         self._session.between_steps(change)
 
     def delete(self, request: "DeleteEntity.Request", _: "DeleteEntity.Response") -> None:
-        self._session.direct("remove", {"entity": request.entity})
+        self._session.request_event("remove", {"entity": request.entity})
 
     def remove_spawned(self) -> None:
         for name in self._session.between_steps(self._entity_manager.spawned):
-            self._session.direct("remove", {"entity": name})
+            self._session.request_event("remove", {"entity": name})
 
     def spawn(self, request: "SpawnEntity.Request", response: "SpawnEntity.Response") -> None:
         resource = getattr(request, "entity_resource", request)  # It moved there in version 2.
@@ -93,7 +93,7 @@ class EntityChanges:
         else:
             raise RequestError(_SPAWN.NO_RESOURCE, "give a uri or a resource_string")
         try:
-            self._session.direct("spawn", keys, is_trusted=False)
+            self._session.request_event("spawn", keys, is_trusted=False)
         except NameTakenError as error:
             raise RequestError(_SPAWN.NAME_NOT_UNIQUE, str(error)) from None
         except BadInputError as error:

@@ -61,7 +61,7 @@ def _apply_event(session: Session, message: String) -> None:
             f"write one of {', '.join(VERBS.values())}, as in: remove: {{entity: crate}}"
         )
     ((verb, keys),) = data.items()
-    session.direct(verb, keys, is_trusted=False)
+    session.request_event(verb, keys, is_trusted=False)
 
 
 def _teleport(
@@ -73,4 +73,4 @@ def _teleport(
         raise BadInputError(f'the pose is in "{frame}"; give it in map, odom or world')
     pose = pose_keys(message.pose.pose)
     pose["xyz_m"][2] = pose["xyz_m"][2] or height_m
-    session.direct("set_pose", {"entity": robot_id, "pose": pose})
+    session.request_event("set_pose", {"entity": robot_id, "pose": pose})

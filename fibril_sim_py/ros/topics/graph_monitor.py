@@ -73,7 +73,7 @@ class GraphMonitor:
         self._warned_of: set[str] = set()
         steady_timer(node, LOOK_S, self._run_checks)
 
-    def keep_looking(self, look: Callable[[], None]) -> None:
+    def add_check(self, look: Callable[[], None]) -> None:
         """Add a check that the timer runs again and again, in turn with the others."""
         self._checks.append(look)
 
@@ -118,7 +118,7 @@ class GraphMonitor:
             except InvalidHandle:  # The publisher or subscription has been replaced.
                 self._checks.remove(check)
 
-        self.keep_looking(check)
+        self.add_check(check)
 
     def _warn_of_mismatches(self, topic: str) -> None:
         publishers = self.node.get_publishers_info_by_topic(topic)

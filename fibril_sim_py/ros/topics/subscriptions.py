@@ -130,7 +130,7 @@ class CommandSubscription:
         self._warned_of: set[str] = set()
         self._subscribe(ingress.channel.type)
         if len(ingress.bridge.message_types) > 1:
-            peers.keep_looking(self._follow_publishers)
+            peers.add_check(self._follow_publishers)
 
     def has_peer(self) -> bool:
         """Tell whether the topic has a publisher of the type that is subscribed to."""

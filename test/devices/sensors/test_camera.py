@@ -210,7 +210,7 @@ def test_a_renderer_that_fails_leaves_a_trace_that_replays(manifest, tmp_path, m
     from fibril_sim_py.devices.sensors.camera.renderer import Renderer
     from fibril_sim_py.trace import TraceRecorder, replay
 
-    monkeypatch.delattr(Renderer, "paint")
+    monkeypatch.delattr(Renderer, "render")
     instance = instance_of(manifest(camera(), **slider()))
     with (
         pytest.raises(SimulationError, match=r"of 0\.1 s"),

@@ -19,11 +19,11 @@ _PLANE_CELLS = 8
 class GlRenderer:
     """Owns an OpenGL context, and draws colour, depth and geom ids of a scene with it."""
 
-    def __init__(self, mirror: SnapshotScene) -> None:
+    def __init__(self, snapshot_scene: SnapshotScene) -> None:
         from mujoco import egl
 
-        model = self._model = mirror.physics.model
-        self._data = mirror.physics.data
+        model = self._model = snapshot_scene.physics.model
+        self._data = snapshot_scene.physics.data
         self._gl = egl.GLContext(1, 1)
         self._gl.make_current()
         model.vis.quality.offsamples = 0  # It would measure depth off the pixel's centre.

@@ -13,9 +13,9 @@ _AMBIENT = 0.4
 class RayRenderer:
     """Draws colour, depth and geom ids with MuJoCo's ray caster, lit from the camera."""
 
-    def __init__(self, mirror: SnapshotScene) -> None:
-        self._model = mirror.physics.model
-        self._data = mirror.physics.data
+    def __init__(self, snapshot_scene: SnapshotScene) -> None:
+        self._model = snapshot_scene.physics.model
+        self._data = snapshot_scene.physics.data
         # The last row is black, for a ray that hits no geom.
         self._colors = np.vstack([255 * colors(self._model)[:, :3].clip(0, 1), (0, 0, 0)])
 

@@ -13,12 +13,12 @@ from .view import HIDDEN_GROUP, Picture, View
 class Renderer:
     """Draws a scene with OpenGL, or with rays if that fails or `FIBRIL_SIM_RENDERER` is "rays"."""
 
-    def __init__(self, mirror: SnapshotScene) -> None:
-        self._groups = mirror.physics.model.geom_group
-        self._backend: GlRenderer | RayRenderer = RayRenderer(mirror)
+    def __init__(self, snapshot_scene: SnapshotScene) -> None:
+        self._groups = snapshot_scene.physics.model.geom_group
+        self._backend: GlRenderer | RayRenderer = RayRenderer(snapshot_scene)
         if os.environ.get("FIBRIL_SIM_RENDERER") != "rays":
             try:
-                self._backend = GlRenderer(mirror)
+                self._backend = GlRenderer(snapshot_scene)
             except Exception as error:  # Each missing piece has an error of its own.
                 _warn_of_no_gl(isinstance(error, ModuleNotFoundError))
 

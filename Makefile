@@ -25,7 +25,7 @@ C_SOURCES := $(shell find fibril_sim_py -name '*.[ch]')
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c $(VERSIONS)
 
-.PHONY: demo setup setup-tests test quick test-install lint validate bench soak campaign schemas clean
+.PHONY: demo setup setup-tests test test-release test-install lint validate bench soak campaign schemas clean
 
 demo: setup
 	@$(BIN)/fibril-sim demo $(ARGS)
@@ -37,8 +37,8 @@ setup-tests: $(VENV)/.developer
 test: $(VENV)/.developer
 	$(BIN)/python -m pytest -n 4 $(ARGS)
 
-quick: $(VENV)/.developer
-	$(BIN)/python -m pytest -n 2 -q -m "not slow" $(ARGS)
+test-release: $(VENV)/.developer
+	FIBRIL_SIM_TEST_RELEASE=1 $(BIN)/python -m pytest -n 4 $(ARGS)
 
 test-install: $(VENV)/.developer
 	$(BIN)/python -m pytest -q test/ubuntu/follow_the_readme.py $(ARGS)

@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import itertools
 import os
@@ -9,7 +10,17 @@ import pytest
 try:
     from hypothesis import HealthCheck, settings
 
-    from support import QUICK_START, Graph, Processes, has_gl, node_process, write_yaml
+    from allowed_skips import ALLOWED_SKIPS
+    from support import (
+        IS_RELEASE,
+        QUICK_START,
+        Graph,
+        Processes,
+        has_gl,
+        node_process,
+        sized,
+        write_yaml,
+    )
 except ModuleNotFoundError as error:
     print(
         f"error: {error.name} is missing; `make test` installs all that the tests need",
@@ -29,25 +40,52 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=60,
+    max_examples=sized(15, 60),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
-    """`make quick` leaves out what starts other processes, or simulates for long."""
+def pytest_collection_modifyitems(config, items):
+    """Leave the tests marked `release` to `make test-release`.
+
+    With `release(but=N)`, N of a test's cases stay, spread evenly over its parameters.
+    """
+    if IS_RELEASE:
+        return
+    cases = collections.defaultdict(list)
     for item in items:
-        is_long = item.path.parent.name in (
-            "physics",
-            "compat",
-            "batch",
-            "trace",
-            "testing",
-            "scenario",
-        )
-        if is_long or {"processes", "domain", "cluster"} & set(item.fixturenames):
-            item.add_marker(pytest.mark.slow)
+        if item.get_closest_marker("release"):
+            cases[item.path, item.originalname].append(item)
+    left_out = set()
+    for group in cases.values():
+        count = group[0].get_closest_marker("release").kwargs.get("but", 0)
+        kept = {group[index * len(group) // count] for index in range(count)}
+        left_out |= set(group) - kept
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--strict-skips", action="store_true", help="fail a skip that is not listed")
+
+
+def _fail_an_unlisted_skip(report, config):
+    if report.skipped and config.getoption("--strict-skips"):
+        _, _, reason = report.longrepr
+        if not any(allowed in reason for allowed in ALLOWED_SKIPS):
+            report.outcome = "failed"
+            report.longrepr = f"{reason}; test/allowed_skips.py does not list this reason"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    _fail_an_unlisted_skip((yield).get_result(), item.config)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    _fail_an_unlisted_skip((yield).get_result(), collector.config)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from fibril_sim_py import SimulationInstance, load_plan
 from fibril_sim_py.core.math import rotations
 
-from support import G, device, write_yaml
+from support import G, device, sized, write_yaml
 
 
 def words(values):
@@ -144,4 +144,6 @@ def spread(lowest, highest):
 
 
 steps = st.sampled_from((0.002, 0.001, 0.004))
-a_few = settings(max_examples=10, phases=(Phase.explicit, Phase.generate))  # To shrink takes long.
+a_few = settings(
+    max_examples=sized(3, 10), phases=(Phase.explicit, Phase.generate)
+)  # To shrink takes long.

@@ -40,6 +40,7 @@ CLI = [sys.executable, "-m", "fibril_sim_py.cli.main"]
 # A quarter of a short process's time goes to BLAS's threads and to looking for GLFW. The manual's
 # examples and the install are tested without these settings.
 QUICK_START = {"OPENBLAS_NUM_THREADS": "1", "MUJOCO_GL": "disable"}
+IS_RELEASE = bool(os.environ.get("FIBRIL_SIM_TEST_RELEASE"))
 G = 9.81
 MS = 1_000_000
 PATIENCE_S = float(
@@ -48,6 +49,11 @@ PATIENCE_S = float(
 
 FLOOR = '<geom type="plane" size="0 0 1"/>'
 NO_GRAVITY = '<option gravity="0 0 0"/>'
+
+
+def sized(daily, release):
+    """Gives the size of a test: small for `make test`, and full for `make test-release`."""
+    return release if IS_RELEASE else daily
 
 
 def slider(inside="", speed_mps=1.0):
@@ -178,11 +184,16 @@ def _without_progress(text):
     return re.sub(r"^.+: \d+(%| s so far)\n", "", text, flags=re.MULTILINE)
 
 
-def cli(*arguments, status=0, timeout=300, **options):
-    """Runs `fibril-sim`, checks its exit status, and gives all that it printed."""
+def cli(*arguments, status=0, timeout=300, disk_bytes=None, **options):
+    """Runs `fibril-sim`, checks its exit status, and gives all that it printed.
+
+    With `disk_bytes`, no file can grow beyond that size.
+    """
     words, result = [*map(str, arguments)], None
     if options.keys() <= {"cwd"}:
-        result = warm_cli.run(words, timeout, QUICK_START, **options)
+        result = warm_cli.run(words, timeout, QUICK_START, disk_bytes, **options)
+    if disk_bytes:
+        options |= with_a_full_disk(disk_bytes)
     result = result or subprocess.run(
         [*CLI, *words], capture_output=True, text=True, timeout=timeout, **options
     )

@@ -9,7 +9,7 @@ import tomllib
 
 import pytest
 
-from support import CONFIG, QUICK_START, ROOT, cli, install, run_pytest
+from support import CONFIG, QUICK_START, ROOT, cli, install, run_pytest, sized
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
@@ -30,7 +30,7 @@ def test_the_examples_run(page, tmp_path, domain, monkeypatch):
     ):
         if word in page.read_text():
             pytest.importorskip(needed)
-    for setting in QUICK_START:
+    for setting in sized([], QUICK_START):
         monkeypatch.delenv(setting)
     (tmp_path / "config").symlink_to(CONFIG)
     monkeypatch.chdir(tmp_path)

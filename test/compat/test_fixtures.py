@@ -110,12 +110,14 @@ Compiler.compile = on_the_moon
 """
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.parametrize("change", ["", RETUNED], ids=["as it is", "retuned and reworded"])
 def test_each_fixture_is_identical(differences, change):
     names = [*STEPS_AND_OUTCOMES, *FORMAT_2, *OF_THE_SECOND]
     assert dict(zip(names, differences(*names, change=change))) == dict.fromkeys(names)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("change", "names"),
     [

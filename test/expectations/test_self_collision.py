@@ -12,7 +12,7 @@ from pytest import approx
 from fibril_sim_py.expectations.self_collision import SelfCollisionCheck
 
 from scenarios import FILES, NO_COLLISION
-from support import CONFIG, advance, device, instance_of, read_yaml
+from support import CONFIG, advance, device, instance_of, read_yaml, sized
 
 
 def standing(manifest, robot, targets, seconds=1.5, rule=NO_COLLISION, **keys):
@@ -109,7 +109,7 @@ def test_no_example_hits_itself(example):
     assert all(len(owner) != 1 for owner in owners)
 
 
-@settings(max_examples=25)
+@settings(max_examples=sized(10, 25))
 @given(st.integers(0, 2**32))
 def test_measuring_lazily_finds_what_measuring_every_pair_does(seed):
     dice, text = np.random.default_rng(seed), ""

@@ -33,6 +33,7 @@ def test_a_name_that_no_file_can_have_is_bad_input(manifest, tmp_path, key):
             load_plan(manifest(model={key: name}))
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.parametrize("item", ["1,", "{a: 1},", "'x, y',\n"])
 def test_too_many_values_are_refused_unparsed(item, monkeypatch):
     monkeypatch.delattr(yaml_document, "YAML")

@@ -10,7 +10,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from scenarios import AHEAD, FILES, yard
-from support import CLI, CONFIG, cli, wait_until, with_a_full_disk
+from support import CLI, CONFIG, cli, wait_until
 
 ROOM, GAZEBO = CONFIG / "demo/room.xml", CONFIG / "gazebo"
 COMMANDS = {
@@ -42,7 +42,7 @@ def test_a_full_disk_gives_one_true_message_and_changes_nothing(folder, name):
         pytest.importorskip("matplotlib")
     for is_first in (True, False):
         before = contents(folder)
-        text = cli(*COMMANDS[name], "--overwrite", status=1, cwd=folder, **with_a_full_disk(100))
+        text = cli(*COMMANDS[name], "--overwrite", status=1, cwd=folder, disk_bytes=100)
         (message,) = re.findall("^error: .*", text, re.MULTILINE)
         assert "File too large" in message
         assert "still" not in message
@@ -127,5 +127,5 @@ def test_a_trace_that_does_not_fit_leaves_the_earlier_bag_too(folder):
     words = *COMMANDS["trace"], "--bag", "new/bag", "--overwrite"
     cli(*words, cwd=folder)
     before = contents(folder)
-    cli(*words, status=1, cwd=folder, **with_a_full_disk(6000))
+    cli(*words, status=1, cwd=folder, disk_bytes=6000)
     assert contents(folder) == before

@@ -49,7 +49,7 @@ def test_links_and_axes_are_where_libsdformat_has_them(manifest, name):
 
 
 @needs_corpus
-@pytest.mark.slow
+@pytest.mark.release(but=1)
 @pytest.mark.parametrize("name", WORLDS)
 def test_the_turtlebot_sees_and_drives_as_in_gazebo(tmp_path, name):
     theirs = np.load(ANSWERS / f"{name}.npz")
@@ -85,7 +85,7 @@ def test_the_turtlebot_sees_and_drives_as_in_gazebo(tmp_path, name):
 
 
 @needs_corpus
-@pytest.mark.slow
+@pytest.mark.release(but=1)
 @pytest.mark.parametrize(
     ("world", "robot", "bridge", "more_topics"),
     [

@@ -8,7 +8,7 @@ from sdf import link, model, tags, write_sdf, write_world
 from fibril_sim_py import load_plan
 from fibril_sim_py.model.concave.pieces import FIXED, convex_decomposition
 
-from support import CONFIG, cli, device, run, samples
+from support import CONFIG, cli, device, run, samples, sized
 
 ROVER = {"id": "rover", "path": str(CONFIG / "demo/rover.urdf")}
 BASE = device("base", "diff_drive", left=["left_wheel_joint"], right=["right_wheel_joint"])
@@ -98,7 +98,7 @@ def test_the_cache_changes_nothing_and_a_trace_needs_none(manifest, tmp_path, ca
     assert not file.exists()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(sized(1, 6)))
 def test_a_fine_convex_mesh_stays_whole_until_it_is_dented(seed):
     random = np.random.default_rng(seed)
     points, faces = (ball := trimesh.creation.icosphere(3 + seed % 2)).vertices, ball.faces

@@ -28,6 +28,7 @@ def posts(_, count):
     return {"objects": [box(f"p{i}", 2 + i) for i in range(count)]}
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("world", [posts, sdf_of_posts])
 def test_thousands_of_fixed_objects_run_and_take_a_spawn(tmp_path, world):
     instance = instance_of(yard(tmp_path, inputs=AHEAD, **world(tmp_path, 2200)))
@@ -41,6 +42,7 @@ def test_more_bodies_than_the_limit_are_refused(tmp_path, monkeypatch):
         load_plan(yard(tmp_path, **posts(tmp_path, 600)))
 
 
+@pytest.mark.release
 def test_loose_objects_run_under_a_cap_on_memory_and_a_lack_of_it_is_one_message(tmp_path):
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))

@@ -13,7 +13,7 @@ from pytest import approx
 from fibril_sim_py import load_plan
 
 import goals
-from support import CONFIG, cli, device, read_yaml, share_of, write_yaml
+from support import CONFIG, cli, device, read_yaml, share_of, sized, write_yaml
 
 action = pytest.importorskip("control_msgs.action")
 from control_msgs.msg import GripperCommand, JointTrajectoryControllerState
@@ -232,7 +232,7 @@ def reach(model, start, point):
     return data.qpos[:7].tolist()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FIBRIL_SIM_TEST_RUNS", 2))))
+@pytest.mark.parametrize("seed", range(sized(2, 5)))
 def test_moveit_s_panda_moves_a_box(graph, start_node, tmp_path, seed):
     folder = f"{share_of('moveit_resources_panda_moveit_config')}/config"
     options = "--controllers", f"{folder}/ros2_controllers.yaml", "--out", tmp_path

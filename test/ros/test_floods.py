@@ -32,6 +32,7 @@ def test_thirty_resets_at_once_are_all_answered(graph, start_node):
     assert all(answer.result().success for answer in answers)
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.parametrize("depth", [None, 10])
 def test_each_command_of_a_burst_arrives_or_is_counted(graph, start_node, tmp_path, depth):
     from fibril_sim_py.trace.reader import Trace

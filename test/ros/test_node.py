@@ -60,6 +60,7 @@ def figure(reports, key):
     return next(v.value for v in reports[-1].status[0].values if v.key == key) if reports else None
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.parametrize("dispatch_period_s", [0, 0.1])
 def test_every_sample_arrives_as_a_batch_run_records_it(
     graph, start_node, tmp_path, dispatch_period_s
@@ -218,6 +219,7 @@ def test_paused_with_use_sim_time_it_answers_and_serves_late_subscribers(graph, 
     assert np.diff([stamp_ns(tick) for tick in clock]).min() >= 0
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.parametrize(
     "signals",
     [[signal.SIGINT], [signal.SIGINT, signal.SIGINT], [signal.SIGTERM]],

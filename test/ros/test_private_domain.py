@@ -69,6 +69,7 @@ def server_port(processes):
     return port
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.parametrize("way", ["server", "profile", "profile in the folder"])
 def test_a_robot_under_a_discovery_server_hears_nothing(
     domain, server_port, processes, tmp_path, monkeypatch, way

@@ -10,7 +10,7 @@ import pytest
 from support import ARENA, children_of, cli, read_bag, share_of
 
 if not shutil.which("ros2"):
-    pytest.skip("the ros2 command is not installed", allow_module_level=True)
+    pytest.skip("ros2 is not installed", allow_module_level=True)
 from nav_msgs.msg import Odometry
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from support import MS, arena, cli, stamp_ns, wait_until
+from support import MS, arena, cli, sized, stamp_ns, wait_until
 
 CONTROLLER = """
 import random, sys, time
@@ -42,14 +42,16 @@ def test_a_jittery_controller_gets_the_same_run_every_time(start_node, processes
     from fibril_sim_py.trace.reader import Trace
     from fibril_sim_py.trace.summary import summarise
 
-    traces = [tmp_path / f"{index}.mcap" for index in range(5)]
+    traces = [tmp_path / f"{index}.mcap" for index in range(sized(2, 5))]
     for trace in traces:
         controller = processes.python(CONTROLLER, 10**6)
         start_node(in_lockstep(tmp_path), trace_path=trace, duration_s=1).finish()
         controller.terminate()
         controller.wait()
     assert summarise(Trace(traces[0])).inputs[0].count == 39
-    assert [first_difference(Trace(traces[0]), Trace(trace)) for trace in traces[1:]] == [None] * 4
+    assert [first_difference(Trace(traces[0]), Trace(trace)) for trace in traces[1:]] == [
+        None
+    ] * len(traces[1:])
 
 
 def test_a_controller_that_stops_answering_fails_the_run(start_node, processes, tmp_path):

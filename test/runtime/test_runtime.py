@@ -138,6 +138,7 @@ def test_a_fault_in_the_host_is_raised_after_its_last_frame(manifest, keep_frame
     assert runtime.session_time_ns == 100 * MS
 
 
+@pytest.mark.release
 def test_a_million_commands_are_each_committed_or_counted_as_refused(tmp_path):
     from fibril_sim_py import InputRefusedError
     from fibril_sim_py.trace import TraceRecorder

@@ -20,6 +20,7 @@ from support import (
     lidar,
     read_bag,
     run_pytest,
+    sized,
     wait_until,
     wall,
 )
@@ -30,7 +31,7 @@ ALONE = f"{NODE} driver scan cmd_vel"
 # Under one seed the last stalls, while the others wait their turn, for longer than DDS's patience.
 LINKS = "a scan ab delays", "b ab bc delays", "c bc cmd_vel delays stalls={seed}"
 CHAIN = shlex.join(["bash", "-c", " & ".join(f"{NODE} {link}" for link in LINKS)])
-RUNS = int(os.environ.get("FIBRIL_SIM_TEST_RUNS", 3))
+RUNS = sized(2, 20)
 
 
 @pytest.fixture
@@ -59,12 +60,13 @@ def logs(trace):
         return [json.loads(m.data) for _, _, m in make_reader(file).iter_messages(["/log"])]
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.timeout(160 * RUNS)
 @pytest.mark.parametrize("command", [f"{ALONE} delays", CHAIN], ids=["one", "chain"])
 def test_a_stack_with_timers_and_delays_repeats_beside_busy_processes(
     yard, processes, tmp_path, command
 ):
-    for _ in range(2 * (RUNS > 3)):  # In an ordinary run, the other tests are the load.
+    for _ in range(sized(0, 2)):  # In an ordinary run, the other tests are the load.
         processes.python("while True: pass")
     options = "--duration", 1, "--seeds", RUNS, "--jobs", 1, "--out", tmp_path / "out"
     sweep = processes.start(*CLI, "sweep", yard(), "--launch", command, *options)
@@ -86,6 +88,7 @@ def test_a_node_that_needs_a_running_clock_comes_up_and_repeats(yard, tmp_path):
     assert (line["step"], line["level"]) == (100, "info")
 
 
+@pytest.mark.release
 def test_a_slow_node_gets_no_more_tf_than_a_quick_one(yard, tmp_path):
     pytest.importorskip("tf2_msgs")
     for pace in ("quick", "slow"):
@@ -113,6 +116,7 @@ def test_a_wall_timer_is_named_by_the_run_and_by_doctor(yard, processes):
         assert "runs on the wall clock" in text
 
 
+@pytest.mark.release
 def test_the_flushing_of_ros_s_log_is_no_wall_timer(yard):
     """It comes every 5 s. At this pace the stack is nearly always at rest then."""
     options = "--launch", ALONE, "--duration", 1

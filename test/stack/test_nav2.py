@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import CONFIG, CORPUS, cli, needs_corpus, read_yaml, share_of, write_yaml
+from support import CONFIG, CORPUS, cli, needs_corpus, read_yaml, share_of, sized, write_yaml
 
 pytest.importorskip("launch_ros")
 from geometry_msgs.msg import PoseWithCovarianceStamped, Twist
@@ -215,7 +215,7 @@ def sweep_nav2(folder, seeds, **runtime):
 
 
 def test_a_sweep_runs_nav2_among_scattered_posts(tmp_path):
-    seeds = int(os.environ.get("FIBRIL_SIM_TEST_RUNS", 2))
+    seeds = sized(2, 10)
     assert f"{seeds} of {seeds} runs passed" in sweep_nav2(tmp_path, seeds)
 
 

@@ -1,7 +1,6 @@
 """Whatever fault a seed plants, no front end passes, and each gives the reason."""
 
 import itertools
-import os
 import random
 import shlex
 import shutil
@@ -13,7 +12,7 @@ import pytest
 from fibril_sim_py.trace import replay
 
 from scenarios import AHEAD, NO_COLLISION, SETTLED, box, driver, rows, yard
-from support import CLI, device, run_pytest
+from support import CLI, device, run_pytest, sized
 
 pytest.importorskip("rclpy")
 DURATION_S = 1.5
@@ -108,7 +107,7 @@ def draws(seed):
         )
 
 
-ROUNDS = range(int(os.environ.get("FIBRIL_SIM_TEST_ROUNDS", 1)))
+ROUNDS = range(sized(1, 2))
 
 
 @pytest.mark.parametrize(
@@ -169,6 +168,7 @@ def an_event_that_never_fires(dice, _):
     return {"inputs": AHEAD, "events": [event]}, "events[0] (fault) never happened"
 
 
+@pytest.mark.release(but=3)
 @pytest.mark.parametrize("plant", [through_a_wall, an_event_that_never_fires])
 @pytest.mark.parametrize("front_end", [*WITH_A_STACK, through_the_node])
 @pytest.mark.parametrize("seed", ROUNDS)

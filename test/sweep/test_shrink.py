@@ -13,7 +13,7 @@ from fibril_sim_py.sweep.plan import plan_sweep
 from fibril_sim_py.sweep.results import wilson_interval
 from fibril_sim_py.sweep.shrink import Shrinker
 
-from support import CONFIG, cli, device, read_yaml, write_yaml
+from support import CONFIG, cli, device, read_yaml, sized, write_yaml
 
 # It holds its speed through a knock, and through a blind spell, but not through both at once.
 CONTROLLER = """
@@ -67,6 +67,7 @@ def scenario(manifest):
     )
 
 
+@pytest.mark.release
 def test_a_bug_that_needs_two_of_twenty_events_is_found_and_shrunk_to_them(manifest, tmp_path):
     (tmp_path / "cruise.py").write_text(CONTROLLER.format(chance=1))
     out, controller = tmp_path / "deep/out", ("--controller", f"{tmp_path}/cruise.py:Cruise")
@@ -111,7 +112,7 @@ def job(tmp_path_factory):
     return plan_sweep(path, 1, 1, {}, SweepOptions(), print)[0][0]
 
 
-@settings(max_examples=8)
+@settings(max_examples=sized(3, 8))
 @given(
     st.sets(st.integers(0, 11), max_size=4),
     st.integers(1, 3),

@@ -4,7 +4,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-from support import CLI, CONFIG, cli, device, wait_until, with_a_full_disk
+from support import CLI, CONFIG, cli, device, wait_until
 
 WORLD = '<body name="cart"><joint name="x" type="slide" axis="1 0 0"/><geom size=".05" mass="1"/></body>'
 CONTROLLER = """
@@ -67,6 +67,7 @@ def starts(folder):
     return [int(line) for line in (folder / "starts").read_text().split()]
 
 
+@pytest.mark.release
 def test_results_are_the_same_locally_and_on_a_cluster_also_when_a_worker_is_killed(
     sweep, tmp_path, cluster
 ):
@@ -197,6 +198,7 @@ def test_a_controller_that_hangs_or_is_cancelled_fails_its_own_run(
     assert "identical" in cli("replay", tmp_path / "out" / results[0]["trace"])
 
 
+@pytest.mark.release
 def test_it_resumes_after_the_scheduler_has_died(sweep, tmp_path, processes, cluster):
     address, scheduler, _ = cluster(1)
     (tmp_path / "hold").touch()
@@ -218,7 +220,7 @@ def test_a_cluster_with_no_worker_is_not_awaited_for_ever(sweep, tmp_path, clust
 @pytest.mark.parametrize("most_bytes", [0, 2000])
 def test_a_full_disk_is_no_result_of_a_run(sweep, tmp_path, most_bytes):
     sweep += ["--seeds", 4, "--out", tmp_path / "out"]
-    (line,) = cli(*sweep, status=1, **with_a_full_disk(most_bytes)).splitlines()
+    (line,) = cli(*sweep, status=1, disk_bytes=most_bytes).splitlines()
     assert "cannot write" in line
     cli(*sweep, status=1)
     assert not [row for row in rows(tmp_path / "out") if "cannot write" in row["message"]]

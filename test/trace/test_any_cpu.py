@@ -12,7 +12,7 @@ import pytest
 from fibril_sim_py.trace.diff import first_difference
 from fibril_sim_py.trace.reader import Trace
 
-from support import CONFIG, SHIPPED_MANIFESTS, device, read_yaml
+from support import CONFIG, SHIPPED_MANIFESTS, device, read_yaml, sized
 
 PROGRAM = """
 import json, random, sys
@@ -78,7 +78,7 @@ def machines():
 
 def test_each_example_is_the_same_run_under_every_kernel(tmp_path):
     listed, products = examples(tmp_path), set()
-    for number, settings in enumerate(machines()):
+    for number, settings in enumerate(machines()[: sized(2, None)]):
         (folder := tmp_path / str(number)).mkdir()
         command = [sys.executable, "-c", PROGRAM, json.dumps(listed), folder, tmp_path / "0"]
         result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)

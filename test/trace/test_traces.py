@@ -24,9 +24,9 @@ from support import (
     device,
     read_bag,
     read_yaml,
+    sized,
     stamp_ns,
     wait_until,
-    with_a_full_disk,
 )
 from traces import commits, record, replacing, rewrite
 
@@ -103,7 +103,7 @@ def test_a_trace_cut_anywhere_replays_as_far_as_it_goes(recorded, tmp_path):
     header_end = (
         data.index(b"PK\x05\x06") + 26
     )  # The end of the archive, and its record's checksum.
-    for offset in random.Random(3).sample(range(len(data)), 100):
+    for offset in random.Random(3).sample(range(len(data)), sized(40, 100)):
         cut.write_bytes(data[:offset])
         if offset < header_end:
             with pytest.raises(BadInputError, match="cut short inside its header"):
@@ -234,7 +234,7 @@ def test_a_full_disk_stops_the_run_and_what_was_written_replays(tmp_path):
         "--trace",
         tmp_path / "t.mcap",
         status=1,
-        **with_a_full_disk(20_000),
+        disk_bytes=20_000,
     )
     assert "cannot write the trace" in text
     result = replay(tmp_path / "t.mcap")

@@ -13,7 +13,6 @@ import pytest
 
 from support import CONFIG, cli, device, lidar, read_yaml, wall, write_yaml
 
-pytestmark = pytest.mark.slow
 NASTY = '</script><img src=x onerror="document.title=1"><!-- \'é'
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
     --disable-component-update --disable-sync --remote-debugging-pipe --window-size=1400,1200"""

@@ -27,7 +27,7 @@ from rigs import (
     steps,
     truth,
 )
-from support import FLOOR, G, advance, device, samples
+from support import FLOOR, G, advance, device, samples, sized
 
 
 @a_few
@@ -59,7 +59,7 @@ def lifted_heights(folder, cube_kg, finger_kg, effort, step_s):
     return [sample.position_m[2] for sample in samples(advance(instance, 30), "truth")]
 
 
-@settings(max_examples=5)
+@settings(max_examples=sized(2, 5))
 @given(cube_kg=spread(0.01, 3), finger_kg=spread(0.01, 0.3), margin=spread(2, 50), step_s=steps)
 @example(cube_kg=0.1, finger_kg=0.03, margin=40, step_s=0.002)
 def test_a_grasp_holds(tmp_path, cube_kg, finger_kg, margin, step_s):
@@ -83,7 +83,7 @@ def sag_rad(folder, mass, margin, step_s, seconds):
     return samples(outputs, "joints")[-1].positions[0]
 
 
-@settings(max_examples=6)
+@settings(max_examples=sized(2, 6))
 @given(mass=spread(0.01, 500), margin=spread(1.05, 10), step_s=steps)
 def test_a_joint_s_friction_holds_what_it_can_and_no_more(tmp_path, mass, margin, step_s):
     assert abs(sag_rad(tmp_path, mass, margin, step_s, 30)) < 0.001

@@ -27,6 +27,7 @@ def documented(name):
     return dict(zip(STEPS_S, map(float, re.findall(r"\| ([\d.]+) (?:%|mm)", row)), strict=True))
 
 
+@pytest.mark.release(but=9)
 @pytest.mark.parametrize("step_s", STEPS_S)
 @pytest.mark.parametrize("name", CASES, ids=lambda name: CASES[name][0].__name__)
 def test_the_error_is_small_and_documented(tmp_path, name, step_s):

@@ -15,7 +15,7 @@ from fibril_sim_py.core.physics.snapshot import SnapshotScene
 from fibril_sim_py.trace.reader import Trace
 
 from rigs import truth
-from support import CONFIG, FLOOR, cli, device, installed, lidar, run, slider
+from support import CONFIG, FLOOR, cli, device, installed, lidar, run, sized, slider
 
 WAREHOUSE = CONFIG / "warehouse/simulation.yaml"
 HALL = {"min_m": [-9, -6], "max_m": [9, 6]}
@@ -31,7 +31,7 @@ def geoms(plan, prefix):
     return data, [g for g, name in enumerate(names) if name.startswith(prefix)]
 
 
-@settings(max_examples=12)
+@settings(max_examples=sized(4, 12))
 @given(st.integers(0, 10**6), st.floats(0, 0.5))
 def test_scattered_objects_keep_clear_of_walls_robots_and_each_other(seed, clearance_m):
     keys = {"count": 15, "region": HALL, "clearance_m": clearance_m}

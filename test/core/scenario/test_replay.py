@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from fibril_sim_py import BadInputError, InputRefusedError, TwistCommand
 from fibril_sim_py.trace import TraceRecorder, replay
 
-from support import CONFIG, advance, cli, instance_of, read_yaml, stamp_ns, write_yaml
+from support import CONFIG, advance, cli, instance_of, read_yaml, sized, stamp_ns, write_yaml
 from traces import rewrite
 
 SCENARIO = CONFIG / "scenario/simulation.yaml"
@@ -53,7 +53,7 @@ def own_copy(folder, **changes):
     )
 
 
-@settings(max_examples=15)
+@settings(max_examples=sized(3, 15))
 @given(st.integers(0, 10**6))
 def test_any_mix_of_events_commands_and_resets_replays(tmp_path, seed):
     instance, dice, outputs = instance_of(own_copy(tmp_path), seed=seed), random.Random(seed), []

@@ -57,6 +57,7 @@ def lens(request, tmp_path):
     return calibration_file(tmp_path / "c.yaml", SIZE, K, D) if request.param != "ideal" else {}
 
 
+@pytest.mark.release(but=5)
 @pytest.mark.parametrize("distance_m", [0.3, 3, 20])
 def test_a_tilted_plane_has_its_depth_within_a_millimetre(manifest, renderer, lens, distance_m):
     world = (

@@ -46,32 +46,35 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(config, items):
-    """Leave the tests marked `release` to `make test-release`.
+def pytest_addoption(parser):
+    parser.addoption("--ci", action="store_true", help="run slow tests, and fail unlisted skips")
 
-    With `release(but=N)`, N of a test's cases stay, spread evenly over its parameters.
-    """
-    if IS_RELEASE:
-        return
+
+def _marked(items, marker):
+    """Gives the tests with a marker. With `but=N`, N cases of a test are spared, evenly spread."""
     cases = collections.defaultdict(list)
     for item in items:
-        if item.get_closest_marker("release"):
+        if item.get_closest_marker(marker):
             cases[item.path, item.originalname].append(item)
-    left_out = set()
+    marked = set()
     for group in cases.values():
-        count = group[0].get_closest_marker("release").kwargs.get("but", 0)
-        kept = {group[index * len(group) // count] for index in range(count)}
-        left_out |= set(group) - kept
+        count = group[0].get_closest_marker(marker).kwargs.get("but", 0)
+        marked |= set(group) - {group[index * len(group) // count] for index in range(count)}
+    return marked
+
+
+def pytest_collection_modifyitems(config, items):
+    if IS_RELEASE:
+        return
+    left_out = _marked(items, "release")
+    if not config.getoption("--ci"):
+        left_out |= _marked(items, "slow")
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
 
 
-def pytest_addoption(parser):
-    parser.addoption("--strict-skips", action="store_true", help="fail a skip that is not listed")
-
-
 def _fail_an_unlisted_skip(report, config):
-    if report.skipped and config.getoption("--strict-skips"):
+    if report.skipped and config.getoption("--ci"):
         _, _, reason = report.longrepr
         if not any(allowed in reason for allowed in ALLOWED_SKIPS):
             report.outcome = "failed"

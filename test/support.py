@@ -192,7 +192,7 @@ def cli(*arguments, status=0, timeout=300, disk_bytes=None, **options):
     words, result = [*map(str, arguments)], None
     if options.keys() <= {"cwd"}:
         result = warm_cli.run(words, timeout, QUICK_START, disk_bytes, **options)
-    if disk_bytes:
+    if disk_bytes is not None:
         options |= with_a_full_disk(disk_bytes)
     result = result or subprocess.run(
         [*CLI, *words], capture_output=True, text=True, timeout=timeout, **options

@@ -18,6 +18,7 @@ def blocks(page):
     return re.findall(r"^```(\w+) ?(.*?)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [p for p in PAGES if {"python", "console"} & {b[0] for b in blocks(p)}],

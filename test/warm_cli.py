@@ -6,10 +6,12 @@ a release.
 """
 
 import atexit
+import contextlib
 import gc
 import importlib
 import json
 import os
+import pkgutil
 import re
 import resource
 import select
@@ -19,26 +21,13 @@ import sys
 import tempfile
 import threading
 
-_IMPORTED = [
-    "cli.main",
-    "cli.app",
-    "cli.imports",
-    "cli.inspection",
-    "cli.runs",
-    "cli.sweeps",
-    "cli.traces",
-    "bag.recorder",
-    "views.report",
-    "runner.headless",
-    "runner.replay",
-    "migrate.importer",
-    "manifest.loader",
-    "trace.writer",
-    "trace.replayer",
-    "trace.summary",
-    "model.urdf.reader",
-    "model.sdf.reader",
-]
+_IMPORTED = re.compile(
+    r"fibril_sim_py\.(bag|cli|devices|expectations|manifest|messages|migrate|model|sweep|trace|views)\b"
+)
+# These load large or optional libraries, or start something.
+_LEFT_OUT = re.compile(
+    r"usd|meshes|concave|gl_renderer|viewer|plot|cli\.(node|serving|demo|doctor)"
+)
 _READ_AT_THE_START = re.compile("PYTHON(?!PATH)|LD_|LC_|LANG|OPENBLAS|NPY_|MUJOCO|NUMBA|AMENT")
 _AT_FIRST = dict(os.environ)
 _lock, _server = threading.Lock(), None
@@ -69,7 +58,7 @@ def run(arguments, timeout, needed, disk_bytes=None, cwd=None):
         with tempfile.TemporaryDirectory() as folder:
             files = [f"{folder}/out", f"{folder}/err"]
             # A limit on the size of files must not cut what is printed, and a pipe has none.
-            pipes = [_open_pipe(file) for file in files] if disk_bytes else []
+            pipes = [_open_pipe(file) for file in files] if disk_bytes is not None else []
             request = arguments, os.path.abspath(cwd or "."), dict(os.environ), files, disk_bytes
             _server.stdin.write(json.dumps(request).encode() + b"\n")
             pid = int(_server.stdout.readline())
@@ -92,8 +81,18 @@ def run(arguments, timeout, needed, disk_bytes=None, cwd=None):
 
 def serve():
     """Answers each line of its input with the id of a fork, and then with that one's status."""
-    modules = [importlib.import_module(f"fibril_sim_py.{name}") for name in _IMPORTED]
+    import typer
+
+    import fibril_sim_py
+    from fibril_sim_py.cli.app import app
+    from fibril_sim_py.cli.main import main
+
+    for module in pkgutil.walk_packages(fibril_sim_py.__path__, "fibril_sim_py."):
+        if _IMPORTED.match(module.name) and not _LEFT_OUT.search(module.name):
+            with contextlib.suppress(ImportError):  # Some need ROS.
+                importlib.import_module(module.name)
     importlib.import_module("filelock")
+    typer.main.get_command(app)  # This imports more.
     gc.freeze()
     while line := sys.stdin.buffer.readline():
         if pid := os.fork():
@@ -108,10 +107,10 @@ def serve():
         os.environ.clear()
         os.environ.update(environment)
         sys.path[1:1] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
-        if disk_bytes:
+        if disk_bytes is not None:
             sys.dont_write_bytecode = True
             os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
             resource.setrlimit(resource.RLIMIT_FSIZE, (disk_bytes, disk_bytes))
         sys.argv[1:] = arguments
         atexit.register(gc.freeze)
-        modules[0].main()
+        main()

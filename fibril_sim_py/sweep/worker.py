@@ -105,7 +105,7 @@ class Worker:
         where = ""
         if calls:
             file, line, function = calls[-1]
-            where = f", in {function} at {file}:{line}"
+            where = f", in {function} at {os.path.basename(file)}:{line}"
         return f"it made no step for {timeout_s:g} s{where}; if it is slow, raise --timeout"
 
     def _start(self) -> None:

@@ -62,7 +62,7 @@ def troubled_run(path):
             instance.enqueue(f"base{n}", TwistCommand(speed_mps, 0, dice.normal() * (turn > 1)))
         outputs += advance(instance, 0.21)
         wheels = [w for base in session.episode.receivers.values() for w in base.wheels]
-        held = max(held, sum(getattr(wheel, "_is_held", False) for wheel in wheels))
+        held = max(held, sum(getattr(wheel, "_is_blocked", False) for wheel in wheels))
     return outputs, session.physics.state(), held
 
 

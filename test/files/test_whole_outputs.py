@@ -36,6 +36,7 @@ def folder(tmp_path):
     return folder
 
 
+@pytest.mark.slow(but=3)
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_full_disk_gives_one_true_message_and_changes_nothing(folder, name):
     if name == "plot":
@@ -51,6 +52,7 @@ def test_a_full_disk_gives_one_true_message_and_changes_nothing(folder, name):
             cli(*COMMANDS[name], cwd=folder)
 
 
+@pytest.mark.slow(but=1)
 @pytest.mark.parametrize("name", ["report", "video"])
 def test_a_signal_gives_one_message_and_leaves_nothing(folder, processes, name):
     path = yard(folder, inputs=AHEAD, expect=[])
@@ -82,6 +84,7 @@ def test_ctrl_c_at_the_start_gives_one_message(processes, module):
     assert process.finish(status=130) == "error: stopped by SIGINT\n"
 
 
+@pytest.mark.slow(but=1)
 @pytest.mark.parametrize("words", [("schema", "manifest"), ("trace", "info", "run.mcap", "--json")])
 def test_a_standard_output_that_is_full_fails_the_command(folder, words):
     with open("/dev/full", "w") as full:

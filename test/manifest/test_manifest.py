@@ -245,6 +245,7 @@ def test_a_blow_up_stops_the_run_with_time_and_cause(manifest, tmp_path):
     assert "in this replay: the physics blew up at 0.251 s" in replayed
 
 
+@pytest.mark.slow
 def test_a_run_needs_no_ros(tmp_path):
     code = """
 import sys

@@ -78,6 +78,7 @@ def test_a_stack_with_timers_and_delays_repeats_beside_busy_processes(
     assert float(results[0]["rover path_m"]) == pytest.approx(0.29, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_node_that_needs_a_running_clock_comes_up_and_repeats(yard, tmp_path):
     for name in "ab":
         options = "--duration", 0.6, "--trace", tmp_path / f"{name}.mcap"
@@ -88,7 +89,7 @@ def test_a_node_that_needs_a_running_clock_comes_up_and_repeats(yard, tmp_path):
     assert (line["step"], line["level"]) == (100, "info")
 
 
-@pytest.mark.release
+@pytest.mark.slow
 def test_a_slow_node_gets_no_more_tf_than_a_quick_one(yard, tmp_path):
     pytest.importorskip("tf2_msgs")
     for pace in ("quick", "slow"):
@@ -104,6 +105,7 @@ def test_last_words_need_no_line_break(yard):
     )
 
 
+@pytest.mark.slow
 def test_a_wall_timer_is_named_by_the_run_and_by_doctor(yard, processes):
     run = processes.start(
         *CLI, "run", yard(factor=1), "--launch", f"{ALONE} wall", "--duration", 100
@@ -123,6 +125,7 @@ def test_the_flushing_of_ros_s_log_is_no_wall_timer(yard):
     assert "the run is repeatable" in cli("run", yard(factor=0.05), *options)
 
 
+@pytest.mark.slow
 def test_a_node_that_never_sleeps_is_named_and_the_run_goes_on(yard):
     printed = cli("run", yard(patience_s=1), "--launch", f"{ALONE} busy", "--duration", 1)
     assert "completed at 1 s" in printed
@@ -142,6 +145,7 @@ def test_a_node_that_dies_fails_the_run_and_its_last_words_are_kept(yard, proces
     assert "the recorded run failed" in cli("replay", tmp_path / "run.mcap")
 
 
+@pytest.mark.slow(but=1)
 @pytest.mark.parametrize(
     ("other", "words"),
     [
@@ -158,6 +162,7 @@ def test_a_node_that_dies_under_a_script_fails_the_run(yard, processes, other, w
     assert "is repeatable" not in run.output
 
 
+@pytest.mark.slow
 def test_a_stack_on_the_wrong_topics_fails_and_a_logged_traceback_is_no_crash(yard, tmp_path):
     command = f"{NODE} driver laser cmdvel logs"
     options = "--duration", 0.5, "--seeds", 1, "--out", tmp_path / "out"
@@ -204,6 +209,7 @@ def test_nothing_is_left_after_a_sigkill(yard, processes, tmp_path, verb):
     wait_until(lambda: not any(map(is_running, pids)), "the stack to go")
 
 
+@pytest.mark.slow
 def test_parallel_runs_have_their_own_domains_and_get_grid_values_as_text(yard, cluster, tmp_path):
     goal = {"frame": "base_footprint", "xyz_m": [5, 0, 0], "within_m": 0.1, "by_s": 0.2}
     path = yard(expect=[{"type": "fibril_sim/reaches", "config": goal}])
@@ -265,6 +271,7 @@ def test_twice(fibril_sim):
 """
 
 
+@pytest.mark.slow
 def test_pytest_settles_and_a_failure_has_its_report(yard, tmp_path):
     text = TEST.format(manifest=str(yard(settle=False)), command=f"{ALONE} delays")
     (tmp_path / "test_mine.py").write_text(text)

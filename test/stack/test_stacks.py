@@ -44,6 +44,7 @@ def test_a_helper_may_end_and_a_robot_may_arrive_and_each_log_line_is_kept_once(
     ]
 
 
+@pytest.mark.slow(but=1)
 @pytest.mark.parametrize("shell", ["sh", "bash"])
 def test_a_background_job_that_fails_before_it_has_a_node_fails_the_run(tmp_path, shell):
     job = f"{sys.executable} -c 'exit(4)'"
@@ -68,6 +69,7 @@ def test_a_stack_that_only_listens_says_so_and_leaves_no_shared_memory(tmp_path)
         assert not list(filter(os.path.exists, segments))
 
 
+@pytest.mark.slow
 def test_a_sweep_of_a_stack_is_made_again_unless_it_is_resumed(tmp_path):
     path = yard(tmp_path, runtime=SETTLED, objects=[box("wall", 0.4)])
     words = ["sweep", path, "--duration", 0.7, "--seeds", 1, "--out", tmp_path / "out"]
@@ -88,6 +90,7 @@ def test_a_replay_does_not_cure_a_crash(tmp_path):
     assert "it passes" not in text
 
 
+@pytest.mark.slow
 def test_our_node_stands_by_in_a_stack_and_another_clock_fails_the_run(tmp_path):
     path = yard(tmp_path, runtime=SETTLED)
     node = f"{sys.executable} -m fibril_sim_py.cli.node --ros-args -p manifest_path:={path}"
@@ -97,6 +100,7 @@ def test_our_node_stands_by_in_a_stack_and_another_clock_fails_the_run(tmp_path)
     assert "has started a second simulator" in cli(*options, hidden, status=1)
 
 
+@pytest.mark.slow
 def test_a_test_may_run_just_until_its_program_has_ended(tmp_path):
     (tmp_path / "test_mine.py").write_text(f"""
 def test(fibril_sim):

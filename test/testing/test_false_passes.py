@@ -48,6 +48,7 @@ def outcomes(folder, bodies, start):
     return report, [results[str(n)] for n in range(len(bodies))]
 
 
+@pytest.mark.slow(but=1)
 @pytest.mark.parametrize("start", ["start", "start_live"])
 def test_a_test_that_ends_with_a_goal_open_fails(glide, tmp_path, start, request):
     if start == "start_live":
@@ -121,6 +122,7 @@ def test_a_controller_that_is_never_called_fails_the_test(manifest, tmp_path):
     assert (results, "never called" in report) == (["FAILED"], True)
 
 
+@pytest.mark.slow
 def test_what_a_program_leaves_behind_ends_with_the_test(domain, tmp_path):
     body = "sim.launch(['sh', '-c', 'sleep 1000 & echo $! > pid']).wait()"
     assert outcomes(tmp_path, [body], f"start_live({str(ARENA)!r})")[1] == ["PASSED"]

@@ -14,6 +14,7 @@ def example(tmp_path):
     return shutil.copytree(CONFIG, tmp_path / "config") / "wall_follower"
 
 
+@pytest.mark.slow
 def test_the_example_passes_and_leaves_nothing(example, domain):
     assert "2 passed" in run_pytest(example)
     assert not list(example.rglob("*.mcap"))

@@ -107,6 +107,7 @@ def test_a_script_that_is_ended_at_any_moment(processes, tmp_path, ending, outco
     assert (result.identical, result.outcome, result.steps > 0) == (True, outcome, True)
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_every_line_of_a_step_leaves_a_trace_that_replays(tmp_path):
     plan = load_plan(ARENA, overrides={"devices.lidar.config.beams": 10})
 

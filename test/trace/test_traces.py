@@ -97,6 +97,7 @@ def test_a_difference_names_its_first_step_and_what_differs(
     assert (difference.step, what in difference.what) == (step, True)
 
 
+@pytest.mark.slow
 def test_a_trace_cut_anywhere_replays_as_far_as_it_goes(recorded, tmp_path):
     (path, outputs), cut, lengths = recorded, tmp_path / "cut.mcap", {}
     data = path.read_bytes()
@@ -258,6 +259,7 @@ def steer_at_random(graph, odometry, seconds):
     graph.node.destroy_publisher(publisher)
 
 
+@pytest.mark.slow(but=1)
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["stopped", "killed"])
 def test_a_live_run_replays_byte_for_byte_from_its_trace_alone(graph, start_node, tmp_path, ending):
     from nav_msgs.msg import Odometry

@@ -122,6 +122,7 @@ def rover(manifest, *inputs, timestep_s=0.002, **keys):
     )
 
 
+@pytest.mark.slow
 def test_it_opens_at_the_crash_and_scrubs_and_zooms(manifest, browser, tmp_path):
     pytest.importorskip("rclpy")
     goal = {"frame": "rover", "xyz_m": [2, 0, 0], "within_m": 0.1, "by_s": 3}
@@ -198,6 +199,7 @@ def test_it_opens_at_the_crash_and_scrubs_and_zooms(manifest, browser, tmp_path)
     assert browser.seen("Runtime.exceptionThrown") + browser.seen("Log.entryAdded") == []
 
 
+@pytest.mark.release
 def test_ten_minutes_make_a_page_of_under_ten_megabytes(tmp_path):
     """The step is long, to be quick; the page's size does not depend on that."""
     keys = read_yaml(CONFIG / "nav2/simulation.yaml")

@@ -25,6 +25,7 @@ def red_columns(gif):
     return [np.nonzero(frame[..., 0] - frame[..., 1] > 40)[1].mean() for frame in frames]
 
 
+@pytest.mark.slow(but=1)
 def test_from_above_and_through_a_camera(trace, tmp_path, renderer):
     def write_video(*options):
         cli(

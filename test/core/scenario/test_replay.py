@@ -76,6 +76,7 @@ def test_any_mix_of_events_commands_and_resets_replays(tmp_path, seed):
     assert again == outputs
 
 
+@pytest.mark.slow(but=1)
 @pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL])
 def test_a_live_run_with_events_from_another_process_replays(graph, start_node, tmp_path, end):
     from rosgraph_msgs.msg import Clock

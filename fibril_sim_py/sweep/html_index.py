@@ -12,8 +12,9 @@ from ..trace.reader import Trace
 from ..views.pages import render
 from ..views.report import report_page
 from .job import Job
-from .output_folder import SweepFolder, escaped, trace_name
+from .output_folder import SweepFolder, trace_name
 from .results import Done, failures_by_cause, measures, pass_rate
+from .results_csv import escaped
 
 MAX_REPORTS = 5
 MAX_ROWS = 1000

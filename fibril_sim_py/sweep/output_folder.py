@@ -1,48 +1,24 @@
-"""Keeps the folder of a sweep: the finished runs, `results.csv`, `junit.xml` and the traces."""
+"""Keeps the folder of a sweep: its lock, the runs that are finished, and their traces."""
 
-import csv
-import io
 import json
 import re
-import xml.etree.ElementTree as ET
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import structs
 
-from ..core.data.time import NS_PER_S
 from ..errors import BadInputError, WriteError
 from ..files.writing import PathLock, check_writable, whole_files, write_files
-from ..trace.command import replay_command
 from .job import Job, RunResult
-from .results import Done, measures
+from .junit import junit_xml
+from .results import Done
+from .results_csv import results_csv
 
 _PROGRESS = "progress.jsonl"
-_NOT_MADE = RunResult(-1, "error", "not run: the sweep was cut short")
 _OUR_FILE_NAMES = re.compile(
     r"progress\.jsonl|results\.csv|junit\.xml|index\.html|(run_\d+_seed_\d+|minimal)\.(mcap|html)|minimal\.yaml"
 )
-
-
-def _cell(value: object) -> object:
-    """Format a value for the CSV file. Quote text that a spreadsheet would run as a formula."""
-    if not isinstance(value, str):
-        return value if isinstance(value, int | float) else json.dumps(value)
-    value = escaped(value)
-    return "'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value
-
-
-def _xml_text(text: str) -> str:
-    """Replace control characters, and others that XML does not allow."""
-    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "?", text)
-
-
-def escaped(text: str) -> str:
-    """Escape each control character as Python would, so that a row is one plain line."""
-    return re.sub(
-        r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text
-    )
 
 
 def trace_name(job: Job) -> str:
@@ -150,58 +126,13 @@ class SweepFolder:
         Until there is a row, nothing is written, and an earlier sweep stays as it is.
         """
         if self.rows:
-            table = self._table(jobs, self.done(jobs)).encode()
-            self.write(
-                {"results.csv": table, "junit.xml": self._junit(jobs, _xml_text(suite_name))}
-            )
+            table = results_csv(self.done(jobs), self._trace_of).encode()
+            junit = junit_xml(suite_name, jobs, self.rows, self._trace_of)
+            self.write({"results.csv": table, "junit.xml": junit})
 
     def write(self, files: Mapping[str, bytes]) -> None:
         write_files({self.folder / name: data for name, data in files.items()})
 
-    def _table(self, jobs: Sequence[Job], done: Done) -> str:
-        """Give the text of `results.csv`."""
-        with io.StringIO(newline="") as file:
-            table = csv.writer(file)
-            keys = map(_cell, jobs[0].variant.values)
-            columns = list(dict.fromkeys(name for _, row in done for name in measures(row)))
-            usual = ["run", "seed", *keys, "outcome", "time_s", "state_digest", "trace", "message"]
-            table.writerow([*usual, *map(_cell, columns)])
-            for job, row in done:
-                facts = (row.outcome, row.session_time_ns / NS_PER_S, row.state_digest)
-                cells = (job.run, job.seed, *job.variant.values.values(), *facts)
-                measured = measures(row)
-                more = (measured.get(name, "") for name in columns)
-                table.writerow(map(_cell, (*cells, self._trace_of(job), row.message, *more)))
-            return file.getvalue()
-
     def _trace_of(self, job: Job) -> str:
         """Give the file name of a job's trace, or "" if it has none."""
         return trace_name(job) if (self.folder / trace_name(job)).exists() else ""
-
-    def _junit(self, jobs: Sequence[Job], name: str) -> bytes:
-        """Give the content of `junit.xml`.
-
-        A run that was not made is an error, so that a sweep that is cut short never passes.
-        """
-        done = [(job, self.rows.get(job.run, _NOT_MADE)) for job in jobs]
-        outcomes = [row.outcome for _, row in done]
-        counts = {
-            "tests": len(done),
-            "failures": outcomes.count("failed"),
-            "errors": outcomes.count("error"),
-        }
-        root = ET.Element("testsuites")
-        suite = ET.SubElement(root, "testsuite", {k: str(n) for k, n in counts.items()}, name=name)
-        for job, row in done:
-            parameters = {"seed": job.seed, **job.variant.values}
-            label = " ".join(f"{key}={value}" for key, value in parameters.items())
-            case = ET.SubElement(suite, "testcase", classname=name, name=_xml_text(label))
-            if row.warning:
-                ET.SubElement(case, "system-err").text = _xml_text(row.warning)
-            if row.outcome != "passed":
-                tag = "failure" if row.outcome == "failed" else "error"
-                element = ET.SubElement(case, tag, message=_xml_text(row.message))
-                if trace := self._trace_of(job):
-                    element.text = replay_command(trace, (p.path for p in job.setup.plugins))
-        ET.indent(root)
-        return bytes(ET.tostring(root, "utf-8", xml_declaration=True))

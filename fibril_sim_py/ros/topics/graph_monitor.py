@@ -124,6 +124,8 @@ class GraphMonitor:
         publishers = self.node.get_publishers_info_by_topic(topic)
         subscribers = self.node.get_subscriptions_info_by_topic(topic)
         for warning in set(qos_mismatches(topic, publishers, subscribers)) - self._warned_of:
+            if "_NODE_NAME_UNKNOWN_" in warning:
+                continue  # DDS finds an endpoint before its node, so a later check has the name.
             self._warned_of.add(warning)
             self.node.get_logger().warning(warning)
 

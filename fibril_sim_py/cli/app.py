@@ -27,7 +27,9 @@ Duration = Annotated[float, Option(metavar="S", help="Simulated seconds.")]
 RosConfig = Annotated[Path | None, Option(metavar="F", help="The bridges and their topics.")]
 Bag = Annotated[Path | None, Option(metavar="DIR", help="Record a rosbag2 bag.")]
 NewTrace = Annotated[Path | None, Option(metavar="F", help="Record a trace, for replay.")]
-ChangedManifest = Annotated[Path | None, Option(metavar="F", help="Play the commands on this one.")]
+ChangedManifest = Annotated[
+    Path | None, Option(metavar="F", help="Play the recorded commands on this manifest.")
+]
 
 
 def _load_plugins(files: list[Path] | None) -> list[Path] | None:
@@ -44,7 +46,7 @@ Plugins = Annotated[
         "--plugin",
         metavar="F.py",
         callback=_load_plugins,
-        help="Devices or expectations of your own.",
+        help="Load devices or expectations from this file.",
     ),
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier recording.")]
@@ -52,11 +54,15 @@ Viewer = Annotated[bool, Option("--viewer", help="Show the run in a window.")]
 PackagePaths = Annotated[
     list[Path] | None, Option(metavar="DIR", help="Look here for packages and models.")
 ]
-XacroArguments = Annotated[list[str] | None, Option(metavar="NAME:=VALUE", help="For xacro.")]
-LaunchCommand = Annotated[
-    str | None, Option(metavar="COMMAND", help="Start your own nodes, beside the real node.")
+XacroArguments = Annotated[
+    list[str] | None, Option(metavar="NAME:=VALUE", help="Give xacro an argument.")
 ]
-UntilMet = Annotated[bool, Option("--until-met", help="End a run once its deadlines are all met.")]
+LaunchCommand = Annotated[
+    str | None, Option(metavar="COMMAND", help="Start your own nodes with this command.")
+]
+UntilMet = Annotated[
+    bool, Option("--until-met", help="End a run once its goals are met and its events are over.")
+]
 Timeout = Annotated[
     float, Option(metavar="S", help="Fail a run that makes no step for this long, in wall time.")
 ]
@@ -140,7 +146,8 @@ def replay(
     viewer: Viewer = False,
     overwrite: Overwrite = False,
     skip_event: Annotated[
-        list[int] | None, Option(metavar="N", help="Leave out this one of those in trace info.")
+        list[int] | None,
+        Option(metavar="N", help="Leave out this event, as trace info numbers it."),
     ] = None,
     plugin: Plugins = None,
 ) -> None:
@@ -166,7 +173,7 @@ def inspect(
         Path, Argument(metavar="MODEL_OR_MANIFEST", help="MJCF, URDF, SDF, xacro, USD or YAML.")
     ],
     base: Annotated[
-        Literal["fixed", "floating"] | None, Option(help="Replace the file's own.")
+        Literal["fixed", "floating"] | None, Option(help="Fix the base, or let it float.")
     ] = None,
     package_path: PackagePaths = None,
     xacro_arg: XacroArguments = None,
@@ -180,12 +187,12 @@ def inspect(
 
 @app.command("import")
 def import_project(
-    out: Annotated[Path, Option(metavar="DIR", help="For simulation.yaml and ros.yaml.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Write simulation.yaml and ros.yaml here.")],
     world: Annotated[Path | None, Argument(metavar="[WORLD]", help="SDF, also as xacro.")] = None,
     robot: Annotated[list[Path] | None, Option(metavar="F", help="SDF, URDF or xacro.")] = None,
     pose: Annotated[
         tuple[float, float, float, float] | None,
-        Option(metavar="X Y Z YAW", help="Of the robot, in metres and radians."),
+        Option(metavar="X Y Z YAW", help="Spawn the robot here, in metres and radians."),
     ] = None,
     bridge: Annotated[Path | None, Option(metavar="F", help="The YAML of ros_gz_bridge.")] = None,
     controllers: Annotated[
@@ -233,16 +240,16 @@ def import_project(
 def sweep(
     manifest: Manifest,
     duration: Duration,
-    seeds: Annotated[int, Option(metavar="N", help="How many, from the manifest's seed up.")],
-    out: Annotated[Path, Option(metavar="DIR", help="For the results.")],
+    seeds: Annotated[int, Option(metavar="N", help="Run this many seeds, from the manifest's up.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Write the results here.")],
     grid: Annotated[
         list[str] | None, Option(metavar="KEY=V1,V2", help="Vary a manifest value.")
     ] = None,
     controller: Annotated[
-        str | None, Option(metavar="FILE.py:NAME", help="Close the loop.")
+        str | None, Option(metavar="FILE.py:NAME", help="Call this function with each output.")
     ] = None,
     jobs: Annotated[
-        int | None, Option(metavar="N", min=1, max=1024, help="Local processes.")
+        int | None, Option(metavar="N", min=1, max=1024, help="Make this many runs at once.")
     ] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use a Dask cluster.")] = None,
     timeout: Timeout = 60.0,
@@ -255,7 +262,9 @@ def sweep(
     ros_config: RosConfig = None,
     until_met: UntilMet = False,
     shrink: Annotated[bool, Option("--shrink", help="Make the first failure minimal.")] = False,
-    shrink_runs: Annotated[int, Option(metavar="N", min=1, help="The most runs for that.")] = 100,
+    shrink_runs: Annotated[
+        int, Option(metavar="N", min=1, help="Shrink with this many runs at most.")
+    ] = 100,
 ) -> None:
     """Make many runs, over seeds and a grid of values."""
     stop = stop_on_signal()
@@ -374,10 +383,16 @@ def video(
     follow: Annotated[str | None, Option(metavar="BODY", help="Keep this in view.")] = None,
     manifest: ChangedManifest = None,
     width: Annotated[
-        int, Option(metavar="N", min=16, max=1920, help="Of a view from above.")
+        int,
+        Option(metavar="N", min=16, max=1920, help="The width of a view from above, in pixels."),
     ] = 960,
     fps: Annotated[float, Option(metavar="N", min=1, max=240, help="Frames a second.")] = 25.0,
-    speed: Annotated[float, Option(metavar="N", min=0.01, max=1e4, help="Times real time.")] = 1.0,
+    speed: Annotated[
+        float,
+        Option(
+            metavar="N", min=0.01, max=1e4, help="Play it this many times as fast as real time."
+        ),
+    ] = 1.0,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:

@@ -49,7 +49,7 @@ Plugins = Annotated[
         help="Load devices or expectations from this file.",
     ),
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier recording.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output.")]
 Viewer = Annotated[bool, Option("--viewer", help="Show the run in a window.")]
 PackagePaths = Annotated[
     list[Path] | None, Option(metavar="DIR", help="Look here for packages and models.")
@@ -255,7 +255,7 @@ def sweep(
     timeout: Timeout = 60.0,
     overwrite: Overwrite = False,
     resume: Annotated[
-        bool, Option("--resume", help="Keep the runs in --out: your code has not changed.")
+        bool, Option("--resume", help="Keep the finished runs, if your code is the same.")
     ] = False,
     plugin: Plugins = None,
     launch: LaunchCommand = None,

@@ -35,7 +35,7 @@ def shrink_first_failure(
         return say("no run failed, so there is nothing to shrink")
     job, row = failed[0]
     say(f"shrinking run {job.run}, within {counted(budget, 'run')}")
-    with progress("shrinking, of its budget") as show:
+    with progress("shrinking, as a share of --shrink-runs") as show:
         counter = itertools.count(1)
 
         def counted_run(jobs: list[Job]) -> Iterator[RunResult]:
@@ -50,6 +50,9 @@ def shrink_first_failure(
         return say("it did not fail again, so it is not shrunk")
     lines = comment(f"Shrunk from run {job.run} of {manifest.name}: {shrunk.row.message}")
     lines += comment(f"It fails within {format_s(shrunk.duration_ns)}.")
+    if job.setup.launch or job.setup.controller:
+        command = _command(shrunk, job, folder.folder)
+        lines += comment(f"That needs your own code beside it, as in: {command}")
     for key, value in moved(shrunk.manifest, manifest.parent, folder.folder).items():
         lines += section(key, value)
     text = "".join(f"{line}\n" for line in lines)
@@ -62,20 +65,33 @@ def _print_result(shrunk: Shrunk, job: Job, folder: Path) -> None:
     # Only a repeatable run without an event or an object proves that it is needed.
     is_proven = shrunk.is_minimal and shrunk.row.not_repeatable == ""
     say(
-        f"it {'needs' if is_proven else 'still fails with'} {' and '.join(left)}, of "
-        f"{shrunk.pieces_before}, and fails at {format_s(shrunk.row.failed_ns)}; that took "
-        f"{counted(shrunk.runs, 'run')}"
+        f"it {'needs' if is_proven else 'still fails with'} {' and '.join(left)}, of the "
+        f"{shrunk.pieces_before} that it had, and fails at {format_s(shrunk.row.failed_ns)}; "
+        f"that took {counted(shrunk.runs, 'run')}"
     )
     if not shrunk.is_minimal:
         say("it may get smaller with more --shrink-runs")
     if shrunk.tries != 1 or shrunk.row.not_repeatable != "":
         say(f"the stack does not repeat: it failed {shrunk.failures} times of {shrunk.tries}")
     say(f"wrote {folder / 'minimal.yaml'} and {folder / 'minimal.mcap'}: {shrunk.row.message}")
-    if launch := job.setup.launch:
-        command = shlex.join(launch.filled({"seed": str(job.seed), **job.variant.texts}).words)
-        words = ["fibril-sim", "run", str(folder / "minimal.yaml"), "--launch", command]
-        if job.setup.ros_config:
-            words += ["--ros-config", job.setup.ros_config.name]
-        for plugin in job.setup.plugins:
-            words += ["--plugin", plugin.path]
-        say(f"run it with: {shlex.join(words)} --duration {shrunk.duration_ns / NS_PER_S:g}")
+    say(f"run it with: {_command(shrunk, job, folder)}")
+
+
+def _command(shrunk: Shrunk, job: Job, folder: Path) -> str:
+    """Give the command that makes the shrunk run again, with the user's own code."""
+    setup = job.setup
+    manifest = str(folder / "minimal.yaml")
+    if setup.controller:  # Only a sweep takes one.
+        reference = f"{setup.controller.origin}:{setup.controller.name}"
+        words = ["sweep", manifest, "--seeds", "1", "--controller", reference]
+        words += ["--out", str(folder / "again"), "--overwrite"]
+    else:
+        words = ["run", manifest]
+    if setup.launch:
+        launch = setup.launch.filled({"seed": str(job.seed), **job.variant.texts})
+        words += ["--launch", shlex.join(launch.words)]
+    if setup.ros_config:
+        words += ["--ros-config", setup.ros_config.name]
+    for plugin in setup.plugins:
+        words += ["--plugin", plugin.path]
+    return shlex.join(["fibril-sim", *words, "--duration", str(shrunk.duration_ns / NS_PER_S)])

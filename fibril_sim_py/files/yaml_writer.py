@@ -8,13 +8,22 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 _WIDTH = 100
 
 
+class _Representer(RoundTripRepresenter):
+    """Writes None as `null`, since an empty value looks unfinished."""
+
+
+_Representer.add_representer(type(None), SafeRepresenter.represent_none)
+
+
 def _dump(value: object) -> list[str]:
     yaml = YAML()
+    yaml.Representer = _Representer
     yaml.width = sys.maxsize
     yaml.indent(mapping=2, sequence=4, offset=2)
     text = io.StringIO()

@@ -166,7 +166,10 @@ def test_a_shrunk_scenario_ends_at_the_same_body(tmp_path):
     assert "touches crate" in replay(tmp_path / "out/minimal.mcap").message
 
     text = cli("sweep", path, *words, "--shrink-runs", 2, status=1)
-    assert "it still fails with 1 event and 3 objects, of 4, and fails at 1.548 s" in text
+    assert (
+        "it still fails with 1 event and 3 objects, of the 4 that it had, and fails at 1.548 s"
+        in text
+    )
     assert "needs" not in text
     assert replay(tmp_path / "out/minimal.mcap").session_time_ns == 2_100_000_000
 

@@ -78,7 +78,7 @@ def test_entities(graph, start_node):
 
     assert {"rover", "sofa", "ball"} < set(entities().entities)
     assert entities(filter="^[[:alpha:]]+_table$").entities == ["coffee_table", "dining_table"]
-    for bad in ("(", "a{99999999999}", "(?a)(?u)a", "(.*)*" * 20 + "!"):
+    for bad in ("(", "a{99999999999}", "(?a)(?u)a", "^(.|.|.|.|.|.|.|.)*[0-9]"):
         assert entities(filter=bad).result.result == Result.RESULT_OPERATION_FAILED
     sphere = Bounds(type=Bounds.TYPE_SPHERE, points=[Vector3(y=-1.0), Vector3(x=0.3)])
     assert entities(bounds=sphere).entities == ["rover"]

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import shlex
 from collections import Counter
 
 import pytest
@@ -85,13 +86,13 @@ def test_a_bug_that_needs_two_of_twenty_events_is_found_and_shrunk_to_them(manif
     failures = sum(row["outcome"] == "failed" for row in rows)
     assert ": expect[0] (fibril_sim/stays_in) missed\n" in printed
     assert f"pass rate: {1 - failures / 16:.1%}" in printed
-    assert "it needs 2 events and no objects, of 24" in printed
+    assert "it needs 2 events and no objects, of the 24" in printed
 
     minimal = read_yaml(out / "minimal.yaml")
     assert [event.get("push", {}).get("entity") for event in minimal["events"]] == [None, "cart"]
     assert "uniform" not in (out / "minimal.yaml").read_text()
-    again = "--duration", 4, "--seeds", 1, "--out", tmp_path / "again", *controller
-    assert "stays_in) missed" in cli("sweep", out / "minimal.yaml", *again, status=1)
+    again = printed.partition("run it with: fibril-sim ")[2].splitlines()[0]
+    assert "stays_in) missed" in cli(*shlex.split(again), status=1)
     assert "the recorded run failed" in cli("replay", out / "minimal.mcap")
     assert 'href="minimal.html"' in (out / "index.html").read_text()
 

@@ -36,6 +36,7 @@ class CrashDetector:
     def __init__(self, living: Callable[[], list[int]], is_script: Callable[[], bool]) -> None:
         self.last_line = ""
         self.cause = ""  # The last line that names an exception.
+        self.fatal_line = ""  # The last line in which a program of a script said why it must end.
         self._living = living
         self._is_script = is_script
         self._death = ""
@@ -88,4 +89,5 @@ class CrashDetector:
             if not was_asked:
                 self._death = self._death or line[death.start() :]
         elif _FATAL.match(line) and self._is_script():
+            self.fatal_line = self.last_line
             self._death = self._death or self.last_line

@@ -93,10 +93,10 @@ class ManagedProcess:
             last_line = self._crash_detector.last_line
             below = (p for p in self._nodes.processes if p.pid != self.process.pid)
             death = next(filter(None, (process.death for process in below)), "")
-            if death and not self._crash_detector.is_shutting_down:
-                return ": ".join(
-                    filter(None, (f"under {self.name}", death, self._crash_detector.exception))
-                )
+        if death and not self._crash_detector.is_shutting_down:
+            self._read()  # What it printed before its end is in the pipe by now.
+            cause = self._crash_detector.exception or self._crash_detector.fatal_line
+            return ": ".join(filter(None, (f"under {self.name}", death, cause)))
         if printed.endswith(":"):  # `ros2 launch` gives the cause on later lines.
             printed += f" {self._crash_detector.cause}"
         if printed:  # It may have ended while we read.

@@ -86,16 +86,12 @@ class BagWriter:
             self._first_ns = time_ns
         self._last_ns = max(self._last_ns, time_ns)
         if not self._draft.is_published and self._last_ns > self._first_ns:
-            self.flush()  # From here on, a full disk leaves a bag that can be read.
+            # Only a bag that spans some time, and can be read, takes the place of an earlier one.
+            self.flush()
+            self._draft.publish()
 
     def flush(self) -> None:
-        """Flush the file, and publish the draft once its messages span some time.
-
-        Only then does the bag take the place of an earlier one.
-        """
         self._mcap.flush()
-        if self._first_ns is not None and self._last_ns > self._first_ns:
-            self._draft.publish()
 
     def close(self) -> None:
         with self._file:

@@ -48,7 +48,7 @@ lint: $(VENV)/.developer
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(CC) -Wall -Wextra -Wconversion -Werror -O2 -shared -fPIC -o /dev/null $(filter %.c,$(C_SOURCES))
+	$(CC) -D_GNU_SOURCE -fexceptions -Wall -Wextra -Wconversion -Werror -O2 -shared -fPIC -o /dev/null $(filter %.c,$(C_SOURCES))
 
 validate: $(VENV)/.developer
 	@$(BIN)/python test/validation.py

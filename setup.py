@@ -101,7 +101,8 @@ setup(
         Extension(
             f"{PACKAGE}.stack.preload._library",
             sorted(map(str, Path(PACKAGE, "stack/preload").glob("*.c"))),
-            extra_compile_args=["-fvisibility=hidden"],
+            depends=sorted(map(str, Path(PACKAGE, "stack/preload").glob("*.h"))),
+            extra_compile_args=["-D_GNU_SOURCE", "-fvisibility=hidden", "-fexceptions"],
         )
     ],
     data_files=[

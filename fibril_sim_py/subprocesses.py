@@ -16,11 +16,11 @@ def die_with(parent: int) -> None:
         os._exit(1)
 
 
-def python_command(module: str) -> tuple[list[str], dict[str, str]]:
-    """Give the command and environment that run one of our modules in a child process.
+def python_command(module: str, *arguments: object) -> list[str]:
+    """Give the command that runs a module with this process's search path.
 
-    The child gets this process's module search path, and its process id as an argument.
+    The path is not put in the environment, where a user's nodes would inherit it.
     """
-    search_path = os.pathsep.join(filter(None, sys.path))
-    command = [sys.executable, "-P", "-m", module, str(os.getpid())]
-    return command, os.environ | {"PYTHONPATH": search_path}
+    code = f"import runpy, sys; sys.path[:] = {[*map(os.path.abspath, sys.path)]!r}; "
+    code += f"runpy.run_module({module!r}, run_name='__main__', alter_sys=True)"
+    return [sys.executable, "-c", code, *map(str, arguments)]

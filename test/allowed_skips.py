@@ -13,6 +13,7 @@ ALLOWED_SKIPS = {
     "the public test files are absent",
     # These programs are optional on a user's machine too.
     "there is no ffmpeg",
+    "there is no gdb",
     "needs Xvfb and xdotool",
     # These depend on the machine itself.
     "there is no spare core",

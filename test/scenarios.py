@@ -9,7 +9,6 @@ from support import ROOT, write_yaml
 FILES = ROOT / "test/yard"
 NO_COLLISION = {"type": "fibril_sim/no_collision"}
 AHEAD = [{"at_s": 0, "device": "base", "value": {"vx_mps": 0.5}}]
-SETTLED = {"settle": True, "realtime_factor": float("inf"), "settle_timeout_s": 1}
 
 
 def yard(folder, name="sim.yaml", **keys):

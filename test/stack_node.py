@@ -15,7 +15,6 @@ import traceback
 import rclpy
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
-from rclpy.clock import Clock, ClockType
 from rclpy.executors import ExternalShutdownException
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import LaserScan
@@ -43,10 +42,6 @@ def take(value):
 def send():
     dawdle()
     now_s = node.get_clock().now().nanoseconds / 1e9
-    if "stalls=1" in options and 0.1 < now_s < 0.13:
-        time.sleep(2.5)
-    if "slow" in options:
-        time.sleep(0.15)
     if "dies" in options and now_s > 0.2:
         raise RuntimeError("</script> planted")
     (command := Twist()).linear.x, command.angular.z = 0.3, state + now_s
@@ -58,17 +53,11 @@ if "late" in options:
         rclpy.spin_once(node)
 publisher = node.create_publisher(Twist, target, 10)
 node.create_subscription(Odometry, "odom", lambda m: take(m.pose.pose.position.x), 10)
-if "tf" in options:
-    from tf2_msgs.msg import TFMessage
-
-    node.create_subscription(TFMessage, "tf", lambda m: take(len(m.transforms)), 100)
 if source == "scan":
     node.create_subscription(LaserScan, source, lambda m: take(min(*m.ranges, 9)), 10)
 else:
     node.create_subscription(Twist, source, lambda m: take(m.angular.z), 10)
-node.create_timer(
-    0.03, send, clock=Clock(clock_type=ClockType.STEADY_TIME) if "wall" in options else None
-)
+node.create_timer(0.03, send)
 node.get_logger().info(f"in domain {os.environ['ROS_DOMAIN_ID']}, with {options}")
 if "logs" in options:
     try:

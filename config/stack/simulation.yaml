@@ -4,7 +4,6 @@ version: 1
 seed: 2
 robots:
   - {id: rover, path: ../demo/rover.urdf}
-runtime: {settle: true, realtime_factor: .inf}
 devices:
   - id: base
     type: fibril_sim/diff_drive

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from .._version import VERSION
-from .signals import stop_on_signal
+from .signals import restart_with_library, stop_on_signal
 from .terminal import say
 
 _STYLE: dict[str, Any] = {
@@ -63,8 +63,17 @@ LaunchCommand = Annotated[
 UntilMet = Annotated[
     bool, Option("--until-met", help="End a run once its goals are met and its events are over.")
 ]
-Timeout = Annotated[
-    float, Option(metavar="S", help="Fail a run that makes no step for this long, in wall time.")
+Timeout = Annotated[float, Option(metavar="S", help="Fail a run that makes no step for this long.")]
+Settle = Annotated[
+    bool | None,
+    Option(
+        "--settle/--no-settle",
+        help="Run the launched nodes in virtual time, or on the machine's clock.",
+        show_default="virtual time",
+    ),
+]
+PauseAt = Annotated[
+    float | None, Option(metavar="S", help="Hold the launched nodes at this time, for a debugger.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -119,17 +128,24 @@ def run(
     launch: LaunchCommand = None,
     until_met: UntilMet = False,
     timeout: Timeout = 60.0,
+    settle: Settle = None,
+    pause_at: PauseAt = None,
+    repeat: Annotated[
+        int, Option(metavar="N", min=1, help="Make the run N times, and fail if any differs.")
+    ] = 1,
 ) -> None:
     """Simulate at full speed, with no DDS; or with --launch, live beside your own nodes."""
+    if launch is not None and settle is not False:
+        restart_with_library()
     stop = stop_on_signal()
     from ..recording.recorder import RecordingPaths
     from ..runner.launch_command import LaunchCommand
     from .runs import RunArguments, run_manifest
 
-    command = None if launch is None else LaunchCommand.read(launch, timeout)
+    command = None if launch is None else LaunchCommand.read(launch, timeout, settle)
     run_manifest(
         manifest,
-        RunArguments(duration, seed, until_met, command),
+        RunArguments(duration, seed, until_met, command, pause_at, repeat),
         ros_config,
         RecordingPaths(bag, trace, input_bag, overwrite),
         plugin or [],
@@ -150,21 +166,31 @@ def replay(
         Option(metavar="N", help="Leave out this event, as trace info numbers it."),
     ] = None,
     plugin: Plugins = None,
+    launch: Annotated[
+        str | None, Option(metavar="COMMAND", help="Run the scenario with these nodes live.")
+    ] = None,
+    pause_at: PauseAt = None,
+    timeout: Timeout = 60.0,
 ) -> None:
     """Re-simulate a trace, and compare the result with the recording."""
+    if launch is not None:
+        restart_with_library()
     stop = stop_on_signal()
+    from ..errors import BadInputError
     from ..recording.recorder import RecordingPaths
-    from .runs import replay_trace
+    from ..runner.launch_command import LaunchCommand
+    from .replays import replay_trace, replay_with_stack
 
-    replay_trace(
-        trace,
-        manifest,
-        skip_event or [],
-        ros_config,
-        RecordingPaths(bag, overwrite=overwrite, sources=(trace,)),
-        viewer,
-        stop,
-    )
+    paths = RecordingPaths(bag, overwrite=overwrite, sources=(trace,))
+    if launch is None:
+        if pause_at is not None:
+            raise BadInputError("--pause-at holds your nodes, so it needs --launch")
+        replay_trace(trace, manifest, skip_event or [], ros_config, paths, viewer, stop)
+    elif skip_event:
+        raise BadInputError("with --launch, leave an event out by giving a --manifest without it")
+    else:
+        command = LaunchCommand.read(launch, timeout, settles=True)
+        replay_with_stack(trace, manifest, command, pause_at, ros_config, paths, viewer, stop)
 
 
 @app.command()
@@ -259,6 +285,7 @@ def sweep(
     ] = False,
     plugin: Plugins = None,
     launch: LaunchCommand = None,
+    settle: Settle = None,
     ros_config: RosConfig = None,
     until_met: UntilMet = False,
     shrink: Annotated[bool, Option("--shrink", help="Make the first failure minimal.")] = False,
@@ -277,6 +304,7 @@ def sweep(
         controller=controller,
         plugins=plugin or [],
         launch=launch,
+        settles=settle,
         ros_config=ros_config,
         until_met=until_met,
         workers=jobs,

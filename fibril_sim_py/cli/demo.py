@@ -19,7 +19,7 @@ from .terminal import say, write
 if TYPE_CHECKING:
     from ..ros.diagnostics import Health
     from ..ros.node import SimulationNode
-    from ..stack.supervisor import StackSupervisor
+    from ..ros.supervision import Supervisor
 
 _CAMERA = {
     "id": "camera",
@@ -71,7 +71,7 @@ class _StatusLine:
         write(sys.stdout, f"\r\x1b[K{line}" if sys.stdout.isatty() else f"{line}\n")
 
 
-def _introduce(simulation: "SimulationNode[StackSupervisor]") -> None:
+def _introduce(simulation: "SimulationNode[Supervisor]") -> None:
     """Print the topics and some commands to try, and start the status line."""
     wiring = simulation.wiring
     folder = config_folder() / "demo"

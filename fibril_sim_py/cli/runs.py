@@ -1,8 +1,11 @@
-"""Implements `fibril-sim run` and `fibril-sim replay`."""
+"""Implements `fibril-sim run`."""
 
+import contextlib
+import select
+import shlex
 import sys
+import tempfile
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -10,17 +13,24 @@ from typing import NamedTuple
 
 from ..core.data.commands import GoalStatus
 from ..core.data.samples import JointDriveStatus, TwistLimited
-from ..core.data.time import NS_PER_S, duration_to_ns, format_s
+from ..core.data.time import NS_PER_S, duration_to_ns, format_s, to_ns
 from ..core.frames import SimulationHostFrame
+from ..core.loop import StepLoop
+from ..core.outcome import Outcome
+from ..core.plan import SimulationPlan
 from ..core.session import Session
-from ..errors import SimulationError, WriteError
+from ..errors import BadInputError, SimulationError, WriteError
+from ..files.reading import user_path
+from ..machine_time import machine_time_s
 from ..manifest.loader import load_plan
 from ..messages.config import read_ros_config
 from ..recording.recorder import RecordingPaths
 from ..ros.supervision import describe_repeatability
 from ..runner.launch_command import LaunchCommand
-from ..runner.run import RunOptions, open_run
+from ..runner.run import Run, RunOptions, open_run
+from ..runner.with_stack import StackRun
 from ..trace.command import replay_command
+from .repeats import repeat_run
 from .signals import loaded, stopped_status
 from .terminal import progress, say, warn
 
@@ -32,6 +42,8 @@ class RunArguments(NamedTuple):
     seed: int | None
     until_met: bool
     launch: LaunchCommand | None
+    pause_at_s: float | None
+    repeats: int
 
 
 def run_manifest(
@@ -48,22 +60,106 @@ def run_manifest(
     plan.check_duration(running.duration_s)
     if running.until_met:
         plan.check_has_goals()
-    launch = running.launch
-    if launch:
-        launch.check_filled_by(())
-        launch = launch.filled({"seed": str(plan.seed)})
+    launch = running.launch.for_seed(plan.seed) if running.launch else None
     document = read_ros_config(ros_config) if ros_config else None
-    options = RunOptions(until_ns, paths, document, running.until_met, launch)
+    with contextlib.ExitStack() as stack:
+        trace = paths.trace
+        if running.repeats > 1:
+            folder = stack.enter_context(scratch_folder())
+            trace = trace or folder / "first.mcap"
+        options = RunOptions(
+            until_ns, paths._replace(trace=trace), document, running.until_met, launch
+        )
+        run, outcome = run_and_report(plan, options, running.pause_at_s, stop)
+        has_trace = run.loop.session.time_ns and not isinstance(run.fault, WriteError)
+        if paths.trace and has_trace:
+            command = replay_command(paths.trace, plugins)
+            say(f"{'replay' if launch else 'repeat'} it with: {command}")
+            if launch and run.not_repeatable == "":
+                stack_command = shlex.quote(shlex.join(launch.words))
+                say(f"or with the stack live: {command} --launch {stack_command}")
+        if trace and has_trace and running.repeats > 1 and outcome.status != "stopped":
+            words = _run_words(manifest, running, ros_config, paths.input_bag, plugins)
+            repeat_run(words, user_path(trace), folder, running.repeats, stop)
+    exit_for(Outcome("stopped", "") if stop.is_set() and running.repeats > 1 else outcome)
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="fibril_sim_") as folder:
+        yield Path(folder)
+
+
+def exit_for(outcome: Outcome) -> None:
+    """End the command as a run's outcome calls for. It returns only after a pass."""
+    if outcome.status == "failed":
+        raise SimulationError(outcome.message)
+    if outcome.status == "stopped":
+        sys.exit(stopped_status())
+
+
+def run_and_report(
+    plan: SimulationPlan,
+    options: RunOptions,
+    pause_at_s: float | None,
+    stop: threading.Event,
+    prepare: Callable[[StepLoop], None] = lambda loop: None,
+) -> tuple[Run, Outcome]:
+    """Make one run, and print its summary. `prepare` may add to its loop first."""
+    launch = options.launch
+    is_virtual = bool(launch and launch.is_in_virtual_time(plan))
+    pause_ns = (
+        None if pause_at_s is None else _pause_ns(pause_at_s, is_virtual, options.duration_ns)
+    )
+    if is_virtual:
+        loaded()
     with open_run(plan, options, stop, warn) as run, progress("simulating") as show:
         loaded()
-        tally = _OutputCounter(show, until_ns, not launch)
+        tally = _OutputCounter(show, options.duration_ns, not launch)
         run.loop.listeners.append(tally.note)
-        outcome, message = run.run_to_end()
+        prepare(run.loop)
+        if isinstance(run, StackRun) and not is_virtual:
+            say(f"on the machine's clock, in ROS_DOMAIN_ID={run.domain_id}")
+        if isinstance(run, StackRun) and pause_ns is not None:
+            run.pause_at(pause_ns, lambda nodes: _wait_for_enter(run.loop.session, nodes, stop))
+        outcome = run.run_to_end()
         if run.warning:
             warn(run.warning)
+    _print_summary(run, outcome, tally)
+    if (
+        is_virtual
+        and run.not_repeatable is not None
+        and (run.loop.session.time_ns or run.not_repeatable)
+    ):
+        say(describe_repeatability(run.not_repeatable))
+    return run, outcome
+
+
+def _pause_ns(pause_at_s: float, is_virtual: bool, duration_ns: int) -> int:
+    if not is_virtual:
+        raise BadInputError("--pause-at holds your nodes, so it needs --launch and virtual time")
+    if not 0 <= pause_at_s * NS_PER_S <= duration_ns:
+        raise BadInputError(
+            f"--pause-at must be from 0 to the run's end, at {format_s(duration_ns)}"
+        )
+    return to_ns(pause_at_s)
+
+
+def _wait_for_enter(session: Session, nodes: dict[int, list[str]], stop: threading.Event) -> None:
+    say(f"paused at {format_s(session.time_ns)}, with these processes:")
+    for pid, names in nodes.items():
+        say(f"  {pid}: {' '.join(dict.fromkeys(names))}")
+    say("attach a debugger, as in: gdb -p PID; press Enter to go on")
+    while not stop.is_set():
+        if select.select([sys.stdin], [], [], 0.1)[0]:
+            sys.stdin.readline()
+            return
+
+
+def _print_summary(run: Run, outcome: Outcome, tally: "_OutputCounter") -> None:
     session = run.loop.session
     speed = session.time_ns / NS_PER_S / tally.wall_s
-    say(f"{outcome} at {format_s(session.time_ns)}, at {speed:.1f} times real time")
+    say(f"{outcome.status} at {format_s(session.time_ns)}, at {speed:.1f} times real time")
     for line in tally.lines():
         say(f"  {line}")
     if session.validator.refused:
@@ -72,17 +168,37 @@ def run_manifest(
     if session.time_ns:
         for line in _expectation_lines(session):
             say(f"  {line}")
-    if outcome == "completed" and (events_left := session.events_left()):
+    if outcome.status == "completed" and (events_left := session.events_left()):
         warn("; ".join(events_left))
-    if launch and session.time_ns and run.not_repeatable is not None:
-        say(describe_repeatability(run.not_repeatable))
-    if paths.trace and session.time_ns and not isinstance(run.fault, WriteError):
-        verb = "replay" if running.launch else "repeat"
-        say(f"{verb} it with: {replay_command(paths.trace, plugins)}")
-    if outcome == "failed":
-        raise SimulationError(message)
-    if outcome == "stopped":
-        sys.exit(stopped_status())
+    if loads := run.cpu_loads:
+        each = ", ".join(f"{name} {load:.3f}" for name, load in loads.items())
+        say(f"the stack's CPU time for a simulated second: {sum(loads.values()):.3f} s ({each})")
+
+
+def _run_words(
+    manifest: Path,
+    running: RunArguments,
+    ros_config: Path | None,
+    input_bag: str | Path | None,
+    plugins: Sequence[Path],
+) -> list[str]:
+    """Give the arguments of `fibril-sim` that make the same run, with no outputs."""
+    launch = running.launch
+    values = {
+        "--duration": running.duration_s,
+        "--seed": running.seed,
+        "--ros-config": ros_config,
+        "--input-bag": input_bag,
+        "--launch": launch and shlex.join(launch.words),
+        "--timeout": launch and launch.timeout_s,
+    }
+    words = [f"{option}={value}" for option, value in values.items() if value is not None]
+    words += [f"--plugin={plugin}" for plugin in plugins]
+    if running.until_met:
+        words.append("--until-met")
+    if launch and launch.settles is not None:
+        words.append("--settle" if launch.settles else "--no-settle")
+    return ["run", str(user_path(manifest).absolute()), *words]
 
 
 def _reports_unfollowed_command(sample: object) -> bool:
@@ -100,14 +216,14 @@ class _OutputCounter:
         self._warns = warns
         self._counts = Counter[str]()
         self._limited = Counter[str]()
-        self._start_s = time.perf_counter()
+        self._start_s = machine_time_s()
         self.wall_s = 1.0
 
     def note(self, frame: SimulationHostFrame) -> None:
         if not frame.session_time_ns:
-            self._start_s = time.perf_counter()
+            self._start_s = machine_time_s()
             return
-        self.wall_s = time.perf_counter() - self._start_s
+        self.wall_s = machine_time_s() - self._start_s
         for output in frame.outputs:
             self._counts[output.device] += 1
             if _reports_unfollowed_command(output.sample):
@@ -132,58 +248,3 @@ def _expectation_lines(session: Session) -> Iterator[str]:
         so_far = f"{verdict.expectation} {'held throughout' if verdict.met else 'is undecided'}"
         so_far = ": ".join(filter(None, (so_far, verdict.account)))
         yield str(verdict) if verdict.expectation in decided else so_far
-
-
-def replay_trace(
-    path: Path,
-    manifest: Path | None,
-    skip_events: Sequence[int],
-    ros_config: Path | None,
-    paths: RecordingPaths,
-    viewer: bool,
-    stop: threading.Event,
-) -> None:
-    """Replay a trace, and print how the replay compares with the recording."""
-    from ..runner.replay import replay_with_outputs
-    from ..trace.reader import Trace
-    from ..trace.replayer import ReplayPlan
-
-    setup = ReplayPlan(Trace(path), manifest, skip_events)
-    setup.check_deadlines()
-    for warning in setup.warnings:
-        warn(warning)
-    if manifest:
-        for warning in setup.plan.warnings:
-            warn(warning)
-    document = read_ros_config(ros_config) if ros_config else None
-    loaded()
-    with progress("replaying") as show:
-        result, outcome = replay_with_outputs(setup, paths, document, viewer, stop, show)
-    for warning in result.warnings:
-        if warning not in setup.warnings:
-            warn(warning)
-    extent = f"{result.steps} steps ({format_s(result.session_time_ns)})"
-    if result.difference and setup.is_changed:
-        say(f"the trajectory first departs at {result.difference}")
-    elif result.difference:
-        say(f"played {extent}")
-    elif stop.is_set():
-        say(f"stopped after {extent}, with no difference found so far")
-    else:
-        say(f"{'the same trajectory' if setup.is_changed else 'identical'}: {extent}")
-    if result.cut_short:
-        say("the trace is cut short, with no end record; it was replayed as far as it goes")
-    if result.outcome == "failed":
-        say(f"the recorded run failed: {result.message}")
-    for verdict in result.verdicts:
-        say(f"in this replay: {verdict}")
-    if result.fault:
-        say(f"in this replay: {result.fault}")
-    if setup.is_changed and result.outcome == "failed" and outcome.status == "completed":
-        say("with this change, it passes, on the recorded commands")
-    if outcome.status == "failed":
-        raise SimulationError(
-            ("the run fails under this manifest: " if manifest else "") + outcome.message
-        )
-    if outcome.status == "stopped":
-        sys.exit(stopped_status())

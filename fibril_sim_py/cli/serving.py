@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING
 
 from ..ros.env.context import private_node
 from ..ros.parameters import NodeOptions, declare_options
+from ..ros.supervision import NodeParts, Supervisor
 from ..stack.process.reaper import MARK
 from .signals import loaded
-from .terminal import say, warn
+from .terminal import warn
 
 if TYPE_CHECKING:
     from ..core.plan import SimulationPlan
     from ..ros.node import SimulationNode
-    from ..stack.supervisor import StackSupervisor
 
 
 def run_node(
     arguments: Sequence[str],
     defaults: NodeOptions,
     stop: threading.Event,
-    on_ready: Callable[["SimulationNode[StackSupervisor]"], None],
+    on_ready: Callable[["SimulationNode[Supervisor]"], None],
     plan: "SimulationPlan | None" = None,
 ) -> None:
     """Run the node until it ends, and call `on_ready` once it is set up.
@@ -38,15 +38,18 @@ def run_node(
         return
     with private_node("fibril_simulation", arguments) as node:
         from ..ros.node import SimulationNode
-        from ..stack.supervisor import StackSupervisor
 
         options = declare_options(node, defaults, arguments)
-        with SimulationNode(node, options, stop, StackSupervisor, plan) as simulation:
+        with SimulationNode(node, options, stop, _capture_logs, plan) as simulation:
             loaded()
-            simulation.supervisor.process_tree.adopt_our_launcher()
             on_ready(simulation)
-            try:
-                simulation.run()
-            finally:
-                if repeatability := simulation.repeatability():
-                    say(repeatability)
+            simulation.run()
+
+
+def _capture_logs(parts: NodeParts) -> Supervisor:
+    """Keep what other nodes log, if there is a trace. A node on its own watches nothing else."""
+    from ..stack.log_capture import LogCapture
+
+    if parts.recorder.has_trace:
+        LogCapture(parts.node, parts.recorder.note_log)
+    return Supervisor(parts)

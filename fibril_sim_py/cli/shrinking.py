@@ -90,6 +90,8 @@ def _command(shrunk: Shrunk, job: Job, folder: Path) -> str:
     if setup.launch:
         launch = setup.launch.filled({"seed": str(job.seed), **job.variant.texts})
         words += ["--launch", shlex.join(launch.words)]
+        if launch.settles is not None:
+            words.append("--settle" if launch.settles else "--no-settle")
     if setup.ros_config:
         words += ["--ros-config", setup.ros_config.name]
     for plugin in setup.plugins:

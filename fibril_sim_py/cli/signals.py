@@ -15,6 +15,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LOADING_GRACE_S = 0.5
 _loaded = threading.Event()
 _received: list[int] = []
+_loading_threads: list[threading.Thread] = []
 
 
 class _Interrupted(BaseException):
@@ -84,13 +85,28 @@ def stop_on_signal(is_a_normal_end: bool = False) -> threading.Event:
     os.set_blocking(write_end, False)
     signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
     threading.Thread(target=force_exit_if_stuck, name="fibril_sim_signals", daemon=True).start()
-    show_elapsed_time("loading", _loaded)
+    _loading_threads.append(show_elapsed_time("loading", _loaded))
     return stop
+
+
+def restart_with_library() -> None:
+    """Start this command again in this process, with the library that virtual time needs."""
+    from ..machine_time import HAS_LIBRARY
+    from ..stack.preload import simulator_environment
+    from ..subprocesses import python_command
+
+    if not HAS_LIBRARY:
+        command = python_command(f"{__package__}.main", *sys.argv[1:])
+        environment = simulator_environment()
+        signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)  # They wait for the new handlers.
+        os.execve(command[0], command, environment)
 
 
 def loaded() -> None:
     """Say that the command may now write, so that a signal must not end it outright."""
     _loaded.set()
+    while _loading_threads:  # No thread may still be at work when virtual time begins.
+        _loading_threads.pop().join()
 
 
 def _on_first_signal(action: Callable[[], None]) -> None:
@@ -105,6 +121,7 @@ def _on_first_signal(action: Callable[[], None]) -> None:
         # A SIGHUP that is ignored already, as under nohup, stays ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handle)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)  # See `restart_with_library`.
 
 
 def _ignore_signals() -> None:

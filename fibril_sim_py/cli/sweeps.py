@@ -28,7 +28,7 @@ from .terminal import progress, say, still_busy, warn
 
 _MAX_CAUSES_SHOWN = 10
 _MAX_RUNS_SHOWN = 3
-_MAX_LIVE_RUNS = 32  # The maximum at one time, since each takes a ROS domain.
+_MAX_LIVE_RUNS = 64  # The maximum at one time, since each takes a ROS domain.
 
 
 class SweepArguments(NamedTuple):
@@ -40,6 +40,7 @@ class SweepArguments(NamedTuple):
     controller: str | None
     plugins: Sequence[Path]
     launch: str | None
+    settles: bool | None
     ros_config: Path | None
     until_met: bool
     workers: int | None
@@ -60,16 +61,21 @@ class SweepArguments(NamedTuple):
         plugins = tuple(map(PythonFile.read, self.plugins))
         launch = None
         if self.launch is not None:
-            launch = LaunchCommand.read(self.launch, self.timeout_s, runs_here=not self.scheduler)
+            launch = LaunchCommand.read(
+                self.launch, self.timeout_s, self.settles, runs_here=not self.scheduler
+            )
         ros_config = read_ros_config(self.ros_config) if self.ros_config else None
         return SweepOptions(controller, plugins, launch, ros_config, self.until_met)
 
     @property
     def width(self) -> int:
-        """Give the number of local runs to make at once. A live run keeps two cores busy."""
+        """Count the local runs to make at once. One on the machine's clock takes two cores."""
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         if self.launch:
-            return min(self.workers or max(1, cores // 2), _MAX_LIVE_RUNS)
+            return min(
+                self.workers or max(1, cores // 2 if self.settles is False else cores),
+                _MAX_LIVE_RUNS,
+            )
         return self.workers or cores
 
     def run(self, jobs: Sequence[Job], stop: threading.Event) -> Rows:

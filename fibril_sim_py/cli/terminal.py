@@ -6,9 +6,10 @@ import os
 import re
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TextIO
+
+from ..machine_time import machine_time_s
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -64,15 +65,17 @@ def still_busy(label: str) -> Iterator[None]:
         done.set()
 
 
-def show_elapsed_time(label: str, done: threading.Event) -> None:
+def show_elapsed_time(label: str, done: threading.Event) -> threading.Thread:
     """Start a thread that prints the elapsed time every few seconds until `done` is set."""
 
     def tell() -> None:
-        start_s = time.monotonic()
+        start_s = machine_time_s()
         while not done.wait(_WAITING_S):
-            write(sys.stderr, f"{plain(label)}: {time.monotonic() - start_s:.0f} s so far\n")
+            write(sys.stderr, f"{plain(label)}: {machine_time_s() - start_s:.0f} s so far\n")
 
-    threading.Thread(target=tell, name="fibril_sim_waiting", daemon=True).start()
+    thread = threading.Thread(target=tell, name="fibril_sim_waiting", daemon=True)
+    thread.start()
+    return thread
 
 
 @contextlib.contextmanager
@@ -83,11 +86,11 @@ def progress(label: str) -> Iterator[Callable[[float], None]]:
     """
     is_terminal = sys.stderr.isatty()
     bars: list[Progress] = []  # Empty until the bar is first drawn.
-    next_s = time.monotonic() + (_QUIET_S if is_terminal else 2 * _QUIET_S)
+    next_s = machine_time_s() + (_QUIET_S if is_terminal else 2 * _QUIET_S)
 
     def show(share: float) -> None:
         nonlocal next_s
-        now_s = time.monotonic()
+        now_s = machine_time_s()
         if now_s < next_s:
             return
         next_s = now_s + (_REDRAW_S if is_terminal else _LOG_LINE_S)

@@ -1,5 +1,6 @@
 """Defines the plan, which holds everything that a run needs, resolved and immutable."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
@@ -35,11 +36,16 @@ class RuntimeSettings(Config, frozen=True, kw_only=True):
 
     mode: Literal["realtime_paced", "unpaced"] = "realtime_paced"
     timestep_s: Annotated[float, Meta(ge=1e-6, le=1)] | None = None
-    realtime_factor: Positive = 1.0
+    realtime_factor: Positive | None = None
     server_name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]{1,64}$")] | None = None
     lockstep: tuple[Lockstep, ...] = ()
-    settle: bool = False
-    settle_timeout_s: Annotated[float, Meta(ge=0.001, le=3600)] = 2.0
+    settle: bool | None = None
+    settle_timeout_s: Annotated[float, Meta(ge=0.001, le=3600)] = 20.0
+    jitter_s: Annotated[float, Meta(ge=0, le=1)] = 0.0
+
+    def pace(self, default: float) -> float:
+        """Give the real-time factor that the manifest asks for, or else the default."""
+        return math.inf if self.mode == "unpaced" else self.realtime_factor or default
 
 
 class StackSettings(Config, frozen=True, kw_only=True):

@@ -46,17 +46,18 @@ class Sides(NamedTuple):
     def contacts(self, data: mujoco.MjData) -> Iterator[Touch]:
         """Give each of MuJoCo's contacts in which the two sides touch."""
         contact = data.contact
-        start, end = contact.geom.T
-        is_real = (contact.dist <= 0) & (start >= 0) & (end >= 0)
-        forwards = self.first[start] & self.second[end]
-        backwards = self.second[start] & self.first[end]
-        for index in np.flatnonzero(is_real & (forwards | backwards)).tolist():
-            distance_m = contact.dist.item(index)
-            rise = contact.frame.item(index, 2)
-            if forwards[index]:
-                yield Touch(distance_m, start.item(index), end.item(index), -rise)
-            else:
-                yield Touch(distance_m, end.item(index), start.item(index), rise)
+        pairs = contact.geom
+        # Each place is one end of a contact, in the flattened pairs.
+        for place in self.first[pairs.ravel()].nonzero()[0].tolist():
+            index, side = divmod(place, 2)
+            geom = pairs.item(place)
+            other = pairs.item(place ^ 1)
+            if geom < 0 or other < 0 or not self.second[other]:
+                continue
+            is_repeat = side and self.first[other] and self.second[geom]
+            if not is_repeat and (distance_m := contact.dist.item(index)) <= 0:
+                rise = contact.frame.item(index, 2)
+                yield Touch(distance_m, geom, other, rise if side else -rise)
 
 
 def frames_of(names: NameResolver, name: str) -> dict[str, FrameId]:

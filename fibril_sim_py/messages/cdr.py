@@ -117,11 +117,16 @@ def status_message(
     return cdr.done()
 
 
-def tf_message(time_ns: int, transforms: Sequence[tuple[str, str, Transform]]) -> bytes:
-    """Encode a TFMessage. Each transform is a parent, a child, and the child's pose in it."""
-    data = _ENCAPSULATION + len(transforms).to_bytes(4, "little")
-    stamp = _TIME.pack(*divmod(time_ns, NS_PER_S))
-    for parent, child, (position, (w, x, y, z)) in transforms:
-        data += stamp + _names_before_doubles(len(data) % 8, parent, child)
-        data += _POSE.pack(*position, x, y, z, w)
+# This is a stamp with its transforms: each a parent, a child, and the child's pose in the parent.
+StampedTransforms = tuple[int, Sequence[tuple[str, str, Transform]]]
+
+
+def tf_message(*groups: StampedTransforms) -> bytes:
+    """Encode a TFMessage."""
+    data = _ENCAPSULATION + sum(len(transforms) for _, transforms in groups).to_bytes(4, "little")
+    for time_ns, transforms in groups:
+        stamp = _TIME.pack(*divmod(time_ns, NS_PER_S))
+        for parent, child, (position, (w, x, y, z)) in transforms:
+            data += stamp + _names_before_doubles(len(data) % 8, parent, child)
+            data += _POSE.pack(*position, x, y, z, w)
     return data

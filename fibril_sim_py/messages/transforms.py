@@ -7,7 +7,7 @@ from typing import Any
 from ..core.physics.snapshot import Snapshot, SnapshotScene
 from ..core.plan import SimulationPlan
 from ..model.inspection.joint_report import bodies_by_robot
-from .cdr import tf_message
+from .cdr import StampedTransforms, tf_message
 from .channel import Channel
 from .mounting import Mounting
 from .tf_tree import Edge, Poses, TfTree
@@ -61,22 +61,22 @@ class Transforms:
         for namespace, tree in self._trees.items():
             static, moving = tree.edges()
             if static:
-                message = tf_message(0, tree.transforms(poses, static))
+                message = tf_message((0, tree.transforms(poses, static)))
                 self.static.append((tf_channel(namespace, static=True), message))
             if moving:
                 self._moving.append((tf_channel(namespace), tree, moving))
 
     def moving(
         self, snapshot: Snapshot, is_wanted: Callable[[Channel], bool]
-    ) -> list[tuple[Channel, bytes]]:
-        """Make the messages for the edges that cross a joint, on the channels that are wanted."""
+    ) -> list[tuple[Channel, StampedTransforms]]:
+        """Give the transforms of the edges that cross a joint, on the channels that are wanted."""
         wanted = [entry for entry in self._moving if is_wanted(entry[0])]
         if not wanted:
             return []
         self._scene.show(snapshot)
         poses = self._poses()
         return [
-            (channel, tf_message(snapshot.time_ns, tree.transforms(poses, edges)))
+            (channel, (snapshot.time_ns, tree.transforms(poses, edges)))
             for channel, tree, edges in wanted
         ]
 

@@ -18,7 +18,7 @@ from ..errors import BadInputError
 from ..files.yaml_document import Document, KeyPath
 from ..manifest.parse.validate import convert
 from .bridge import BridgeConfig, InputBridge, OutputBridge, OutputBridgeConfig, Qos
-from .cdr import Cdr, clock_message, tf_message
+from .cdr import Cdr, StampedTransforms, clock_message, tf_message
 from .channel import Channel, Message
 from .config import BRIDGES, BridgeEntry, default_bridges, parse_ros_config
 from .definitions import serialize
@@ -158,18 +158,22 @@ class Wiring:
         return [clock, *self.messages(frame.outputs, frame.snapshot)]
 
     def messages(self, outputs: Iterable[DeviceOutput], snapshot: Snapshot | None) -> list[Message]:
-        """Make the messages of some outputs and of a snapshot's links, with tf first."""
-        transforms = []
+        """Make the messages of some outputs and of a snapshot's links, with tf first.
+
+        Each tf topic gets one message, since every message wakes every listener.
+        """
+        transforms: dict[Channel, list[StampedTransforms]] = {}
         rest = []
         # tf2 warns about a second transform with the same stamp.
         if snapshot and snapshot.time_ns > self._last_tf_ns and self._transforms.needs_snapshots:
-            transforms = self._transforms.moving(snapshot, self.is_wanted)
+            for channel, group in self._transforms.moving(snapshot, self.is_wanted):
+                transforms.setdefault(channel, []).append(group)
             self._last_tf_ns = snapshot.time_ns
         for output in outputs:
             address = output.device, output.schema
             for channel, to_message in self._tf_converters.get(address, ()):
                 if (message := to_message(output.sample, output)) is not None:
-                    transforms.append((channel, message))
+                    transforms.setdefault(channel, []).append(message)
             for channel, to_message in self._converters.get(address, ()):
                 if self._unwanted and not self.is_wanted(channel):
                     continue
@@ -179,7 +183,7 @@ class Wiring:
                     continue
                 if (message := to_message(output.sample, output)) is not None:
                     rest.append((channel, serialize(message)))
-        return transforms + rest
+        return [(channel, tf_message(*groups)) for channel, groups in transforms.items()] + rest
 
     def _is_due(self, channel: Channel, output: DeviceOutput) -> bool:
         """Tell whether to send a message now. Only a channel with a repeater ever waits."""
@@ -311,10 +315,10 @@ class Wiring:
     def _add_transform(self, source: TfSource, bridge: OutputBridge, namespace: str) -> None:
         channel = tf_channel(namespace)
 
-        def to_message(sample: Any, output: DeviceOutput) -> bytes | None:
+        def to_message(sample: Any, output: DeviceOutput) -> StampedTransforms | None:
             transform = source.transform(output)
             if transform and self.is_wanted(channel):
-                return tf_message(bridge.stamp_ns(output), [transform])
+                return bridge.stamp_ns(output), [transform]
             return None
 
         self._unwanted.add(channel)

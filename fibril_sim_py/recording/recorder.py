@@ -80,6 +80,7 @@ class RunRecorder:
         warn: Callable[[str], None],
         resolve: Callable[[str], str] = full_name,
     ) -> None:
+        self.has_trace = bool(paths.trace)
         self.is_wanted = bool(paths.bag or paths.trace)
         if self.is_wanted:
             _check_paths(paths)
@@ -185,7 +186,8 @@ class RunRecorder:
 
     def note_log(self, level: str, name: str, text: str) -> None:
         """Queue a log line for the trace. Thread-safe."""
-        self._logs.put(self._current_step(), level, name, text)
+        if self.has_trace:
+            self._logs.put(self._current_step(), level, name, text)
 
     def _current_step(self) -> int:
         return self._session.time_ns // self._session.plan.timestep_ns

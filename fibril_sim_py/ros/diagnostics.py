@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from rclpy.node import Node
 
 PERIOD_S = 1.0
-NOT_REPEATABLE = "not_repeatable"
 
 
 class Health(NamedTuple):
@@ -33,9 +31,7 @@ class Health(NamedTuple):
 class Diagnostics:
     """Counts and logs what goes wrong in a run, and publishes a report every `PERIOD_S`."""
 
-    def __init__(
-        self, node: "Node", host: HostThread, not_repeatable: Callable[[], list[str] | None]
-    ) -> None:
+    def __init__(self, node: "Node", host: HostThread) -> None:
         self._node = node
         self._host = host
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -45,7 +41,6 @@ class Diagnostics:
         self._missed = 0
         self._lost = 0
         self._time_ns = 0
-        self._not_repeatable = not_repeatable
         self._last_report_s = time.monotonic()
         self._last_report_ns = 0
         self._last_status = host.status()
@@ -102,9 +97,6 @@ class Diagnostics:
             "limited_commands": self._limited,
             "missed_expectations": self._missed,
         }
-        reasons = self._not_repeatable()
-        if reasons is not None:
-            values[NOT_REPEATABLE] = "; ".join(reasons)
         status = DiagnosticStatus(
             level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
             name=f"{self._node.get_name()}: simulation",

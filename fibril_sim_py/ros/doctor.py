@@ -6,14 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 
 from ..errors import BadInputError
 from ..messages.channel import Channel
 from ..messages.transforms import TF_TYPE
-from .diagnostics import NOT_REPEATABLE
 from .topics.graph_monitor import node_path, owner, owners, peers_on, qos_mismatches
 from .topics.publishers import qos_profile, ros_class
 
@@ -21,7 +19,6 @@ if TYPE_CHECKING:
     from rclpy.node import Node
 
 _NEED_NO_CLOCK = ("_", "launch_ros_", "transform_listener_impl_", "ros2cli", "rqt_")
-_DIAGNOSTICS = Channel("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", reliable=False)
 _LOADS_COMPONENTS = "/_container/load_node"  # A container itself keeps no time.
 _UNCHECKED_TOPICS = ("/parameter_events", "/rosout")
 
@@ -41,12 +38,10 @@ class GraphCheck:
 
     def problems(self) -> list[str]:
         """Listen to the graph for a while, and describe each problem that is found."""
-        reasons = self._listen_to_diagnostics()
         # A node that misses our first announcement announces itself again within three seconds.
         self._spin(self._wait_s, lambda: False)
         topics = dict(self._node.get_topic_names_and_types())
-        found = [f"the run cannot repeat: {text}" for text in reasons.values() if text]
-        found += self._endpoint_mismatches(topics)
+        found = list(self._endpoint_mismatches(topics))
         clocks = self._node.get_publishers_info_by_topic("/clock")
         if len(clocks) > 1:
             found.append(
@@ -59,23 +54,6 @@ class GraphCheck:
             self.notes.append("nothing publishes /clock: no simulation runs in this ROS_DOMAIN_ID")
         tf_topics = [topic for topic, kinds in topics.items() if TF_TYPE in kinds]
         return found + list(self._tf_faults(tf_topics))
-
-    def _listen_to_diagnostics(self) -> dict[str, str]:
-        """Subscribe to `/diagnostics`, and give a dictionary that fills as the node spins.
-
-        It maps the name of each status to the reasons why that run cannot repeat.
-        """
-        reasons = {}
-
-        def note(message: DiagnosticArray) -> None:
-            for status in message.status:
-                values = {pair.key: pair.value for pair in status.values}
-                reasons[status.name] = values.get(NOT_REPEATABLE, "")
-
-        self._node.create_subscription(
-            DiagnosticArray, "/diagnostics", note, qos_profile(_DIAGNOSTICS)
-        )
-        return reasons
 
     def _spin(self, timeout_s: float, done: Callable[[], bool]) -> None:
         deadline_s = time.monotonic() + timeout_s

@@ -83,14 +83,13 @@ class SimulationNode(Generic[S]):
         with contextlib.ExitStack() as self._exits:
             self._open_host(setup)
             self._open_topics()
-            recorder = self._recorder if options.trace_path else None
             parts = NodeParts(
                 node,
                 self.host,
                 self.publishers,
                 self._actions,
                 self._command_topics,
-                recorder,
+                self._recorder,
                 stop,
             )
             self.supervisor = supervise(parts)
@@ -163,10 +162,9 @@ class SimulationNode(Generic[S]):
         )
         resolve = self.node.resolve_topic_name
         self._recorder = RunRecorder(self.session, paths, self.wiring, self._warn, resolve)
-        factor = options.realtime_factor or plan.runtime.realtime_factor
+        factor = options.realtime_factor or plan.runtime.realtime_factor or 1.0
         settings = host_settings(plan, factor, options.duration_s or None)._replace(
             start_paused=options.start_paused,
-            settles=plan.runtime.settle,
             fast_forward=self._fast_forward if options.live_from_s else None,
         )
         self.host = HostThread(loop, calls, settings)

@@ -22,7 +22,7 @@ class NodePinger:
     def can_be_asked(self, names: Iterable[str]) -> list[str]:
         """Give those of the named nodes that offer the service."""
         services = {name for name, _ in self._node.get_service_names_and_types()}
-        return [name for name in names if f"{name}/list_parameters" in services]
+        return [name for name in sorted(names) if f"{name}/list_parameters" in services]
 
     def ask(self, name: str) -> None:
         """Send a node one request, without waiting for the answer.

@@ -55,4 +55,10 @@ def _load_manifest(options: NodeOptions) -> SimulationPlan:
             f"{options.manifest_path}: runtime.mode: the node needs realtime_paced; for "
             "full speed set realtime_factor: .inf, or use fibril-sim run"
         )
+    if plan.runtime.settle:
+        raise BadInputError(
+            f"{options.manifest_path}: runtime.settle: a stack is in virtual time only if the "
+            "simulator starts it, so leave this key out, and run: fibril-sim run "
+            f'{options.manifest_path} --duration 60 --launch "ros2 launch PACKAGE FILE"'
+        )
     return plan

@@ -4,9 +4,6 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..core.frames import SimulationHostFrame
-from ..messages.channel import Message
-
 if TYPE_CHECKING:
     from rclpy.node import Node
 
@@ -15,25 +12,23 @@ if TYPE_CHECKING:
     from .topics.actions import Actions
     from .topics.publishers import Publishers
 
-FrameSender = Callable[[SimulationHostFrame, Sequence[Message]], None]
-
 
 class NodeParts(NamedTuple):
-    """Holds the parts of the node that a supervisor uses. `recorder` is None without a trace."""
+    """Holds the parts of the node that a supervisor uses."""
 
     node: "Node"
     host: "HostThread"
     publishers: "Publishers"
     actions: "Actions"
     command_topics: Callable[[], list[str]]
-    recorder: "RunRecorder | None"
+    recorder: "RunRecorder"
     stop: threading.Event
 
 
 class Supervisor:
     """Watches the user's stack. This base class does nothing; see `stack.supervisor`."""
 
-    send: FrameSender | None = None  # If set, it publishes each frame in the dispatcher's place.
+    is_in_virtual_time = False
     has_launched = False
 
     def __init__(self, parts: NodeParts) -> None:

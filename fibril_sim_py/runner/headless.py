@@ -2,7 +2,8 @@
 
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 
 from ..core.data.contracts import DeviceOutput
 from ..core.data.time import NEVER_NS
@@ -42,6 +43,7 @@ class HeadlessRun:
 
     warning = ""
     not_repeatable = ""
+    cpu_loads: Mapping[str, float] = MappingProxyType({})
 
     def __init__(
         self,

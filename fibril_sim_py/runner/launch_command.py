@@ -7,21 +7,25 @@ import shutil
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from ..core.plan import SimulationPlan
 from ..errors import BadInputError
 
 
 class LaunchCommand(NamedTuple):
     """Holds the words of a launch command, and the folder to run it in.
 
-    `timeout_s` is the wall time that may pass with no step.
+    `timeout_s` is the time that may pass with no step. `settles` overrules `runtime.settle`.
     """
 
     words: tuple[str, ...]
     folder: str
     timeout_s: float
+    settles: bool | None = None
 
     @classmethod
-    def read(cls, command: str, timeout_s: float, runs_here: bool = True) -> "LaunchCommand":
+    def read(
+        cls, command: str, timeout_s: float, settles: bool | None, runs_here: bool = True
+    ) -> "LaunchCommand":
         """Split a command as a shell would, and check it. No shell runs it.
 
         If it `runs_here`, and not on a cluster, its program must exist on this machine.
@@ -45,7 +49,10 @@ class LaunchCommand(NamedTuple):
             elif os.path.isfile(words[0]):
                 hint = "make that file executable, and start with ./"
             raise BadInputError(f'--launch: there is no program "{words[0]}"; {hint}')
-        return cls(words, os.getcwd(), timeout_s)
+        return cls(words, os.getcwd(), timeout_s, settles)
+
+    def is_in_virtual_time(self, plan: SimulationPlan) -> bool:
+        return plan.runtime.settle is not False if self.settles is None else self.settles
 
     def mentions(self, key: str) -> bool:
         """Tell whether the command has the placeholder `{key}`."""
@@ -57,6 +64,11 @@ class LaunchCommand(NamedTuple):
             match = re.search(r":=\{([\w.]+)\}$", word)
             if match and match[1] not in ("seed", *keys):
                 raise BadInputError(f"--launch has {{{match[1]}}}, and no --grid has that key")
+
+    def for_seed(self, seed: int) -> "LaunchCommand":
+        """Give the command for a single run, which has no grid."""
+        self.check_filled_by(())
+        return self.filled({"seed": str(seed)})
 
     def filled(self, texts: Mapping[str, str]) -> "LaunchCommand":
         """Give a copy with each `{KEY}` replaced. Other braces stay, and so do any in a value."""

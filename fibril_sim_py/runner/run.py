@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 from ..core.loop import StepLoop
@@ -33,6 +33,10 @@ class Run(Protocol):
     def not_repeatable(self) -> str | None:
         """Say why the run may not repeat. This is empty if it does, and None if nothing watched."""
 
+    @property
+    def cpu_loads(self) -> Mapping[str, float]:
+        """Give the CPU time of each process in virtual time, for a simulated second."""
+
 
 class RunOptions(NamedTuple):
     """Says how to make a run. It may have a `launch` command or a `controller`, but not both."""
@@ -43,6 +47,7 @@ class RunOptions(NamedTuple):
     until_met: bool = False
     launch: LaunchCommand | None = None
     controller: Controller | None = None
+    with_viewer: bool = False
 
 
 @contextlib.contextmanager
@@ -65,7 +70,15 @@ def open_run(
         run: Run
         if options.launch:
             run = StackRun(
-                plan, options.launch, paths, ros_config, until_ns, stop, bool(warn), on_progress
+                plan,
+                options.launch,
+                paths,
+                ros_config,
+                until_ns,
+                stop,
+                bool(warn),
+                on_progress,
+                options.with_viewer,
             )
             stack.callback(run.close)
         else:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
 from ..errors import SimulationError
-from .barrier import TickBarrier
 from .call_queue import CallQueue
 from .frame_queue import MAX_FRAMES, FrameQueue
 from .lockstep import LockstepGate
@@ -25,7 +24,6 @@ T = TypeVar("T")
 
 _IDLE_S = 0.05  # While idle, the host repeats its frame this often, so that /clock goes on.
 _ANNOUNCE_S = 0.004
-_MAX_CATCHING_UP_NS = 50_000_000
 
 
 class HostStatus(NamedTuple):
@@ -81,6 +79,7 @@ class HostThread:
         self.session = loop.session
         self.settings = settings
         self.fault: BaseException | None = None
+        self.started = threading.Event()
         self._lifecycle = _Lifecycle.NEW
         self._mode: _Paused | _Playing | _RunUntil = (
             _Paused() if settings.start_paused else _Playing()
@@ -89,7 +88,6 @@ class HostThread:
         self._queue = FrameQueue(self._wake.set)
         self._pacer = Pacer(settings.realtime_factor)
         self._gate = LockstepGate(self.session.plan.runtime.lockstep, self.session.mailbox)
-        self.barrier = TickBarrier(loop.tick_ns, self._wake.set) if settings.settles else None
         self._thread = threading.Thread(target=self._run, name="fibril_sim_host", daemon=True)
         self._calls = calls
         self._fast_forward = settings.fast_forward
@@ -98,7 +96,7 @@ class HostThread:
         self._announce_s = self._last_frame_s = 0.0
         if self.session.plan.runtime.lockstep:
             loop.listeners.append(self._expect_replies)
-        elif not (self._pacer.is_paced or settings.settles):
+        elif not self._pacer.is_paced:
             loop.expect_long_run(settings.stop_ns)
         self.server = self._open_server()
         loop.listeners.append(self._enqueue)
@@ -114,6 +112,12 @@ class HostThread:
         return mode.by_hand if isinstance(mode, _RunUntil) else isinstance(mode, _Paused)
 
     @property
+    def is_idle(self) -> bool:
+        """Tell whether it makes no steps, since it is paused or has not been started."""
+        mode = self._mode
+        return isinstance(mode, _Paused) or (isinstance(mode, _Playing) and not self.is_started)
+
+    @property
     def finished(self) -> bool:
         """Tell whether the thread has ended, and every frame and any fault has been taken."""
         is_drained = self._queue.closed and not self._queue.frames
@@ -122,6 +126,7 @@ class HostThread:
     def start(self) -> None:
         if self._lifecycle is _Lifecycle.NEW:
             self._lifecycle = _Lifecycle.STARTED
+            self.started.set()
         self._wake.set()
 
     def stop(self) -> None:
@@ -281,10 +286,8 @@ class HostThread:
         elif self._fast_forward and not self._queue.is_full():
             if not self._fast_forward():
                 self._fast_forward = None
-                if self.barrier:
-                    self.barrier.open(self.session.time_ns)
                 self._pacer.anchor(self.session.time_ns)
-        elif isinstance(mode, _Paused) or (isinstance(mode, _Playing) and not self.is_started):
+        elif self.is_idle:
             self._idle()
             self._pacer.anchor(time_ns)
         elif self._queue.is_full():
@@ -293,9 +296,6 @@ class HostThread:
         elif self._gate.is_waiting(time_ns):
             self._idle()
             self._pacer.drop_lag(time_ns)
-        elif self.barrier and self.barrier.is_closed(time_ns):
-            self._idle()
-            self._pacer.drop_lag(time_ns + _MAX_CATCHING_UP_NS)
         elif isinstance(mode, _RunUntil):
             if mode.by_hand or not self._pacer.is_paced or self._wait_for_next_step(time_ns):
                 self._step_until(mode)
@@ -322,9 +322,10 @@ class HostThread:
     def _idle(self) -> None:
         """Sleep until woken or for a short time, and repeat the current frame if that is due."""
         self._queue.announce()
-        self._wake.wait(_IDLE_S)
+        was_woken = self._wake.wait(_IDLE_S)
         self._wake.clear()
-        if not self._queue.frames and time.monotonic() - self._last_frame_s >= _IDLE_S:
+        is_due = not was_woken or time.monotonic() - self._last_frame_s >= _IDLE_S
+        if is_due and not self._queue.frames:
             self._send_current_frame()
 
     def _send_current_frame(self) -> None:

@@ -32,32 +32,35 @@ def short_switch_interval() -> Iterator[None]:
 
 
 class Pacer:
-    """Sleeps until each step's deadline on the wall clock, and records how late the steps are."""
+    """Sleeps until each step's deadline on the wall clock, and records how late the steps are.
+
+    It counts whole nanoseconds, so that in virtual time no rounding depends on when it began.
+    """
 
     def __init__(self, realtime_factor: float) -> None:
         self.is_paced = math.isfinite(realtime_factor)
         self.reanchors = 0
         self.lateness_s: deque[float] = deque(maxlen=10_000)  # How late the latest steps were.
-        self._wall_s_per_ns = 1 / (realtime_factor * NS_PER_S)
-        self._origin_s = 0.0
+        self._factor = realtime_factor
+        self._origin_ns = 0
 
     def anchor(self, time_ns: int) -> None:
         """Make this simulated time correspond to the present on the wall clock."""
-        self._origin_s = time.monotonic() - time_ns * self._wall_s_per_ns
+        self._origin_ns = time.monotonic_ns() - round(time_ns / self._factor)
 
     def drop_lag(self, time_ns: int) -> None:
         """Give up any lag, after a wait that the simulation did not cause."""
-        self._origin_s = max(self._origin_s, time.monotonic() - time_ns * self._wall_s_per_ns)
+        self._origin_ns = max(self._origin_ns, time.monotonic_ns() - round(time_ns / self._factor))
 
     def wait(self, time_ns: int) -> bool:
         """Sleep briefly towards the deadline of a simulated time. Tell whether it is reached."""
-        deadline_s = self._origin_s + time_ns * self._wall_s_per_ns
-        early_s = deadline_s - time.monotonic()
+        deadline_ns = self._origin_ns + round(time_ns / self._factor)
+        early_s = (deadline_ns - time.monotonic_ns() - 0.5) / NS_PER_S  # A sleep is rounded up.
         if early_s > 0:
             time.sleep(min(early_s, LONGEST_SLEEP_S))
             if early_s > LONGEST_SLEEP_S:
                 return False
-        late_s = time.monotonic() - deadline_s
+        late_s = (time.monotonic_ns() - deadline_ns) / NS_PER_S
         self.lateness_s.append(late_s)
         if late_s > MAX_LAG_S:
             self.reanchors += 1

@@ -1,6 +1,5 @@
 """Defines the settings of a host thread."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,10 +9,9 @@ from ..errors import BadInputError
 
 
 class HostSettings(NamedTuple):
-    """Says how fast a host runs, when it stops, and what it waits for.
+    """Says how fast a host runs, and when it starts and stops.
 
-    `fast_forward` is called until it gives False, before the host's first step of its own. With
-    `settles`, the host waits for the stack at each tick of the clock.
+    `fast_forward` is called until it gives False, before the host's first step of its own.
     """
 
     realtime_factor: float = 1.0
@@ -21,7 +19,6 @@ class HostSettings(NamedTuple):
     start_paused: bool = False
     keep_frames: bool = True
     fast_forward: Callable[[], bool] | None = None
-    settles: bool = False
 
 
 def host_settings(
@@ -29,8 +26,7 @@ def host_settings(
 ) -> HostSettings:
     """Check the pace and the duration, and make their settings. The default pace is the plan's."""
     if realtime_factor is None:
-        is_paced = plan.runtime.mode == "realtime_paced"
-        realtime_factor = plan.runtime.realtime_factor if is_paced else math.inf
+        realtime_factor = plan.runtime.pace(default=1.0)
     if not realtime_factor > 0:
         raise BadInputError(f"realtime_factor must be above 0, not {realtime_factor}")
     if duration_s is None:

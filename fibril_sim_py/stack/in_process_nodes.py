@@ -30,11 +30,13 @@ class InProcessNodes:
         )
         self.context = own_context or rclpy.get_default_context()
         self._shut_down = functools.partial(rclpy.try_shutdown, context=own_context)
+        self._nodes: list[Node] = []
         self._executor = SingleThreadedExecutor(context=self.context)
+        # rclpy keeps its nodes in a set, whose order differs from run to run.
+        self._executor.get_nodes = self._nodes.copy
         self._closing = False
         self._thread = threading.Thread(target=self._spin, daemon=True)
         self._thread.start()
-        self.thread_id = self._thread.native_id or 0
 
     def add(self, node: "Node") -> None:
         """Put a node on simulated time, and start to spin it."""
@@ -45,6 +47,8 @@ class InProcessNodes:
                 "this node is on another ROS domain; make it with context=sim.context"
             )
         node.set_parameters([Parameter("use_sim_time", value=True)])
+        if node not in self._nodes:
+            self._nodes.append(node)
         self._executor.add_node(node)
 
     def take_fault(self) -> BaseException | None:

@@ -18,7 +18,7 @@ from .process.node_reports import is_a_tool
 if TYPE_CHECKING:
     from rclpy.node import Node
 
-ANSWER_S = 5.0  # The wall time that a node has to show that it does not hang.
+ANSWER_S = 5.0  # The time that a node has to show that it does not hang.
 _QUIET_NS = 200_000_000  # A stack that has sent a command this lately is at work.
 _CHECK_PERIOD_S = 0.1
 _ASK_AGAIN_S = 1.0
@@ -54,7 +54,7 @@ class PresenceMonitor:
     def has_seen_a_node(self) -> bool:
         return bool(self._seen_nodes or self._living_nodes() or self._reported(have_ended=True))
 
-    def watch(self, may_ask: bool) -> None:
+    def watch(self) -> None:
         """Learn which nodes there are, and which of them answer, so that a hang can be told."""
         if not self._programs:
             return
@@ -70,7 +70,7 @@ class PresenceMonitor:
             for name in living
             if not pinger.has_answered(name) and pinger.times_asked(name) < _MAX_PINGS
         }
-        if may_ask and unheard:
+        if unheard:
             for name in pinger.can_be_asked(unheard & peers_on(self._node, self._topics())):
                 pinger.ask(name)
 

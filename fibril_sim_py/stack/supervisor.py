@@ -1,61 +1,62 @@
 """Starts the user's own nodes beside ours, waits for them, and collects what they log."""
 
 import contextlib
+import math
 import os
-import time
 from collections.abc import Callable, Sequence
 
+from ..core.data.time import NS_PER_S
 from ..ros.supervision import NodeParts, Supervisor
+from .cpu_usage import CpuUsage
 from .log_capture import LogCapture
 from .presence import PresenceMonitor
 from .process.launcher import ManagedProcess
-from .process.tree import ProcessTree
-from .settle import Settler
-from .sleepers import check_platform
 from .startup import StartupMonitor
-
-_STILL_S = 1.0
-_LONGEST_ALONE_S = 20.0  # This applies under a launch file, which may hold no other node.
+from .virtual_time import VirtualTime
 
 
 class StackSupervisor(Supervisor):
     """Launches the stack, holds time until it is up, and watches that it takes part.
 
-    Time waits for the stack if it `is_awaited`, or under `runtime.settle`, and also until
-    `is_released`. `check` is called with each look at the stack, and may end the run.
+    Time waits until `is_released`, and then for the stack if it `is_awaited`. `check` is called
+    with each look at the stack, and may end the run. In `virtual_time`, `pace` is the fastest that
+    the run may go, as a multiple of real time.
     """
 
     def __init__(
         self,
         parts: NodeParts,
-        is_awaited: bool = False,
+        virtual_time: VirtualTime | None,
+        pace: float = math.inf,
+        is_awaited: Callable[[], bool] = lambda: True,
         is_released: Callable[[], bool] = lambda: True,
         check: Callable[[], None] = lambda: None,
     ) -> None:
         node = parts.node
-        host = parts.host
         publishers = parts.publishers
-        self.process_tree = ProcessTree()
+        self.is_in_virtual_time = virtual_time is not None
         self.programs: list[ManagedProcess] = []
+        self.cpu_usage = CpuUsage()
+        self._session = parts.host.session
         self.presence = PresenceMonitor(
-            node, host.session, publishers, self.programs, parts.command_topics
+            node, self._session, publishers, self.programs, parts.command_topics
         )
-        self.settler: Settler | None = None
-        if host.barrier:
-            check_platform()
-            self.settler = Settler(parts, self.process_tree)
-            self.send = self.settler.send
-        self._session = host.session
-        self._is_awaited = is_awaited or bool(host.barrier)
+        self._virtual_time = virtual_time
+        self._pace = pace
+        self._is_awaited = is_awaited
         self._is_released = is_released
         self._check = check
-        self._logs = LogCapture(node, parts.recorder.note_log) if parts.recorder else None
+        # The stack must see the same subscribers whether or not there is a trace.
+        self._logs = LogCapture(node, parts.recorder.note_log)
         self._startup = StartupMonitor(
-            node, self.process_tree, lambda: [*parts.command_topics(), *publishers.topics], _STILL_S
+            node,
+            lambda: [*parts.command_topics(), *publishers.topics],
+            lambda: [name for program in self.programs for name in program.node_names(False)],
+            self.is_in_virtual_time,
         )
         self._exits = contextlib.ExitStack()
-        self._start_s = time.monotonic()
         self._launched_ns: int | None = None
+        self._next_sample_ns = math.inf
 
     @property
     def has_no_node(self) -> bool:
@@ -68,39 +69,34 @@ class StackSupervisor(Supervisor):
         folder: str | None = None,
     ) -> ManagedProcess:
         """Start a program as part of the stack. `close` ends it."""
-        on_line = self._logs.note_printed if self._logs else lambda line: None
-        program = ManagedProcess(command, on_line, echoes, folder)
+        if self._virtual_time:
+            self._virtual_time.prepare_launch()
+        program = ManagedProcess(command, self._logs.note_printed, echoes, folder)
         self.programs.append(program)
         self._exits.callback(program.end)
         if not self.has_launched:
             self.has_launched = True
             self._launched_ns = self._session.time_ns
-        self.process_tree.adopt(program.process.pid, program.mark)
         return program
 
     def may_start(self) -> bool:
-        if not self._is_released():
+        if not self._is_released() or (self._is_awaited() and not self._startup.is_done()):
             return False
-        if not self._is_awaited or self.process_tree.is_empty:
-            return True
-        if not self._startup.is_done():
-            is_late = time.monotonic() > self._start_s + _LONGEST_ALONE_S
-            return self.has_no_node and is_late and not self.programs
-        if self._startup.gave_up and self.settler:
-            self.settler.note("the stack was still changing when the run began")
+        self._sample_cpu()
+        if self._virtual_time:
+            self._virtual_time.set_pace(self._pace)
         return True
 
     def watch(self) -> None:
-        """Check on the stack.
-
-        Under `settle`, nodes are not pinged once time runs, since that would wake them out of turn.
-        """
-        self.presence.watch(may_ask=not (self.settler and self._session.time_ns))
+        self.presence.watch()
+        if self._session.time_ns >= self._next_sample_ns:
+            self._sample_cpu()
         self._check()
 
     def finish(self, is_stopped: bool) -> Sequence[str]:
-        if self.settler:
-            self.settler.finish()
+        self._sample_cpu()
+        if self._virtual_time:
+            self._virtual_time.set_pace(math.inf)
         if is_stopped:
             return ()
         absences = self.absences()
@@ -108,7 +104,14 @@ class StackSupervisor(Supervisor):
         return absences
 
     def not_repeatable(self) -> list[str] | None:
-        return self.settler.reasons if self.settler else None
+        return self._virtual_time.not_repeatable() if self._virtual_time else None
+
+    def warnings(self) -> list[str]:
+        """Say what looks wrong about the stack, and does not fail it."""
+        refusals = self._virtual_time.refusals() if self._virtual_time else ""
+        return list(
+            filter(None, [self.presence.warning() if self._session.time_ns else "", refusals])
+        )
 
     def absences(self, may_have_ended: bool = False) -> list[str]:
         """Give the ways in which what was launched has not taken part in the run so far."""
@@ -120,3 +123,9 @@ class StackSupervisor(Supervisor):
 
     def close(self) -> None:
         self._exits.close()
+
+    def _sample_cpu(self) -> None:
+        """Read the stack's CPU time, also now and then since a process may end before the run."""
+        if self._virtual_time:
+            self.cpu_usage.sample(self._virtual_time.processes(), self._session.time_ns)
+            self._next_sample_ns = self._session.time_ns + NS_PER_S

@@ -73,6 +73,7 @@ class RunResult(Struct, frozen=True):
     paths_m: dict[str, float] = {}
     not_repeatable: str | None = ""
     warning: str = ""
+    cpu_load: float | None = None  # This is the stack's CPU time for a simulated second.
 
     @property
     def failed_ns(self) -> int:
@@ -144,4 +145,5 @@ def _result(job: Job, run: Run, outcome: Outcome, paths: PathLengthMeter) -> Run
         paths_m=paths.paths_m,
         not_repeatable=run.not_repeatable,
         warning="; ".join(filter(None, [*events_left, run.warning])),
+        cpu_load=sum(run.cpu_loads.values()) if run.cpu_loads else None,
     )

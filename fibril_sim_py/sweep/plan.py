@@ -100,7 +100,10 @@ def plan_sweep(
         controller and (controller.name, controller_code, controller.imports),
         [file.code for file in setup.plugins],
     )
-    stack = setup.launch and setup.launch.words, setup.ros_config and setup.ros_config.data
+    stack = (
+        setup.launch and (setup.launch.words, setup.launch.settles),
+        setup.ros_config and setup.ros_config.data,
+    )
     fingerprint = hashlib.sha256(encode((duration_ns, grid, code, stack, setup.until_met)))
     runs_users_code = bool(setup.launch or setup.controller)
     for combination in itertools.product(*grid.values()):

@@ -50,6 +50,8 @@ def measures(row: RunResult) -> dict[str, object]:
     """Give a run's measurements, by the names of their columns."""
     repeats = {None: "unknown", "": "yes"}.get(row.not_repeatable, "no")
     cells: dict[str, object] = {"repeatable": repeats}
+    if row.cpu_load is not None:
+        cells["stack_cpu_per_s"] = round(row.cpu_load, 3)
     if row.warning:
         cells["warning"] = row.warning
     cells |= {f"{robot} path_m": round(length_m, 4) for robot, length_m in row.paths_m.items()}

@@ -16,9 +16,12 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Self
 
+import psutil
 from msgspec import structs
 
 from ..errors import WriteError
+from ..machine_time import machine_time_s, world_held
+from ..stack.preload import simulator_environment
 from ..subprocesses import die_with, python_command
 from .job import Job, RunResult, run_job
 
@@ -62,6 +65,8 @@ class Worker:
                     if attempt < MAX_ATTEMPTS:
                         continue
                     row = died(job)
+                if job.setup.launch:  # A process that has entered virtual time stays in it.
+                    self._kill()
                 trace = scratch / "run.mcap"
                 if row and row.outcome != "passed" and trace.exists():
                     return structs.replace(row, trace=trace.read_bytes())
@@ -72,9 +77,10 @@ class Worker:
         """Send a job to the process, and wait for the result while its heartbeats keep coming."""
         if job.setup.launch:  # Such a run enforces the timeout itself, and needs time to shut down.
             timeout_s += _GOODBYE_S
+            self._kill()  # It needs a process that was started with the library.
         first_timeout_s = timeout_s
         if not self._process:
-            self._start()
+            self._start(with_library=bool(job.setup.launch))
             first_timeout_s += _START_S
         self._pipe.send((job, scratch, timeout_s / 10))
         deadline_s = time.monotonic() + first_timeout_s
@@ -87,9 +93,23 @@ class Worker:
                     return reply
                 deadline_s = time.monotonic() + timeout_s
             elif time.monotonic() > deadline_s:
-                return RunResult(job.run, "error", self._end_hung_run(scratch, timeout_s))
+                if not (job.setup.launch and self._is_stack_at_work()):
+                    return RunResult(job.run, "error", self._end_hung_run(scratch, timeout_s))
+                deadline_s = time.monotonic() + timeout_s
         self._kill()
         return None
+
+    def _is_stack_at_work(self) -> bool:
+        """Tell whether the worker is silent only because its stack, or a debugger, has the turn."""
+        assert self._process
+        at_work = psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP, psutil.STATUS_TRACING_STOP
+        with contextlib.suppress(psutil.Error):
+            stack = psutil.Process(self._process.pid).children(recursive=True)
+            before = [process.cpu_times() for process in stack]
+            self._stop.wait(1)
+            has_computed = before != [process.cpu_times() for process in stack]
+            return has_computed or any(process.status() in at_work for process in stack)
+        return self._process.poll() is None  # One of its processes has just ended.
 
     def _end_hung_run(self, scratch: Path, timeout_s: float) -> str:
         """Kill the process, and give a message that says where it hung."""
@@ -108,13 +128,12 @@ class Worker:
             where = f", in {function} at {os.path.basename(file)}:{line}"
         return f"it made no step for {timeout_s:g} s{where}; if it is slow, raise --timeout"
 
-    def _start(self) -> None:
+    def _start(self, with_library: bool) -> None:
         self._pipe, child_end = Pipe()
-        command, environment = python_command(__name__)
         with child_end:  # The child has a session of its own, so Ctrl-C reaches only us.
             self._process = subprocess.Popen(
-                [*command, str(child_end.fileno())],
-                env=environment,
+                python_command(__name__, os.getpid(), child_end.fileno()),
+                env=simulator_environment() if with_library else None,
                 stdin=subprocess.DEVNULL,
                 pass_fds=[child_end.fileno()],
                 start_new_session=True,
@@ -146,10 +165,11 @@ def _serve(pipe: Connection, job: Job, scratch: Path, heartbeat_s: float) -> Run
 
     def on_progress() -> None:
         nonlocal next_s
-        now_s = time.monotonic()
+        now_s = machine_time_s()
         if now_s >= next_s:
             next_s = now_s + heartbeat_s
-            pipe.send(None)
+            with world_held():
+                pipe.send(None)
 
     on_progress()
     try:
@@ -171,7 +191,11 @@ def _main() -> None:
     os.set_inheritable(pipe.fileno(), False)
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(_serve(pipe, *pipe.recv()))
+            with world_held():
+                request = pipe.recv()
+            reply = _serve(pipe, *request)
+            with world_held():
+                pipe.send(reply)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pytest
+
 from ..core.plan import SimulationPlan
 from ..errors import BadInputError, SimulationError
 from ..files.writing import whole_files, write_files
+from ..machine_time import HAS_LIBRARY, world_held
 from ..manifest.loader import load_plan
 from ..manifest.local_plugins import add_plugins
 from ..model.resources.resolver import Resolver
@@ -37,6 +40,7 @@ class Launcher:
         self._name = re.sub(r"[^\w.-]+", "_", test_id).strip("_")[-180:]
         self._running: list[tuple[Simulation, Path]] = []
         self._plugin_files: dict[str, None] = {}
+        self._needs_child = False  # Whether the test must be made again, in a process of its own.
 
     def start(
         self,
@@ -67,13 +71,19 @@ class Launcher:
         plugins: Iterable[Any] = (),
         settle: bool | None = None,
     ) -> "LiveSimulation":
-        """Start the real node, on a ROS domain of its own. It is paused until the test runs it."""
-        from .live import LiveSimulation
+        """Start the real node, on a ROS domain of its own. It is paused until the test runs it.
 
+        Unless `settle` or the manifest says otherwise, the test lives in virtual time from here on.
+        """
         overrides = dict(overrides or {})
         if settle is not None:
             overrides["runtime.settle"] = settle
         plan = self._plan(manifest, seed, overrides, plugins)
+        if plan.runtime.settle is not False and not HAS_LIBRARY:
+            self._needs_child = True
+            pytest.fail("virtual time needs a process of its own")
+        from .live import LiveSimulation
+
         trace = self._trace()
         simulation = LiveSimulation(plan, trace, self._path(ros_config) if ros_config else None)
         self._running.append((simulation, trace))
@@ -89,7 +99,8 @@ class Launcher:
         given = [plugins] if isinstance(plugins, str | os.PathLike | type) else plugins
         files = add_plugins(p if isinstance(p, type) else self._path(p) for p in given)
         self._plugin_files |= dict.fromkeys(files)
-        return load_plan(self._path(manifest), seed=seed, overrides=overrides)
+        with world_held():
+            return load_plan(self._path(manifest), seed=seed, overrides=overrides)
 
     def _path(self, path: str | os.PathLike[str]) -> Path:
         return Resolver().path(os.fspath(path), self._folder)
@@ -102,7 +113,8 @@ class Launcher:
     def _report(self, trace: Path) -> str:
         """Write a trace's HTML report, and give a line that says where it is or why it is not."""
         try:
-            page = report_page(Trace(trace), list(self._plugin_files), lambda share: None)
+            with world_held():
+                page = report_page(Trace(trace), list(self._plugin_files), lambda share: None)
             file = trace.with_suffix(".html")
             write_files({file: page.html.encode()})
         except (BadInputError, SimulationError) as error:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import os
 import shlex
 import subprocess
@@ -19,6 +20,7 @@ from ..ros.env.private_domain import private_domain
 from ..ros.parameters import NodeOptions
 from ..stack.in_process_nodes import InProcessNodes
 from ..stack.process.launcher import ManagedProcess
+from ..stack.virtual_time import VirtualTime
 from .simulation import Simulation
 
 T = TypeVar("T")
@@ -41,18 +43,32 @@ class LiveSimulation(Simulation):
         self._has_expected_a_crash = False
         self._ended_ns: int | None = None  # When all its programs were first seen to have ended.
         self._programs: list[ManagedProcess] = []
+        self._has_added_a_node = False
+        is_virtual = plan.runtime.settle is not False
+        # In virtual time, the start waits until the test has launched everything and runs.
+        self._has_run = not is_virtual
         options = NodeOptions(
-            trace_path=str(trace), ros_config_path=str(ros_config or ""), start_paused=True
+            trace_path=str(trace),
+            ros_config_path=str(ros_config or ""),
+            start_paused=True,
+            realtime_factor=1.0 if is_virtual else 0.0,
         )
         with contextlib.ExitStack() as stack:
             self.domain_id = stack.enter_context(private_domain())
+            self._virtual_time = None
+            if is_virtual:
+                self._virtual_time = stack.enter_context(contextlib.closing(VirtualTime(plan)))
             node = stack.enter_context(private_node("fibril_simulation", [], self.domain_id))
             from ..ros.node import SimulationNode
             from ..stack.supervisor import StackSupervisor
 
-            # Under `settle`, the start waits until the test has launched everything and runs.
-            self._has_run = not plan.runtime.settle
-            supervise = functools.partial(StackSupervisor, is_released=lambda: self._has_run)
+            supervise = functools.partial(
+                StackSupervisor,
+                virtual_time=self._virtual_time,
+                pace=plan.runtime.pace(default=math.inf),
+                is_awaited=lambda: is_virtual and bool(self._programs or self._has_added_a_node),
+                is_released=lambda: self._has_run,
+            )
             self._node = stack.enter_context(
                 SimulationNode(node, options, self._stop, supervise, plan, makes_every_sample=True)
             )
@@ -77,12 +93,11 @@ class LiveSimulation(Simulation):
     def add_node(self, node: Any) -> Any:
         """Spin an rclpy node of this process, with `use_sim_time`, until the test ends."""
         self._user_nodes.add(node)
-        own_threads = self._node.supervisor.process_tree.own_threads
-        own_threads[self._user_nodes.thread_id] = "a node of the test"
+        self._has_added_a_node = True
         return node
 
     def wait_for_peers(self, *topics: str, timeout_s: float = _START_S) -> None:
-        """Wait, in wall time, until each topic has another node that has discovered ours."""
+        """Wait, still paused, until each topic has another node that has discovered ours."""
         __tracebackhide__ = True
         self._wait(
             lambda: all(map(self._node.topic_has_peer, topics)), f"a peer on {topics}", timeout_s
@@ -96,7 +111,7 @@ class LiveSimulation(Simulation):
 
     @property
     def not_repeatable(self) -> list[str]:
-        """Give the reasons so far that the run may not repeat, under `runtime.settle`."""
+        """Give the reasons so far that the run may not repeat, in virtual time."""
         return self._node.supervisor.not_repeatable() or []
 
     def reset(self) -> None:
@@ -108,9 +123,10 @@ class LiveSimulation(Simulation):
     def _step_until(self, is_over: Callable[[], bool]) -> None:
         __tracebackhide__ = True
         self._has_run = True
-        settles = self._node.supervisor.settler
-        what = "the nodes to come up" if settles else "the controller of runtime.lockstep"
-        self._wait(lambda: self._node.host.is_started, what, _START_S)
+        is_virtual = self._node.supervisor.is_in_virtual_time
+        what = "the nodes to come up" if is_virtual else "the controller of runtime.lockstep"
+        started = self._node.host.started
+        self._wait(started.is_set, what, _START_S, started.wait)
         try:
             self._node.host.run_until(lambda: self._check() or is_over())
         except SimulationError:
@@ -118,13 +134,19 @@ class LiveSimulation(Simulation):
             self._check()  # A crashed controller says more than the timeout that it causes.
             raise
 
-    def _wait(self, is_ready: Callable[[], bool], what: str, timeout_s: float) -> None:
+    def _wait(
+        self,
+        is_ready: Callable[[], bool],
+        what: str,
+        timeout_s: float,
+        sleep: Callable[[float], object] = time.sleep,
+    ) -> None:
         __tracebackhide__ = True
         deadline_s = time.monotonic() + timeout_s
         while not (self._check() or is_ready()):
             if self._fault or time.monotonic() > deadline_s:
                 raise self._fault or AssertionError(f"waited {timeout_s:g} s for {what}")
-            time.sleep(0.01)
+            sleep(0.01)
 
     def _check(self) -> bool:
         """Raise if a node of the test has failed or a program has crashed.
@@ -167,6 +189,8 @@ class LiveSimulation(Simulation):
         self._check()
         if not self._has_raised_its_fault:
             super()._check_end()
+        if self._virtual_time and (refusals := self._virtual_time.refusals()):
+            warnings.warn(refusals, stacklevel=1)
         if self.not_repeatable:
             warnings.warn(self._node.repeatability(), stacklevel=1)
 

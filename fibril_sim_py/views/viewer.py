@@ -18,7 +18,10 @@ from ..core.physics.snapshot import Snapshot
 from ..core.plan import SimulationPlan
 from ..core.plugin.model_builder import mount_name
 from ..errors import BadInputError
+from ..machine_time import world_held
 from ..subprocesses import python_command
+
+_CLOSING_S = 1.0
 
 
 def check_viewer() -> None:
@@ -44,14 +47,14 @@ class Viewer:
         self._scans: dict[str, tuple[Snapshot, PlanarLidarSample]] = {}
         self._has_new_frame = threading.Event()
         self._closing = False
-        command, environment = python_command(f"{__package__}.viewer_window")
-        self._process = subprocess.Popen(
-            command,
-            env=environment,
-            stdin=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C is for us; the window closes with its pipe.
-        )
-        threading.Thread(target=self._feed, name="fibril_sim_viewer", daemon=True).start()
+        with world_held():
+            self._process = subprocess.Popen(
+                python_command(f"{__package__}.viewer_window", os.getpid()),
+                stdin=subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C is for us; the window closes with its pipe.
+            )
+        self._feeder = threading.Thread(target=self._feed, name="fibril_sim_viewer", daemon=True)
+        self._feeder.start()
 
     def show(self, frame: SimulationHostFrame) -> None:
         """Offer a frame to the window. This never blocks: a slow window misses frames."""
@@ -65,11 +68,13 @@ class Viewer:
     def close(self) -> None:
         self._closing = True
         self._has_new_frame.set()
-        try:
-            self._process.wait(2)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        self._feeder.join(_CLOSING_S)
+        with world_held():
+            try:
+                self._process.wait(_CLOSING_S)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+                self._process.wait()
 
     def _feed(self) -> None:
         pipe = self._process.stdin

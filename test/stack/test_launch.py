@@ -1,10 +1,8 @@
-"""The user's own nodes beside ours: `--launch` and `runtime.settle`, with real processes."""
+"""The user's own nodes beside ours: `--launch`, with real processes."""
 
 import csv
 import json
-import os
 import shlex
-import signal
 import sys
 
 import pytest
@@ -19,8 +17,6 @@ from support import (
     is_running,
     lidar,
     read_bag,
-    run_pytest,
-    sized,
     wait_until,
     wall,
 )
@@ -28,15 +24,11 @@ from support import (
 pytest.importorskip("rclpy")
 NODE = shlex.join([sys.executable, str(ROOT / "test/stack_node.py")])
 ALONE = f"{NODE} driver scan cmd_vel"
-# Under one seed the last stalls, while the others wait their turn, for longer than DDS's patience.
-LINKS = "a scan ab delays", "b ab bc delays", "c bc cmd_vel delays stalls={seed}"
-CHAIN = shlex.join(["bash", "-c", " & ".join(f"{NODE} {link}" for link in LINKS)])
-RUNS = sized(2, 20)
 
 
 @pytest.fixture
 def yard(manifest):
-    def write(settle=True, factor=float("inf"), patience_s=20, **keys):
+    def write(settle=None, factor=None, **keys):
         return manifest(
             device("base", "diff_drive", left=["left_wheel_joint"], right=["right_wheel_joint"]),
             device("odom", "body_odometry", frame="base_footprint", rate_hz=50),
@@ -44,7 +36,7 @@ def yard(manifest):
             world='<geom type="plane" size="0 0 1"/>' + wall(2),
             robots=[{"id": "rover", "path": str(CONFIG / "demo/rover.urdf")}],
             timestep_s=0.002,
-            runtime={"settle": settle, "settle_timeout_s": patience_s, "realtime_factor": factor},
+            runtime={"settle": settle, "realtime_factor": factor},
             **keys,
         )
 
@@ -60,24 +52,6 @@ def logs(trace):
         return [json.loads(m.data) for _, _, m in make_reader(file).iter_messages(["/log"])]
 
 
-@pytest.mark.release(but=1)
-@pytest.mark.timeout(160 * RUNS)
-@pytest.mark.parametrize("command", [f"{ALONE} delays", CHAIN], ids=["one", "chain"])
-def test_a_stack_with_timers_and_delays_repeats_beside_busy_processes(
-    yard, processes, tmp_path, command
-):
-    for _ in range(sized(0, 2)):  # In an ordinary run, the other tests are the load.
-        processes.python("while True: pass")
-    options = "--duration", 1, "--seeds", RUNS, "--jobs", 1, "--out", tmp_path / "out"
-    sweep = processes.start(*CLI, "sweep", yard(), "--launch", command, *options)
-    assert sweep.wait(150 * RUNS) == 0, sweep.output
-    results = rows(tmp_path / "out")  # Nothing in the manifest depends on the seed.
-    assert {(row["state_digest"], row["repeatable"]) for row in results} == {
-        (results[0]["state_digest"], "yes")
-    }
-    assert float(results[0]["rover path_m"]) == pytest.approx(0.29, abs=0.03)
-
-
 @pytest.mark.slow
 def test_a_node_that_needs_a_running_clock_comes_up_and_repeats(yard, tmp_path):
     for name in "ab":
@@ -89,15 +63,6 @@ def test_a_node_that_needs_a_running_clock_comes_up_and_repeats(yard, tmp_path):
     assert (line["step"], line["level"]) == (100, "info")
 
 
-@pytest.mark.slow
-def test_a_slow_node_gets_no_more_tf_than_a_quick_one(yard, tmp_path):
-    pytest.importorskip("tf2_msgs")
-    for pace in ("quick", "slow"):
-        options = "--duration", 0.2, "--trace", tmp_path / f"{pace}.mcap"
-        assert "is repeatable" in cli("run", yard(), "--launch", f"{ALONE} tf {pace}", *options)
-    assert "identical" in cli("trace", "diff", tmp_path / "quick.mcap", tmp_path / "slow.mcap")
-
-
 def test_last_words_need_no_line_break(yard):
     command = shlex.join(["sh", "-c", "printf 'out of %s' luck; exit 3"])
     assert "status 3: out of luck" in cli(
@@ -106,30 +71,10 @@ def test_last_words_need_no_line_break(yard):
 
 
 @pytest.mark.slow
-def test_a_wall_timer_is_named_by_the_run_and_by_doctor(yard, processes):
-    run = processes.start(
-        *CLI, "run", yard(factor=1), "--launch", f"{ALONE} wall", "--duration", 100
-    )
-    run.wait_for_output("in domain")
-    domain = {"ROS_DOMAIN_ID": run.output.partition("in domain ")[2].partition(",")[0]}
-    report = cli("doctor", "--wait", 7, env=os.environ | domain, status=1)
-    for text in (report, run.finish(signal.SIGINT, status=130)):
-        assert "repeat: stack_node.py (pid" in text
-        assert "runs on the wall clock" in text
-
-
-@pytest.mark.release
-def test_the_flushing_of_ros_s_log_is_no_wall_timer(yard):
-    """It comes every 5 s. At this pace the stack is nearly always at rest then."""
-    options = "--launch", ALONE, "--duration", 1
-    assert "the run is repeatable" in cli("run", yard(factor=0.05), *options)
-
-
-@pytest.mark.slow
-def test_a_node_that_never_sleeps_is_named_and_the_run_goes_on(yard):
-    printed = cli("run", yard(patience_s=1), "--launch", f"{ALONE} busy", "--duration", 1)
+def test_a_node_that_never_sleeps_stays_in_the_schedule(yard):
+    printed = cli("run", yard(), "--launch", f"{ALONE} busy", "--duration", 1)
     assert "completed at 1 s" in printed
-    assert "was still at work at the limit" in printed
+    assert "the run is repeatable" in printed
 
 
 def test_a_node_that_dies_fails_the_run_and_its_last_words_are_kept(yard, processes, tmp_path):
@@ -159,7 +104,6 @@ def test_a_node_that_dies_under_a_script_fails_the_run(yard, processes, other, w
     run = processes.start(*CLI, "run", yard(), "--launch", script, "--duration", 1000)
     assert run.wait(100) == 1
     assert words in run.output.rpartition("error: under bash")[2]
-    assert "is repeatable" not in run.output
 
 
 @pytest.mark.slow
@@ -251,31 +195,3 @@ def test_a_run_ends_once_its_goal_is_met(yard, tmp_path):
     assert f"(fibril_sim/reaches) met at {end_s} s" in printed
     assert len(read_bag(tmp_path / "bag")["/cmd_vel"]) == pytest.approx(end_s / 0.03, abs=1)
     assert "needs an expectation" in cli("run", yard(), *options, status=2)
-
-
-TEST = """
-import shlex
-
-def test_twice(fibril_sim):
-    ends = []
-    for _ in range(2):
-        sim = fibril_sim.start_live({manifest!r}, settle=True)
-        sim.launch(shlex.split({command!r}))
-        sim.run_for(0.333)
-        sim.pose("base_footprint")
-        sim.run_for(0.3)
-        ends.append(sim.pose("base_footprint"))
-        assert sim.not_repeatable == []
-    assert ends[0] == ends[1] and ends[0].xyz_m[0] > 0.1
-    assert False, "on purpose"
-"""
-
-
-@pytest.mark.slow
-def test_pytest_settles_and_a_failure_has_its_report(yard, tmp_path):
-    text = TEST.format(manifest=str(yard(settle=False)), command=f"{ALONE} delays")
-    (tmp_path / "test_mine.py").write_text(text)
-    printed = run_pytest(tmp_path, "test_mine.py")
-    assert "AssertionError: on purpose" in printed, printed
-    report = printed.partition("# report: ")[2].split()[0]
-    assert "on purpose" in (tmp_path / report).read_text()

@@ -11,7 +11,7 @@ import pytest
 
 from fibril_sim_py.trace import replay
 
-from scenarios import AHEAD, NO_COLLISION, SETTLED, box, driver, rows, yard
+from scenarios import AHEAD, NO_COLLISION, box, driver, rows, yard
 from support import CLI, device, run_pytest, sized
 
 pytest.importorskip("rclpy")
@@ -122,7 +122,7 @@ def test_a_node_that_dies_hangs_or_is_silent(fault, launcher, front_end, at_s, t
     if fault != "ends well":  # A node that lives on must hide nothing.
         commands.append(driver("name=other", "topic=unused"))
     command = shlex.join(LAUNCHERS[launcher](commands, tmp_path))
-    path = yard(tmp_path, runtime=SETTLED, objects=[box("wall", 0.4)])
+    path = yard(tmp_path, objects=[box("wall", 0.4)])
     status, message = front_end(path, command, tmp_path, processes)
     if fault == "none":
         assert (status, message) == (0, "")

@@ -9,7 +9,7 @@ import sys
 import pytest
 from mcap.reader import make_reader
 
-from scenarios import AHEAD, SETTLED, box, driver, rows, yard
+from scenarios import AHEAD, box, driver, rows, yard
 from support import CLI, cli, run_pytest
 
 pytest.importorskip("rclpy")
@@ -30,7 +30,7 @@ def test_a_helper_may_end_and_a_robot_may_arrive_and_each_log_line_is_kept_once(
     )
     options = "--duration", 1.5, "--trace", tmp_path / "t.mcap", "--launch", command
     # The probe prints a traceback of its own, which `cli` would take for ours.
-    words = *CLI, "run", yard(tmp_path, runtime=SETTLED), *options
+    words = *CLI, "run", yard(tmp_path), *options
     result = subprocess.run([*map(str, words)], capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "completed at 1.5 s" in result.stdout + result.stderr
@@ -49,21 +49,21 @@ def test_a_helper_may_end_and_a_robot_may_arrive_and_each_log_line_is_kept_once(
 def test_a_background_job_that_fails_before_it_has_a_node_fails_the_run(tmp_path, shell):
     job = f"{sys.executable} -c 'exit(4)'"
     command = shlex.join([shell, "-c", f"{job} & {driver()}"])
-    text = cli(
-        "run", yard(tmp_path, runtime=SETTLED), "--duration", 1, "--launch", command, status=1
-    )
+    text = cli("run", yard(tmp_path), "--duration", 1, "--launch", command, status=1)
     assert "exit(4) ended with status 4" in text
 
 
-def test_a_stack_that_only_listens_says_so_and_leaves_no_shared_memory(tmp_path):
-    path = yard(tmp_path, runtime=SETTLED, inputs=AHEAD, stack={"expect_commands": False})
+def test_a_stack_that_only_listens_says_so_and_on_the_machine_s_clock_leaves_no_shared_memory(
+    tmp_path,
+):
+    path = yard(tmp_path, inputs=AHEAD, stack={"expect_commands": False})
     command = script(
         driver("topic=unused") + " &",
         "until grep -q shm/fastrtps_[0-9a-f]*$ /proc/$!/maps; do sleep 0.05; done",
         f"ls -l /proc/$!/fd | grep -o '/dev/shm/fastrtps_[0-9a-f]*_el' > {tmp_path}/segments",
         "wait",
     )
-    cli("run", path, "--duration", 0.5, "--launch", command)
+    cli("run", path, "--duration", 0.5, "--launch", command, "--no-settle")
     if "fastrtps" in os.environ.get("RMW_IMPLEMENTATION", "fastrtps"):
         segments = (tmp_path / "segments").read_text().split()
         assert not list(filter(os.path.exists, segments))
@@ -71,7 +71,7 @@ def test_a_stack_that_only_listens_says_so_and_leaves_no_shared_memory(tmp_path)
 
 @pytest.mark.slow
 def test_a_sweep_of_a_stack_is_made_again_unless_it_is_resumed(tmp_path):
-    path = yard(tmp_path, runtime=SETTLED, objects=[box("wall", 0.4)])
+    path = yard(tmp_path, objects=[box("wall", 0.4)])
     words = ["sweep", path, "--duration", 0.7, "--seeds", 1, "--out", tmp_path / "out"]
     words += ["--shrink", "--shrink-runs", 1, "--launch", driver(f"speed_file={tmp_path}/speed")]
     (tmp_path / "speed").write_text("0.1")
@@ -83,7 +83,7 @@ def test_a_sweep_of_a_stack_is_made_again_unless_it_is_resumed(tmp_path):
 
 
 def test_a_replay_does_not_cure_a_crash(tmp_path):
-    path, trace = yard(tmp_path, runtime=SETTLED), tmp_path / "crash.mcap"
+    path, trace = yard(tmp_path), tmp_path / "crash.mcap"
     cli("run", path, "--duration", 2, "--trace", trace, "--launch", driver("fault=exits"), status=1)
     text = cli("replay", trace, "--manifest", path, status=1)
     assert "cannot show a cure" in text
@@ -92,7 +92,7 @@ def test_a_replay_does_not_cure_a_crash(tmp_path):
 
 @pytest.mark.slow
 def test_our_node_stands_by_in_a_stack_and_another_clock_fails_the_run(tmp_path):
-    path = yard(tmp_path, runtime=SETTLED)
+    path = yard(tmp_path)
     node = f"{sys.executable} -m fibril_sim_py.cli.node --ros-args -p manifest_path:={path}"
     options = "run", path, "--duration", 0.5, "--launch"
     assert "this one stands by" in cli(*options, script(f"{node} &", driver()))

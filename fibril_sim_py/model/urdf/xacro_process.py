@@ -85,14 +85,13 @@ def expand(path: Path, arguments: Mapping[str, str], resolver: Resolver) -> str:
     """Expand a xacro file in a worker process, and give the resulting XML."""
     folders = [str(folder.resolve()) for folder in resolver.package_paths]
     request = {"path": str(path.absolute()), "arguments": dict(arguments), "package_paths": folders}
-    command, environment = python_command(__name__)
+    command = python_command(__name__, os.getpid())
     try:
         worker = subprocess.run(
             command,
             input=json.dumps(request).encode(),
             capture_output=True,
             timeout=LONGEST_S,
-            env=environment,
         )
     except subprocess.TimeoutExpired:
         raise BadInputError(f"{path}: xacro did not finish within {LONGEST_S} s") from None

@@ -10,22 +10,10 @@
  *
  * If the connection closes with no `exit`, a signal has killed the process.
  */
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stddef.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/un.h>
-#include <unistd.h>
+#include "schedule.h"
 
-#define EXPORTED __attribute__((visibility("default")))
+#include <dlfcn.h>
+#include <sys/un.h>
 
 enum { RCL_RET_OK = 0, RCL_RET_ERROR = 1, MAX_PACKET_BYTES = 1024 };
 
@@ -86,6 +74,7 @@ static void report_node(const char *name) {
 /* A signal handler may call this, so it takes no lock and formats by hand. */
 static void report_exit(int status, void *unused) {
   (void)unused;
+  announce_exit();
   status &= 0xff;
   if (status && job_pid == getpid() && !is_connected()) {
     connect_to_run();
@@ -105,15 +94,6 @@ static void forget_connection_in_child(void) {
   }
   connection = -1;
   pthread_mutex_init(&lock, NULL);
-}
-
-/* Reads the start of a file, ends it with a zero byte, and gives its length. */
-static size_t read_start(const char *path, char *buffer, size_t size) {
-  int file = open(path, O_RDONLY | O_CLOEXEC);
-  ssize_t length = file < 0 ? 0 : read(file, buffer, size - 1);
-  if (file >= 0) close(file);
-  buffer[length < 0 ? 0 : length] = '\0';
-  return length < 0 ? 0 : (size_t)length;
 }
 
 static int parent_ignores_interrupts(void) {
@@ -163,13 +143,15 @@ EXPORTED int rcl_node_init(void *node, const char *name, const char *space, void
 }
 
 EXPORTED void _exit(int status) {
+  load_library();
   report_exit(status, NULL);
-  for (;;) syscall(SYS_exit_group, status);
+  for (;;) real.syscall(SYS_exit_group, status);
 }
 
 EXPORTED void _Exit(int status) { _exit(status); }
 
 __attribute__((constructor)) static void start(void) {
+  load_library();
   find_run();
   note_if_background_job();
   on_exit(report_exit, NULL);

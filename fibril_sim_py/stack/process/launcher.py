@@ -12,12 +12,12 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
+from ...machine_time import world_held
 from ..preload import environment as preload_environment
 from . import reaper
 from .crash_detector import CrashDetector
-from .holding import Child
-from .node_reports import NodeReports
-from .tree import is_launcher, is_shell
+from .identity import is_launcher, is_shell
+from .node_reports import NodeProcess, NodeReports
 
 _SHUTDOWN_S = 5.0
 _POLL_S = 0.05
@@ -43,16 +43,17 @@ class ManagedProcess:
         self._echoes = echoes
         environment = {"PYTHONUNBUFFERED": "1", **os.environ, **preload_environment()}
         self._nodes = NodeReports(self.mark)
-        self._reaper = subprocess.Popen(
-            [sys.executable, "-P", reaper.__file__, self.mark],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        with world_held():
+            self._reaper = subprocess.Popen(
+                [sys.executable, "-P", reaper.__file__, self.mark],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
         self._output, write_end = os.pipe()
         try:
-            self.process = Child(
+            self.process = subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=write_end,
@@ -64,7 +65,7 @@ class ManagedProcess:
         except BaseException:
             os.close(self._output)
             self._nodes.close()
-            self._reaper.communicate()
+            self._reap()
             raise
         finally:
             os.close(write_end)
@@ -110,14 +111,16 @@ class ManagedProcess:
     def is_running(self) -> bool:
         """Tell whether it lives, or anything that it has started does."""
         pid = self.process.pid
-        return self.process.poll() is None or bool(reaper.survivors(pid, self.mark))
+        return self._has_living_part() or bool(reaper.survivors(pid, self.mark))
 
-    def node_names(self, have_ended: bool) -> list[str]:
-        """Give the nodes of its processes that have ended, or of those that have not."""
+    def node_processes(self, have_ended: bool) -> list[NodeProcess]:
+        """Give its processes with nodes that have ended, or those that have not."""
         with self._lock:
             self._nodes.read()
-            processes = [p for p in self._nodes.processes if p.has_ended == have_ended]
-            return [name for process in processes for name in process.names]
+            return [p for p in self._nodes.processes if p.names and p.has_ended == have_ended]
+
+    def node_names(self, have_ended: bool) -> list[str]:
+        return [name for process in self.node_processes(have_ended) for name in process.names]
 
     def end(self) -> None:
         """End the program and all that it has started, even if the program has already gone."""
@@ -129,20 +132,21 @@ class ManagedProcess:
             with contextlib.suppress(ProcessLookupError):
                 send(self.process.pid, number)
             deadline_s = time.monotonic() + _SHUTDOWN_S
-            while self._is_shutting_down() and time.monotonic() < deadline_s:
+            while self._has_living_part() and time.monotonic() < deadline_s:
                 time.sleep(_POLL_S / 10)
-        self._reaper.communicate()
+        self._reap()
         self._has_ended = True
         self._thread.join()
         self._read()
         os.close(self._output)
         self._nodes.close()
 
-    def _is_shutting_down(self) -> bool:
-        """Tell whether the program or any of its nodes still lives, and so needs more time.
+    def _reap(self) -> None:
+        with world_held():
+            self._reaper.communicate()
 
-        A node that is killed leaves its shared memory behind, and a node may outlive its script.
-        """
+    def _has_living_part(self) -> bool:
+        """Tell whether the program or a node of it still lives. A node may outlive its script."""
         with self._lock:
             self._nodes.read()
             has_nodes = any(not process.has_ended for process in self._nodes.processes)

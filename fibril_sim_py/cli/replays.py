@@ -1,0 +1,127 @@
+"""Implements `fibril-sim replay`, on the recorded commands or with the stack live."""
+
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.data.time import format_s, to_ns
+from ..core.loop import StepLoop
+from ..errors import SimulationError
+from ..messages.config import read_ros_config
+from ..recording.recorder import RecordingPaths
+from ..runner.launch_command import LaunchCommand
+from ..runner.replay import replay_with_outputs
+from ..runner.run import RunOptions
+from ..trace.diff import first_difference
+from ..trace.reader import Trace
+from ..trace.replayer import ReplayPlan
+from .runs import exit_for, run_and_report, scratch_folder
+from .signals import loaded, stopped_status
+from .terminal import progress, say, warn
+
+
+def replay_trace(
+    path: Path,
+    manifest: Path | None,
+    skip_events: Sequence[int],
+    ros_config: Path | None,
+    paths: RecordingPaths,
+    viewer: bool,
+    stop: threading.Event,
+) -> None:
+    """Replay a trace, and print how the replay compares with the recording."""
+    setup = ReplayPlan(Trace(path), manifest, skip_events)
+    setup.check_deadlines()
+    for warning in setup.warnings:
+        warn(warning)
+    if manifest:
+        for warning in setup.plan.warnings:
+            warn(warning)
+    document = read_ros_config(ros_config) if ros_config else None
+    loaded()
+    with progress("replaying") as show:
+        result, outcome = replay_with_outputs(setup, paths, document, viewer, stop, show)
+    for warning in result.warnings:
+        if warning not in setup.warnings:
+            warn(warning)
+    extent = f"{result.steps} steps ({format_s(result.session_time_ns)})"
+    if result.difference and setup.is_changed:
+        say(f"the trajectory first departs at {result.difference}")
+    elif result.difference:
+        say(f"played {extent}")
+    elif stop.is_set():
+        say(f"stopped after {extent}, with no difference found so far")
+    else:
+        say(f"{'the same trajectory' if setup.is_changed else 'identical'}: {extent}")
+    if result.cut_short:
+        say("the trace is cut short, with no end record; it was replayed as far as it goes")
+    if result.outcome == "failed":
+        say(f"the recorded run failed: {result.message}")
+    for verdict in result.verdicts:
+        say(f"in this replay: {verdict}")
+    if result.fault:
+        say(f"in this replay: {result.fault}")
+    if setup.is_changed and result.outcome == "failed" and outcome.status == "completed":
+        say("with this change, it passes, on the recorded commands")
+    if outcome.status == "failed":
+        raise SimulationError(
+            ("the run fails under this manifest: " if manifest else "") + outcome.message
+        )
+    if outcome.status == "stopped":
+        sys.exit(stopped_status())
+
+
+def replay_with_stack(
+    path: Path,
+    manifest: Path | None,
+    launch: LaunchCommand,
+    pause_at_s: float | None,
+    ros_config: Path | None,
+    paths: RecordingPaths,
+    viewer: bool,
+    stop: threading.Event,
+) -> None:
+    """Run a trace's scenario with the stack live, and say whether that repeats the recording."""
+    setup = ReplayPlan(Trace(path), manifest)
+    for warning in setup.warnings:
+        warn(warning)
+    plan = setup.plan
+    length_ns = setup.length_ns()
+    deadlines_ns = [to_ns(e.config.by_s) for e in plan.expectations if e.has_deadline]
+    document = read_ros_config(ros_config) if ros_config else setup.ros_config()
+    with scratch_folder() as folder:
+        again = folder / "again.mcap"
+        options = RunOptions(
+            max([length_ns, *deadlines_ns]),
+            paths._replace(trace=again),
+            document,
+            launch=launch.for_seed(plan.seed),
+            with_viewer=viewer,
+        )
+        _, outcome = run_and_report(
+            plan, options, pause_at_s, stop, lambda loop: _end_once_decided(loop, length_ns)
+        )
+        if outcome.status != "stopped":
+            say(_compare(setup.trace, again, length_ns))
+    exit_for(outcome)
+
+
+def _end_once_decided(loop: StepLoop, length_ns: int) -> None:
+    """End a run where its recording did, or later if a goal is still open then."""
+    session = loop.session
+    goals = {e.label for e in session.plan.expectations if e.has_deadline}
+
+    def watch() -> None:
+        if session.time_ns >= length_ns:
+            loop.finished |= goals <= {verdict.expectation for verdict in session.verdicts}
+
+    loop.step_watchers.append(watch)
+
+
+def _compare(recorded: Trace, again: Path, length_ns: int) -> str:
+    if not again.exists():
+        return "not identical: this run made no step"
+    if difference := first_difference(recorded, Trace(again)):
+        return f"not identical: the recording and this run first differ at {difference}"
+    return f"identical: {length_ns // recorded.timestep_ns} steps ({format_s(length_ns)})"

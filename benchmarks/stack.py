@@ -1,6 +1,8 @@
-"""The speed at which the clock can wait for an ordinary node."""
+"""The speed and the cost of virtual time, with an ordinary node."""
 
+import os
 import re
+import resource
 import shlex
 import subprocess
 import sys
@@ -8,30 +10,50 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from ruamel.yaml import YAML
-
 from .harness import ROOT, Figures, Row, medians
 
 _EXAMPLE = ROOT / "config/stack"
 
 
-def _speed(manifest: Path) -> Figures:
+def _cpu_of_children_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _run(is_virtual: bool) -> Figures:
+    """Run the example. In virtual time, all of it is held to one core."""
     driver = [sys.executable, str(_EXAMPLE / "driver.py"), "--ros-args", "-p", "use_sim_time:=true"]
-    command = [sys.executable, "-m", "fibril_sim_py.cli.main", "run", str(manifest)]
-    command += ["--duration", "20", "--launch", shlex.join(driver)]
+    command = [sys.executable, "-m", "fibril_sim_py.cli.main", "run"]
+    command += [
+        str(_EXAMPLE / "simulation.yaml"),
+        "--duration",
+        "15",
+        "--launch",
+        shlex.join(driver),
+    ]
+    if is_virtual:
+        command = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *command]
+    else:
+        command.append("--no-settle")
+    before_s = _cpu_of_children_s()
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert "the run is repeatable" in printed, printed
-    return {"speed": float(re.findall(r"at ([\d.]+) times real time", printed)[0])}
+    assert ("the run is repeatable" in printed) == is_virtual, printed
+    speed = float(re.findall(r"at ([\d.]+) times real time", printed)[0])
+    return {"speed": speed, "cpu_s": _cpu_of_children_s() - before_s}
 
 
 def stack(folder: Path, repeats: int) -> Iterator[Row]:
-    manifest = YAML(typ="safe").load(_EXAMPLE / "simulation.yaml") | {"expect": []}
-    manifest["robots"][0]["path"] = str(ROOT / "config/demo/rover.urdf")
-    YAML(typ="safe").dump(manifest, path := folder / "simulation.yaml")
-    (ours,) = medians(repeats, partial(_speed, path))
+    virtual, machine = medians(repeats, partial(_run, True), partial(_run, False))
     yield Row(
-        "real-time factor under settle",
+        "real-time factor in virtual time, on one core",
         "a Python node with a timer and two inputs",
-        ours["speed"],
-        3,
+        virtual["speed"],
+        5,
+    )
+    yield Row(
+        "CPU in virtual time / on the machine's clock",
+        f"{virtual['cpu_s']:.1f} against {machine['cpu_s']:.1f} s, for the node and the simulator",
+        virtual["cpu_s"] / machine["cpu_s"],
+        1.25,
+        at_least=False,
     )

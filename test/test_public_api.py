@@ -91,12 +91,16 @@ def test_all_that_a_released_program_can_use_is_still_as_it_was(graph, tmp_path)
 
     now = surface.describe(graph.node, arena(tmp_path, runtime={"timestep_s": 0.002}))
     released = json.loads((SECOND_RELEASE / "surface.json").read_text())
-    assert surface.breaks(released, now) == []
+    assert sorted(surface.breaks(released, now)) == [  # CHANGELOG.md has the step for each.
+        "manifest.runtime: realtime_factor was 1.0, and is None",
+        "manifest.runtime: settle was False, and is None",
+        "manifest.runtime: settle_timeout_s was 2.0, and is 20.0",
+    ]
 
     del now["instance.step"], now["fibril-sim run"]["--seed"]
     now["host.step"]["count"] = "2 at 0"
     now["fibril_sim_py.load_plan"]["folder"] = surface.REQUIRED
-    assert len(surface.breaks(released, now)) == 4
+    assert len(surface.breaks(released, now)) == 3 + 4
 
 
 def test_each_requirement_is_one_that_a_missing_library_s_message_knows():

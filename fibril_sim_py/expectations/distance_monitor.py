@@ -57,8 +57,9 @@ class DistanceMonitor:
         model, data = world.shapes()
         if model is not self.sides.model:
             self._set_sides(self._resolve(NameResolver(model, self._robot)))
-        poses = np.hstack(
-            [data.geom_xpos[self._moving], data.geom_xmat[self._moving] * self._radii]
+        moving = self._moving
+        poses = np.concatenate(
+            [data.geom_xpos.take(moving, 0), data.geom_xmat.take(moving, 0) * self._radii], axis=1
         )
         self.overlap = None
         if (
@@ -98,6 +99,9 @@ class DistanceMonitor:
 
         A ramp is known to be floor only once it is driven on.
         """
+        if geom in self._floors:
+            return
+        self._floors.add(geom)
         if geom in self._others:
             self._others = self._others[self._others != geom]
             self._measured_poses = None
@@ -122,6 +126,7 @@ class DistanceMonitor:
         self.is_fixed = is_fixed(model)
         self._own = np.flatnonzero(sides.first & solid)
         self._others = np.flatnonzero(sides.second & solid)
+        self._floors: set[int] = set()
         self._has_floor = self._without_floor and not is_mounted(model, sides.first)
         if self._without_floor and not self.is_fixed[self._own].all():
             self._own = self._own[~self.is_fixed[self._own]]  # The fixed mount is left out.

@@ -56,12 +56,12 @@ class PresenceMonitor:
 
     def watch(self) -> None:
         """Learn which nodes there are, and which of them answer, so that a hang can be told."""
-        if not self._programs:
-            return
         now_s = time.monotonic()
         if now_s < self._next_check_s:
             return
-        self._next_check_s = now_s + _CHECK_PERIOD_S
+        self._next_check_s = now_s + _CHECK_PERIOD_S  # A test asks when `run` would.
+        if not self._programs:
+            return
         living = self._living_nodes()
         pinger = self._pinger
         self._seen_nodes |= living

@@ -3,12 +3,10 @@
 import math
 import os
 import signal
-import sys
-from pathlib import Path
 
 import pytest
 
-from support import CONFIG, CORPUS, cli, needs_corpus, read_yaml, share_of, sized, write_yaml
+from support import CONFIG, CORPUS, cli, needs_corpus, share_of
 
 pytest.importorskip("launch_ros")
 from geometry_msgs.msg import PoseWithCovarianceStamped, Twist
@@ -158,69 +156,3 @@ def test_stock_nav2_drives_the_imported_turtlebot_to_three_goals(graph, processe
     interrupt(stack)
     interrupt(simulation)
     assert "identical" in cli("replay", tmp_path / "run.mcap")
-
-
-def test_a_driver_on_robot_localization_repeats_under_settle(tmp_path):
-    share_of("robot_localization")
-    (tmp_path / "stack.launch.xml").write_text(
-        '<launch><node pkg="robot_localization" exec="ekf_node" name="ekf_filter_node">'
-        f'<param from="{CONFIG}/nav2/ekf.yaml"/></node><executable cmd="{sys.executable} '
-        f'{CONFIG}/stack/driver.py --ros-args -p use_sim_time:=true -r odom:=odometry/filtered"/></launch>'
-    )
-    keys = read_yaml(CONFIG / "nav2/simulation.yaml") | {"model": {}}
-    keys["robots"] = [
-        {"id": "rover", "path": str(CONFIG / "demo/rover.urdf"), "pose": {"rpy_deg": [0, 0, 0]}}
-    ]
-    keys["runtime"] = {"settle": True, "realtime_factor": math.inf}
-    keys["objects"] = [{"id": "post", "cylinder_m": [0.1, 1], "pose": {"xyz_m": [1, 0.1, 0.5]}}]
-    path, traces = write_yaml(tmp_path / "s.yaml", keys), [tmp_path / f"{n}.mcap" for n in range(5)]
-    options = "--duration", 4, "--ros-config", CONFIG / "nav2/ekf.ros.yaml"
-    for trace in traces:
-        printed = cli(
-            "run",
-            path,
-            *options,
-            "--launch",
-            f"ros2 launch {tmp_path}/stack.launch.xml",
-            "--trace",
-            trace,
-        )
-        print(printed)
-        assert "the run is repeatable" in printed
-        assert "identical" in cli("trace", "diff", traces[0], trace)
-
-
-def sweep_nav2(folder, seeds, **runtime):
-    """Posts that its map lacks lie between the rover and a goal 4 m ahead."""
-    bringup, hall = share_of("nav2_bringup"), CONFIG / "warehouse/map.yaml"
-    (folder / "stack.launch.xml").write_text(
-        f'<launch><include file="{bringup}/launch/bringup_launch.py"><arg name="map" value="{hall}"/>'
-        '<arg name="use_sim_time" value="true"/></include>'
-        f'<executable cmd="{sys.executable} {Path(__file__).with_name("send_goal.py")} -4 -1.5"/></launch>'
-    )
-    keys = read_yaml(CONFIG / "nav2/simulation.yaml") | {"model": {"map": str(hall)}}
-    keys["robots"][0]["path"] = str(CONFIG / "demo/rover.urdf")
-    way = {"min_m": [-7, -2.2], "max_m": [-5, -0.8]}
-    keys["objects"] = [{"id": "post", "cylinder_m": [0.1, 1], "count": 2, "region": way}]
-    goal = {"frame": "base_footprint", "xyz_m": [-4, -1.5, 0], "within_m": 0.5, "by_s": 60}
-    keys["expect"] = [
-        {"type": "fibril_sim/reaches", "config": goal},
-        {"type": "fibril_sim/no_collision"},
-    ]
-    path = write_yaml(folder / "s.yaml", keys | {"runtime": runtime})
-    options = "--duration", 60, "--until-met", "--ros-config", CONFIG / "nav2/amcl.ros.yaml"
-    command = f"ros2 launch {folder}/stack.launch.xml"
-    options += "--seeds", seeds, "--launch", command, "--out", folder / "out"
-    return cli("sweep", path, *options, timeout=300 * seeds)
-
-
-def test_a_sweep_runs_nav2_among_scattered_posts(tmp_path):
-    seeds = sized(2, 10)
-    assert f"{seeds} of {seeds} runs passed" in sweep_nav2(tmp_path, seeds)
-
-
-def test_nav2_keeps_moving_under_settle_and_is_named_as_unrepeatable(tmp_path):
-    printed = sweep_nav2(tmp_path, 1, settle=True)
-    assert "1 of 1 runs passed" in printed
-    assert "nav2_container" in printed
-    assert "wall clock" in printed

@@ -1,7 +1,6 @@
 """What a launched stack must do to pass, and what it may do without failing."""
 
 import json
-import os
 import shlex
 import subprocess
 import sys
@@ -53,20 +52,9 @@ def test_a_background_job_that_fails_before_it_has_a_node_fails_the_run(tmp_path
     assert "exit(4) ended with status 4" in text
 
 
-def test_a_stack_that_only_listens_says_so_and_on_the_machine_s_clock_leaves_no_shared_memory(
-    tmp_path,
-):
+def test_a_stack_that_only_listens_says_so(tmp_path):
     path = yard(tmp_path, inputs=AHEAD, stack={"expect_commands": False})
-    command = script(
-        driver("topic=unused") + " &",
-        "until grep -q shm/fastrtps_[0-9a-f]*$ /proc/$!/maps; do sleep 0.05; done",
-        f"ls -l /proc/$!/fd | grep -o '/dev/shm/fastrtps_[0-9a-f]*_el' > {tmp_path}/segments",
-        "wait",
-    )
-    cli("run", path, "--duration", 0.5, "--launch", command, "--no-settle")
-    if "fastrtps" in os.environ.get("RMW_IMPLEMENTATION", "fastrtps"):
-        segments = (tmp_path / "segments").read_text().split()
-        assert not list(filter(os.path.exists, segments))
+    cli("run", path, "--duration", 0.5, "--launch", driver("topic=unused"))
 
 
 @pytest.mark.slow

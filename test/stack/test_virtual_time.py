@@ -117,7 +117,7 @@ def test_fails(sim):
     sim.launch({command!r})
     sim.run_for(0.333)
     sim.pose("base")
-    sim.run_for(0.467)
+    sim.run_for(0.466)
     assert sim.not_repeatable == []
     assert False, "on purpose"
 

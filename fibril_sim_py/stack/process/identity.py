@@ -30,5 +30,7 @@ def name_of(pid: int) -> str:
     names = [word.removeprefix("__node:=") for word in words if word.startswith("__node:=")]
     if words and re.match(r"python|bash$|sh$", os.path.basename(words[0])) and "-c" not in words:
         names += [word for word in words[1:] if not word.startswith("-")]
+    if names[:1] and os.path.basename(names[0]) == "ros2":
+        return " ".join(["ros2", *names[1:2]])
     candidates = names or words
     return os.path.basename(candidates[0]) if candidates else "a process"

@@ -1,4 +1,4 @@
-"""Sends Nav2 to the place on the command line, again and again until it gets there."""
+"""Sends Nav2 to the place on the command line, as soon as it takes goals. An abort is a crash."""
 
 import sys
 import time
@@ -18,6 +18,5 @@ while True:
     rclpy.spin_until_future_complete(node, sent := client.send_goal_async(goal), timeout_sec=5)
     if sent.done() and sent.result().accepted:
         rclpy.spin_until_future_complete(node, end := sent.result().get_result_async())
-        if end.result().status == GoalStatus.STATUS_SUCCEEDED:
-            break
+        sys.exit(end.result().status != GoalStatus.STATUS_SUCCEEDED)
     time.sleep(0.5)

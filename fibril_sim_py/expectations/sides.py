@@ -47,6 +47,8 @@ class Sides(NamedTuple):
         """Give each of MuJoCo's contacts in which the two sides touch."""
         contact = data.contact
         pairs = contact.geom
+        distances_m = contact.dist
+        frames = contact.frame
         # Each place is one end of a contact, in the flattened pairs.
         for place in self.first[pairs.ravel()].nonzero()[0].tolist():
             index, side = divmod(place, 2)
@@ -55,8 +57,8 @@ class Sides(NamedTuple):
             if geom < 0 or other < 0 or not self.second[other]:
                 continue
             is_repeat = side and self.first[other] and self.second[geom]
-            if not is_repeat and (distance_m := contact.dist.item(index)) <= 0:
-                rise = contact.frame.item(index, 2)
+            if not is_repeat and (distance_m := distances_m.item(index)) <= 0:
+                rise = frames.item(index, 2)
                 yield Touch(distance_m, geom, other, rise if side else -rise)
 
 

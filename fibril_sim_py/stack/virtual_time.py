@@ -89,6 +89,11 @@ def _take_a_core() -> None:
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
+def has_entered() -> bool:
+    """Tell whether this process lives in virtual time."""
+    return bool(_enter_world.cache_info().currsize)
+
+
 class VirtualTime:
     """Stands for one run in virtual time. Make it before any thread or node of the run.
 

@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..core.plan import SimulationPlan
-from ..errors import SimulationError
+from ..errors import BadInputError, SimulationError
 from ..ros.env.context import private_node
 from ..ros.env.private_domain import private_domain
 from ..ros.parameters import NodeOptions
 from ..stack.in_process_nodes import InProcessNodes
 from ..stack.process.launcher import ManagedProcess
-from ..stack.virtual_time import VirtualTime
+from ..stack.virtual_time import VirtualTime, has_entered
 from .simulation import Simulation
 
 T = TypeVar("T")
@@ -45,6 +45,10 @@ class LiveSimulation(Simulation):
         self._programs: list[ManagedProcess] = []
         self._has_added_a_node = False
         is_virtual = plan.runtime.settle is not False
+        if has_entered() and not is_virtual:
+            raise BadInputError(
+                "this test is in virtual time; use settle=False in a test of its own"
+            )
         # In virtual time, the start waits until the test has launched everything and runs.
         self._has_run = not is_virtual
         options = NodeOptions(

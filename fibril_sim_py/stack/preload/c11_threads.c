@@ -1,4 +1,4 @@
-/* Leads C11's threads, which Mesa uses, to our POSIX ones. The C library would go straight to its own. */
+/* Leads C11's threads, which Mesa uses, to our POSIX ones instead of the C library's. */
 #include "real.h"
 
 #include <threads.h>

@@ -73,7 +73,8 @@ EXPORTED int clock_nanosleep(clockid_t clock, int flags, const struct timespec *
   if (!is_virtual(clock)) return real.clock_nanosleep(clock, flags, time, left);
   if (time->tv_sec < 0 || !is_valid_timespec(time)) return EINVAL;
   bool is_absolute = flags & TIMER_ABSTIME;
-  int64_t deadline_ns = is_absolute ? deadline_from_time(clock, time) : deadline_from_duration(time);
+  int64_t deadline_ns =
+      is_absolute ? deadline_from_time(clock, time) : deadline_from_duration(time);
   pthread_testcancel();
   if (deadline_ns <= process_now_ns()) yield_turn(); /* Python's `sleep(0)` means that. */
   if (wait_until(NULL, NULL, NO_KEY, deadline_ns, INTERRUPTIBLE) != INTERRUPTED) return 0;

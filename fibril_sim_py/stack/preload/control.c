@@ -16,12 +16,12 @@ EXPORTED int64_t fibril_now_ns(void) { return world->now_ns; }
 EXPORTED void fibril_set_launch(int run, uint64_t seed, int64_t origin_ns, int64_t jitter_ns,
                                 int64_t patience_ns) {
   world->next_launch = (Launch){run, seed, origin_ns, jitter_ns, patience_ns};
-  process->launch.patience_ns = patience_ns;
 }
 
 EXPORTED void fibril_set_pace(double pace) { world->pace = pace; }
 
-/* Between these two, the world stands still, and the caller's calls go to the machine. They nest. */
+/* Between these two, the world stands still, and the caller's calls go to the machine. They nest.
+ */
 EXPORTED void fibril_begin_hold(void) {
   if (!holds++ && is_scheduled()) held_thread = begin_hold();
 }
@@ -32,7 +32,8 @@ EXPORTED void fibril_end_hold(void) {
   held_thread = NULL;
 }
 
-/* Gives the id of a run's process at a place in the table, 0 if there is none, and -1 past its end. */
+/* Gives the id of a run's process at a place in the table, 0 if there is none, and -1 past its end.
+ */
 EXPORTED pid_t fibril_process(int run, int index) {
   if (index >= world->process_count) return -1;
   const Process *member = &world->processes[index];

@@ -1,8 +1,8 @@
 /* Carries UDP through the world's memory.
  *
  * The kernel's UDP would drop a large message that is sent before its reader has had a turn, by a
- * limit that differs between machines. The Unix socket that stands in for an endpoint holds one byte
- * while the endpoint has datagrams, so that `poll` and its kin work on it as they are.
+ * limit that differs between machines. The Unix socket that stands in for an endpoint holds one
+ * byte while the endpoint has datagrams, so that `poll` and its kin work on it as they are.
  */
 #include "sockets.h"
 
@@ -14,11 +14,13 @@ typedef struct {
   uint64_t serial;
 } Reader;
 
-#define EACH_ENDPOINT(name)                                                                     \
+#define EACH_ENDPOINT(name)                                                                        \
   for (Endpoint *name = world->endpoints; name < world->endpoints + world->endpoint_count; name++) \
     if (name->serial)
 
-static unsigned number_of(const Endpoint *endpoint) { return (unsigned)(endpoint - world->endpoints); }
+static unsigned number_of(const Endpoint *endpoint) {
+  return (unsigned)(endpoint - world->endpoints);
+}
 static Key key_of(const Endpoint *endpoint) { return FIRST_ENDPOINT_KEY + number_of(endpoint); }
 static Chunk *chunk_at(uint32_t index) { return &world->chunks[index]; }
 
@@ -79,7 +81,8 @@ static void update_readiness(Endpoint *endpoint, int descriptor) {
   char byte = 0;
   if (is_readable) {
     LocalName name = stand_in_name(UDP, number_of(endpoint));
-    long sent = real.syscall(SYS_sendto, descriptor, &byte, 1, MSG_DONTWAIT, &name.address, name.size);
+    long sent =
+        real.syscall(SYS_sendto, descriptor, &byte, 1, MSG_DONTWAIT, &name.address, name.size);
     endpoint->is_readable = sent == 1;
     wake_pollers(&world->processes[endpoint->process]);
   } else {
@@ -99,7 +102,8 @@ static bool wake_readers(const Endpoint *endpoint) {
   return has_reader;
 }
 
-/* A descriptor may have copies, also in other processes. The name lasts until the last is closed. */
+/* A descriptor may have copies, also in other processes. The name lasts until the last is closed.
+ */
 void free_if_closed(Endpoint *endpoint) {
   int probe = real.socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
   if (probe < 0) return;
@@ -124,9 +128,12 @@ int open_endpoint(int descriptor, int family) {
   int index = 0;
   while (index < world->endpoint_count && world->endpoints[index].serial) index++;
   LocalName name = stand_in_name(UDP, (unsigned)index);
-  int result = index < MAX_ENDPOINTS ? real.bind(descriptor, (struct sockaddr *)&name.address, name.size) : -1;
+  int result = index < MAX_ENDPOINTS
+                   ? real.bind(descriptor, (struct sockaddr *)&name.address, name.size)
+                   : -1;
   if (!result) {
-    world->endpoints[index] = (Endpoint){.serial = ++world->serials, .process = index_of(process), .family = family};
+    world->endpoints[index] =
+        (Endpoint){.serial = ++world->serials, .process = index_of(process), .family = family};
     if (index == world->endpoint_count) world->endpoint_count++;
   }
   end_change();
@@ -237,7 +244,8 @@ ssize_t receive_datagram(Endpoint *endpoint, int descriptor, struct msghdr *mess
   Reader reader = {endpoint, endpoint->serial};
   while (!has_news(&reader)) { /* Another reader may take the datagram while this one is late. */
     int64_t deadline_ns = socket_deadline(descriptor, flags, SO_RCVTIMEO);
-    if (!is_satisfied(wait_until(has_news, &reader, key_of(endpoint), deadline_ns, RESTARTABLE))) return -1;
+    if (!is_satisfied(wait_until(has_news, &reader, key_of(endpoint), deadline_ns, RESTARTABLE)))
+      return -1;
   }
   if (endpoint->serial != reader.serial) return fail(EBADF);
   message->msg_controllen = 0;
@@ -249,7 +257,8 @@ ssize_t receive_datagram(Endpoint *endpoint, int descriptor, struct msghdr *mess
   if (size > room) message->msg_flags = MSG_TRUNC;
   copy(endpoint->first_datagram, message->msg_iov, size < room ? size : room, false);
   if (message->msg_name) {
-    write_address(endpoint->family, datagram->source_port, message->msg_name, &message->msg_namelen);
+    write_address(endpoint->family, datagram->source_port, message->msg_name,
+                  &message->msg_namelen);
   }
   if (!(flags & MSG_PEEK)) drop_first_datagram(endpoint);
   update_readiness(endpoint, descriptor);

@@ -1,7 +1,8 @@
 /* Replaces the waits of mutexes, read-write locks, spin locks, conditions and semaphores.
  *
- * The C library still keeps each lock's state, and only the waiting is ours. So a lock works between
- * a scheduled thread and one outside the schedule, as Python's own does in a test's process.
+ * The C library still keeps each lock's state, and only the waiting is ours. So a lock works
+ * between a scheduled thread and one outside the schedule, as Python's own does in a test's
+ * process.
  */
 #include "schedule.h"
 
@@ -88,7 +89,8 @@ static int release_mutex(pthread_mutex_t *mutex) {
   return result;
 }
 
-/* Python releases its own lock by a signal and an unlock. A busy thread lets others in just then. */
+/* Python releases its own lock by a signal and an unlock. A busy thread lets others in just then.
+ */
 EXPORTED int pthread_mutex_unlock(pthread_mutex_t *mutex) {
   bool is_virtual = is_scheduled();
   int result = release_mutex(mutex);
@@ -247,7 +249,8 @@ static bool is_decremented(void *semaphore) { return !real.sem_trywait(semaphore
 static int decrement(sem_t *semaphore, int64_t deadline_ns, WaitKind kind) {
   int saved_errno = errno;
   pthread_testcancel();
-  Outcome outcome = wait_until(is_decremented, semaphore, semaphore_key(semaphore), deadline_ns, kind);
+  Outcome outcome =
+      wait_until(is_decremented, semaphore, semaphore_key(semaphore), deadline_ns, kind);
   if (outcome != SATISFIED) return fail(outcome == TIMED_OUT ? ETIMEDOUT : EINTR);
   errno = saved_errno;
   return 0;

@@ -19,7 +19,8 @@ static const char *const OVERRIDES[][2] = {
 };
 
 /* LTTng would fork to make its file on a machine that lacks it, and not on others. */
-static const char *const REFUSED_MEMORY[] = {"fastrtps", "fastdds", "fast_datasharing", "lttng-ust"};
+static const char *const REFUSED_MEMORY[] = {"fastrtps", "fastdds", "fast_datasharing",
+                                             "lttng-ust"};
 
 EXPORTED char *getenv(const char *name) {
   if (!is_loaded) load_library();
@@ -60,7 +61,8 @@ EXPORTED int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *cores) {
   return 0;
 }
 
-/* A real-time program's requests succeed and do nothing, whatever its user may do on this machine. */
+/* A real-time program's requests succeed and do nothing, whatever its user may do on this machine.
+ */
 
 EXPORTED int sched_setaffinity(pid_t pid, size_t size, const cpu_set_t *cores) {
   return is_in_stack() ? 0 : real.sched_setaffinity(pid, size, cores);
@@ -74,7 +76,8 @@ EXPORTED int sched_setscheduler(pid_t pid, int policy, const struct sched_param 
   return is_in_stack() ? 0 : real.sched_setscheduler(pid, policy, parameters);
 }
 
-EXPORTED int pthread_setschedparam(pthread_t thread, int policy, const struct sched_param *parameters) {
+EXPORTED int pthread_setschedparam(pthread_t thread, int policy,
+                                   const struct sched_param *parameters) {
   return is_in_stack() ? 0 : real.pthread_setschedparam(thread, policy, parameters);
 }
 

@@ -81,8 +81,14 @@ static void report_exit(int status, void *unused) {
     if (is_connected()) send(connection, job_packet, job_packet_size, MSG_NOSIGNAL);
   }
   if (!is_connected()) return;
-  char packet[] = {'e', 'x', 'i', 't', ' ', (char)('0' + status / 100),
-                   (char)('0' + status / 10 % 10), (char)('0' + status % 10)};
+  char packet[] = {'e',
+                   'x',
+                   'i',
+                   't',
+                   ' ',
+                   (char)('0' + status / 100),
+                   (char)('0' + status / 10 % 10),
+                   (char)('0' + status % 10)};
   send(connection, packet, sizeof packet, MSG_NOSIGNAL);
 }
 
@@ -136,7 +142,8 @@ EXPORTED int rcl_node_init(void *node, const char *name, const char *space, void
   if (!real_init || real_init == rcl_node_init) return RCL_RET_ERROR;
   int result = real_init(node, name, space, context, options);
   if (result == RCL_RET_OK) {
-    node_name_fn *name_of = (node_name_fn *)find_in_rcl("rcl_node_get_fully_qualified_name", caller);
+    node_name_fn *name_of =
+        (node_name_fn *)find_in_rcl("rcl_node_get_fully_qualified_name", caller);
     report_node(name_of ? name_of(node) : name);
   }
   return result;

@@ -1,4 +1,5 @@
-/* Replaces `poll`, `select` and `epoll_wait`. The kernel says what is ready, and we do the waiting. */
+/* Replaces `poll`, `select` and `epoll_wait`. The kernel says what is ready, and we do the waiting.
+ */
 #include "schedule.h"
 
 static const struct timespec AT_ONCE = {0, 0};
@@ -60,7 +61,9 @@ EXPORTED int __ppoll_chk(struct pollfd *requests, nfds_t count, const struct tim
   return ppoll(requests, count, timeout, mask);
 }
 
-static size_t set_size(int count) { return ((size_t)count + NFDBITS - 1) / NFDBITS * sizeof(fd_mask); }
+static size_t set_size(int count) {
+  return ((size_t)count + NFDBITS - 1) / NFDBITS * sizeof(fd_mask);
+}
 
 /* Each look clears the sets, so they are filled again first. */
 static int look_with_select(Poll *poll) {

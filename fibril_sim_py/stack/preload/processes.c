@@ -10,8 +10,8 @@ Thread *book_child(void) {
   begin_change();
   Process *child = add_process();
   /* What the simulator starts must not depend on which of its threads does so. */
-  uint64_t identity = is_simulator() ? mix(world->next_launch.seed++, 0)
-                                     : mix(self->identity, self->children++);
+  uint64_t identity =
+      is_simulator() ? mix(world->next_launch.seed++, 0) : mix(self->identity, self->children++);
   Thread *thread = child ? add_thread(child, identity) : NULL;
   if (child && !thread) child->is_used = false;
   end_change();
@@ -30,14 +30,16 @@ void start_child(Thread *thread, pid_t pid) {
     child->is_used = false;
   }
   world->is_spawning = false;
-  if (pid > 0 && child->is_loading) { /* It runs already, so nothing else may until it has loaded. */
+  if (pid > 0 &&
+      child->is_loading) { /* It runs already, so nothing else may until it has loaded. */
     thread->rank = 0;
     park(READY, NEVER);
   }
   end_change();
 }
 
-/* This handler was registered early, so it runs after the others, which may still wait for locks. */
+/* This handler was registered early, so it runs after the others, which may still wait for locks.
+ */
 static void before_fork(void) {
   if (is_scheduled()) forking_thread = begin_hold();
 }
@@ -124,7 +126,8 @@ static bool has_news_of_child(void *argument) {
 /* Waits until the real call would return at once. Gives false if a signal came first. */
 static bool await_child(Children children) {
   int64_t deadline_ns = children.options & WNOHANG ? 0 : NEVER;
-  Outcome outcome = wait_until(has_news_of_child, &children, DESCRIPTORS_KEY, deadline_ns, RESTARTABLE);
+  Outcome outcome =
+      wait_until(has_news_of_child, &children, DESCRIPTORS_KEY, deadline_ns, RESTARTABLE);
   return outcome != INTERRUPTED;
 }
 

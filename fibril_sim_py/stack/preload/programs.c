@@ -6,8 +6,6 @@
 #define PRELOAD "LD_PRELOAD="
 #define WORLD WORLD_VARIABLE "="
 
-enum { MAX_OPEN_COMMANDS = 64 };
-
 /* Stands for one call that starts a program. */
 typedef struct {
   const char *file;
@@ -17,11 +15,6 @@ typedef struct {
   const posix_spawn_file_actions_t *actions;
   const posix_spawnattr_t *options;
 } Program;
-
-static struct {
-  FILE *stream;
-  pid_t pid;
-} open_commands[MAX_OPEN_COMMANDS];
 
 static bool starts_with(const char *text, const char *start) {
   return !strncmp(text, start, strlen(start));
@@ -115,7 +108,8 @@ EXPORTED int execve(const char *file, char *const arguments[], char *const envir
 }
 
 EXPORTED int execvpe(const char *file, char *const arguments[], char *const environment[]) {
-  return start(&(Program){.file = file, .arguments = arguments, .searches_path = true}, environment);
+  return start(&(Program){.file = file, .arguments = arguments, .searches_path = true},
+               environment);
 }
 
 EXPORTED int execv(const char *file, char *const arguments[]) {
@@ -151,78 +145,3 @@ static int exec_list(const char *file, const char *first, va_list *rest, bool se
 DEFINE_EXEC_LIST(execl, false, false)
 DEFINE_EXEC_LIST(execlp, true, false)
 DEFINE_EXEC_LIST(execle, false, true)
-
-static pid_t start_shell(const char *command, const posix_spawn_file_actions_t *actions) {
-  pid_t pid;
-  char *arguments[] = {"sh", "-c", (char *)command, NULL};
-  int error = posix_spawn(&pid, "/bin/sh", actions, NULL, arguments, environ);
-  return error ? fail(error) : pid;
-}
-
-static int status_at_end(pid_t pid) {
-  int status;
-  return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? -1 : status;
-}
-
-EXPORTED int system(const char *command) {
-  if (!is_scheduled() || !command) return real.system(command);
-  pid_t pid = start_shell(command, NULL);
-  return pid < 0 ? -1 : status_at_end(pid);
-}
-
-/* An ordinary stream would wait inside the C library, unseen. These call our functions. */
-static ssize_t read_stream(void *descriptor, char *buffer, size_t size) {
-  return read((int)(intptr_t)descriptor, buffer, size);
-}
-
-static ssize_t write_stream(void *descriptor, const char *buffer, size_t size) {
-  return write((int)(intptr_t)descriptor, buffer, size);
-}
-
-static int close_stream(void *descriptor) { return close((int)(intptr_t)descriptor); }
-
-FILE *open_scheduled_stream(int descriptor, const char *mode) {
-  cookie_io_functions_t functions = {read_stream, write_stream, NULL, close_stream};
-  FILE *stream = fopencookie((void *)(intptr_t)descriptor, mode, functions);
-  if (stream) stream->_fileno = descriptor; /* This is what `fileno` gives. */
-  return stream;
-}
-
-static int find_open_command(const FILE *stream) {
-  for (int index = 0; index < MAX_OPEN_COMMANDS; index++) {
-    if (open_commands[index].stream == stream) return index;
-  }
-  return -1;
-}
-
-EXPORTED FILE *popen(const char *command, const char *mode) {
-  if (!is_scheduled()) return real.popen(command, mode);
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC)) return NULL;
-  int theirs = mode[0] == 'r' ? STDOUT_FILENO : STDIN_FILENO, ours = 1 - theirs;
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[theirs], theirs);
-  pid_t pid = start_shell(command, &actions);
-  posix_spawn_file_actions_destroy(&actions);
-  close(ends[theirs]);
-  int index = pid < 0 ? -1 : find_open_command(NULL);
-  FILE *stream = index < 0 ? NULL : open_scheduled_stream(ends[ours], mode[0] == 'r' ? "r" : "w");
-  if (!stream) {
-    close(ends[ours]);
-    if (pid > 0) errno = EMFILE;
-    return NULL;
-  }
-  open_commands[index].stream = stream;
-  open_commands[index].pid = pid;
-  return stream;
-}
-
-EXPORTED int pclose(FILE *stream) {
-  int index = is_scheduled() ? find_open_command(stream) : -1;
-  if (index < 0) return real.pclose(stream);
-  pid_t pid = open_commands[index].pid;
-  open_commands[index].stream = NULL;
-  fclose(stream);
-  return status_at_end(pid);
-}

@@ -54,7 +54,8 @@ unsigned random_device_value(void *device) {
 }
 
 static FILE *open_file(const char *path, const char *mode) {
-  bool is_random = is_in_stack() && path && (!strcmp(path, "/dev/urandom") || !strcmp(path, "/dev/random"));
+  bool is_random =
+      is_in_stack() && path && (!strcmp(path, "/dev/urandom") || !strcmp(path, "/dev/random"));
   if (!is_random || mode[0] != 'r') return real.fopen(path, mode);
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   return descriptor < 0 ? NULL : open_scheduled_stream(descriptor, "r");

@@ -61,7 +61,8 @@ bool is_shared_key(Key key);
 /* Waits until `is_met` holds. It is tried whenever `key` is woken, and may be NULL for a sleep. */
 Outcome wait_until(Condition *is_met, void *argument, Key key, int64_t deadline_ns, WaitKind kind);
 
-/* `wait_for_wake` waits for a `wake` of the key, which may come as soon as `expect` has returned. */
+/* `wait_for_wake` waits for a `wake` of the key, which may come as soon as `expect` has returned.
+ */
 void expect(Key key);
 Outcome wait_for_wake(Key key, int64_t deadline_ns);
 
@@ -94,16 +95,16 @@ void post_signal(Process *target, int number); /* It is called during a change. 
 void wrap_signal_handlers(void);
 bool swap_signal_mask(const sigset_t *mask, sigset_t *old); /* Tells whether a handler ran. */
 
-/* The other files each tell the rest of one thing. */
+/* These are from the other files. */
 
-void adopt_first_thread(Thread *thread);                         /* threads.c */
-void bury(Process *dead);                                        /* processes.c */
-void watch_forks(void);                                          /* processes.c */
-FILE *open_scheduled_stream(int descriptor, const char *mode);   /* programs.c */
-void free_closed_endpoints(void);                                /* datagrams.c */
-void forget_timer_descriptor(int descriptor);                    /* timers.c */
-void forget_timers(void);                                        /* timers.c */
-void restart_seeded_bytes(void);                                 /* random.c */
-int start_watchdog(void);                                        /* watchdog.c */
-bool has_ended(pid_t pid);                                       /* watchdog.c */
-void announce_exit(void);                                        /* watchdog.c */
+void adopt_first_thread(Thread *thread);                       /* threads.c */
+void bury(Process *dead);                                      /* processes.c */
+void watch_forks(void);                                        /* processes.c */
+FILE *open_scheduled_stream(int descriptor, const char *mode); /* shell.c */
+void free_closed_endpoints(void);                              /* datagrams.c */
+void forget_timer_descriptor(int descriptor);                  /* timers.c */
+void forget_timers(void);                                      /* timers.c */
+void restart_seeded_bytes(void);                               /* random.c */
+int start_watchdog(void);                                      /* watchdog.c */
+bool has_ended(pid_t pid);                                     /* watchdog.c */
+void announce_exit(void);                                      /* watchdog.c */

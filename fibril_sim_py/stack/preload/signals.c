@@ -1,8 +1,9 @@
 /* Delivers signals in turn.
  *
- * A signal from one scheduled process to another is only noted. The thread that is to take it raises
- * it on itself once it has the turn. A signal from the kernel or from outside may find a thread
- * that is parked. So every handler is wrapped, and the wrapper puts such a signal off in the same way.
+ * A signal from one scheduled process to another is only noted. The thread that is to take it
+ * raises it on itself once it has the turn. A signal from the kernel or from outside may find a
+ * thread that is parked. So every handler is wrapped, and the wrapper puts such a signal off in the
+ * same way.
  */
 #include "schedule.h"
 
@@ -66,7 +67,7 @@ void wrap_signal_handlers(void) {
   }
 }
 
-/* Offers a signal to the oldest thread that was made after `serial`. Without one, the kernel has it. */
+/* Offers a signal to the oldest thread made after `serial`, or else leaves it to the kernel. */
 static void offer(Process *target, int number, uint64_t serial) {
   Thread *oldest = NULL;
   EACH_THREAD(thread) {

@@ -16,14 +16,19 @@ enum { NO_STAND_IN, UDP = 'u', TCP4 = '4', TCP6 = '6' };
 
 /* descriptors.c */
 
-/* Gives when a call on a socket must give up. `option` is SO_RCVTIMEO or SO_SNDTIMEO. */
-int64_t socket_deadline(int descriptor, int flags, int option);
-
 /* Waits for a descriptor. Gives false, and sets errno, if the call must fail. */
 bool await_descriptor(int descriptor, short events, int64_t deadline_ns);
 bool is_satisfied(Outcome outcome);
 
+/* Wakes the writers that wait for room, and gives the size back. */
+ssize_t after_reading(ssize_t size);
+
 size_t total_size(const struct iovec *parts, size_t count);
+
+/* socket_io.c */
+
+/* Gives when a call on a socket must give up. `option` is SO_RCVTIMEO or SO_SNDTIMEO. */
+int64_t socket_deadline(int descriptor, int flags, int option);
 
 /* network.c */
 
@@ -32,21 +37,26 @@ LocalName stand_in_name(int kind, unsigned number);
 /* Gives the kind of a stand-in, and its port or its endpoint's index. */
 int stand_in_kind(int descriptor, unsigned *number);
 
-bool is_internet(const struct sockaddr *address);
-uint16_t port_of(const struct sockaddr *address);
-bool is_group(const struct sockaddr *address);
-
-/* Tells whether an address is within the run. If not, the refusal is noted and errno is set. */
-bool may_reach(const struct sockaddr *address);
-void note_refusal(const struct sockaddr *address, bool may_come_later);
-void write_address(int family, uint16_t port, struct sockaddr *address, socklen_t *size);
 uint16_t next_ephemeral_port(void);
-
-/* Tells the same of the address of a message that no endpoint sends. */
-bool may_send_to(const struct sockaddr *address, socklen_t size);
 
 /* Says that a socket may have become ready, in any process. */
 void notify_peers(void);
+
+/* addresses.c */
+
+bool is_internet(const struct sockaddr *address);
+bool is_group(const struct sockaddr *address);
+bool is_within_run(const struct sockaddr *address);
+uint16_t port_of(const struct sockaddr *address);
+void write_address(int family, uint16_t port, struct sockaddr *address, socklen_t *size);
+
+/* These tell whether a stand-in, or else any other socket, may use an address. If not, the refusal
+ * is noted and errno is set. */
+bool may_reach(const struct sockaddr *address);
+bool may_send_to(const struct sockaddr *address, socklen_t size);
+
+void note_refusal(const struct sockaddr *address, bool may_come_later);
+void note_local_socket(const struct sockaddr *address, socklen_t size);
 
 /* datagrams.c */
 

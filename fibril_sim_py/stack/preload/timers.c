@@ -43,7 +43,8 @@ static bool start_detached(void *(*function)(void *), void *argument) {
 }
 
 static void expire(Timer *timer) {
-  int64_t expiries = timer->interval_ns ? 1 + (process_now_ns() - timer->due_ns) / timer->interval_ns : 1;
+  int64_t expiries =
+      timer->interval_ns ? 1 + (process_now_ns() - timer->due_ns) / timer->interval_ns : 1;
   timer->due_ns += expiries * timer->interval_ns;
   timer->is_armed = timer->interval_ns;
   if (timer->descriptor >= 0) {
@@ -79,7 +80,8 @@ static Timer *add_timer(clockid_t clock, int descriptor, struct sigevent event) 
   if (!has_thread) has_thread = start_detached(run_timers, NULL);
   if (index == MAX_TIMERS || !has_thread) return NULL;
   if (index == timer_count) timer_count++;
-  timers[index] = (Timer){.is_used = true, .clock = clock, .descriptor = descriptor, .event = event};
+  timers[index] =
+      (Timer){.is_used = true, .clock = clock, .descriptor = descriptor, .event = event};
   return &timers[index];
 }
 
@@ -98,7 +100,8 @@ static int set_timer(Timer *timer, bool is_absolute, const struct itimerspec *se
   if (old) get_timer(timer, old);
   value = &given.it_value;
   timer->is_armed = value->tv_sec || value->tv_nsec;
-  timer->due_ns = is_absolute ? deadline_from_time(timer->clock, value) : deadline_from_duration(value);
+  timer->due_ns =
+      is_absolute ? deadline_from_time(timer->clock, value) : deadline_from_duration(value);
   int64_t interval_ns = from_timespec(&given.it_interval);
   timer->interval_ns = interval_ns == NEVER ? 0 : interval_ns;
   wake(private_key(timers), 1);
@@ -177,7 +180,9 @@ EXPORTED int timer_gettime(timer_t id, struct itimerspec *setting) {
   return timer ? get_timer(timer, setting) : real.timer_gettime(id, setting);
 }
 
-EXPORTED int timer_getoverrun(timer_t id) { return timer_of_id(id) ? 0 : real.timer_getoverrun(id); }
+EXPORTED int timer_getoverrun(timer_t id) {
+  return timer_of_id(id) ? 0 : real.timer_getoverrun(id);
+}
 
 EXPORTED int timer_delete(timer_t id) {
   Timer *timer = timer_of_id(id);

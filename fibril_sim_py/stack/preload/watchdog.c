@@ -108,8 +108,8 @@ static void look_at_holder(Stall *stall, int64_t since_last_look_ns) {
   if (world->switches != stall->switches) return;
   if (stall->asleep_ns > longest_sleep_ns) {
     take_turn_from(holder, UNSEEN_WAIT);
-  } else if (is_in_the_way || (patience_ns != NEVER && holder->turn == RUNNING &&
-                               status.cpu_ns - stall->start_cpu_ns > patience_ns)) {
+  } else if (is_in_the_way ||
+             (holder->turn == RUNNING && status.cpu_ns - stall->start_cpu_ns > patience_ns)) {
     take_turn_from(holder, LONG_COMPUTATION);
   }
 }

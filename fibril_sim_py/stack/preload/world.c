@@ -3,6 +3,8 @@
 
 #include "schedule.h"
 
+#define SIMULATOR_PATIENCE_NS (60 * SECOND) /* A test's own node may spin too. */
+
 World *world;
 Process *process;
 THREAD_LOCAL Thread *self;
@@ -67,7 +69,8 @@ __attribute__((constructor)) void load_library(void) {
   int saved_errno = errno;
   resolve_real_functions();
   Dl_info info;
-  if (dladdr(library_path, &info)) snprintf(library_path, sizeof library_path, "%s", info.dli_fname);
+  if (dladdr(library_path, &info))
+    snprintf(library_path, sizeof library_path, "%s", info.dli_fname);
   const char *path = getenv(WORLD_VARIABLE);
   if (path) join_world(path);
   errno = saved_errno;
@@ -83,6 +86,7 @@ int create_world(void) {
   made->process_count = 1;
   made->processes[SIMULATOR].is_used = true;
   made->processes[SIMULATOR].pid = getpid();
+  made->processes[SIMULATOR].launch.patience_ns = SIMULATOR_PATIENCE_NS;
   process = &made->processes[SIMULATOR];
   world = made;
   Thread *first = add_thread(process, 0);

@@ -16,7 +16,7 @@ enum {
   MAX_NOTES = 256,
   KEY_BUCKET_BITS = 12,
   CHUNK_BYTES = 2032,
-  MAX_CHUNKS = 1 << 17, /* All datagrams that are under way take up to 256 MiB. */
+  MAX_CHUNKS = 1 << 17,        /* All datagrams that are under way take up to 256 MiB. */
   MAX_QUEUED_BYTES = 64 << 20, /* A UDP socket that holds this much drops what comes. */
   PORTS = 1 << 16,
 };
@@ -149,7 +149,8 @@ typedef struct {
   _Atomic uint16_t waiters[1 << KEY_BUCKET_BITS];
   bool was_bound[PORTS];
   unsigned local_socket_count;
-  uint64_t local_sockets[MAX_LOCAL_SOCKETS]; /* These are the latest Unix sockets that were bound. */
+  uint64_t
+      local_sockets[MAX_LOCAL_SOCKETS]; /* These are the latest Unix sockets that were bound. */
   Thread threads[MAX_THREADS];
   Process processes[MAX_PROCESSES];
   Endpoint endpoints[MAX_ENDPOINTS];
@@ -159,14 +160,14 @@ typedef struct {
 
 enum { SIMULATOR = 0 }; /* The process that has made the world comes first. */
 
-extern World *world;     /* It is NULL in a process on the machine's clock. */
-extern Process *process; /* This process. */
+extern World *world;              /* It is NULL in a process on the machine's clock. */
+extern Process *process;          /* This process. */
 extern THREAD_LOCAL Thread *self; /* It is NULL in a thread outside the schedule. */
 
-#define EACH_THREAD(name)                                                              \
+#define EACH_THREAD(name)                                                                  \
   for (Thread *name = world->threads; name < world->threads + world->thread_count; name++) \
     if (name->state != UNUSED)
-#define EACH_PROCESS(name)                                                                      \
+#define EACH_PROCESS(name)                                                                       \
   for (Process *name = world->processes; name < world->processes + world->process_count; name++) \
     if (name->is_used)
 

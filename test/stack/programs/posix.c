@@ -25,12 +25,12 @@
 #include <threads.h>
 #include <unistd.h>
 
-#define CHECK(condition)                                                      \
-  do {                                                                        \
-    if (!(condition)) {                                                       \
-      printf("line %d: %s, with errno %d\n", __LINE__, #condition, errno);    \
-      exit(1);                                                                \
-    }                                                                         \
+#define CHECK(condition)                                                   \
+  do {                                                                     \
+    if (!(condition)) {                                                    \
+      printf("line %d: %s, with errno %d\n", __LINE__, #condition, errno); \
+      exit(1);                                                             \
+    }                                                                      \
   } while (0)
 
 enum { MAX_THREADS = 6, ROUNDS = 12, MS = 1000000 };
@@ -69,7 +69,8 @@ static void *start(void *number) {
 static void in_threads(void *(*function)(void *)) {
   pthread_t threads[MAX_THREADS];
   body = function;
-  for (long n = 0; n < thread_count; n++) CHECK(!pthread_create(&threads[n], NULL, start, (void *)n));
+  for (long n = 0; n < thread_count; n++)
+    CHECK(!pthread_create(&threads[n], NULL, start, (void *)n));
   for (long n = 0; n < thread_count; n++) {
     void *result;
     CHECK(!pthread_join(threads[n], &result) && result == (void *)n);
@@ -220,17 +221,21 @@ static void check_time_outs(void) {
     FD_SET(ends[0], &readable);
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &interval, sizeof interval);
     getsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &interval, &(socklen_t){sizeof interval});
-    long deadline = now(CLOCK_MONOTONIC) + (way == 1 || way == 4 ? interval.tv_usec * 1000 : ms * MS);
+    long deadline =
+        now(CLOCK_MONOTONIC) + (way == 1 || way == 4 ? interval.tv_usec * 1000 : ms * MS);
     if (way == 0) CHECK(poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, ms) == 0);
     if (way == 1) CHECK(!select(ends[0] + 1, &readable, NULL, NULL, &interval));
     if (way == 1) CHECK(!FD_ISSET(ends[0], &readable));
     if (way == 2) CHECK(epoll_wait(set, &event, 1, ms) == 0);
     if (way == 3) CHECK(!nanosleep(&duration, NULL));
     if (way == 4) CHECK(recv(ends[0], &word, 1, 0) == -1 && errno == EAGAIN);
-    if (way == 5) CHECK(syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &duration) && errno == ETIMEDOUT);
-    if (way == 6) CHECK(!timerfd_settime(timer, 0, &(struct itimerspec){.it_value = duration}, NULL));
+    if (way == 5)
+      CHECK(syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &duration) && errno == ETIMEDOUT);
+    if (way == 6)
+      CHECK(!timerfd_settime(timer, 0, &(struct itimerspec){.it_value = duration}, NULL));
     if (way == 6) CHECK(read(timer, &count, sizeof count) == sizeof count && count == 1);
-    if (way != 4 || is_virtual) check_elapsed(CLOCK_MONOTONIC, deadline); /* Linux rounds that one. */
+    if (way != 4 || is_virtual)
+      check_elapsed(CLOCK_MONOTONIC, deadline); /* Linux rounds that one. */
   }
   CHECK(nanosleep(&(struct timespec){0, -1}, NULL) == -1 && errno == EINVAL);
 }
@@ -292,7 +297,8 @@ static void check_signals(void) {
 }
 
 static void check_processes(void) {
-  pthread_mutex_t *shared = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  pthread_mutex_t *shared =
+      mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   pthread_mutexattr_t options;
   pthread_mutexattr_init(&options);
   pthread_mutexattr_setpshared(&options, PTHREAD_PROCESS_SHARED);
@@ -313,7 +319,8 @@ static void check_processes(void) {
     raise(ending);
   }
   close(ends[1]);
-  for (ssize_t got; (got = read(ends[0], received + done, 1 + (size_t)draw(50000)));) done += (size_t)got;
+  for (ssize_t got; (got = read(ends[0], received + done, 1 + (size_t)draw(50000)));)
+    done += (size_t)got;
   CHECK(done == size && !memcmp(sent, received, size));
   CHECK(pthread_mutex_lock(shared) == EOWNERDEAD);
   CHECK(waitpid(child, &status, 0) == child && WTERMSIG(status) == ending);
@@ -341,13 +348,15 @@ static void check_sockets(void) {
   int receiver = bound(SOCK_DGRAM, &to), sender = bound(SOCK_DGRAM, &from);
   CHECK(bind(socket(AF_INET, SOCK_DGRAM, 0), &to, sizeof to) && errno == EADDRINUSE);
   for (int round = 0; round < ROUNDS; round++) {
-    size_t size = (size_t)(draw(2) ? draw(sizeof sent) : draw(3) * 2032), room = (size_t)draw(sizeof sent);
+    size_t size = (size_t)(draw(2) ? draw(sizeof sent) : draw(3) * 2032),
+           room = (size_t)draw(sizeof sent);
     for (size_t index = 0; index < size; index++) sent[index] = (char)draw(256);
     size_t cut = (size_t)draw((int)size + 1), kept = size < room ? size : room;
     struct iovec parts[] = {{sent, cut}, {NULL, 0}, {sent + cut, size - cut}};
     struct pollfd request = {receiver, POLLIN, 0};
     CHECK(!poll(&request, 1, 0));
-    CHECK(sendmsg(sender, &(struct msghdr){&to, sizeof to, parts, 3, NULL, 0, 0}, 0) == (ssize_t)size);
+    CHECK(sendmsg(sender, &(struct msghdr){&to, sizeof to, parts, 3, NULL, 0, 0}, 0) ==
+          (ssize_t)size);
     CHECK(poll(&request, 1, -1) == 1);
     CHECK(recvfrom(receiver, received, room, 0, &seen, &(socklen_t){sizeof seen}) == (ssize_t)kept);
     CHECK(!memcmp(sent, received, kept) && seen.sin_port == from.sin_port);
@@ -358,7 +367,8 @@ static void check_sockets(void) {
   int listener = bound(SOCK_STREAM, &to), client = bound(SOCK_STREAM, &from);
   CHECK(!listen(listener, 1) && !connect(client, &to, sizeof to));
   int server = accept(listener, &seen, &(socklen_t){sizeof seen});
-  CHECK(seen.sin_port == from.sin_port && write(client, "ab", 2) == 2 && !shutdown(client, SHUT_WR));
+  CHECK(seen.sin_port == from.sin_port && write(client, "ab", 2) == 2 &&
+        !shutdown(client, SHUT_WR));
   CHECK(recv(server, received, 3, MSG_WAITALL) == 2 && !read(server, received, 1));
 }
 

@@ -1,4 +1,5 @@
-/* `stubborn WAY` waits for a thread of its own in a way that no library can see, and then prints. */
+/* `stubborn WAY` waits for a thread of its own in a way that no library can see, and then prints.
+ */
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>

@@ -28,7 +28,8 @@ int main() {
     }).detach();
   }
   for (;; std::this_thread::sleep_for(50ms)) {
-    auto clock = std::async([] { return system_clock::now().time_since_epoch().count() % 1000003; });
+    auto clock =
+        std::async([] { return system_clock::now().time_since_epoch().count() % 1000003; });
     stir(static_cast<double>(clock.get()));
     std::unique_lock guard(lock);
     changed.wait_for(guard, 5ms);

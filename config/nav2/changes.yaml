@@ -3,7 +3,7 @@
 bt_navigator:
   ros__parameters:
     odom_topic: <robot_namespace>/odom
-    default_server_timeout: 1000  # In ms of wall time. At 20, a busy machine aborts goals.
+    default_server_timeout: 1000  # In ms. On the machine's clock, a busy one aborts goals at 20.
 local_costmap:
   local_costmap:
     ros__parameters:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import time
 from collections.abc import Callable, Sequence
 
 from ..core.data.time import NS_PER_S
@@ -99,6 +100,8 @@ class StackSupervisor(Supervisor):
             self._virtual_time.set_pace(math.inf)
         if is_stopped:
             return ()
+        if self._virtual_time:  # A node may die of the last step's messages.
+            time.sleep(self._session.plan.timestep_ns / NS_PER_S)
         absences = self.absences()
         self._check()  # A crash says more than the absence that it causes.
         return absences

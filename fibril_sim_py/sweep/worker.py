@@ -75,12 +75,12 @@ class Worker:
 
     def _attempt(self, job: Job, scratch: Path, timeout_s: float) -> RunResult | None:
         """Send a job to the process, and wait for the result while its heartbeats keep coming."""
-        if job.setup.launch:  # Such a run enforces the timeout itself, and needs time to shut down.
+        launch = job.setup.launch
+        if launch:  # Such a run enforces the timeout itself, and needs time to shut down.
             timeout_s += _GOODBYE_S
-            self._kill()  # It needs a process that was started with the library.
         first_timeout_s = timeout_s
         if not self._process:
-            self._start(with_library=bool(job.setup.launch))
+            self._start(with_library=bool(launch and launch.settles is not False))
             first_timeout_s += _START_S
         self._pipe.send((job, scratch, timeout_s / 10))
         deadline_s = time.monotonic() + first_timeout_s
@@ -93,7 +93,7 @@ class Worker:
                     return reply
                 deadline_s = time.monotonic() + timeout_s
             elif time.monotonic() > deadline_s:
-                if not (job.setup.launch and self._is_stack_at_work()):
+                if not (launch and self._is_stack_at_work()):
                     return RunResult(job.run, "error", self._end_hung_run(scratch, timeout_s))
                 deadline_s = time.monotonic() + timeout_s
         self._kill()

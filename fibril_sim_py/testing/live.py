@@ -51,6 +51,7 @@ class LiveSimulation(Simulation):
             )
         # In virtual time, the start waits until the test has launched everything and runs.
         self._has_run = not is_virtual
+        self._first_run_s = math.inf
         options = NodeOptions(
             trace_path=str(trace),
             ros_config_path=str(ros_config or ""),
@@ -70,7 +71,7 @@ class LiveSimulation(Simulation):
                 StackSupervisor,
                 virtual_time=self._virtual_time,
                 pace=plan.runtime.pace(default=math.inf),
-                is_awaited=lambda: is_virtual and bool(self._programs or self._has_added_a_node),
+                is_awaited=lambda: is_virtual and self._expects_nodes(),
                 is_released=lambda: self._has_run,
             )
             self._node = stack.enter_context(
@@ -121,12 +122,20 @@ class LiveSimulation(Simulation):
     def reset(self) -> None:
         self._node.host.reset()
 
+    def _expects_nodes(self) -> bool:
+        """Tell whether to wait for nodes. A driver or a tool never brings one."""
+        is_late = time.monotonic() > self._first_run_s + _COMING_UP_S
+        has_stack = bool(self._programs or self._has_added_a_node)
+        return has_stack and not (is_late and self._node.supervisor.has_no_node)
+
     def _call(self, function: Callable[[], T]) -> T:
         return self._node.host.call(function)
 
     def _step_until(self, is_over: Callable[[], bool]) -> None:
         __tracebackhide__ = True
-        self._has_run = True
+        if not self._has_run:
+            self._first_run_s = time.monotonic()
+            self._has_run = True
         is_virtual = self._node.supervisor.is_in_virtual_time
         what = "the nodes to come up" if is_virtual else "the controller of runtime.lockstep"
         started = self._node.host.started

@@ -68,6 +68,13 @@ def test_a_planted_race_fails_for_some_seeds_and_each_fails_again(tmp_path):
     )
 
 
+def test_a_crash_at_the_last_step_fails_the_run_and_its_replay(tmp_path):
+    launch = "--launch", driver("fault=exits at once", "at_s=0.2")
+    run = "run", yard(tmp_path), "--duration", 0.2, "--trace", tmp_path / "t.mcap"
+    for words in (run, ("replay", tmp_path / "t.mcap")):
+        assert "ended with status 3" in cli(*words, *launch, status=1)
+
+
 @pytest.mark.release
 def test_jitter_finds_a_race_that_the_order_alone_does_not(tmp_path):
     assert {row["outcome"] for row in sweep_the_race(tmp_path, "0.0005")} == {"passed"}
@@ -132,6 +139,8 @@ def test_twice(fibril_sim):
     warnings.warn("from the child")
 
 def test_skips(sim):
+    sim.launch("sleep 1000")  # It has no node, and time runs all the same.
+    sim.run_for(0.01)
     pytest.skip("by choice")
 
 def test_dies(sim):

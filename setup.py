@@ -131,6 +131,7 @@ setup(
             "jsonschema",
             "pyserial",
             "pymap3d",
+            "scipy",
         ],
         "peers": ["opencv-python-headless", "kiss-icp"],  # Real clients, for the tests.
         "lint": ["ruff", "mypy", "import-linter"],

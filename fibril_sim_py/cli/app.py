@@ -288,6 +288,9 @@ def sweep(
     settle: Settle = None,
     ros_config: RosConfig = None,
     until_met: UntilMet = False,
+    keep_traces: Annotated[
+        bool, Option("--keep-traces", help="Keep the traces of passing runs too.")
+    ] = False,
     shrink: Annotated[bool, Option("--shrink", help="Make the first failure minimal.")] = False,
     shrink_runs: Annotated[
         int, Option(metavar="N", min=1, help="Shrink with this many runs at most.")
@@ -307,6 +310,7 @@ def sweep(
         settles=settle,
         ros_config=ros_config,
         until_met=until_met,
+        keeps_traces=keep_traces,
         workers=jobs,
         scheduler=scheduler,
         timeout_s=timeout,
@@ -314,6 +318,19 @@ def sweep(
         resume=resume,
     )
     run_sweep(manifest, arguments, out, overwrite, stop)
+
+
+@app.command()
+def compare(
+    first: Annotated[Path, Argument(metavar="A", help="The folder of the earlier sweep.")],
+    second: Annotated[Path, Argument(metavar="B", help="The folder of the later sweep.")],
+    out: Annotated[Path | None, Option(metavar="F.html", help="Write it as a page.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Compare two sweeps run by run. The status is 1 if B is worse."""
+    from .comparisons import compare_sweeps
+
+    compare_sweeps(first, second, out, overwrite)
 
 
 @app.command("map")

@@ -11,7 +11,8 @@ from ..core.data.time import NS_PER_S, duration_to_ns
 from ..core.frames import SimulationHostFrame
 from ..core.math.rotations import yaw_of
 from ..errors import BadInputError
-from ..manifest.loader import load_plan, read_manifest
+from ..manifest.includes import read_manifest
+from ..manifest.loader import load_plan
 from ..ros.parameters import NodeOptions
 from .serving import run_node
 from .terminal import say, write

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..core.data.time import NS_PER_S, format_s
 from ..errors import counted
 from ..files.yaml_writer import comment, section
-from ..sweep.freeze_manifest import moved
+from ..manifest.file_names import moved
 from ..sweep.job import Job, RunResult
 from ..sweep.output_folder import SweepFolder
 from ..sweep.results import Done

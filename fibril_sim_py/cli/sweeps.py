@@ -21,13 +21,14 @@ from ..sweep.job import Job, SweepOptions
 from ..sweep.output_folder import SweepFolder
 from ..sweep.plan import SweepPlan, parse_grid, plan_sweep
 from ..sweep.pool import Rows, run_locally, run_on_cluster
-from ..sweep.results import Done, failures_by_cause, pass_rate
+from ..sweep.results import Done, failures_by_cause, pass_rate, pass_rates_by_value
 from .shrinking import shrink_first_failure
 from .signals import FAILED, loaded, stopped_status
 from .terminal import progress, say, still_busy, warn
 
 _MAX_CAUSES_SHOWN = 10
 _MAX_RUNS_SHOWN = 3
+_MAX_VALUES_SHOWN = 40
 _MAX_LIVE_RUNS = 64  # The maximum at one time, since each takes a ROS domain.
 
 
@@ -43,6 +44,7 @@ class SweepArguments(NamedTuple):
     settles: bool | None
     ros_config: Path | None
     until_met: bool
+    keeps_traces: bool
     workers: int | None
     scheduler: str | None
     timeout_s: float
@@ -65,7 +67,9 @@ class SweepArguments(NamedTuple):
                 self.launch, self.timeout_s, self.settles, runs_here=not self.scheduler
             )
         ros_config = read_ros_config(self.ros_config) if self.ros_config else None
-        return SweepOptions(controller, plugins, launch, ros_config, self.until_met)
+        return SweepOptions(
+            controller, plugins, launch, ros_config, self.until_met, self.keeps_traces
+        )
 
     @property
     def width(self) -> int:
@@ -169,6 +173,8 @@ def _report(done: Done, planned: int, out: Path) -> None:
     passed = len(done) - failed
     say(f"{passed} of {planned} runs passed, and {failed} failed; see {out / 'index.html'}")
     say(f"pass rate: {pass_rate(done)}")
+    for value, rate in pass_rates_by_value(done)[:_MAX_VALUES_SHOWN]:
+        say(f"  with {value}: {rate}")
     if warned := [row for _, row in done if row.warning]:
         warn(f"in {counted(len(warned), 'run')}, such as run {warned[0].run}: {warned[0].warning}")
     if unsure := [row for _, row in done if row.not_repeatable]:

@@ -33,12 +33,22 @@ class LocatedError(BadInputError):
 
 
 class Document:
-    """Holds parsed YAML and the line of each key, and makes errors that point at a key."""
+    """Holds parsed YAML and the line of each key, and makes errors that point at a key.
 
-    def __init__(self, name: str, data: Any, lines: dict[KeyPath, int] | None = None) -> None:
+    If it was merged from several files, `origins` has the document and the key of each part.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        data: Any,
+        lines: dict[KeyPath, int] | None = None,
+        origins: Mapping[KeyPath, tuple["Document", KeyPath]] = {},
+    ) -> None:
         self.name = name
         self.data = data
         self.lines = lines or {}
+        self.origins = origins
 
     @classmethod
     def read(
@@ -101,6 +111,12 @@ class Document:
         `at` names a key below `path` that the message is about. The line is then that key's.
         """
         place = path if at is None else (*path, at)
+        for length in range(len(place), 0, -1) if self.origins else ():
+            if place[:length] in self.origins:
+                origin, start = self.origins[place[:length]]
+                error = origin.error((*start, *place[length:])[: len(path)], message, at)
+                error.path = path
+                return error
         if place and place not in self.lines and str(place[-1]).endswith("_rad"):
             place = (*place[:-1], str(place[-1]).removesuffix("_rad") + "_deg")
             path = path if at else place

@@ -18,9 +18,9 @@ from ..files.yaml_document import Document
 from .build.plan_builder import PlanBuilder
 from .build.read_files import read_model
 from .build.recorded import RecordedBuild
+from .includes import read_manifest
 from .local_plugins import add_plugins
 from .parse.manifest import parse_manifest
-from .parse.schema import LONGEST_LISTS, MANIFEST, check_kind
 
 
 def load_plan(
@@ -43,13 +43,6 @@ def load_plan(
     document = with_overrides(read_manifest(file), changes)
     source = read_model(document, parse_manifest(document), file.parent)
     return build_plan(document, source, revision_of(file.parent), folder=file.parent)
-
-
-def read_manifest(path: Path) -> Document:
-    """Read a manifest's YAML, and refuse a file that is of another kind."""
-    document = Document.read(path, longest=LONGEST_LISTS)
-    check_kind(document, MANIFEST)
-    return document
 
 
 def build_plan(
@@ -90,7 +83,7 @@ def with_overrides(document: Document, overrides: Mapping[str, Any]) -> Document
             other_unit = "rad" if last.endswith("deg") else "deg"
             place.pop(last[:-3] + other_unit, None)
         place[key] = value
-    return Document(document.name, data, document.lines)
+    return Document(document.name, data, document.lines, document.origins)
 
 
 def _key(place: Any, step: str) -> Any:

@@ -22,7 +22,8 @@ from .build.object_factory import ObjectFactory
 from .build.place_objects import add_objects
 from .build.plan_builder import compose, locating_model_errors
 from .build.read_files import read_model
-from .loader import read_manifest, with_overrides
+from .includes import read_manifest
+from .loader import with_overrides
 from .parse.manifest import parse_manifest
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from ..views.pages import render
 from ..views.report import report_page
 from .job import Job
 from .output_folder import SweepFolder, trace_name
-from .results import Done, failures_by_cause, measures, pass_rate
+from .results import Done, failures_by_cause, measures, pass_rate, pass_rates_by_value
 from .results_csv import escaped
 
 MAX_REPORTS = 5
@@ -77,6 +77,7 @@ def _index(folder: Path, done: Done, planned: int, name: str) -> str:
         name=_text(name),
         planned=planned,
         pass_rate=pass_rate(done) if done else "",
+        rates=[(_text(value), rate) for value, rate in pass_rates_by_value(done)[:MAX_ROWS]],
         smallest=_links(folder, "minimal.mcap", manifest="minimal.yaml"),
         failures=failures,
         passed=_table(folder, passed, with_messages=False),

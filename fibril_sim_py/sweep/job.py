@@ -42,6 +42,7 @@ class SweepOptions(NamedTuple):
     launch: LaunchCommand | None = None
     ros_config: Document | None = None
     until_met: bool = False
+    keeps_traces: bool = False  # Whether a run that passes keeps its trace too.
 
 
 class Job(NamedTuple):

@@ -16,7 +16,8 @@ from ..core.data.time import duration_to_ns
 from ..errors import BadInputError
 from ..files.yaml_document import Document
 from ..manifest.build.read_files import device_files, object_files, read_model
-from ..manifest.loader import build_plan, read_manifest, revision_of, with_overrides
+from ..manifest.includes import read_manifest
+from ..manifest.loader import build_plan, revision_of, with_overrides
 from ..manifest.parse.manifest import parse_manifest
 from ..manifest.parse.schema import Manifest
 from ..messages.config import read_ros_config
@@ -104,7 +105,9 @@ def plan_sweep(
         setup.launch and (setup.launch.words, setup.launch.settles),
         setup.ros_config and setup.ros_config.data,
     )
-    fingerprint = hashlib.sha256(encode((duration_ns, grid, code, stack, setup.until_met)))
+    fingerprint = hashlib.sha256(
+        encode((duration_ns, grid, code, stack, setup.until_met, setup.keeps_traces))
+    )
     runs_users_code = bool(setup.launch or setup.controller)
     for combination in itertools.product(*grid.values()):
         chosen = dict(zip(grid, combination, strict=True))

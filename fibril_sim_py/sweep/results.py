@@ -23,6 +23,22 @@ def pass_rate(done: Done) -> str:
     return f"{passed / runs:.1%}, between {lower:.1%} and {upper:.1%} with 95% confidence"
 
 
+def pass_rates_by_value(done: Done) -> list[tuple[str, str]]:
+    """Describe the pass rate for each `KEY=VALUE` of the grid, where a key has several values."""
+    groups: dict[str, dict[str, list[tuple[Job, RunResult]]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for job, row in done:
+        for key, text in job.variant.texts.items():
+            groups[key][text].append((job, row))
+    return [
+        (f"{key}={text}", pass_rate(runs))
+        for key, values in groups.items()
+        if len(values) > 1
+        for text, runs in values.items()
+    ]
+
+
 def wilson_interval(passed: int, runs: int) -> tuple[float, float]:
     """Give the 95% Wilson interval of a pass rate. It also holds if none or all have passed."""
     middle = passed + _Z**2 / 2

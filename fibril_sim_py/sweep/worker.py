@@ -54,7 +54,7 @@ class Worker:
         """Run a job, and try again if the process dies. Give None if the worker is stopped.
 
         `timeout_s` is the wall time that a run may go without a step. The result of a run that does
-        not pass includes its trace. Raises `WriteError`.
+        not pass has its trace. Raises `WriteError`.
         """
         for attempt in range(1, MAX_ATTEMPTS + 1):
             with _scratch() as scratch:
@@ -68,7 +68,7 @@ class Worker:
                 if job.setup.launch:  # A process that has entered virtual time stays in it.
                     self._kill()
                 trace = scratch / "run.mcap"
-                if row and row.outcome != "passed" and trace.exists():
+                if row and (row.outcome != "passed" or job.setup.keeps_traces) and trace.exists():
                     return structs.replace(row, trace=trace.read_bytes())
                 break
         return row

@@ -23,6 +23,8 @@ def parse_manifest(document: Document, randomizer: Randomizer | None = None) -> 
         return convert(document, (), document.data, Manifest)  # This raises the error.
     randomizer = randomizer or randomizer_of(document)
     manifest = convert(document, (), document.data | {"objects": []}, Manifest, randomizer)
+    if manifest.include:
+        raise document.error(("include",), "only the file itself can say what it includes")
     check_unique_ids(document, "robots", manifest.robots)
     check_unique_ids(document, "devices", manifest.devices)
     manifest = structs.replace(manifest, objects=read_objects(document, randomizer))

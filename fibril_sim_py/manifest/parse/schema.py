@@ -105,6 +105,7 @@ class Manifest(Config, frozen=True, kw_only=True):
     """Describes a simulation: its world, robots, devices, scenario and expectations."""
 
     version: Literal[1]
+    include: tuple[Name, ...] = ()  # These are merged in as the file is read.
     seed: Seed = 0
     model: ModelEntry = ModelEntry()
     robots: Annotated[tuple[RobotEntry, ...], Meta(max_length=MAX_ROBOTS)] = ()
@@ -129,7 +130,7 @@ MANIFEST = "a manifest"
 ROS_CONFIG = "a ROS configuration"
 # These top-level keys tell each kind of YAML file from the others.
 _TYPICAL_KEYS = {
-    MANIFEST: ("devices", "model", "robots", "runtime", "objects", "events"),
+    MANIFEST: ("include", "devices", "model", "robots", "runtime", "objects", "events"),
     ROS_CONFIG: ("bridges", "dispatch_period_s", "clock_rate_hz", "publish_tf", "default_bridges"),
     "a Nav2 map (name it in a manifest, under model.map)": ("image", "resolution"),
     "the metadata of a bag": ("rosbag2_bagfile_information",),

@@ -17,6 +17,7 @@ from ..subprocesses import die_with, python_command
 
 _REQUEST = "FIBRIL_SIM_TEST"
 _MAX_SHOWN_CHARACTERS = 4000
+_FIRST_ENVIRONMENT = dict(os.environ)  # The child makes any later changes itself.
 
 
 def run_in_child(item: pytest.Item, scratch: Path) -> pytest.TestReport:
@@ -45,7 +46,7 @@ def run_in_child(item: pytest.Item, scratch: Path) -> pytest.TestReport:
             status = subprocess.call(
                 python_command("pytest", *config.invocation_params.args, *options),
                 cwd=config.invocation_params.dir,
-                env=simulator_environment() | {_REQUEST: request},
+                env=simulator_environment(_FIRST_ENVIRONMENT) | {_REQUEST: request},
                 stdout=None if is_interactive else output,
                 stderr=None if is_interactive else output,
             )
@@ -53,12 +54,18 @@ def run_in_child(item: pytest.Item, scratch: Path) -> pytest.TestReport:
             if capture and is_interactive:
                 capture.resume_global_capture()
         output.seek(0)
-        printed = output.read()[-_MAX_SHOWN_CHARACTERS:]
+        printed = output.read(_MAX_SHOWN_CHARACTERS)
     reports = _read_results(config, results)
+    if status == pytest.ExitCode.NO_TESTS_COLLECTED and not reports:
+        advice = "give its parameters ids that are the same each time"
+        pytest.fail(
+            f"virtual time makes this test again, and found none of its id; {advice}", False
+        )
     not_passed = [report for report in reports if not report.passed]
     if not not_passed and [report.when for report in reports] != ["setup", "call", "teardown"]:
         pytest.fail(f"the test's own process ended with status {status}\n{printed}", pytrace=False)
     report = not_passed[0] if not_passed else reports[1]
+    item.user_properties[:] = [(name, value) for name, value in reports[-1].user_properties]
     report.nodeid = item.nodeid
     report.when = "call"
     return report

@@ -202,8 +202,12 @@ class LiveSimulation(Simulation):
         self._check()
         if not self._has_raised_its_fault:
             super()._check_end()
+        self._warn_of_escapes()
+
+    def _warn_of_escapes(self) -> None:
+        """Warn of what has tried to leave the run's network, or has left its schedule."""
         if self._virtual_time and (refusals := self._virtual_time.refusals()):
-            warnings.warn(refusals, stacklevel=1)
+            warnings.warn(f"{refusals}; for the machine's network, use settle=False", stacklevel=1)
         if self.not_repeatable:
             warnings.warn(self._node.repeatability(), stacklevel=1)
 
@@ -230,4 +234,7 @@ class LiveSimulation(Simulation):
 
     def _close(self, failure: str) -> None:
         self._node.stop(failure)
-        self._stack.close()
+        with self._stack, warnings.catch_warnings():
+            warnings.simplefilter("always")  # The test has failed already.
+            if failure:
+                self._warn_of_escapes()

@@ -116,6 +116,12 @@ def test_a_cleared_environment_and_a_flood_of_output_stay_in_the_schedule():
     assert (len(flooded.output.splitlines()), flooded.reasons) == (3000, [])
 
 
+def test_a_pipeline_of_the_shell_s_tools_stays_in_the_schedule():
+    script = "(echo b; sleep 100; echo a) | sed -u s/^/x/ | sort | uniq | tr x y | head -n 2"
+    (result,) = in_world((["sh", "-c", script], 0, {}))
+    assert (result.output, result.reasons) == ("ya\nyb\n", [])
+
+
 def test_a_large_burst_and_a_group_reach_every_socket_of_the_run():
     code = """
 from socket import *

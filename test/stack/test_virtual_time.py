@@ -68,6 +68,15 @@ def test_a_planted_race_fails_for_some_seeds_and_each_fails_again(tmp_path):
     )
 
 
+@pytest.mark.slow(but=1)
+@pytest.mark.parametrize("seed", range(sized(2, 20)))
+def test_a_node_that_starts_late_is_heard_at_once(tmp_path, seed):
+    """DDS announces each node again only every three seconds."""
+    script = f"{driver('name=early', 'topic=unused')} & sleep 1.5; exec {driver()}"
+    launch = "--launch", shlex.join(["sh", "-c", script])
+    cli("run", yard(tmp_path), "--duration", 0.8, "--seed", seed, *launch)
+
+
 def test_a_crash_at_the_last_step_fails_the_run_and_its_replay(tmp_path):
     launch = "--launch", driver("fault=exits at once", "at_s=0.2")
     run = "run", yard(tmp_path), "--duration", 0.2, "--trace", tmp_path / "t.mcap"
@@ -117,7 +126,9 @@ import os, shlex, warnings
 import pytest
 
 @pytest.fixture
-def sim(fibril_sim):
+def sim(fibril_sim, monkeypatch):
+    monkeypatch.setenv("TRIES", os.environ.get("TRIES", "") + "x")
+    assert os.environ["TRIES"] == "x"
     return fibril_sim.start_live("sim.yaml")
 
 def test_fails(sim):

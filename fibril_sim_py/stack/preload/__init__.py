@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import os
+from collections.abc import Mapping
 
 from ...errors import BadInputError
 from ...machine_time import HAS_LIBRARY
@@ -22,10 +23,10 @@ def environment() -> dict[str, str]:
     }
 
 
-def simulator_environment() -> dict[str, str]:
+def simulator_environment(base: Mapping[str, str] = os.environ) -> dict[str, str]:
     """Give the whole environment for a process that is to make a run in virtual time."""
     # OpenMP waits unseen, and one thread at a time gains nothing from more of them.
-    return os.environ | environment() | {"OMP_THREAD_LIMIT": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return dict(base) | environment() | {"OMP_THREAD_LIMIT": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 @functools.cache

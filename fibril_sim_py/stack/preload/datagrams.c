@@ -8,6 +8,10 @@
 
 enum { MAX_DATAGRAM_BYTES = 65507 };
 
+/* Fast DDS announces itself to a group just before it begins to listen. An answer that took no time
+ * would be lost, and the newcomer would know nobody for three seconds. */
+#define GROUP_DELAY_NS (2 * MILLISECOND)
+
 /* Says which socket a reader waits on. The entry may be freed and used again meanwhile. */
 typedef struct {
   const Endpoint *endpoint;
@@ -178,7 +182,7 @@ void shut_endpoint(Endpoint *endpoint, int descriptor) {
 }
 
 static void deliver(Endpoint *receiver, const Endpoint *sender, int descriptor,
-                    const struct msghdr *message, size_t size) {
+                    const struct msghdr *message, size_t size, int64_t arrival_ns) {
   if (receiver->queued_bytes >= MAX_QUEUED_BYTES || receiver->is_shut) return;
   if (receiver->peer_port && receiver->peer_port != sender->port) return;
   uint32_t first = take_chunk(), last = first;
@@ -194,6 +198,7 @@ static void deliver(Endpoint *receiver, const Endpoint *sender, int descriptor,
   }
   chunk_at(first)->size = (uint32_t)size;
   chunk_at(first)->source_port = sender->port;
+  chunk_at(first)->arrival_ns = arrival_ns;
   copy(first, message->msg_iov, size, true);
   if (receiver->first_datagram) {
     chunk_at(receiver->last_datagram)->next_datagram = first;
@@ -221,14 +226,15 @@ ssize_t send_datagram(Endpoint *sender, int descriptor, const struct msghdr *mes
   if (!port) return fail(EINVAL);
   if (!sender->port && bind_endpoint(sender, descriptor, 0)) return -1;
   bool is_for_all = is_group(address);
+  int64_t arrival_ns = is_for_all ? deadline_after(GROUP_DELAY_NS) : 0;
   begin_change();
   Endpoint *newest = NULL;
   EACH_ENDPOINT(receiver) {
     if (receiver->port != port) continue;
-    if (is_for_all) deliver(receiver, sender, descriptor, message, size);
+    if (is_for_all) deliver(receiver, sender, descriptor, message, size, arrival_ns);
     if (!newest || receiver->serial > newest->serial) newest = receiver;
   }
-  if (newest && !is_for_all) deliver(newest, sender, descriptor, message, size);
+  if (newest && !is_for_all) deliver(newest, sender, descriptor, message, size, arrival_ns);
   end_change();
   if (!newest && !is_for_all) note_refusal(address, true);
   return (ssize_t)size;
@@ -242,10 +248,17 @@ static bool has_news(void *argument) {
 
 ssize_t receive_datagram(Endpoint *endpoint, int descriptor, struct msghdr *message, int flags) {
   Reader reader = {endpoint, endpoint->serial};
-  while (!has_news(&reader)) { /* Another reader may take the datagram while this one is late. */
-    int64_t deadline_ns = socket_deadline(descriptor, flags, SO_RCVTIMEO);
-    if (!is_satisfied(wait_until(has_news, &reader, key_of(endpoint), deadline_ns, RESTARTABLE)))
-      return -1;
+  for (;;) { /* Another reader may take the datagram while this one is late. */
+    if (!has_news(&reader)) {
+      int64_t deadline_ns = socket_deadline(descriptor, flags, SO_RCVTIMEO);
+      if (!is_satisfied(wait_until(has_news, &reader, key_of(endpoint), deadline_ns, RESTARTABLE)))
+        return -1;
+    } else if (endpoint->first_datagram &&
+               chunk_at(endpoint->first_datagram)->arrival_ns > world->now_ns) {
+      pause_until(chunk_at(endpoint->first_datagram)->arrival_ns);
+    } else {
+      break;
+    }
   }
   if (endpoint->serial != reader.serial) return fail(EBADF);
   message->msg_controllen = 0;

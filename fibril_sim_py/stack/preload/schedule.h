@@ -72,6 +72,9 @@ int wake(Key key, int count);
 /* Says that a descriptor may have become ready. */
 void notify_pollers(void);
 
+/* Sleeps on the library's own account, so no signal ends it. */
+void pause_until(int64_t time_ns);
+
 /* Lets the other threads that are ready run first. */
 void yield_turn(void);
 
@@ -101,6 +104,7 @@ void adopt_first_thread(Thread *thread);                       /* threads.c */
 void bury(Process *dead);                                      /* processes.c */
 void watch_forks(void);                                        /* processes.c */
 FILE *open_scheduled_stream(int descriptor, const char *mode); /* shell.c */
+void schedule_standard_input(void);                            /* shell.c */
 void free_closed_endpoints(void);                              /* datagrams.c */
 void forget_timer_descriptor(int descriptor);                  /* timers.c */
 void forget_timers(void);                                      /* timers.c */

@@ -1,4 +1,4 @@
-/* Replaces `system` and `popen`, whose shell the C library would start and wait for unseen. */
+/* Replaces `system`, `popen` and a piped `stdin`, for which the C library would wait unseen. */
 #include "schedule.h"
 
 enum { MAX_OPEN_COMMANDS = 64 };
@@ -40,8 +40,17 @@ static int close_stream(void *descriptor) { return close((int)(intptr_t)descript
 FILE *open_scheduled_stream(int descriptor, const char *mode) {
   cookie_io_functions_t functions = {read_stream, write_stream, NULL, close_stream};
   FILE *stream = fopencookie((void *)(intptr_t)descriptor, mode, functions);
-  if (stream) stream->_fileno = descriptor; /* This is what `fileno` gives. */
+  if (!stream) return NULL;
+  stream->_fileno = descriptor; /* This is what `fileno` gives. */
+  stream->_wide_data = NULL;    /* `freopen` would follow the mark that stands here. */
   return stream;
+}
+
+void schedule_standard_input(void) {
+  struct stat status;
+  if (fstat(STDIN_FILENO, &status) || !S_ISFIFO(status.st_mode)) return;
+  FILE *stream = open_scheduled_stream(STDIN_FILENO, "r");
+  if (stream) stdin = stream;
 }
 
 static int find_open_command(const FILE *stream) {

@@ -86,8 +86,7 @@ static int64_t round_up(int64_t time_ns, int64_t step_ns) {
   return time_ns > NEVER - step_ns ? NEVER : (time_ns + step_ns - 1) / step_ns * step_ns;
 }
 
-/* Sleeps on the library's own account, so no signal ends it. */
-static void pause_until(int64_t time_ns) {
+void pause_until(int64_t time_ns) {
   begin_change();
   while (world->now_ns < time_ns) park(WAITING, time_ns);
   end_change();

@@ -59,6 +59,7 @@ static void join_world(const char *path) {
   end_change();
   adopt_first_thread(self);
   watch_forks();
+  schedule_standard_input();
   take_signals();
 }
 

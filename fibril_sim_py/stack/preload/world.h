@@ -15,7 +15,7 @@ enum {
   MAX_LOCAL_SOCKETS = 4096,
   MAX_NOTES = 256,
   KEY_BUCKET_BITS = 12,
-  CHUNK_BYTES = 2032,
+  CHUNK_BYTES = 2024,
   MAX_CHUNKS = 1 << 17,        /* All datagrams that are under way take up to 256 MiB. */
   MAX_QUEUED_BYTES = 64 << 20, /* A UDP socket that holds this much drops what comes. */
   PORTS = 1 << 16,
@@ -86,6 +86,7 @@ typedef struct {
   uint32_t next_datagram;
   uint32_t size;
   uint16_t source_port;
+  int64_t arrival_ns;
   char data[CHUNK_BYTES];
 } Chunk;
 

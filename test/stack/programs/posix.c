@@ -348,7 +348,7 @@ static void check_sockets(void) {
   int receiver = bound(SOCK_DGRAM, &to), sender = bound(SOCK_DGRAM, &from);
   CHECK(bind(socket(AF_INET, SOCK_DGRAM, 0), &to, sizeof to) && errno == EADDRINUSE);
   for (int round = 0; round < ROUNDS; round++) {
-    size_t size = (size_t)(draw(2) ? draw(sizeof sent) : draw(3) * 2032),
+    size_t size = (size_t)(draw(2) ? draw(sizeof sent) : draw(3) * 2024),
            room = (size_t)draw(sizeof sent);
     for (size_t index = 0; index < size; index++) sent[index] = (char)draw(256);
     size_t cut = (size_t)draw((int)size + 1), kept = size < room ? size : room;

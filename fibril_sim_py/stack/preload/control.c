@@ -20,8 +20,7 @@ EXPORTED void fibril_set_launch(int run, uint64_t seed, int64_t origin_ns, int64
 
 EXPORTED void fibril_set_pace(double pace) { world->pace = pace; }
 
-/* Between these two, the world stands still, and the caller's calls go to the machine. They nest.
- */
+/* Between these two, which nest, the world stands still and the caller uses the machine. */
 EXPORTED void fibril_begin_hold(void) {
   if (!holds++ && is_scheduled()) held_thread = begin_hold();
 }
@@ -32,8 +31,7 @@ EXPORTED void fibril_end_hold(void) {
   held_thread = NULL;
 }
 
-/* Gives the id of a run's process at a place in the table, 0 if there is none, and -1 past its end.
- */
+/* Gives the id of a run's process at a place in the table: 0 for none, and -1 past the end. */
 EXPORTED pid_t fibril_process(int run, int index) {
   if (index >= world->process_count) return -1;
   const Process *member = &world->processes[index];

@@ -106,8 +106,7 @@ static bool wake_readers(const Endpoint *endpoint) {
   return has_reader;
 }
 
-/* A descriptor may have copies, also in other processes. The name lasts until the last is closed.
- */
+/* A descriptor may have copies in any process. The name lasts until the last is closed. */
 void free_if_closed(Endpoint *endpoint) {
   int probe = real.socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
   if (probe < 0) return;

@@ -89,8 +89,7 @@ static int release_mutex(pthread_mutex_t *mutex) {
   return result;
 }
 
-/* Python releases its own lock by a signal and an unlock. A busy thread lets others in just then.
- */
+/* Python releases its GIL by a signal and an unlock. A busy thread lets others in just then. */
 EXPORTED int pthread_mutex_unlock(pthread_mutex_t *mutex) {
   bool is_virtual = is_scheduled();
   int result = release_mutex(mutex);

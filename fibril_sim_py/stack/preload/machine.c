@@ -61,8 +61,7 @@ EXPORTED int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *cores) {
   return 0;
 }
 
-/* A real-time program's requests succeed and do nothing, whatever its user may do on this machine.
- */
+/* A real-time program's requests succeed and do nothing, whatever its user's rights. */
 
 EXPORTED int sched_setaffinity(pid_t pid, size_t size, const cpu_set_t *cores) {
   return is_in_stack() ? 0 : real.sched_setaffinity(pid, size, cores);

@@ -205,8 +205,7 @@ EXPORTED int shutdown(int descriptor, int direction) {
   return result;
 }
 
-/* A stand-in needs none of IP's, TCP's or UDP's options. Every socket on a port hears its groups.
- */
+/* A stand-in needs no option of IP, TCP or UDP. Every socket on a port hears its groups. */
 static bool is_idle_option(int descriptor, int level) {
   return level != SOL_SOCKET && is_scheduled() && option_of(descriptor, SO_DOMAIN) == AF_UNIX;
 }

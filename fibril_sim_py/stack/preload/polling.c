@@ -1,5 +1,4 @@
-/* Replaces `poll`, `select` and `epoll_wait`. The kernel says what is ready, and we do the waiting.
- */
+/* Replaces `poll`, `select` and `epoll_wait`. The kernel says what is ready, and we wait. */
 #include "schedule.h"
 
 static const struct timespec AT_ONCE = {0, 0};

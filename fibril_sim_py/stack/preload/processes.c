@@ -38,8 +38,7 @@ void start_child(Thread *thread, pid_t pid) {
   end_change();
 }
 
-/* This handler was registered early, so it runs after the others, which may still wait for locks.
- */
+/* This handler is registered early, so it runs after the others, which may wait for locks. */
 static void before_fork(void) {
   if (is_scheduled()) forking_thread = begin_hold();
 }

@@ -77,8 +77,7 @@ extern RealFunctions real;
 /* Fills `real`, all at once. A late lookup could deadlock with a `dlopen` that is waiting. */
 void resolve_real_functions(void);
 
-/* These use the machine's own clock and kernel, whoever calls them. None is a cancellation point.
- */
+/* These use the machine's clock and kernel, whoever calls. None is a cancellation point. */
 int64_t machine_time_ns(void);
 void machine_sleep(int64_t duration_ns);
 void machine_futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t timeout_ns);

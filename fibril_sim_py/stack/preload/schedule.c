@@ -60,8 +60,7 @@ static void take_news(void) {
   }
 }
 
-/* Sleeps until the machine's clock allows a step of virtual time. Gives false if news came first.
- */
+/* Sleeps until the machine's clock allows a step of time. Gives false if news came first. */
 static bool keep_pace(int64_t step_ns) {
   double pace = world->outsiders && (!world->pace || world->pace > 1) ? 1 : world->pace;
   if (!pace) return true;

@@ -61,8 +61,7 @@ bool is_shared_key(Key key);
 /* Waits until `is_met` holds. It is tried whenever `key` is woken, and may be NULL for a sleep. */
 Outcome wait_until(Condition *is_met, void *argument, Key key, int64_t deadline_ns, WaitKind kind);
 
-/* `wait_for_wake` waits for a `wake` of the key, which may come as soon as `expect` has returned.
- */
+/* `wait_for_wake` waits for a `wake` of the key, which may come at any time after `expect`. */
 void expect(Key key);
 Outcome wait_for_wake(Key key, int64_t deadline_ns);
 

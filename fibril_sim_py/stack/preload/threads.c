@@ -17,8 +17,7 @@ static Thread *find_thread(pthread_t handle) {
   return NULL;
 }
 
-/* Other keys' destructors need the turn too, so this asks to be called again until the last round.
- */
+/* Other keys' destructors need the turn too, so this puts itself off until the last round. */
 static void leave_schedule(void *round) {
   if ((intptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS) {
     pthread_setspecific(exit_key, (char *)round + 1);

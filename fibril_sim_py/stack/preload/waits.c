@@ -112,8 +112,7 @@ bool is_spinning(void) {
   return polls >= POLLS_PER_YIELD + (is_simulator() ? FREE_SIMULATOR_POLLS : 0);
 }
 
-/* The cost grows, so that a long busy loop takes no more of the machine's time than it simulates.
- */
+/* The cost grows, so that a long busy loop does not slow the run down much. */
 static int64_t poll_cost_ns(void) {
   return (polls < 1024 ? 1 : polls < 4096 ? 8 : 64) * MICROSECOND;
 }

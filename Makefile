@@ -16,6 +16,7 @@ VENV_FLAGS :=
 ROS_WHEELS := -r requirements/ros-$(WHEELS).txt
 VERSIONS = requirements/pins.txt
 PEERS := peers,
+TEST_WHEELS := ros-$(WHEELS)-test-msgs
 endif
 
 # Python images often set this, and then each process that a test starts compiles all it imports.
@@ -87,5 +88,5 @@ endif
 
 $(VENV)/.developer: $(VENV)/.installed
 	@echo "Adding the extras and the test tools."
-	@$(INSTALL) -e '.[usd,ipc,can,viewer,plot,cluster,test,$(PEERS)lint]'
+	@$(INSTALL) -e '.[usd,ipc,can,viewer,plot,cluster,test,$(PEERS)lint]' $(TEST_WHEELS)
 	@touch $@

@@ -68,6 +68,10 @@ EXPECTATIONS = {
     "upright": "upright:Upright",
     "stays_in": "stays_in:StaysIn",
     "joint_arrives": "joint_arrives:JointArrives",
+    "topic": "topic:Topic",
+    "topic_rate": "topic_rate:TopicRate",
+    "localized": "localized:Localized",
+    "no_log": "no_log:NoLog",
 }
 
 

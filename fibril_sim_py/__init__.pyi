@@ -65,6 +65,7 @@ from .core.plugin.device import DeviceContext as DeviceContext
 from .core.plugin.expectation import Expectation as Expectation
 from .core.plugin.expectation import Margin as Margin
 from .core.plugin.model_builder import ModelBuilder as ModelBuilder
+from .core.plugin.stack_view import TopicMessage as TopicMessage
 from .errors import BadInputError as BadInputError
 from .errors import InputRefusedError as InputRefusedError
 from .errors import SimulationError as SimulationError

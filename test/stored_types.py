@@ -13,7 +13,7 @@ from fibril_sim_py.manifest.parse.schema import Manifest
 from fibril_sim_py.manifest.plugins import DEVICES, EXPECTATIONS
 from fibril_sim_py.messages.config import BRIDGES, RosConfig
 from fibril_sim_py.sweep.job import RunResult
-from fibril_sim_py.trace.format import LOG_TOPIC, TOPICS, Decisions, Log
+from fibril_sim_py.trace.format import STACK_TOPICS, TOPICS, Decisions
 
 REQUIRED = "required"
 
@@ -26,9 +26,8 @@ def _roots():
         "model.json": ModelSource,
         "decisions.json": Decisions,
         "progress.jsonl": RunResult,
-        LOG_TOPIC: Log,
     }
-    roots |= {topic: kind for kind, topic in TOPICS.items()}
+    roots |= {topic: kind for kind, topic in (TOPICS | STACK_TOPICS).items()}
     roots |= {f"event {verb}": kind for kind, verb in VERBS.items()}
     for label, registry in (("device", DEVICES), ("bridge", BRIDGES), ("expect", EXPECTATIONS)):
         for name in (name for name in registry.names() if name.startswith("fibril_sim/")):

@@ -13,7 +13,7 @@ from ..errors import BadInputError, SimulationError, WriteError
 from ..files.reading import user_path
 from ..files.writing import Draft, check_is_unlocked, check_writable
 from ..messages.channel import Channel
-from ..messages.definitions import serialize, type_name
+from ..messages.definitions import definition, serialize, type_name
 from ..trace.writer import is_trace
 from .writer import BagWriter
 
@@ -92,10 +92,19 @@ class Rosbag2Recorder:
         name = "/" + topic.lstrip("/")
         kind = type_name(message_type)
         if name not in self._types:
-            self._require_storage().add_topic(Channel(name, kind, reliable, transient_local, depth))
-            self._types[name] = kind
+            channel = Channel(name, kind, reliable, transient_local, depth)
+            self.add_described_topic(channel, *definition(kind))
         elif self._types[name] != kind:
             raise TypeError(f"{name} holds {self._types[name]}, not {kind}")
+
+    def add_described_topic(self, channel: Channel, text: str, type_hash: str) -> None:
+        """Declare a topic with its type's definition, unless it is declared already."""
+        if channel.topic not in self._types:
+            self._require_storage().add_topic(channel, text, type_hash)
+            self._types[channel.topic] = channel.type
+
+    def type_of(self, topic: str) -> str | None:
+        return self._types.get(topic)
 
     def write(self, topic: str, message: Any, session_time_ns: int) -> None:
         """Record a ROS message, or its CDR bytes, as received at a SessionTime."""

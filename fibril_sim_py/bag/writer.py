@@ -9,7 +9,6 @@ from mcap.writer import CompressionType, Writer
 from .._version import VERSION
 from ..files.writing import Draft, write_files
 from ..messages.channel import Channel
-from ..messages.definitions import definition
 
 METADATA_VERSION = 8
 _FOREVER = {"sec": 9223372036, "nsec": 854775807}
@@ -60,8 +59,7 @@ class BagWriter:
         self._mcap.start("ros2", f"fibril_sim_py {VERSION}")
         self._add_metadata()
 
-    def add_topic(self, channel: Channel) -> None:
-        text, type_hash = definition(channel.type)
+    def add_topic(self, channel: Channel, text: str, type_hash: str) -> None:
         if channel.type not in self._schemas:
             self._schemas[channel.type] = self._mcap.register_schema(
                 channel.type, "ros2msg", text.encode()

@@ -32,7 +32,7 @@ def replay_trace(
 ) -> None:
     """Replay a trace, and print how the replay compares with the recording."""
     setup = ReplayPlan(Trace(path), manifest, skip_events)
-    setup.check_deadlines()
+    setup.check_can_be_judged()
     for warning in setup.warnings:
         warn(warning)
     if manifest:
@@ -88,12 +88,16 @@ def replay_with_stack(
         warn(warning)
     plan = setup.plan
     length_ns = setup.length_ns()
-    deadlines_ns = [to_ns(e.config.by_s) for e in plan.expectations if e.has_deadline]
+    # A step with no limit gets as long again as the recording took.
+    limits_s = (
+        e.by_s or e.config.within_s or e.config.wait_s for e in plan.expectations if e.is_goal
+    )
+    longest_ns = length_ns + sum(to_ns(limit_s) if limit_s else length_ns for limit_s in limits_s)
     document = read_ros_config(ros_config) if ros_config else setup.ros_config()
     with scratch_folder() as folder:
         again = folder / "again.mcap"
         options = RunOptions(
-            max([length_ns, *deadlines_ns]),
+            longest_ns,
             paths._replace(trace=again),
             document,
             launch=launch.for_seed(plan.seed),
@@ -110,11 +114,10 @@ def replay_with_stack(
 def _end_once_decided(loop: StepLoop, length_ns: int) -> None:
     """End a run where its recording did, or later if a goal is still open then."""
     session = loop.session
-    goals = {e.label for e in session.plan.expectations if e.has_deadline}
 
     def watch() -> None:
         if session.time_ns >= length_ns:
-            loop.finished |= goals <= {verdict.expectation for verdict in session.verdicts}
+            loop.finished |= not session.episode.evaluator.has_open_goal
 
     loop.step_watchers.append(watch)
 

@@ -40,16 +40,16 @@ def run_node(
         from ..ros.node import SimulationNode
 
         options = declare_options(node, defaults, arguments)
-        with SimulationNode(node, options, stop, _capture_logs, plan) as simulation:
+        with SimulationNode(node, options, stop, _observe, plan) as simulation:
             loaded()
             on_ready(simulation)
             simulation.run()
 
 
-def _capture_logs(parts: NodeParts) -> Supervisor:
-    """Keep what other nodes log, if there is a trace. A node on its own watches nothing else."""
-    from ..stack.log_capture import LogCapture
+def _observe(parts: NodeParts) -> Supervisor:
+    """Listen to the other nodes, if there is a trace or the manifest asks for it."""
+    from ..stack.observer import StackObserver
 
-    if parts.recorder.has_trace:
-        LogCapture(parts.node, parts.recorder.note_log)
-    return Supervisor(parts)
+    plan = parts.host.session.plan
+    is_needed = parts.recorder.has_trace or plan.reads_stack or plan.recorded_topics
+    return StackObserver(parts) if is_needed else Supervisor(parts)

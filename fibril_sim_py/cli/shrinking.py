@@ -61,7 +61,9 @@ def shrink_first_failure(
 
 
 def _print_result(shrunk: Shrunk, job: Job, folder: Path) -> None:
-    left = (counted(len(shrunk.manifest.get(f"{kind}s", ())), kind) for kind in ("event", "object"))
+    left = [counted(len(shrunk.manifest.get(f"{kind}s", ())), kind) for kind in ("event", "object")]
+    if job.variant.manifest.data.get("mission"):
+        left = [", ".join(left), counted(len(shrunk.manifest.get("mission", ())), "step")]
     # Only a repeatable run without an event or an object proves that it is needed.
     is_proven = shrunk.is_minimal and shrunk.row.not_repeatable == ""
     say(

@@ -8,12 +8,13 @@ from pathlib import Path
 import msgspec
 
 from ..core.data.time import format_s
-from ..errors import BadInputError
+from ..errors import BadInputError, counted
 from ..files.reading import user_path
 from ..files.writing import check_is_free, whole_files
+from ..manifest.parse.manifest import parse_manifest
 from ..trace.diff import can_compare_outputs, first_difference, setup_differences
 from ..trace.reader import Trace
-from ..trace.summary import summarise
+from ..trace.summary import StackInfo, summarise, summarise_stack
 from ..views.film import SUFFIXES, usual_suffix
 from ..views.plot import plot
 from ..views.report import report_page
@@ -29,9 +30,12 @@ def _shortened(lines: list[str]) -> list[str]:
 
 
 def show_info(path: Path, as_json: bool) -> None:
-    info = summarise(Trace(path))
+    trace = Trace(path)
+    info = summarise(trace)
+    stack = summarise_stack(trace)
     if as_json:
-        return say(msgspec.json.format(msgspec.json.encode(info)).decode())
+        fields = msgspec.structs.asdict(info) | msgspec.structs.asdict(stack)
+        return say(msgspec.json.format(msgspec.json.encode(fields)).decode())
     say(f"{path}: trace format {info.format_version}")
     say(
         f"{info.steps} steps of {format_s(info.timestep_ns)}: "
@@ -56,8 +60,24 @@ def show_info(path: Path, as_json: bool) -> None:
     for event in info.events:
         keys = msgspec.json.encode(event.keys).decode()
         origin = "" if event.scripted else ", live"
-        say(f"  {event.number}. at {format_s(event.time_ns)}{origin}: {event.verb} {keys}")
-    return None
+        say(f"  {event.number}. at {format_s(event.time_ns)}{origin}: {event.title} {keys}")
+    return _show_stack(trace, stack)
+
+
+def _show_stack(trace: Trace, stack: StackInfo) -> None:
+    if stack.mission:
+        say("mission:")
+        steps = parse_manifest(trace.manifest()).mission
+        labels = {index: step.label(index) for index, step in enumerate(steps)}
+        for event in stack.mission:
+            time = format_s(event.step * trace.timestep_ns)
+            say(f"  at {time}: {labels.get(event.index)} {event.state}: {event.text}")
+    if stack.topics:
+        say("topics:")
+    for entry in stack.topics:
+        left_out = f", and {entry.left_out} left out" if entry.left_out else ""
+        size = f"{entry.size_bytes / 1000:.0f} kB of {entry.type}"
+        say(f"  {entry.topic}: {counted(entry.count, 'message')} ({size}){left_out}")
 
 
 def show_difference(first_path: Path, second_path: Path) -> None:

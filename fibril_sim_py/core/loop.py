@@ -63,29 +63,33 @@ class StepLoop:
         self._snapshot_ns = whole_steps_ns(SNAPSHOT_RATE_HZ) if self._wants_snapshots else NEVER_NS
 
     def end_once_met(self) -> None:
-        """End the run once every goal of an episode is met and the events have happened.
+        """End the run once an episode's goals are met and the events have happened.
 
         There is no way to tell when the consequences of an event are over. So if an event comes
         after the goals are met, and there is an invariant that it could break, the run goes on to
-        its end.
+        its end. So it does if an invariant comes after the last goal. A mission that fails ends the
+        run at once.
         """
         session = self.session
         tracker = self.session.event_runner.tracker
-        goals = {e.label for e in session.plan.expectations if e.has_deadline}
-        has_invariants = len(goals) < len(session.plan.expectations)
+        goals = {e.label for e in session.plan.expectations if e.is_goal}
+        invariants = [e for e in session.plan.expectations if not e.is_goal]
+        steps = {step.label for step in session.plan.mission}
         verdicts_seen = 0
         episode_met = -1
 
         def watch() -> None:
             nonlocal verdicts_seen, episode_met
-            is_just_met = False
+            may_end = episode_met == session.episode.index and not invariants
             if len(session.verdicts) > verdicts_seen and episode_met != session.episode.index:
+                new = session.verdicts[verdicts_seen:]
                 verdicts_seen = len(session.verdicts)
-                met = {verdict.expectation for verdict in session.standings() if verdict.met}
-                is_just_met = goals <= met
-                if is_just_met:
+                self.finished |= any(v.expectation in steps and not v.met for v in new)
+                if goals <= session.episode.evaluator.met_ns.keys():
                     episode_met = session.episode.index
-            if is_just_met or (episode_met == session.episode.index and not has_invariants):
+                    last = {verdict.expectation for verdict in new}
+                    may_end = not any(invariant.after in last for invariant in invariants)
+            if may_end:
                 self.finished |= tracker.is_over(session.world.episode_time_ns)
 
         self.step_watchers.append(watch)

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 from msgspec import Meta
 
 from ..errors import BadInputError, unknown
-from .data.config import Config, Name, Pose, Positive
+from .data.config import Config, Name, Pose, Positive, StackSettings
 from .data.contracts import AdmittedInput
 from .data.events import ConditionalEvent, Event, ScriptedEvent
 from .data.model_source import FinalModel, ModelSource
 from .data.provenance import RunProvenance
 from .physics.entities import ModelRecompiler
+from .physics.lookup import NameResolver
 from .plugin.device import Device
 from .plugin.expectation import Expectation
 from .step_implementation import StepImplementation
@@ -48,12 +49,6 @@ class RuntimeSettings(Config, frozen=True, kw_only=True):
         return math.inf if self.mode == "unpaced" else self.realtime_factor or default
 
 
-class StackSettings(Config, frozen=True, kw_only=True):
-    """Sets what is required of the nodes that a run launches."""
-
-    expect_commands: bool = True
-
-
 @dataclass(frozen=True)
 class PlannedDevice:
     """Holds a device's class, its checked config and the result of its `declare`."""
@@ -70,16 +65,41 @@ class PlannedDevice:
 
 @dataclass(frozen=True)
 class PlannedExpectation:
-    """Holds an expectation's class and its checked config."""
+    """Holds the class and the checked config of an expectation, or of a step of the mission.
+
+    It is watched from when the goal with the label `after` is met. `namespace` is that of its
+    robot, and `place` its file, line and key.
+    """
 
     label: str
     kind: type[Expectation]
     config: Any
     robot: str | None
+    namespace: str
+    place: str
+    after: str | None = None
+    is_step: bool = False
+    topics: tuple[str, ...] = ()  # These are the full names of those that it reads.
 
     @property
-    def has_deadline(self) -> bool:
-        return getattr(self.config, "by_s", None) is not None
+    def by_s(self) -> float | None:
+        return getattr(self.config, "by_s", None)
+
+    @property
+    def is_goal(self) -> bool:
+        """Tell whether it is to be met at some time, and is no rule that must hold throughout."""
+        return self.is_step or self.by_s is not None
+
+    @property
+    def reads_stack(self) -> bool:
+        return bool(self.topics) or self.kind.needs_stack
+
+    def resolve(self, name: str) -> str:
+        """Give the full name of a topic, a service or an action."""
+        return name if name.startswith("/") else "/" + f"{self.namespace}/{name}".lstrip("/")
+
+    def make(self, model: "mujoco.MjModel") -> Expectation:
+        return self.kind(self.config, NameResolver(model, self.robot))
 
 
 class ScenarioTools(Protocol):
@@ -112,7 +132,7 @@ class SimulationPlan:
     runtime: RuntimeSettings = field(repr=False)
     devices: tuple[PlannedDevice, ...] = field(repr=False)
     script: tuple[AdmittedInput, ...] = field(repr=False)  # Due times are EpisodeTimes.
-    expectations: tuple[PlannedExpectation, ...] = field(repr=False)
+    expectations: tuple[PlannedExpectation, ...] = field(repr=False)  # The mission is first.
     namespaces: Mapping[str, str] = field(repr=False)  # By robot id.
     manifest: bytes = field(repr=False)  # With every default filled in, as MessagePack.
     source: ModelSource = field(repr=False)
@@ -124,6 +144,7 @@ class SimulationPlan:
     conditional_events: tuple[ConditionalEvent, ...] = field(repr=False)
     events: tuple[ScriptedEvent, ...] = field(repr=False)
     stack: StackSettings = field(repr=False)
+    recorded_topics: tuple[str, ...] = field(repr=False)  # These are patterns, with `*`.
     members: tuple[str, ...] = field(repr=False)  # The objects that are geoms of a group.
     absent: tuple[str, ...] = field(repr=False)  # The entities that an episode starts without.
     named_poses: Mapping[str, Pose] = field(repr=False)
@@ -134,6 +155,19 @@ class SimulationPlan:
         """Give the robot's id if there is exactly one robot, and else None."""
         return next(iter(self.namespaces)) if len(self.namespaces) == 1 else None
 
+    @property
+    def mission(self) -> list[PlannedExpectation]:
+        return [planned for planned in self.expectations if planned.is_step]
+
+    @property
+    def topics(self) -> set[str]:
+        """Give the topics that the expectations and the mission read."""
+        return {topic for planned in self.expectations for topic in planned.topics}
+
+    @property
+    def reads_stack(self) -> bool:
+        return any(planned.reads_stack for planned in self.expectations)
+
     def device(self, device_id: str, key: str | None = None) -> PlannedDevice:
         for device in self.devices:
             if device.id == device_id:
@@ -141,18 +175,23 @@ class SimulationPlan:
         raise BadInputError(unknown("device", device_id, (d.id for d in self.devices)), key)
 
     def check_has_goals(self) -> None:
-        """Raise `BadInputError` unless some expectation has a deadline."""
-        if not any(expectation.has_deadline for expectation in self.expectations):
-            raise BadInputError("--until-met needs an expectation with a deadline, such as reaches")
+        """Raise `BadInputError` unless there is a mission, or an expectation with a deadline."""
+        if not any(planned.is_goal for planned in self.expectations):
+            raise BadInputError(
+                "--until-met needs a mission, or an expectation with a deadline, such as reaches"
+            )
+
+    def check_needs_no_stack(self) -> None:
+        """Raise `BadInputError` if a run with no nodes could never pass."""
+        for planned in self.expectations:
+            if planned.reads_stack:
+                raise BadInputError(f"{planned.place}this needs your nodes; start them by --launch")
 
     def check_duration(self, duration_s: float, advice: str = "lengthen the run") -> None:
         """Raise `BadInputError` if a deadline is later than the end of the run."""
-        for expectation in self.expectations:
-            if not expectation.has_deadline:
-                continue
-            by_s = expectation.config.by_s
-            if by_s > duration_s:
+        for planned in self.expectations:
+            if planned.by_s is not None and planned.by_s > duration_s:
                 raise BadInputError(
-                    f"{expectation.label} has until {by_s:g} s, but the run lasts only "
+                    f"{planned.label} has until {planned.by_s:g} s, but the run lasts only "
                     f"{duration_s:g} s; {advice} or shorten by_s"
                 )

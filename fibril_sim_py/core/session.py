@@ -11,6 +11,7 @@ from .outcome import Outcome, decide_outcome
 from .physics.snapshot import Snapshot, take_snapshot
 from .plan import SimulationPlan
 from .plugin.expectation import Verdict
+from .plugin.stack_view import StackView
 from .raycast.ray_fan import mark_ray_targets
 from .scenario.event_runner import EventRunner
 from .step.episode import Episode
@@ -94,6 +95,7 @@ class Session:
         self.world = plan.step_implementation.world(self.physics)
         self.mailbox = Mailbox(connections.on_input)
         self.validator = InputValidator(plan, self.mailbox, self.world)
+        self.stack = StackView(plan.stack, plan.topics)
         self.observers: list[SessionObserver] = []
         self.verdicts: list[Verdict] = []
         self.delivered: list[DeviceOutput] = []
@@ -110,6 +112,11 @@ class Session:
     @property
     def time_ns(self) -> int:
         return self.world.time_ns
+
+    @property
+    def steps(self) -> int:
+        """Count the steps that are complete."""
+        return self.world.time_ns // self._timestep_ns
 
     @property
     def is_replaying(self) -> bool:
@@ -190,7 +197,8 @@ class Session:
 
     def events_left(self) -> list[str]:
         """Name the manifest's events that have never happened, and are not optional."""
-        return self.event_runner.tracker.never_happened(self.world.episode_time_ns)
+        met = self.episode.evaluator.met_ns
+        return self.event_runner.tracker.never_happened(self.world.episode_time_ns, met)
 
     def untested(self) -> list[str]:
         """Name the undecided expectations and the events that a run ending here never reached.
@@ -232,7 +240,13 @@ class Session:
     def _begin_episode(self, index: int) -> None:
         start_ns = self.world.episode_start_ns = self.world.time_ns
         self.episode = Episode(
-            self.plan, index, self.physics, self.world, self.sensor_worker, self.verdicts
+            self.plan,
+            index,
+            self.physics,
+            self.world,
+            self.sensor_worker,
+            self.stack,
+            self.verdicts,
         )
         self.validator.receivers = self.episode.receivers
         self.mailbox.restart(self.plan.script, start_ns)
@@ -249,7 +263,9 @@ class Session:
                 self.commit_event(item)
             except InputRefusedError as error:
                 what = f"{VERBS[type(item.payload)]} could not happen: {error}"
-                self.episode.evaluator.note_refused_event(what, self.world.episode_time_ns)
+                self.episode.evaluator.note_refused_event(
+                    item.id or "an event", what, self.world.episode_time_ns
+                )
         for observer in self.observers:
             observer.note_inputs(commands)
         return [

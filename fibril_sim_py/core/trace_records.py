@@ -20,8 +20,11 @@ _MAX_UNHASHED_BYTES = 32 << 10
 _STATE_BYTES_PER_S = 4096  # The state is kept once a second; a larger one less often.
 
 
-class Commit(Struct, frozen=True):
-    """Records an input that entered the simulation after `step` steps were complete."""
+class Commit(Struct, frozen=True, omit_defaults=True):
+    """Records an input that entered the simulation after `step` steps were complete.
+
+    No digest covers an event's `id`.
+    """
 
     step: int
     order: int
@@ -29,6 +32,7 @@ class Commit(Struct, frozen=True):
     schema: str
     payload: bytes
     scripted: bool
+    id: str = ""
 
 
 class Reset(Struct, frozen=True):
@@ -129,7 +133,7 @@ class TraceLog:
         for item in inputs:
             order = len(self._committed)
             fields = (self.step, order, item.device, item.schema, item.data, item.scripted)
-            self._records.append(Commit(*fields))
+            self._records.append(Commit(*fields, item.id))
             self._committed.append(encode(fields))
 
     def note_step(self, outputs: Sequence[DeviceOutput]) -> None:

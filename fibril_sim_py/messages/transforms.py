@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..core.data.stack_records import TF_TYPE
 from ..core.physics.snapshot import Snapshot, SnapshotScene
 from ..core.plan import SimulationPlan
 from ..model.inspection.joint_report import bodies_by_robot
@@ -11,8 +12,6 @@ from .cdr import StampedTransforms, tf_message
 from .channel import Channel
 from .mounting import Mounting
 from .tf_tree import Edge, Poses, TfTree
-
-TF_TYPE = "tf2_msgs/msg/TFMessage"
 
 
 def tf_channel(namespace: str, static: bool = False) -> Channel:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..core.data.stack_records import HeardMessage, HeardTopic, Log, StackRecord, Thinned
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome
@@ -16,9 +17,10 @@ from ..files.reading import user_path
 from ..files.writing import check_is_no_input
 from ..messages.channel import DEFAULT_DEPTH, Channel, Message
 from ..messages.wiring import CLOCK, Wiring, full_name
-from ..trace.format import Received
+from ..trace.format import OUR_LOGGER, Received
 from .command_queue import Command, CommandQueue
-from .log_queue import LogQueue
+from .stack_queue import StackQueue
+from .thinning import Thinner
 
 if TYPE_CHECKING:
     from ..bag.recorder import Rosbag2Recorder
@@ -94,7 +96,10 @@ class RunRecorder:
         self._for_bag = CommandQueue()
         self._for_trace = CommandQueue()
         self._last_clock_ns = -1
-        self._logs = LogQueue()
+        self._thinner = Thinner(session.plan)
+        self._stack_for_bag = StackQueue()
+        self._stack_for_trace = StackQueue()
+        self._heard_names: dict[HeardTopic, str] = {}
         self._feed(warn)
 
     def _feed(self, warn: Callable[[str], None]) -> None:
@@ -184,13 +189,25 @@ class RunRecorder:
         self._for_trace.check_room()
         self._keep(Command(time_ns, channel, data))
 
-    def note_log(self, level: str, name: str, text: str) -> None:
-        """Queue a log line for the trace. Thread-safe."""
-        if self.has_trace:
-            self._logs.put(self._current_step(), level, name, text)
+    def note_log(self, text: str) -> None:
+        """Queue a line of our own for the trace. Thread-safe."""
+        self.note_recorded(Log(self._session.steps, "info", OUR_LOGGER, text))
 
-    def _current_step(self) -> int:
-        return self._session.time_ns // self._session.plan.timestep_ns
+    def note_heard(self, record: StackRecord) -> None:
+        """Queue what the stack has said, unless it is thinned out. Thread-safe."""
+        if not self.is_wanted:
+            return
+        if not isinstance(record, HeardMessage) or self._thinner.keeps(record):
+            self.note_recorded(record)
+        elif self._thinner.left_out[record.topic.name] == 1:
+            self.note_recorded(Thinned(record.step, record.topic.name, 1))
+
+    def note_recorded(self, record: StackRecord) -> None:
+        """Queue a record as it is, such as one from a trace that is being played."""
+        if self.has_trace:
+            self._stack_for_trace.put(record)
+        if self._paths.bag and isinstance(record, HeardMessage) and not record.is_ours:
+            self._stack_for_bag.put(record)
 
     def note_recorded_command(self, record: Received) -> None:
         """Queue a command from a trace that is being played, unless no bridge has its topic."""
@@ -203,7 +220,8 @@ class RunRecorder:
     def write_trace(self, frame: SimulationHostFrame) -> None:
         if self._trace and (frame.trace_records or not frame.is_scheduled):
             received = self._take_received(frame.session_time_ns)
-            self._trace.write([*received, *frame.trace_records, *self._logs.take()])
+            heard = self._stack_for_trace.take(self._step_at(frame.session_time_ns))
+            self._trace.write([*received, *heard, *frame.trace_records])
 
     def write_bag(self, frame: SimulationHostFrame, messages: Sequence[Message]) -> None:
         """Write a frame's `messages`, which start with `/clock`, and the commands that are due.
@@ -232,12 +250,20 @@ class RunRecorder:
                 stack.enter_context(contextlib.suppress(SimulationError))
             if self._trace:
                 stack.callback(self._trace.close, outcome)
-                stack.callback(self._trace.write, self._logs.take_remaining(self._current_step()))
+                stack.callback(self._trace.write, self._last_stack_records())
                 stack.callback(self._trace.write, self._take_received(time_ns))
             if self._bag:
                 stack.callback(self._bag.close)
                 self._write_commands(time_ns)
         return outcome
+
+    def _step_at(self, time_ns: int) -> int:
+        return time_ns // self._session.plan.timestep_ns
+
+    def _last_stack_records(self) -> list[StackRecord]:
+        step = self._session.steps
+        counts = [Thinned(step, *pair) for pair in list(self._thinner.left_out.items())]
+        return [*self._stack_for_trace.take_remaining(step), *counts]
 
     def _keep(self, command: Command) -> None:
         """Queue a command for each file that is being recorded."""
@@ -248,15 +274,34 @@ class RunRecorder:
 
     def _take_received(self, until_ns: int) -> list[Received]:
         """Take the commands that are due, as records for the trace."""
-        timestep_ns = self._session.plan.timestep_ns
         return [
-            Received(time_ns // timestep_ns, time_ns, channel.topic, channel.type, data)
+            Received(self._step_at(time_ns), time_ns, channel.topic, channel.type, data)
             for time_ns, channel, data in self._for_trace.take(until_ns)
         ]
 
     def _write_commands(self, until_ns: int) -> None:
+        """Write what the stack has sent up to a time: its commands, and its other messages."""
+        assert self._bag
         for time_ns, channel, data in self._for_bag.take(until_ns):
             self._record([(channel, data)], time_ns)
+        for heard in self._stack_for_bag.take(self._step_at(until_ns)):
+            assert isinstance(heard, HeardMessage)
+            name = self._heard_names.get(heard.topic) or self._heard_name(heard.topic)
+            self._bag.write(name, heard.data, heard.step * self._session.plan.timestep_ns)
+
+    def _heard_name(self, topic: HeardTopic) -> str:
+        """Add a topic of the stack's to the bag, where it may share a name with one of ours."""
+        assert self._bag
+        name = topic.name
+        if self._bag.type_of(name) not in (None, topic.type):
+            name = _typed_topic_name(name, topic.type)
+        self._bag.add_described_topic(
+            Channel(name, topic.type, True, topic.latched, 10),
+            topic.definition or "",
+            topic.type_hash,
+        )
+        self._heard_names[topic] = name
+        return name
 
     def _record(self, messages: Sequence[Message], time_ns: int) -> None:
         assert self._bag

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 
+from ..core.data.stack_records import TF_TYPE
 from ..errors import BadInputError
 from ..messages.channel import Channel
-from ..messages.transforms import TF_TYPE
 from .topics.graph_monitor import node_path, owner, owners, peers_on, qos_mismatches
 from .topics.publishers import qos_profile, ros_class
 

@@ -86,6 +86,7 @@ class SimulationNode(Generic[S]):
             parts = NodeParts(
                 node,
                 self.host,
+                self._graph,
                 self.publishers,
                 self._actions,
                 self._command_topics,
@@ -187,6 +188,7 @@ class SimulationNode(Generic[S]):
             live_from_ns=duration_to_ns(live_from_s, "live_from_s") if live_from_s else 0,
             tap=tap,
             on_received=lambda record: self._recorder.note_recorded_command(record),
+            on_stack_record=lambda record: self._recorder.note_recorded(record),
         )
         return self._replay.loop
 
@@ -198,7 +200,7 @@ class SimulationNode(Generic[S]):
         self._graph = GraphMonitor(node)
         self.publishers = Publishers(self._graph, [CLOCK, *wiring.channels])
         self.publishers.publish(wiring.latched)
-        record = self._note_command if self._recorder.is_wanted else None
+        record = self._note_command if self._recorder.is_wanted or session.plan.topics else None
         self._subscriptions = [
             (route.device, CommandSubscription(self._graph, session, route, record))
             for route in wiring.ingress
@@ -251,7 +253,7 @@ class SimulationNode(Generic[S]):
             refused = counted(validator.refused, "input")
             self._warn(f"in all, {refused} refused and {validator.lost} lost")
         if repeatability := self.repeatability():
-            self._recorder.note_log("info", "fibril_sim", repeatability)
+            self._recorder.note_log(repeatability)
         if self._replay and fault in (None, self.host.loop.fault):
             outcome = self._conclude_replay(self._replay, fault, stopped)
         else:
@@ -311,6 +313,7 @@ class SimulationNode(Generic[S]):
     def _note_command(self, channel: Channel, data: bytes, time_ns: int) -> None:
         if not self.session.is_replaying:  # Until then, the trace's commands are the ones kept.
             self._recorder.note_command(channel, data, time_ns)
+            self.supervisor.note_command(channel, data)
 
     def _command_topics(self) -> list[str]:
         return [subscription.topic for _, subscription in self._subscriptions]

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from rclpy.node import Node
 
+    from ..messages.channel import Channel
     from ..recording.recorder import RunRecorder
     from ..runtime.host import HostThread
     from .topics.actions import Actions
+    from .topics.graph_monitor import GraphMonitor
     from .topics.publishers import Publishers
 
 
@@ -18,6 +20,7 @@ class NodeParts(NamedTuple):
 
     node: "Node"
     host: "HostThread"
+    graph: "GraphMonitor"
     publishers: "Publishers"
     actions: "Actions"
     command_topics: Callable[[], list[str]]
@@ -43,6 +46,9 @@ class Supervisor:
 
         The dispatcher calls this periodically. Raise `SimulationError` to end the run.
         """
+
+    def note_command(self, channel: "Channel", data: bytes) -> None:
+        """Take a message of a command topic, on the executor's thread."""
 
     def finish(self, is_stopped: bool) -> Sequence[str]:
         """Give the ways in which the stack took no part, once the last step is made."""

@@ -21,6 +21,7 @@ class LaunchCommand(NamedTuple):
     folder: str
     timeout_s: float
     settles: bool | None = None
+    runs_here: bool = True
 
     @classmethod
     def read(
@@ -49,7 +50,7 @@ class LaunchCommand(NamedTuple):
             elif os.path.isfile(words[0]):
                 hint = "make that file executable, and start with ./"
             raise BadInputError(f'--launch: there is no program "{words[0]}"; {hint}')
-        return cls(words, os.getcwd(), timeout_s, settles)
+        return cls(words, os.getcwd(), timeout_s, settles, runs_here)
 
     def is_in_virtual_time(self, plan: SimulationPlan) -> bool:
         return plan.runtime.settle is not False if self.settles is None else self.settles

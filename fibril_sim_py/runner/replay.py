@@ -42,6 +42,7 @@ def replay_with_outputs(
             wiring.policy if wiring else None,
             compares=True,
             on_received=lambda record: recorder.note_recorded_command(record),
+            on_stack_record=(lambda record: recorder.note_recorded(record)) if paths.bag else None,
         )
         loop = replay.loop
         recorder = RunRecorder(loop.session, paths, wiring, lambda warning: None)

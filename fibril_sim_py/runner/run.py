@@ -82,6 +82,7 @@ def open_run(
             )
             stack.callback(run.close)
         else:
+            plan.check_needs_no_stack()
             run = HeadlessRun(plan, paths, ros_config, until_ns, stop, warn, options.controller)
             if on_progress:
                 run.loop.listeners.append(lambda _: on_progress())

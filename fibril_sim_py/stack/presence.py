@@ -95,7 +95,10 @@ class PresenceMonitor:
         has_commanded = bool(session.mailbox.arrivals.total())
         if not (self.has_seen_a_node or has_commanded):
             return [f"no node of {self._programs[0].name} appeared"]
-        if takes_commands and session.plan.stack.expect_commands and not has_commanded:
+        # A mission that did not get through is the better reason.
+        met = session.episode.evaluator.met_ns
+        is_due = all(step.label in met for step in session.plan.mission)
+        if takes_commands and session.plan.stack.expect_commands and is_due and not has_commanded:
             return ["; ".join(self._explain_silence())]
         return [
             f"node {name} hangs: it answered before, and now does not within {ANSWER_S:g} s; "

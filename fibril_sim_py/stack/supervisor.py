@@ -1,4 +1,4 @@
-"""Starts the user's own nodes beside ours, waits for them, and collects what they log."""
+"""Starts the user's own nodes beside ours, waits for them, and watches them."""
 
 import contextlib
 import math
@@ -7,16 +7,16 @@ import time
 from collections.abc import Callable, Sequence
 
 from ..core.data.time import NS_PER_S
-from ..ros.supervision import NodeParts, Supervisor
+from ..ros.supervision import NodeParts
 from .cpu_usage import CpuUsage
-from .log_capture import LogCapture
+from .observer import StackObserver
 from .presence import PresenceMonitor
 from .process.launcher import ManagedProcess
 from .startup import StartupMonitor
 from .virtual_time import VirtualTime
 
 
-class StackSupervisor(Supervisor):
+class StackSupervisor(StackObserver):
     """Launches the stack, holds time until it is up, and watches that it takes part.
 
     Time waits until `is_released`, and then for the stack if it `is_awaited`. `check` is called
@@ -33,12 +33,12 @@ class StackSupervisor(Supervisor):
         is_released: Callable[[], bool] = lambda: True,
         check: Callable[[], None] = lambda: None,
     ) -> None:
+        super().__init__(parts, hears_the_usual=True)
         node = parts.node
         publishers = parts.publishers
         self.is_in_virtual_time = virtual_time is not None
         self.programs: list[ManagedProcess] = []
         self.cpu_usage = CpuUsage()
-        self._session = parts.host.session
         self.presence = PresenceMonitor(
             node, self._session, publishers, self.programs, parts.command_topics
         )
@@ -47,8 +47,6 @@ class StackSupervisor(Supervisor):
         self._is_awaited = is_awaited
         self._is_released = is_released
         self._check = check
-        # The stack must see the same subscribers whether or not there is a trace.
-        self._logs = LogCapture(node, parts.recorder.note_log)
         self._startup = StartupMonitor(
             node,
             lambda: [*parts.command_topics(), *publishers.topics],
@@ -89,6 +87,7 @@ class StackSupervisor(Supervisor):
         return True
 
     def watch(self) -> None:
+        super().watch()
         self.presence.watch()
         if self._session.time_ns >= self._next_sample_ns:
             self._sample_cpu()

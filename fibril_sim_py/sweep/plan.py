@@ -22,6 +22,7 @@ from ..manifest.parse.manifest import parse_manifest
 from ..manifest.parse.schema import Manifest
 from ..messages.config import read_ros_config
 from ..messages.wiring import Wiring
+from ..stack.mission.requests import make_requests
 from .job import Job, SweepOptions, Variant
 
 MAX_RUNS = 1_000_000
@@ -130,6 +131,10 @@ def plan_sweep(
             fingerprint.update(encode(models[key]))
         plan = build_plan(document, models[key], revision)
         plan.check_duration(duration_s)
+        if not setup.launch:
+            plan.check_needs_no_stack()
+        elif setup.launch.runs_here:
+            make_requests(plan)
         if setup.until_met:
             plan.check_has_goals()
         warnings |= dict.fromkeys(plan.warnings)

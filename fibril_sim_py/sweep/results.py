@@ -78,5 +78,6 @@ def measures(row: RunResult) -> dict[str, object]:
             "margin": "" if verdict.margin is None else round(verdict.margin, 6),
             "unit": verdict.unit,
         }
+        fields |= {name: round(value, 4) for name, value in verdict.measures}
         cells |= {f"{verdict.expectation} {key}": value for key, value in fields.items()}
     return cells | {f"drawn {key}": value for key, value in row.drawn.items()}

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,16 +15,28 @@ from .job import Job, RunResult
 # If the stack does not repeat, each candidate gets TRIES runs, and the result gets LAST_TRIES.
 TRIES = 3
 LAST_TRIES = 5
-_LISTS = ("events", "objects")
+_LISTS = ("events", "objects", "mission")
 _AFTER_FAILURE_S = 0.5
-Piece = tuple[str, int]  # An event or an object: the key of its list, and its index there.
+Piece = tuple[str, int]  # It is the key of a list, and an index there.
+
+
+class _Cause(NamedTuple):
+    """Tells one failure from another, by the entry that was missed, if any, and by some names."""
+
+    entry: Any
+    names: tuple[str, ...]
+
+
+def _judged(manifest: dict[str, Any]) -> list[Any]:
+    """Give the entries that have verdicts, in the order of a run's standings."""
+    return [*(manifest.get("mission") or ()), *(manifest.get("expect") or ())]
 
 
 class Shrunk(NamedTuple):
     """Holds the smallest failing scenario that was found.
 
-    It failed in `failures` of `tries` runs. If `is_minimal` is set, no single event or object of it
-    can be dropped.
+    It failed in `failures` of `tries` runs. If `is_minimal` is set, no single event, object or step
+    of it can be dropped.
     """
 
     manifest: dict[str, Any]
@@ -39,7 +50,7 @@ class Shrunk(NamedTuple):
 
 
 class Shrinker:
-    """Shortens a failed run and drops its events and objects, within a `budget` of runs.
+    """Shortens a failed run and drops its events, objects and steps, within a `budget` of runs.
 
     `run` runs jobs, `width` of them at once. It gives fewer rows than jobs only if it is
     interrupted.
@@ -60,8 +71,8 @@ class Shrinker:
         self._data = pinned(document, build_plan(document, job.variant.model, None))
         self._row = row
         self._duration_ns = job.duration_ns
-        self._cause = self._what_failed(row, job.duration_ns)
         self._pieces = [(key, i) for key in _LISTS for i in range(len(self._data.get(key) or ()))]
+        self._cause = self._what_failed(row, self._data)
         self._repeats = row.not_repeatable == ""
         self._budget = budget
         self._runs = 0
@@ -84,7 +95,7 @@ class Shrinker:
             rows = self._run_within_budget(
                 [self._candidate(self._pieces, self._duration_ns)] * LAST_TRIES
             )
-            failures = sum(self._fails(row, self._duration_ns) for row in rows)
+            failures = sum(self._fails(row, self._pieces, self._duration_ns) for row in rows)
             tries = len(rows)
         manifest = self._manifest(self._pieces, self._duration_ns)
         is_minimal = not self._is_cut_short
@@ -93,11 +104,16 @@ class Shrinker:
         )
 
     def _shorten(self) -> bool:
-        """Cut the time to just after the failure, and leave out the events that come later."""
+        """Cut the time to just after the failure, and leave out the later events and steps."""
         end_s = self._row.failed_ns / NS_PER_S + _AFTER_FAILURE_S
         duration_ns = to_ns(math.ceil(10 * end_s) / 10)
         starts_ns = {piece: to_ns(self._entry(piece).get("at_s") or 0) for piece in self._pieces}
         in_time = [piece for piece, start_ns in starts_ns.items() if start_ns < duration_ns]
+        steps = [piece for piece in self._pieces if piece[0] == "mission"]
+        met = sum(
+            v.met and v.episode_time_ns < duration_ns for v in self._row.standings[: len(steps)]
+        )
+        in_time = [piece for piece in in_time if piece not in steps[met + 1 :]]
         return duration_ns < self._duration_ns and self._adopt_first_failing([in_time], duration_ns)
 
     def _drop_pieces(self) -> None:
@@ -121,8 +137,8 @@ class Shrinker:
             for _ in range(TRIES):
                 rows = self._run_within_budget([job for _, job in batch])
                 for (pieces, _), row in zip(batch, rows, strict=False):
-                    if self._fails(row, duration_ns):
-                        self._pieces = pieces
+                    if self._fails(row, pieces, duration_ns):
+                        self._pieces = self._without_orphans(pieces, duration_ns)[0]
                         self._duration_ns = duration_ns
                         self._row = row
                         return True
@@ -140,6 +156,8 @@ class Shrinker:
         for pieces in candidates:
             if (tuple(pieces), duration_ns) not in self._tried:
                 job = self._candidate(pieces, duration_ns)
+                if not self._can_fail(job.variant.manifest.data):
+                    continue
                 try:
                     build_plan(job.variant.manifest, job.variant.model, None)
                 except BadInputError:  # An entry that remains refers to one that was dropped.
@@ -160,41 +178,62 @@ class Shrinker:
             self._reserved_runs = LAST_TRIES
         return rows if len(rows) == len(numbered) else []
 
-    def _fails(self, row: RunResult, duration_ns: int) -> bool:
-        """Tell whether a run failed in the same way as the original."""
-        return row.outcome == "failed" and self._what_failed(row, duration_ns) == self._cause
+    def _fails(self, row: RunResult, pieces: Sequence[Piece], duration_ns: int) -> bool:
+        """Tell whether a candidate's run failed in the same way as the original."""
+        manifest = self._manifest(pieces, duration_ns)
+        return row.outcome == "failed" and self._what_failed(row, manifest) == self._cause
 
-    def _what_failed(self, row: RunResult, duration_ns: int) -> object:
+    def _what_failed(self, row: RunResult, manifest: dict[str, Any]) -> _Cause:
         """Give a value that is equal for runs that failed in the same way.
 
-        A missed expectation is identified by its entry and its bodies, since its index changes as
-        other entries are dropped.
+        A missed step or expectation is identified by its entry and its bodies, since its index
+        changes as other entries are dropped.
         """
-        match = re.fullmatch(r"expect\[(\d+)\].* missed", row.cause)
-        if not match:
-            return row.cause
-        entry = self._manifest((), duration_ns)["expect"][int(match[1])]
-        return entry, row.missed[0].bodies
+        for entry, standing in zip(_judged(manifest), row.standings, strict=False):
+            if row.cause == f"{standing.expectation} missed":
+                return _Cause(entry, row.missed[0].bodies)
+        return _Cause(None, (row.cause,))
+
+    def _can_fail(self, manifest: dict[str, Any]) -> bool:
+        """Tell whether a candidate still has the entry that failed."""
+        return self._cause.entry is None or self._cause.entry in _judged(manifest)
 
     def _entry(self, piece: Piece) -> Any:
         key, index = piece
         return self._data[key][index]
 
-    def _manifest(self, pieces: Sequence[Piece], duration_ns: int) -> dict[str, Any]:
-        """Give the manifest with only these pieces, and no expectation due after its end."""
-        lists = {key: [self._entry(p) for p in pieces if p[0] == key] for key in _LISTS}
-        lists["expect"] = [
+    def _without_orphans(
+        self, pieces: Sequence[Piece], duration_ns: int
+    ) -> tuple[list[Piece], list[Any]]:
+        """Give the pieces and the expectations, without those that cannot come.
+
+        Those have a deadline past the end, or come after something that is gone.
+        """
+        expect = [
             entry
             for entry in self._data.get("expect") or ()
             if to_ns((entry.get("config") or {}).get("by_s") or 0) <= duration_ns
         ]
-        return {key: value for key, value in (self._data | lists).items() if value != []}
+        steps = [self._entry(piece) for piece in pieces if piece[0] == "mission"]
+        while True:
+            ids = {None, *(entry.get("id") for entry in (*steps, *expect))}
+            kept = [entry for entry in expect if entry.get("after") in ids]
+            if len(kept) == len(expect):
+                return [piece for piece in pieces if self._entry(piece).get("after") in ids], kept
+            expect = kept
+
+    def _manifest(self, pieces: Sequence[Piece], duration_ns: int) -> dict[str, Any]:
+        """Give the manifest with only these pieces, for a run of this length."""
+        pieces, expect = self._without_orphans(pieces, duration_ns)
+        lists = {key: [self._entry(p) for p in pieces if p[0] == key] for key in _LISTS}
+        data = self._data | lists | {"expect": expect}
+        return {key: value for key, value in data.items() if value != []}
 
     def _candidate(self, pieces: Sequence[Piece], duration_ns: int) -> Job:
         """Make the job that runs only these pieces, for this long."""
         job = self._job
         manifest = self._manifest(pieces, duration_ns)
-        has_goals = any(
+        has_goals = "mission" in manifest or any(
             "by_s" in (entry.get("config") or {}) for entry in manifest.get("expect", ())
         )
         return job._replace(

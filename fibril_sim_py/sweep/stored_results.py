@@ -72,11 +72,11 @@ def read_results(folder: Path) -> dict[RunKey, StoredRun]:
 
 
 def _values(facts: dict[str, str]) -> dict[Measure, float]:
-    """Give a run's length, its robots' path lengths and its margins."""
+    """Give the times, the path lengths and the margins of a run."""
     values = {}
     for column, cell in facts.items():
         name, _, field = column.rpartition(" ")
-        units = {"path_m": "m", "margin": facts.get(f"{name} unit", "")}
+        units = {"path_m": "m", "duration_s": "s", "margin": facts.get(f"{name} unit", "")}
         unit = "s" if column == "time_s" else units.get(field)
         if (
             unit is not None

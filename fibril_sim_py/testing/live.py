@@ -101,6 +101,16 @@ class LiveSimulation(Simulation):
         self._has_added_a_node = True
         return node
 
+    def run_mission(self, timeout_s: float) -> None:
+        """Run until the manifest's mission is done. A step that is missed fails the test."""
+        __tracebackhide__ = True
+        session = self._session
+        if not (steps := session.plan.mission):
+            raise BadInputError("the manifest has no mission")
+        last = steps[-1].label
+        if not self._run_while(lambda: last not in session.episode.evaluator.met_ns, timeout_s):
+            self._fail_for("; ".join(self._call(session.untested)))
+
     def wait_for_peers(self, *topics: str, timeout_s: float = _START_S) -> None:
         """Wait, still paused, until each topic has another node that has discovered ours."""
         __tracebackhide__ = True

@@ -70,7 +70,9 @@ def first_difference(first: Trace, second: Trace) -> Difference | None:
             if isinstance(record, Digest):
                 comparison.add(side, record if with_outputs else _without_outputs(record))
                 return True
-            if isinstance(record, Commit | Reset):
+            if isinstance(record, Commit):
+                events[side].append(structs.replace(record, id=""))
+            elif isinstance(record, Reset):
                 events[side].append(record)
         return False
 

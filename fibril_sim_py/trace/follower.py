@@ -131,7 +131,7 @@ class TraceFollower:
             )
             if not is_event:
                 return item
-            session.commit_event(self._with_its_files(item))
+            session.commit_event(structs.replace(self._with_its_files(item), id=commit.id))
         except InputRefusedError as error:
             if not self._checker:
                 what = f"event {self._event_number}" if is_event else "the command"

@@ -11,15 +11,17 @@ from msgspec import Struct, structs
 from ruamel.yaml import YAML
 
 from ..core.data.model_source import FinalModel, ModelSource
+from ..core.data.stack_records import Discovery, Log, MissionEvent, Thinned
 from ..core.outcome import Status
 from ..core.trace_records import Commit, Digest, Reset, State
 from ..errors import BadInputError
 from ..model.resources.assets import MAX_MODEL_BYTES
 from .digests import Fields
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_NAME = "fibril_sim.trace"
 ARCHIVE_NAME = "run.zip"
+OUR_LOGGER = "fibril_sim"
 
 
 class End(Struct, frozen=True):
@@ -40,16 +42,6 @@ class Received(Struct, frozen=True):
     data: bytes
 
 
-class Log(Struct, frozen=True):
-    """What a node logged or printed, as it came after `step` steps. No replay needs it."""
-
-    step: int
-    level: str
-    name: str
-    message: str
-
-
-LOG_TOPIC = "/log"
 TraceRecord = Commit | Reset | Digest | State | Received | End
 TOPICS: dict[type[TraceRecord], str] = {
     Commit: "/commit",
@@ -58,6 +50,13 @@ TOPICS: dict[type[TraceRecord], str] = {
     State: "/state",
     Received: "/received",
     End: "/end",
+}
+# The stack's own messages are on channels of their own, as CDR.
+STACK_TOPICS: dict[type, str] = {
+    Log: "/log",
+    Discovery: "/discovery",
+    Thinned: "/thinned",
+    MissionEvent: "/mission",
 }
 
 

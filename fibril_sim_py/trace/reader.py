@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator
 
 import msgspec
-from mcap.records import Attachment, Channel, Message, Metadata
+from mcap.records import Attachment, Channel, Message, Metadata, Schema
 
 from ..core.data import provenance
 from ..core.data.provenance import RunProvenance
+from ..core.data.stack_records import HeardMessage, HeardTopic, Log, StackRecord
 from ..core.trace_records import STATE_LANE, Digest
 from ..errors import BadInputError
 from ..files.reading import read_bytes, user_path
@@ -16,16 +17,28 @@ from . import mcap_file
 from .format import (
     ARCHIVE_NAME,
     FORMAT_VERSION,
-    LOG_TOPIC,
     METADATA_NAME,
+    STACK_TOPICS,
     TOPICS,
     Archive,
     End,
-    Log,
     TraceRecord,
 )
 
 _DECODERS = {topic: msgspec.json.Decoder(kind) for kind, topic in TOPICS.items()}
+_STACK_DECODERS: dict[str, msgspec.json.Decoder[StackRecord]] = {
+    topic: msgspec.json.Decoder(kind) for kind, topic in STACK_TOPICS.items()
+}
+
+
+def _heard_topic(channel: Channel, schema: Schema) -> HeardTopic:
+    return HeardTopic(
+        channel.topic,
+        schema.name,
+        schema.data.decode(errors="replace"),
+        channel.metadata.get("topic_type_hash", ""),
+        channel.metadata.get("durability") == "transient_local",
+    )
 
 
 class Trace:
@@ -77,7 +90,7 @@ class Trace:
         topics: dict[int, str] = {}
         step = sealed = 0
         for record in self._mcap_records():
-            if isinstance(record, Channel):
+            if isinstance(record, Channel) and record.message_encoding != "cdr":
                 topics[record.id] = record.topic
             elif isinstance(record, Message) and topics.get(record.channel_id) in _DECODERS:
                 try:
@@ -97,15 +110,32 @@ class Trace:
 
     def logs(self) -> Iterator[Log]:
         """Yield the lines that the nodes logged or printed."""
-        channel = None
-        for record in self._mcap_records():
-            if isinstance(record, Channel) and record.topic == LOG_TOPIC:
-                channel = record.id
-            elif isinstance(record, Message) and record.channel_id == channel:
+        return (record for record in self.stack_records() if isinstance(record, Log))
+
+    def stack_records(self) -> Iterator[StackRecord]:
+        """Yield what the stack said, in the order in which it came."""
+        schemas: dict[int, Schema] = {}
+        decoders: dict[int, msgspec.json.Decoder[StackRecord]] = {}
+        heard: dict[int, tuple[HeardTopic, bool]] = {}
+        for record in self._mcap_records(shows_progress=False):
+            if isinstance(record, Schema):
+                schemas[record.id] = record
+            elif isinstance(record, Channel) and record.message_encoding == "cdr":
+                if record.schema_id not in schemas:
+                    raise self.damaged(f"{record.topic} has no message definition")
+                topic = _heard_topic(record, schemas[record.schema_id])
+                heard[record.id] = topic, record.metadata.get("sender") == "simulator"
+            elif isinstance(record, Channel) and record.topic in _STACK_DECODERS:
+                decoders[record.id] = _STACK_DECODERS[record.topic]
+            elif isinstance(record, Message) and record.channel_id in heard:
+                topic, is_ours = heard[record.channel_id]
+                step = record.log_time // max(self.timestep_ns, 1)
+                yield HeardMessage(step, topic, record.data, is_ours)
+            elif isinstance(record, Message) and record.channel_id in decoders:
                 try:
-                    yield msgspec.json.decode(record.data, type=Log)
+                    yield decoders[record.channel_id].decode(record.data)
                 except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                    raise self.damaged(f"a log: {error}") from None
+                    raise self.damaged(f"a log or another record of the stack: {error}") from None
 
     def _document(self, text: str, name: str) -> Document:
         if self.format_version == 1:
@@ -136,12 +166,13 @@ class Trace:
         kind = "a ROS bag (it goes to run --input-bag), not" if is_bag else "not"
         raise BadInputError(f"{self.path} is {kind} a fibril_sim trace")
 
-    def _mcap_records(self) -> Iterator[mcap_file.Record]:
+    def _mcap_records(self, shows_progress: bool = True) -> Iterator[mcap_file.Record]:
         try:
             with self.path.open("rb") as file:
                 mcap = mcap_file.McapFile(file, self.path)
                 for record in mcap.records():
-                    self.bytes_read = file.tell()
+                    if shows_progress:
+                        self.bytes_read = file.tell()
                     yield record
                 self._cut_short = mcap.cut_short
         except OSError as error:

@@ -1,14 +1,14 @@
 """Runs a trace again, and says whether it came out the same."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..core.data.contracts import AdmittedInput
 from ..core.data.events import WORLD
+from ..core.data.stack_records import StackRecord
 from ..core.data.time import NEVER_NS, NS_PER_S, format_s
 from ..core.frames import FramePolicy, SimulationHostFrame
 from ..core.loop import RecordSource, StepLoop
@@ -29,15 +29,13 @@ from .follower import TraceFollower
 from .format import Received
 from .reader import Trace
 from .restore import restore_plan, step_revision
+from .stack_side import RecordedStack
 from .summary import summarise
 from .trajectory_comparison import TrajectoryComparison
 
-# Matches the message of a failure that the simulation alone causes. A message lists all other
-# reasons before these.
-_SIMULATION_FAILURE = re.compile(
-    r"(AssertionError: )?"
-    r"(expect\[|events\[|an event |the physics blew up|MuJoCo failed|the step after)"
-)
+# These begin the message of a failure that the simulation alone causes, as the labels of the
+# manifest do. A message lists all other reasons before these.
+_SIMULATION_FAILURES = ("an event ", "the physics blew up", "MuJoCo failed", "the step after")
 
 
 class ReplayResult(Struct, frozen=True, kw_only=True):
@@ -115,10 +113,18 @@ class ReplayPlan:
     def length_ns(self) -> int:
         return summarise(self.trace).steps * self.trace.timestep_ns
 
-    def check_deadlines(self) -> None:
-        """Refuse a changed manifest that expects something which the trace is too short to show."""
-        if self.is_changed and self.plan.expectations:
-            self.plan.check_duration(self.length_ns() / NS_PER_S, "use fibril-sim run")
+    def check_can_be_judged(self) -> None:
+        """Refuse a changed manifest that the trace is too short for, or that has other steps."""
+        if not (self.is_changed and self.plan.expectations):
+            return
+        self.plan.check_duration(self.length_ns() / NS_PER_S, "use fibril-sim run")
+        recorded = parse_manifest(self.trace.manifest()).mission
+        for index, step in enumerate(self.plan.mission):
+            if index >= len(recorded) or not step.config.does_as(recorded[index]):
+                raise BadInputError(
+                    f"{step.place}the recorded mission did not have this step, and a replay "
+                    "sends nothing; add --launch to run your stack"
+                )
 
 
 class Replay:
@@ -126,7 +132,8 @@ class Replay:
 
     With `live_from_ns` it fast-forwards to that time, and the loop is live from there. With
     `compares`, a changed manifest has the recorded one played beside it. `tap` takes the records of
-    a new trace. `on_received` gets each recorded ROS command, and `on_inputs` each step's inputs.
+    a new trace. `on_received` gets each recorded ROS command, `on_stack_record` all else that the
+    stack said, and `on_inputs` each step's inputs.
     """
 
     def __init__(
@@ -139,6 +146,7 @@ class Replay:
         compares: bool = False,
         tap: Callable[[Session], RecordSource] | None = None,
         on_received: Callable[[Received], None] = lambda record: None,
+        on_stack_record: Callable[[StackRecord], None] | None = None,
         on_inputs: Callable[[Sequence[AdmittedInput]], None] = lambda inputs: None,
     ) -> None:
         trace = setup.trace
@@ -151,6 +159,10 @@ class Replay:
         self._setup = setup
         self._live_from_ns = live_from_ns
         self._on_inputs = on_inputs
+        self._on_stack_record = on_stack_record
+        self._is_stack_read = setup.plan.reads_stack
+        is_stack_wanted = on_stack_record or self._is_stack_read
+        self._stack = RecordedStack(trace, setup.plan.topics) if is_stack_wanted else None
         self._skipped_payloads = {commit.payload for commit in setup.skipped if commit.scripted}
         session = Session(setup.plan, connections, replay=self)
         self.loop = StepLoop(session, policy, tap(session) if tap else None)
@@ -175,6 +187,8 @@ class Replay:
 
     def next_inputs(self) -> Sequence[AdmittedInput] | None:
         """Make any reset that is due, and give the next step's inputs, or None after the last."""
+        if self._stack:
+            self._play_stack(self._stack)
         if inputs := self._follower.next_inputs():
             self._on_inputs(inputs)
         return inputs
@@ -253,9 +267,25 @@ class Replay:
         end = self._follower.end
         if self._live_from_ns or not end or end.outcome != "failed":
             return []
-        if _SIMULATION_FAILURE.match(end.message):
+        recorded = parse_manifest(self._setup.trace.manifest())
+        ids = [entry.id for entry in recorded.expect] + [entry.id for entry in recorded.events]
+        labels = ["expect[", "events[", *(f"{name} " for name in ids if name)]
+        # A step that the changed manifest has too is judged again, on the recorded answers.
+        if len(self.loop.session.plan.mission) == len(recorded.mission):
+            labels += ["mission[", *(f"{step.id} " for step in recorded.mission if step.id)]
+        if end.message.removeprefix("AssertionError: ").startswith(
+            (*_SIMULATION_FAILURES, *labels)
+        ):
             return []
         return [f"a replay runs none of your code, so it cannot show a cure for: {end.message}"]
+
+    def _play_stack(self, stack: RecordedStack) -> None:
+        session = self.loop.session
+        for record in stack.take(session.time_ns // self._setup.trace.timestep_ns):
+            if self._is_stack_read:
+                session.stack.put(record)
+            if self._on_stack_record:
+                self._on_stack_record(structs.replace(record, step=session.steps))
 
     def _should_play(self, event: Commit) -> bool:
         """Tell whether a recorded event is played.
@@ -288,7 +318,7 @@ def replay(
     """
     add_plugins(plugins)
     setup = ReplayPlan(Trace(trace), manifest, skip_events)
-    setup.check_deadlines()
+    setup.check_can_be_judged()
     run = Replay(setup, Connections() if on_frame else NO_CONSUMERS, compares=True)
     loop = run.loop
     if on_frame:

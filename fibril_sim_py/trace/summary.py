@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ..core.data.events import VERBS, WORLD, brief, read_event
 from ..core.data.provenance import RunProvenance
+from ..core.data.stack_records import HeardMessage, MissionEvent, Thinned
 from ..core.trace_records import Commit, Digest, Reset
 from ..errors import InputRefusedError
 from .format import End
@@ -32,6 +33,21 @@ class EventInfo(Struct, frozen=True):
     verb: str
     keys: dict[str, Any]
     scripted: bool
+    id: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.id} ({self.verb})" if self.id else self.verb
+
+
+class TopicCount(Struct):
+    """Counts the messages of a ROS topic that a trace holds, and those that it has left out."""
+
+    topic: str
+    type: str
+    count: int = 0
+    size_bytes: int = 0
+    left_out: int = 0
 
 
 class TraceInfo(Struct, frozen=True):
@@ -87,10 +103,34 @@ def summarise(trace: Trace) -> TraceInfo:
     )
 
 
+class StackInfo(Struct, frozen=True):
+    """Summarises the stack's side of a trace."""
+
+    topics: list[TopicCount]
+    mission: list[MissionEvent]
+
+
+def summarise_stack(trace: Trace) -> StackInfo:
+    topics: dict[str, TopicCount] = {}
+    mission: list[MissionEvent] = []
+    for record in trace.stack_records():
+        if isinstance(record, HeardMessage):
+            name = record.topic.name
+            entry = topics.setdefault(name, TopicCount(name, record.topic.type))
+            entry.count += 1
+            entry.size_bytes += len(record.data)
+        elif isinstance(record, Thinned):
+            topics.setdefault(record.topic, TopicCount(record.topic, "")).left_out = record.count
+        elif isinstance(record, MissionEvent) and record.state != "waiting":
+            mission.append(record)
+            del mission[MAX_EVENTS_LISTED:]
+    return StackInfo([topics[name] for name in sorted(topics)], mission)
+
+
 def _event(trace: Trace, commit: Commit, number: int) -> EventInfo:
     try:
         event = read_event(commit.schema, commit.payload, 0, commit.scripted).payload
     except InputRefusedError as error:
         raise trace.damaged(f"the event at step {commit.step}: {error}") from None
     time_ns = commit.step * trace.timestep_ns
-    return EventInfo(number, time_ns, VERBS[type(event)], brief(event), commit.scripted)
+    return EventInfo(number, time_ns, VERBS[type(event)], brief(event), commit.scripted, commit.id)

@@ -11,6 +11,7 @@ from mcap.writer import Writer
 
 from .._version import VERSION
 from ..core.data import provenance
+from ..core.data.stack_records import HeardMessage, HeardTopic, StackRecord
 from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
 from ..core.trace_records import Digest
@@ -20,19 +21,18 @@ from .digests import digested_fields
 from .format import (
     ARCHIVE_NAME,
     FORMAT_VERSION,
-    LOG_TOPIC,
     METADATA_NAME,
+    STACK_TOPICS,
     TOPICS,
     Archive,
     Decisions,
     End,
-    Log,
     TraceRecord,
     to_yaml,
 )
 from .mcap_file import MAGIC
 
-_TOPICS: dict[Any, str] = {**TOPICS, Log: LOG_TOPIC}
+_TOPICS: dict[Any, str] = {**TOPICS, **STACK_TOPICS}
 
 
 def check_trace_path(path: Path, overwrite: bool) -> None:
@@ -93,6 +93,7 @@ class TraceWriter:
         self._path = path
         self._timestep_ns = plan.timestep_ns
         self._step = 0
+        self._heard_channels: dict[tuple[HeardTopic, bool], int] = {}
         archive = _archive(plan, ros_config)
         self._draft = Draft(path, is_a_recording=True)
         self._file: BinaryIO | None = None
@@ -108,7 +109,7 @@ class TraceWriter:
             }
             self._mcap.flush()
 
-    def write(self, records: Sequence[TraceRecord | Log]) -> None:
+    def write(self, records: Sequence[TraceRecord | StackRecord]) -> None:
         """Append records and flush them. After a failed write, this does nothing.
 
         The write that failed has already reported the error.
@@ -120,8 +121,13 @@ class TraceWriter:
                 if isinstance(record, Digest):
                     self._step = record.step
                 time_ns = record.step * self._timestep_ns
-                data = msgspec.json.encode(record)
-                self._mcap.add_message(self._channels[type(record)], time_ns, data, time_ns)
+                if isinstance(record, HeardMessage):
+                    channel = self._heard_channel(record.topic, record.is_ours)
+                    data = record.data
+                else:
+                    channel = self._channels[type(record)]
+                    data = msgspec.json.encode(record)
+                self._mcap.add_message(channel, time_ns, data, time_ns)
             self._mcap.flush()
             if self._step:
                 self._draft.publish()
@@ -147,6 +153,20 @@ class TraceWriter:
         name = f"fibril_sim.{kind.__name__}"
         schema_id = self._mcap.register_schema(name, "jsonschema", msgspec.json.encode(inline))
         return self._mcap.register_channel(topic, "json", schema_id)
+
+    def _heard_channel(self, topic: HeardTopic, is_ours: bool) -> int:
+        """Give the id of a ROS topic's channel. A new one is registered with its definition."""
+        if (topic, is_ours) not in self._heard_channels:
+            text = (topic.definition or "").encode()
+            schema_id = self._mcap.register_schema(topic.type, "ros2msg", text)
+            facts = {
+                "topic_type_hash": topic.type_hash,
+                "durability": "transient_local" if topic.latched else "volatile",
+                "sender": "simulator" if is_ours else "stack",
+            }
+            channel = self._mcap.register_channel(topic.name, "cdr", schema_id, facts)
+            self._heard_channels[topic, is_ours] = channel
+        return self._heard_channels[topic, is_ours]
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

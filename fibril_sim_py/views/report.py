@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ..core.data.stack_records import Log
 from ..core.data.time import NS_PER_S, format_s
 from ..errors import BadInputError, SimulationError
 from ..trace.command import replay_command
-from ..trace.format import Log
 from ..trace.reader import Trace
 from .pages import render
 from .run_summary import RunSummary
@@ -88,7 +88,7 @@ def _events(summary: RunSummary) -> Iterator[tuple[float, str, str]]:
     """Yield the time, the kind and the text of each event, reset and verdict."""
     for event in summary.info.events[:_MAX_EVENTS]:
         keys = msgspec.json.encode(event.keys).decode()[:MAX_LOG_CHARACTERS]
-        yield event.time_ns / NS_PER_S, "event", f"{event.verb} {keys}"
+        yield event.time_ns / NS_PER_S, "event", f"{event.title} {keys}"
     for start_ns in summary.info.episode_starts_ns[1:_MAX_EVENTS]:
         yield start_ns / NS_PER_S, "event", "reset"
     for time_s, verdict in summary.verdicts[:_MAX_EVENTS]:

@@ -83,7 +83,7 @@ class RunSummary:
     def goals(self) -> list[Goal]:
         found = []
         for planned in self.session.plan.expectations:
-            config = planned.config
+            config = getattr(planned.config, "navigate_to", planned.config)
             if hasattr(config, "xyz_m") and hasattr(config, "within_m"):
                 found.append(Goal(planned.label, [*config.xyz_m[:2], config.within_m]))
             elif region := getattr(config, "region", None):

@@ -14,6 +14,21 @@ Name = Annotated[str, Meta(min_length=1, max_length=1024)]
 ID_PATTERN = r"^[^/\x00-\x1f]{1,64}$"
 Id = Annotated[str, Meta(pattern=ID_PATTERN)]
 Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
+Duration = Annotated[float, Meta(gt=0, le=1e9)]
+Point = Annotated[
+    tuple[float, ...], Meta(min_length=2, max_length=3)
+]  # Its height may be left out.
+_ROS_NAME = r"^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$"
+_TOPICS = r"^[A-Za-z0-9_/*]+$"
+_FIELD_PATH = r"^[A-Za-z]\w*(\[-?\d{1,9}\])?(\.[A-Za-z]\w*(\[-?\d{1,9}\])?)*$"
+RosName = Annotated[str, Meta(pattern=_ROS_NAME, max_length=200)]
+TopicPattern = Annotated[str, Meta(pattern=_TOPICS, max_length=200)]
+FieldPath = Annotated[str, Meta(pattern=_FIELD_PATH, max_length=1024)]
+PATTERN_NAMES = {
+    _ROS_NAME: 'a ROS name; use letters, digits, "_" and "/"',
+    _TOPICS: 'a topic; use letters, digits, "_", "/" and "*"',
+    _FIELD_PATH: "a field, such as linear.x or ranges[0]",
+}
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -55,8 +70,8 @@ class Region(Config, frozen=True, kw_only=True):
     With two numbers for each corner, its height is unlimited.
     """
 
-    min_m: Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
-    max_m: Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
+    min_m: Point
+    max_m: Point
 
     def __post_init__(self) -> None:
         if len(self.min_m) != len(self.max_m):
@@ -81,3 +96,15 @@ class SensorConfig(PeriodicConfig, frozen=True, kw_only=True):
 
     frame: Name
     pose: Pose | None = None
+
+
+class StackSettings(Config, frozen=True, kw_only=True):
+    """Sets what is required of the nodes that a run launches, and where their map lies.
+
+    `map_pose` is the pose of `map_frame` in the world.
+    """
+
+    expect_commands: bool = True
+    server_timeout_s: Duration = 60.0
+    map_frame: Name = "map"
+    map_pose: Pose = Pose()

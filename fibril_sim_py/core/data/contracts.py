@@ -83,7 +83,11 @@ class ExternalInput(Struct, frozen=True):
 
 
 class AdmittedInput(ExternalInput, frozen=True):
-    """Holds an input that has passed the checks, and the bytes that a trace keeps of it."""
+    """Holds an input that has passed the checks, and the bytes that a trace keeps of it.
+
+    `id` is the one that a manifest gives an event.
+    """
 
     data: bytes
     scripted: bool = False
+    id: str = ""

@@ -10,13 +10,12 @@ from msgspec import Meta, Struct
 
 from ...errors import InputRefusedError
 from ..math.rotations import ZERO
-from .config import LONGEST_DELAY_S, Config, Name, Pose, Positive, Region
+from .config import LONGEST_DELAY_S, Config, Duration, Name, Pose, Positive, Region
 from .contracts import AdmittedInput, ExternalInputContract, encode
 
 WORLD = "/world"  # Events use this in place of a device id. No device id has a slash.
 _Bounded = Annotated[float, Meta(ge=-1e9, le=1e9)]
 _Vector = tuple[_Bounded, _Bounded, _Bounded]
-_Duration = Annotated[float, Meta(gt=0, le=1e9)]
 
 
 class SetPose(Config, frozen=True, kw_only=True):
@@ -34,7 +33,7 @@ class Push(Config, frozen=True, kw_only=True):
     entity: Name
     force_n: _Vector = ZERO
     torque_nm: _Vector = ZERO
-    for_s: _Duration
+    for_s: Duration
 
 
 class Remove(Config, frozen=True, kw_only=True):
@@ -51,7 +50,7 @@ class Fault(Config, frozen=True, kw_only=True):
 
     device: Name
     kind: Literal["drop", "freeze", "delay", "bias", "noise", "limp"]
-    for_s: _Duration | None = None
+    for_s: Duration | None = None
     delay_s: Annotated[float, Meta(gt=0, le=LONGEST_DELAY_S)] | None = None
     by: dict[str, _Bounded | tuple[_Bounded, ...]] = {}
 
@@ -112,26 +111,28 @@ class RegionTrigger(Config, frozen=True, kw_only=True):
 class ScriptedEvent(Struct, frozen=True):
     """Summarises one entry of a manifest's `events`.
 
-    `at_ns` is None if it waits for a condition.
+    `at_ns` is None if it waits for a condition, or comes `after` a goal.
     """
 
     index: int
-    verb: str
+    label: str
     at_ns: int | None
+    after: str | None
     is_optional: bool
 
 
 class ConditionalEvent(Struct, frozen=True):
-    """Holds an event that waits for a condition.
+    """Holds an event that waits for a goal, for a condition, or for both.
 
-    The condition is watched from the EpisodeTime `from_ns` on, and the event happens `after_ns`
-    after it has come true.
+    `from_ns` counts from when the goal `after` is met, or else from the episode's start. The
+    condition is watched from then on, and the event happens `delay_ns` after it has come true.
     """
 
     index: int
-    condition: RegionTrigger
+    after: str | None
+    condition: RegionTrigger | None
     from_ns: int
-    after_ns: int
+    delay_ns: int
     item: AdmittedInput
 
 

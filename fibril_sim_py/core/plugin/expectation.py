@@ -9,6 +9,7 @@ from ..data.config import Config
 from ..data.time import format_s
 from ..physics.lookup import NameResolver
 from ..physics.world_view import WorldView
+from .stack_view import StackView, TopicMessage
 
 
 class Margin(NamedTuple):
@@ -27,12 +28,24 @@ class Expectation:
     """Serves as the base class of every expectation. Each episode gets new ones.
 
     A config with `by_s` has that deadline. One without is an invariant, met unless it fails.
+
+    It receives the messages of its `topics`, and is never met while one of those has had none.
     """
 
     config_type: ClassVar[type[Config]] = Config
+    needs_stack: ClassVar[bool] = False  # Whether it reads the stack otherwise than by topics.
+    topics: tuple[str, ...] = ()
+    optional_topics: tuple[str, ...] = ()  # These may stay silent.
+    cause: tuple[str, ...] = ()  # With no margin, this stands in for its `bodies`.
 
     def __init__(self, config: Any, names: NameResolver) -> None:
-        """Resolve names to indices."""
+        """Resolve names to indices, and choose the `topics`."""
+
+    def begin(self, context: "ExpectationContext") -> None:
+        """Get ready to be watched. Its times count from here."""
+
+    def receive(self, message: TopicMessage) -> None:
+        """Take a message of one of its topics, just before the next `observe`."""
 
     def observe(self, world: WorldView) -> tuple[bool, str] | None:
         """Check the world at a step boundary.
@@ -53,6 +66,26 @@ class Expectation:
         """Tell whether a goal is already reached in the initial state, and so tests nothing."""
         return False
 
+    def why_undecided(self) -> str:
+        """Say what it still lacks for a verdict, beside time. This is empty if nothing."""
+        return ""
+
+    def measures(self) -> dict[str, float]:
+        """Give further results, by names that end in their unit."""
+        return {}
+
+
+class ExpectationContext(NamedTuple):
+    """Tells an expectation of the stack, and of what the plan has resolved for it.
+
+    `number` is its index in the plan, `topics` are full names, and `after` is a goal's label.
+    """
+
+    stack: StackView
+    number: int
+    topics: tuple[str, ...]
+    after: str | None
+
 
 class Invariant(Expectation):
     """Serves as the base class of expectations that must hold throughout an episode.
@@ -71,6 +104,9 @@ class Invariant(Expectation):
             self.awaited = ""
         elif self.awaited is None:
             self.awaited = subject
+
+    def why_undecided(self) -> str:
+        return f"{self.awaited} was never there" if self.awaited else ""
 
 
 class Miss(Struct, frozen=True):
@@ -97,6 +133,7 @@ class Verdict(Struct, frozen=True):
     bodies: tuple[str, ...] = ()
     first: Miss | None = None
     worst: Miss | None = None
+    measures: tuple[tuple[str, float], ...] = ()
 
     def __str__(self) -> str:
         word = "met" if self.met else "missed"

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from ...errors import InputRefusedError
-from ..data.events import Event, Fault, Push, Remove, SetPose
+from ..data.events import ConditionalEvent, Event, Fault, Push, Remove, SetPose
 from ..data.time import to_ns
 from ..physics.entities import free_joint, state_slices
 from ..physics.lookup import SITE
@@ -145,20 +145,30 @@ class EventRunner:
         return wrenches
 
     def _trigger_conditional_events(self, time_ns: int) -> None:
+        start_ns = self._world.episode_start_ns
         for conditional in list(self._conditional_events):
-            name = conditional.condition.entity
-            region = conditional.condition.enters
-            is_too_early = time_ns - self._world.episode_start_ns < conditional.from_ns
-            if is_too_early or not self.entities.is_there(name):
-                continue
-            pose = self.entities.pose(self.entities.parts(name)[0])
-            if region.depth_m(pose.xyz_m) >= 0:
+            if (due_ns := self._due_ns(conditional, time_ns - start_ns)) is not None:
                 self._conditional_events.remove(conditional)
-                item = structs.replace(conditional.item, due_time_ns=time_ns + conditional.after_ns)
+                item = structs.replace(conditional.item, due_time_ns=start_ns + due_ns)
                 self._mailbox.add_feed(iter([item]))
-                self.tracker.note_trigger(
-                    conditional.index, self._world.episode_time_ns + conditional.after_ns
-                )
+                self.tracker.note_trigger(conditional.index, due_ns)
+
+    def _due_ns(self, conditional: ConditionalEvent, time_ns: int) -> int | None:
+        """Give the EpisodeTime of an event, once that is known."""
+        origin_ns = (
+            self._episode.evaluator.met_ns.get(conditional.after) if conditional.after else 0
+        )
+        if origin_ns is None:
+            return None
+        from_ns = origin_ns + conditional.from_ns
+        if not conditional.condition:
+            return max(from_ns + conditional.delay_ns, time_ns)
+        name = conditional.condition.entity
+        if time_ns < from_ns or not self.entities.is_there(name):
+            return None
+        pose = self.entities.pose(self.entities.parts(name)[0])
+        has_entered = conditional.condition.enters.depth_m(pose.xyz_m) >= 0
+        return time_ns + conditional.delay_ns if has_entered else None
 
     def _update_is_busy(self) -> None:
         self.is_busy = bool(

@@ -1,6 +1,6 @@
 """Keeps track of which of a manifest's events have happened."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ...errors import counted
 from ..data.events import ScriptedEvent
@@ -35,9 +35,13 @@ class EventTracker:
             return False
         return all(e.is_optional and self._due_ns(e) is None for e in self._pending(time_ns))
 
-    def never_happened(self, time_ns: int) -> list[str]:
-        """Give a reason for each event that is not optional and has not happened."""
-        missing = [event for event in self._pending(time_ns) if not event.is_optional]
+    def never_happened(self, time_ns: int, met: Collection[str]) -> list[str]:
+        """Give a reason for each event that is not optional and has not happened.
+
+        One that comes after a goal which is not `met` is left out, since that goal is the reason.
+        """
+        due = (e for e in self._pending(time_ns) if e.after is None or e.after in met)
+        missing = [event for event in due if not event.is_optional]
         reasons = [self._reason(event, time_ns) for event in missing[:_MAX_NAMED]]
         if others := missing[_MAX_NAMED:]:
             reasons.append(f"nor did {counted(len(others), 'other event')}")
@@ -56,4 +60,4 @@ class EventTracker:
         why = "its condition never came true"
         if (due_ns := self._due_ns(event)) is not None:
             why = f"it is due at {format_s(due_ns)}, and its episode ended at {format_s(time_ns)}"
-        return f"events[{event.index}] ({event.verb}) never happened: {why}"
+        return f"{event.label} never happened: {why}"

@@ -19,6 +19,7 @@ from ..physics.world_view import Controls, WorldView
 from ..plan import PlannedDevice, SimulationPlan
 from ..plugin.device import Batch, Device, DeviceContext
 from ..plugin.expectation import Verdict
+from ..plugin.stack_view import StackView
 from ..transport import DeliveryQueue, OutputTransport
 from .evaluator import ExpectationEvaluator
 from .sensor_worker import DeferredSample, SensorWorker
@@ -87,6 +88,7 @@ class Episode:
         physics: Physics,
         world: WorldView,
         sensor_worker: SensorWorker,
+        stack: StackView,
         verdicts: list[Verdict],
     ) -> None:
         self.index = index
@@ -112,7 +114,9 @@ class Episode:
             batch.close_ranks()
             self._actuators.append(batch.actuate)
             self._watchers.append(batch.observe)
-        self.evaluator = ExpectationEvaluator(plan.expectations, physics.model, verdicts)
+        self.evaluator = ExpectationEvaluator(
+            plan.expectations, physics.model, world, stack, verdicts
+        )
         if plan.expectations:
             self._watchers.append(self.evaluator.observe)
 

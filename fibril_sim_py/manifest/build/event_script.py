@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from msgspec import structs
+
 from ...core.data.contracts import AdmittedInput
 from ...core.data.events import ConditionalEvent, Event, Fault, Push, ScriptedEvent, Spawn, as_input
 from ...core.data.time import format_s, to_ns
@@ -34,9 +36,11 @@ def script_of(
                 item = as_input(event, to_ns(entry.at_s or 0), scripted=True)
             except InputRefusedError as error:
                 raise BadInputError(str(error)) from None
-        if entry.when:
+        item = structs.replace(item, id=entry.id or "")
+        if entry.is_conditional:
+            times_ns = item.due_time_ns, to_ns(entry.after_s)
             conditional_events.append(
-                ConditionalEvent(index, entry.when, item.due_time_ns, to_ns(entry.after_s), item)
+                ConditionalEvent(index, entry.after, entry.when, *times_ns, item)
             )
         else:
             timed.append(item)
@@ -46,9 +50,15 @@ def script_of(
 
 
 def scripted_events(entries: tuple[EventEntry, ...]) -> tuple[ScriptedEvent, ...]:
-    """Summarise each event by its index, verb and time, and whether it is optional."""
+    """Summarise each event by its index, label and time, and whether it is optional."""
     return tuple(
-        ScriptedEvent(index, e.verb, None if e.when else to_ns(e.at_s or 0), e.optional)
+        ScriptedEvent(
+            index,
+            e.id or f"events[{index}] ({e.verb})",
+            None if e.is_conditional else to_ns(e.at_s or 0),
+            e.after,
+            e.optional,
+        )
         for index, e in enumerate(entries)
     )
 
@@ -77,7 +87,7 @@ class _ScriptChecker:
         self._uncertain = {
             entry.keys.id if entry.spawn else entry.keys.entity
             for entry in entries
-            if entry.when and (entry.spawn or entry.remove)
+            if entry.is_conditional and (entry.spawn or entry.remove)
         }
         self._compiled_mjcf: set[object] = set()
 
@@ -104,12 +114,12 @@ class _ScriptChecker:
             raise BadInputError(message)
         is_present = name in self._present
         is_impossible = is_present if is_spawn else not is_present
-        if is_impossible and not entry.when and name not in self._uncertain:
+        if is_impossible and not entry.is_conditional and name not in self._uncertain:
             state = "there already" if is_spawn else "absent"
             raise BadInputError(f'at {format_s(to_ns(entry.at_s or 0))}, "{name}" is {state}')
-        if not entry.when and (is_spawn or entry.remove):
+        if not entry.is_conditional and (is_spawn or entry.remove):
             self._present ^= {name}
-        if isinstance(event, Spawn) and event.thing and not entry.when:
+        if isinstance(event, Spawn) and event.thing and not entry.is_conditional:
             self._spawned[name] = event.thing
         if isinstance(event, Push):
             thing = self._spawned.get(name)

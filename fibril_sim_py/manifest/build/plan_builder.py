@@ -39,10 +39,10 @@ from ...model.inspection.joint_report import findings_of
 from ..parse.manifest import parse_manifest, randomizer_of
 from ..parse.schema import DeviceEntry, ExpectEntry, InputEntry, Manifest, RobotEntry
 from ..parse.validate import convert
-from ..plugins import EXPECTATIONS
 from . import platform_info
 from .event_factory import EventFactory
 from .event_script import script_of, scripted_events
+from .expectation_planner import ExpectationPlanner
 from .object_factory import ObjectFactory
 from .place_objects import add_objects
 from .recorded import RecordedBuild
@@ -125,7 +125,8 @@ class PlanBuilder:
         with Compiler(source.assets) as compiler, locating_model_errors(self._document, manifest):
             final = self._recorded_build.final
             built = self._restore(compiler, final) if final else self._build(compiler)
-        expectations = [self._expectation(i, e, built.model) for i, e in enumerate(manifest.expect)]
+        planner = ExpectationPlanner(self._document, manifest, built.model, self._robot)
+        expectations = planner.expectations(self._randomizer)
         event_factory = EventFactory(
             manifest, source, self._folder, self._object_factory, built.model, built.final
         )
@@ -137,7 +138,7 @@ class PlanBuilder:
             runtime=manifest.runtime,
             devices=tuple(built.devices),
             script=(),
-            expectations=tuple(expectations),
+            expectations=(*planner.mission(), *expectations),
             namespaces=MappingProxyType({r.id: r.namespace.strip("/") for r in manifest.robots}),
             manifest=b"",
             source=source,
@@ -149,6 +150,7 @@ class PlanBuilder:
             conditional_events=(),
             events=scripted_events(manifest.events),
             stack=manifest.stack,
+            recorded_topics=tuple("/" + name.lstrip("/") for name in manifest.record),
             members=tuple(entry.id for entry in manifest.objects if entry.group),
             absent=manifest.absent,
             named_poses=MappingProxyType(manifest.named_poses),
@@ -157,7 +159,7 @@ class PlanBuilder:
         self._check_lockstep(plan)
         trial = self._trial_session(plan)
         if not self._recorded_build.is_recorded:
-            self._check_goals(trial)
+            planner.check_goals(trial)
         script = [self._input(index, entry, trial) for index, entry in enumerate(manifest.inputs)]
         timed, conditional_events = script_of(
             self._document, manifest.events, event_factory.scripted, None if final else trial
@@ -264,19 +266,6 @@ class PlanBuilder:
                 return _with_declared(device, encode(declared))
         return dataclasses.replace(device, declared=declared)
 
-    def _expectation(
-        self, index: int, entry: ExpectEntry, model: mujoco.MjModel
-    ) -> PlannedExpectation:
-        """Load an expectation's class, and check its config against the model."""
-        with self._document.at("expect", index):
-            kind = EXPECTATIONS.load(entry.type)
-            robot = self._robot(entry.robot)
-        path = ("expect", index, "config")
-        config = convert(self._document, path, entry.config, kind.config_type, self._randomizer)
-        with self._document.at(*path):
-            kind(config, NameResolver(model, robot))
-        return PlannedExpectation(f"expect[{index}] ({entry.type})", kind, config, robot)
-
     def _trial_session(self, plan: SimulationPlan) -> Session:
         """Make a session that only validates the plan, and locate its errors in the manifest."""
         try:
@@ -287,20 +276,6 @@ class PlanBuilder:
             index = [device.id for device in plan.devices].index(error.device_id)
             with self._document.at("devices", index, "config"):
                 raise
-
-    def _check_goals(self, trial: Session) -> None:
-        """Refuse a goal that holds at the start, before the robot has done anything."""
-        for index, planned in enumerate(trial.plan.expectations):
-            if not planned.has_deadline:
-                continue
-            is_held = "hold_s" in self._manifest.expect[index].config and planned.config.hold_s
-            goal = planned.kind(planned.config, NameResolver(trial.physics.model, planned.robot))
-            if not is_held and goal.holds_at_start(trial.world):
-                raise self._document.error(
-                    ("expect", index),
-                    "this goal holds at the start, so it would be met at once; move it, or give "
-                    "hold_s if staying there is the test",
-                )
 
     def _input(self, index: int, entry: InputEntry, trial: Session) -> AdmittedInput:
         """Encode a scripted input with the first contract of its device that accepts it."""

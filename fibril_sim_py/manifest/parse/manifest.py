@@ -4,8 +4,10 @@ from typing import Any
 
 from msgspec import structs
 
+from ...expectations.mission_schema import MissionEntry
 from ...files.yaml_document import Document
 from .objects import check_names, read_objects, with_named_spawns
+from .order import check_order
 from .randomization import Randomizer
 from .schema import Manifest, Seed, check_unique_ids
 from .validate import convert
@@ -27,7 +29,20 @@ def parse_manifest(document: Document, randomizer: Randomizer | None = None) -> 
         raise document.error(("include",), "only the file itself can say what it includes")
     check_unique_ids(document, "robots", manifest.robots)
     check_unique_ids(document, "devices", manifest.devices)
-    manifest = structs.replace(manifest, objects=read_objects(document, randomizer))
+    check_order(document, manifest)
+    mission = tuple(_with_draws(*numbered, randomizer) for numbered in enumerate(manifest.mission))
+    manifest = structs.replace(
+        manifest, objects=read_objects(document, randomizer), mission=mission
+    )
     manifest = with_named_spawns(document, manifest)
     check_names(document, manifest)
     return manifest
+
+
+def _with_draws(index: int, step: MissionEntry, randomizer: Randomizer) -> MissionEntry:
+    """Draw the values within the goal, request or message of a step."""
+    if not step.type:
+        return step
+    key = step.fields_key
+    fields = randomizer.drawn_in(("mission", index, key), getattr(step, key))
+    return structs.replace(step, **{key: fields})

@@ -67,6 +67,16 @@ class Randomizer:
         self.drawn[key] = self._drawn_by_path[path] = value
         return value
 
+    def drawn_in(self, path: KeyPath, data: Any) -> Any:
+        """Draw each value within data whose types are not known, such as a message's fields."""
+        if is_a_draw(data) and isinstance(next(iter(data.values())), list):
+            return self.draw(path, data, is_whole=False)
+        if isinstance(data, dict):
+            return {key: self.drawn_in((*path, key), value) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self.drawn_in((*path, index), value) for index, value in enumerate(data)]
+        return data
+
     def settled(self, path: KeyPath, data: Any) -> Any:
         """Give the data at a path, with each draw replaced by the value that was drawn."""
         if path in self._drawn_by_path:
@@ -115,10 +125,10 @@ def _names(entries: list[Any]) -> list[str]:
     counts: dict[str, int] = {}
     for entry in entries:
         keys = entry if isinstance(entry, dict) else {}
-        name = str(keys.get("id") or keys.get("device") or keys.get("type"))
+        name = str(keys.get("id") or keys.get("device") or keys.get("type") or "step")
         for verb in VERBS.values():
             about = keys.get(verb)
-            if isinstance(about, dict):
+            if isinstance(about, dict) and not keys.get("id"):
                 name = f"{verb}:{about.get('entity') or about.get('device') or about.get('id')}"
         counts[name] = counts.get(name, 0) + 1
         names.append(name if counts[name] == 1 else f"{name}#{counts[name]}")

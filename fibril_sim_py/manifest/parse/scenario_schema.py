@@ -99,9 +99,12 @@ class EventKeys(Config, frozen=True, kw_only=True):
 class EventEntry(EventKeys, frozen=True, kw_only=True):
     """Schedules an event at the time `at_s`, or for when a condition holds.
 
-    With `when`, it waits for that condition from `at_s` on, and then for `after_s` more.
+    With `when`, it waits for that condition from `at_s` on, and then for `after_s` more. With
+    `after`, `at_s` counts from when that step or goal is met.
     """
 
+    id: Id | None = None
+    after: Id | None = None
     at_s: _Time | None = None
     when: RegionTrigger | None = None
     after_s: _Time = 0.0
@@ -109,5 +112,10 @@ class EventEntry(EventKeys, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.when is None and (self.at_s is None or self.after_s):
-            raise ValueError("give at_s; or when, and perhaps after_s")
+        if not self.is_conditional and (self.at_s is None or self.after_s):
+            raise ValueError("give at_s; or when or after, and perhaps after_s")
+
+    @property
+    def is_conditional(self) -> bool:
+        """Tell whether its time is known only in the run."""
+        return bool(self.when or self.after)

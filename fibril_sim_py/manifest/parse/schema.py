@@ -5,11 +5,21 @@ from typing import Annotated, Any, Literal, Protocol
 
 from msgspec import Meta
 
-from ...core.data.config import Config, Id, Name, NonNegative, Pose, Positive
+from ...core.data.config import (
+    Config,
+    Id,
+    Name,
+    NonNegative,
+    Pose,
+    Positive,
+    StackSettings,
+    TopicPattern,
+)
 from ...core.data.geodesy import Geodetic
-from ...core.plan import RuntimeSettings, StackSettings
+from ...core.plan import RuntimeSettings
 from ...core.transport import Transport
 from ...errors import BadInputError
+from ...expectations.mission_schema import MissionEntry
 from ...files.yaml_document import Document
 from ...model.solver_options import Friction, PhysicsConfig
 from .scenario_schema import MAX_OBJECTS, EventEntry, ObjectEntry
@@ -17,11 +27,13 @@ from .scenario_schema import MAX_OBJECTS, EventEntry, ObjectEntry
 MAX_ROBOTS = 500
 MAX_DEVICES = 2000
 MAX_EVENTS = 100_000
+MAX_STEPS = 10_000
 LONGEST_LISTS = {
     "robots": MAX_ROBOTS,
     "devices": MAX_DEVICES,
     "objects": MAX_OBJECTS,
     "events": MAX_EVENTS,
+    "mission": MAX_STEPS,
 }
 XacroArguments = dict[str, str | bool | int | float]
 _Spread = tuple[NonNegative, NonNegative, NonNegative]
@@ -91,11 +103,16 @@ class InputEntry(Config, frozen=True, kw_only=True):
 
 
 class ExpectEntry(Config, frozen=True, kw_only=True):
-    """States a condition that a run must meet. Its `type` decides the keys of `config`."""
+    """States a condition that a run must meet. Its `type` decides the keys of `config`.
+
+    With `after`, it is watched from when that step or goal is met, and its times count from there.
+    """
 
     type: Name
     config: dict[str, Any] = {}
     robot: Id | None = None
+    id: Id | None = None
+    after: Id | None = None
 
 
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -118,6 +135,8 @@ class Manifest(Config, frozen=True, kw_only=True):
     events: Annotated[tuple[EventEntry, ...], Meta(max_length=MAX_EVENTS)] = ()
     named_poses: dict[Name, Pose] = {}
     inputs: tuple[InputEntry, ...] = ()
+    mission: Annotated[tuple[MissionEntry, ...], Meta(max_length=MAX_STEPS)] = ()
+    record: tuple[TopicPattern, ...] = ()
     expect: tuple[ExpectEntry, ...] = ()
 
     @property
@@ -130,7 +149,7 @@ MANIFEST = "a manifest"
 ROS_CONFIG = "a ROS configuration"
 # These top-level keys tell each kind of YAML file from the others.
 _TYPICAL_KEYS = {
-    MANIFEST: ("include", "devices", "model", "robots", "runtime", "objects", "events"),
+    MANIFEST: ("include", "devices", "model", "robots", "runtime", "objects", "events", "mission"),
     ROS_CONFIG: ("bridges", "dispatch_period_s", "clock_rate_hz", "publish_tf", "default_bridges"),
     "a Nav2 map (name it in a manifest, under model.map)": ("image", "resolution"),
     "the metadata of a bag": ("rosbag2_bagfile_information",),

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from ...core.data.config import Pose
+from ...core.data.config import PATTERN_NAMES, Pose
 from ...errors import unknown
 from ...files.yaml_document import Document, KeyPath
 from .randomization import Randomizer, is_a_draw
@@ -78,6 +78,9 @@ def _explain(message: str, value: Any) -> str:
         return f"{message} (a decimal comma would split a number in two)"
     if isinstance(value, dict | list) or value is None:
         return message
+    for pattern, name in PATTERN_NAMES.items():
+        if repr(pattern) in message:
+            return f'"{value}" is not {name}'
     expected = message.partition(", got")[0]
     hints = {"expected text": "; put it in quotes"}
     if isinstance(value, str):  # A number alone is more likely one part of a vector.

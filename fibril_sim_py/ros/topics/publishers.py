@@ -2,13 +2,14 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from ...core.data.stack_records import TF_TYPE
 from ...errors import BadInputError
 from ...messages.channel import DEFAULT_DEPTH, Channel, Message
 from ...messages.definitions import message_class
-from ...messages.transforms import TF_TYPE
 from .graph_monitor import GraphMonitor
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 MAX_HISTORY_BYTES = 64 << 20
 _ALWAYS_FITS = MAX_HISTORY_BYTES // DEFAULT_DEPTH
 _HANDOVER_S = 1.0
+_MAX_REMEMBERED = 1000
 NO_TF = (
     "tf is not published, because tf2_msgs is missing. With the ROS wheels, run "
     "`fibril-sim setup-tf` once; with a ROS install, `sudo apt install ros-$ROS_DISTRO-tf2-msgs`"
@@ -56,6 +58,9 @@ class Publishers:
         self._node = peers.node
         # A larger message than this needs a publisher with a shorter history.
         self._max_message_bytes: dict[Channel, float] = {}
+        # These are the last messages on the topics that the stack often sends on too.
+        self._sent: dict[Channel, deque[bytes]] = {}
+        self._sent_by_name: dict[str, deque[bytes]] = {}
         lacks_tf = False
         for channel in channels:
             try:
@@ -76,7 +81,21 @@ class Publishers:
             if publisher := self.by_channel.get(channel):
                 if len(data) > _ALWAYS_FITS and len(data) > self._max_message_bytes[channel]:
                     publisher = self._shorten_history(channel, len(data))
+                if channel in self._sent:
+                    self._sent[channel].appendleft(data)
                 publisher.publish(data)
+
+    def has_sent(self, topic: str, data: bytes, is_alone: bool) -> bool:
+        """Tell whether a message that has been heard is our own.
+
+        rclpy does not name a message's publisher. So we know that of tf and of a latched topic by
+        its bytes, and else only if our node `is_alone` in publishing the topic.
+        """
+        if topic not in self._sent_by_name:
+            return is_alone and topic in self.topics
+        # DDS may pad a message to a multiple of four bytes.
+        sent = tuple(self._sent_by_name[topic])
+        return any(0 <= len(data) - len(ours) < 4 and data.startswith(ours) for ours in sent)
 
     def subscribers(self, channel: Channel) -> int:
         return int(self.by_channel[channel].get_subscription_count())
@@ -108,6 +127,9 @@ class Publishers:
         qos = qos_profile(channel._replace(depth=depth))
         publisher = self._graph.publisher(ros_class(channel.type), channel.topic, qos)
         self.by_channel[channel] = publisher
+        if channel.type == TF_TYPE or channel.transient_local:
+            sent = self._sent.setdefault(channel, deque(maxlen=min(depth, _MAX_REMEMBERED)))
+            self._sent_by_name[publisher.topic_name] = sent
         is_depth_final = channel.depth or depth == 1
         self._max_message_bytes[channel] = math.inf if is_depth_final else MAX_HISTORY_BYTES / depth
         return publisher

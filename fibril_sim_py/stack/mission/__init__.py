@@ -1,0 +1,1 @@
+"""Sends the steps of a manifest's `mission` to the stack, and reports its answers."""

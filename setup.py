@@ -31,6 +31,11 @@ DEVICES = {
     "gripper": "controllers.gripper:Gripper",
     "suction_cup": "controllers.suction_cup:SuctionCup",
     "actuator_drive": "controllers.actuator_drive:ActuatorDrive",
+    "conveyor": "controllers.conveyor:Conveyor",
+    "coupling": "controllers.coupling:Coupling",
+    "poses": "sensors.poses:Poses",
+    "body_drive": "bases.body_drive:BodyDrive",
+    "rollers": "bases.rollers:Rollers",
     "waypoint_actor": "actors.waypoint_actor:WaypointActor",
     "diff_drive": "bases.diff_drive:DiffDrive",
     "omni_drive": "bases.omni_mecanum:OmniDrive",
@@ -59,6 +64,10 @@ BRIDGES = {
     "suction_cup": "suction:HoldingBridge",
     "suction_command": "suction:SuctionCommandBridge",
     "actuator_drive": "actuator_command:ActuatorCommandBridge",
+    "conveyor": "conveyor:BeltCommandBridge",
+    "coupling": "coupling:CouplingStateBridge",
+    "coupling_command": "coupling:CouplingCommandBridge",
+    "poses": "poses:PosesBridge",
 }
 EXPECTATIONS = {
     "reaches": "reaches:Reaches",
@@ -99,7 +108,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={"": ["py.typed", "*.pyi", "templates/*"]},
+    package_data={"": ["py.typed", "*.pyi", "templates/*", "prefix/**/*"]},
     # It is no Python module, but a library for LD_PRELOAD that is built and found as one.
     ext_modules=[
         Extension(

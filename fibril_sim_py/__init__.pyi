@@ -1,12 +1,16 @@
 from .core.data.commands import ACTUATOR_COMMAND as ACTUATOR_COMMAND
+from .core.data.commands import BELT_COMMAND as BELT_COMMAND
 from .core.data.commands import CANCEL_GOAL as CANCEL_GOAL
+from .core.data.commands import COUPLING_COMMAND as COUPLING_COMMAND
 from .core.data.commands import GOAL_STATUS as GOAL_STATUS
 from .core.data.commands import GRIPPER_COMMAND as GRIPPER_COMMAND
 from .core.data.commands import JOINT_TRAJECTORY as JOINT_TRAJECTORY
 from .core.data.commands import SUCTION_COMMAND as SUCTION_COMMAND
 from .core.data.commands import TRAJECTORY_STATE as TRAJECTORY_STATE
 from .core.data.commands import ActuatorCommand as ActuatorCommand
+from .core.data.commands import BeltCommand as BeltCommand
 from .core.data.commands import CancelGoal as CancelGoal
+from .core.data.commands import CouplingCommand as CouplingCommand
 from .core.data.commands import GoalStatus as GoalStatus
 from .core.data.commands import GripperCommand as GripperCommand
 from .core.data.commands import JointTolerance as JointTolerance
@@ -35,6 +39,7 @@ from .core.data.samples import JOINT_STATE as JOINT_STATE
 from .core.data.samples import LIDAR_3D as LIDAR_3D
 from .core.data.samples import MAGNETOMETER as MAGNETOMETER
 from .core.data.samples import PLANAR_LIDAR as PLANAR_LIDAR
+from .core.data.samples import POSES as POSES
 from .core.data.samples import RANGE as RANGE
 from .core.data.samples import TWIST_COMMAND as TWIST_COMMAND
 from .core.data.samples import TWIST_LIMITED as TWIST_LIMITED
@@ -51,6 +56,7 @@ from .core.data.samples import Lidar3dSample as Lidar3dSample
 from .core.data.samples import MagnetometerSample as MagnetometerSample
 from .core.data.samples import OdometrySample as OdometrySample
 from .core.data.samples import PlanarLidarSample as PlanarLidarSample
+from .core.data.samples import PosesSample as PosesSample
 from .core.data.samples import RangeSample as RangeSample
 from .core.data.samples import TwistCommand as TwistCommand
 from .core.data.samples import TwistLimited as TwistLimited

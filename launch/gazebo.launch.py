@@ -3,21 +3,13 @@
 It also takes each argument of `simulation.launch.py`.
 """
 
+import atexit
 import shlex
-import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
-from launch.actions import (
-    DeclareLaunchArgument,
-    ExecuteProcess,
-    GroupAction,
-    IncludeLaunchDescription,
-    OpaqueFunction,
-    RegisterEventHandler,
-)
-from launch.event_handlers import OnShutdown
-from launch.events.process import ProcessExited
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.substitutions import ExecutableInPackage
 
@@ -53,34 +45,17 @@ def import_arguments(given: dict[str, str]) -> list[str]:
 
 def import_and_start(context: LaunchContext) -> list[Action]:
     given = {name: context.launch_configurations[name] for name in ARGUMENTS}
-    out = Path(given["out"] or tempfile.mkdtemp(prefix="fibril_sim_")).expanduser().absolute()
-    # A process ends outside any group, so the namespace and the arguments of now are kept for then.
-    configurations = dict(context.launch_configurations)
-
-    def start(event: ProcessExited, context: LaunchContext) -> list[Action]:
-        if context.is_shutdown:
-            return []
-        if event.returncode:
-            raise RuntimeError(f"the import ended with status {event.returncode}")
-        simulation = IncludeLaunchDescription(
-            PythonLaunchDescriptionSource(str(Path(__file__).with_name("simulation.launch.py"))),
-            launch_arguments=[
-                ("manifest_path", str(out / "simulation.yaml")),
-                ("ros_config_path", str(out / "ros.yaml")),
-            ],
-        )
-        restore = OpaqueFunction(function=lambda c: c.launch_configurations.update(configurations))
-        return [GroupAction([restore, simulation])]
-
-    def tidy_up(*_: object) -> None:
-        if not given["out"]:
-            shutil.rmtree(out, ignore_errors=True)
-
-    program = ExecutableInPackage("fibril-sim", "fibril_sim_py")
+    scratch = tempfile.TemporaryDirectory(prefix="fibril_sim_")
+    atexit.register(scratch.cleanup)
+    out = Path(given["out"] or scratch.name).expanduser().absolute()
+    program = ExecutableInPackage("fibril-sim", "fibril_sim_py").perform(context)
     command = [program, "import", f"--out={out}", "--overwrite", *import_arguments(given)]
+    if status := subprocess.run(command).returncode:
+        raise RuntimeError(f"the import ended with status {status}")
+    node = PythonLaunchDescriptionSource(str(Path(__file__).with_name("simulation.launch.py")))
+    files = {"manifest_path": out / "simulation.yaml", "ros_config_path": out / "ros.yaml"}
     return [
-        RegisterEventHandler(OnShutdown(on_shutdown=tidy_up)),
-        ExecuteProcess(cmd=command, name="import", output="screen", on_exit=start),
+        IncludeLaunchDescription(node, launch_arguments=[(k, str(v)) for k, v in files.items()])
     ]
 
 

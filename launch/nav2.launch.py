@@ -78,6 +78,8 @@ def start(context: LaunchContext) -> list[Action]:
         use_namespace=str(bool(namespace)),
         params_file=parameters,
         use_sim_time="true",
+        use_keepout_zones="False",  # From Kilted on, these are on by default, and need masks.
+        use_speed_zones="False",
     )
     return [*actions, GroupAction(robot), GroupAction([navigation])]
 

@@ -4,6 +4,8 @@ msgspec takes a field's default where the stored name is missing. So a renamed f
 the replay only comes out differently. Rename such a field with `msgspec.field(name=...)`.
 """
 
+import re
+
 from msgspec import NODEFAULT, inspect
 
 from fibril_sim_py import RunProvenance
@@ -87,6 +89,7 @@ def describe():
 def breaks(released, now):
     """What would keep a file that was written with the `released` types from being read whole."""
     gone = [fact for fact in released if fact not in now and not fact.endswith(REQUIRED)]
+    gone = [fact for fact in gone if re.sub(r"\[\d\]:", "[]:", fact) not in now]  # Any length does.
 
     def was_stored(fact):
         owner = fact[: max(fact.rfind("."), fact.rfind("["))]

@@ -18,18 +18,19 @@ from fibril_sim_py.ros.parameters import NodeOptions
 from support import ROOT, SECOND_RELEASE, arena
 
 NAMES = {
-    "": """ACTUATOR_COMMAND AHRS ActuatorCommand AhrsSample BODY_ODOMETRY BadInputError CAMERA
-        CANCEL_GOAL CONTACT CameraSample CancelGoal Config ContactSample Controls Device
+    "": """ACTUATOR_COMMAND AHRS ActuatorCommand AhrsSample BELT_COMMAND BODY_ODOMETRY
+        BadInputError BeltCommand CAMERA CANCEL_GOAL CONTACT COUPLING_COMMAND CameraSample
+        CancelGoal Config ContactSample Controls CouplingCommand Device
         DeviceContext DeviceOutput DeviceOutputContract Expectation ExternalInput
         ExternalInputContract FORCE_TORQUE GNSS GOAL_STATUS GRIPPER_COMMAND GnssSample
         GoalStatus GripperCommand IMU ImuSample InputRefusedError JOINT_COMMAND
         JOINT_DRIVE_STATUS JOINT_STATE JOINT_TRAJECTORY JointCommand JointDriveStatus
         JointStateSample JointTolerance JointTrajectory LIDAR_3D Lidar3dSample MAGNETOMETER
-        MagnetometerSample Margin ModelBuilder OdometrySample PLANAR_LIDAR PeriodicConfig
-        PlanarLidarSample RANGE RangeSample RunProvenance SUCTION_COMMAND SensorConfig
+        MagnetometerSample Margin ModelBuilder OdometrySample PLANAR_LIDAR POSES PeriodicConfig
+        PlanarLidarSample PosesSample RANGE RangeSample RunProvenance SUCTION_COMMAND SensorConfig
         SimulationError SimulationHost SimulationHostFrame SimulationInstance SimulationPlan
         SimulationRuntime SuctionCommand TRAJECTORY_STATE TWIST_COMMAND TWIST_LIMITED
-        TrajectoryPoint TrajectoryState TwistCommand TwistLimited WHEEL_ODOMETRY WorldView
+        TopicMessage TrajectoryPoint TrajectoryState TwistCommand TwistLimited WHEEL_ODOMETRY WorldView
         WrenchSample load_plan""",
     ".ros": """DeviceOutputPublisher InputBridge OutputBridge SessionClockPublisher
         create_external_input_subscription register_standard_ros_bridges""",
@@ -92,6 +93,7 @@ def test_all_that_a_released_program_can_use_is_still_as_it_was(graph, tmp_path)
     now = surface.describe(graph.node, arena(tmp_path, runtime={"timestep_s": 0.002}))
     released = json.loads((SECOND_RELEASE / "surface.json").read_text())
     assert sorted(surface.breaks(released, now)) == [  # CHANGELOG.md has the step for each.
+        "manifest.devices fibril_sim/diff_drive: open_loop was False, and is True",
         "manifest.runtime: realtime_factor was 1.0, and is None",
         "manifest.runtime: settle was False, and is None",
         "manifest.runtime: settle_timeout_s was 2.0, and is 20.0",
@@ -100,7 +102,7 @@ def test_all_that_a_released_program_can_use_is_still_as_it_was(graph, tmp_path)
     del now["instance.step"], now["fibril-sim run"]["--seed"]
     now["host.step"]["count"] = "2 at 0"
     now["fibril_sim_py.load_plan"]["folder"] = surface.REQUIRED
-    assert len(surface.breaks(released, now)) == 3 + 4
+    assert len(surface.breaks(released, now)) == 4 + 4
 
 
 def test_each_requirement_is_one_that_a_missing_library_s_message_knows():

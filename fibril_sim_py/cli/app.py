@@ -1,5 +1,6 @@
 """Defines the `fibril-sim` command line. Each command imports what it needs only when it runs."""
 
+import threading
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -21,7 +22,10 @@ app = typer.Typer(
 trace_app = typer.Typer(help="Look into traces.", **_STYLE)
 app.add_typer(trace_app, name="trace")
 
-Manifest = Annotated[Path, Argument(metavar="MANIFEST", help="The simulation's YAML file.")]
+Manifest = Annotated[
+    Path | None,
+    Argument(metavar="[MANIFEST]", help="The simulation's YAML. A --launch of Gazebo needs none."),
+]
 Trace = Annotated[Path, Argument(metavar="TRACE", help="An .mcap file from --trace or trace_path.")]
 Duration = Annotated[float, Option(metavar="S", help="Simulated seconds.")]
 RosConfig = Annotated[Path | None, Option(metavar="F", help="The bridges and their topics.")]
@@ -75,6 +79,12 @@ Settle = Annotated[
 PauseAt = Annotated[
     float | None, Option(metavar="S", help="Hold the launched nodes at this time, for a debugger.")
 ]
+Without = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Leave out this model, or this controller.")
+]
+WithoutMissing = Annotated[
+    bool, Option("--without-missing", help="Leave out each model whose files are absent.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -114,8 +124,8 @@ def demo(
 
 @app.command()
 def run(
-    manifest: Manifest,
     duration: Duration,
+    manifest: Manifest = None,
     ros_config: RosConfig = None,
     bag: Bag = None,
     trace: NewTrace = None,
@@ -140,9 +150,11 @@ def run(
     stop = stop_on_signal()
     from ..recording.recorder import RecordingPaths
     from ..runner.launch_command import LaunchCommand
+    from .projects import files_for
     from .runs import RunArguments, run_manifest
 
     command = None if launch is None else LaunchCommand.read(launch, timeout, settle)
+    manifest, ros_config = files_for(manifest, ros_config, command, {}, stop)
     run_manifest(
         manifest,
         RunArguments(duration, seed, until_met, command, pause_at, repeat),
@@ -226,48 +238,78 @@ def import_project(
     ] = None,
     package_path: PackagePaths = None,
     xacro_arg: XacroArguments = None,
-    without: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Leave out this model, or this controller.")
+    without: Without = None,
+    without_missing: WithoutMissing = False,
+    launch: Annotated[
+        str | None, Option(metavar="COMMAND", help="Import what this command asks of Gazebo.")
     ] = None,
-    without_missing: Annotated[
-        bool, Option("--without-missing", help="Leave out each model whose files are absent.")
-    ] = False,
+    settle: Settle = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the files there.")] = False,
 ) -> None:
     """Turn a Gazebo or ros2_control project into a simulation with the same topics."""
+    if launch is not None and settle is not False:
+        restart_with_library()
+    stop = stop_on_signal() if launch is not None else threading.Event()
     from ..errors import BadInputError
     from ..files.reading import user_path
-    from ..migrate.project import Sources
-    from .imports import write_project
+    from ..migrate.sources import Sources
+    from ..runner.launch_command import LaunchCommand as Command
+    from .imports import command_again, sources_of_files, write_project
     from .options import folders_of, pairs_of
 
-    if robot and len(robot) > 1:
-        raise BadInputError("give one --robot; for more, <include> them in the world")
-    world = user_path(world) if world else None
-    robot_path = user_path(robot[0]) if robot else None
-    bridge = user_path(bridge) if bridge else None
-    folders = folders_of(package_path or [])
-    arguments = pairs_of(xacro_arg or [])
-    sources = Sources(
-        world,
-        robot_path,
-        pose,
-        bridge,
-        folders,
-        arguments,
-        without or [],
-        without_missing,
-        [user_path(path) for path in controllers or []],
+    if launch is not None and (world or robot or bridge or xacro_arg):
+        raise BadInputError("with --launch, the launch file names the world, robots and bridges")
+    base = Sources(
+        world=user_path(world) if world else None,
+        bridge=user_path(bridge) if bridge else None,
+        package_paths=folders_of(package_path or []),
+        xacro_args=pairs_of(xacro_arg or []),
+        without=without or [],
+        without_missing=without_missing,
+        command=command_again(),
     )
-    write_project(sources, out, overwrite)
+    sources = sources_of_files(base, robot or [], pose, controllers or [])
+    command = None if launch is None else Command.read(launch, 60, settle)
+    write_project(sources, command, out, overwrite, stop)
+
+
+@app.command("launch")
+def launch_file(
+    words: Annotated[
+        list[str], Argument(metavar="PACKAGE FILE [NAME:=VALUE]...", help="As for ros2 launch.")
+    ],
+    manifest: Annotated[
+        Path | None, Option(metavar="F", help="Add this manifest's objects, events and rules.")
+    ] = None,
+    package_path: PackagePaths = None,
+    without: Without = None,
+    without_missing: WithoutMissing = False,
+    viewer: Viewer = False,
+    trace: NewTrace = None,
+    bag: Bag = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Run a launch file that was written for Gazebo, with this simulator in its place."""
+    stop = stop_on_signal(is_a_normal_end=True)
+    from ..migrate.sources import Sources
+    from ..ros.parameters import NodeOptions
+    from .launches import run_launch
+    from .options import folders_of
+
+    folders = folders_of(package_path or [])
+    base = Sources(package_paths=folders, without=without or [], without_missing=without_missing)
+    options = NodeOptions(
+        trace_path=str(trace or ""), bag_path=str(bag or ""), overwrite=overwrite, viewer=viewer
+    )
+    run_launch(words, base, manifest, options, stop)
 
 
 @app.command()
 def sweep(
-    manifest: Manifest,
     duration: Duration,
     seeds: Annotated[int, Option(metavar="N", help="Run this many seeds, from the manifest's up.")],
     out: Annotated[Path, Option(metavar="DIR", help="Write the results here.")],
+    manifest: Manifest = None,
     grid: Annotated[
         list[str] | None, Option(metavar="KEY=V1,V2", help="Vary a manifest value.")
     ] = None,

@@ -42,6 +42,7 @@ def replay_trace(
     loaded()
     with progress("replaying") as show:
         result, outcome = replay_with_outputs(setup, paths, document, viewer, stop, show)
+    setup.check_was_judged(result)
     for warning in result.warnings:
         if warning not in setup.warnings:
             warn(warning)

@@ -29,6 +29,7 @@ def run_node(
     A run has only one simulator. So if a run has launched this process, it only waits for `stop`.
     """
     if os.environ.get(MARK):
+        _report_own_files(arguments, defaults)
         loaded()
         warn(
             "the run that launched this simulator has its own, so this one stands by; "
@@ -44,6 +45,17 @@ def run_node(
             loaded()
             on_ready(simulation)
             simulation.run()
+
+
+def _report_own_files(arguments: Sequence[str], defaults: NodeOptions) -> None:
+    """Tell a launch that has no manifest of its own which files this node was given."""
+    from ..stack.stand_ins.requests import RequestFolder, Simulator
+
+    if folder := RequestFolder.of_this_process():
+        with private_node("fibril_simulation", arguments) as node:
+            options = declare_options(node, defaults, arguments)
+        paths = (options.manifest_path, options.ros_config_path)
+        folder.report(Simulator(*(path and os.path.abspath(path) for path in paths)))
 
 
 def _observe(parts: NodeParts) -> Supervisor:

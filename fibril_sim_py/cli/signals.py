@@ -89,14 +89,14 @@ def stop_on_signal(is_a_normal_end: bool = False) -> threading.Event:
     return stop
 
 
-def restart_with_library() -> None:
+def restart_with_library(module: str = f"{__package__}.main") -> None:
     """Start this command again in this process, with the library that virtual time needs."""
     from ..machine_time import HAS_LIBRARY
     from ..stack.preload import simulator_environment
     from ..subprocesses import python_command
 
     if not HAS_LIBRARY:
-        command = python_command(f"{__package__}.main", *sys.argv[1:])
+        command = python_command(module, *sys.argv[1:])
         environment = simulator_environment()
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)  # They wait for the new handlers.
         os.execve(command[0], command, environment)

@@ -22,6 +22,7 @@ from ..sweep.output_folder import SweepFolder
 from ..sweep.plan import SweepPlan, parse_grid, plan_sweep
 from ..sweep.pool import Rows, run_locally, run_on_cluster
 from ..sweep.results import Done, failures_by_cause, pass_rate, pass_rates_by_value
+from .projects import files_for
 from .shrinking import shrink_first_failure
 from .signals import FAILED, loaded, stopped_status
 from .terminal import progress, say, still_busy, warn
@@ -51,6 +52,11 @@ class SweepArguments(NamedTuple):
     shrink_runs: int
     resume: bool
 
+    def command(self) -> LaunchCommand | None:
+        if self.launch is None:
+            return None
+        return LaunchCommand.read(self.launch, self.timeout_s, self.settles, not self.scheduler)
+
     def setup(self) -> SweepOptions:
         """Check the options, and read the files that all the runs share."""
         if not self.timeout_s > 0:
@@ -61,14 +67,9 @@ class SweepArguments(NamedTuple):
         if self.controller:
             controller = ControllerSource.read(self.controller, self.timeout_s)
         plugins = tuple(map(PythonFile.read, self.plugins))
-        launch = None
-        if self.launch is not None:
-            launch = LaunchCommand.read(
-                self.launch, self.timeout_s, self.settles, runs_here=not self.scheduler
-            )
         ros_config = read_ros_config(self.ros_config) if self.ros_config else None
         return SweepOptions(
-            controller, plugins, launch, ros_config, self.until_met, self.keeps_traces
+            controller, plugins, self.command(), ros_config, self.until_met, self.keeps_traces
         )
 
     @property
@@ -89,11 +90,13 @@ class SweepArguments(NamedTuple):
 
 
 def run_sweep(
-    manifest: Path, how: SweepArguments, out: Path, overwrite: bool, stop: threading.Event
+    manifest: Path | None, how: SweepArguments, out: Path, overwrite: bool, stop: threading.Event
 ) -> None:
     """Make the runs that `out` does not hold yet, write the reports, and shrink if asked to."""
-    manifest = user_path(manifest)
     grid = parse_grid(how.grid)
+    texts = {key: [value.text for value in values] for key, values in grid.items()}
+    manifest, ros_config = files_for(manifest, how.ros_config, how.command(), texts, stop)
+    manifest, how = user_path(manifest), how._replace(ros_config=ros_config)
     check_is_no_input(user_path(out) / "minimal.yaml", [manifest])
     if overwrite and how.resume:
         raise BadInputError("give --resume or --overwrite, not both")

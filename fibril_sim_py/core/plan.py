@@ -1,7 +1,7 @@
 """Defines the plan, which holds everything that a run needs, resolved and immutable."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
@@ -61,6 +61,7 @@ class PlannedDevice:
     transport: Transport
     declared: Any
     declared_data: bytes | None  # `declared`, encoded for a trace if there is a `declared_type`.
+    active: bool | None = None  # It starts so. None is for a device that is never switched.
 
 
 @dataclass(frozen=True)
@@ -187,10 +188,12 @@ class SimulationPlan:
             if planned.reads_stack:
                 raise BadInputError(f"{planned.place}this needs your nodes; start them by --launch")
 
-    def check_duration(self, duration_s: float, advice: str = "lengthen the run") -> None:
-        """Raise `BadInputError` if a deadline is later than the end of the run."""
+    def check_duration(
+        self, duration_s: float, advice: str = "lengthen the run", decided: Collection[str] = ()
+    ) -> None:
+        """Raise `BadInputError` if an undecided goal's deadline is after the end of the run."""
         for planned in self.expectations:
-            if planned.by_s is not None and planned.by_s > duration_s:
+            if (planned.by_s or 0) > duration_s and planned.label not in decided:
                 raise BadInputError(
                     f"{planned.label} has until {planned.by_s:g} s, but the run lasts only "
                     f"{duration_s:g} s; {advice} or shorten by_s"

@@ -29,5 +29,8 @@ class ScenarioMethods:
     def remove(self, entity: str) -> None:
         self._session.request_event("remove", {"entity": entity})
 
+    def switch(self, activate: Any = (), deactivate: Any = ()) -> None:
+        self._session.request_event("switch", {"activate": activate, "deactivate": deactivate})
+
     def fault(self, device: str, kind: str, **keys: Any) -> None:
         self._session.request_event("fault", {"device": device, "kind": kind, **keys})

@@ -268,11 +268,13 @@ class Session:
                 )
         for observer in self.observers:
             observer.note_inputs(commands)
-        return [
-            item
-            for item in commands
-            if self.event_runner.faults.accepts_commands(item.device, time_ns)
-        ]
+        reaching = []
+        for item in commands:
+            if item.device in self.event_runner.switchboard.inactive:
+                self.episode.receivers[item.device].refuse(item.payload)
+            elif self.event_runner.faults.accepts_commands(item.device, time_ns):
+                reaching.append(item)
+        return reaching
 
     def _deliver(self, time_ns: int) -> list[DeviceOutput]:
         outputs, size = self.episode.in_flight.due(time_ns)

@@ -1,12 +1,13 @@
 """Judges a step of a mission, by what the stack has answered and by where the robot truly is.
 
-`stack/mission.py` does the sending. So a replay, which has only its records, judges alike.
+`stack/mission/` does the sending. So a replay, which has only its records, judges alike.
 """
 
 import math
 
 from ..core.data.stack_records import Log, MissionEvent
 from ..core.data.time import NS_PER_S, to_ns
+from ..core.math.rotations import Transform
 from ..core.physics.lookup import FrameId, NameResolver, robot_roots
 from ..core.physics.world_view import WorldView
 from ..core.plugin.expectation import Expectation, ExpectationContext, Margin
@@ -47,6 +48,7 @@ class MissionStep(Expectation):
         self._obstacle = ""
         self._errors: dict[str, Log] = {}  # Each logger's latest, in the order of their first.
         self._margin: Margin | None = None
+        self.waits_at: Transform | None = None  # The robot's pose on the map, until it is sent off.
 
     def begin(self, context: ExpectationContext) -> None:
         self._context = context
@@ -75,6 +77,8 @@ class MissionStep(Expectation):
         if self._began_ns is not None:
             self._elapsed_ns = time_ns - self._began_ns
             self._measure_path(world)
+        elif self._config.navigate_to:
+            self.waits_at = self._pose_on_map(world)
         if end:
             return self._conclude(end, world)
         if self._search and self._search.is_over:
@@ -126,12 +130,15 @@ class MissionStep(Expectation):
             return self._check_arrival(goal, world)
         return self._succeed(end.text)
 
-    def _check_arrival(self, goal: NavigateTo, world: WorldView) -> _Result:
+    def _pose_on_map(self, world: WorldView) -> Transform | None:
         assert self._frame
         if not world.is_there(self._frame):
+            return None
+        return self._context.stack.settings.map_pose.transform().inverse() @ world.pose(self._frame)
+
+    def _check_arrival(self, goal: NavigateTo, world: WorldView) -> _Result:
+        if not (pose := self._pose_on_map(world)):
             return self._fail("elsewhere", "Nav2 says that it has arrived, but the robot is absent")
-        on_map = self._context.stack.settings.map_pose.transform().inverse()
-        pose = on_map @ world.pose(self._frame)
         distance_m = math.dist(pose.xyz_m[:2], goal.xyz_m[:2])
         place = f"the robot is {distance_m:.3f} m"
         turn_rad = 0.0

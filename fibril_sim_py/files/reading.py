@@ -65,3 +65,7 @@ def read_text(path: Path, max_bytes: int) -> str:
 def user_path(path: str | os.PathLike[str]) -> Path:
     """Give a path with a leading `~` expanded."""
     return Path(os.path.expanduser(path))
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fibril_sim_py")

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,7 @@ class Document:
         as_text: bool = False,
         repeats: bool = False,
         longest: Mapping[str, int] = {},
+        plain: Callable[[str], Any] | None = None,
     ) -> "Document":
         """Read and parse a file. The options are those of `parse`."""
         data = read_bytes(path, MAX_YAML_BYTES)
@@ -64,7 +65,7 @@ class Document:
             raise BadInputError(
                 f"{path} looks like a trace or a bag, not YAML; try fibril-sim replay"
             )
-        return cls.parse(data, str(path), as_text, repeats, longest)
+        return cls.parse(data, str(path), as_text, repeats, longest, plain=plain)
 
     @classmethod
     def parse(
@@ -75,11 +76,12 @@ class Document:
         repeats: bool = False,
         longest: Mapping[str, int] = {},
         from_trace: bool = False,
+        plain: Callable[[str], Any] | None = None,
     ) -> "Document":
         """Parse YAML text, which error messages call `name`.
 
         With `as_text`, a number stays as it was written: a hash may look like one.
-
+        `plain` gives the value of each scalar with no quotes, where other rules than YAML's hold.
         With `repeats`, a key may come again and add to its mapping, as in ROS's parameter files.
         `longest` limits top-level lists, so that a long text can be refused before it is parsed. A
         NUL character is refused, except `from_trace`, since a stored manifest may hold one.
@@ -102,7 +104,9 @@ class Document:
         except (RecursionError, AssertionError, ValueError, OverflowError):
             raise BadInputError(f"{name}: not valid YAML, or nested too deeply") from None
         if root is not None:
-            document.data = _Builder(document, yaml, as_text, repeats, from_trace).build(root, ())
+            document.data = _Builder(document, yaml, as_text, repeats, from_trace, plain).build(
+                root, ()
+            )
         return document
 
     def error(self, path: KeyPath, message: str, at: str | None = None) -> LocatedError:
@@ -217,8 +221,15 @@ class _Builder:
     """Turns YAML nodes into only mappings, lists and scalars, so that no tag can run code."""
 
     def __init__(
-        self, document: Document, yaml: YAML, as_text: bool, repeats: bool, allows_nul: bool
+        self,
+        document: Document,
+        yaml: YAML,
+        as_text: bool,
+        repeats: bool,
+        allows_nul: bool,
+        plain: Callable[[str], Any] | None,
     ) -> None:
+        self._plain = plain
         self._allows_repeats = repeats
         self._allows_nul = allows_nul
         self._text_tags = ["str", "timestamp", "value"]
@@ -238,6 +249,8 @@ class _Builder:
             return self._mapping(node, path)
         if kind == "seq" and not isinstance(node, ScalarNode | MappingNode):
             return [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, ScalarNode) and self._plain and not node.style:
+            return self._plain(node.value)
         if isinstance(node, ScalarNode) and kind in self._text_tags:
             return self._text(node.value, path)
         if isinstance(node, ScalarNode) and kind in ("int", "float", "bool", "null"):

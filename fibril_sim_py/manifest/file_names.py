@@ -47,6 +47,9 @@ def _places(data: dict[str, Any]) -> Iterator[tuple[Any, str]]:
     yield data, "package_paths"
     yield data.get("model"), "path"
     yield data.get("model"), "map"
+    if isinstance(imported := data.get("imported"), dict):
+        yield imported, "folder"
+        yield from ((entry, "path") for entry in _entries(imported, "files"))
     for entry in (*_entries(data, "robots"), *_entries(data, "objects")):
         yield entry, "path"
     for event in _entries(data, "events"):

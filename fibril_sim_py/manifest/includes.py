@@ -92,3 +92,8 @@ def _is_whole(key: str, value: dict[str, Any]) -> bool:
 def _id_of(entry: Any) -> str | None:
     name = entry.get("id") if isinstance(entry, dict) else None
     return name if isinstance(name, str) else None
+
+
+def has_no_world(document: Document) -> bool:
+    """Tell whether a manifest is only a scenario, which needs a world and robots from elsewhere."""
+    return not (document.data.get("model") or document.data.get("robots"))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from ..core.data.config import Config, Id, Name
+from ..core.data.config import Config, Id, Name, Names, RosName
 from ..core.plan import PlannedDevice, SimulationPlan
 from ..files.reading import user_path
 from ..files.yaml_document import Document
@@ -25,6 +25,22 @@ class BridgeEntry(Config, frozen=True, kw_only=True):
     config: dict[str, Any] = {}
 
 
+class ControllerEntry(Config, frozen=True, kw_only=True):
+    """Names a controller, the devices that stand for it, and the command interfaces that it has."""
+
+    name: Name
+    type: Name
+    devices: Names
+    interfaces: tuple[Name, ...] = ()
+
+
+class ManagerEntry(Config, frozen=True, kw_only=True):
+    """Lists the controllers for which the node answers the services of a controller manager."""
+
+    name: RosName = "controller_manager"
+    controllers: tuple[ControllerEntry, ...]
+
+
 class RosConfig(Config, frozen=True, kw_only=True):
     """Configures the topics of a simulation.
 
@@ -42,6 +58,7 @@ class RosConfig(Config, frozen=True, kw_only=True):
     publish_description: bool = True
     bridges: tuple[BridgeEntry, ...] | None = None
     default_bridges: bool | None = None
+    controller_managers: tuple[ManagerEntry, ...] = ()
 
 
 def read_ros_config(path: str | os.PathLike[str] | None) -> Document:

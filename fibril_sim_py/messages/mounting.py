@@ -12,14 +12,16 @@ from .tf_tree import Place, TfTree, place_of_site
 
 
 class TfSource(NamedTuple):
-    """Derives a transform from each output of a device.
+    """Derives transforms from each output of a device.
 
-    `transform` gives a parent, a child and the child's pose, or None to send nothing.
+    `transforms` gives a parent, a child and the child's pose for each. They go on `topic`, or else
+    on the robot's `tf`.
     """
 
     device: str
     schema: str
-    transform: Callable[[DeviceOutput], tuple[str, str, Transform] | None]
+    transforms: Callable[[DeviceOutput], list[tuple[str, str, Transform]]]
+    topic: str | None = None
 
 
 class Mounting:

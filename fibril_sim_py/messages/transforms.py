@@ -20,6 +20,14 @@ def tf_channel(namespace: str, static: bool = False) -> Channel:
     return Channel(f"{namespace}/tf", TF_TYPE)
 
 
+def tf_channel_called(name: str) -> Channel:
+    """Give the channel of transforms that has this full name."""
+    namespace, _, last = name[1:].rpartition("/")
+    if last in ("tf", "tf_static"):
+        return tf_channel(namespace, static=last == "tf_static")
+    return Channel(name, TF_TYPE)
+
+
 class Transforms:
     """Keeps a tf tree for each namespace, and makes its static and moving messages.
 
@@ -31,12 +39,15 @@ class Transforms:
         self._enabled = enabled
         self._trees: dict[str, TfTree] = defaultdict(lambda: TfTree(plan.model, plan.namespaces))
         self._moving: list[tuple[Channel, TfTree, list[Edge]]] = []
+        self._static: list[tuple[Channel, TfTree, list[Edge]]] = []
+        self._sent: dict[Channel, list[Any]] = {}  # These are the static transforms, as last sent.
+        self._model: object = None
         self._scene = SnapshotScene(plan.model, plan.initial_state)
         self.static: list[tuple[Channel, bytes]] = []
 
     @property
     def needs_snapshots(self) -> bool:
-        return bool(self._moving)
+        return bool(self._moving or self._static)
 
     @property
     def channels(self) -> list[Channel]:
@@ -60,16 +71,25 @@ class Transforms:
         for namespace, tree in self._trees.items():
             static, moving = tree.edges()
             if static:
-                message = tf_message((0, tree.transforms(poses, static)))
-                self.static.append((tf_channel(namespace, static=True), message))
+                channel = tf_channel(namespace, static=True)
+                self.static.append((channel, tf_message((0, tree.transforms(poses, static)))))
+                if any(tree.body_name(0) in edge for edge in static):
+                    self._static.append((channel, tree, static))
+                    self._sent[channel] = tree.transforms(poses, static)
             if moving:
                 self._moving.append((tf_channel(namespace), tree, moving))
 
     def moving(
         self, snapshot: Snapshot, is_wanted: Callable[[Channel], bool]
     ) -> list[tuple[Channel, StampedTransforms]]:
-        """Give the transforms of the edges that cross a joint, on the channels that are wanted."""
+        """Give the transforms of the edges that cross a joint, on the channels that are wanted.
+
+        The static ones come again if an event has moved a robot that is fixed to the world.
+        """
         wanted = [entry for entry in self._moving if is_wanted(entry[0])]
+        if self._static and snapshot.model is not self._model:
+            self._model = snapshot.model
+            wanted += self._moved(snapshot)
         if not wanted:
             return []
         self._scene.show(snapshot)
@@ -78,6 +98,19 @@ class Transforms:
             (channel, (snapshot.time_ns, tree.transforms(poses, edges)))
             for channel, tree, edges in wanted
         ]
+
+    def _moved(self, snapshot: Snapshot) -> list[tuple[Channel, TfTree, list[Edge]]]:
+        """Give the static edges of each tree in which one is no longer as it was sent."""
+        self._scene.show(snapshot)
+        poses = self._poses()
+        moved = []
+        for channel, tree, edges in self._static:
+            now = tree.transforms(poses, edges)
+            pairs = zip(now, self._sent[channel], strict=True)
+            if not all(new[2].is_near(old[2]) for new, old in pairs):
+                self._sent[channel] = now
+                moved.append((channel, tree, edges))
+        return moved
 
     def _poses(self) -> Poses:
         data = self._scene.physics.data

@@ -25,7 +25,7 @@ from .definitions import serialize
 from .mounting import Mounting, TfSource
 from .namespaces import ros_name, separate_namespaces
 from .startup_repeater import StartupRepeater
-from .transforms import Transforms, tf_channel
+from .transforms import Transforms, tf_channel, tf_channel_called
 
 CLOCK = Channel("/clock", "rosgraph_msgs/msg/Clock")
 _Converter = tuple[Channel, Callable[[Any, DeviceOutput], Any]]
@@ -107,6 +107,7 @@ class Wiring:
                 self._add_descriptions()
         listed = tuple(self._add(entry, index) for index, entry in enumerate(config.bridges or ()))
         self._add_defaults(listed)
+        self._check_controllers()
         resolved = config if config.bridges is None else structs.replace(config, bridges=listed)
         self.resolved = msgspec.to_builtins(resolved)
         self._transforms.finish()
@@ -190,6 +191,14 @@ class Wiring:
         repeater = self._repeaters.get(channel)
         time_ns = output.nominal_time_ns
         return not repeater or repeater.is_due(time_ns, self._episode, self._subscribers(channel))
+
+    def _check_controllers(self) -> None:
+        for index, manager in enumerate(self.config.controller_managers):
+            for number, controller in enumerate(manager.controllers):
+                with self._document.at("controller_managers", index, "controllers", number):
+                    for name in controller.devices:
+                        if self._plan.device(name, "devices").active is None:
+                            raise BadInputError(f'give device "{name}" the key active', "devices")
 
     def _add_descriptions(self) -> None:
         for robot_id, namespace in self.namespaces.items():
@@ -314,11 +323,16 @@ class Wiring:
 
     def _add_transform(self, source: TfSource, bridge: OutputBridge, namespace: str) -> None:
         channel = tf_channel(namespace)
+        if topic := source.topic:
+            _check_topic(topic, "topic")
+            if topic[0] not in "/~" and topic != bridge.config.topic:  # That has its namespace.
+                topic = f"{namespace}/{topic}"
+            channel = tf_channel_called(full_name(topic))
 
         def to_message(sample: Any, output: DeviceOutput) -> StampedTransforms | None:
-            transform = source.transform(output)
-            if transform and self.is_wanted(channel):
-                return bridge.stamp_ns(output), [transform]
+            transforms = source.transforms(output)
+            if transforms and self.is_wanted(channel):
+                return bridge.stamp_ns(output), transforms
             return None
 
         self._unwanted.add(channel)

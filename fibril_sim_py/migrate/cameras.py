@@ -32,8 +32,7 @@ _ROS1_TAGS = {
 
 def convert_camera(mounted: Mounted) -> None:
     kind = mounted.node.attribute("type").removesuffix("_camera")
-    if not (cameras := mounted.node.children("camera")):
-        raise Lost("it has no <camera>")
+    cameras = mounted.node.children("camera") or [mounted.node.part("camera")]
     if mounted.node.flag("camera/triggered") or (mounted.tags and mounted.tags.flag("triggered")):
         mounted.item.note("it runs at its rate, and needs no trigger")
     for index, camera in enumerate(cameras if kind == "multicamera" else cameras[:1]):
@@ -152,6 +151,7 @@ def _ranges(mounted: Mounted, camera: Node) -> Keys:
         near_m = max(near_m, camera.number("depth_camera/clip/near"))
         far_m = min(far_m, camera.number("depth_camera/clip/far", far_m))
     elif camera.child("depth_camera/clip"):
+        camera.ignore("depth_camera/clip")
         mounted.item.note("as in Gazebo, <depth_camera><clip> has no effect on this type")
     return {"range_min_m": near_m, "range_max_m": far_m}
 
@@ -173,9 +173,14 @@ def _lens(mounted: Mounted, camera: Node, device_id: str) -> Keys:
     fy = intrinsics.number("fy", focal)
     cx = intrinsics.number("cx", (width - 1) / 2)
     cy = intrinsics.number("cy", (height - 1) / 2)
+    projection = camera.part("lens/projection")  # Gazebo renders with this, where it is given.
+    fx, fy, cx, cy = (
+        projection.number(f"p_{tag}", value)
+        for tag, value in (("fx", fx), ("fy", fy), ("cx", cx), ("cy", cy))
+    )
     distortion = [camera.number(f"distortion/{tag}") for tag in ("k1", "k2", "p1", "p2", "k3")]
     shift = camera.number("lens/projection/tx")
-    if not (any(distortion) or shift or intrinsics.children()):
+    if not (any(distortion) or shift or intrinsics.children() or projection.children()):
         return {"width": width, "height": height, "fov_horizontal_rad": fov_rad}
     fx = round(fx, 6)
     fy = round(fy, 6)

@@ -2,13 +2,16 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core.math import rotations
-from ..core.math.rotations import Transform
+from ..core.math.rotations import Quat, Transform
+from ..model.sdf.attachments import Sensor
+from ..model.sdf.nodes import Node
 
+_JOINT_LISTS = ("joints", "left", "right", "wheels", "steering")
 Keys = dict[str, Any]
 
 
@@ -40,15 +43,23 @@ class Holder:
     id: str | None
     name: str  # The model's name in Gazebo, if the project's files give it.
     prefix: str = ""
-    links: Collection[str] = ()
+    # Each link has its element, and in a URDF also its <gazebo> elements.
+    links: Mapping[str, Sequence[Node]] = field(default_factory=dict)
     root: str = ""
+    sensors: Sequence[Sensor] = ()
     origin: Transform = field(default_factory=Transform)  # The model's pose in its root link.
     joints: Collection[str] = ()  # Hinges and slides.
     wheels: Collection[str] = ()  # The hinges that have no limits.
     forwards: Collection[str] = ()  # The wheels whose positive turn rolls along the root's X.
+    turns: Mapping[str, Quat] = field(default_factory=dict)  # Each link's rotation in the root.
     children: Mapping[str, str] = field(default_factory=dict)  # The link below each joint.
     namespace: str = ""
+    names_its_tf: bool = False  # Whether one of its plugins has a tf topic that ends in /tf.
     keys: Keys = field(default_factory=dict)  # Its entry under `robots`.
+
+    def full_name(self, link: str) -> str:
+        """Give the name by which any device can refer to one of its links."""
+        return f"{self.id}/{link}" if self.id else self.prefix + link.removeprefix(self.prefix)
 
 
 @dataclass(eq=False)
@@ -69,6 +80,23 @@ class Part:
     first_input: Keys | None = None
     retries: list[tuple[Keys, str]] = field(default_factory=list)
     tried: str = ""  # The note of the latest retry.
+    active: bool | None = None
+    device: "Part | None" = None  # If this is set, the part is only a further bridge of that.
+
+    @property
+    def driven_joints(self) -> list[str]:
+        if not self.kind.endswith(("_drive", "_trajectory", "gripper")):
+            return []
+        names = [name for key in _JOINT_LISTS for name in self.config.get(key, ())]
+        return names + ([self.config["joint"]] if "joint" in self.config else [])
+
+
+class ListedController(NamedTuple):
+    """Names a controller that its manager lists. Its devices are those of its `entry`."""
+
+    name: str
+    type: str
+    entry: Entry
 
 
 @dataclass
@@ -82,6 +110,13 @@ class Draft:
     camera_infos: set[str] = field(default_factory=set)  # The camera_info topics in use.
     files: dict[str, str] = field(default_factory=dict)  # The files that devices name.
     extras: dict[str, str] = field(default_factory=dict)  # More files to go beside the manifest.
+    managers: dict[str, list[ListedController]] = field(default_factory=dict)  # By full name.
+    holders: list[Holder] = field(default_factory=list)
+    world_name: str = "default"
+
+    @property
+    def devices(self) -> list[Part]:
+        return [part for part in self.parts if not part.device]
 
     def entry(self, what: str, lost: str = "") -> Entry:
         """Add an entry to the report, and give it."""
@@ -93,7 +128,10 @@ class Draft:
 
     def drop(self, part: Part, reason: str) -> None:
         """Remove a device, and record the reason in its entry."""
-        self.parts.remove(part)
+        self.parts = [other for other in self.parts if part not in (other, other.device)]
+        if part.device:
+            part.entry.note(f"left out: its topic {part.bridge['topic']}, since {reason}")
+            return
         part.entry.became.remove(part.id)
         if part.entry.became:
             part.entry.note(f"left out: its {part.kind}, since {reason}")

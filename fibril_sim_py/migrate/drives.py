@@ -2,6 +2,7 @@
 
 import math
 
+from ..devices.bases.mobile_base import FASTEST_COMMAND
 from .draft import Keys, Lost, Part
 from .item import Item
 from .odometry import add_classic_odometry, add_gz_wheel_odometry
@@ -26,6 +27,12 @@ def _limit(value: float) -> float | None:
     return value if 0 < value < 1e9 else None
 
 
+def reverse_limit(max_speed_mps: float | None, min_speed_mps: float) -> float | None:
+    """Give `max_reverse_mps` for a least speed, or None if it is the same as forwards."""
+    reverse_mps = min(max(-min_speed_mps, 0.0), FASTEST_COMMAND)
+    return None if reverse_mps == (max_speed_mps or FASTEST_COMMAND) else reverse_mps
+
+
 def add_base(item: Item, kind: str, config: Keys, topic: str, name: str = "base") -> Part:
     """Add a base drive that takes twists on `topic`.
 
@@ -34,7 +41,13 @@ def add_base(item: Item, kind: str, config: Keys, topic: str, name: str = "base"
     """
     part = item.add(name, kind, config, "twist_command", topic=topic)
     part.config["command_timeout_s"] = None
-    if config.get("open_loop"):
+    if kind == "body_drive":
+        return part
+    if any(
+        key.startswith(("max_speed", "max_reverse", "max_turn", "max_accel")) for key in part.config
+    ):
+        part.config["separate_limits"] = True
+    if len(config.get("left", ())) > 1:
         item.note("it skids, so it turns less than it is told; `inspect` gives the effective track")
     part.retries = [
         ({"pose": {"rpy_deg": [0, 0, yaw]}}, f"it drives at {yaw} deg to its own X axis")
@@ -64,17 +77,21 @@ def _add_gz_base(item: Item, tags: Tags, kind: str, config: Keys) -> None:
     ):
         maximum = tags.number(f"max_{axis}_{order}", f"max_{order}")
         minimum = tags.number(f"min_{axis}_{order}", f"min_{order}")
+        has_minimum = bool(tags.all(f"min_{axis}_{order}", f"min_{order}"))
         config[key] = _limit(maximum)
-        if config[key] and not math.isclose(minimum, -maximum):
-            item.note(f"{key} holds in both directions")
+        if key == "max_speed_mps":
+            config["max_reverse_mps"] = reverse_limit(
+                config[key], minimum if has_minimum else -math.inf
+            )
+        elif (config[key] or has_minimum) and not math.isclose(minimum, -maximum):
+            item.note(f"{key} holds in both directions, whatever its <min_{axis}_{order}>")
     base = add_base(item, kind, config, _gz_command_topic(item, tags))
     add_gz_wheel_odometry(item, tags, base)
 
 
 def sides(left: list[str], right: list[str], separation_m: float) -> Keys:
-    """Give the keys of a differential drive. With several wheels a side, it runs open loop."""
-    config = {"left": left, "right": right, "wheel_separation_m": separation_m or None}
-    return config | {"open_loop": True if len(left) > 1 else None}
+    """Give the keys of a differential drive."""
+    return {"left": left, "right": right, "wheel_separation_m": separation_m or None}
 
 
 def convert_gz_diff_drive(item: Item, tags: Tags) -> None:
@@ -96,6 +113,7 @@ def convert_gz_ackermann(item: Item, tags: Tags) -> None:
         "steering": _joints(item, tags, "left_steering_joint", "right_steering_joint"),
         "wheels": _joints(item, tags, "left_joint", "right_joint"),
         "max_steering_rad": min(tags.number("steering_limit", default=0.5), 1.5),
+        "steers_at_rest": True,
     }
     _add_gz_base(item, tags, "ackermann_drive", config)
 
@@ -103,9 +121,7 @@ def convert_gz_ackermann(item: Item, tags: Tags) -> None:
 def _add_classic_base(item: Item, tags: Tags, kind: str, config: Keys, by_encoders: bool) -> None:
     """Add the drive and the odometry of a Gazebo Classic plugin."""
     base = add_base(item, kind, config, item.classic_topic(tags, "cmd_vel", "command_topic"))
-    add_classic_odometry(
-        item, tags, base if by_encoders else None, tags.kind.endswith("planarmove")
-    )
+    add_classic_odometry(item, tags, base if by_encoders else None)
 
 
 def _uses_encoders(tags: Tags) -> bool:
@@ -160,13 +176,15 @@ def convert_classic_tricycle(item: Item, tags: Tags) -> None:
 
 
 def convert_free_mover(item: Item, tags: Tags) -> None:
-    """Convert a plugin that sets a body's speed directly. We can only drive it by its wheels."""
-    wheels = [joint for joint in item.holder.wheels if "caster" not in joint.lower()]
-    if len(wheels) < 3:
-        raise Lost("it sets the body's speed outright, and here a base moves by its wheels")
-    item.note("it sets the body's speed outright; here its wheels get rollers, and move it")
-    kind = "mecanum_drive" if len(wheels) > 3 else "omni_drive"
+    """Convert a plugin that sets a body's speed directly."""
     if tags.kind.startswith("classic/"):
-        _add_classic_base(item, tags, kind, {"wheels": wheels}, by_encoders=False)
+        _add_classic_base(item, tags, "body_drive", {}, by_encoders=False)
         return
-    add_base(item, kind, {"wheels": wheels}, _gz_command_topic(item, tags))
+    item.note("it follows linear.x, linear.y and angular.z, and gravity keeps it on the floor")
+    part = add_base(item, "body_drive", {}, _gz_command_topic(item, tags))
+    linear, angular = (
+        next((node.vector(".") for node in tags.all(f"initial_{kind}")), (0, 0, 0))
+        for kind in ("linear", "angular")
+    )
+    if any((*linear, *angular)):
+        part.first_input = {"vx_mps": linear[0], "vy_mps": linear[1], "wz_radps": angular[2]}

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 
+from ..model.sdf.from_urdf import NO_CHANGE
 from ..model.sdf.nodes import Node
 from ..model.sdf.shapes import usable_friction
+from ..model.urdf.extensions import APPLIED
 from .draft import Draft, Holder
 
 _FRICTION = (
@@ -12,19 +14,15 @@ _FRICTION = (
     "mu",
     *(f"collision/surface/friction/ode/{tag}" for tag in ("mu", "mu2")),
 )
-_NO_CHANGE = "links are never merged here, and every joint reports its forces"
+_BUILT_IN = (*NO_CHANGE, *APPLIED, "implicitSpringDamper")
 _RIGID = "contacts are rigid here; physics in the manifest has the solver's settings"
 _REASONS = {
-    **dict.fromkeys(
-        ("preserveFixedJoint", "disableFixedJointLumping", "provideFeedback"), _NO_CHANGE
-    ),
     **dict.fromkeys(("kp", "kd", "minDepth", "maxVel", "maxContacts"), _RIGID),
     **dict.fromkeys(("material", "visual"), "colours come from the URDF and its meshes"),
     **dict.fromkeys(("slip1", "slip2"), "a tyre grips until it slides here"),
     **dict.fromkeys(
         ("friction", "friction2", "rolling_friction"), "it is for Bullet; mu1 holds here"
     ),
-    "fdir1": "friction is alike in all directions",
 }
 
 
@@ -36,9 +34,6 @@ def convert_extensions(draft: Draft, holder: Holder, robot: Node) -> None:
     entry = draft.entry("the friction in <gazebo reference>")
     for extension in robot.children("gazebo"):
         link = extension.attribute("reference")
-        for path in _FRICTION:
-            for node in extension.children(path):
-                node.element.text = node.attribute("value") or node.element.text
         values = [extension.number(p, is_bounded=False) for p in _FRICTION if extension.text(p)]
         if link in solid:
             value = usable_friction(values, entry.note)
@@ -48,7 +43,7 @@ def convert_extensions(draft: Draft, holder: Holder, robot: Node) -> None:
             holder.keys["base"] = "fixed"
         settings = [node for node in extension.children("collision//*") if not node.children()]
         for child in (*extension.children(), *settings):
-            if child.tag not in (*_FRICTION, "collision", "sensor", "plugin", "static"):
+            if child.tag not in (*_FRICTION, "collision", "sensor", "plugin", "static", "fdir1"):
                 tag_counts[child.tag] += 1
     if friction:
         holder.keys["friction"] = friction
@@ -58,8 +53,7 @@ def convert_extensions(draft: Draft, holder: Holder, robot: Node) -> None:
     for tag, count in tag_counts.items():
         times = f", {count} times" if count > 1 else ""
         entry = draft.entry(f"<{tag}> in <gazebo>" + times)
-        reason = _REASONS.get(tag, "we have no counterpart")
-        if reason == _NO_CHANGE:
+        if tag in _BUILT_IN:
             entry.became.append("built in")
         else:
-            entry.lost = reason
+            entry.lost = _REASONS.get(tag, "we have no counterpart")

@@ -1,16 +1,19 @@
 """Helps to convert one sensor or plugin: adds its devices, and finds their rates and ROS topics."""
 
-import itertools
 import math
 import re
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
+from ..files.bridge_routes import Route
 from ..messages.namespaces import ros_name
-from .bridge_file import BridgeFile, Route
+from ..model.sdf.nodes import Node
+from ..model.sdf.unread import tags as tags_of
+from ..model.sdf.unread import unread
+from .bridge_file import BridgeFile
 from .draft import Draft, Entry, Holder, Keys, Part
+from .ros_rules import remapped
 from .tags import Tags
-
-_JOINT_LISTS = ("joints", "left", "right", "wheels", "steering")
 
 
 class Topic(NamedTuple):
@@ -36,6 +39,12 @@ def valid(topic: str) -> str:
     return "/".join(s if re.fullmatch(r"[A-Za-z_]\w*", s, re.A) else ros_name(s) for s in steps)
 
 
+def remappings_of(plugin: Node) -> list[str]:
+    """Give the remapping rules of a plugin that is a ROS node."""
+    nodes = (*plugin.children("ros/remapping"), *plugin.children("ros/argument"))
+    return [word for node in nodes for word in node.text(".").split() if ":=" in word]
+
+
 class Item:
     """Gives the converter of one sensor or plugin access to the draft and the bridge file.
 
@@ -51,9 +60,10 @@ class Item:
         self.entry = entry
         self.note = entry.note
         self._prefix = holder.prefix + prefix
-        # These two describe the topics that have been looked up for the next device.
+        # These three describe the topics that have been looked up for the next device.
         self._routes: list[Route] = []
         self._is_topic_ours = False
+        self._is_gazebos = False
         self.model_pattern = exact(holder.name) or "[^/]+"
 
     def named(self, link_or_joint: str) -> str:
@@ -73,36 +83,39 @@ class Item:
         """
         given_config = {key: value for key, value in config.items() if value is not None}
         part = Part(self.draft.free_id(name), kind, given_config, self.holder, self.entry)
-        if "topic" in bridge:
+        is_unbridged = self.bridges.is_complete and self._is_gazebos and not self._routes
+        if "topic" in bridge and is_unbridged:
+            self.note("the launch file does not bridge it, so it has no topic")
+        elif "topic" in bridge:
             part.bridge_kind = via or kind
             part.bridge = {key: value for key, value in bridge.items() if value is not None}
             part.bridge["topic"] = bridge["topic"] or part.id
+            for key in (key for key in part.bridge if key.endswith("frame_id")):
+                part.bridge[key] = part.bridge[key].replace("::", "/")  # So does ros_gz_bridge.
         for route in self._routes:
-            route.users.append(part)
+            self.bridges.users[route].append(part)
         part.is_topic_ours = self._is_topic_ours
         self._routes = []
-        self._is_topic_ours = False
+        self._is_topic_ours = self._is_gazebos = False
         self.draft.parts.append(part)
         self.entry.became.append(part.id)
         return part
 
-    def driven_joints(self, entry: Entry | None = None) -> dict[str, str]:
-        """Map each driven joint of this robot, or of one `entry`, to the id of its device."""
-        found: dict[str, str] = {}
-        for part in self.draft.parts:
-            is_a_drive = part.kind.endswith(("_drive", "_trajectory", "gripper"))
-            if is_a_drive and part.holder is self.holder and entry in (None, part.entry):
-                lists = (part.config.get(key, ()) for key in _JOINT_LISTS)
-                names = list(itertools.chain(*lists))
-                if joint := part.config.get("joint"):
-                    names.append(joint)
-                found |= dict.fromkeys(names, part.id)
-        return found
+    def add_bridge(self, device: Part, kind: str, topic: str, **keys: Any) -> None:
+        """Give a device a further bridge."""
+        part = self.add(f"{device.id}_{topic.rpartition('/')[2]}", kind, {}, topic=topic, **keys)
+        part.device = device
+        self.entry.became.remove(part.id)
 
-    def note_unread(self, tags: Tags) -> None:
-        """Note the tags of a plugin that no converter has read."""
-        if unread := tags.unread():
-            self.note(f"left out: {', '.join(f'<{tag}>' for tag in unread)}")
+    def driven_joints(self) -> dict[str, str]:
+        """Map each joint of this robot that has an active drive to the id of that device."""
+        parts = (p for p in self.draft.parts if p.holder is self.holder and p.active is not False)
+        return {name: part.id for part in parts for name in part.driven_joints}
+
+    def note_unread(self, node: Node, skipped: Collection[str] = ()) -> None:
+        """Note the tags of a sensor or a plugin that no converter has read."""
+        if paths := dict.fromkeys(path for path, _ in unread(node, skipped)):
+            self.note(f"left out: {', '.join(map(tags_of, paths))}")
 
     def rate(self, given_hz: float, usual_hz: float) -> float:
         """Give a device's rate: `given_hz`, or else `usual_hz`, and at most the physics rate."""
@@ -123,6 +136,7 @@ class Item:
         of message that we send. A topic that the bridge file lacks keeps its name, since a launch
         file may bridge it.
         """
+        self._is_gazebos = True
         found = self.bridges.find(exact(given) if given else usual)
         if not found:
             return Topic(valid(given))
@@ -149,15 +163,5 @@ class Item:
         `ros1_tags` count only for a ROS 1 plugin, since no tag names a topic in ROS 2.
         """
         namespace = tags.node.text("ros/namespace") or tags.text("robot_namespace")
-
-        def full(name: str) -> str:
-            name = name.replace("~", tags.node.name, 1) if name.startswith("~") else name
-            return valid(name if name.startswith("/") else f"{namespace}/{name}")
-
-        named = tags.text(*ros1_tags)
-        topic = full(named if named and tags.is_ros1 else usual)
-        for rule in (*tags.node.children("ros/remapping"), *tags.node.children("ros/argument")):
-            old, is_rule, new = rule.text(".").rpartition(" ")[2].partition(":=")
-            if is_rule and new and full(old) == topic:
-                return full(new)
-        return topic
+        named = tags.text(*ros1_tags) if tags.is_ros1 else ""
+        return valid(remapped(named or usual, remappings_of(tags.node), tags.node.name, namespace))

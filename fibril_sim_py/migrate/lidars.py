@@ -7,11 +7,12 @@ from ..core.math import rotations
 from ..core.math.rotations import Transform
 from ..model.sdf.nodes import Node
 from .draft import Keys
-from .item import Topic
+from .item import Item, Topic
 from .mounted import Mounted
 from .noise import deviation
 
 _USUAL_HZ = 10
+_ALL_BITS = 0xFFFFFFFF
 _ROS1_TYPES = {"classic/range": "Range", "classic/blocklaser": "PointCloud2"}
 
 
@@ -73,6 +74,30 @@ def convert_sonar(mounted: Mounted) -> None:
     mounted.item.add(mounted.name, "range", config, **mounted.bridge("/sonar", "Range"))
 
 
+def _masked_links(item: Item, ray: Node) -> list[str] | None:
+    """Give the links whose visuals a sensor's `<visibility_mask>` hides from it."""
+
+    def bits(node: Node, path: str) -> int:
+        try:
+            return int(node.text(path) or str(_ALL_BITS), 0)
+        except ValueError:
+            raise node.error(f"<{path}> must be a whole number") from None
+
+    mask = bits(ray, "visibility_mask")
+    hidden = []
+    for holder in item.draft.holders:
+        for name, nodes in holder.links.items():
+            flagged = [v for node in nodes for v in node.children("visual")]
+            if len(nodes) > 1:  # In a URDF, <gazebo> gives the flags of all the link's visuals.
+                flagged = [v for v in flagged if v.child("visibility_flags")]
+            are_seen = {bool(bits(visual, "visibility_flags") & mask) for visual in flagged}
+            if are_seen == {False}:
+                hidden.append(holder.full_name(name))
+            elif False in are_seen:
+                item.note(f'it sees all of "{name}", though its <visibility_mask> hides a part')
+    return hidden or None
+
+
 class _Lidar:
     """Reads the geometry of a ray sensor, and adds the devices that stand for it."""
 
@@ -88,6 +113,11 @@ class _Lidar:
             "range_max_m": ray.number("range/max"),
             "range_noise_m": deviation(self._item, ray.part("noise")) or noise_m or None,
         }
+
+        # Classic's ray meets collisions. Every other type is rendered, and meets visuals.
+        is_physical = bool(mounted.tags) and mounted.node.attribute("type") in ("ray", "lidar")
+        self._range_keys["sees_collisions"] = is_physical or None
+        self._range_keys["see_through"] = None if is_physical else _masked_links(self._item, ray)
 
         # Gazebo's beams start at the minimum range, and so pass through what is nearer.
         range_min_m = ray.number("range/min")

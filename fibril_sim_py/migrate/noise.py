@@ -1,7 +1,5 @@
 """Converts SDF's `<noise>` elements into the keys of our sensors."""
 
-import math
-
 from ..model.sdf.nodes import Node
 from .draft import Keys
 from .item import Item
@@ -17,7 +15,10 @@ def deviation(item: Item, noise: Node) -> float | None:
 
 def _number(noise: Node, tag: str) -> float:
     kind = noise.attribute("type") or noise.text("type")
-    return 0.0 if kind == "none" else noise.number(tag)
+    if kind == "none":
+        noise.ignore(".")
+        return 0.0
+    return noise.number(tag)
 
 
 def of_axes(item: Item, axes: list[Node], noise: str, bias: str = "", walk: str = "") -> Keys:
@@ -29,17 +30,19 @@ def of_axes(item: Item, axes: list[Node], noise: str, bias: str = "", walk: str 
     deviations = [abs(_number(axis, "stddev")) for axis in axes]
     biases = [_number(axis, "mean") + _number(axis, "bias_mean") for axis in axes]
     walks = [
-        _number(axis, "dynamic_bias_stddev") * math.sqrt(2 / time_s)
+        _number(axis, "dynamic_bias_stddev")
         for axis in axes
-        if (time_s := _number(axis, "dynamic_bias_correlation_time")) > 0
+        if _number(axis, "dynamic_bias_correlation_time") > 0
     ]
+    if walk and any(walks):
+        item.note("its bias walks as fast, but no <dynamic_bias_correlation_time> draws it back")
     if len(set(deviations)) > 1:
         item.note(f"{noise} is one for all axes, so it is the greatest")
     unsupported = ["bias_stddev", "precision"]
     if not bias:
         unsupported += ["mean", "bias_mean"]
     if not walk:
-        unsupported.append("dynamic_bias_stddev")
+        unsupported += ["dynamic_bias_stddev", "dynamic_bias_correlation_time"]
     for tag in unsupported:
         if any(_number(axis, tag) for axis in axes):
             item.note(f"left out: the <{tag}> of its noise")

@@ -26,14 +26,15 @@ def add_odometry(
     link = item.link_called(child) or holder.root
     origin = Transform() if item.link_called(child) else holder.origin
     pose = origin @ (offset or Transform())
-    if any(p.bridge.get("publish_tf") and p.holder is holder for p in item.draft.parts) and tf:
+    namespace, _, last = tf.rpartition("/")
+    senders = (p for p in item.draft.parts if p.bridge.get("publish_tf") and p.holder is holder)
+    if tf and (last != "tf" or not holder.id):
+        bridge["tf_topic"] = f"/{tf}"
+    elif tf and any(senders):
         item.note("it sends no transform, since another plugin of this robot does")
     elif tf:
         bridge["publish_tf"] = True
-        namespace, _, last = tf.rpartition("/")
-        holder.namespace = namespace if last == "tf" and holder.id else ""
-        if last != "tf":
-            item.note(f"its transform is on /tf here, not on /{tf}")
+        holder.namespace = namespace
     config: Keys = {"rate_hz": item.rate(rate_hz, 50)}
     if base:
         if link != holder.root:
@@ -52,7 +53,9 @@ def _gz_tf(item: Item, tags: Tags, usual: str) -> str:
         return topic.name
     if item.bridges.is_given:
         return ""
-    return topic.name if topic.name.rpartition("/")[2] == "tf" else "tf"
+    if topic.name.rpartition("/")[2] == "tf":
+        return topic.name
+    return "" if item.holder.names_its_tf else "tf"
 
 
 def _gz_bridge(item: Item, topic: Topic, frame_id: str, child: str) -> Keys:
@@ -60,8 +63,9 @@ def _gz_bridge(item: Item, topic: Topic, frame_id: str, child: str) -> Keys:
     model = f"{item.holder.name}/" if item.holder.name else ""
     if not (model or (frame_id and child)):
         item.note("its default frames lack the model's name, which only a launch file gives")
+    is_unbridged = item.bridges.is_complete and not topic.is_bridged  # Its transform may be.
     return {
-        "topic": topic.name or item.usual_topic("odometry", "odom"),
+        "topic": ("" if is_unbridged else topic.name) or item.usual_topic("odometry", "odom"),
         "frame_id": topic.frame_id or frame_id or f"{model}odom",
         "child_frame_id": child or model + item.holder.root.removeprefix(item.holder.prefix),
     }
@@ -98,14 +102,16 @@ def _offset(tags: Tags) -> Transform:
     return Transform(rotations.vec3(xyz), rotations.from_rpy(rpy))
 
 
-def add_classic_odometry(item: Item, tags: Tags, base: Part | None, sends: bool) -> None:
-    """Add the odometry of a Gazebo Classic drive, if it publishes any.
-
-    `sends` tells whether this kind of plugin publishes it by default.
-    """
-    sends = sends or tags.is_ros1
+def add_classic_odometry(item: Item, tags: Tags, base: Part | None) -> None:
+    """Add the odometry of a Gazebo Classic drive, if it publishes any."""
+    is_planar = tags.kind.endswith("planarmove")
+    is_a_tricycle = tags.kind.endswith("tricycledrive")
+    sends = is_planar or tags.is_ros1
     has_topic = tags.flag("publish_odom", default=sends)
-    has_tf = tags.flag("publish_odom_tf", "broadcast_tf", default=sends)
+    has_tf = (
+        has_topic if is_a_tricycle else tags.flag("publish_odom_tf", "broadcast_tf", default=sends)
+    )
+    usual_child = "base_link" if is_a_tricycle else "base_footprint"
     tags.all("publish_tf")
     x = tags.number("covariance_x") or 1e-5
     y = tags.number("covariance_y") or 1e-5
@@ -113,10 +119,12 @@ def add_classic_odometry(item: Item, tags: Tags, base: Part | None, sends: bool)
     bridge = {
         "topic": item.classic_topic(tags, "odom", "odometry_topic"),
         "frame_id": tags.text("odometry_frame") or "odom",
-        "child_frame_id": tags.text("robot_base_frame") or "base_footprint",
+        "child_frame_id": tags.text("robot_base_frame") or usual_child,
         "variance": [x, y, _UNMEASURED_VARIANCE, _UNMEASURED_VARIANCE, _UNMEASURED_VARIANCE, yaw],
     }
     rate_hz = tags.number("publish_rate", "odometry_rate", "update_rate", default=100)
+    if is_planar:
+        rate_hz = tags.number("publish_rate", "odometry_rate", default=20)
     if tags.flag("publish_wheel_tf"):
         item.note("it sends no transforms of the wheels; robot_state_publisher does")
     if has_topic or has_tf:

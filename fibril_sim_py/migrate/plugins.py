@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 
-from . import drives, odometry
-from .draft import Lost
+from . import drives, mechanisms, odometry, poses
+from .draft import Keys, Lost
 from .item import Item, exact
 from .tags import Tags
 
 _BUILT_IN = """physics sensors scenebroadcaster usercommands imu navsat contact forcetorque
     magnetometer rendering""".split()  # noqa: SIM905
 _REASONS = {
-    "gz/posepublisher": "its poses of links are not sent; publish_tf: true sends a tree of them, "
-    "with no model's name in front",
     "gz/wheelslip": "a tyre grips until it slides here",
     "classic/wheelslip": "a tyre grips until it slides here",
     "classic/state": "the node has services of its own for entities",
@@ -22,12 +20,14 @@ def convert_plugin(item: Item, tags: Tags) -> None:
     """Add the devices for a plugin, or raise `Lost` if it has no counterpart."""
     if tags.kind.removeprefix("gz/") in _BUILT_IN:
         item.entry.became.append("built in")
+        tags.all("render_engine", "background_color", "ambient_light")
+        item.note_unread(tags.node)
         return
     if tags.kind not in CONVERTERS:
         usual = "we have no counterpart" if tags.kind else "a plugin in C++ cannot run here"
         raise Lost(_REASONS.get(tags.kind, usual))
     CONVERTERS[tags.kind](item, tags)
-    item.note_unread(tags)
+    item.note_unread(tags.node)
 
 
 def _convert_joint_states(item: Item, tags: Tags) -> None:
@@ -64,13 +64,31 @@ def _convert_joint_controller(item: Item, tags: Tags) -> None:
     topic = item.gz_topic(tags.text("topic"), pattern, "Float64").name
     joints = [item.named(name) for name in names]
     start = tags.number(f"initial_{mode}")
-    config = {"joints": joints, "mode": mode, "out_of_range": "clamp"}
+    config: Keys = {"joints": joints, "mode": mode, "out_of_range": "clamp"}
+    if mode != "effort":
+        config |= _command_limit(item, tags, mode)
     topic = topic or item.usual_topic(ending, "")
     part = item.add(
         names[0], "joint_drive", config, "joint_command", topic=topic, message="Float64"
     )
     if start:
         part.first_input = {"targets": dict.fromkeys(joints, start)}
+
+
+def _command_limit(item: Item, tags: Tags, mode: str) -> Keys:
+    """Give the limit on what a joint controller commands, which is a speed or a force."""
+    is_a_speed = tags.flag("use_velocity_commands")
+    if not (is_a_speed or mode == "position" or tags.flag("use_force_commands")):
+        return {}
+    highest = tags.number("cmd_max", default=1000)
+    lowest = tags.number("cmd_min", default=-highest)
+    if not 0 < highest < 1e9:
+        return {}
+    if lowest != -highest:
+        item.note("its <cmd_max> holds in both directions")
+    if not tags.all("cmd_max"):
+        return {}
+    return {"max_speed": highest} if is_a_speed else {"gains": {"max_effort": highest}}
 
 
 def _convert_force_torque(item: Item, tags: Tags) -> None:
@@ -81,7 +99,7 @@ def _convert_force_torque(item: Item, tags: Tags) -> None:
         raise Lost(f'the robot has no joint or link "{joint or body}"')
     noise = tags.number("gaussian_noise") or None
     config = {"frame": link, "rate_hz": item.rate(tags.number("update_rate"), 100)}
-    config |= {"force_noise_n": noise, "torque_noise_nm": noise}
+    config |= {"force_noise_n": noise, "torque_noise_nm": noise, "reaction": True}
     topic = item.classic_topic(tags, "wrench", "topic_name")
     frame_id = tags.text("frame_name")
     item.add(tags.node.name, "force_torque", config, topic=topic, frame_id=frame_id or link)
@@ -93,6 +111,9 @@ CONVERTERS: dict[str, Callable[[Item, Tags], None]] = {
     "gz/ackermannsteering": drives.convert_gz_ackermann,
     "gz/velocitycontrol": drives.convert_free_mover,
     "gz/odometrypublisher": odometry.convert_odometry_publisher,
+    "gz/posepublisher": poses.convert_pose_publisher,
+    "gz/trackcontroller": mechanisms.convert_track,
+    "gz/detachablejoint": mechanisms.convert_detachable_joint,
     "gz/jointstatepublisher": _convert_joint_states,
     "gz/jointcontroller": _convert_joint_controller,
     "gz/jointpositioncontroller": _convert_joint_controller,

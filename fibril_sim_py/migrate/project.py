@@ -1,12 +1,9 @@
 """Reads the files of a Gazebo project, and finds the sensors and plugins of their models."""
 
-import dataclasses
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core.math import rotations
 from ..core.math.rotations import Transform
 from ..errors import BadInputError, unknown
 from ..files.xml import read_xml_text
@@ -21,22 +18,8 @@ from ..model.urdf.xacro_process import is_already_expanded, is_xacro
 from .control.controllers import Control, is_manager
 from .draft import Holder, free_name, pose_keys
 from .plugins import CONVERTERS
+from .sources import Robot, Sources
 from .tags import Tags
-
-
-@dataclasses.dataclass(frozen=True)
-class Sources:
-    """Names the files and options of an import. `pose` is x, y, z and yaw."""
-
-    world: Path | None = None
-    robot: Path | None = None
-    pose: tuple[float, float, float, float] | None = None
-    bridge: Path | None = None
-    package_paths: Sequence[Path] = ()
-    xacro_args: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    without: Sequence[str] = ()
-    without_missing: bool = False
-    controllers: Sequence[Path] = ()
 
 
 class Model(NamedTuple):
@@ -61,30 +44,26 @@ class Project:
         self.models: list[Model] = []
         self.contents: Contents | None = None
         self.missing: list[str] = []
-        if not (sources.world or sources.robot):
+        if not (sources.world or sources.robots):
             raise BadInputError("give a world, or --robot, or both")
-        if sources.pose and not (sources.robot and all(abs(v) < 1e6 for v in sources.pose)):
-            raise BadInputError("--pose is X Y Z YAW, in metres and radians, and needs --robot")
-        if sources.controllers and not sources.robot:
-            raise BadInputError("--controllers are those of the --robot, and there is none")
         self.left_out: list[str] = []  # The names after --without that are not controllers.
-        if sources.robot:
-            is_a_folder = (sources.robot / "model.config").is_file()
-            self._read_robot(model_file(sources.robot, resolver) if is_a_folder else sources.robot)
-            model = self.models[0]
-            self.models[0] = model._replace(control=self._control(model, sources.controllers))
+        for robot in sources.robots:
+            self.models.append(self._read_robot(robot))
         if sources.world:
             self._read_world(sources.world)
         elif unknown_names := set(sources.without) - self._controller_names():
             fault = unknown("controller", min(unknown_names), sorted(self._controller_names()))
             raise BadInputError(f"--without: there is no world; {fault}")
 
-    def _control(self, model: Model, given: Sequence[Path] = ()) -> Control | None:
-        """Give a model's ros2_control setup, or None if it has none."""
+    def _with_control(self, model: Model, description: Node, given: Sequence[Path] = ()) -> Model:
+        """Add a model's ros2_control setup, if it has one."""
         plugin = next((node for node, _ in model.attachments.plugins if is_manager(node)), None)
-        if not (plugin or given or (model.urdf and model.urdf.child("ros2_control"))):
-            return None
-        return Control(model.urdf, plugin, given, self._resolver, self._sources.xacro_args)
+        if not (plugin or given or description.child("ros2_control")):
+            return model
+        sources = self._sources
+        spawned = sources.launched.managers if sources.launched else None
+        control = Control(description, plugin, given, self._resolver, sources.xacro_args, spawned)
+        return model._replace(control=control)
 
     def arguments_for(self, path: Path) -> Mapping[str, str]:
         """Give the xacro arguments that a file mentions.
@@ -111,7 +90,9 @@ class Project:
     def _robot_id(self, name: str) -> str:
         return free_name(name, {model.holder.id or "" for model in self.models})
 
-    def _read_robot(self, path: Path) -> None:
+    def _read_robot(self, robot: Robot) -> Model:
+        is_a_folder = (robot.path / "model.config").is_file()
+        path = model_file(robot.path, self._resolver) if is_a_folder else robot.path
         root, is_an_sdf = self._root(path)
         own_pose = Transform()
         if is_an_sdf:
@@ -119,25 +100,24 @@ class Project:
             if contents.is_a_world:
                 raise BadInputError(f"{path} is a world; give it first, with no --robot before it")
             scope = contents.one(None)
-            holder = _holder(contents, scope, self._robot_id(scope.prefix), "")
-            self.models.append(Model(holder, of_sdf(contents, [scope], scope.prefix), path))
+            holder = _holder(
+                contents, scope, self._robot_id(robot.name or scope.prefix), robot.name
+            )
+            model = Model(holder, of_sdf(contents, [scope], scope.prefix), path)
             own_pose = contents.graph.in_world(scope.frame)
+            own_name = scope.prefix.removesuffix("::")
+            root = contents.nodes_of([scope])[0]
         elif root.tag == "robot":
-            children = {j.name: j.part("child").attribute("link") for j in root.children("joint")}
-            links = [link.name for link in root.children("link") if link.name != "world"]
-            top_links = [link for link in links if link not in children.values()]
-            root_link = next(iter(top_links or links), "")
-            holder = Holder(self._robot_id(root.name or "robot"), "", "", links, root_link)
-            holder.children = children
-            self.models.append(Model(holder, of_urdf(root), path, root))
+            own_name = root.name or "robot"
+            holder = _urdf_holder(root, self._robot_id(robot.name or own_name), robot.name)
+            model = Model(holder, of_urdf(root), path, root)
         else:
             raise BadInputError(f"{path} starts with <{root.tag}>; --robot is SDF, URDF or xacro")
-        if self._sources.pose:  # As when it is spawned, this replaces the model's own pose.
-            *xyz_m, yaw_rad = self._sources.pose
-            wanted = Transform(
-                rotations.vec3(xyz_m), rotations.from_yaw(math.remainder(yaw_rad, math.tau))
-            )
-            holder.keys["pose"] = pose_keys(wanted @ own_pose.inverse())
+        if self._sources.launched:  # No spawn can give it another name.
+            holder.name = robot.name or own_name
+        if robot.pose:
+            holder.keys["pose"] = pose_keys(robot.pose @ own_pose.inverse())
+        return self._with_control(model, root, robot.controllers)
 
     def _read_world(self, path: Path) -> None:
         """Read the world, and list its models.
@@ -165,27 +145,38 @@ class Project:
             if is_driven or (found.sensors and not scope.is_static):
                 holder = _holder(contents, scope, self._robot_id(name), name)
                 holder.keys["model"] = name
-                model = Model(holder, found, path)
-                self.models.append(model._replace(control=self._control(model)))
-            elif found.sensors or found.plugins:
+                description = contents.nodes_of([scope])[0]
+                self.models.append(self._with_control(Model(holder, found, path), description))
+            else:
                 self.models.append(Model(_holder(contents, scope, None, name), found))
         self.models.append(Model(Holder(None, ""), of_sdf(contents, [contents.scope])))
+
+
+def _urdf_holder(robot: Node, robot_id: str, name: str) -> Holder:
+    children = {j.name: j.part("child").attribute("link") for j in robot.children("joint")}
+    links = {link.name: [link] for link in robot.children("link") if link.name != "world"}
+    for extension in robot.children("gazebo"):
+        links.get(extension.attribute("reference"), []).append(extension)
+    top_links = [link for link in links if link not in children.values()]
+    holder = Holder(robot_id, name, "", links, next(iter(top_links or links), ""))
+    holder.children = children
+    return holder
 
 
 def _holder(contents: Contents, scope: Scope, robot_id: str | None, name: str) -> Holder:
     """Describe the links and joints of an SDF model. A robot's names lose the model's prefix."""
     graph = contents.graph
     dropped_prefix = scope.prefix if robot_id else ""
-    links = [
-        n.removeprefix(dropped_prefix) for n, link in graph.links.items() if link.scope.top is scope
-    ]
+    links = {
+        link.name.removeprefix(dropped_prefix): [link.node] for link in contents.links_of(scope)
+    }
     root = graph.link_of(scope.frame)
     holder = Holder(robot_id, name, "" if robot_id else scope.prefix, links)
     holder.root = root.name.removeprefix(dropped_prefix) if root else ""
     holder.origin = graph.in_world(root).inverse() @ graph.in_world(scope.frame)
     holder.children = {
         joint.name.removeprefix(dropped_prefix): child.name.removeprefix(dropped_prefix)
-        for joint in graph.joints.values()
+        for joint in (graph.joints.values() if robot_id or scope.plugins else ())
         if joint.scope.top is scope and (child := graph.link_of(joint))
     }
     return holder

@@ -1,5 +1,6 @@
-"""Reads the settings of a plugin, and tracks which of them no converter has asked for."""
+"""Reads the settings of a plugin."""
 
+import itertools
 import re
 
 from ..model.sdf.nodes import Node
@@ -26,7 +27,6 @@ class Tags:
     def __init__(self, plugin: Node) -> None:
         self.node = plugin
         file = plugin.attribute("filename")
-        self._read = {"ros", "alwayson", "rosdebuglevel"}
         self.is_ros1 = any(re.search("[a-z][A-Z]", child.tag) for child in plugin.children())
         if match := _GZ_FILE.search(file) or _GZ_NAME.match(plugin.name):
             self.kind = f"gz/{_normalized(match[1])}"
@@ -34,16 +34,15 @@ class Tags:
             self.kind = f"classic/{_normalized(match[1])}"
         else:
             self.kind = ""
+        self.all("always_on", "ros_debug_level")
 
     def all(self, *names: str) -> list[Node]:
-        """Give the elements of the first name that has any, and mark all of the names as read."""
-        wanted = [_normalized(name) for name in names]
-        self._read.update(wanted)
-        for name in wanted:
-            found = [child for child in self.node.children() if _normalized(child.tag) == name]
-            if found:
-                return found
-        return []
+        """Give the elements of the first name that has any, and note all of them as read."""
+        children = self.node.children()
+        found = [[c for c in children if _normalized(c.tag) == _normalized(name)] for name in names]
+        for node in itertools.chain(*found):
+            node.ignore(".")
+        return next(filter(None, found), [])
 
     def texts(self, *names: str) -> list[str]:
         return [text for node in self.all(*names) if (text := node.text("."))]
@@ -56,9 +55,3 @@ class Tags:
 
     def flag(self, *names: str, default: bool = False) -> bool:
         return next((node.flag(".", default) for node in self.all(*names)), default)
-
-    def unread(self) -> list[str]:
-        tags = (
-            child.tag for child in self.node.children() if _normalized(child.tag) not in self._read
-        )
-        return list(dict.fromkeys(tags))

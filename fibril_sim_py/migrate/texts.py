@@ -40,6 +40,7 @@ def manifest_text(head: Keys, parts: Sequence[Part], lost: Sequence[Entry]) -> s
             {
                 "id": part.id,
                 **robot,
+                **({} if part.active is None else {"active": part.active}),
                 "type": f"fibril_sim/{part.kind}",
                 "config": _rounded(part.config),
             }
@@ -55,7 +56,7 @@ def manifest_text(head: Keys, parts: Sequence[Part], lost: Sequence[Entry]) -> s
     return "\n".join(lines) + "\n"
 
 
-def ros_text(bridged: Sequence[Part]) -> str:
+def ros_text(bridged: Sequence[Part], managers: Sequence[Keys]) -> str:
     """Write the ROS configuration, with a bridge for each of these devices."""
     lines = [
         *comment(
@@ -71,12 +72,14 @@ def ros_text(bridged: Sequence[Part]) -> str:
         "bridges:" if bridged else "bridges: []",
     ]
     for part in bridged:
-        config = {"device": part.id, **part.bridge}
+        config = {"device": (part.device or part).id, **part.bridge}
         above = f"{part.holder.namespace}/"
         topic = config["topic"]
         if part.holder.namespace and topic != part.id:
             config["topic"] = topic.removeprefix(above) if topic.startswith(above) else f"/{topic}"
         lines += item({"id": part.id, "type": f"fibril_sim/{part.bridge_kind}", "config": config})
+    if managers:
+        lines += section("controller_managers", list(managers))
     return "\n".join(lines) + "\n"
 
 
@@ -93,3 +96,10 @@ def report(entries: Sequence[Entry]) -> str:
     lines += [f"  {entry.what}: {entry.lost}" for entry in lost]
     changes = counted(sum(len(entry.notes) for entry in carried), "note")
     return "\n".join([*lines, f"{len(carried)} carried over, with {changes}; {len(lost)} lost"])
+
+
+def losses(entries: Sequence[Entry]) -> list[str]:
+    """Give a line for each thing that was lost, in whole or in part."""
+    lines = [f"lost: {entry.what}: {entry.lost}" for entry in entries if entry.lost]
+    carried = (entry for entry in entries if not entry.lost)
+    return lines + [f"{entry.what}: {note}" for entry in carried for note in entry.notes]

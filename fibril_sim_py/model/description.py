@@ -31,8 +31,9 @@ class Shape:
     texture: str | None = None
     friction: float | None = None
     overrules: bool = True
-    density_kgpm3: float = 1000.0
+    density_kgpm3: float | None = None
     name: str = ""
+    number: int = 0  # It is that of its collision in the link, where a contact sensor needs it.
 
 
 @dataclass
@@ -72,6 +73,7 @@ class Joint:
     anchor_m: Vec3 = ZERO
     joint_frame_axis: Vec3 | None = None
     reference: float = 0.0
+    start: float | None = None  # It starts at `reference` otherwise.
     limits: tuple[float, float] | None = None
     effort: float | None = None
     velocity: float | None = None
@@ -133,6 +135,7 @@ class Description:
     findings: list[Finding] = field(default_factory=list)
     never_collide: set[tuple[str, str]] = field(default_factory=set)
     ties: list[Tie] = field(default_factory=list)
+    tags_hash: str = ""  # It covers what an import has copied from the file.
 
     def joints(self) -> dict[str, Joint]:
         firsts = [link.joint for link in self.world.walk() if link.joint]

@@ -136,6 +136,7 @@ def _imported(
         initial_positions=positions,
         initial_controls={n: d.position if d.stiffness else d.velocity for n, d in drives.items()},
         findings=tuple(dict.fromkeys(description.findings)),
+        tags_hash=description.tags_hash,
     )
 
 

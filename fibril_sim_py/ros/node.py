@@ -219,6 +219,14 @@ class SimulationNode(Generic[S]):
             from .services.sim_interfaces import StandardServices
 
             StandardServices(self.node, self.host, stepper, self._quit)
+        managers = self.wiring.config.controller_managers
+        is_asked = managers and not self.supervisor.answers_for_managers
+        if is_asked and importlib.util.find_spec("controller_manager_msgs"):
+            from .services.controller_manager import ControllerManager, Controllers
+
+            for manager in managers:
+                controllers = Controllers(manager.controllers, self.session)
+                ControllerManager(self.node, manager.name, controllers)
 
     def _open_viewer(self) -> None:
         from ..views.viewer import Viewer

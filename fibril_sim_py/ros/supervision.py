@@ -33,6 +33,7 @@ class Supervisor:
 
     is_in_virtual_time = False
     has_launched = False
+    answers_for_managers = False  # Whether it offers the services of the controller managers.
 
     def __init__(self, parts: NodeParts) -> None:
         """Make the supervisor. The node does so once it has its topics, and before it runs."""

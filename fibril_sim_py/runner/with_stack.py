@@ -55,7 +55,9 @@ class StackRun:
             self.domain_id = stack.enter_context(private_domain())
             self._virtual_time = None
             if launch.is_in_virtual_time(plan):
-                self._virtual_time = stack.enter_context(contextlib.closing(VirtualTime(plan)))
+                self._virtual_time = stack.enter_context(
+                    contextlib.closing(VirtualTime(plan.seed, plan.runtime))
+                )
             node = stack.enter_context(private_node("fibril_simulation", arguments, self.domain_id))
             from ..ros.node import SimulationNode  # These need ROS, which is now known to be here.
             from ..stack.supervisor import StackSupervisor

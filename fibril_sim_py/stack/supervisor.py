@@ -12,6 +12,7 @@ from .cpu_usage import CpuUsage
 from .observer import StackObserver
 from .presence import PresenceMonitor
 from .process.launcher import ManagedProcess
+from .stand_ins import stand_in_environment
 from .startup import StartupMonitor
 from .virtual_time import VirtualTime
 
@@ -70,7 +71,9 @@ class StackSupervisor(StackObserver):
         """Start a program as part of the stack. `close` ends it."""
         if self._virtual_time:
             self._virtual_time.prepare_launch()
-        program = ManagedProcess(command, self._logs.note_printed, echoes, folder)
+        program = ManagedProcess(
+            command, self._logs.note_printed, echoes, folder, stand_in_environment()
+        )
         self.programs.append(program)
         self._exits.callback(program.end)
         if not self.has_launched:

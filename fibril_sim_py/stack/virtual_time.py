@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..core.data.time import NS_PER_S, to_ns
-from ..core.plan import SimulationPlan
+from ..core.plan import RuntimeSettings
 from ..errors import MachineError
 from ..machine_time import library
 from .process.identity import name_of
@@ -100,9 +100,10 @@ class VirtualTime:
     The process must have been started with the library.
     """
 
-    def __init__(self, plan: SimulationPlan) -> None:
+    def __init__(self, seed: int, runtime: RuntimeSettings) -> None:
         _enter_world()
-        self._plan = plan
+        self._seed = seed
+        self._runtime = runtime
         self._run = next(_run_numbers)
         self._launches = 0
         self._names: dict[int, str] = {}
@@ -114,8 +115,8 @@ class VirtualTime:
 
     def prepare_launch(self) -> None:
         """Make the next process that is started a part of this run, with a seed of its own."""
-        runtime = self._plan.runtime
-        digest = hashlib.sha256(f"{self._plan.seed} {self._launches}".encode()).digest()
+        runtime = self._runtime
+        digest = hashlib.sha256(f"{self._seed} {self._launches}".encode()).digest()
         self._launches += 1
         times_ns = self._origin_ns, to_ns(runtime.jitter_s), to_ns(runtime.settle_timeout_s)
         seed = ctypes.c_uint64(int.from_bytes(digest[:8]))

@@ -62,7 +62,9 @@ class LiveSimulation(Simulation):
             self.domain_id = stack.enter_context(private_domain())
             self._virtual_time = None
             if is_virtual:
-                self._virtual_time = stack.enter_context(contextlib.closing(VirtualTime(plan)))
+                self._virtual_time = stack.enter_context(
+                    contextlib.closing(VirtualTime(plan.seed, plan.runtime))
+                )
             node = stack.enter_context(private_node("fibril_simulation", [], self.domain_id))
             from ..ros.node import SimulationNode
             from ..stack.supervisor import StackSupervisor

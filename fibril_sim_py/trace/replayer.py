@@ -18,7 +18,9 @@ from ..core.plugin.expectation import Verdict
 from ..core.session import NO_CONSUMERS, Connections, Session
 from ..core.trace_records import Commit
 from ..errors import BadInputError, SimulationError, counted
+from ..files.reading import user_path
 from ..files.yaml_document import Document
+from ..manifest.includes import has_no_world, read_manifest
 from ..manifest.loader import load_plan
 from ..manifest.local_plugins import add_plugins
 from ..manifest.parse.manifest import parse_manifest
@@ -76,6 +78,15 @@ def _numbered_events(trace: Trace, numbers: Collection[int]) -> set[Commit]:
     return found
 
 
+def _is_only_a_scenario(document: Document, trace: Trace) -> bool:
+    """Tell whether a manifest leaves the world and its robots to the trace."""
+    return (
+        has_no_world(document)
+        and not document.data.get("devices")
+        and not has_no_world(trace.manifest())
+    )
+
+
 class ReplayPlan:
     """Pairs a trace with the plan that it is played on: its own, or a changed manifest's."""
 
@@ -89,11 +100,12 @@ class ReplayPlan:
         self.has_own_events = manifest is not None
         self.is_changed = self.has_own_events or bool(skip_events)
         self.skipped = _numbered_events(trace, skip_events) if skip_events else set()
-        self.plan: SimulationPlan = (
-            restore_plan(trace)
-            if manifest is None
-            else load_plan(manifest, seed=trace.provenance.seed)
-        )
+        scenario = read_manifest(user_path(manifest)) if manifest is not None else None
+        self.plan: SimulationPlan
+        if manifest is not None and scenario and not _is_only_a_scenario(scenario, trace):
+            self.plan = load_plan(manifest, seed=trace.provenance.seed)
+        else:
+            self.plan = restore_plan(trace, scenario)
         trace.check_has_steps()
         self.warnings = caveats(trace, self.plan)
 
@@ -114,10 +126,9 @@ class ReplayPlan:
         return summarise(self.trace).steps * self.trace.timestep_ns
 
     def check_can_be_judged(self) -> None:
-        """Refuse a changed manifest that the trace is too short for, or that has other steps."""
+        """Refuse a changed manifest whose mission has other steps."""
         if not (self.is_changed and self.plan.expectations):
             return
-        self.plan.check_duration(self.length_ns() / NS_PER_S, "use fibril-sim run")
         recorded = parse_manifest(self.trace.manifest()).mission
         for index, step in enumerate(self.plan.mission):
             if index >= len(recorded) or not step.config.does_as(recorded[index]):
@@ -125,6 +136,12 @@ class ReplayPlan:
                     f"{step.place}the recorded mission did not have this step, and a replay "
                     "sends nothing; add --launch to run your stack"
                 )
+
+    def check_was_judged(self, result: ReplayResult) -> None:
+        """Refuse a changed manifest with a goal that still had time when the trace ended."""
+        if self.is_changed and not result.fault and result.session_time_ns >= self.length_ns():
+            decided = [verdict.expectation for verdict in result.verdicts]
+            self.plan.check_duration(self.length_ns() / NS_PER_S, "use fibril-sim run", decided)
 
 
 class Replay:
@@ -328,4 +345,6 @@ def replay(
         run.play()
     finally:
         loop.end()
-    return run.result()
+    result = run.result()
+    setup.check_was_judged(result)
+    return result

@@ -5,6 +5,7 @@ from ..core.plugin.device import Device
 from ..core.step_implementation import StepImplementation
 from ..core.trace_records import Picker
 from ..errors import BadInputError
+from ..files.yaml_document import Document, KeyPath
 from ..manifest.build.recorded import RecordedBuild
 from ..manifest.loader import build_plan
 from ..manifest.plugins import DEVICES, is_ours
@@ -12,6 +13,7 @@ from ..model.mjcf.containment import check_self_contained
 from . import digests
 from .reader import Trace
 
+_SCENARIO_KEYS = ("expect", "mission", "events", "stack", "record")
 _FIRST_REVISION = 1  # Everything in a trace of version 1 has this revision.
 
 
@@ -27,7 +29,14 @@ def step_revision(trace: Trace) -> int:
     return decisions.step_revision if decisions else _FIRST_REVISION
 
 
-def restore_plan(trace: Trace) -> SimulationPlan:
+def restore_plan(trace: Trace, scenario: Document | None = None) -> SimulationPlan:
+    """Rebuild the plan. The keys of a `scenario` that do not change the model replace its own."""
+    document = trace.manifest()
+    if scenario:
+        keys = [key for key in _SCENARIO_KEYS if key in scenario.data]
+        data = document.data | {key: scenario.data[key] for key in keys}
+        origins: dict[KeyPath, tuple[Document, KeyPath]] = {(k,): (scenario, (k,)) for k in keys}
+        document = Document(document.name, data, document.lines, origins)
     archive = trace.archive
     source = trace.archive.model
     texts = [source.world_mjcf, *(robot.mjcf for robot in source.robots.values())]
@@ -38,9 +47,7 @@ def restore_plan(trace: Trace) -> SimulationPlan:
     except BadInputError as error:
         raise trace.damaged(str(error)) from None
     try:
-        plan = build_plan(
-            trace.manifest(), source, trace.provenance.revision, _recorded_build(trace)
-        )
+        plan = build_plan(document, source, trace.provenance.revision, _recorded_build(trace))
     except BadInputError:
         raise
     except (LookupError, ArithmeticError, ValueError) as error:

@@ -31,6 +31,7 @@ FORMAT_2 = [
     f"../format_2/{name}"
     for name in ("warehouse", "bases", "joints", "blow_up", "plugin", "sensors", "scenario")
 ] + [f"../format_2/{name}" for name in ("arm", "quadruped", "suction", "drone")]
+FORMAT_3 = [f"../format_3/{name}" for name in ("mission", "mechanisms", "switch")]
 OF_THE_SECOND = [
     f"../second_release/{path.relative_to(SECOND_RELEASE).with_suffix('')}"
     for path in sorted(SECOND_RELEASE.rglob("*.mcap"))
@@ -113,7 +114,7 @@ Compiler.compile = on_the_moon
 @pytest.mark.release(but=1)
 @pytest.mark.parametrize("change", ["", RETUNED], ids=["as it is", "retuned and reworded"])
 def test_each_fixture_is_identical(differences, change):
-    names = [*STEPS_AND_OUTCOMES, *FORMAT_2, *OF_THE_SECOND]
+    names = [*STEPS_AND_OUTCOMES, *FORMAT_2, *OF_THE_SECOND, *FORMAT_3]
     assert dict(zip(names, differences(*names, change=change))) == dict.fromkeys(names)
 
 
@@ -132,7 +133,8 @@ def test_the_fixtures_catch_a_change(differences, change, names):
 
 
 def test_every_revision_of_today_s_has_a_fixture():
-    decisions = [Trace(FIRST_RELEASE / f"{name}.mcap").archive.decisions for name in FORMAT_2]
+    names = *FORMAT_2, *FORMAT_3
+    decisions = [Trace(FIRST_RELEASE / f"{name}.mcap").archive.decisions for name in names]
     covered = {pair for entry in decisions for pair in entry.device_revisions.items()}
     ours = [name for name in DEVICES.names() if name.startswith("fibril_sim/")]
     assert {(name, DEVICES.load(name).behaviour_revision) for name in ours} <= covered

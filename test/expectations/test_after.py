@@ -3,6 +3,7 @@
 import pytest
 
 from fibril_sim_py import BadInputError, load_plan
+
 from scenarios import NO_COLLISION, reaches, rows, yard
 from support import advance, cli, instance_of
 

@@ -18,7 +18,7 @@ from fibril_sim_py import (
 from fibril_sim_py.messages.config import read_ros_config
 from fibril_sim_py.messages.wiring import Wiring
 from fibril_sim_py.migrate.importer import import_project
-from fibril_sim_py.migrate.project import Sources
+from fibril_sim_py.migrate.sources import Robot, Sources
 from fibril_sim_py.model.load_robot import expanded
 from fibril_sim_py.model.resources.resolver import Resolver
 
@@ -153,11 +153,11 @@ def test_an_arm_keeps_its_names_its_tolerances_and_its_start(tmp_path):
     assert [*sim.takes] == ["arm_controller/joint_trajectory", "hand_controller/command"]
     constraints = {"goal_time": 0.5, "shoulder": {"trajectory": 0.05, "goal": 0.01}}
     assert sim.configs["arm_controller"]["constraints"] == constraints
-    assert sim.configs["hand_controller"]["max_effort"] == 20
+    assert sim.configs["hand_controller"]["default_effort"] == 20
     assert joints_after(sim, 1)[-1].positions == approx((0, 0.2, 1.5, 1.44, 0.04), abs=1e-4)
 
 
-def test_of_two_controllers_for_one_joint_the_user_chooses(tmp_path):
+def test_of_two_controllers_for_one_joint_one_starts_inactive(tmp_path):
     options = controllers(
         tmp_path,
         fast={"type": "velocity_controllers/JointGroupVelocityController", "joints": ["waist"]},
@@ -169,7 +169,8 @@ def test_of_two_controllers_for_one_joint_the_user_chooses(tmp_path):
     )
     sim = imported(tmp_path, ARM, *options)
     assert '"path" has joint "waist"' in sim.printed
-    assert [*sim.takes] == ["path/joint_trajectory", "hand/commands"]
+    assert [*sim.takes] == ["path/joint_trajectory", "fast/commands", "hand/commands"]
+    assert [d.id for d in sim.instance.plan.devices if d.active is False] == ["fast", "held"]
     assert [*imported(tmp_path, ARM, *options, "--without", "path").takes] == [
         "fast/commands",
         "hand/commands",
@@ -217,7 +218,7 @@ def without_gazebo(path):
 
 
 def test_a_controller_of_one_s_own_gets_the_real_manager_s_set_up(tmp_path):
-    own = {"type": "mine/Mine", "joints": ["waist", "elbow"], "gain": 2.0, "mode": "on"}
+    own = {"type": "mine/Mine", "joints": ["waist", "elbow"], "gain": 2.0, "mode": "only"}
     sim = imported(tmp_path, ARM, *controllers(tmp_path, mine=own))
     assert sim.configs["mine_position"]["joints"] == ["waist", "elbow"]
     first, watched = ET.parse(tmp_path / "sim/control.urdf").findall("ros2_control")
@@ -230,7 +231,7 @@ def test_a_controller_of_one_s_own_gets_the_real_manager_s_set_up(tmp_path):
         "left_finger_joint",
     ]
     kept = read_yaml(tmp_path / "sim/control.yaml")["/**/mine"]["ros__parameters"]
-    assert (repr(kept["gain"]), kept["mode"], kept["use_sim_time"]) == ("2.0", "on", True)
+    assert (repr(kept["gain"]), kept["mode"], kept["use_sim_time"]) == ("2.0", "only", True)
 
 
 @pytest.mark.slow
@@ -240,13 +241,13 @@ def test_any_values_give_a_report_or_one_clear_line(tmp_path):
         np.random.default_rng(0),
         [None, "", "x", -1, 1e400, 10**400, True, [], [[1]], [{"a": 1}], {"a": {}}],
     )
-    good = Sources(robot=arm, controllers=[CONFIG / "arm/controllers.yaml"])
+    good = Sources(robots=[Robot(arm, controllers=[CONFIG / "arm/controllers.yaml"])])
     assert "simulation.yaml" in import_project(good, tmp_path).files
     for _ in range(40):
         data = read_yaml(CONFIG / "arm/controllers.yaml")
         values = data[random.choice([*data])]["ros__parameters"]
         values[str(random.choice([*values]))] = odd[random.integers(len(odd))]
-        sources = Sources(robot=arm, controllers=[write_yaml(tmp_path / "c.yaml", data)])
+        sources = Sources(robots=[Robot(arm, controllers=[write_yaml(tmp_path / "c.yaml", data)])])
         try:
             assert "simulation.yaml" in import_project(sources, tmp_path).files
         except BadInputError as error:
@@ -272,7 +273,7 @@ def test_a_file_may_repeat_its_wildcard_and_use_its_launch_file_s_variables(tmp_
     )
     assert "pass --xacro-arg prefix:=" in imported(tmp_path, ARM, "--controllers", path).printed
     sim = imported(tmp_path, ARM, "--controllers", path, "--xacro-arg", "prefix:=wai")
-    assert (sim.configs["turn"]["joints"], [*sim.configs]) == (["waist"], ["turn"])
+    assert (sim.configs["turn"]["joints"], [*sim.configs]) == (["waist"], ["turn", "held"])
     for reason in ("do not chain", "no file has parameters", "names no joint"):
         assert reason in sim.printed
     assert "warning" not in sim.printed

@@ -1,12 +1,14 @@
 """`fibril-sim import`. The topics that are expected are those that each Gazebo gives such a file."""
 
 import math
+import shlex
 import shutil
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from sdf import box, include, joint, link, model, tag, tags, write_sdf, write_world
 
 from fibril_sim_py import load_plan
@@ -458,3 +460,96 @@ def test_inspect_raises_no_alarm_about_what_an_import_has_made(tmp_path):
     assert "until `fibril-sim import`" in cli("inspect", robot)
     cli("import", CONFIG / "gazebo/yard.sdf", "--robot", robot, "--out", tmp_path)
     assert "no findings" in cli("inspect", tmp_path / "simulation.yaml")
+
+
+def test_the_plugin_that_names_tf_gets_the_transform(project):
+    truth = gz(
+        "odometry-publisher", tf_topic="/tf", odom_frame="world", robot_base_frame="base_link"
+    )
+    project.imported(gz("diff-drive", **WHEELS), truth)
+    assert edges(project.messages(0.2)["/tf"]) == {("world", "base_link")}
+
+
+def test_a_wrong_wheel_radius_is_followed_with_a_note(project):
+    assert "wheel_radius_m" in project.imported(gz("diff-drive", **WHEELS, wheel_radius=0.03))
+    truth = device("truth", "body_odometry", frame="base_link", rate_hz=10)
+    made = samples(run(project.manifest(truth, base={"vx_mps": 0.2}), 1), "truth")[-1]
+    assert made.linear_velocity_mps[0] == pytest.approx(0.4, abs=0.01)
+
+
+def test_a_run_is_refused_once_a_sensors_rate_has_changed(project):
+    project.imported(sensor("imu"))
+    robot, run_it = (
+        project.folder / "r.urdf",
+        ("run", project.out / "simulation.yaml", "--duration", 0.1),
+    )
+    robot.write_text(
+        robot.read_text().replace("<update_rate>", "<!-- In hertz. -->\n<update_rate>")
+    )
+    cli(*run_it)
+    robot.write_text(robot.read_text().replace("<update_rate>10", "<update_rate>20"))
+    again = cli(*run_it, status=2).partition("&& fibril-sim ")[2]
+    cli(*shlex.split(again))
+    assert "s: 2 outputs" in cli(*run_it)
+
+
+def test_a_pose_publisher_gives_the_true_poses(project):
+    plugin = gz("pose-publisher", publish_model_pose="true", publish_link_pose="false")
+    routes = [route("/truth", "/model/rover/pose", "tf2_msgs/msg/TFMessage")]
+    project.imported(plugin, routes=routes, options=("--pose", 1, 2, 0, 0))
+    [made] = project.messages(0.2)["/truth"][-1].transforms
+    assert (made.header.frame_id, made.child_frame_id) == ("w", "rover")
+    place = made.transform.translation
+    assert (place.x, place.y) == pytest.approx((1, 2), abs=0.002)
+
+
+def test_a_detachable_joint_holds_until_it_is_told_to_let_go(project):
+    hook = gz("detachable-joint", parent_link="l", child_model="load", child_link="l")
+    crane = model("crane", link("l", box("0.1 0.1 0.1")), hook, static=True, pose="0 0 3 0 0 0")
+    load = model("load", link("l", box("0.2 0.2 0.2"), mass_kg=5), pose="0 0 2 0 0 0")
+    project.imported(world=(crane, load), robot=False)
+    assert sorted(project.command_topics()) == [
+        f"model/crane/detachable_joint/{verb}" for verb in ("attach", "detach")
+    ]
+    truth = device("truth", "body_odometry", frame="load::l", rate_hz=10)
+    for attached, height_m in ((True, 2), (False, 0.1)):
+        path = project.manifest(truth, load_coupling={"attached": attached})
+        assert samples(run(path, 1.5), "truth")[-1].position_m[2] == pytest.approx(
+            height_m, abs=0.005
+        )
+
+
+def test_wheels_that_grip_in_one_direction_get_rollers(project):
+    text = vehicle("crab", gz("joint-state-publisher"))
+    for corner, side in (("fl", -1), ("fr", 1), ("bl", 1), ("br", -1)):
+        grip = tag("fdir1", f"1 {side} 0", **{"gz:expressed_in": "body"})
+        surface = tags(surface={"friction": {"ode": tags(mu=1, mu2=0) + grip}})
+        head, name, rest = text.partition(f'name="{corner}_wheel"')
+        text = head + name + rest.replace("</collision>", f"{surface}</collision>", 1)
+    project.imported(world=(text,), robot=False)
+    spins = {"fl": -3, "fr": 3, "bl": 3, "br": -3}
+    wheels = device("wheels", "joint_drive", joints=list(spins), mode="velocity")
+    truth = device("truth", "body_odometry", frame="body", rate_hz=10)
+    made = samples(run(project.manifest(wheels, truth, wheels={"targets": spins}), 1), "truth")[-1]
+    assert made.linear_velocity_mps[:2] == pytest.approx((0, 0.3), abs=0.01)
+
+
+def test_planar_move_sends_odometry_at_its_own_default_rate(project):
+    project.imported(classic("planar_move"))
+    assert len(project.messages(1)["/odom"]) == 20
+
+
+def test_a_geotiff_keeps_its_heights(tmp_path):
+    heights = np.full((5, 5), -0.98, "f4")
+    heights[0, 0] = 2
+    Image.fromarray(heights).save(tmp_path / "dem.tif")
+    terrain = tags(heightmap={"uri": "dem.tif", "size": "20 20 2.98"})
+    ball = model(
+        "ball", link("l", tags(sphere={"radius": 0.1}), mass_kg=1), gz("odometry-publisher")
+    )
+    world = write_world(
+        tmp_path / "w.sdf", model("t", link("l", terrain), static=True), ball, ground=False
+    )
+    cli("import", world, "--out", tmp_path / "sim")
+    rest = samples(run(tmp_path / "sim/simulation.yaml", 1.5), "odom")[-1]
+    assert rest.position_m[2] == pytest.approx(-0.88, abs=0.005)

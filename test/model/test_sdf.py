@@ -222,10 +222,15 @@ def test_a_model_is_found_where_gazebo_finds_it(world, tmp_path_factory, monkeyp
 
 def test_what_is_left_out_is_named(tmp_path):
     sensor = tag("sensor", name="eye", type="thermal")
-    odd = link("l", tags(image={"uri": "a.png"}), sensor, tag("battery", name="b"))
+    odd = link(
+        "l", tags(image={"uri": "a.png"}), sensor, tag("battery", tags(voltage=12), name="b")
+    )
     inside = model("m", odd, tag("plugin", name="mine", filename="libmine.so"), static=True)
     path = write_world(
-        tmp_path / "w.sdf", inside, tag("road", name="r"), tags(wind={"linear_velocity": "1 0 0"})
+        tmp_path / "w.sdf",
+        inside,
+        tag("road", tags(width=3), name="r"),
+        tags(wind={"linear_velocity": "1 0 0"}),
     )
     found = " ".join(finding["message"] for finding in inspect_json(path)["findings"])
     for name in ('"eye" (thermal)', "libmine.so", "<battery>", "<image>", "<road>", "<wind>"):

@@ -194,4 +194,4 @@ def test_a_run_ends_once_its_goal_is_met(yard, tmp_path):
     end_s = float(printed.partition("completed at ")[2].split()[0])
     assert f"(fibril_sim/reaches) met at {end_s} s" in printed
     assert len(read_bag(tmp_path / "bag")["/cmd_vel"]) == pytest.approx(end_s / 0.03, abs=1)
-    assert "needs an expectation" in cli("run", yard(), *options, status=2)
+    assert "needs a mission, or an expectation" in cli("run", yard(), *options, status=2)

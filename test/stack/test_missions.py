@@ -10,6 +10,7 @@ import pytest
 
 from fibril_sim_py import BadInputError
 from fibril_sim_py.trace import replay
+
 from scenarios import box, rows, yard
 from support import cli, device, lidar, read_bag, read_yaml, run_pytest, stamp_ns, write_yaml
 
@@ -20,7 +21,15 @@ COURIER = shlex.join([sys.executable, str(PROGRAM), "--ros-args", "-p", "use_sim
 DEVICES = [
     device("base", "diff_drive", left=["l"], right=["r"]),
     device("wheels", "wheel_odometry", base="base", rate_hz=50),
-    lidar("base", pose={"xyz_m": [0.1, 0, 0.1]}, rate_hz=10, beams=3, angle_min_deg=-1, angle_max_deg=1, range_max_m=10),
+    lidar(
+        "base",
+        pose={"xyz_m": [0.1, 0, 0.1]},
+        rate_hz=10,
+        beams=3,
+        angle_min_deg=-1,
+        angle_max_deg=1,
+        range_max_m=10,
+    ),
 ]
 DRIVE = {"action": "/drive", "type": "test_msgs/action/Fibonacci"}
 LAMP = {"call": "/lamp", "type": "std_srvs/srv/SetBool"}

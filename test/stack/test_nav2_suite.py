@@ -22,7 +22,9 @@ def with_nav2(*arguments):
 
 def test_the_whole_suite_passes(tmp_path):
     share_of("nav2_bringup")
-    subprocess.run([SUITE / "run.sh", tmp_path, "--seeds", str(sized(1, 4)), "--keep-traces"], check=True)
+    subprocess.run(
+        [SUITE / "run.sh", tmp_path, "--seeds", str(sized(1, 4)), "--keep-traces"], check=True
+    )
     first = rows(tmp_path / "patrol")[0]
     assert float(first["out path_m"]) > 3
     trace = tmp_path / "patrol" / first["trace"]
@@ -37,7 +39,9 @@ def test_a_long_dropout_fails_with_nav2s_reason_and_shrinks_to_that_event(tmp_pa
     bump = {"at_s": 1, "push": {"entity": "rover", "force_n": [0, 1, 0], "for_s": 0.1}}
     keys = {"include": [str(SUITE / "patrol.yaml")], "events": [long, bump]}
     sweep = "sweep", write_yaml(tmp_path / "s.yaml", keys), "--duration", 120, "--seeds", 1
-    printed = cli(*sweep, "--shrink", "--out", tmp_path / "out", *with_nav2(), status=1, timeout=3000)
+    printed = cli(
+        *sweep, "--shrink", "--out", tmp_path / "out", *with_nav2(), status=1, timeout=3000
+    )
     assert "aborted the goal, with error_code" in printed
     assert read_yaml(tmp_path / "out/minimal.yaml")["events"] == [long]
 

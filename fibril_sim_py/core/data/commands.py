@@ -112,6 +112,18 @@ class SuctionCommand(Struct, frozen=True, forbid_unknown_fields=True):
     on: bool
 
 
+class BeltCommand(Struct, frozen=True, forbid_unknown_fields=True):
+    """Sets the speed of a conveyor's belt."""
+
+    speed_mps: float
+
+
+class CouplingCommand(Struct, frozen=True, forbid_unknown_fields=True):
+    """Closes or opens a coupling."""
+
+    attached: bool
+
+
 class ActuatorCommand(Struct, frozen=True, forbid_unknown_fields=True):
     """Sets controls by actuator name, in the model's own units."""
 
@@ -124,4 +136,6 @@ JOINT_TRAJECTORY = ExternalInputContract("fibril_sim/joint_trajectory/v1", Joint
 GRIPPER_COMMAND = ExternalInputContract("fibril_sim/gripper_command/v1", GripperCommand)
 CANCEL_GOAL = ExternalInputContract("fibril_sim/cancel_goal/v1", CancelGoal)
 SUCTION_COMMAND = ExternalInputContract("fibril_sim/suction_command/v1", SuctionCommand)
+BELT_COMMAND = ExternalInputContract("fibril_sim/belt_command/v1", BeltCommand)
+COUPLING_COMMAND = ExternalInputContract("fibril_sim/coupling_command/v1", CouplingCommand)
 ACTUATOR_COMMAND = ExternalInputContract("fibril_sim/actuator_command/v1", ActuatorCommand)

@@ -1,4 +1,4 @@
-"""Defines the five kinds of scenario event.
+"""Defines the six kinds of scenario event.
 
 Each is an input to the world, traced like any other.
 """
@@ -61,6 +61,13 @@ class Fault(Config, frozen=True, kw_only=True):
             raise ValueError("by goes together with kind: bias or noise")
 
 
+class Switch(Config, frozen=True, kw_only=True):
+    """Activates and deactivates devices at one instant, as controllers are switched."""
+
+    activate: tuple[Name, ...] = ()
+    deactivate: tuple[Name, ...] = ()
+
+
 class ObjectSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Describes an object, either as a solid with its size as in MJCF or as a model's text."""
 
@@ -88,13 +95,14 @@ class Spawn(Struct, frozen=True, kw_only=True):
     files: dict[str, bytes] = {}
 
 
-Event = SetPose | Push | Spawn | Remove | Fault
+Event = SetPose | Push | Spawn | Remove | Fault | Switch
 VERBS: dict[type, str] = {
     SetPose: "set_pose",
     Push: "push",
     Spawn: "spawn",
     Remove: "remove",
     Fault: "fault",
+    Switch: "switch",
 }
 _CONTRACTS: dict[type, ExternalInputContract[Any]] = {
     kind: ExternalInputContract(f"fibril_sim/{verb}/v1", kind) for kind, verb in VERBS.items()
@@ -159,7 +167,7 @@ def brief(event: Event) -> dict[str, Any]:
         if not isinstance(value, dict):
             return value
         kept = {key: pruned(item) for key, item in value.items() if key not in ("mjcf", "files")}
-        return {key: item for key, item in kept.items() if item not in (None, {}, ZERO)}
+        return {key: item for key, item in kept.items() if item not in (None, {}, (), ZERO)}
 
     keys: dict[str, Any] = pruned(msgspec.to_builtins(event, builtin_types=[bytes]))
     keys |= keys.pop("thing", {})

@@ -36,6 +36,7 @@ class RobotSource(Struct, frozen=True, kw_only=True):
     initial_positions: Mapping[str, float] = {}  # By joint.
     initial_controls: Mapping[str, float] = {}  # By actuator.
     findings: tuple[Finding, ...] = ()
+    tags_hash: str = ""  # It covers the sensors, plugins and other tags that an import copies.
 
 
 class ModelSource(Struct, frozen=True, kw_only=True):
@@ -48,6 +49,7 @@ class ModelSource(Struct, frozen=True, kw_only=True):
     geodetic: Geodetic | None = None  # The place that the world's file gives.
     objects: Mapping[str, RobotSource] = {}  # By the path that the manifest gives.
     device_files: Mapping[str, str] = {}  # Texts, by the name that a config gives them.
+    tags_hash: str = ""  # It is that of the world.
 
 
 class FinalModel(Struct, frozen=True):

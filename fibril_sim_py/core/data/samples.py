@@ -128,6 +128,13 @@ class CameraSample(Struct, frozen=True):
         return np.frombuffer(data, kind).reshape(shape) if data else None
 
 
+class PosesSample(Struct, frozen=True):
+    """Holds a position and an orientation for each entry of a `poses` device."""
+
+    positions_m: tuple[Vec3, ...]
+    orientations_wxyz: tuple[Quat, ...]
+
+
 class WrenchSample(Struct, frozen=True):
     """Holds the force and torque that the parent exerts on a body.
 
@@ -228,6 +235,7 @@ PLANAR_LIDAR = DeviceOutputContract("fibril_sim/planar_lidar/v1", PlanarLidarSam
 LIDAR_3D = DeviceOutputContract("fibril_sim/lidar_3d/v1", Lidar3dSample)
 CAMERA = DeviceOutputContract("fibril_sim/camera/v1", CameraSample)
 FORCE_TORQUE = DeviceOutputContract("fibril_sim/force_torque/v1", WrenchSample)
+POSES = DeviceOutputContract("fibril_sim/poses/v1", PosesSample)
 CONTACT = DeviceOutputContract("fibril_sim/contact/v1", ContactSample)
 RANGE = DeviceOutputContract("fibril_sim/range/v1", RangeSample)
 GNSS = DeviceOutputContract("fibril_sim/gnss/v1", GnssSample)

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from ...errors import BadInputError, unknown
 
 INTERNAL = "fibril/"  # The prefix of each element that a device adds.
+ROTOR_ON = "#rotor on "  # This joins the names of an actuator and a joint, in that of a numeric.
 GROUP = f"{INTERNAL}group/"  # A site named GROUP + a body's name marks its geoms as objects.
 SOLID = "#solid"  # The suffix of a geom that only collides.
 LOOK = "#look"  # The suffix of a geom that rays hit in place of those.
+WHOLE = f".whole{LOOK}"  # The suffix of such a geom that is a collision mesh, before it was cut.
 
 BODY = mujoco.mjtObj.mjOBJ_BODY
 JOINT = mujoco.mjtObj.mjOBJ_JOINT

@@ -147,6 +147,7 @@ class Controls:
 
     def __init__(self, physics: Physics) -> None:
         data = physics.device_data
+        self._physics = physics
         self.qpos: NDArray[np.float64] = data.qpos
         self.qvel: NDArray[np.float64] = data.qvel
         self.ctrl: NDArray[np.float64] = data.ctrl
@@ -154,3 +155,17 @@ class Controls:
         self.xfrc_applied: NDArray[np.float64] = data.xfrc_applied
         self.mocap_pos: NDArray[np.float64] = data.mocap_pos
         self.mocap_quat: NDArray[np.float64] = data.mocap_quat
+
+    def move_surfaces(self, geoms: list[int], velocities_mps: NDArray[np.float64]) -> None:
+        """Let the surfaces of some geoms move, each at a velocity in its own axes."""
+        self._physics.model.flg_surfacevel = True
+        self._physics.model.geom_surfacevel[geoms, :3] = velocities_mps
+
+    def set_weld(self, name: str, pose: Transform | None) -> None:
+        """Let a weld hold its second body at a pose in its first, or with None turn it off."""
+        model = self._physics.model
+        weld = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_EQUALITY, name)
+        if weld >= 0:
+            self._physics.data.eq_active[weld] = pose is not None
+            if pose:
+                model.eq_data[weld, :10] = (0, 0, 0, *pose.xyz_m, *pose.quat_wxyz)

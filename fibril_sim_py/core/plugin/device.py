@@ -103,6 +103,10 @@ class Device:
     # Keys of its config that name a text file, which `ModelBuilder.text_of` then gives.
     file_keys: ClassVar[tuple[str, ...]] = ()
 
+    # Keys of its config that name another device, which must be of the same robot.
+    peer_keys: ClassVar[tuple[str, ...]] = ()
+
+    can_hold = True  # Whether a drive keeps its joints still after `stop`.
     driven_actuators: Sequence[int] = ()  # Listing their ids lets a drive have a `limp` fault.
 
     @classmethod
@@ -123,6 +127,12 @@ class Device:
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
         """Write the controls for the step that starts at `time_ns`."""
+
+    def stop(self, time_ns: int) -> None:
+        """Drop the present command and keep still, since the drive is being switched."""
+
+    def refuse(self, payload: Any) -> None:
+        """Answer an input that is ignored because the device is not active."""
 
     def after_a_jolt(self) -> None:
         """Forget the loads that a drive has learned, after it was limp or its robot was moved."""

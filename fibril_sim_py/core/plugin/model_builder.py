@@ -10,7 +10,7 @@ from ..data.geodesy import Geodetic
 from ..data.model_source import RampLimits, RobotSource
 from ..math import rotations
 from ..math.rotations import Transform
-from ..physics.lookup import INTERNAL, FrameId, NameResolver
+from ..physics.lookup import INTERNAL, ROTOR_ON, FrameId, NameResolver
 
 
 def mount_name(device_id: str) -> str:
@@ -31,6 +31,7 @@ class Declarations:
     actuators: dict[int, str] = field(default_factory=dict)  # Device ids, by the model's actuator.
     mocap_poses: dict[str, Transform] = field(default_factory=dict)  # By body name.
     notes: list[str] = field(default_factory=list)
+    switched: set[str] = field(default_factory=set)  # These devices may share joints.
     posed: "mujoco.MjData | None" = None
 
 
@@ -108,12 +109,23 @@ class ModelBuilder:
         return self._robot.ramp_limits.get(joint) if self._robot else None
 
     def claim(self, joint: str, key: str | None = None) -> None:
-        """Become the one device that drives a joint."""
+        """Become the one device that drives a joint, or one of those that take turns on it."""
         index = self.names.joint(joint, key).id
         drivers = self._declarations.drivers
-        if index in drivers:
-            raise BadInputError(f'joint "{joint}" is already driven by "{drivers[index]}"', key)
+        other = drivers.get(index)
+        takes_turns = (
+            other != self.device_id and {other, self.device_id} <= self._declarations.switched
+        )
+        if other and not takes_turns:
+            hint = "" if other == self.device_id else "; to take turns, give both devices active"
+            raise BadInputError(f'joint "{joint}" is already driven by "{other}"{hint}', key)
         drivers[index] = self.device_id
+
+    def add_rotor(self, actuator: str, joint: str, inertia: float) -> None:
+        """Add an actuator's inertia to a joint. It is left out while another drive has its turn."""
+        self.spec.joint(joint).armature += inertia
+        if self.device_id in self._declarations.switched:
+            self.spec.add_numeric(name=f"{actuator}{ROTOR_ON}{joint}", data=[inertia], size=1)
 
     def claim_actuator(self, index: int, key: str | None = None) -> None:
         """Become the one device that commands an actuator of the model's own."""

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from ..physics.lookup import LOOK, SOLID, FrameId, has_dofs, own_bodies
+from ..physics.lookup import LOOK, SOLID, WHOLE, FrameId, has_dofs, own_bodies
 from ..physics.physics import Physics
 
 if TYPE_CHECKING:
@@ -146,6 +146,8 @@ class RayFan:
         self._shades = np.zeros(1, np.float32)
         self._kernel: CompiledFan | None = None
         self._has_tried_speed_up = False
+        self._sees_collisions = False
+        self._hidden: NDArray[np.intp] | None = None
         self._bind()
         self._housing = self._find_housing(frame)
         self._slices: dict[tuple[int, int], tuple[Any, ...]] = {}
@@ -164,6 +166,7 @@ class RayFan:
         housing = self._housing
         physics.update_poses()
         self.times_transposed(in_world, local, self._axes)
+        usual = None if self._hidden is None else self._show_chosen_targets(self._hidden)
         if housing is not None:
             before = self._groups[housing]
             self._groups[housing] = _UNSEEN
@@ -173,6 +176,26 @@ class RayFan:
         )  # fmt: skip
         if housing is not None:
             self._groups[housing] = before
+        if usual is not None:
+            self._groups[:] = usual
+
+    def choose_targets(self, sees_collisions: bool, hidden: NDArray[np.intp]) -> None:
+        """Hit what collides in place of the usual targets, or pass through the `hidden` geoms."""
+        self._sees_collisions = sees_collisions
+        self._hidden = hidden
+        usual = self._show_chosen_targets(hidden)
+        self._housing = self._find_housing(
+            FrameId(self._physics.model.site_bodyid[self._site], self._site)
+        )
+        self._groups[:] = usual
+
+    def _show_chosen_targets(self, hidden: NDArray[np.intp]) -> NDArray[np.int32]:
+        """Put the chosen targets in the group that is seen, and give the groups as they were."""
+        usual: NDArray[np.int32] = self._groups.copy()
+        if self._sees_collisions:
+            self._groups[:] = np.where(collides(self._physics.model), _SEEN, _UNSEEN)
+        self._groups[hidden] = _UNSEEN
+        return usual
 
     def see_through_own(self, within_m: float) -> None:
         """Ignore the parts of the sensor's own robot that the rays now hit within a distance.
@@ -209,6 +232,7 @@ class RayFan:
         seen = np.flatnonzero(self._groups == _SEEN)
         if (
             self._physics.validate_only
+            or self._hidden is not None
             or not _has_kernel()
             or (model.geom_type[seen] == _SDF).any()
         ):
@@ -280,7 +304,8 @@ class RayFan:
         housing = [
             geom
             for geom in np.flatnonzero(own & (self._groups == _SEEN)).tolist()
-            if is_decoration[geom] or encloses(self._physics, geom, frame.site)
+            if (is_decoration[geom] and not model.geom(geom).name.endswith(WHOLE))
+            or encloses(self._physics, geom, frame.site)
         ]
         return np.array(housing) if housing else None
 

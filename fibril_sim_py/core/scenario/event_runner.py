@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from ...errors import InputRefusedError
-from ..data.events import ConditionalEvent, Event, Fault, Push, Remove, SetPose
+from ..data.events import ConditionalEvent, Event, Fault, Push, Remove, SetPose, Switch
 from ..data.time import to_ns
 from ..physics.entities import free_joint, state_slices
 from ..physics.lookup import SITE
@@ -20,6 +20,7 @@ from ..step.mailbox import Mailbox
 from .entity_manager import EntityManager
 from .event_tracker import EventTracker
 from .fault_injector import FaultInjector
+from .switchboard import Switchboard
 
 MAX_PUSHES = 10_000  # The most that may be active at one time.
 
@@ -47,7 +48,8 @@ class EventRunner:
 
     def begin(self, episode: Episode) -> None:
         """Start an episode with no pushes or faults, and silence absent entities' devices."""
-        self.faults = FaultInjector(self._plan, episode, self._physics)
+        self.switchboard = Switchboard(self._plan, episode, self._world.time_ns)
+        self.faults = FaultInjector(self._plan, episode, self._physics, self.switchboard)
         self._episode = episode
         self._pushes: list[_ActivePush] = []
         self._conditional_events = list(self._plan.conditional_events)
@@ -68,6 +70,8 @@ class EventRunner:
         time_ns = self._world.time_ns
         if isinstance(event, Fault):
             faults.add(event, time_ns)
+        elif isinstance(event, Switch):
+            self.switchboard.switch(event, time_ns)
         elif isinstance(event, Push):
             self.check_push(event)
             self._pushes.append(_ActivePush(event, time_ns + to_ns(event.for_s)))

@@ -1,5 +1,6 @@
 """Injects a scenario's faults into the devices of one episode."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..plan import PlannedDevice, SimulationPlan
 from ..step.episode import Episode
 from ..transport import ActiveFault
 from .sample_noise import SampleNoise
+from .switchboard import Switchboard
 
 MAX_FAULTS = 1000  # The most that one device may have at one time.
 _LIMP_GROUP = 30  # MuJoCo turns actuators off by group, and this is its last.
@@ -20,7 +22,10 @@ _LIMP_GROUP = 30  # MuJoCo turns actuators off by group, and this is its last.
 class FaultInjector:
     """Starts and ends the faults of sensors and drives, for one episode."""
 
-    def __init__(self, plan: SimulationPlan, episode: Episode, physics: Physics) -> None:
+    def __init__(
+        self, plan: SimulationPlan, episode: Episode, physics: Physics, switchboard: Switchboard
+    ) -> None:
+        self._switchboard = switchboard
         self.limp_until_ns: dict[str, int] = {}
         self._devices = {device.id: device for device in plan.devices}
         self._episode = episode
@@ -81,15 +86,17 @@ class FaultInjector:
             self._episode.receivers[name].after_a_jolt()
 
     def switch_actuators(self) -> None:
-        """Turn the actuators of limp drives off, and restore all others.
+        """Turn off the actuators of limp drives and those that are idle, and restore all others.
 
         A new model and a new episode need this too.
         """
         model = self._physics.model
         model.actuator_group[: len(self._planned_groups)] = self._planned_groups
         model.opt.disableactuator &= ~(1 << _LIMP_GROUP)
-        for name in self.limp_until_ns:
-            model.actuator_group[list(self._episode.receivers[name].driven_actuators)] = _LIMP_GROUP
+        self._switchboard.set_rotors(model)
+        limp = (self._episode.receivers[name].driven_actuators for name in self.limp_until_ns)
+        if off := [*self._switchboard.idle_actuators, *itertools.chain(*limp)]:
+            model.actuator_group[off] = _LIMP_GROUP
             model.opt.disableactuator |= 1 << _LIMP_GROUP
 
     def silence(self, device_id: str, time_ns: int) -> None:

@@ -25,17 +25,17 @@ class Watch:
         self.planned = planned
         self.verdict: Verdict | None = None
         self.opened_ns: int | None = None
-        self._expectation = planned.make(model)
+        self.expectation = planned.make(model)
         self._context = ExpectationContext(stack, number, planned.topics, planned.after)
         self._stack = stack
-        self._silent = [planned.resolve(topic) for topic in self._expectation.topics]
+        self._silent = [planned.resolve(topic) for topic in self.expectation.topics]
         self._latched: list[TopicMessage] = []
         self._own_world: WorldView | None = None
 
     @property
     def is_over(self) -> bool:
         """Tell whether more steps can change nothing. A broken invariant may still get worse."""
-        is_invariant = isinstance(self._expectation, Invariant) and not self.planned.is_goal
+        is_invariant = isinstance(self.expectation, Invariant) and not self.planned.is_goal
         return self.verdict is not None and not is_invariant
 
     def open(self, world: WorldView) -> None:
@@ -45,14 +45,14 @@ class Watch:
             self._own_world = copy.copy(world)
             self._own_world.episode_start_ns = world.time_ns
         self._latched = self._stack.latched(self.planned.topics)
-        self._expectation.begin(self._context)
+        self.expectation.begin(self._context)
 
     def observe(self, world: WorldView) -> bool:
         """Check the expectation at a boundary, and tell whether that has decided it."""
         if self._own_world:
             self._own_world.time_ns = world.time_ns
         unreadable = self._deliver() if self.planned.topics else ""
-        result = self._expectation.observe(self._own_world or world)
+        result = self.expectation.observe(self._own_world or world)
         if unreadable:
             result = False, unreadable
         if self.verdict:
@@ -79,7 +79,7 @@ class Watch:
         """Say why an open expectation cannot be judged yet, or give "" if it can."""
         if self.verdict or self.opened_ns is None:
             return ""
-        reasons = [self._lack_of_messages() or self._expectation.why_undecided()]
+        reasons = [self._lack_of_messages() or self.expectation.why_undecided()]
         ended = f"its episode ended at {format_s(time_ns)}"
         if (by_s := self.planned.by_s) is not None:
             since = f" after {self.planned.after}" if self.planned.after else ""
@@ -97,7 +97,7 @@ class Watch:
                 if message.topic in self._silent:
                     self._silent = [topic for topic in self._silent if topic != message.topic]
                 try:
-                    self._expectation.receive(message)
+                    self.expectation.receive(message)
                 except BadInputError as error:
                     return f"{message.topic}: {error}"
         return ""
@@ -109,7 +109,7 @@ class Watch:
         return next(iter([*reasons, *map(stack.why_silent, self._silent)]), "")
 
     def _note_if_worse(self, verdict: Verdict, time_ns: int) -> None:
-        margin = self._expectation.margin_so_far()
+        margin = self.expectation.margin_so_far()
         if margin and verdict.margin is not None and margin.value < verdict.margin:
             first = verdict.first or Miss(verdict.episode_time_ns, verdict.measured, verdict.margin)
             worst = Miss(time_ns, margin.measured, float(margin.value))
@@ -118,10 +118,10 @@ class Watch:
     def _verdict(self, met: bool, time_ns: int, measured: str) -> Verdict:
         """Make a verdict, which is never met with a negative or NaN margin."""
         met = bool(met)  # A user's expectation may give NumPy's scalars, which cannot be stored.
-        measures = tuple((name, float(v)) for name, v in self._expectation.measures().items())
+        measures = tuple((name, float(v)) for name, v in self.expectation.measures().items())
         verdict = Verdict(self.planned.label, met, time_ns, measured, measures=measures)
-        if (margin := self._expectation.margin_so_far()) is None:
-            return structs.replace(verdict, bodies=self._expectation.cause)
+        if (margin := self.expectation.margin_so_far()) is None:
+            return structs.replace(verdict, bodies=self.expectation.cause)
         return structs.replace(
             verdict,
             met=met and float(margin.value) >= 0,

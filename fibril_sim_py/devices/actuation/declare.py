@@ -88,16 +88,21 @@ class Actuator(Struct, frozen=True):
     tuning: Tuning | None = None
     ramp: RampLimits | None = None
     damper: int = -1  # The first of two further actuators, for impedance.
+    takes_efforts: bool = False  # Whether the efforts of a trajectory act on it.
 
 
 def declare_actuators(
-    builder: ModelBuilder, config: Any, mode: Mode, follows: bool = False
+    builder: ModelBuilder,
+    config: Any,
+    mode: Mode,
+    follows: bool = False,
+    max_speed: float | None = None,
 ) -> tuple[Actuator, ...]:
     """Declare an actuator for each joint of a config.
 
     The config must have `joints`, `gains`, `take_over` and `limits`.
     """
-    options = {"take_over": config.take_over, "follows": follows}
+    options = {"take_over": config.take_over, "follows": follows, "max_speed": max_speed}
     declared = (
         declare_actuator(builder, name, mode, config.gains, "joints", **options)
         for name in config.joints
@@ -128,6 +133,7 @@ def declare_actuator(
     load: float = 0.0,
     take_over: bool = False,
     follows: bool = False,
+    max_speed: float | None = None,
 ) -> Actuator:
     """Claim a joint for a drive, and give its own actuator or one that is added for it.
 
@@ -150,7 +156,7 @@ def declare_actuator(
     effort = float(min(effort, gains.max_effort or math.inf))
     if take_over:
         effort = min(effort, switch_off(builder, joint, key))
-    speed = builder.velocity_limit(name) or math.inf
+    speed = min(builder.velocity_limit(name) or math.inf, max_speed or math.inf)
     travel = model.jnt_range[joint.id] if model.jnt_limited[joint.id] else (-math.inf, math.inf)
     bounds = {"position": travel, "velocity": (-speed, speed), "effort": (-effort, effort)}[mode]
     actuator = Actuator(name, -1, 1.0, float(bounds[0]), float(bounds[1]), speed, effort)
@@ -323,8 +329,8 @@ def _add_actuator(
         kv = gains.kv or inertia / response_s
         added.set_to_velocity(kv=kv)
     # A servo has a rotor. Without that inertia, a light joint chatters when its effort saturates.
-    rotor = max(0.0, 2 * kv * step_s - target.armature)
-    _add_rotor(builder, joint, rotor)
+    rotor = max(0.0, 2 * kv * step_s - float(model.dof_armature[joint.dof]))
+    _add_rotor(builder, joint, rotor, added.name)
     gain_for_least_inertia = _GOVERNING / float(model.dof_invweight0[joint.dof]) / step_s
     tuning = Tuning(
         inertia=moved_inertia(model, joint.id, stretched=False) + load + rotor,
@@ -336,7 +342,7 @@ def _add_actuator(
     return structs.replace(actuator, kp=kp, kv=kv, tuning=tuning)
 
 
-def _add_rotor(builder: ModelBuilder, joint: Joint, rotor: float) -> None:
+def _add_rotor(builder: ModelBuilder, joint: Joint, rotor: float, actuator: str) -> None:
     """Add a rotor's inertia to a joint, and share it with the mimic joints that have no armature.
 
     They need a share because a mimic constraint is only as stiff as its lighter end.
@@ -348,4 +354,4 @@ def _add_rotor(builder: ModelBuilder, joint: Joint, rotor: float) -> None:
         if other.name and (index == joint.id or needs_share):
             sharing.append((other.name, ratio))
     for name, ratio in sharing:
-        builder.spec.joint(name).armature += rotor / len(sharing) / ratio**2
+        builder.add_rotor(actuator, name, rotor / len(sharing) / ratio**2)

@@ -38,6 +38,8 @@ class Servo:
         # Only a servo from `make_follower` uses these limits and rates.
         self.max_effort = math.inf
         self.max_speed = actuator.speed_limit
+        self.feedforward = 0.0  # This is an effort.
+        self._expected_load = 0.0  # The estimate of the load has caught up with this much of it.
         self._rates = 0.0, 0.0
         self._control = int(context.model.actuator_ctrladr[actuator.id])
 
@@ -271,6 +273,10 @@ class _FeedforwardServo(_PositionServo):
         self._detect_blocking(speed, max_speed)
         effort = self._speed_limited(wanted, speed, direction, max_speed)
         effort += (tuning.inertia + actuator.kv * self._step_s) * acceleration
+        if self.feedforward or self._expected_load:
+            effort += self.feedforward - self._expected_load
+            if actuator.added:
+                self._expected_load += (self.feedforward - self._expected_load) * tuning.learning
         if self.max_speed < math.inf:
             for sign in (1, -1):
                 effort = self._speed_limited(effort, speed, sign, self.max_speed)

@@ -23,11 +23,15 @@ from .wheel_geometry import Chassis, Pivot, Wheel
 
 
 class AckermannDriveConfig(BaseConfig, frozen=True, kw_only=True):
-    """Sets a car's steering joints, its driven wheels, and its largest steering angle."""
+    """Sets a car's steering joints, its driven wheels, and its largest steering angle.
+
+    With `steers_at_rest`, a command to turn at no speed steers the wheels to their lock.
+    """
 
     steering: Names
     wheels: Names
     max_steering_rad: Annotated[float, Meta(gt=0, lt=math.pi / 2)] = math.radians(45)
+    steers_at_rest: bool = False
 
 
 def _min_radius_m(pivot: Pivot, axle_x_m: float, max_rad: float) -> float:
@@ -41,20 +45,22 @@ class AckermannKinematics(Kinematics, frozen=True, kw_only=True):
 
     axle_x_m: float
     max_curvature: float = msgspec.field(name="most_curvature")
+    steers_at_rest: bool = False
 
     def feasible(self, twist: Twist) -> tuple[Twist, str]:
         (vx, _, wz), reason = without_sideways(twist)
         max_wz = self.max_curvature * abs(vx)
-        if abs(wz) > max_wz + 1e-9:
+        if abs(wz) > max_wz + 1e-9 and (vx or not self.steers_at_rest):
             tight = f"its tightest turn has a radius of {1 / self.max_curvature:.3f} m"
             return (vx, 0.0, math.copysign(max_wz, wz)), "; ".join(filter(None, (reason, tight)))
         return (vx, 0.0, wz), reason
 
     def inverse(self, twist: Twist, angles: Sequence[float]) -> tuple[list[float], list[float]]:
         vx, _, wz = twist
-        if not vx:
+        if not (vx or (wz and self.steers_at_rest)):
             return [0.0] * len(self.wheels), list(angles)
-        curvature = min(max(wz / vx, -self.max_curvature), self.max_curvature)
+        curvature = wz / vx if vx else math.copysign(math.inf, wz)
+        curvature = min(max(curvature, -self.max_curvature), self.max_curvature)
         speeds = [
             vx
             * math.hypot(*self._unit_velocity(w, curvature))
@@ -125,4 +131,5 @@ class AckermannDrive(MobileBase):
             pivots=tuple(pivots),
             axle_x_m=axle_x_m,
             max_curvature=1 / radius_m,
+            steers_at_rest=config.steers_at_rest,
         )

@@ -18,14 +18,14 @@ from .wheel_geometry import Chassis, Wheel
 class DiffDriveConfig(BaseConfig, frozen=True, kw_only=True):
     """Sets the left and the right wheel joints of a differential or skid-steered base.
 
-    `wheel_separation_m` replaces the track that is measured from the model. `open_loop` turns off
-    the compensation for skidding.
+    `wheel_separation_m` replaces the track that is measured from the model. With `open_loop`
+    off, a base makes up for its skidding by reading its true motion.
     """
 
     left: Names
     right: Names
     wheel_separation_m: Positive | None = None
-    open_loop: bool = False
+    open_loop: bool = True
 
 
 class DiffKinematics(LinearKinematics, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from ...core.data.config import Positive
+from ...core.data.config import NonNegative, Positive
 from ...core.data.samples import TWIST_COMMAND, TWIST_LIMITED, TwistCommand, TwistLimited
 from ...core.data.time import NEVER_NS, NS_PER_S, to_ns
 from ...core.physics.world_view import Controls, WorldView
@@ -27,18 +27,27 @@ _STILL: Twist = (0.0, 0.0, 0.0)
 K = TypeVar("K", bound=Kinematics)
 
 
+def check_twist(twist: TwistCommand) -> None:
+    if not math.hypot(twist.vx_mps, twist.vy_mps, twist.wz_radps) <= FASTEST_COMMAND:
+        raise InputRefusedError(f"{twist} is not finite, or is above {FASTEST_COMMAND}")
+
+
 class BaseConfig(BaseFrame, frozen=True, kw_only=True):
     """Sets what all bases have: the command timeout, and limits on speed and acceleration.
 
     Without `wheel_radius_m`, the radius of each wheel is measured from the model.
+    `max_reverse_mps` takes the place of `max_speed_mps` backwards. With `separate_limits`, the
+    speed and the rate of turn are each limited by themselves, so the path may change its shape.
     """
 
     wheel_radius_m: Positive | None = None
     command_timeout_s: Positive | None = 0.5
     max_speed_mps: Positive | None = None
+    max_reverse_mps: NonNegative | None = None
     max_turn_radps: Positive | None = None
     max_accel_mps2: Positive | None = None
     max_turn_accel_radps2: Positive | None = None
+    separate_limits: bool = False
     gains: Gains = Gains()
     limits: Limits = {}
     take_over: bool = False
@@ -96,11 +105,11 @@ class MobileBase(WheeledBase):
                 tyres.crown_tyres(chassis, wheels, kinematics.skids)
         builder.mount(chassis.frame, chassis.offset)
         skid = None
-        if kinematics.skids and not getattr(config, "open_loop", False):
+        if kinematics.skids and not getattr(config, "open_loop", True):
             skid = SkidTuning()
             builder.note(
-                "it skids, and makes up for that by reading its true motion, which no real base "
-                "can do; for a real controller's behaviour, set open_loop: true"
+                "with open_loop: false it makes up for its skidding by reading its true motion, "
+                "which no real base can do"
             )
         limited = within(drives + steering, config.limits)
         return BaseLayout(kinematics, limited[: len(drives)], limited[len(drives) :], rollers, skid)
@@ -117,8 +126,7 @@ class MobileBase(WheeledBase):
         self._servos = [*self.wheels, *self.steering]
         self._unbanked += self.steering
         self.driven_actuators = [servo.actuator.id for servo in self._servos]
-        joint = context.names.joint
-        self._rollers = [(joint(r.wheel).qpos, joint(r.carrier)) for r in layout.rollers]
+        self._rollers = tyres.RollerCarriers(layout.rollers, context.names)
         self._config = config
         self._emit = context.emit
         self._world = context.world
@@ -129,7 +137,7 @@ class MobileBase(WheeledBase):
         self._goal = self._twist = _STILL
         self._expires_ns = NEVER_NS
         self._wake_ns = 0
-        self._never_idle = any(servo.varies for servo in self._servos) or bool(self._rollers)
+        self._never_idle = any(servo.varies for servo in self._servos) or bool(layout.rollers)
         self._targets_stale = True
         # The last command is kept until a shortfall of it has been reported.
         self._requested: TwistCommand | None = None
@@ -139,8 +147,7 @@ class MobileBase(WheeledBase):
             context.watch(self._compensate_skidding)
 
     def check(self, payload: TwistCommand, scripted: bool) -> None:
-        if not math.hypot(payload.vx_mps, payload.vy_mps, payload.wz_radps) <= FASTEST_COMMAND:
-            raise InputRefusedError(f"{payload} is not finite, or is above {FASTEST_COMMAND}")
+        check_twist(payload)
 
     def receive(self, payload: TwistCommand, time_ns: int, scripted: bool) -> None:
         self._goal, reason = self._limited((payload.vx_mps, payload.vy_mps, payload.wz_radps))
@@ -164,11 +171,13 @@ class MobileBase(WheeledBase):
             self._set_targets()
         for servo in self._unbanked:
             servo.write(controls)
-        for wheel, carrier in self._rollers:
-            controls.qpos[carrier.qpos] = -controls.qpos.item(wheel)
-            controls.qvel[carrier.dof] = 0.0
+        self._rollers.keep_at_the_bottom(controls)
         if self._twist == self._goal and not self._never_idle:
             self._wake_ns = self._expires_ns
+
+    def stop(self, time_ns: int) -> None:
+        self._goal = _STILL
+        self._wake_ns = 0
 
     def after_a_jolt(self) -> None:
         """Restart the ramp from rest, and reset the servos."""
@@ -193,12 +202,15 @@ class MobileBase(WheeledBase):
 
         The whole twist is slowed down, so that the path keeps its shape.
         """
+        excess = self._excess(twist)
+        clamped = ""
+        if self._config.separate_limits or math.inf in excess.values():
+            speed, turn = (max(factor, 1) for factor in excess.values())
+            twist = twist[0] / speed, twist[1] / speed, twist[2] / turn
+            clamped = "; ".join(f"it is over {key}" for key, f in excess.items() if f > 1 + 1e-9)
         (vx, vy, wz), reason = self.kinematics.feasible(twist)
-        config = self._config
-        excess = {
-            "max_speed_mps": math.hypot(vx, vy) / (config.max_speed_mps or math.inf),
-            "max_turn_radps": abs(wz) / (config.max_turn_radps or math.inf),
-        }
+        reason = "; ".join(filter(None, (clamped, reason)))
+        excess = self._excess((vx, vy, wz))
         speeds, _ = self.kinematics.inverse((vx, vy, wz), ())
         for servo, speed in zip(self.wheels, speeds, strict=True):
             limit = abs(servo.actuator.highest if speed > 0 else servo.actuator.lowest)
@@ -209,16 +221,33 @@ class MobileBase(WheeledBase):
         reason = "; ".join(filter(None, (reason, f"it is over {limit_name}")))
         return (vx / factor, vy / factor, wz / factor), reason
 
+    def _excess(self, twist: Twist) -> dict[str, float]:
+        """Give the speed and then the rate of turn as multiples of their limits, by the keys."""
+        vx, vy, wz = twist
+        config = self._config
+        key = "max_speed_mps"
+        limit_mps = config.max_speed_mps or math.inf
+        if vx < 0 and config.max_reverse_mps is not None:
+            key = "max_reverse_mps"
+            limit_mps = config.max_reverse_mps
+        return {
+            key: math.hypot(vx, vy) / limit_mps if limit_mps else math.inf,
+            "max_turn_radps": abs(wz) / (config.max_turn_radps or math.inf),
+        }
+
     def _ramped(self) -> Twist:
         """Give the twist one step nearer to the goal, within the limits on acceleration."""
         vx, vy, wz = self._twist
         gx, gy, gz = self._goal
-        steps = max(
-            math.hypot(gx - vx, gy - vy) / self._max_speed_step,
-            abs(gz - wz) / self._max_turn_step,
-        )
+        speed_steps = math.hypot(gx - vx, gy - vy) / self._max_speed_step
+        turn_steps = abs(gz - wz) / self._max_turn_step
+        steps = max(speed_steps, turn_steps)
         if not steps > 1:
             return self._goal
+        if self._config.separate_limits:
+            speed_steps = max(speed_steps, 1)
+            turn = wz + (gz - wz) / max(turn_steps, 1)
+            return vx + (gx - vx) / speed_steps, vy + (gy - vy) / speed_steps, turn
         return vx + (gx - vx) / steps, vy + (gy - vy) / steps, wz + (gz - wz) / steps
 
     def _compensate_skidding(self, world: WorldView) -> None:

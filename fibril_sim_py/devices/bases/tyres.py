@@ -10,10 +10,13 @@ from msgspec import Struct
 
 from ...core.math import rotations
 from ...core.math.linalg import product
+from ...core.physics.lookup import NameResolver
+from ...core.physics.world_view import Controls
 from .wheel_geometry import Chassis, Wheel
 
 _HUB = 0.9  # The share of a wheel's radius left to meet walls, clear of the floor.
 _ROLLER = 0.3  # A roller's radius, as a share of the wheel's.
+_SLICK = 0.05  # A caster with so little friction is meant to have none, and would hop.
 _SKIDDING_FRICTION = 0.6
 _USUAL_RADIUS_M = 0.08  # A tyre of another size yields in proportion to its radius.
 # This is the overlap with four wheels. MuJoCo scales a contact's stiffness with the mass.
@@ -29,6 +32,18 @@ class Roller(Struct, frozen=True):
 
     wheel: str
     carrier: str
+
+
+class RollerCarriers:
+    """Turns the carriers of some rollers back against their wheels, before each step."""
+
+    def __init__(self, rollers: Sequence[Roller], names: NameResolver) -> None:
+        self._joints = [(names.joint(r.wheel).qpos, names.joint(r.carrier)) for r in rollers]
+
+    def keep_at_the_bottom(self, controls: Controls) -> None:
+        for wheel, carrier in self._joints:
+            controls.qpos[carrier.qpos] = -controls.qpos.item(wheel)
+            controls.qvel[carrier.dof] = 0.0
 
 
 def _add_solid(chassis: Chassis, body: mujoco.MjsBody, like: int, **shape: Any) -> mujoco.MjsGeom:
@@ -162,7 +177,8 @@ def free_skids(chassis: Chassis, wheels: Sequence[Wheel]) -> None:
     lowest_m = min(heights.values(), default=math.inf)
     for geom, height_m in heights.items():
         is_skid = height_m <= min(lowest_m + 0.003, wheels[0].radius_m / 4)
-        if is_skid and not _has_own_friction(chassis, geom):
+        is_slick = 0 < model.geom_friction[geom, 0] <= _SLICK
+        if is_skid and (is_slick or not _has_own_friction(chassis, geom)):
             element = chassis.builder.spec_geom(geom)
             element.condim = 1
             element.priority = 1

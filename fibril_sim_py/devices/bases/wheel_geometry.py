@@ -113,10 +113,16 @@ class Chassis:
                 "name an upright frame, or turn it with pose",
                 key,
             )
-        if radius_m is None:
-            if not (geoms := self.tyre(joint)):
-                raise BadInputError(f'wheel "{joint}" has no collision shape', key)
-            radius_m = max(self.extent(geom, -self.up) for geom in geoms) + product(anchor, self.up)
+        if geoms := self.tyre(joint):
+            measured_m = max(self.extent(g, -self.up) for g in geoms) + product(anchor, self.up)
+            radius_m = radius_m or measured_m
+            if not 0.85 < measured_m / radius_m < 1.15:
+                self.builder.note(
+                    f"its wheel_radius_m is {radius_m:g}, but the wheels have {measured_m:.3g}, so "
+                    f"it drives at {measured_m / radius_m:.2g} times the speed that it is told"
+                )
+        elif radius_m is None:
+            raise BadInputError(f'wheel "{joint}" has no collision shape', key)
         x_m, y_m, _ = self.local(self.centre(joint))
         return Wheel(joint, x_m, y_m, math.atan2(-axis_x, axis_y), radius_m)
 

@@ -32,6 +32,14 @@ class Goals:
             self.end("canceled", "it was asked to stop")
         return applies
 
+    def refuse(self, payload: object) -> None:
+        """Reject a goal that an inactive controller has been sent."""
+        if (goal := getattr(payload, "goal", None)) is not None:
+            self._emit(GoalStatus(goal, "rejected", "the controller is not active"))
+
+    def stop(self) -> None:
+        self.end("aborted", "the controller was deactivated")
+
     def end(self, state: GoalState, reason: str = "", **fields: Any) -> None:
         """Report the end of the running goal, if there is one."""
         if self.running is not None:

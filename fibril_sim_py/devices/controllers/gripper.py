@@ -22,12 +22,14 @@ class GripperConfig(Config, frozen=True, kw_only=True):
     """Sets a gripper's joint, its limits, and when a goal counts as reached.
 
     With `allow_stalling`, a goal also succeeds when the joint stalls, as it does on a grasped
-    object.
+    object. `default_effort` and `default_speed` are for a goal that gives none.
     """
 
     joint: Name
     max_effort: Positive | None = None
     max_speed: Positive | None = None
+    default_effort: Positive | None = None
+    default_speed: Positive | None = None
     goal_tolerance: Positive = 0.01
     allow_stalling: bool = False
     stall: StallConfig = StallConfig(after_s=1.0)
@@ -96,6 +98,13 @@ class Gripper(Device):
     def actuate(self, controls: Controls, time_ns: int) -> None:
         self._servo.write(controls)
 
+    def stop(self, time_ns: int) -> None:
+        self._goals.stop()
+        self._start_move(GripperCommand(self._position))
+
+    def refuse(self, payload: GripperCommand | CancelGoal) -> None:
+        self._goals.refuse(payload)
+
     def after_a_jolt(self) -> None:
         self._servo.restart(self._world)
 
@@ -108,8 +117,10 @@ class Gripper(Device):
         config = self._config
         servo = self._servo
         servo.aim(command.position)
-        servo.max_effort = tightest(command.max_effort, config.max_effort)
-        servo.max_speed = tightest(command.max_speed, config.max_speed, servo.actuator.speed_limit)
+        effort = command.max_effort if command.max_effort > 0 else config.default_effort
+        speed = command.max_speed if command.max_speed > 0 else config.default_speed
+        servo.max_effort = tightest(effort, config.max_effort)
+        servo.max_speed = tightest(speed, config.max_speed, servo.actuator.speed_limit)
         self._goal_position = command.position
         self._stall = Stall(config.stall)
 

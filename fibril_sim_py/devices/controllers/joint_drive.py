@@ -24,13 +24,14 @@ class JointDriveConfig(Config, frozen=True, kw_only=True):
     """Sets which joints a drive controls, and in which mode.
 
     `kp` and `kd` are the default stiffness and damping in impedance mode. The other modes use
-    `gains`.
+    `gains`. `max_speed` is for a drive that is to be slower than its joints' own limits.
     """
 
     joints: Names
     mode: Literal["position", "velocity", "effort", "impedance"]
     out_of_range: Literal["reject", "clamp"] = "reject"
     command_timeout_s: Positive | None = None
+    max_speed: Positive | None = None
     gains: Gains = Gains()
     arrival: ArrivalConfig = ArrivalConfig()
     stall: StallConfig = StallConfig()
@@ -57,7 +58,9 @@ class JointDrive(Device):
         if config.mode != "impedance":
             if config.kp or config.kd:
                 raise BadInputError("kp and kd are for impedance mode; this one has gains", "mode")
-            return declare_actuators(builder, config, config.mode)
+            return declare_actuators(builder, config, config.mode, max_speed=config.max_speed)
+        if config.max_speed:
+            raise BadInputError("in impedance mode, damping limits the speed", "max_speed")
         if config.gains.kp or config.gains.kv:
             raise BadInputError("in impedance mode, write kp and kd beside mode", "gains")
         return tuple(with_damper(builder, a) for a in declare_actuators(builder, config, "effort"))
@@ -67,6 +70,7 @@ class JointDrive(Device):
         self._emit = context.emit
         self._world = context.world
         self.driven_actuators = [actuator.id for actuator in context.declared]
+        self.can_hold = config.mode in ("position", "velocity")
         self._impedance_servos: dict[str, ImpedanceServo] = {}
         self._servos: dict[str, Servo] = {}
         for actuator in context.declared:
@@ -145,6 +149,14 @@ class JointDrive(Device):
             if time_ns >= self._expires_ns:
                 servo.relax()
             servo.write(controls)
+
+    def stop(self, time_ns: int) -> None:
+        for servo in self._servos.values():
+            servo.relax()
+            if self._config.mode == "position":
+                servo.target = self._world.qpos.item(servo.joint.qpos)
+        self._awaiting_arrival.clear()
+        self._not_stalled.clear()
 
     def after_a_jolt(self) -> None:
         for servo in self._servos.values():

@@ -6,6 +6,8 @@ It runs within the simulation step.
 import math
 from collections.abc import Iterator, Sequence
 
+from msgspec import structs
+
 from ...core.data import commands
 from ...core.data.commands import CancelGoal, GoalStatus, JointTrajectory, TrajectoryPoint
 from ...core.data.time import NS_PER_S
@@ -39,7 +41,9 @@ class JointTrajectoryController(Device):
     @classmethod
     def declare(cls, config: JointTrajectoryConfig, builder: ModelBuilder) -> tuple[Actuator, ...]:
         rules.check_constraints(config)
-        return declare_actuators(builder, config, "position", follows=True)
+        actuators = declare_actuators(builder, config, "position", follows=True)
+        takes_efforts = config.command_interface == "effort"
+        return tuple(structs.replace(a, takes_efforts=takes_efforts) for a in actuators)
 
     def __init__(self, config: JointTrajectoryConfig, context: DeviceContext) -> None:
         self._config = config
@@ -71,9 +75,18 @@ class JointTrajectoryController(Device):
         if self._goals.running is not None:
             setpoints = self._spline.at(time_ns)
             self._aim(setpoints)
+            if self._efforts:
+                self._add_efforts([effort for effort, _, _ in self._efforts.at(time_ns)])
             self._check_tolerances(setpoints, time_ns)
         for servo in self._servos:
             servo.write(controls)
+
+    def stop(self, time_ns: int) -> None:
+        self._goals.stop()
+        self._hold(time_ns)
+
+    def refuse(self, payload: JointTrajectory | CancelGoal) -> None:
+        self._goals.refuse(payload)
 
     def after_a_jolt(self) -> None:
         for servo in self._servos:
@@ -100,6 +113,8 @@ class JointTrajectoryController(Device):
     def _hold(self, time_ns: int) -> None:
         """Replace the trajectory with one that holds the joints where they are now."""
         self._spline = Spline([Knot(time_ns, self._state()[0])])
+        self._efforts: Spline | None = None
+        self._add_efforts([0.0] * len(self._servos))
         self._start_ns = time_ns
         # A continuous joint's own position differs from the trajectory's by these offsets.
         self._wrap_offsets = [0.0] * len(self._servos)
@@ -111,6 +126,10 @@ class JointTrajectoryController(Device):
             self._servos, self._wrap_offsets, setpoints, strict=True
         ):
             servo.aim(position + offset, *rates)
+
+    def _add_efforts(self, efforts: Sequence[float]) -> None:
+        for servo, effort in zip(self._servos, efforts, strict=True):
+            servo.feedforward = effort
 
     def _follow(self, trajectory: JointTrajectory, time_ns: int) -> None:
         """Start to follow a trajectory, from the actual or the desired state as configured."""
@@ -153,6 +172,14 @@ class JointTrajectoryController(Device):
         # If the first point is due already, the segment that leads to it has no duration.
         knots[0] = knots[0]._replace(positions=starts, time_ns=min(time_ns, knots[1].time_ns))
         self._spline = Spline(knots, config.interpolation_method == "none")
+        self._efforts = None
+        if self._servos[0].actuator.takes_efforts and any(p.efforts for p in trajectory.points):
+            rows = [ordered(point.efforts, zeros) or zeros for point in trajectory.points]
+            rows.insert(0, [servo.feedforward for servo in self._servos])
+            efforts = [Knot(knot.time_ns, row) for knot, row in zip(knots, rows, strict=True)]
+            self._efforts = Spline(efforts, config.interpolation_method == "none")
+        else:
+            self._add_efforts(zeros)
         self._tolerances = rules.tolerances(config, trajectory)
         self._received_ns = time_ns
 

@@ -1,6 +1,9 @@
 """The `fibril_sim/contact` device tells whether a body has touched anything but its own robot."""
 
+from typing import Annotated
+
 import numpy as np
+from msgspec import Meta
 
 from ...core.data.config import SensorConfig
 from ...core.data.samples import CONTACT, ContactSample
@@ -14,21 +17,33 @@ from ...errors import BadInputError
 _DEBOUNCE_NS = 20_000_000  # A robot that pushes on something keeps bouncing just clear of it.
 
 
+class ContactConfig(SensorConfig, frozen=True, kw_only=True):
+    """Sets the body. `collisions` picks some of a URDF or SDF link's, counted from 1."""
+
+    collisions: tuple[Annotated[int, Meta(ge=1)], ...] = ()
+
+
 class Contact(Device):
     """Checks for a touch at every step, and reports it for a sample period or the debounce time.
 
     The longer of the two applies.
     """
 
-    config_type = SensorConfig
+    config_type = ContactConfig
     outputs = (CONTACT,)
 
-    def __init__(self, config: SensorConfig, context: DeviceContext) -> None:
+    def __init__(self, config: ContactConfig, context: DeviceContext) -> None:
         model = context.model
         body = context.frame.body
-        if not collides(model)[model.geom_bodyid == body].any():
+        is_sensed = collides(model) & (model.geom_bodyid == body)
+        if not is_sensed.any():
             raise BadInputError(f'"{config.frame}" has no collision shape to be touched', "frame")
-        self._body = body
+        if config.collisions:
+            numbers = model.geom_user[:, 0] if model.nuser_geom else np.zeros(model.ngeom)
+            is_sensed &= np.isin(np.maximum(numbers, 1), config.collisions)
+            if not is_sensed.any():
+                raise BadInputError(f'"{config.frame}" has no such collision', "collisions")
+        self._geoms = set(np.flatnonzero(is_sensed).tolist())
         self._own_bodies = set(np.flatnonzero(own_bodies(model, body)).tolist())
         self._hold_ns = max(int(period_ns(config.rate_hz)), _DEBOUNCE_NS)
         self._until_ns = 0
@@ -36,8 +51,9 @@ class Contact(Device):
 
     def _check_contacts(self, world: WorldView) -> None:
         model, data = world.shapes(with_contacts=True)
-        pairs = model.geom_bodyid[data.contact.geom[data.contact.dist <= 0]].tolist()
-        if any(self._body in pair and not self._own_bodies.issuperset(pair) for pair in pairs):
+        touching = data.contact.geom[data.contact.dist <= 0].tolist()
+        sensed = (model.geom_bodyid[p].tolist() for p in touching if not self._geoms.isdisjoint(p))
+        if not all(map(self._own_bodies.issuperset, sensed)):
             self._until_ns = world.time_ns + self._hold_ns
 
     def measure(self, world: WorldView) -> ContactSample:

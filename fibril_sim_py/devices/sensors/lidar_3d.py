@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
-from ...core.data.config import NonNegative, Positive, SensorConfig
+from ...core.data.config import NonNegative, Positive
 from ...core.data.samples import LIDAR_3D, POINT, Lidar3dSample
 from ...core.data.time import NS_PER_S
 from ...core.physics.world_view import WorldView
@@ -15,6 +15,7 @@ from ...core.plugin.device import Device, DeviceContext
 from ...core.plugin.model_builder import ModelBuilder
 from ...errors import BadInputError
 from .range_noise import beams_due, check_range, noisy_ranges
+from .ray_sensor import RaySensorConfig, make_rays
 
 MAX_POINTS = 1 << 20
 _WORTH_COMPILING = 100_000  # Rays a second. Loading the compiled code takes half a second.
@@ -25,7 +26,7 @@ _NODS = 1 + _GOLDEN
 _Elevation = Annotated[float, Meta(ge=-math.pi / 2, le=math.pi / 2)]
 
 
-class Lidar3dConfig(SensorConfig, frozen=True, kw_only=True):
+class Lidar3dConfig(RaySensorConfig, frozen=True, kw_only=True):
     """Sets the scan pattern, range and noise of a 3D lidar.
 
     A key that is given replaces the value of the preset.
@@ -140,7 +141,7 @@ class Lidar3d(Device):
         self._columns_cast = 0
         self._scans = 0
         self._first_directions = _directions(layout, config.azimuth_min_rad, share)
-        self._rays = context.rays(self._first_directions, layout.range_max_m)
+        self._rays = make_rays(config, context, self._first_directions, layout.range_max_m)
         if config.housing_m:
             self._rays.see_through_own(config.housing_m)
         self._rays.keep_surfaces()

@@ -6,19 +6,20 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from ...core.data.config import NonNegative, Positive, SensorConfig
+from ...core.data.config import NonNegative, Positive
 from ...core.data.samples import PLANAR_LIDAR, PlanarLidarSample
 from ...core.data.time import NS_PER_S
 from ...core.physics.world_view import WorldView
 from ...core.plugin.device import Device, DeviceContext
 from ...errors import BadInputError
 from .range_noise import beams_due, check_range, noisy_ranges
+from .ray_sensor import RaySensorConfig, make_rays
 from .scan_bank import ScanBank
 
 _WORTH_COMPILING = 200  # Geoms. Each cast goes over them all, which the kernel does faster.
 
 
-class PlanarLidarConfig(SensorConfig, frozen=True, kw_only=True):
+class PlanarLidarConfig(RaySensorConfig, frozen=True, kw_only=True):
     """Sets the beams, range and noise of a planar lidar. Both end angles are beams.
 
     With `rolling`, each beam is measured at its own time. Without it, all are measured at once.
@@ -68,7 +69,7 @@ class PlanarLidar(Device):
         self._beams_cast = 0
         self._increments = (increment_rad, increment_s)
         self._increment_ns = increment_s * NS_PER_S
-        self._rays = context.rays(directions, config.range_max_m)
+        self._rays = make_rays(config, context, directions, config.range_max_m)
         if config.housing_m:
             self._rays.see_through_own(config.housing_m)
         self._bank = context.batch(ScanBank) if config.rolling else None

@@ -6,18 +6,19 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
-from ...core.data.config import NonNegative, Positive, SensorConfig
+from ...core.data.config import NonNegative, Positive
 from ...core.data.samples import RANGE, RangeSample
 from ...core.physics.world_view import WorldView
 from ...core.plugin.device import Device, DeviceContext
 from .range_noise import check_range, noisy_ranges
+from .ray_sensor import RaySensorConfig, make_rays
 
 _WINDOW_M = 0.02
 _SPACING_RAD = math.radians(1.5)
 _MAX_CIRCLES = 12
 
 
-class RangeConfig(SensorConfig, frozen=True, kw_only=True):
+class RangeConfig(RaySensorConfig, frozen=True, kw_only=True):
     """Sets the cone, range and noise of a range finder.
 
     The cone is round unless `fov_vertical_rad` is given.
@@ -61,7 +62,7 @@ class Range(Device):
         directions = _cone(config.fov_rad / 2, vertical_rad / 2)
         self._config = config
         self._random = context.random("range")
-        self._rays = context.rays(np.array(directions), config.range_max_m)
+        self._rays = make_rays(config, context, np.array(directions), config.range_max_m)
         self._rays.see_through_own(max(config.range_min_m, _WINDOW_M))
 
     def measure(self, world: WorldView) -> RangeSample:

@@ -33,6 +33,7 @@ class WheelOdometry(Device):
 
     config_type = WheelOdometryConfig
     outputs = (WHEEL_ODOMETRY,)
+    peer_keys = ("base",)
 
     def __init__(self, config: WheelOdometryConfig, context: DeviceContext) -> None:
         base = context.peer(config.base, "base")

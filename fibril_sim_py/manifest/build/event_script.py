@@ -5,7 +5,16 @@ from collections.abc import Callable
 from msgspec import structs
 
 from ...core.data.contracts import AdmittedInput
-from ...core.data.events import ConditionalEvent, Event, Fault, Push, ScriptedEvent, Spawn, as_input
+from ...core.data.events import (
+    ConditionalEvent,
+    Event,
+    Fault,
+    Push,
+    ScriptedEvent,
+    Spawn,
+    Switch,
+    as_input,
+)
 from ...core.data.time import format_s, to_ns
 from ...core.math.rotations import Transform
 from ...core.physics.entities import SceneChanges
@@ -104,6 +113,9 @@ class _ScriptChecker:
     def _check(self, entry: EventEntry, event: Event) -> None:
         if isinstance(event, Fault):
             self._event_runner.faults.check(event)
+            return
+        if isinstance(event, Switch):
+            self._event_runner.switchboard.check_names(event)
             return
         is_spawn = isinstance(event, Spawn)
         name = event.id if isinstance(event, Spawn) else event.entity

@@ -39,6 +39,7 @@ from ...model.inspection.joint_report import findings_of
 from ..parse.manifest import parse_manifest, randomizer_of
 from ..parse.schema import DeviceEntry, ExpectEntry, InputEntry, Manifest, RobotEntry
 from ..parse.validate import convert
+from ..plugins import is_ours
 from . import platform_info
 from .event_factory import EventFactory
 from .event_script import script_of, scripted_events
@@ -160,6 +161,7 @@ class PlanBuilder:
         trial = self._trial_session(plan)
         if not self._recorded_build.is_recorded:
             planner.check_goals(trial)
+            self._check_peers(plan)
         script = [self._input(index, entry, trial) for index, entry in enumerate(manifest.inputs)]
         timed, conditional_events = script_of(
             self._document, manifest.events, event_factory.scripted, None if final else trial
@@ -197,6 +199,7 @@ class PlanBuilder:
             manifest.physics.friction,
             manifest.model.geodetic or source.geodetic,
             source.device_files,
+            switched={entry.id for entry in manifest.devices if entry.active is not None},
         )
         devices = [
             self._declare(index, self._device(index, entry), composition, shared)
@@ -222,9 +225,12 @@ class PlanBuilder:
         """
         stored = self._recorded_build.declared
         devices = [self._device(index, entry) for index, entry in enumerate(self._manifest.devices)]
+        # One of our own types has no declaration in a trace from before it made one.
         if any(
             _overrides_declare(device.kind)
-            and not (device.id in stored and device.kind.declared_type)
+            and not (
+                device.kind.declared_type and (device.id in stored or is_ours(device.type_name))
+            )
             for device in devices
         ):
             devices = self._build(compiler).devices
@@ -246,7 +252,9 @@ class PlanBuilder:
             robot = self._robot(entry.robot)
         path = ("devices", index, "config")
         config = convert(self._document, path, entry.config, kind.config_type, self._randomizer)
-        return PlannedDevice(entry.id, entry.type, kind, config, robot, entry.transport, None, None)
+        return PlannedDevice(
+            entry.id, entry.type, kind, config, robot, entry.transport, None, None, entry.active
+        )
 
     def _declare(
         self, index: int, device: PlannedDevice, composition: Composition, shared: Declarations
@@ -270,8 +278,9 @@ class PlanBuilder:
         """Make a session that only validates the plan, and locate its errors in the manifest."""
         try:
             return Session(plan, validate_only=True)
-        except InputRefusedError as error:  # The model cannot do without what is absent.
-            raise self._document.error(("model",), str(error)) from None
+        except InputRefusedError as error:  # Two active devices clash, or what is absent is needed.
+            key = "devices" if "active" in str(error) else "model"
+            raise self._document.error((key,), str(error)) from None
         except BindError as error:
             index = [device.id for device in plan.devices].index(error.device_id)
             with self._document.at("devices", index, "config"):
@@ -303,6 +312,14 @@ class PlanBuilder:
             raise self._document.error(path, str(error)) from None
         return item
 
+    def _check_peers(self, plan: SimulationPlan) -> None:
+        for index, device in enumerate(plan.devices):
+            for key in device.kind.peer_keys:
+                peer = plan.device(getattr(device.config, key))
+                if device.robot and peer.robot and peer.robot != device.robot:
+                    message = f'"{peer.id}" is of robot "{peer.robot}", not of "{device.robot}"'
+                    raise self._document.error(("devices", index, "config", key), message)
+
     def _check_lockstep(self, plan: SimulationPlan) -> None:
         for index, entry in enumerate(plan.runtime.lockstep):
             with self._document.at("runtime", "lockstep", index):
@@ -323,6 +340,7 @@ class PlanBuilder:
 
         return structs.replace(
             manifest,
+            imported=None,  # It names this machine's folders.
             devices=filled(manifest.devices, devices),
             expect=filled(manifest.expect, expectations),
             inputs=tuple(
@@ -369,7 +387,10 @@ def _note_rate(rate_hz: float, timestep_ns: int, builder: ModelBuilder) -> None:
 def _provenance(resolved: Manifest, source: ModelSource, revision: str | None) -> RunProvenance:
     """Describe what a run depends on: its model, its manifest, its seed and this machine."""
     # Asset names are hashes of their content. The URDF is left out: it holds this machine's paths.
-    robots = {name: structs.replace(r, urdf=None, findings=()) for name, r in source.robots.items()}
+    robots = {
+        name: structs.replace(r, urdf=None, findings=(), tags_hash="")
+        for name, r in source.robots.items()
+    }
     objects = [entry.mjcf for entry in source.objects.values()]
     return RunProvenance(
         model_hash=hashlib.sha256(encode((source.world_mjcf, robots, *objects))).hexdigest(),

@@ -23,6 +23,7 @@ from ..parse.scenario_schema import ShapeKeys
 from ..parse.schema import Manifest, XacroArguments
 from ..parse.validate import convert
 from ..plugins import DEVICES
+from .staleness import check_import_is_fresh
 
 
 def _resolver_of(document: Document, manifest: Manifest, folder: Path) -> Resolver:
@@ -47,6 +48,7 @@ def read_model(
             mjcf, findings = with_convex_pieces(world.mjcf, assets)
             world = world._replace(mjcf=mjcf, findings=(*world.findings, *findings))
     robots = _read_robots(document, manifest, folder, resolver, assets)
+    check_import_is_fresh(document, manifest, folder, world.tags_hash, robots)
     if not manifest.model.path:
         world = world._replace(mjcf=_with_robot_options(world.mjcf, robots))
     objects: dict[str, RobotSource] = {}
@@ -67,6 +69,7 @@ def read_model(
         assets=assets.files,
         findings=world.findings,
         geodetic=world.geodetic,
+        tags_hash=world.tags_hash,
         objects=objects,
         device_files=texts,
     )
@@ -76,7 +79,7 @@ def with_concave_collisions(source: RobotSource, manifest: Manifest, assets: Ass
     """Give a model whose concave meshes keep their hollows, if the manifest asks for that."""
     if not manifest.physics.concave_meshes:
         return source
-    mjcf, findings = with_convex_pieces(source.mjcf, assets)
+    mjcf, findings = with_convex_pieces(source.mjcf, assets, source.format != "mjcf")
     return structs.replace(source, mjcf=mjcf, findings=(*source.findings, *findings))
 
 
@@ -153,9 +156,9 @@ def _read_robots(
             path = resolver.path(entry.path, folder)
             key = (path, entry.model, entry.base, *arguments.items())
             if key not in cache:
-                cache[key] = load_robot(path, resolver, assets, arguments, model=entry.model)
-                if _is_scenery(cache[key], entry.base):
-                    cache[key] = with_concave_collisions(cache[key], manifest, assets)
+                robot = load_robot(path, resolver, assets, arguments, model=entry.model)
+                is_tuned = robot.format == "mjcf" and not _is_scenery(robot, entry.base)
+                cache[key] = robot if is_tuned else with_concave_collisions(robot, manifest, assets)
         robots[entry.id] = cache[key]
     return robots
 

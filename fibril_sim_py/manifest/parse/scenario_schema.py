@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from ...core.data.config import Config, Id, Name, NonNegative, Pose, Region
-from ...core.data.events import VERBS, Fault, Push, RegionTrigger, Remove, SetPose
+from ...core.data.events import VERBS, Fault, Push, RegionTrigger, Remove, SetPose, Switch
 from ...core.math.rotations import ZERO, Vec3
 from ...model.solver_options import Friction
 
@@ -80,6 +80,7 @@ class EventKeys(Config, frozen=True, kw_only=True):
     spawn: SpawnEntry | None = None
     remove: Remove | None = None
     fault: Fault | None = None
+    switch: Switch | None = None
 
     def __post_init__(self) -> None:
         if sum(getattr(self, verb) is not None for verb in VERBS.values()) != 1:

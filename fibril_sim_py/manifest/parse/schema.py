@@ -85,10 +85,14 @@ class RobotEntry(Config, frozen=True, kw_only=True):
 
 
 class DeviceEntry(Config, frozen=True, kw_only=True):
-    """Adds a device, such as a sensor or a drive. Its `type` decides the keys of `config`."""
+    """Adds a device, such as a sensor or a drive. Its `type` decides the keys of `config`.
+
+    One that has `active` can be switched, and may share its joints with other such devices.
+    """
 
     id: Id
     type: Name
+    active: bool | None = None
     config: dict[str, Any] = {}
     robot: Id | None = None
     transport: Transport = Transport()
@@ -115,6 +119,26 @@ class ExpectEntry(Config, frozen=True, kw_only=True):
     after: Id | None = None
 
 
+class ImportedFile(Config, frozen=True, kw_only=True):
+    """Names a YAML file that an import has read, with the hash of its data."""
+
+    path: Name
+    hash: Name
+
+
+class ImportEntry(Config, frozen=True, kw_only=True):
+    """Says what an import has read, so that a run can tell whether that has changed since.
+
+    `command`, typed in `folder`, imports it again. The hashes are of sensors, plugins and the like.
+    """
+
+    command: str
+    folder: Name = "."
+    world: Name | None = None
+    robots: dict[Id, Name] = {}
+    files: tuple[ImportedFile, ...] = ()
+
+
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
@@ -123,6 +147,7 @@ class Manifest(Config, frozen=True, kw_only=True):
 
     version: Literal[1]
     include: tuple[Name, ...] = ()  # These are merged in as the file is read.
+    imported: ImportEntry | None = None
     seed: Seed = 0
     model: ModelEntry = ModelEntry()
     robots: Annotated[tuple[RobotEntry, ...], Meta(max_length=MAX_ROBOTS)] = ()

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta
 
-from ...core.data.config import Name, Positive
+from ...core.data.config import Name, NonNegative, Positive
 from ...core.data.contracts import DeviceOutput, DeviceOutputContract
 from ...core.data.samples import BODY_ODOMETRY, WHEEL_ODOMETRY, OdometrySample
 from ...core.math.rotations import Transform
@@ -18,6 +18,7 @@ from ..mounting import Mounting, TfSource
 from ..tf_tree import TfTree, place_of_site
 
 _MAX_WAITING = 1000  # One device's samples wait while the other's are delayed or lost.
+_Variance = Positive | Annotated[tuple[NonNegative, ...], Meta(min_length=6, max_length=6)]
 _INITIAL_COVARIANCE = diagonal(*[0.05**2] * 6)
 
 
@@ -25,14 +26,15 @@ class OdometryConfig(OutputBridgeConfig, frozen=True, kw_only=True):
     """Configures a bridge that publishes odometry.
 
     `child_frame_id` names the robot's frame. `variance` is the value of every diagonal entry of the
-    covariances, or a list of the six. With `initial_pose_topic`, the pose is also sent there
+    covariances, or a list of the six. `twist_variance` replaces it for the twist. `tf_topic` is for
+    a transform that is not to be on `tf`. With `initial_pose_topic`, the pose is also sent there
     shortly after the start, each reset and each new subscriber.
     """
 
     child_frame_id: Name | None = None
-    variance: (
-        Positive | Annotated[tuple[Positive, ...], Meta(min_length=6, max_length=6)] | None
-    ) = None
+    variance: _Variance | None = None
+    twist_variance: _Variance | None = None
+    tf_topic: Name | None = None
     initial_pose_topic: Name | None = None
 
 
@@ -55,7 +57,7 @@ class _Localizer:
         self._base_in_truth = base_in_truth
         self._waiting: dict[tuple[str, int], Transform] = {}
 
-    def transform(self, output: DeviceOutput) -> tuple[str, str, Transform] | None:
+    def transform(self, output: DeviceOutput) -> list[tuple[str, str, Transform]]:
         """Store a sample, and give the transform once both devices' samples of its time are in."""
         config = self._config
         time_ns = output.nominal_time_ns
@@ -65,10 +67,10 @@ class _Localizer:
             del waiting[next(iter(waiting))]
         pair = (str(config.truth), time_ns), (config.device, time_ns)
         if not all(key in waiting for key in pair):
-            return None
+            return []
         true_pose, odometry_pose = map(waiting.pop, pair)
         correction = true_pose @ self._base_in_truth @ odometry_pose.inverse()
-        return config.map_frame_id, str(config.frame_id), correction
+        return [(config.map_frame_id, str(config.frame_id), correction)]
 
 
 def _pose(sample: OdometrySample) -> Transform:
@@ -97,7 +99,9 @@ class OdometryMounting(Mounting):
         sends = config.publish_tf
         if sends is None:
             sends = tf_is_on and not self._wheel_odometries()
-        if sends or (tf_is_on and not tree.is_name_taken(child, place)):
+        if config.tf_topic:  # That transform is no part of the robot's tree.
+            sends = config.publish_tf is not False
+        elif sends or (tf_is_on and not tree.is_name_taken(child, place)):
             if config.child_frame_id and not tf_is_on:
                 tree.add_spare_frame(child, place)
             else:
@@ -106,13 +110,12 @@ class OdometryMounting(Mounting):
         return {"frame_id": parent, "child_frame_id": child, "publish_tf": sends}
 
     def tf_sources(self, config: Any) -> list[TfSource]:
-        def odom_to_base(output: DeviceOutput) -> tuple[str, str, Transform]:
-            return config.frame_id, config.child_frame_id, _pose(output.sample)
+        def odom_to_base(output: DeviceOutput) -> list[tuple[str, str, Transform]]:
+            return [(config.frame_id, config.child_frame_id, _pose(output.sample))]
 
         contract = WHEEL_ODOMETRY if _is_wheel_odometry(self.device) else BODY_ODOMETRY
-        sources = (
-            [TfSource(self.device.id, contract.schema, odom_to_base)] if config.publish_tf else []
-        )
+        own = TfSource(self.device.id, contract.schema, odom_to_base, config.tf_topic)
+        sources = [own] if config.publish_tf else []
         if isinstance(config, WheelOdometryConfig) and config.truth:
             truth = self.plan.device(config.truth, "truth")
             localizer = _Localizer(config, self._base_pose_in(truth))
@@ -173,8 +176,10 @@ class OdometryBridge(OutputBridge):
         super().__init__(config, device_config)
         self.child_frame_id = config.child_frame_id or ""
         given = config.variance or self.default_variance
-        variances = given if isinstance(given, tuple) else [given] * 6
-        self._covariance = diagonal(*variances)
+        self._pose_covariance, self._twist_covariance = (
+            diagonal(*value if isinstance(value, tuple) else [value] * 6)
+            for value in (given, config.twist_variance or given)
+        )
 
     def streams(self) -> list[Stream]:
         topic = self.config.initial_pose_topic
@@ -190,7 +195,7 @@ class OdometryBridge(OutputBridge):
     def convert(self, sample: OdometrySample, output: DeviceOutput) -> bytes:
         pose = packed(*sample.position_m, *xyzw(sample.orientation_wxyz))
         twist = packed(*sample.linear_velocity_mps, *sample.angular_velocity_radps)
-        doubles = pose + self._covariance + twist + self._covariance
+        doubles = pose + self._pose_covariance + twist + self._twist_covariance
         return stamped(self.stamp_ns(output), (self.frame_id, self.child_frame_id), doubles)
 
 

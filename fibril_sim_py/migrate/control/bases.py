@@ -1,7 +1,9 @@
 """Converts the controllers that drive a mobile base."""
 
-from ..draft import Keys
-from ..drives import add_base, sides
+import math
+
+from ..draft import Keys, Lost
+from ..drives import add_base, reverse_limit, sides
 from ..item import Item
 from ..odometry import add_odometry
 from .hardware import Manager
@@ -22,11 +24,23 @@ def _speed_limits(item: Item, controller: Controller) -> Keys:
     ):
         maximum = controller.limit(f"{axis}.max_{order}")
         minimum = controller.get(f"{axis}.min_{order}", default=-(maximum or 0.0))
-        if controller.get(f"{axis}.has_{order}_limits", default=True) and maximum:
-            config[key] = maximum
-            if minimum != -maximum:
-                item.note(f"{key} holds in both directions")
+        if not controller.get(f"{axis}.has_{order}_limits", default=True):
+            continue
+        config[key] = maximum
+        if key == "max_speed_mps":
+            is_given = maximum or minimum
+            config["max_reverse_mps"] = reverse_limit(maximum, minimum) if is_given else None
+        elif minimum != -(maximum or 0):
+            item.note(f"{key} holds in both directions, whatever its {axis}.min_{order}")
     return config
+
+
+def _variance(controller: Controller, part: str) -> list[float]:
+    name = f"{part}_covariance_diagonal"
+    values: list[float] = controller.get(name, default=[0.0] * 6)
+    if len(values) != 6 or not all(type(v) in (int, float) and 0 <= v < math.inf for v in values):
+        raise Lost(f"its {name} must be six numbers, none of them negative")
+    return values
 
 
 def _add(
@@ -49,7 +63,10 @@ def _add(
     limits |= manager.limits(item, config.get("steering", ()), "position")
     command_topic, odometry_topic, tf_topic = topics
     if not get("use_stamped_vel", default=True):
-        command_topic += "_unstamped"
+        if manager.is_classic:
+            command_topic += "_unstamped"
+        else:
+            item.note("from Jazzy on, use_stamped_vel changes no topic")
     config |= _speed_limits(item, controller) | {"limits": limits or None}
     base = add_base(item, kind, config, manager.topic(name, command_topic), name)
     base.config["command_timeout_s"] = timeout_s if timeout_s > 0 else None
@@ -58,14 +75,12 @@ def _add(
     prefix = get("tf_frame_prefix", default=manager.namespace).strip("/")
     has_prefix = kind != "ackermann_drive" and get("tf_frame_prefix_enable", default=True)
     prefix = f"{prefix}/" if prefix and has_prefix else ""
-    variance = get("pose_covariance_diagonal", default=[])
-    is_usable = len(variance) == 6 and all(type(v) in (int, float) and v > 0 for v in variance)
-    controller.skip("twist_covariance_diagonal")
     bridge = {
         "topic": manager.topic(name, odometry_topic),
         "frame_id": prefix + get("odom_frame_id", default="odom"),
         "child_frame_id": prefix + get("base_frame_id", default="base_link"),
-        "variance": variance if is_usable else None,
+        "variance": _variance(controller, "pose"),
+        "twist_variance": _variance(controller, "twist"),
     }
     tf = ""
     if get("enable_odom_tf", default=not controller.kind.startswith("tricycle_controller")):

@@ -8,16 +8,18 @@ from pathlib import Path
 from ...errors import BadInputError
 from ...model.resources.resolver import Resolver
 from ...model.sdf.nodes import Node
-from ..draft import Lost
-from ..item import Item, valid
+from ..draft import ListedController, Lost
+from ..item import Item, remappings_of, valid
+from ..ros_rules import VARIABLE, remapped
+from ..sources import Spawned
 from . import bases, broadcasters, joints
 from .hardware import HardwareJoint, Manager, read_joints
 from .own import OwnControllers
-from .parameters import VARIABLE, Controller, ControllerFiles
+from .parameters import MANAGER, Controller, ControllerFiles
 
 _Converter = Callable[[Item, Controller, Manager], None]
-# Each key is a pattern of controller types. Where two controllers want one joint, only one can be
-# active, and the one that comes earlier here is taken.
+# Each key is a pattern of controller types. Where two controllers want one joint, the one that is
+# earlier here is active.
 _CONVERTERS: dict[str, _Converter] = {
     r"(joint_trajectory_controller/|ur_controllers/Scaled)JointTrajectoryController": (
         joints.convert_trajectory
@@ -64,7 +66,7 @@ def _set_initial_joints(
 ) -> None:
     """Start the joints where `<ros2_control>` says, within the limits of the URDF."""
     urdf_joints = urdf.children("joint") if urdf else []
-    mimics = {joint.name for joint in urdf_joints if joint.child("mimic")}
+    mimics = _followers(urdf)
     start = {
         name: joint.initial_position
         for name, joint in hardware_joints.items()
@@ -82,85 +84,150 @@ def _set_initial_joints(
     if start:
         item.holder.keys["initial_joints"] = start
         item.entry.became.append("robots[].initial_joints")
-    for name in [
-        name for name, joint in hardware_joints.items() if joint.mimics and name not in mimics
-    ]:
-        item.note(f'joint "{name}" follows another only if the URDF gives it a <mimic>')
+
+
+def _manager_of(plugin: Node | None) -> tuple[str, str]:
+    """Give the namespace and the name of the manager that a plugin runs."""
+    if not plugin:
+        return "", MANAGER
+    name = plugin.text("controller_manager_name") or MANAGER
+    path = remapped("~", remappings_of(plugin), name, plugin.text("ros/namespace"))
+    namespace, _, name = path.rpartition("/")
+    return valid(namespace), name
 
 
 class Control:
     """Converts the ros2_control setup of one robot.
 
     The `given` files take the place of those that the plugin names. A bad given file is an error,
-    while a bad file of the plugin is only reported as lost.
+    while a bad file of the plugin is only reported as lost. `spawned` has what a launch file has
+    asked of each manager, and is None if there is no launch file.
     """
 
     def __init__(
         self,
-        urdf: Node | None,
+        description: Node | None,
         plugin: Node | None,
         given: Sequence[Path],
         resolver: Resolver,
         variables: Mapping[str, str],
+        spawned: Mapping[str, Spawned] | None,
     ) -> None:
-        self._urdf = urdf
+        self._description = description
         self._plugin = plugin
-        self._files = ControllerFiles(list(given), variables) if given else None
+        namespace, self._name = _manager_of(plugin)
+        self.manager_name = f"/{namespace}/{self._name}".replace("//", "/") if plugin else ""
+        self._spawned = None if spawned is None else spawned.get(self.manager_name, Spawned())
+        more, types, _ = self._spawned or Spawned()
+        self.files: ControllerFiles | None = None
         self._no_files_reason = "it names no file of controllers"
         try:
-            if plugin and not given and (paths := _named_files(plugin, resolver)):
-                self._files = ControllerFiles(paths, variables)
+            if paths := [*(given or (_named_files(plugin, resolver) if plugin else ())), *more]:
+                known = namespace if namespace or spawned is not None else None
+                self.files = ControllerFiles(paths, variables, self._name, known, types)
         except BadInputError as error:
+            if given:
+                raise
             self._no_files_reason = str(error)
-        self.names = {c.name for c in self._files.controllers} if self._files else set()
+        self.names = {c.name for c in self.files.controllers} if self.files else set()
 
     def convert(
         self, item_for: Callable[[str], AbstractContextManager[Item]], without: Collection[str]
     ) -> None:
         """Convert each controller but those in `without`. `item_for` makes the item for each."""
         manager = None
-        with item_for("ros2_control") as item:
-            manager = self._manager(item)
-        if not (manager and self._files):
-            return
-        own = OwnControllers(manager, self._urdf)
-        for controller in sorted(self._files.controllers, key=_rank):
-            with item_for(f'controller "{controller.name}" ({controller.kind})') as item:
-                if controller.name in without:
-                    raise Lost("--without leaves it out")
-                if unset := VARIABLE.search(" ".join(sorted(controller.mentions()))):
-                    raise Lost(
-                        f"its launch file sets {unset[0]}; pass --xacro-arg {unset[1]}:=VALUE"
-                    )
-                if _rank(controller) < len(_CONVERTERS):
-                    _convert(item, controller, manager)
-                else:
-                    own.add(item, controller)
-                    if _is_of_a_known_package(controller):
-                        item.note("we know its package; is its type misspelt?")
-        item.draft.extras |= own.files()
+        hardware_joints = read_joints(self._description)
+        with item_for("ros2_control") as general:
+            manager = self._manager(general, hardware_joints)
+        if manager and self.files:
+            own = OwnControllers(manager, self._description)
+            listed = []
+            for controller in sorted(self.files.controllers, key=_rank):
+                with item_for(f'controller "{controller.name}" ({controller.kind})') as item:
+                    if controller.name in without:
+                        raise Lost("--without leaves it out")
+                    self._convert(item, controller, manager, own)
+                    listed.append(ListedController(controller.name, controller.kind, item.entry))
+            general.draft.extras |= own.files()
+            if not own.files():  # Else the real manager has that name.
+                general.draft.managers[manager.topic("", self._name)] = listed
+        holds = not self._plugin or self._plugin.flag("hold_joints", True)
+        if holds and (loose := _loose_joints(general, hardware_joints, self._description)):
+            with item_for("the joints that no controller holds") as item:
+                config = {"joints": loose, "mode": "position"}
+                item.add("held", "joint_drive", config).active = False
+        if self._plugin:
+            self._plugin.ignore("parameters", "robot_param", "robot_param_node", "robot_sim_type")
+            general.note_unread(self._plugin)
 
-    def _manager(self, item: Item) -> Manager:
+    def _convert(
+        self, item: Item, controller: Controller, manager: Manager, own: OwnControllers
+    ) -> None:
+        if unset := VARIABLE.search(" ".join(sorted(controller.mentions()))):
+            raise Lost(f"its launch file sets {unset[0]}; pass --xacro-arg {unset[1]}:=VALUE")
+        if _rank(controller) < len(_CONVERTERS):
+            is_active = None if self._spawned is None else controller.name in self._spawned.active
+            _convert(item, controller, manager, is_active)
+        elif self._spawned is not None:
+            raise Lost("we have no such controller; a plain import runs it in the real manager")
+        else:
+            own.add(item, controller)
+            if _is_of_a_known_package(controller):
+                item.note("we know its package; is its type misspelt?")
+
+    def _manager(self, item: Item, hardware_joints: dict[str, HardwareJoint]) -> Manager:
         """Set the initial joints, and gather the settings that all of the controllers share."""
-        hardware_joints = read_joints(self._urdf)
-        _set_initial_joints(item, hardware_joints, self._urdf)
-        if not (files := self._files):
+        _set_initial_joints(item, hardware_joints, self._description)
+        if not (files := self.files):
             raise Lost(f"{self._no_files_reason}; give the file with --controllers")
         item.entry.became.append("its controllers")
-        ros = self._plugin.part("ros") if self._plugin else None
-        remappings = ros.children("remapping") if ros else []
-        rules = [node.text(".").partition(":=") for node in remappings]
+        plugin = self._plugin
         return Manager(
             hardware_joints,
-            valid((ros and ros.text("namespace")) or files.namespace),
-            {old: new for old, _, new in rules if new},
+            valid(files.namespace),
+            remappings_of(plugin) if plugin else [],
             files.manager.limit("update_rate") or 100,
             files.manager.get("enforce_command_limits", default=True),
+            bool(plugin and "gazebo_ros2_control" in plugin.attribute("filename")),
         )
 
 
-def _convert(item: Item, controller: Controller, manager: Manager) -> None:
-    """Run a controller's converter, and refuse a controller that is chained or shares a joint."""
+def _followers(description: Node | None) -> set[str]:
+    """Give the joints that mimic another."""
+    paths = (
+        "joint/mimic/..",
+        "joint/axis/mimic/../..",
+        "ros2_control/joint/param[@name='mimic']/..",
+    )
+    return (
+        {joint.name for path in paths for joint in description.children(path)}
+        if description
+        else set()
+    )
+
+
+def _loose_joints(
+    item: Item, joints: dict[str, HardwareJoint], description: Node | None
+) -> list[str]:
+    """Give the commanded joints that would hang free while no controller of theirs is active."""
+    held = _followers(description)
+    for part in item.draft.parts:
+        if part.holder is item.holder and (
+            part.active is None or part.config.get("mode") != "effort"
+        ):
+            held.update(part.driven_joints)
+    return [
+        n
+        for n, joint in joints.items()
+        if joint.commands and n in item.holder.joints and n not in held
+    ]
+
+
+def _convert(item: Item, controller: Controller, manager: Manager, is_active: bool | None) -> None:
+    """Run a controller's converter, and refuse a controller that is chained.
+
+    Unless that is given, it `is_active` if no earlier one has its joints.
+    """
     taken = item.driven_joints()
     try:
         converter = list(_CONVERTERS.values())[_rank(controller)]
@@ -169,13 +236,15 @@ def _convert(item: Item, controller: Controller, manager: Manager) -> None:
         if controller.values.keys() - {"type"}:
             raise
         raise Lost("no file has parameters under its name") from None
-    for name in item.driven_joints(item.entry):
+    own = [part for part in item.draft.parts if part.entry is item.entry]
+    driven = [name for part in own for name in part.driven_joints]
+    for name in driven:
         if "/" in name and name not in item.holder.joints:
             raise Lost(f'it commands "{name}", of another controller, and we do not chain them')
-    if shared := [name for name in item.driven_joints(item.entry) if name in taken]:
-        raise Lost(
-            f'"{taken[shared[0]]}" has joint "{shared[0]}", and we do not switch controllers; '
-            "to have this one, leave that out with --without"
-        )
+    shared = [name for name in driven if name in taken]
+    if shared and is_active is not False:
+        item.note(f'it starts inactive, since "{taken[shared[0]]}" has joint "{shared[0]}"')
+    for part in own:
+        part.active = is_active is not False and not shared
     if unread := controller.unread():
         item.note(f"left out: {', '.join(unread)}")

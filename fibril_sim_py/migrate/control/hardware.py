@@ -1,22 +1,23 @@
 """Reads what `<ros2_control>` says of a robot's joints."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...model.sdf.nodes import Node
 from ..draft import Keys
 from ..item import Item
+from ..ros_rules import remapped
 
 MODES = ("position", "velocity", "effort")
 
 
 class HardwareJoint(NamedTuple):
-    """Describes a `<joint>` of `<ros2_control>`. `mimics` names the joint that it follows."""
+    """Describes a `<joint>` of `<ros2_control>`."""
 
     commands: dict[str, tuple[float, float]]  # Its command interfaces, with their limits.
     initial_position: float | None
-    mimics: str
 
 
 def _parameter(element: Node, name: str, default: float) -> float:
@@ -34,10 +35,7 @@ def read_joints(urdf: Node | None) -> dict[str, HardwareJoint]:
             joint.part("state_interface[@name='position']"), "initial_value", math.nan
         )
         start = _parameter(joint, "initial_position", start)
-        mimics = joint.text("param[@name='mimic']")
-        joints[joint.name] = HardwareJoint(
-            commands, start if math.isfinite(start) else None, mimics
-        )
+        joints[joint.name] = HardwareJoint(commands, start if math.isfinite(start) else None)
     return joints
 
 
@@ -46,19 +44,15 @@ class Manager(NamedTuple):
 
     joints: dict[str, HardwareJoint]
     namespace: str
-    remappings: dict[str, str]
+    remappings: list[str]
     rate_hz: float
     enforces_limits: bool
+    is_classic: bool
 
     def topic(self, controller: str, name: str) -> str:
         """Give the full, remapped name of a controller's topic, such as `~/odom`."""
-
-        def full(text: str) -> str:
-            text = controller + text[1:] if text.startswith("~") else text
-            return (text if text.startswith("/") else f"{self.namespace}/{text}").strip("/")
-
-        renamed = {full(old): full(new) for old, new in self.remappings.items()}
-        return renamed.get(full(name), full(name))
+        rules = (rule for rule in self.remappings if not re.match(r"(\w+:)?__n", rule))
+        return remapped(name, rules, controller, self.namespace)
 
     def limits(self, item: Item, joints: Iterable[str], mode: str) -> Keys:
         """Give the limits of these joints' command interfaces for `mode`, if they are enforced."""

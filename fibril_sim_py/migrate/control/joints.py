@@ -67,8 +67,8 @@ def convert_gripper(item: Item, controller: Controller, manager: Manager) -> Non
     is_parallel = controller.kind.startswith("parallel")
     config = {
         "joint": controller.text("joint"),
-        "max_effort": controller.limit("max_effort"),
-        "max_speed": controller.limit("max_velocity"),
+        "default_effort" if is_parallel else "max_effort": controller.limit("max_effort"),
+        "default_speed" if is_parallel else "max_speed": controller.limit("max_velocity"),
         "goal_tolerance": controller.limit("goal_tolerance"),
         "allow_stalling": controller.get("allow_stalling", default=False) or None,
         "stall": {

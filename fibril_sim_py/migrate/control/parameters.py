@@ -2,56 +2,21 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ...errors import BadInputError
-from ...files.yaml_document import Document
 from ..draft import Keys, Lost
+from ..ros_rules import ParameterFiles
 
 MAX_CONTROLLERS = 500
 MANAGER = "controller_manager"
-VARIABLE = re.compile(r"\$\(var (\w+)\)")
 # These parameters only tune what a controller computes, or only matter to its node.
 _UNIMPORTANT = re.compile(
     r"type|use_sim_time|update_rate|state_interfaces|action_monitor_rate|state_publish_rate"
-    r"|velocity_rolling_window_size|position_feedback|use_stamped_vel"
+    r"|velocity_rolling_window_size|position_feedback|params_file"
 )
-
-
-def _flat(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Flatten nested parameters to dotted names, since `a: {b: 1}` and `a.b: 1` are the same."""
-    for key, item in value.items():
-        if isinstance(item, dict):
-            yield from _flat(item, f"{prefix}{key}.")
-        elif item is not None:
-            yield prefix + key, item
-
-
-def _substituted(value: Any, variables: Mapping[str, str]) -> Any:
-    """Replace each `$(var NAME)` that has a value, as a launch file may do."""
-    if isinstance(value, dict):
-        return {
-            _substituted(key, variables): _substituted(item, variables)
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [_substituted(item, variables) for item in value]
-    if isinstance(value, str):
-        return VARIABLE.sub(lambda match: variables.get(match[1], match[0]), value)
-    return value
-
-
-def _nodes(data: Any, name: str = "") -> Iterator[tuple[str, Keys]]:
-    """Give the full name and the parameters of each node in a parameter file."""
-    if not isinstance(data, dict):
-        return
-    for key, value in data.items():
-        if key != "ros__parameters":
-            yield from _nodes(value, f"{name}/{key}")
-        elif isinstance(value, dict):
-            yield re.sub("/+", "/", name).strip("/"), dict(_flat(value))
 
 
 class Controller:
@@ -80,7 +45,8 @@ class Controller:
                 return float(value)
             if type(value) is not type(default):
                 takes = {float: "number", str: "text", bool: "flag", list: "list"}[type(default)]
-                raise Lost(f"its {name} must be a {takes}, not {str(value)[:40]}")
+                comma = "; it has a decimal comma" if re.fullmatch(r"-?\d+,\d+", str(value)) else ""
+                raise Lost(f"its {name} must be a {takes}, not {str(value)[:40]}{comma}")
             return value
         return default
 
@@ -122,32 +88,41 @@ class Controller:
 
 
 class ControllerFiles:
-    """Reads the manager and its controllers from parameter files.
+    """Reads a manager and its controllers from parameter files.
 
-    A later file's values replace an earlier one's.
+    With no `namespace`, it is the one that the files give the manager. `types` are those that
+    spawners have given.
     """
 
-    def __init__(self, paths: list[Path], variables: Mapping[str, str]) -> None:
-        nodes: dict[str, Keys] = {}
-        self.namespace = ""
-        for path in paths:
-            data = _substituted(Document.read(path, repeats=True).data, variables)
-            found = list(_nodes(data))
-            if not found:
-                raise BadInputError(f"{path} has no ros__parameters, so it holds no controllers")
-            for full_name, values in found:
-                above, _, name = full_name.rpartition("/")
-                nodes.setdefault(name, {}).update(values)
-                if name == MANAGER and "*" not in above:
-                    self.namespace = above
-        shared = nodes.pop("**", {})
-        self.manager = Controller(MANAGER, "", shared | nodes.pop(MANAGER, {}))
+    def __init__(
+        self,
+        paths: list[Path],
+        variables: Mapping[str, str],
+        name: str = MANAGER,
+        namespace: str | None = None,
+        types: Mapping[str, str] = {},
+    ) -> None:
+        files = ParameterFiles(paths, variables)
+        above = (node[: -len(name) - 1] for node in files.sections if node.endswith(f"/{name}"))
+        self.paths = paths
+        if namespace is None:
+            namespace = next((each[1:] for each in above if "*" not in each), "")
+        self.namespace = namespace
+
+        def values_of(node: str) -> Keys:
+            return files.of(f"/{self.namespace}/{node}".replace("//", "/"))
+
+        self.manager = Controller(name, "", values_of(name))
         listed = self.manager.values.items()
-        kinds = {k.removesuffix(".type"): v for k, v in listed if re.fullmatch(r"\w+\.type", k)}
-        kinds = {name: v["type"] for name, v in nodes.items() if "type" in v} | kinds
+        named = dict.fromkeys(node.rpartition("/")[2] for node in files.sections)
+        kinds = {
+            n: values_of(n)["type"] for n in named if n.isidentifier() and "type" in values_of(n)
+        }
+        kinds |= {k.removesuffix(".type"): v for k, v in listed if re.fullmatch(r"\w+\.type", k)}
+        kinds |= types
         if not 0 < len(kinds) <= MAX_CONTROLLERS:
             raise BadInputError(
-                f"{paths[-1]} gives a type to {len(kinds)} controllers; there must be from 1 to "
-                f"{MAX_CONTROLLERS}"
+                f"{paths[-1]} gives a type to {len(kinds)} controllers of /{name}; there must be "
+                f"from 1 to {MAX_CONTROLLERS}"
             )
-        self.controllers = [Controller(n, str(k), dict(nodes.get(n, {}))) for n, k in kinds.items()]
+        self.controllers = [Controller(n, str(kind), values_of(n)) for n, kind in kinds.items()]

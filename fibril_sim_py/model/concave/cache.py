@@ -3,19 +3,18 @@
 import contextlib
 import hashlib
 import logging
-import os
 import time
-from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from ...errors import BadInputError, WriteError
+from ...files.reading import cache_folder
 from ...files.writing import write_files
 from .pieces import Accuracy, Pieces, convex_decomposition
 from .surface import Points
 
-_REVISION = 2  # The version of the cutting algorithm, which is part of the cache key.
+_REVISION = 3  # The version of the cutting algorithm, which is part of the cache key.
 _MIN_FACES = 100  # A smaller mesh is quicker to cut than to look up.
 _LOG_PERIOD_S = 3.0
 _Stored = tuple[list[bytes], float]
@@ -24,8 +23,7 @@ _Stored = tuple[list[bytes], float]
 def pieces_of(corners: Points, accuracy: Accuracy, label: str) -> Pieces:
     """Give a mesh's convex pieces, from the cache if it has them. `label` names it in the log."""
     key = hashlib.sha256(repr((_REVISION, *accuracy)).encode() + corners.tobytes()).hexdigest()
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    path = Path(home, "fibril_sim_py", "concave", key)
+    path = cache_folder() / "concave" / key
     with contextlib.suppress(OSError, msgspec.DecodeError):
         data = path.read_bytes()
         if data[:32] == hashlib.sha256(data[32:]).digest():

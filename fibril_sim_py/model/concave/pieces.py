@@ -30,6 +30,7 @@ class Accuracy(NamedTuple):
 
 FIXED = Accuracy(0.004, 0.005, 2000)
 MOVING = Accuracy(0.01, 0.01, 300)
+LINK = Accuracy(0.02, 0.02, 60)  # A robot has many links, and they are near each other.
 
 
 class Pieces(NamedTuple):

@@ -9,13 +9,13 @@ import numpy as np
 
 from ...core.data.model_source import Finding
 from ...core.math import rotations
-from ...core.physics.lookup import FREE, LOOK, SOLID, plain_name
+from ...core.physics.lookup import FREE, HINGE, SOLID, WHOLE, plain_name
 from ...files.xml import to_text
 from ..compiler import Compiler
 from ..mjcf.writer import COLLISION_GROUP
 from ..resources.assets import Assets
 from .cache import pieces_of
-from .pieces import FIXED, MOVING, Pieces
+from .pieces import FIXED, LINK, MOVING, Accuracy, Pieces
 from .surface import Points, dot
 
 # A mesh that exceeds either limit collides as its hull.
@@ -29,14 +29,17 @@ class _Candidate(NamedTuple):
 
     element: ET.Element
     mesh: str
-    moves: bool
+    accuracy: Accuracy
     label: str
 
 
-def with_convex_pieces(mjcf: str, assets: Assets) -> tuple[str, list[Finding]]:
+def with_convex_pieces(
+    mjcf: str, assets: Assets, is_imported: bool = False
+) -> tuple[str, list[Finding]]:
     """Add convex pieces for each concave collision mesh, and give the new MJCF and findings.
 
-    The mesh stays, for its appearance, its mass and rays. Its pieces collide in its place.
+    The mesh stays, for its appearance, its mass and rays. Its pieces collide in its place. A
+    mechanism is left alone unless it `is_imported`, since one in MJCF is tuned with its hulls.
     """
     if "<mesh" not in mjcf:
         return mjcf, []
@@ -44,17 +47,17 @@ def with_convex_pieces(mjcf: str, assets: Assets) -> tuple[str, list[Finding]]:
     findings = list[Finding]()
     with Compiler(assets.files) as compiler:
         spec, elements = _parsed(root, compiler)
-        chosen = list(_candidates(spec, elements))
+        chosen = list(_candidates(spec, elements, is_imported))
         surfaces = _surfaces(spec, {candidate.mesh for candidate in chosen}, compiler)
     parents = {child: parent for parent in root.iter() for child in parent}
     asset = ET.Element("asset")
-    meshes = dict[tuple[str, bool], list[str]]()
-    for number, (element, mesh, moves, label) in enumerate(chosen):
-        if (mesh, moves) not in meshes:
-            pieces = _pieces(surfaces[mesh], moves, label, findings)
-            meshes[mesh, moves] = [_add_mesh(asset, points) for points in pieces.points]
-        if meshes[mesh, moves]:
-            parents[element].extend(_replace(element, meshes[mesh, moves], number))
+    meshes = dict[tuple[str, Accuracy], list[str]]()
+    for number, (element, mesh, accuracy, label) in enumerate(chosen):
+        if (mesh, accuracy) not in meshes:
+            pieces = _pieces(surfaces[mesh], accuracy, label, findings)
+            meshes[mesh, accuracy] = [_add_mesh(asset, points) for points in pieces.points]
+        if meshes[mesh, accuracy]:
+            parents[element].extend(_replace(element, meshes[mesh, accuracy], number))
     if not len(asset):
         return mjcf, findings
     root.append(asset)
@@ -85,11 +88,10 @@ def _parsed(root: ET.Element, compiler: Compiler) -> tuple[mujoco.MjSpec, dict[s
     return compiler.parse(text), {f"#{index}": geom for index, geom in enumerate(geoms)}
 
 
-def _candidates(spec: mujoco.MjSpec, elements: dict[str, ET.Element]) -> Iterator[_Candidate]:
-    """Yield the colliding mesh geoms of scenery and of free bodies.
-
-    A mechanism in MJCF is left alone, since it has been tuned with its hulls.
-    """
+def _candidates(
+    spec: mujoco.MjSpec, elements: dict[str, ET.Element], is_imported: bool
+) -> Iterator[_Candidate]:
+    """Yield the colliding mesh geoms that may be cut up. A wheel is not, since it would rattle."""
     for top in (spec.worldbody, *spec.worldbody.bodies):
         is_world = top is spec.worldbody or top.name == "world"
         bodies = [(top, bool(top.joints))]
@@ -104,9 +106,23 @@ def _candidates(spec: mujoco.MjSpec, elements: dict[str, ET.Element]) -> Iterato
                     continue
                 name = element.get("name", "")
                 collides = geom.contype or geom.conaffinity
-                if collides and (name.endswith(SOLID) or not is_mechanism):
+                is_link = is_mechanism and not name.endswith(SOLID)
+                if collides and (not is_link or (is_imported and not _is_a_wheel(body))):
+                    accuracy = LINK if is_link else MOVING if moves else FIXED
                     label = plain_name(name) or ("" if is_world else body.name) or geom.meshname
-                    yield _Candidate(element, geom.meshname, moves, f'"{label}"')
+                    yield _Candidate(element, geom.meshname, accuracy, f'"{label}"')
+
+
+def _is_a_wheel(body: mujoco.MjsBody) -> bool:
+    """Tell whether a body turns without end, and carries no other joint."""
+    while not body.joints and body.parent and body.parent.name != "world":
+        body = body.parent
+    joints = body.find_all(mujoco.mjtObj.mjOBJ_JOINT)
+    return (
+        len(joints) == len(body.joints) == 1
+        and int(joints[0].type) == HINGE
+        and not any(joints[0].range)
+    )
 
 
 def _surfaces(spec: mujoco.MjSpec, names: set[str], compiler: Compiler) -> dict[str, Points]:
@@ -129,9 +145,8 @@ def _surfaces(spec: mujoco.MjSpec, names: set[str], compiler: Compiler) -> dict[
     return found
 
 
-def _pieces(corners: Points, moves: bool, label: str, findings: list[Finding]) -> Pieces:
+def _pieces(corners: Points, accuracy: Accuracy, label: str, findings: list[Finding]) -> Pieces:
     """Cut up a mesh unless it is too detailed, and add a finding about the result."""
-    accuracy = MOVING if moves else FIXED
     no_pieces = Pieces([], 0.0)
     if not len(corners):
         return no_pieces
@@ -164,7 +179,7 @@ def _replace(element: ET.Element, meshes: list[str], number: int) -> list[ET.Ele
     keys = element.attrib | {"mass": "0", "group": str(COLLISION_GROUP)}
     stem = f"{plain_name(name)}#{number}"
     element.attrib |= {"contype": "0", "conaffinity": "0"}
-    element.set("name", name if name.endswith(SOLID) else stem + LOOK)
+    element.set("name", name if name.endswith(SOLID) else stem + WHOLE)
     return [
         ET.Element("geom", keys, name=f"{stem}.{index}{SOLID}", mesh=mesh)
         for index, mesh in enumerate(meshes)

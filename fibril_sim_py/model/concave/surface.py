@@ -1,5 +1,6 @@
 """Finds how a mesh's triangles adjoin. Nothing here uses BLAS, so all CPUs give the same bits."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 Points = NDArray[np.float64]
 _WELD_M = 1e-5
+_WIDE = 0.15  # A hollow is wide from this share of the shell's size on.
+_INNER_SHARE = 0.2
 _FIRST_DIRECTIONS = 256
 
 
@@ -92,9 +95,18 @@ class Surface:
         points = self.points(shell)
         middles = self.corners[shell].mean(axis=1)
 
+        normals = self.normals[shell]
+        across_m = np.full(
+            len(shell), np.inf
+        )  # How far each face looks, before it leaves the hull.
+
         def depths_along(face: int) -> Points:
             normal = self.normals[face]
-            return np.asarray(dot(points, normal).max() - dot(middles, normal))
+            depths_m = np.asarray(dot(points, normal).max() - dot(middles, normal))
+            slopes = dot(normals, normal)
+            reach_m = np.where(slopes > 0.01, depths_m / np.maximum(slopes, 0.01), np.inf)
+            np.minimum(across_m, reach_m, out=across_m)
+            return depths_m
 
         by_area = np.array(shell)[np.argsort(-self.areas[shell], kind="stable")]
         spaced = by_area[:: len(shell) // _FIRST_DIRECTIONS + 1]
@@ -108,4 +120,8 @@ class Surface:
             tried.add(deepest)
             depths_m = np.minimum(depths_m, depths_along(shell[deepest]))
             deepest = int(depths_m.argmax())
+        # The inside of a thin wall is near the hull, but it faces the hollow.
+        is_inner = across_m > max(enough_m, _WIDE * np.ptp(points, axis=0).max())
+        if self.areas[shell][is_inner].sum() > _INNER_SHARE * self.areas[shell].sum():
+            return math.inf
         return float(depths_m.max())

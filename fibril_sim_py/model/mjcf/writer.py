@@ -85,7 +85,7 @@ def write_solids(shapes: Iterable[Shape]) -> str:
     assets = _Assets(root, "convex")
     body = ET.SubElement(ET.SubElement(root, "worldbody"), "body")
     for shape in shapes:
-        _add_geom(body, shape, assets).set("density", repr(shape.density_kgpm3))
+        _add_geom(body, shape, assets).set("density", repr(shape.density_kgpm3 or 1000.0))
     return to_text(root)
 
 
@@ -118,6 +118,8 @@ def _add_geom(body: ET.Element, shape: Shape, assets: _Assets) -> ET.Element:
     )
     if shape.name:
         geom.set("name", shape.name)
+    if shape.number:
+        geom.set("user", str(shape.number))
     if shape.mesh and shape.kind == "hfield":
         geom.set("hfield", assets.hfield(shape.mesh, shape.size))
     elif shape.mesh:

@@ -88,4 +88,4 @@ def _initial_position(joint: Joint, joints: Mapping[str, Joint]) -> float:
         leader, multiplier, offset = joint.mimic
         return multiplier * _initial_position(joints[leader], joints) + offset
     lower, upper = joint.limits or (-math.inf, math.inf)
-    return min(max(joint.reference, lower), upper)
+    return min(max(joint.reference if joint.start is None else joint.start, lower), upper)

@@ -19,11 +19,15 @@ class Resolver:
     """Resolves file references: plain paths, `package://`, `model://`, `file://` and Fuel URLs.
 
     A package is looked for in the given folders, then in the ament index, then around the file that
-    refers to it. `borrowed` collects the folders that were found only through the environment.
+    refers to it. `borrowed` collects the folders that were found only through the environment,
+    or among the `model_paths` of another process's.
     """
 
-    def __init__(self, package_paths: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, package_paths: Sequence[Path] = (), model_paths: Sequence[Path] = ()
+    ) -> None:
         self.package_paths = tuple(package_paths)
+        self._model_paths = model_paths
         self.borrowed: dict[Path, None] = {}
         self._found: dict[tuple[str, Path], Path] = {}
         self._model_dirs: dict[Path, list[tuple[Path, bool]]] = {}
@@ -99,7 +103,7 @@ class Resolver:
                 for root in self.package_paths
                 for f in _model_dirs_of(root, _PACKAGE_SEARCH_DEPTH)
             ]
-            named = gazebo_paths.listed(gazebo_paths.MODEL_VARIABLES)
+            named = [*self._model_paths, *gazebo_paths.listed(gazebo_paths.MODEL_VARIABLES)]
             around: list[Path] = []
             real = near.resolve()
             for folder in (real, *real.parents)[: _PACKAGE_SEARCH_DEPTH + 1]:

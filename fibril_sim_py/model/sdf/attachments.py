@@ -1,5 +1,7 @@
 """Collects a Gazebo project's sensors and plugins. Only `fibril-sim import` makes them devices."""
 
+import hashlib
+import xml.etree.ElementTree as ET
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -81,3 +83,22 @@ def of_urdf(robot: Node) -> Attachments:
             )
         found.plugins.extend((node, "") for node in extension.children("plugin"))
     return found
+
+
+def tags_hash(source: Contents | Node) -> str:
+    """Hash all that an import copies from SDF or URDF, whatever its layout and comments."""
+    if isinstance(source, Contents):
+        found = of_sdf(source, [source.scope, *source.models.values()])
+        nodes = [*(sensor.node for sensor in found.sensors), *(node for node, _ in found.plugins)]
+        nodes += [actor.node.part("script") for actor in source.actors.values()]
+    else:
+        nodes = [*source.children("gazebo"), *source.children("ros2_control")]
+    values = [_content(element) for node in nodes for element in node.element.iter()]
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+
+
+def _content(element: ET.Element) -> object:
+    text = element.text or ""
+    if element.tag == "parameters":  # xacro gives a path, which differs between machines.
+        text = text.rpartition("/")[2]
+    return element.tag, sorted(element.items()), text.split()

@@ -1,5 +1,6 @@
 """Collects all that an SDF file holds, with its includes read and its nested models expanded."""
 
+import functools
 import os
 import re
 from collections.abc import Collection
@@ -17,10 +18,6 @@ from .nodes import NEWEST, OLDEST, Node
 MAX_FRAMES = 50_000
 DEEPEST_MODEL = 32
 _MAX_LISTED = 20
-# The tags that are read here or later, or that say nothing about the simulation.
-_KNOWN = """link joint frame model include light actor plugin pose static self_collide
-    allow_auto_disable enable_wind physics gravity magnetic_field spherical_coordinates scene
-    state gui atmosphere audio wind""".split()  # noqa: SIM905
 
 
 class Missing(NamedTuple):
@@ -69,6 +66,7 @@ class Contents:
         self.lights: list[Frame] = []
         self.actors: dict[str, Frame] = {}
         self.scales: dict[Scope, tuple[float, float, float]] = {}
+        self._users: dict[Scope, list[Node]] = {}  # Each has its model and its include.
         self._missing: list[Missing] = []
         self._resolver = resolver
         self._includes = Includes(resolver, self.warn)
@@ -77,6 +75,7 @@ class Contents:
             self.warn(f"SDF {root.attribute('version')} is read as if it were 1.4 to 1.12")
         for other in root.children("world")[1:]:
             self.warn(f'left out: the second world, "{other.name}"')
+            other.ignore(".")
         self._read_children(self.scope, self.world, (Path(os.path.realpath(root.file.path)),))
         self._apply_saved_state()
 
@@ -100,6 +99,24 @@ class Contents:
         gone = set(without).union(*(gap.names for gap in missing if gap.is_its_own))
         self.actors = {name: actor for name, actor in self.actors.items() if name not in without}
         return [scope for name, scope in self.models.items() if name not in gone]
+
+    def links_of(self, model: Scope) -> list[Frame]:
+        """Give the links of a top-level model."""
+        return self._links_by_model.get(model, [])
+
+    @functools.cached_property
+    def _links_by_model(self) -> dict[Scope, list[Frame]]:
+        found: dict[Scope, list[Frame]] = {}
+        for link in self.graph.links.values():
+            found.setdefault(link.scope.top, []).append(link)
+        return found
+
+    def nodes_of(self, models: Collection[Scope]) -> list[Node]:
+        """Give the elements of some top-level models, of those within and of their includes."""
+        chosen = set(models)
+        return [
+            node for scope, nodes in self._users.items() if scope.top in chosen for node in nodes
+        ]
 
     def missing(self) -> list["Missing"]:
         """List the includes that cannot be found, and the models whose collision files cannot."""
@@ -155,8 +172,6 @@ class Contents:
                 self._add_entity(scope, child, child, files)
             elif child.tag == "include":
                 self._include(scope, child, files)
-            elif child.tag not in _KNOWN and ":" not in child.tag:
-                self.warn(f"left out: <{child.tag}>, at {child.place}")
 
     def _add(self, table: dict[str, Frame], scope: Scope, node: Node, default_frame: str) -> None:
         if not node.name:
@@ -225,6 +240,8 @@ class Contents:
             user.children("plugin") if user is not node else [],
         )
         self.scopes.append(scope)
+        self._users[scope] = [node, user]
+        node.ignore("pose", "static", "self_collide")  # An outer one may have overruled these.
         if not (is_merged or outer.prefix):
             self.models[frame.name] = scope
         self._read_children(scope, node, files)

@@ -19,6 +19,22 @@ _VALUES = {
     "limit": {key: f"axis/limit/{key}" for key in ("lower", "upper", "effort", "velocity")},
     "dynamics": {key: f"axis/dynamics/{key}" for key in ("damping", "friction")},
 }
+_SETTINGS = {
+    "springStiffness": "axis/dynamics/spring_stiffness",
+    "springReference": "axis/dynamics/spring_reference",
+    "selfCollide": "self_collide",
+}
+_SURFACES = {
+    "mu1": "friction/ode/mu",
+    "mu2": "friction/ode/mu2",
+    "fdir1": "friction/ode/fdir1",
+    "kp": "contact/ode/kp",
+    "kd": "contact/ode/kd",
+    "maxVel": "contact/ode/max_vel",
+    "minDepth": "contact/ode/min_depth",
+}
+# Links are never merged here, and every joint reports its forces.
+NO_CHANGE = ("preserveFixedJoint", "disableFixedJointLumping", "provideFeedback")
 
 
 def as_sdf(robot: Node) -> Node:
@@ -49,11 +65,25 @@ def as_sdf(robot: Node) -> Node:
             named.setdefault(joint.name, own)
     for extension in robot.children("gazebo"):
         owner = named.get(extension.attribute("reference"), model)
-        owner.extend(e for e in extension.element if e.tag in ("sensor", "plugin", "static"))
-        if friction := extension.part("mu1").attribute("value") or extension.text("mu1"):
-            for collision in owner.findall("collision"):
-                _find_or_add(collision, "surface/friction/ode/mu").text = friction
+        for setting in extension.children():
+            _extend(owner, setting)
     return Node(root, robot.file._replace(version=NEWEST))
+
+
+def _extend(owner: ET.Element, setting: Node) -> None:
+    """Put a tag of `<gazebo>` where SDF has it. One that SDF lacks is kept, to be named later."""
+    if setting.tag == "turnGravityOff":
+        _find_or_add(owner, "gravity").text = str(not setting.flag(".")).lower()
+    elif setting.tag in _SETTINGS:
+        _find_or_add(owner, _SETTINGS[setting.tag]).text = setting.text(".")
+    elif setting.tag in _SURFACES:
+        for collision in owner.findall("collision"):
+            _find_or_add(collision, f"surface/{_SURFACES[setting.tag]}").text = setting.text(".")
+    elif setting.tag in ("collision", "visual"):
+        for part in owner.findall(setting.tag):
+            part.extend(setting.element)
+    elif setting.tag not in NO_CHANGE:
+        owner.append(setting.element)
 
 
 def _converted(node: Node, **defaults: str) -> ET.Element:

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,24 @@ MAX_SAMPLES = 4097 * 4097
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM")
 
 
-def add_heights(data: bytes, assets: Assets) -> tuple[str, float]:
-    """Store a height field. Give its asset name, and its lowest height over its highest."""
+class Heights(NamedTuple):
+    """Names a stored height field, with the range of its values. A GeoTIFF's are metres."""
+
+    asset: str
+    lowest: float
+    highest: float
+    is_elevation: bool
+
+    def extent_m(self, size_m: float | None) -> tuple[float, float]:
+        """Give the height of the lowest point, and that of the highest above it, as Gazebo does."""
+        if self.is_elevation:
+            return self.lowest, self.highest - self.lowest if size_m is None else size_m
+        share = self.lowest / self.highest if self.highest > 0 else 0.0
+        size_m = 1.0 if size_m is None else size_m
+        return share * size_m, (1 - share) * size_m
+
+
+def add_heights(data: bytes, assets: Assets) -> Heights:
     from PIL import Image, TiffImagePlugin
 
     # Elevation models often have 64-bit floats, which Pillow can unpack but does not look for.
@@ -42,4 +58,4 @@ def add_heights(data: bytes, assets: Assets) -> tuple[str, float]:
     lowest, highest = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
     heights = np.nan_to_num(heights, nan=lowest).clip(lowest, highest)[::-1]
     name = assets.add(np.array(heights.shape, "<i4").tobytes() + heights.tobytes(), ".hfield")
-    return name, lowest / highest if highest > 0 and image.mode != "F" else 0.0
+    return Heights(name, lowest, highest, image.mode == "F")

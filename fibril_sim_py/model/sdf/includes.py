@@ -75,6 +75,8 @@ class Includes:
             changes = []
         if not (top := root.child("model", "light", "actor")):
             raise include.error(f"{root.file.path} holds no <model>, <light> or <actor>")
+        for group in changes:
+            group.ignore(".")
         for change in (change for group in changes for change in group.children()):
             self._change(top.element, change)
         return top

@@ -56,7 +56,9 @@ def joint_on(
         )
         return joint
 
+    node.ignore("physics/provide_feedback", "physics/ode/provide_feedback")
     if kind == "fixed":
+        node.ignore("axis", "pose")
         return None
     if kind == "ball":
         return Joint(name, "ball", anchor_m=anchor_m)
@@ -90,6 +92,7 @@ def _read_axis(axis: Node, joint: Joint, has_limits: bool) -> None:
         joint.limits = lower, upper
     joint.effort = effort if 0 < effort < _ENDLESS else None
     joint.velocity = velocity if 0 < velocity < _ENDLESS else None
+    joint.start = axis.number("initial_position") or None
     joint.damping = axis.number("dynamics/damping")
     joint.friction = axis.number("dynamics/friction")
     joint.spring = (

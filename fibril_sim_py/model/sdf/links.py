@@ -16,8 +16,6 @@ from .contents import Contents
 from .frames import Frame
 from .shapes import ShapeReader
 
-_KNOWN = """pose inertial collision visual sensor light gravity self_collide kinematic enable_wind
-    must_be_base_link velocity_decay""".split()  # noqa: SIM905
 _MOMENTS = (("ixx", "ixy", "ixz"), ("ixy", "iyy", "iyz"), ("ixz", "iyz", "izz"))
 
 
@@ -49,7 +47,9 @@ class LinkReader:
         link = Link(name)
         lacks_a_visual = False
         scale = self._contents.scales.get(frame.scope.top, (1.0, 1.0, 1.0))
-        for part in (*node.children("collision"), *node.children("visual")):
+        collisions = node.children("collision")
+        is_numbered = len(collisions) > 1 and node.child("sensor[@type='contact']")
+        for number, part in enumerate((*collisions, *node.children("visual")), 1):
             pose = self._contents.graph.in_link(part, frame)
             try:
                 shapes = self._shapes.shapes(part, pose, scale, is_fixed)
@@ -59,6 +59,9 @@ class LinkReader:
                 self._warn_of_missing_visual(name, error)
                 shapes = []
                 lacks_a_visual = True
+                part.ignore(".")
+            for shape in shapes:
+                shape.number = number if is_numbered and shape.collides else 0
             link.shapes += shapes
         if lacks_a_visual:
             link.shapes += [
@@ -68,10 +71,10 @@ class LinkReader:
             for shape in link.shapes:
                 self._count += 1
                 shape.name = f"{name}#{self._count}{SOLID if shape.collides else LOOK}"
-        for tag in dict.fromkeys(child.tag for child in node.children()):
-            if tag not in _KNOWN and ":" not in tag:
-                self._description.warn(f'left out: the <{tag}> of link "{name}"')
-        if not is_fixed:
+        if is_fixed:
+            node.ignore("inertial", "gravity", "self_collide", "kinematic", "velocity_decay")
+        else:
+            node.ignore("self_collide")  # A link with no collision shape has no use for it.
             link.inertial = self._inertial(frame, link)
             link.is_weightless = not node.flag("gravity", True)
             if node.flag("kinematic"):
@@ -90,9 +93,10 @@ class LinkReader:
         node = frame.node.part("inertial")
         solids = [s for s in link.shapes if s.collides]
         if node.is_set("auto") and solids:
-            if node.child("density"):
-                for shape in solids:
-                    shape.density_kgpm3 = node.number("density")
+            node.ignore("inertia", "pose")  # As in Gazebo, the shapes decide.
+            density_kgpm3 = node.number("density", 1000.0)
+            for shape in solids:
+                shape.density_kgpm3 = shape.density_kgpm3 or density_kgpm3
             found = inertia.of_shapes(solids, self._assets)
             share = node.number("mass", found.mass_kg) / max(found.mass_kg, 1e-12)
             return Inertial(share * found.mass_kg, found.centre_m, share * found.tensor_kgm2)

@@ -19,9 +19,13 @@ _LARGEST = 1e12
 
 
 class File(NamedTuple):
-    """The file that an element comes from, with its SDF version and the line of each element."""
+    """The file that an element comes from, with its SDF version and the line of each element.
+
+    `read` collects the elements whose values have been taken.
+    """
 
     path: Path
+    read: set[ET.Element]
     version: tuple[int, ...] = NEWEST
     lines: Mapping[ET.Element, int] = {}
 
@@ -35,7 +39,7 @@ def parse_sdf(text: str, path: Path, has_its_lines: bool = True) -> "Node":
     lines: dict[ET.Element, int] = {}
     root = parse_xml(text, path, lines)
     version = tuple(map(int, re.findall(r"\d{1,3}", root.get("version", ""))[:2])) or NEWEST
-    return Node(root, File(path, version, lines if has_its_lines else {}))
+    return Node(root, File(path, set(), version, lines if has_its_lines else {}))
 
 
 class Node:
@@ -88,7 +92,15 @@ class Node:
         return [Node(element, self.file) for element in self.element.findall(path)]
 
     def text(self, *paths: str) -> str:
-        return (self.part(*paths).element.text or "").strip()
+        """Give an element's value, and note that it has been read. URDF may have it as `value`."""
+        element = self.part(*paths).element
+        self.file.read.add(element)
+        return element.get("value", element.text or "").strip()
+
+    def ignore(self, *paths: str) -> None:
+        """Note elements as read, with all below them, since they make no difference."""
+        for node in (node for path in paths for node in self.children(path)):
+            self.file.read.update(node.element.iter())
 
     def flag(self, path: str, default: bool = False) -> bool:
         text = self.text(path).lower()

@@ -16,12 +16,13 @@ from ..repair import inertia
 from ..repair.joints import repair_joints
 from ..resources.assets import Assets
 from ..resources.resolver import Resolver
-from .attachments import of_sdf
+from .attachments import of_sdf, tags_hash
 from .contents import Contents
 from .frames import Frame, Scope
 from .links import LinkReader
 from .nodes import Node
 from .tree import Trees
+from .unread import unread_findings
 
 MAX_LIGHTS = 7  # OpenGL has eight, and one is the viewer's own.
 _PERSON = Shape("cylinder", (0.2, 0.85), Transform((0, 0, 0.85)), True, rgba=(0.9, 0.5, 0.1, 1))
@@ -34,6 +35,7 @@ class World(NamedTuple):
     mjcf: str
     findings: tuple[Finding, ...]
     geodetic: Geodetic | None = None
+    tags_hash: str = ""
 
 
 def read_model(
@@ -49,6 +51,8 @@ def read_model(
     if not contents.is_a_world:
         description.findings += contents.findings
     description.findings += of_sdf(contents, [model]).findings()
+    description.findings += unread_findings(contents.nodes_of([model]))
+    description.tags_hash = tags_hash(contents)
     return description
 
 
@@ -70,12 +74,18 @@ def read_world(root: Node, without: Collection[str], resolver: Resolver, assets:
     gravity = world.part("gravity", "physics/gravity").numbers(".", 0, 0, -9.8)
     ET.SubElement(mjcf, "option", timestep=repr(timestep_s(world)), gravity=numbers(gravity))
     _add_lighting(mjcf, contents, description)
-    if any(world.vector("wind/linear_velocity")):
-        description.warn("left out: the <wind>")
+    # `fibril-sim import` reads these.
+    world.ignore(
+        "magnetic_field",
+        "physics/real_time_factor",
+        "physics/real_time_update_rate",
+        "actor/script",
+    )
     geodetic = geodetic_of(world, description)
     attached = of_sdf(contents, [contents.scope, *models]).findings()
-    findings = dict.fromkeys([*contents.findings, *description.findings, *attached])
-    return World(to_text(mjcf), tuple(findings), geodetic)
+    left = unread_findings([world, *contents.nodes_of(models)])
+    findings = dict.fromkeys([*contents.findings, *description.findings, *attached, *left])
+    return World(to_text(mjcf), tuple(findings), geodetic, tags_hash(contents))
 
 
 def physics_of(world: Node) -> Node:

@@ -36,7 +36,8 @@ def friction_of(collision: Node, tell: Callable[[str], None]) -> float | None:
         if friction.child("ode/*")
         else ("bullet/friction", "bullet/friction2")
     )
-    values = [friction.number(path, is_bounded=False) for path in paths if friction.text(path)]
+    given = paths if friction.text(paths[1]) else filter(friction.text, paths)
+    values = [friction.number(path, 1.0, is_bounded=False) for path in given]
     return usable_friction(values, tell)
 
 
@@ -44,7 +45,7 @@ def usable_friction(values: list[float], tell: Callable[[str], None]) -> float |
     """Reduce the friction coefficients of one or two directions to one, at most `MAX_FRICTION`."""
     values = [min(value, MAX_FRICTION) if value >= 0 else MAX_FRICTION for value in values]
     if len(set(values)) > 1:
-        tell("friction is alike in all directions, so the greater of mu and mu2 holds")
+        tell("friction has no <fdir1> here, so the greater of mu and mu2 holds")
     return max(values, default=None)
 
 
@@ -73,8 +74,10 @@ class ShapeReader:
         transparency = part.number("transparency")
         if shape.collides:
             if not self._read_surface(part, shape):
+                part.ignore(".")
                 return []
         elif transparency >= 1:
+            part.ignore(".")
             return []
         else:
             look = self._materials.look(part.part("material"))
@@ -97,11 +100,15 @@ class ShapeReader:
         tell = self._description.tell
         shape.friction = friction_of(part, tell)
         shape.overrules = False
-        shape.density_kgpm3 = part.number("density", 1000.0)
-        if part.number("surface/bounce/restitution_coefficient"):
-            tell(f'left out: the bounce of collision "{part.name}"')
-        if part.number("surface/friction/ode/slip1") or part.number("surface/friction/ode/slip2"):
-            tell(f'left out: the slip of collision "{part.name}"')
+        shape.density_kgpm3 = part.number("density") or None
+        if not _peek(part, "surface/bounce/restitution_coefficient"):
+            part.ignore("surface/bounce")
+        torsion = ("patch_radius", "surface_radius")
+        if not any(_peek(part, f"surface/friction/torsional/{tag}") for tag in torsion):
+            part.ignore("surface/friction/torsional")
+        part.ignore("surface/friction/ode/fdir1")  # If it matters, mu and mu2 differ.
+        if part.child("surface/friction/ode/*"):
+            part.ignore("surface/friction/bullet")
         mask = contact.text("collide_bitmask").lower()
         is_off = bool(mask) and not mask.removeprefix("0x").strip("0")
         if mask and not is_off and mask not in ("1", "0x01", "0xff", "0xffff", "255", "65535"):
@@ -121,6 +128,7 @@ class ShapeReader:
             self._heightmap(node, shape)
         else:
             self._description.warn(f"left out: a shape, the <{node.tag}> at {node.place}")
+            node.ignore(".")
             return []
         if look.image:
             flat = shape.kind in ("plane", "hfield")
@@ -143,16 +151,18 @@ class ShapeReader:
     def _heightmap(self, node: Node, shape: Shape) -> None:
         try:
             path = self._resolver.path(node.text("uri"), node.file.path.parent)
-            shape.mesh, lowest = add_heights(read_bytes(path, MAX_ASSET_BYTES), self._assets)
+            heights = add_heights(read_bytes(path, MAX_ASSET_BYTES), self._assets)
         except BadInputError as error:
             raise node.error(f"the heightmap {node.text('uri')}: {error}") from None
         x_m, y_m, z_m = node.vector("size", 1, 1, 1)
         x, y, z = node.vector("pos")
         if min(x_m, y_m) <= 0 or z_m < 0:
             raise node.error("the <size> of a heightmap must be positive")
+        bottom_m, span_m = heights.extent_m(z_m if node.child("size") else None)
         shape.kind = "hfield"
-        shape.pose = Transform((x, y, z + lowest * z_m))
-        shape.size = (x_m / 2, y_m / 2, max((1 - lowest) * z_m, _MIN_M), _HFIELD_BASE_M)
+        shape.mesh = heights.asset
+        shape.pose = Transform((x, y, z + bottom_m))
+        shape.size = (x_m / 2, y_m / 2, max(span_m, _MIN_M), _HFIELD_BASE_M)
         name = "" if shape.collides else node.text("texture/diffuse")
         image = self._materials.image(name, node) if name else None
         if image and (texture := self._meshes.texture(image, node.file.path)):
@@ -192,6 +202,13 @@ class ShapeReader:
             shape.mesh = add_triangles(whole.vertices, whole.faces, self._assets)
             make_usable(shape, self._assets)
         return [shape]
+
+
+def _peek(part: Node, path: str) -> float:
+    """Read a number that has no effect here, so that it is still named as left out."""
+    value = part.number(path)
+    part.file.read.discard(part.part(path).element)
+    return value
 
 
 def _size(node: Node, scale: tuple[float, ...]) -> tuple[float, ...]:

@@ -3,6 +3,7 @@
 import math
 import xml.etree.ElementTree as ET
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,9 @@ from ..meshes.reader import MeshReader
 from ..meshes.textures import mean_color
 from ..resources.assets import Assets
 from ..resources.resolver import Resolver
-from ..sdf.attachments import of_urdf
+from ..sdf.attachments import of_urdf, tags_hash
 from ..sdf.nodes import File, Node
+from .extensions import apply_extensions
 from .strays import strays
 
 _XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
@@ -83,7 +85,10 @@ class UrdfReader:
 
     def __init__(self, robot: ET.Element, path: Path, resolver: Resolver, assets: Assets) -> None:
         self._robot = robot
+        self._path = path
         self._folder = path.parent
+        sensed = robot.findall("gazebo/sensor[@type='contact']/..")
+        self._sensed_links = {extension.get("reference") for extension in sensed}
         self._resolver = resolver
         self._assets = assets
         self._description = Description()
@@ -106,7 +111,9 @@ class UrdfReader:
                 raise BadInputError(f'joint "{name}": {error}') from None
         self._attach_root(links, parents)
         others = Counter(e.tag for e in self._robot if e.tag not in ("link", "joint", "material"))
-        extensions = Node(self._robot, File(self._folder))
+        extensions = Node(self._robot, File(self._path, set()))
+        apply_extensions(extensions, self._description)
+        self._description.tags_hash = tags_hash(extensions)
         self._description.findings += of_urdf(extensions).findings()
         for tag, count in others.items():
             self._description.tell(f"left out: {counted(count, f'<{tag}> element')}")
@@ -151,9 +158,11 @@ class UrdfReader:
         try:
             if (inertial := element.find("inertial")) is not None:
                 link.inertial = _inertial(inertial)
-            link.shapes = [
-                s for part in element.findall("collision") for s in self._shapes(part, True)
-            ]
+            for number, part in enumerate(element.findall("collision"), 1):
+                for shape in self._shapes(part, True):
+                    link.shapes.append(
+                        replace(shape, number=number if name in self._sensed_links else 0)
+                    )
         except BadInputError as error:
             raise BadInputError(f'link "{name}": {error}') from None
         for part in element.findall("visual"):

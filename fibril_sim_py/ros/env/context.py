@@ -1,6 +1,7 @@
 """Makes an rclpy node in a context of its own, which leaves the handling of signals to us."""
 
 import contextlib
+import threading
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ NO_ROS = (
 
 @contextlib.contextmanager
 def private_node(
-    name: str, arguments: Sequence[str], domain_id: int | None = None
+    name: str, arguments: Sequence[str], domain_id: int | None = None, **options: bool
 ) -> Iterator["Node"]:
     """Start ROS in a new context and yield a node in it. Both are shut down on exit."""
     try:
@@ -34,7 +35,7 @@ def private_node(
                 domain_id=domain_id,
                 signal_handler_options=SignalHandlerOptions.NO,
             )
-            node = rclpy.create_node(name, context=context)
+            node = rclpy.create_node(name, context=context, **options)
         except RuntimeError as error:
             raise BadInputError(
                 f"ROS could not start: {str(error).partition(', at ')[0]}"
@@ -45,3 +46,24 @@ def private_node(
             node.destroy_node()
     finally:
         context.try_shutdown()
+
+
+@contextlib.contextmanager
+def spinning(node: "Node") -> Iterator[None]:
+    """Run a node's callbacks in a thread of their own."""
+    from rclpy.executors import SingleThreadedExecutor
+
+    def spin() -> None:
+        while not ends.is_set():
+            executor.spin_once(0.2)
+
+    executor = SingleThreadedExecutor(context=node.context)
+    executor.add_node(node)
+    ends = threading.Event()
+    thread = threading.Thread(target=spin, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ends.set()
+        thread.join()

@@ -9,6 +9,7 @@ from ...expectations.mission_schema import STATUSES, MissionEntry, NavigateTo
 from ...messages.interfaces import filled, interface_class
 
 _NAVIGATE_TO_POSE = "nav2_msgs/action/NavigateToPose"
+_POSE_WITH_COVARIANCE = "geometry_msgs/msg/PoseWithCovarianceStamped"
 
 
 class Request(NamedTuple):
@@ -70,3 +71,15 @@ def _nav2_goal(goal: NavigateTo, map_frame: str) -> dict[str, Any]:
         "orientation": dict(zip("wxyz", rotations.from_yaw(goal.yaw_rad or 0.0), strict=True)),
     }
     return {"pose": {"header": {"frame_id": map_frame}, "pose": pose}}
+
+
+def initial_pose(step: PlannedExpectation, pose: rotations.Transform, map_frame: str) -> Request:
+    """Give the message with which RViz would tell a localizer where the robot is."""
+    given = {
+        "position": dict(zip("xyz", pose.xyz_m, strict=True)),
+        "orientation": dict(zip("wxyz", pose.quat_wxyz, strict=True)),
+    }
+    message = {"header": {"frame_id": map_frame}, "pose": {"pose": given}}
+    entry = MissionEntry(publish="initialpose", type=_POSE_WITH_COVARIANCE, message=message)
+    kind = interface_class(_POSE_WITH_COVARIANCE, "msg")
+    return Request(entry, step.resolve("initialpose"), kind, filled(kind, message, "message"), {})

@@ -3,6 +3,7 @@
 `expectations/mission_step.py` judges those reports, and so opens the next step.
 """
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 from typing import Any
@@ -12,13 +13,15 @@ import numpy as np
 
 from ...core.data.stack_records import MissionEvent
 from ...core.step.watch import Watch
+from ...expectations.mission_step import MissionStep
 from ...messages.interfaces import as_plain_data
 from ...ros.supervision import NodeParts
 from .answers import Ending, judge_answer
 from .peers import Peers, WrongTypeError
-from .requests import Request, make_requests
+from .requests import Request, initial_pose, make_requests
 
 MAX_KEPT_BYTES = 1 << 16  # A larger goal or answer is left out of the trace.
+_LOST_AFTER_NS = 5_000_000_000  # Nav2 is active long before this, if it knows where it is.
 _STATUSES = {4: "succeeded", 5: "canceled", 6: "aborted"}  # These are from GoalStatus.
 
 
@@ -32,9 +35,10 @@ class MissionRunner:
         self._peers = Peers(parts.node, parts.command_topics)
         self._report = report
         self._open: Watch | None = None
-        self._index = 0
+        self._index = self._opened_ns = 0
         self._obstacle: str | None = None
-        self._is_sent = False
+        self._is_sent = self._can_tell = self._has_told = False
+        self._log = parts.node.get_logger()
         self._cancel: Callable[[], object] | None = None
 
     def watch(self) -> None:
@@ -54,6 +58,7 @@ class MissionRunner:
         """Give up the last step, whose time is over or whose episode has ended."""
         self._open = step
         self._index = index
+        self._opened_ns = self._session.time_ns
         if cancel := self._cancel:
             cancel()
         self._cancel = self._obstacle = None
@@ -71,6 +76,8 @@ class MissionRunner:
         self._obstacle = obstacle
         if obstacle and obstacle != last:
             self._note("waiting", obstacle)
+        if obstacle and request.entry.navigate_to:
+            self._tell_where_it_is(step)
         # A subscriber may learn of a new publisher later than that learns of it, so it gets time.
         if obstacle or (request.entry.publish and last != ""):
             return
@@ -86,6 +93,21 @@ class MissionRunner:
             )
         else:
             self._send_goal(step, request)
+
+    def _tell_where_it_is(self, step: Watch) -> None:
+        """Send the true pose once, if Nav2 does not come up, and a localizer waits for one."""
+        assert isinstance(step.expectation, MissionStep)
+        pose = step.expectation.waits_at
+        waited_ns = self._session.time_ns - self._opened_ns
+        if self._has_told or not pose or waited_ns < _LOST_AFTER_NS:
+            return
+        request = initial_pose(step.planned, pose, self._session.plan.stack.map_frame)
+        with contextlib.suppress(WrongTypeError):
+            was_ready, self._can_tell = self._can_tell, not self._peers.obstacle(request)
+            if was_ready and self._can_tell:
+                self._has_told = True
+                self._peers.publisher(request).publish(request.message)
+                self._log.info(f"Nav2 still waits, so the true pose is sent on {request.name}")
 
     def _send_goal(self, step: Watch, request: Request) -> None:
         send, get_result, cancel = self._peers.action_clients(request)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ...machine_time import world_held
 from ..preload import environment as preload_environment
@@ -36,12 +36,13 @@ class ManagedProcess:
         on_line: Callable[[str], None] = lambda line: None,
         echoes: bool = True,
         folder: str | None = None,
+        variables: Mapping[str, str] = {},
     ) -> None:
         self.name = shlex.join(os.fspath(word) for word in command)
         self.mark = secrets.token_hex(8)
         self._on_line = on_line
         self._echoes = echoes
-        environment = {"PYTHONUNBUFFERED": "1", **os.environ, **preload_environment()}
+        environment = {"PYTHONUNBUFFERED": "1", **os.environ, **preload_environment(), **variables}
         self._nodes = NodeReports(self.mark)
         with world_held():
             self._reaper = subprocess.Popen(

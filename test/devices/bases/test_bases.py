@@ -54,7 +54,8 @@ def steady(instance, *twist, device_id="odom"):
 def example(manifest, kind, *sensors, **keys):
     robot, base = (next(e for e in EXAMPLE[k] if e["id"] == kind) for k in ("robots", "devices"))
     robot = robot | {"path": str(CONFIG / "bases" / robot["path"]), "pose": {"xyz_m": [0, 0, 0.06]}}
-    base = base | {"id": "base", "config": base["config"] | {"command_timeout_s": None}}
+    config = {"command_timeout_s": None} | ({"open_loop": False} if kind == "skid" else {})
+    base = base | {"id": "base", "config": base["config"] | config}
     wheels = device("wheels", "wheel_odometry", base="base", rate_hz=50)
     return manifest(base, ODOM, wheels, *sensors, robots=[robot], timestep_s=0.002, **keys)
 

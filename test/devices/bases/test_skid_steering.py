@@ -54,6 +54,7 @@ def test_a_turn_is_made_or_reported(tmp_path, mass, velocity, strength, turn):
     length = 2 * side_m(mass)
     effort = strength * mass * G / 4 * 0.2 * length
     urdf, _, base = wheeled(mass, length, skids=True, velocity=velocity, effort=effort)
+    base = configured(base, open_loop=False)
     first, steady = turning(tmp_path, urdf, base, TwistCommand(0, 0, turn))
     reports = samples(first + steady, "base")
     assert all(type(report) is TwistLimited for report in reports)
@@ -63,6 +64,7 @@ def test_a_turn_is_made_or_reported(tmp_path, mass, velocity, strength, turn):
 
 def test_a_turn_that_is_made_is_not_reported(tmp_path):
     urdf, _, base = wheeled(12, 0.5, skids=True, velocity=30, effort=20)
+    base = configured(base, open_loop=False)
     first, steady = turning(tmp_path, urdf, base, TwistCommand(0.3, 0, 1.6))
     assert turn_radps(steady) == approx(1.6, rel=0.01)
     assert not samples(first + steady, "base")

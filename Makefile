@@ -29,7 +29,7 @@ INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c $(VER
 .PHONY: demo setup setup-tests test test-release test-install lint validate bench soak campaign schemas clean
 
 demo: setup
-	@$(BIN)/fibril-sim demo $(ARGS)
+	@$(BIN)/fibril-sim demo --web $(ARGS)
 
 setup: $(VENV)/.installed
 
@@ -82,7 +82,7 @@ ifdef ROS_DISTRO
 	@# The same version again, so that a bare `pytest` is this environment's.
 	@$(INSTALL) pytest && $(INSTALL) --ignore-installed --no-deps pytest
 endif
-	@$(INSTALL) -e '.[camera,fast]' $(ROS_WHEELS)
+	@$(INSTALL) -e '.[camera,fast,web]' $(ROS_WHEELS)
 	@$(BIN)/fibril-sim setup-tf || echo "Going on without tf."
 	@touch $@
 

@@ -134,6 +134,7 @@ setup(
         "camera": ["PyOpenGL>=3.1"],
         "fast": ["numba>=0.59"],
         "viewer": ["mujoco==4.2.0"],
+        "web": ["viser~=1.1.1"],  # Its requests are guarded by a patch, which a test holds.
         "plot": ["matplotlib>=3.6"],
         "cluster": ["dask[distributed]>=2025.1"],
         "test": [

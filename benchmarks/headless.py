@@ -135,6 +135,25 @@ def replayed(trace: str) -> Figures:
     return _figures(started_s, result.session_time_ns / 1e9)
 
 
+def sought(trace: str) -> Figures:
+    """Seeks far to and fro in a served trace, and gives the slowest seek and the time to open."""
+    from fibril_sim_py.trace.reader import Trace
+    from fibril_sim_py.views.web.recorded_page import RecordedPage
+    from fibril_sim_py.views.web.recording import SERVED, Recording
+    from fibril_sim_py.views.web.server import open_server
+
+    started_s = time.perf_counter()
+    recording = Recording(Trace(trace), SERVED, lambda _: None)
+    with open_server("benchmark") as (server, _):
+        page = RecordedPage(server, recording)
+        opening_s, slowest_s = time.perf_counter() - started_s, 0.0
+        for share in (0.99, 0.01, 0.5, 0.9, 0.1, 0.7, 0.3):
+            started_s = time.perf_counter()
+            page.seek(share * recording.summary.length_s)
+            slowest_s = max(slowest_s, time.perf_counter() - started_s)
+    return {"seek_s": slowest_s, "opening_s": opening_s}
+
+
 def add_commands(bag: str, seconds: float) -> Figures:
     """Writes a bag of commands at 200 Hz, each beside a scan's worth of other data."""
     from fibril_sim_py.bag import Rosbag2Recorder

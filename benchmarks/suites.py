@@ -186,6 +186,14 @@ def recording(folder: Path, repeats: int) -> Iterator[Row]:
         0.02,
         False,
     )
+    view = measure("headless.sought", trace)
+    yield Row(
+        "slowest seek in a view of ten minutes / a second",
+        f"{view['seek_s'] * 1e3:.1f} ms in the server, after {view['opening_s']:.0f} s to open",
+        view["seek_s"],
+        1,
+        False,
+    )
     for name, short, long in zip(("recording", "replaying", "feeding a bag"), *runs, strict=True):
         yield _memory(f"memory {name} ten times as long", long, short)
 

@@ -27,6 +27,7 @@ ARGUMENTS = {
     "start_paused": ("false", "Wait for ~/play."),
     "duration_s": ("0", "Stop at this simulated time; 0 never stops."),
     "viewer": ("false", "Show the run in a window."),
+    "web": ("false", "Show the run in 3D, in a browser."),
     "replay_path": ("", "Play this trace onto the graph."),
     "live_from_s": ("0", "Fast-forward the trace to this time, and go live."),
     "plugin_path": ("", "A Python file with devices, bridges or expectations of your own."),

@@ -2,6 +2,7 @@ import collections
 import contextlib
 import itertools
 import os
+import shutil
 import signal
 import sys
 
@@ -182,3 +183,13 @@ def cluster(processes, tmp_path):
         return address, scheduler, workers
 
     return start
+
+
+@pytest.fixture
+def browser(tmp_path):
+    from browser import Browser
+
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    with contextlib.closing(Browser(tmp_path / "profile")) as opened:
+        yield opened

@@ -55,6 +55,7 @@ Plugins = Annotated[
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output.")]
 Viewer = Annotated[bool, Option("--viewer", help="Show the run in a window.")]
+Web = Annotated[bool, Option("--web", help="Show the run in 3D, in a browser.")]
 PackagePaths = Annotated[
     list[Path] | None, Option(metavar="DIR", help="Look here for packages and models.")
 ]
@@ -111,15 +112,17 @@ def _(
 def demo(
     duration: Annotated[float | None, Option(metavar="S", help="Stop after this long.")] = None,
     viewer: Viewer = False,
+    web: Web = False,
     trace: NewTrace = None,
     overwrite: Overwrite = False,
     camera: Annotated[bool, Option("--camera", help="Give the rover a depth camera.")] = False,
 ) -> None:
     """Run the live node on the shipped example."""
     stop = stop_on_signal(is_a_normal_end=True)
+    from ..core.frames import Displays
     from .demo import run_demo
 
-    run_demo(duration, viewer, camera, trace, overwrite, stop)
+    run_demo(duration, Displays(viewer, web), camera, trace, overwrite, stop)
 
 
 @app.command()
@@ -143,6 +146,7 @@ def run(
     repeat: Annotated[
         int, Option(metavar="N", min=1, help="Make the run N times, and fail if any differs.")
     ] = 1,
+    web: Web = False,
 ) -> None:
     """Simulate at full speed, with no DDS; or with --launch, live beside your own nodes."""
     if launch is not None and settle is not False:
@@ -157,7 +161,7 @@ def run(
     manifest, ros_config = files_for(manifest, ros_config, command, {}, stop)
     run_manifest(
         manifest,
-        RunArguments(duration, seed, until_met, command, pause_at, repeat),
+        RunArguments(duration, seed, until_met, command, pause_at, repeat, web),
         ros_config,
         RecordingPaths(bag, trace, input_bag, overwrite),
         plugin or [],
@@ -172,6 +176,7 @@ def replay(
     ros_config: RosConfig = None,
     manifest: ChangedManifest = None,
     viewer: Viewer = False,
+    web: Web = False,
     overwrite: Overwrite = False,
     skip_event: Annotated[
         list[int] | None,
@@ -188,21 +193,40 @@ def replay(
     if launch is not None:
         restart_with_library()
     stop = stop_on_signal()
+    from ..core.frames import Displays
     from ..errors import BadInputError
     from ..recording.recorder import RecordingPaths
     from ..runner.launch_command import LaunchCommand
     from .replays import replay_trace, replay_with_stack
 
     paths = RecordingPaths(bag, overwrite=overwrite, sources=(trace,))
+    displays = Displays(viewer, web)
     if launch is None:
         if pause_at is not None:
             raise BadInputError("--pause-at holds your nodes, so it needs --launch")
-        replay_trace(trace, manifest, skip_event or [], ros_config, paths, viewer, stop)
+        replay_trace(trace, manifest, skip_event or [], ros_config, paths, displays, stop)
     elif skip_event:
         raise BadInputError("with --launch, leave an event out by giving a --manifest without it")
     else:
         command = LaunchCommand.read(launch, timeout, settles=True)
-        replay_with_stack(trace, manifest, command, pause_at, ros_config, paths, viewer, stop)
+        replay_with_stack(trace, manifest, command, pause_at, ros_config, paths, displays, stop)
+
+
+@app.command()
+def view(
+    trace: Trace,
+    out: Annotated[Path | None, Option(metavar="F.html", help="Write one offline page.")] = None,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Show a trace in 3D, in a browser, with a timeline that opens at the failure."""
+    stop = None if out else stop_on_signal(is_a_normal_end=True)
+    from .viewing import serve_trace, write_page
+
+    if out:
+        write_page(trace, out, overwrite)
+    elif stop:
+        serve_trace(trace, stop)
 
 
 @app.command()
@@ -285,6 +309,7 @@ def launch_file(
     without: Without = None,
     without_missing: WithoutMissing = False,
     viewer: Viewer = False,
+    web: Web = False,
     trace: NewTrace = None,
     bag: Bag = None,
     overwrite: Overwrite = False,
@@ -299,7 +324,11 @@ def launch_file(
     folders = folders_of(package_path or [])
     base = Sources(package_paths=folders, without=without or [], without_missing=without_missing)
     options = NodeOptions(
-        trace_path=str(trace or ""), bag_path=str(bag or ""), overwrite=overwrite, viewer=viewer
+        trace_path=str(trace or ""),
+        bag_path=str(bag or ""),
+        overwrite=overwrite,
+        viewer=viewer,
+        web=web,
     )
     run_launch(words, base, manifest, options, stop)
 

@@ -32,7 +32,15 @@ def compare_sweeps(first: Path, second: Path, out: Path | None, overwrite: bool)
         say(line)
     if page:
         names = {"A": str(first), "B": str(second)}
-        html = render("comparison.html", comparison=comparison, names=names, max_rows=_MAX_ROWS)
+        html = render(
+            "comparison.html",
+            name=f"{second} against {first}",
+            headline=comparison.summary(),
+            has_passed=not comparison.regressions(),
+            comparison=comparison,
+            names=names,
+            max_rows=_MAX_ROWS,
+        )
         write_files({page: html.encode(errors="replace")})
         say(f"wrote {page}")
     say(comparison.summary())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..core.data.samples import OdometrySample
 from ..core.data.time import NS_PER_S, duration_to_ns
-from ..core.frames import SimulationHostFrame
+from ..core.frames import Displays, SimulationHostFrame
 from ..core.math.rotations import yaw_of
 from ..errors import BadInputError
 from ..manifest.includes import read_manifest
@@ -93,7 +93,8 @@ With ROS installed:
   ros2 run teleop_twist_keyboard teleop_twist_keyboard
   rviz2 -d {shlex.quote(str(folder / "demo.rviz"))} --ros-args -p use_sim_time:=true
   ros2 service call /fibril_simulation/reset std_srvs/srv/Trigger
-Next time add --viewer for a window, or --trace run.mcap and then replay it. Ctrl-C stops.
+With --web it is in a browser, and with --viewer in a window. Or add --trace run.mcap, and then
+replay it. Ctrl-C stops.
 """)
     status = _StatusLine()
     simulation.dispatcher.on_frame.append(status.note)
@@ -102,7 +103,7 @@ Next time add --viewer for a window, or --trace run.mcap and then replay it. Ctr
 
 def run_demo(
     duration_s: float | None,
-    viewer: bool,
+    displays: Displays,
     camera: bool,
     trace: Path | None,
     overwrite: bool,
@@ -114,7 +115,8 @@ def run_demo(
     options = NodeOptions(
         ros_config_path="" if camera else str(folder / "ros.yaml"),
         duration_s=duration_s or 0.0,
-        viewer=viewer,
+        viewer=displays.viewer,
+        web=displays.web,
         trace_path=str(trace or ""),
         overwrite=overwrite,
     )

@@ -25,6 +25,7 @@ _FROM_ROS = {
 }
 _FROM_PIP = {
     "glfw": ("there is no viewer", "mujoco"),
+    "viser": ("there is no --web and no view", "'viser~=1.1.1'"),
     "OpenGL": ("cameras show plain colours", "PyOpenGL"),
     "numba": ("3D lidars, fleets and long runs are slower", "numba"),
     "pxr": ("USD robots cannot be read", "usd-core"),

@@ -21,7 +21,7 @@ from .signals import loaded
 from .terminal import say, warn
 
 _QUIET_S = 3.0
-_PATIENCE_S = 60.0
+_PATIENCE_S = 30.0
 
 
 def run_launch(

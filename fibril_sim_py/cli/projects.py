@@ -81,7 +81,7 @@ def store(imported: Imported) -> Project:
     folder = _cached(repr(imported.files).encode(errors="replace"))
     files = {folder / name: os.fsencode(text) for name, text in imported.files.items()}
     write_files({path: data for path, data in files.items() if not path.exists()})
-    remarks = *losses(imported.entries), *imported.minor
+    remarks = tuple(dict.fromkeys((*imported.minor, *reversed(losses(imported.entries)))))
     return Project(str(folder / MANIFEST_NAME), str(folder / ROS_NAME), remarks)
 
 

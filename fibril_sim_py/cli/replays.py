@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.data.time import format_s, to_ns
+from ..core.frames import Displays
 from ..core.loop import StepLoop
 from ..errors import SimulationError
 from ..messages.config import read_ros_config
@@ -16,7 +17,7 @@ from ..runner.run import RunOptions
 from ..trace.diff import first_difference
 from ..trace.reader import Trace
 from ..trace.replayer import ReplayPlan
-from .runs import exit_for, run_and_report, scratch_folder
+from .runs import exit_for, run_and_report, scratch_folder, standing_line
 from .signals import loaded, stopped_status
 from .terminal import progress, say, warn
 
@@ -27,7 +28,7 @@ def replay_trace(
     skip_events: Sequence[int],
     ros_config: Path | None,
     paths: RecordingPaths,
-    viewer: bool,
+    displays: Displays,
     stop: threading.Event,
 ) -> None:
     """Replay a trace, and print how the replay compares with the recording."""
@@ -41,7 +42,7 @@ def replay_trace(
     document = read_ros_config(ros_config) if ros_config else None
     loaded()
     with progress("replaying") as show:
-        result, outcome = replay_with_outputs(setup, paths, document, viewer, stop, show)
+        result, outcome = replay_with_outputs(setup, paths, document, displays, stop, show)
     setup.check_was_judged(result)
     for warning in result.warnings:
         if warning not in setup.warnings:
@@ -61,6 +62,10 @@ def replay_trace(
         say(f"the recorded run failed: {result.message}")
     for verdict in result.verdicts:
         say(f"in this replay: {verdict}")
+    decided = {verdict.expectation for verdict in result.verdicts}
+    for verdict in result.standings if manifest else ():
+        if verdict.expectation not in decided:
+            say(f"in this replay: {standing_line(verdict)}")
     if result.fault:
         say(f"in this replay: {result.fault}")
     if setup.is_changed and result.outcome == "failed" and outcome.status == "completed":
@@ -80,7 +85,7 @@ def replay_with_stack(
     pause_at_s: float | None,
     ros_config: Path | None,
     paths: RecordingPaths,
-    viewer: bool,
+    displays: Displays,
     stop: threading.Event,
 ) -> None:
     """Run a trace's scenario with the stack live, and say whether that repeats the recording."""
@@ -102,7 +107,7 @@ def replay_with_stack(
             paths._replace(trace=again),
             document,
             launch=launch.for_seed(plan.seed),
-            with_viewer=viewer,
+            displays=displays,
         )
         _, outcome = run_and_report(
             plan, options, pause_at_s, stop, lambda loop: _end_once_decided(loop, length_ns)

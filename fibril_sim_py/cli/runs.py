@@ -14,10 +14,11 @@ from typing import NamedTuple
 from ..core.data.commands import GoalStatus
 from ..core.data.samples import JointDriveStatus, TwistLimited
 from ..core.data.time import NS_PER_S, duration_to_ns, format_s, to_ns
-from ..core.frames import SimulationHostFrame
+from ..core.frames import Displays, SimulationHostFrame
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
+from ..core.plugin.expectation import Verdict
 from ..core.session import Session
 from ..errors import BadInputError, SimulationError, WriteError
 from ..files.reading import user_path
@@ -44,6 +45,7 @@ class RunArguments(NamedTuple):
     launch: LaunchCommand | None
     pause_at_s: float | None
     repeats: int
+    web: bool
 
 
 def run_manifest(
@@ -68,7 +70,12 @@ def run_manifest(
             folder = stack.enter_context(scratch_folder())
             trace = trace or folder / "first.mcap"
         options = RunOptions(
-            until_ns, paths._replace(trace=trace), document, running.until_met, launch
+            until_ns,
+            paths._replace(trace=trace),
+            document,
+            running.until_met,
+            launch,
+            displays=Displays(web=running.web),
         )
         run, outcome = run_and_report(plan, options, running.pause_at_s, stop)
         has_trace = run.loop.session.time_ns and not isinstance(run.fault, WriteError)
@@ -245,6 +252,10 @@ def _expectation_lines(session: Session) -> Iterator[str]:
     """Give a line for each expectation: its verdict, or its state so far if it has none."""
     decided = {verdict.expectation for verdict in (*session.verdicts, *session.misses())}
     for verdict in session.standings():
-        so_far = f"{verdict.expectation} {'held throughout' if verdict.met else 'is undecided'}"
-        so_far = ": ".join(filter(None, (so_far, verdict.account)))
-        yield str(verdict) if verdict.expectation in decided else so_far
+        yield str(verdict) if verdict.expectation in decided else standing_line(verdict)
+
+
+def standing_line(verdict: Verdict) -> str:
+    """Describe an expectation that has had no verdict of its own."""
+    so_far = f"{verdict.expectation} {'held throughout' if verdict.met else 'is undecided'}"
+    return ": ".join(filter(None, (so_far, verdict.account)))

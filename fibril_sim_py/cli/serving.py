@@ -59,9 +59,11 @@ def _report_own_files(arguments: Sequence[str], defaults: NodeOptions) -> None:
 
 
 def _observe(parts: NodeParts) -> Supervisor:
-    """Listen to the other nodes, if there is a trace or the manifest asks for it."""
+    """Listen to the other nodes, for a trace, a browser or the manifest."""
     from ..stack.observer import StackObserver
 
     plan = parts.host.session.plan
-    is_needed = parts.recorder.has_trace or plan.reads_stack or plan.recorded_topics
+    is_needed = (
+        parts.recorder.has_trace or parts.show_heard or plan.reads_stack or plan.recorded_topics
+    )
     return StackObserver(parts) if is_needed else Supervisor(parts)

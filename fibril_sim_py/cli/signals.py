@@ -1,5 +1,6 @@
 """Ends a command: handles its signals, prints its error, and sets its exit status."""
 
+import io
 import os
 import signal
 import sys
@@ -34,6 +35,8 @@ def exit_after(command: Callable[[], object]) -> NoReturn:
         raise _Interrupted
 
     status: object = 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
             _on_first_signal(interrupt)

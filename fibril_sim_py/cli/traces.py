@@ -17,7 +17,7 @@ from ..trace.reader import Trace
 from ..trace.summary import StackInfo, summarise, summarise_stack
 from ..views.film import SUFFIXES, usual_suffix
 from ..views.plot import plot
-from ..views.report import report_page
+from ..views.report import links_beside, report_page
 from ..views.video import VideoOptions, film
 from .signals import FAILED
 from .terminal import progress, say, warn
@@ -95,7 +95,7 @@ def show_difference(first_path: Path, second_path: Path) -> None:
 
 
 @contextlib.contextmanager
-def _output(
+def output_of(
     trace: Trace, out: Path | None, suffixes: Sequence[str], overwrite: bool
 ) -> Iterator[Path]:
     """Give the path to write the output at. The first suffix is the default."""
@@ -113,7 +113,7 @@ def _output(
 def draw(path: Path, out: Path | None, overwrite: bool) -> None:
     """Replay a trace, and write its plot."""
     trace = Trace(path)
-    with _output(trace, out, (".png", ".svg", ".pdf"), overwrite) as picture:
+    with output_of(trace, out, (".png", ".svg", ".pdf"), overwrite) as picture:
         with progress("replaying") as show:
             divergence = plot(trace, picture, show)
         if divergence:
@@ -123,9 +123,9 @@ def draw(path: Path, out: Path | None, overwrite: bool) -> None:
 def write_report(path: Path, out: Path | None, plugins: Sequence[Path], overwrite: bool) -> None:
     """Replay a trace, and write its HTML report."""
     trace = Trace(path)
-    with _output(trace, out, (".html",), overwrite) as file:
+    with output_of(trace, out, (".html",), overwrite) as file:
         with progress("replaying") as show:
-            page = report_page(trace, plugins, show)
+            page = report_page(trace, plugins, show, links_beside(trace, file))
         file.write_bytes(page.html.encode())
         if page.divergence:
             warn(f"the report is of the replay, and {page.divergence}")
@@ -144,7 +144,7 @@ def write_video(
     if not (video_options.fps > 0 and video_options.speed > 0):
         raise BadInputError("--fps and --speed must be numbers")
     trace = Trace(path)
-    with _output(trace, out, (usual_suffix(), *SUFFIXES), overwrite) as video:
+    with output_of(trace, out, (usual_suffix(), *SUFFIXES), overwrite) as video:
         with progress("filming") as show:
             divergence = film(trace, manifest, video, video_options, show)
         if divergence:

@@ -1,5 +1,7 @@
 """Defines the immutable frames that the step loop gives to its listeners."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from .data.contracts import DeviceOutput
@@ -36,3 +38,10 @@ class FramePolicy(Struct, frozen=True):
     rate_hz: float = 100.0
     for_tf: bool = False
     for_viewer: bool = False
+
+
+class Displays(NamedTuple):
+    """Says whether a run is shown in a window, and whether in a browser."""
+
+    viewer: bool = False
+    web: bool = False

@@ -48,6 +48,7 @@ class MissionStep(Expectation):
         self._obstacle = ""
         self._errors: dict[str, Log] = {}  # Each logger's latest, in the order of their first.
         self._margin: Margin | None = None
+        self.is_to_be_canceled = False
         self.waits_at: Transform | None = None  # The robot's pose on the map, until it is sent off.
 
     def begin(self, context: ExpectationContext) -> None:
@@ -119,6 +120,10 @@ class MissionStep(Expectation):
             return None
         if self._config.wait_s:
             return True, f"waited for {self._config.wait_s:g} s"
+        if self._config.expected_status == "canceled":
+            self.is_to_be_canceled = True
+            if self._elapsed_ns < self._limit_ns + self._timeout_ns:
+                return None
         late = f"it had not ended within {self._config.within_s:g} s"
         return self._fail("late", f"{late}: {self._search.account()}" if self._search else late)
 
@@ -151,7 +156,7 @@ class MissionStep(Expectation):
         return self._succeed(f"{place} from the goal")
 
     def _succeed(self, text: str) -> _Result:
-        if self._config.within_s:
+        if self._config.within_s and not self.is_to_be_canceled:
             self._margin = Margin((self._limit_ns - self._elapsed_ns) / NS_PER_S, "s")
         return True, f"{text}, after {self._elapsed_ns / NS_PER_S:g} s"
 

@@ -9,6 +9,7 @@ from .file_names import moved
 from .parse.schema import LONGEST_LISTS, MANIFEST, check_kind
 
 MAX_INCLUDED_FILES = 200
+_SCENARIO_LISTS = ("expect", "events", "mission")
 
 
 def read_manifest(path: Path) -> Document:
@@ -35,11 +36,13 @@ class _Merger:
         self.origins: dict[KeyPath, tuple[Document, KeyPath]] = {}
         self._folder = folder
         self._seen: set[Path] = set()
+        self._below: dict[Path, set[str]] = {}  # Each file has its own name, and those it includes.
 
     def add(self, path: Path, document: Document, includers: tuple[Path, ...]) -> None:
         """Merge what a file includes, and then the file itself."""
         chain = (*includers, path.resolve())
         self._seen.add(chain[-1])
+        below = self._below[chain[-1]] = {document.name}
         references = document.data.get("include") or []
         if not isinstance(references, list) or not all(isinstance(r, str) for r in references):
             raise document.error(("include",), "give a list of files, as in [robot.yaml]")
@@ -51,16 +54,35 @@ class _Merger:
                     names = " includes ".join(p.name for p in (*chain[chain.index(real) :], real))
                     raise document.error(("include", index), f"this is a cycle: {names}")
                 if real in self._seen:
+                    below |= self._below[real]
                     continue
                 if len(self._seen) > MAX_INCLUDED_FILES:
                     message = f"there are more than the limit of {MAX_INCLUDED_FILES} files"
                     raise document.error(("include", index), message)
                 included = _read(file)
             self.add(file, included, chain)
+            below |= self._below[real]
         data = moved(document.data, path.parent, self._folder) if includers else document.data
         for key, value in data.items():
+            if key in _SCENARIO_LISTS:
+                self._check_replaces_its_own(document, key, value, below)
             if key != "include":
                 self._merge(document, key, value)
+
+    def _check_replaces_its_own(
+        self, document: Document, key: str, entries: Any, below: set[str]
+    ) -> None:
+        """Refuse an id that would drop a rule of a file that this one does not include."""
+        earlier = self.data.get(key)
+        if not (isinstance(earlier, list) and isinstance(entries, list)):
+            return
+        places = {_id_of(entry): place for place, entry in enumerate(earlier) if _id_of(entry)}
+        for index, entry in enumerate(entries):
+            if (place := places.get(_id_of(entry))) is not None:
+                other, _ = self.origins.get((key, place)) or self.origins[(key,)]
+                if other.name not in below:
+                    message = f'{other.name} has the id "{_id_of(entry)}" too; rename one'
+                    raise document.error((key, index), message)
 
     def _merge(self, document: Document, key: str, value: Any) -> None:
         earlier = self.data.get(key)

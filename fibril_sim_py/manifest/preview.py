@@ -53,7 +53,7 @@ def is_model_file(path: Path) -> bool:
         .lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     )
     starts_like_a_model = start.startswith((b"<", b"#usda", b"PXR-USDC", b"PK"))
-    return starts_like_a_model or path.suffix not in (".yaml", ".yml", ".json", "")
+    return starts_like_a_model or path.suffix.lower() not in (".yaml", ".yml", ".json", "")
 
 
 def scene_of_manifest(

@@ -27,6 +27,9 @@ def interface_class(name: str, kind: str) -> Any:
     package, *middle, last = name.split("/") if "/" in name else ("", name)
     if middle in ([], [kind]) and (found := _classes(package, kind).get(last)):
         return found
+    if middle != [kind] and middle and last in _classes(package, middle[0]):
+        verb = {"msg": "publish", "srv": "call", "action": "action"}[middle[0]]
+        raise BadInputError(f"{name} is no {_KINDS[kind]}; it goes with {verb}", "type")
     packages = [package] if _classes(package, kind) else _packages()
     names = [f"{other}/{kind}/{each}" for other in packages for each in _classes(other, kind)]
     hint = "" if package in _packages() else " (is its workspace sourced?)"

@@ -86,12 +86,12 @@ def convert_odometry_publisher(item: Item, tags: Tags) -> None:
         other = item.gz_topic(tags.text("odom_covariance_topic"), f"{usual}_with_covariance")
         if other.is_bridged:
             topic = other
-    if tags.number("dimensions", default=2) == 2:
-        item.note("it gives all three dimensions")
     child = tags.text("robot_base_frame") or f"{item.holder.name}/base_footprint".lstrip("/")
     bridge = _gz_bridge(item, topic, tags.text("odom_frame"), child)
     rate_hz = tags.number("odom_publish_frequency", default=50)
     add_odometry(item, None, rate_hz, bridge, _gz_tf(item, tags, "pose"), _offset(tags))
+    if tags.number("dimensions", default=2) == 2:
+        item.draft.parts[-1].config["planar"] = True
 
 
 def _offset(tags: Tags) -> Transform:

@@ -10,7 +10,9 @@ from msgspec import structs
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
+from ..core.data.stack_records import StackRecord
 from ..core.data.time import duration_to_ns
+from ..core.frames import Displays
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
@@ -73,6 +75,9 @@ class SimulationNode(Generic[S]):
         self._stack_is_up = False
         self._failure = ""
         self._replay: Replay | None = None
+        self._displays = Displays(options.viewer, options.web)
+        self._on_heard: list[Callable[[StackRecord], None]] = []
+        self._wants_pictures: list[Callable[[str, str], bool]] = []
         setup = load_setup(options, plan, ros_config)
         self.wiring = Wiring(
             setup.plan, setup.ros_config, self._topic_has_consumer, self._count_subscribers
@@ -92,13 +97,14 @@ class SimulationNode(Generic[S]):
                 self._command_topics,
                 self._recorder,
                 stop,
+                self._note_heard if options.web else None,
             )
             self.supervisor = supervise(parts)
             self._exits.callback(self.supervisor.close)
             self.dispatcher = Dispatcher(parts, self.wiring, self._recorder, self.supervisor)
             self._open_services()
-            if options.viewer:
-                self._open_viewer()
+            if any(self._displays):
+                self._open_views()
             self._exits.callback(self._recorder.abandon)
             self._recorder.open(stop)
             self._exits = self._exits.pop_all()
@@ -128,6 +134,10 @@ class SimulationNode(Generic[S]):
         """End the run, from any thread. With a `failure`, the run has failed for that reason."""
         self._failure = failure
         self._stop.set()
+
+    @property
+    def is_paused_by_a_display(self) -> bool:
+        return self._displays.web and self.host.paused
 
     def repeatability(self) -> str:
         """Say whether the run repeats. This is empty where that is not known."""
@@ -173,7 +183,7 @@ class SimulationNode(Generic[S]):
 
     def _make_loop(self, setup: NodeSetup, connections: Connections) -> StepLoop:
         options = self._options
-        policy = structs.replace(self.wiring.policy, for_viewer=options.viewer)
+        policy = structs.replace(self.wiring.policy, for_viewer=any(self._displays))
         tap = TraceTap if options.trace_path else None
         if not setup.replay:
             session = Session(setup.plan, connections)
@@ -188,7 +198,7 @@ class SimulationNode(Generic[S]):
             live_from_ns=duration_to_ns(live_from_s, "live_from_s") if live_from_s else 0,
             tap=tap,
             on_received=lambda record: self._recorder.note_recorded_command(record),
-            on_stack_record=lambda record: self._recorder.note_recorded(record),
+            on_stack_record=self._note_recorded,
         )
         return self._replay.loop
 
@@ -228,12 +238,22 @@ class SimulationNode(Generic[S]):
                 controllers = Controllers(manager.controllers, self.session)
                 ControllerManager(self.node, manager.name, controllers)
 
-    def _open_viewer(self) -> None:
-        from ..views.viewer import Viewer
+    def _open_views(self) -> None:
+        """Open the displays. Under a test they only look and pause.
 
-        viewer = Viewer(self.session.plan)
-        self._exits.callback(viewer.close)
-        self.dispatcher.on_frame.append(viewer.show)
+        In virtual time a pause holds the whole world, and no picture is made for a display alone.
+        """
+        from ..views.live_view import open_views
+
+        supervisor = self.supervisor
+        host = None if supervisor.is_in_virtual_time else self.host
+        is_stopped = self._stop.is_set
+        views = open_views(
+            self._displays, self.session, self._exits, is_stopped, host, not supervisor.is_a_test
+        )
+        self.dispatcher.on_frame += (view.show for view in views)
+        self._on_heard += (view.note_heard for view in views)
+        self._wants_pictures = [view.wants for view in views if host]
 
     def _dispatch(self) -> tuple[Exception | None, Sequence[str]]:
         """Run the dispatcher to the end of the run.
@@ -323,6 +343,14 @@ class SimulationNode(Generic[S]):
             self._recorder.note_command(channel, data, time_ns)
             self.supervisor.note_command(channel, data)
 
+    def _note_heard(self, record: StackRecord) -> None:
+        for listener in self._on_heard:
+            listener(record)
+
+    def _note_recorded(self, record: StackRecord) -> None:
+        self._recorder.note_recorded(record)
+        self._note_heard(record)
+
     def _command_topics(self) -> list[str]:
         return [subscription.topic for _, subscription in self._subscriptions]
 
@@ -336,6 +364,8 @@ class SimulationNode(Generic[S]):
         """Tell whether a costly part of a device's samples has to be made."""
         if self._makes_every_sample or self.session.is_fast_forwarding:
             return self._makes_every_sample
+        if any(wants(device, part) for wants in self._wants_pictures):
+            return True
         server = self.host.server
         return self.wiring.takes(device, part) or bool(server and server.has_peer(device, False))
 

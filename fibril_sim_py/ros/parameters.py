@@ -33,6 +33,7 @@ class NodeOptions(Struct, frozen=True, kw_only=True):
     start_paused: bool = False
     duration_s: float = 0.0
     viewer: bool = False
+    web: bool = False
     replay_path: str = ""
     live_from_s: float = 0.0
     plugin_path: str = ""

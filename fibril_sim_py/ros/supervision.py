@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..core.data.stack_records import StackRecord
+
 if TYPE_CHECKING:
     from rclpy.node import Node
 
@@ -26,6 +28,7 @@ class NodeParts(NamedTuple):
     command_topics: Callable[[], list[str]]
     recorder: "RunRecorder"
     stop: threading.Event
+    show_heard: Callable[[StackRecord], None] | None  # It gives a display what the stack says.
 
 
 class Supervisor:
@@ -33,6 +36,7 @@ class Supervisor:
 
     is_in_virtual_time = False
     has_launched = False
+    is_a_test = False  # Whether the run's verdict is about a stack that it starts.
     answers_for_managers = False  # Whether it offers the services of the controller managers.
 
     def __init__(self, parts: NodeParts) -> None:

@@ -21,24 +21,26 @@ from ..recording.recorder import RecordingPaths, RunRecorder
 from ..trace.tap import TraceTap
 
 Controller = Callable[[SimulationInstance, DeviceOutput], object]
+Wanted = Callable[[str, str], bool]
 _IDLE_CONTROLLER = "the controller was never called: no sensor gave an output in this run"
 
 
 def wire_for_bags(
-    plan: SimulationPlan, paths: RecordingPaths, ros_config: Document | None
+    plan: SimulationPlan, paths: RecordingPaths, ros_config: Document | None, also_wanted: Wanted
 ) -> tuple[Wiring | None, Connections]:
     """Give the topics of a run with no ROS, if it needs any, and the consumers of its samples."""
     if not (ros_config or paths.bag or paths.input_bag):
-        return None, NO_CONSUMERS
+        return None, Connections(also_wanted)
     wiring = Wiring(plan, ros_config or read_ros_config(None))
-    connections = Connections(has_consumer=wiring.takes) if paths.bag else NO_CONSUMERS
-    return wiring, connections
+    is_taken = wiring.takes if paths.bag else NO_CONSUMERS.has_consumer
+    return wiring, Connections(lambda *asked: is_taken(*asked) or also_wanted(*asked))
 
 
 class HeadlessRun:
     """Steps a session and records its frames. The `controller` gets each output as it comes.
 
-    A costly sample is made only for a bag or a controller, unless `makes_every_sample` is set.
+    A costly sample is made only for a bag, a controller or `also_wanted`, unless
+    `makes_every_sample` is set.
     """
 
     warning = ""
@@ -55,9 +57,10 @@ class HeadlessRun:
         warn: Callable[[str], None] | None = None,
         controller: Controller | None = None,
         makes_every_sample: bool = False,
+        also_wanted: Wanted = NO_CONSUMERS.has_consumer,
     ) -> None:
         warn = warn or (lambda text: None)
-        wiring, connections = wire_for_bags(plan, paths, ros_config)
+        wiring, connections = wire_for_bags(plan, paths, ros_config, also_wanted)
         for warning in plan.warnings:
             warn(warning)
         if wiring:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
+from ..core.frames import Displays
 from ..core.loop import StepLoop
 from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
@@ -13,6 +14,7 @@ from ..files.yaml_document import Document
 from ..recording.recorder import RecordingPaths
 from .headless import Controller, HeadlessRun
 from .launch_command import LaunchCommand
+from .real_time_display import RealTimeDisplay
 from .with_stack import StackRun
 
 
@@ -47,7 +49,7 @@ class RunOptions(NamedTuple):
     until_met: bool = False
     launch: LaunchCommand | None = None
     controller: Controller | None = None
-    with_viewer: bool = False
+    displays: Displays = Displays()
 
 
 @contextlib.contextmanager
@@ -78,12 +80,23 @@ def open_run(
                 stop,
                 bool(warn),
                 on_progress,
-                options.with_viewer,
+                options.displays,
             )
             stack.callback(run.close)
         else:
             plan.check_needs_no_stack()
-            run = HeadlessRun(plan, paths, ros_config, until_ns, stop, warn, options.controller)
+            shown = RealTimeDisplay(options.displays)
+            run = HeadlessRun(
+                plan,
+                paths,
+                ros_config,
+                until_ns,
+                stop,
+                warn,
+                options.controller,
+                also_wanted=shown.wants,
+            )
+            shown.open(run.loop, stack, stop)
             if on_progress:
                 run.loop.listeners.append(lambda _: on_progress())
         if options.until_met:

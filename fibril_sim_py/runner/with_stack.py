@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 
 from ..core.data.time import NEVER_NS, NS_PER_S, format_s
-from ..core.frames import SimulationHostFrame
+from ..core.frames import Displays, SimulationHostFrame
 from ..core.outcome import Outcome
 from ..core.plan import SimulationPlan
 from ..errors import BadInputError, SimulationError, WriteError
@@ -41,7 +41,7 @@ class StackRun:
         stop: threading.Event,
         echoes: bool,
         on_check: Callable[[], None] | None,
-        with_viewer: bool,
+        displays: Displays,
     ) -> None:
         self.fault: SimulationError | None = None
         self.warning = ""
@@ -65,7 +65,7 @@ class StackRun:
             supervise = functools.partial(
                 StackSupervisor,
                 virtual_time=self._virtual_time,
-                pace=plan.runtime.pace(default=1.0 if with_viewer else math.inf),
+                pace=plan.runtime.pace(default=1.0 if any(displays) else math.inf),
                 check=self._check,
             )
             options = NodeOptions(
@@ -75,7 +75,8 @@ class StackRun:
                 overwrite=paths.overwrite,
                 realtime_factor=1.0 if self._virtual_time else plan.runtime.pace(default=1.0),
                 duration_s=until_ns / NS_PER_S,
-                viewer=with_viewer,
+                viewer=displays.viewer,
+                web=displays.web,
             )
             self._node = stack.enter_context(
                 SimulationNode(node, options, stop, supervise, plan, ros_config)
@@ -150,7 +151,7 @@ class StackRun:
     def _check_progress(self) -> None:
         time_ns = self.loop.session.time_ns
         limit_s = self._launch.timeout_s
-        if time_ns != self._last_time_ns:
+        if time_ns != self._last_time_ns or self._node.is_paused_by_a_display:
             self._last_time_ns = time_ns
             self._last_progress_s = time.monotonic()
         elif time.monotonic() - self._last_progress_s > limit_s:

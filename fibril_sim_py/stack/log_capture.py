@@ -19,6 +19,10 @@ _CONSOLE_LEVELS = dict(
     zip(("DEBUG", "INFO", "WARN", "ERROR", "FATAL"), _LEVELS.values(), strict=True)
 )
 _LOGGED = re.compile(r"\[(DEBUG|INFO|WARN|ERROR|FATAL)\] \[(\d+)\.(\d{9})\] \[([^\]]*)\]: ?(.*)")
+# This finds an error in any other RCUTILS_CONSOLE_OUTPUT_FORMAT.
+_SERIOUS = re.compile(
+    r"^(?:\[[^\]]*\] ?|[\d.]+ ){0,3}\[?(ERROR|FATAL)\b(?!\] \[[\w.-]+-\d+\]: process)"
+)
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _FROM_A_LAUNCHER = re.compile(r"\[([\w.-]+-\d+)\] (.*)")
 _MAX_REMEMBERED = 20_000
@@ -49,7 +53,8 @@ class LogCapture:
             if self._is_new((logger, int(seconds), int(nanoseconds))):
                 self._keep(_CONSOLE_LEVELS[level], logger, message)
         elif text and not self._was_awaited(text):
-            self._keep("printed", name, text)
+            serious = _SERIOUS.search(text)
+            self._keep(_CONSOLE_LEVELS[serious[1]] if serious else "printed", name, text)
 
     def _note_sent(self, log: "Log") -> None:
         """Take a message from /rosout."""

@@ -14,6 +14,8 @@ class StackObserver(Supervisor):
     def __init__(self, parts: NodeParts, hears_the_usual: bool = False) -> None:
         self._session = parts.host.session
         self._recorder = parts.recorder
+        self._show = parts.show_heard
+        hears_the_usual |= bool(self._show)
         plan = self._session.plan
         self._is_read = plan.reads_stack
         self._mission = MissionRunner(parts, self._report) if plan.mission else None
@@ -40,3 +42,5 @@ class StackObserver(Supervisor):
             if self._is_read:
                 self._session.stack.put(record)
             self._recorder.note_heard(record)
+            if self._show:
+                self._show(record)

@@ -25,6 +25,8 @@ class StackSupervisor(StackObserver):
     the run may go, as a multiple of real time.
     """
 
+    is_a_test = True
+
     def __init__(
         self,
         parts: NodeParts,

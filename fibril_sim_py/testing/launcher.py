@@ -20,7 +20,7 @@ from ..model.resources.resolver import Resolver
 from ..runner.headless import Controller
 from ..trace.command import replay_command
 from ..trace.reader import Trace
-from ..views.report import report_page
+from ..views.report import links_beside, report_page
 from .simulation import HandSteppedSimulation, Simulation
 
 if TYPE_CHECKING:
@@ -114,7 +114,9 @@ class Launcher:
         """Write a trace's HTML report, and give a line that says where it is or why it is not."""
         try:
             with world_held():
-                page = report_page(Trace(trace), list(self._plugin_files), lambda share: None)
+                opened = Trace(trace)
+                links = links_beside(opened, trace)
+                page = report_page(opened, list(self._plugin_files), lambda share: None, links)
             file = trace.with_suffix(".html")
             write_files({file: page.html.encode()})
         except (BadInputError, SimulationError) as error:

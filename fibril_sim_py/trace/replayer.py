@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
+import msgspec
 from msgspec import Struct, structs
 
 from ..core.data.contracts import AdmittedInput
@@ -57,6 +58,7 @@ class ReplayResult(Struct, frozen=True, kw_only=True):
     verdicts: tuple[Verdict, ...]
     warnings: tuple[str, ...]
     drift_m: float | None = None
+    standings: tuple[Verdict, ...] = ()  # These are of all expectations, decided or not.
 
     @property
     def identical(self) -> bool:
@@ -85,6 +87,15 @@ def _is_only_a_scenario(document: Document, trace: Trace) -> bool:
         and not document.data.get("devices")
         and not has_no_world(trace.manifest())
     )
+
+
+def _simulated(plan: SimulationPlan) -> tuple[object, ...]:
+    """Give all of a plan that decides what a stack gets to see."""
+    manifest = msgspec.msgpack.decode(plan.manifest)
+    parts = (manifest.get(key) for key in ("devices", "events", "inputs", "physics"))
+    poses = [entry.get("pose") for key in ("robots", "objects") for entry in manifest.get(key, ())]
+    sizes = plan.model.geom_size.tobytes()
+    return plan.provenance.model_hash, plan.timestep_ns, sizes, poses, *parts
 
 
 class ReplayPlan:
@@ -133,9 +144,21 @@ class ReplayPlan:
         for index, step in enumerate(self.plan.mission):
             if index >= len(recorded) or not step.config.does_as(recorded[index]):
                 raise BadInputError(
-                    f"{step.place}the recorded mission did not have this step, and a replay "
-                    "sends nothing; add --launch to run your stack"
+                    f"{step.place}the recorded mission did not have this step and result, and "
+                    "a replay sends nothing; add --launch to run your stack"
                 )
+
+    def stale_judges(self) -> list[str]:
+        """Say that what the stack said cannot be judged, if the simulation itself has changed."""
+        labels = [planned.label for planned in self.plan.expectations if planned.reads_stack]
+        if not (labels and self.is_changed):
+            return []
+        if not self.skipped and _simulated(self.plan) == _simulated(restore_plan(self.trace, None)):
+            return []
+        return [
+            f"the simulation has changed, so the recorded stack cannot answer for "
+            f"{', '.join(labels)}; add --launch to run your stack"
+        ]
 
     def check_was_judged(self, result: ReplayResult) -> None:
         """Refuse a changed manifest with a goal that still had time when the trace ended."""
@@ -260,6 +283,7 @@ class Replay:
             fault=str(loop.fault) if loop.fault else None,
             verdicts=tuple(loop.session.verdicts),
             warnings=tuple(warnings),
+            standings=loop.session.standings(),
             drift_m=checker.drift.distance_m if checker else None,
         )
 
@@ -272,7 +296,9 @@ class Replay:
             return decide_outcome(fault=self.divergence)
         if self._setup.is_changed or self._live_from_ns:
             return self.loop.session.outcome(
-                self.loop.fault, stopped, self._unreplayable_failures()
+                self.loop.fault,
+                stopped,
+                [*self._setup.stale_judges(), *self._unreplayable_failures()],
             )
         return decide_outcome(stopped=stopped)
 
@@ -285,11 +311,8 @@ class Replay:
         if self._live_from_ns or not end or end.outcome != "failed":
             return []
         recorded = parse_manifest(self._setup.trace.manifest())
-        ids = [entry.id for entry in recorded.expect] + [entry.id for entry in recorded.events]
-        labels = ["expect[", "events[", *(f"{name} " for name in ids if name)]
-        # A step that the changed manifest has too is judged again, on the recorded answers.
-        if len(self.loop.session.plan.mission) == len(recorded.mission):
-            labels += ["mission[", *(f"{step.id} " for step in recorded.mission if step.id)]
+        entries: tuple[Any, ...] = (*recorded.expect, *recorded.events, *recorded.mission)
+        labels = ["expect[", "events[", "mission[", *(f"{e.id} " for e in entries if e.id)]
         if end.message.removeprefix("AssertionError: ").startswith(
             (*_SIMULATION_FAILURES, *labels)
         ):

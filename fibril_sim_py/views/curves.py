@@ -15,18 +15,22 @@ from ..core.session import Session
 from ..errors import BadInputError
 
 MAX_CURVES = 12
+_MAX_FOLLOWED = 4 * MAX_CURVES
 _TWIST_AXES = {"vx_mps": (0, 0), "vy_mps": (0, 1), "wz_radps": (1, 2)}
 
 
 class Curve(Struct):
     """Holds one commanded value over time, and the measured motion.
 
-    Each list alternates times and values. A command holds until the next one.
+    Each list alternates times and values. A command holds until the next one. A curve of something
+    that is only measured has no commands, and may have `bounds` that it must keep to.
     """
 
     name: str
     commands: list[float]
     motion: list[float]
+    robot: str | None = None
+    bounds: list[float] = []
 
 
 def _commanded_values(payload: Any, config: Any) -> Any:
@@ -60,10 +64,7 @@ class Curves:
             name = f"{item.device} {key}"
             if type(value) not in (int, float):
                 continue
-            if name not in self.by_name and value and len(self.by_name) < MAX_CURVES:
-                self.by_name[name] = Curve(name, [], [])
-                self._probes |= self._probe(name, item, key)
-            if curve := self.by_name.get(name):
+            if curve := self._curve(name, item, key):
                 if curve.commands and curve.commands[-2] // self._gap_s == time_s // self._gap_s:
                     del curve.commands[-2:]
                 curve.commands += time_s, float(f"{value:.4g}")
@@ -71,11 +72,23 @@ class Curves:
     def _follow_trajectory(self, item: AdmittedInput) -> None:
         """Start a curve for each joint of a trajectory, whose commands are its setpoints."""
         for joint in self._session.plan.device(item.device).config.joints:
-            name = f"{item.device} {joint}"
-            if name not in self.by_name and len(self.by_name) < MAX_CURVES:
-                self.by_name[name] = Curve(name, [], [])
-                self._probes |= self._probe(name, item, joint)
+            if self._curve(f"{item.device} {joint}", item, joint):
                 self._followed.add(item.device)
+
+    def _curve(self, name: str, item: AdmittedInput, key: str) -> Curve | None:
+        """Give the curve of a commanded value, and start it if there is room."""
+        if name not in self.by_name and len(self.by_name) < _MAX_FOLLOWED:
+            self.by_name[name] = Curve(name, [], [], self._session.plan.device(item.device).robot)
+            self._probes |= self._probe(name, item, key)
+        return self.by_name.get(name)
+
+    def shown(self) -> list[Curve]:
+        """Give the curves to show. Those whose command was always 0 are the first to go."""
+        curves = list(self.by_name.values())
+        is_idle = {curve.name: not any(curve.commands[1::2]) for curve in curves}
+        curves = [c for c in curves if not (is_idle[c.name] and c.name.endswith(" vy_mps"))]
+        kept = {c.name for c in sorted(curves, key=lambda c: is_idle[c.name])[:MAX_CURVES]}
+        return [curve for curve in curves if curve.name in kept]
 
     def note_motion(self, time_s: float) -> None:
         for device in self._followed:

@@ -5,6 +5,7 @@ import functools
 import jinja2
 
 from ..errors import counted
+from .wording import rounded
 
 
 @functools.cache
@@ -15,7 +16,7 @@ def _templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.globals.update(counted=counted)
+    environment.globals.update(counted=counted, rounded=rounded)
     return environment
 
 

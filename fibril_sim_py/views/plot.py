@@ -51,17 +51,16 @@ def _draw_world(axes: "Axes", summary: RunSummary) -> None:
         LineCollection([line for f in standing for line in f.lines if line], colors="0.2")
     )
     if summary.scans:
-        hits = np.concatenate([scan.hits for scan in summary.scans])
+        hits = np.concatenate([scan.hits[:, :2] for scan in summary.scans])
         axes.plot(*hits.T, ",", color="tab:orange", rasterized=True)
     for index, mover in enumerate(summary.scenery.movers.values()):
         _draw_mover(axes, mover, time_s, mover.name if index < _MAX_NAMED else None)
     style: Any = {"fill": False, "color": "tab:green", "linestyle": "--"}
-    for _, (x, y, *rest) in summary.goals:
-        is_round = len(rest) == 1
+    for _, (x, y, _), radius_m, corner in summary.landmarks.goals:
         axes.add_patch(
-            Circle((x, y), rest[0], **style)
-            if is_round
-            else Rectangle((x, y), rest[0] - x, rest[1] - y, **style)
+            Rectangle((x, y), corner[0] - x, corner[1] - y, **style)
+            if corner
+            else Circle((x, y), radius_m, **style)
         )
     if summary.contacts:
         axes.plot(
@@ -91,10 +90,10 @@ def _draw_mover(axes: "Axes", mover: Mover, time_s: float, label: str | None) ->
 
 
 def _draw_commands(axes: "Axes", summary: RunSummary) -> None:
-    for name, curve in summary.curves.by_name.items():
+    for curve in summary.curves.shown():
         times_s = [*curve.commands[::2], summary.length_s]
         levels = curve.commands[1::2]
-        (line,) = axes.step(times_s, levels + levels[-1:], where="post", label=name)
+        (line,) = axes.step(times_s, levels + levels[-1:], where="post", label=curve.name)
         axes.plot(curve.motion[::2], curve.motion[1::2], color=line.get_color(), linewidth=0.6)
     for time_ns in (*summary.info.episode_starts_ns[1:], *(e.time_ns for e in summary.info.events)):
         axes.axvline(time_ns / NS_PER_S, color="0.6", linestyle=":")

@@ -5,9 +5,11 @@ import contextlib
 import hashlib
 import heapq
 import io
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import msgspec
 
@@ -18,12 +20,13 @@ from ..trace.command import replay_command
 from ..trace.reader import Trace
 from .pages import render
 from .run_summary import RunSummary
-from .video import FromAbove, VideoOptions
+from .video import CloseUp
+from .wording import rounded
 
 MAX_LOGS = 3000
 MAX_LOG_CHARACTERS = 400
-_MAX_EVENTS = 1000
-_SCRIPT = Path(__file__).parent / "templates/report.js"
+_MAX_ERRORS = 100  # This many of the stack's errors are events too.
+_SCRIPTS = ("drawing", "map", "plots", "controls")
 _PICTURE_WIDTH = 640
 _SERIOUS = ("warning", "error", "fatal")
 
@@ -35,64 +38,106 @@ class Page(NamedTuple):
     divergence: str
 
 
+class Surroundings(NamedTuple):
+    """Holds the files that a report links to, by their labels, and its run's values of a grid."""
+
+    links: Mapping[str, str] = {}
+    values: Mapping[str, str] = {}
+
+
 def report_page(
-    trace: Trace, plugins: Sequence[object], on_progress: Callable[[float], None]
+    trace: Trace,
+    plugins: Sequence[object],
+    on_progress: Callable[[float], None],
+    surroundings: Surroundings,
 ) -> Page:
     """Replay a trace, and make its report."""
     summary = RunSummary(trace, on_progress)
-    script = _SCRIPT.read_text(encoding="utf-8")
+    script = "".join(render(f"report_{part}.js") for part in _SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # With no "<" in it, the data cannot end its element, whatever users' text it holds.
-    data = msgspec.json.encode(_contents(trace, summary, plugins)).decode().replace("<", "\\u003c")
-    text = render("report.html", name=_name(trace), data=data, script=script, script_digest=digest)
+    data = msgspec.json.encode(_contents(trace, summary)).decode().replace("<", "\\u003c")
+    result = summary.result
+    command = replay_command(name_of(trace), plugins)
+    text = render(
+        "report.html",
+        name=name_of(trace),
+        headline=summary.headline,
+        has_passed=result.outcome == "completed",
+        reasons=rounded(result.message),
+        warnings=[*result.warnings, *filter(None, [summary.divergence])],
+        length=format_s(result.session_time_ns),
+        seed=summary.session.plan.seed,
+        commands=(command, command.replace(" replay ", " view ", 1)),
+        links={
+            label: quote(file, errors="surrogateescape")
+            for label, file in surroundings.links.items()
+        },
+        values=surroundings.values,
+        standings=[(v.expectation, v.met, rounded(v.account)) for v in summary.session.standings()],
+        data=data,
+        script=script,
+        script_digest=digest,
+    )
     return Page(text, summary.divergence)
 
 
-def _name(trace: Trace) -> str:
+def name_of(trace: Trace) -> str:
     return trace.path.name.encode(errors="replace").decode()
 
 
-def _contents(trace: Trace, summary: RunSummary, plugins: Sequence[object]) -> dict[str, Any]:
+def run_id(trace: Trace) -> str:
+    """Give the mark by which a report knows the 3D page of its own trace."""
+    with trace.path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def links_beside(trace: Trace, report: Path) -> Surroundings:
+    """Find a report's trace, and a 3D page of that beside either of them."""
+    links = {"its trace": os.path.relpath(trace.path.resolve(), report.parent)}
+    mark = f'name="fibril-sim-run" content="{run_id(trace)}"'.encode()
+    for page in (page for file in (trace.path, report) for page in file.parent.glob("*.html")):
+        with contextlib.suppress(OSError):
+            if page.is_file():
+                with page.open("rb") as file:
+                    if mark in file.read(1000):
+                        links["in 3D"] = os.path.relpath(page.resolve(), report.parent)
+    return Surroundings(links)
+
+
+def _contents(trace: Trace, summary: RunSummary) -> dict[str, Any]:
     """Give the data that the page's script draws."""
-    result = summary.result
-    plan = summary.session.plan
     logs, left_out = _logs(trace, summary)
+    errors = [(time_s, "error", text) for time_s, level, text in logs if level in _SERIOUS[1:]]
+    stack = summary.stack
+    measured = *summary.topic_curves.curves, *stack.error_curves, *summary.scenery.posture_curves()
     return {
-        "name": _name(trace),
-        "outcome": result.outcome or "cut short",
-        "message": result.message,
-        "warnings": [*result.warnings, *filter(None, [summary.divergence])],
-        "command": replay_command(_name(trace), plugins),
-        "facts": f"{format_s(result.session_time_ns)} of simulated time, with seed {plan.seed}",
         "length": summary.length_s,
         "failure": summary.failure_s,
         "view": summary.view,
         "fixtures": summary.scenery.fixtures,
         "movers": list(summary.scenery.movers.values()),
-        "goals": summary.goals,
+        "goals": summary.landmarks.goals,
         "contacts": summary.contacts,
         "scans": [
-            (t, lidar, (100 * hits).round().astype(int).ravel().tolist())
-            for t, lidar, hits in summary.scans
+            (
+                s.time_s,
+                s.lidar,
+                round(s.until_s, 4),
+                (100 * s.hits[:, :2]).round().astype(int).ravel().tolist(),
+            )
+            for s in summary.scans
         ],
-        "curves": list(summary.curves.by_name.values()),
-        "standings": [(v.expectation, v.met, v.account) for v in summary.session.standings()],
-        "events": sorted(_events(summary), key=lambda event: event[0]),
+        "plans": stack.plans,
+        "grids": stack.grids,
+        "estimates": stack.estimates,
+        "curves": [*measured, *summary.curves.shown()],
+        "spans": list(summary.spans()),
+        "events": sorted([*summary.events(), *errors[:_MAX_ERRORS]], key=lambda event: event[0]),
         "logs": logs,
         "logs_left_out": left_out,
         "pictures": list(_pictures(summary)),
     }
-
-
-def _events(summary: RunSummary) -> Iterator[tuple[float, str, str]]:
-    """Yield the time, the kind and the text of each event, reset and verdict."""
-    for event in summary.info.events[:_MAX_EVENTS]:
-        keys = msgspec.json.encode(event.keys).decode()[:MAX_LOG_CHARACTERS]
-        yield event.time_ns / NS_PER_S, "event", f"{event.title} {keys}"
-    for start_ns in summary.info.episode_starts_ns[1:_MAX_EVENTS]:
-        yield start_ns / NS_PER_S, "event", "reset"
-    for time_s, verdict in summary.verdicts[:_MAX_EVENTS]:
-        yield time_s, "met" if verdict.met else "error", str(verdict)
 
 
 def _logs(trace: Trace, summary: RunSummary) -> tuple[list[tuple[float, str, str]], int]:
@@ -125,12 +170,14 @@ def _pictures(summary: RunSummary) -> Iterator[tuple[float, str, str]]:
     """Yield the time, the caption and a data URL of each snapshot that can be rendered."""
     from PIL import Image
 
-    robots = [mover.name for mover in summary.scenery.movers.values() if mover.is_robot]
-    follows_robot = len(robots) == 1 and not robots[0].startswith("body ")
-    options = VideoOptions(follow=robots[0] if follows_robot else None, width=_PICTURE_WIDTH)
+    robots = summary.landmarks.robots
+    misses = " ".join(f"{v.measured} {' '.join(v.bodies)}" for v in summary.session.misses()[:1])
+    subject = next((r for r in robots if f"{r.id}/" in misses), robots[0] if robots else None)
     with (
         contextlib.suppress(BadInputError, SimulationError),
-        contextlib.closing(FromAbove(summary.session, options)) as camera,
+        contextlib.closing(
+            CloseUp(summary.session, subject.body if subject else None, _PICTURE_WIDTH)
+        ) as camera,
     ):
         for caption, snapshot in summary.snapshots.items():
             file = io.BytesIO()

@@ -1,109 +1,180 @@
 """Replays a trace, and keeps a bounded amount of what a person would want to see of it."""
 
+import functools
+import math
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
-from ..core.data.contracts import AdmittedInput
+from ..core.data.contracts import AdmittedInput, DeviceOutput
 from ..core.data.events import WORLD
-from ..core.data.time import NS_PER_S
-from ..core.physics.geometry import LEVEL, geom_name
-from ..core.physics.lookup import own_bodies
+from ..core.data.time import NS_PER_S, to_ns
+from ..core.physics.lookup import FrameId
 from ..core.physics.snapshot import Snapshot
 from ..core.plugin.expectation import Verdict
+from ..core.session import NO_CONSUMERS, Connections
 from ..trace.reader import Trace
 from ..trace.replayer import Replay, ReplayPlan
 from ..trace.summary import summarise
+from .camera_pictures import CameraPictures, as_jpeg
+from .contacts import contact_points
 from .curves import Curves
+from .landmarks import landmarks_of
 from .scans import Scans
 from .scenery import Scenery
-
-if TYPE_CHECKING:
-    import mujoco
+from .stack_history import Span, StackHistory
+from .topic_curves import TopicCurves
+from .wording import headline, keys_in_words, rounded
 
 MAX_MOMENTS = 6000
 MAX_POSES = 60_000
-MAX_SCANS = 600
-MAX_HITS = 360
+MAX_EVENTS = 1000
 _MIN_GAP_S = 0.02
 _LAST_SCANS = 40
 _BEFORE_FAILURE_S = 1.0
 _MIN_VIEW_M = 2.5
 
 
-class Scan(NamedTuple):
-    """Holds the x and y of the points that one lidar scan hit."""
+class Detail(NamedTuple):
+    """Limits the scans, the hits of each, each camera's pictures, and the bytes of snapshots."""
+
+    scans: int = 600
+    hits: int = 360
+    pictures: int = 0
+    snapshot_bytes: int = 0
+
+
+FROM_ABOVE = Detail()
+
+
+class Scan(Struct):
+    """Holds the points that a lidar hit. It stands for that lidar's scans until `until_s`."""
 
     time_s: float
+    until_s: float
     lidar: str
     hits: Any
 
 
-class Goal(NamedTuple):
-    """Describes an expectation's goal: a circle as x, y and radius, or a region as two corners."""
+class Picture(NamedTuple):
+    """Holds a camera's picture, as a JPEG."""
 
-    label: str
-    numbers: list[float]
+    time_s: float
+    camera: str
+    jpeg: bytes
 
 
 class RunSummary:
     """Replays a trace, and collects its paths, scans, curves, verdicts and snapshots."""
 
-    def __init__(self, trace: Trace, on_progress: Callable[[float], None]) -> None:
+    def __init__(
+        self, trace: Trace, on_progress: Callable[[float], None], detail: Detail = FROM_ABOVE
+    ) -> None:
         setup = ReplayPlan(trace)
         self.info = summarise(trace)
-        replay = Replay(setup, on_inputs=self._note_inputs)
-        session = self.session = replay.loop.session
         self.length_s = self.info.steps * trace.timestep_ns / NS_PER_S
+        self.landmarks = landmarks_of(setup.plan)
+        self.stack = StackHistory(setup.plan, self.landmarks, self.length_s)
+        gap_ns = to_ns(max(0.2, self.length_s / (detail.pictures or 1)))
+        self._cameras = CameraPictures(setup.plan, gap_ns)
+        wanted = NO_CONSUMERS
+        if detail.pictures:
+            wanted = Connections(self._wants_picture)
+        replay = Replay(setup, wanted, on_inputs=self._note_inputs, on_stack_record=self.stack.note)
+        session = self.session = replay.loop.session
         self.scenery = Scenery(session)
-        self._scanner = Scans(session)
         self.scenery.survey(0.0)
         self.scenery.note_poses(0.0)
         moments = min(MAX_MOMENTS, MAX_POSES // max(1, len(self.scenery.movers)))
         self._gap_s = max(_MIN_GAP_S, self.length_s / moments)
         self.curves = Curves(session, self._gap_s)
+        self.topic_curves = TopicCurves(session.plan, 4 * self.length_s / MAX_MOMENTS or 1)
         self.scans: list[Scan] = []
+        self.pictures: list[Picture] = []
         self.verdicts: list[tuple[float, Verdict]] = []
         self.failure_s: float | None = None
         self.contacts: list[list[float]] = []
         self.snapshots: dict[str, Snapshot] = {"at the start": session.snapshot()}
+        self.moments = [session.snapshot()]  # They are kept only with `snapshot_bytes`.
+        most = detail.snapshot_bytes / (len(self.moments[0].state) + 200)
+        self._moment_gap_s = max(_MIN_GAP_S, self.length_s / most) if most else math.inf
+        self._detail = detail
+        self._steps: list[Span] = []
+        self._scanner = Scans(session)
         self._recent_snapshots: deque[Snapshot] = deque(
             maxlen=1 + round(_BEFORE_FAILURE_S / self._gap_s)
         )
         self._last_scans: deque[Scan] = deque(maxlen=_LAST_SCANS)
-        self._next_scan_s = dict.fromkeys(self._scanner.lidars, 0.0)
+        self._kept_scans: dict[str, Scan] = {}
+        self._truths = {
+            robot.id: functools.partial(session.world.pose, FrameId(robot.body))
+            for robot in self.landmarks.robots
+        }
         self._next_s = 0.0
         self._changes = (0, -1)
         self._play(replay, on_progress)
 
     @property
-    def goals(self) -> list[Goal]:
-        found = []
-        for planned in self.session.plan.expectations:
-            config = getattr(planned.config, "navigate_to", planned.config)
-            if hasattr(config, "xyz_m") and hasattr(config, "within_m"):
-                found.append(Goal(planned.label, [*config.xyz_m[:2], config.within_m]))
-            elif region := getattr(config, "region", None):
-                found.append(Goal(planned.label, [*region.min_m[:2], *region.max_m[:2]]))
-        return found
+    def headline(self) -> str:
+        result = self.result
+        verdicts = (*self.session.misses(), *self.session.standings())
+        return headline(result.outcome or "cut short", result.message, verdicts, self.length_s)
 
     @property
     def view(self) -> list[float]:
-        """Give the left, bottom, right and top of a box around the robots' paths and goals."""
+        """Give the left, bottom, right and top of a box around the goals and all that has moved."""
         movers = list(self.scenery.movers.values())
-        movers = [mover for mover in movers if mover.is_robot] or movers
-        points = [pose[1:3] for mover in movers for pose in mover.poses if len(pose) > 1]
-        points += [tuple(goal.numbers[:2]) for goal in self.goals if len(goal.numbers) == 3]
-        size_m = max((np.abs(mover.outline).max(initial=0) for mover in movers), default=0)
-        lowest = np.min(points or [(0, 0)], axis=0)
-        highest = np.max(points or [(0, 0)], axis=0)
-        min_half_m = min(_MIN_VIEW_M / 2, 8 * size_m) or 1
-        half = np.maximum(0.6 * (highest - lowest) + 3 * size_m, min_half_m)
+        movers = [m for m in movers if m.is_robot or len(m.poses) > 2] or movers
+        places = [(pose[1:3], mover) for mover in movers for pose in mover.poses if len(pose) > 1]
+        sizes_m = {mover.name: np.abs(mover.outline).max(initial=0) for mover in movers}
+        circles = [(*place, sizes_m[mover.name]) for place, mover in places]
+        circles += [(*g.place[:2], g.radius_m) for g in self.landmarks.goals if not g.corner]
+        centres, radii = np.hsplit(np.array(circles or [(0, 0, 1)]), [2])
+        lowest, highest = (centres - radii).min(axis=0), (centres + radii).max(axis=0)
+        has_lidar = bool(self._scanner.lidars)
+        half = np.maximum(0.6 * (highest - lowest), _MIN_VIEW_M / 2 if has_lidar else 0.1)
         centre = (lowest + highest) / 2
         return [*(centre - half).tolist(), *(centre + half).tolist()]
+
+    def events(self) -> list[tuple[float, str, str]]:
+        """Give the kind and the text of each event, reset and verdict, at a time that shows it."""
+        step_ns = self.info.timestep_ns
+        found = [
+            (
+                (event.time_ns + step_ns) / NS_PER_S,
+                "event",
+                f"{event.title}: {keys_in_words(event.keys)}",
+            )
+            for event in self.info.events[:MAX_EVENTS]
+        ]
+        starts_ns = self.info.episode_starts_ns[1:MAX_EVENTS]
+        found += [((start_ns + step_ns) / NS_PER_S, "event", "reset") for start_ns in starts_ns]
+        for time_s, verdict in self.verdicts[:MAX_EVENTS]:
+            text = f"{verdict.expectation} {'met' if verdict.met else 'missed'}: {verdict.account}"
+            found.append((time_s, "met" if verdict.met else "error", rounded(text)))
+        return sorted(found, key=lambda event: event[0])
+
+    def spans(self) -> Iterator[Span]:
+        """Yield the stretch of each step of the mission, and of each fault."""
+        yield from self._steps[:MAX_EVENTS]
+        for label, began_s in self.stack.began_s.items():
+            yield Span(began_s, self.length_s, "open", label)
+        for event in self.info.events[:MAX_EVENTS]:
+            if event.verb == "fault":
+                resets = (t / NS_PER_S for t in self.info.episode_starts_ns if t > event.time_ns)
+                from_s = event.time_ns / NS_PER_S
+                to_s = min(
+                    from_s + (event.keys.get("for_s") or math.inf), next(resets, self.length_s)
+                )
+                what = f"{event.keys['device']} {event.keys['kind']}"
+                yield Span(from_s, to_s, "fault", f"{event.id}: {what}" if event.id else what)
+
+    def _wants_picture(self, device: str, part: str) -> bool:
+        return self._cameras.wants(device, part, self.session.time_ns)
 
     def _note_inputs(self, inputs: Sequence[AdmittedInput]) -> None:
         for item in inputs:
@@ -124,9 +195,12 @@ class RunSummary:
                 self._note_failure(None)
             elif self.failure_s != self._time_s:
                 self.snapshots["at the end"] = session.snapshot()
+            self._keep_snapshot()
         elif self.failure_s is None:
             self.failure_s = self._time_s
         self.scans.sort(key=lambda scan: scan.time_s)
+        self.stack.finish()
+        self.topic_curves.finish(self._time_s)
 
     @property
     def _time_s(self) -> float:
@@ -141,30 +215,60 @@ class RunSummary:
             self._changes = changes
             self._next_s = 0.0
             self.scenery.survey(time_s)
+            self._keep_snapshot()
+        elif time_s >= self.moments[-1].time_ns / NS_PER_S + self._moment_gap_s - 1e-9:
+            self._keep_snapshot()
+        for message in session.stack.messages:
+            self.topic_curves.note(message, time_s)
         for verdict in session.verdicts[len(self.verdicts) :]:
-            self.verdicts.append((time_s, verdict))
-            if not verdict.met and self.failure_s is None:
-                self._note_failure(verdict)
+            self._note_verdict(verdict)
         if time_s >= self._next_s - 1e-9:
             self._note_moment()
         for output in session.delivered:
-            if (
-                output.device in self._next_scan_s
-                and output.delivery_time_ns > session.time_ns - session.plan.timestep_ns
-            ):
-                self._note_scan(Scan(time_s, output.device, self._scanner.hits(output, MAX_HITS)))
+            if output.delivery_time_ns > session.time_ns - session.plan.timestep_ns:
+                if output.device in self._scanner.lidars:
+                    self._note_scan(output)
+                elif self._cameras.has_picture(output):
+                    self.pictures.append(Picture(time_s, output.device, as_jpeg(output)))
+
+    def _keep_snapshot(self) -> None:
+        if self._detail.snapshot_bytes and self.moments[-1].time_ns < self.session.time_ns:
+            self.moments.append(self.session.snapshot())
 
     def _note_moment(self) -> None:
         """Sample the poses and the curves, and keep a snapshot in case a failure follows."""
         self._next_s = self._time_s + self._gap_s
         self.scenery.note_poses(self._time_s)
         self.curves.note_motion(self._time_s)
+        self.stack.note_estimates(self._time_s, self._truths)
         self._recent_snapshots.append(self.session.snapshot())
 
-    def _note_scan(self, scan: Scan) -> None:
-        """Keep scans at even intervals, and the latest others in case a failure follows."""
-        if scan.time_s >= self._next_scan_s[scan.lidar]:
-            self._next_scan_s[scan.lidar] += self.length_s * len(self._next_scan_s) / MAX_SCANS
+    def _note_verdict(self, verdict: Verdict) -> None:
+        time_s = self._time_s
+        self.verdicts.append((time_s, verdict))
+        if any(step.label == verdict.expectation for step in self.session.plan.mission):
+            opened_s = self._steps[-1].to_s if self._steps else 0.0
+            began_s = self.stack.began_s.pop(verdict.expectation, opened_s)
+            kind = "met" if verdict.met else "error"
+            self._steps.append(Span(began_s, time_s, kind, verdict.expectation))
+        if not verdict.met and self.failure_s is None:
+            self._note_failure(verdict)
+
+    def _note_scan(self, output: DeviceOutput) -> None:
+        """Keep scans at even intervals and after each gap, and the latest in case of a failure."""
+        time_s = self._time_s
+        until_s = time_s + 1.5 / self.session.plan.device(output.device).config.rate_hz
+        kept = self._kept_scans.get(output.device)
+        has_gone_on = kept is not None and time_s <= kept.until_s
+        if kept and has_gone_on:
+            kept.until_s = until_s
+        hits = self._scanner.hits(output, self._detail.hits)
+        scan = Scan(time_s, until_s, output.device, hits)
+        gap_s = self.length_s * len(self._scanner.lidars) / self._detail.scans
+        is_crowded = len(self.scans) > 2 * self._detail.scans
+        is_due = not kept or time_s >= kept.time_s + gap_s or not (has_gone_on or is_crowded)
+        if is_due:
+            self._kept_scans[output.device] = scan
             self.scans.append(scan)
         else:
             self._last_scans.append(scan)
@@ -174,32 +278,12 @@ class RunSummary:
         self.failure_s = self._time_s
         self._next_s = 0.0
         self.scans += self._last_scans
+        self.stack.note_failure(self._time_s)
+        self.stack.note_estimates(self._time_s, self._truths, is_urgent=True)
+        self._keep_snapshot()
         if self._recent_snapshots:
             self.snapshots["just before"] = self._recent_snapshots[0]
         self.snapshots["at the failure"] = self.session.snapshot()
         if verdict and re.search("touch|contact", verdict.measured + verdict.expectation):
-            self.contacts = _contacts(
-                *self.session.world.shapes(with_contacts=True), verdict.measured
-            )
-
-
-def _contacts(model: "mujoco.MjModel", data: "mujoco.MjData", account: str) -> list[list[float]]:
-    """Give the x and y of the contacts between the things that a verdict names.
-
-    If there are none, give those of all contacts that are not with a floor.
-    """
-    contact = data.contact
-    bodies = model.geom_bodyid[contact.geom].tolist()
-    is_between = np.array([not own_bodies(model, max(pair))[min(pair)] for pair in bodies], bool)
-    is_between &= contact.dist <= 0
-    is_named = [
-        all(geom_name(model, geom).rpartition("/")[2] in account for geom in pair)
-        for pair in contact.geom.tolist()
-    ]
-    for chosen in (
-        is_between & np.array(is_named, bool),
-        is_between & (np.abs(contact.frame[:, 2]) < LEVEL),
-    ):
-        if chosen.any():
-            return list(contact.pos[chosen][:20, :2].round(3).tolist())
-    return []
+            shapes = self.session.world.shapes(with_contacts=True)
+            self.contacts = contact_points(*shapes, verdict.measured)[:20, :2].round(3).tolist()

@@ -1,19 +1,23 @@
 """Collects the fixed shapes and the moving bodies of a run, as they look from above."""
 
 import math
+from collections import Counter
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 from msgspec import Struct
 
-from ..core.physics.geometry import boxes, is_fixed
+from ..core.physics.geometry import boxes, geom_name, is_fixed
 from ..core.physics.lookup import INTERNAL
 from ..core.raycast.ray_fan import ABSENT_GROUP, collides, ray_targets
 from ..core.session import Session
+from .curves import Curve
 from .outlines import Outline, footprint, outlines
 
 MAX_OUTLINE_POINTS = 120_000
 MAX_MOVERS = 150
+MAX_POSTURE_CURVES = 8
 _KERB_M = 0.03
 _HEADROOM_M = 0.1
 _USUAL_CUT_M = 0.15
@@ -24,6 +28,7 @@ _GROUNDS = (int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD))
 class Fixture(Struct):
     """Holds the outline of a fixed shape, and the time for which it is there."""
 
+    name: str
     lines: list[Outline]
     from_s: float
     to_s: float | None = None
@@ -33,13 +38,29 @@ class Mover(Struct):
     """Holds the outline and the path of something that moves.
 
     Each of `poses` is a time, x, y and yaw. It is a time alone where the mover disappears or is
-    about to jump.
+    about to jump. `owner` is the robot or object that it is, or is a part of.
     """
 
     name: str
+    owner: str
     is_robot: bool
     outline: Outline  # It is in the mover's own frame.
     poses: list[tuple[float, ...]]
+
+
+class _Posture(NamedTuple):
+    """Holds which way was up at first, in a mover's own axes, and its heights and tilts since."""
+
+    up: np.ndarray
+    heights: list[float]
+    tilts: list[float]
+
+
+def _extend(points: list[float], time_s: float, value: float) -> None:
+    """Add a point to a curve, which needs only the two ends of a level stretch."""
+    if points[-3::2] == [value, value]:
+        del points[-2:]
+    points += time_s, value
 
 
 class Scenery:
@@ -51,6 +72,7 @@ class Scenery:
         self.movers: dict[str, Mover] = {}
         self._standing: dict[bytes, Fixture] = {}
         self._bodies: dict[str, int] = {}
+        self._postures: dict[str, _Posture] = {}
         self._point_count = 0
         self._heights_m: tuple[float, float] | None = None
 
@@ -83,7 +105,8 @@ class Scenery:
                 lines = outlines(model, data, geom, cut_height_m)
                 lines = lines[: MAX_OUTLINE_POINTS // 4]
                 self._point_count += sum(map(len, lines))
-                self.fixtures.append(standing.setdefault(key, Fixture(lines, time_s)))
+                name = geom_name(model, geom).partition("/")[0]
+                self.fixtures.append(standing.setdefault(key, Fixture(name, lines, time_s)))
         for gone in self._standing.values():
             gone.to_s = time_s
         self._standing = standing
@@ -102,6 +125,29 @@ class Scenery:
             if poses and len(poses[-1]) > 1 and _has_jumped(poses[-1], time_s, x, y):
                 poses.append((time_s,))
             poses.append((time_s, x, y, yaw))
+            up, heights, tilts = self._postures[name]
+            upright = min(max(float(up @ data.xmat[body, 6:]), -1), 1)
+            _extend(heights, time_s, round(float(data.xpos[body, 2]), 3))
+            _extend(tilts, time_s, round(math.degrees(math.acos(upright)), 1))
+
+    def posture_curves(self) -> list[Curve]:
+        """Give the height and the tilt of each robot and object in which they change.
+
+        Of an arm, that is the height of the link that moves most.
+        """
+        links = Counter(mover.owner for mover in self.movers.values())
+        found: dict[tuple[str, str], tuple[float, Curve]] = {}
+        for name, (_, heights, tilts) in self._postures.items():
+            owner = self.movers[name].owner
+            is_whole = links[owner] == 1
+            for what, points, least in (("height_m", heights, 0.02), ("tilt_deg", tilts, 5)):
+                change = max(points[1::2], default=0) - min(points[1::2], default=0)
+                if change > found.get((owner, what), (least,))[0] and (
+                    is_whole or points is heights
+                ):
+                    label = f"{owner if is_whole else name} {what}"
+                    found[owner, what] = change, Curve(label, [], points, owner)
+        return [curve for _, curve in found.values()][:MAX_POSTURE_CURVES]
 
     def _robot_roots(self, model: mujoco.MjModel) -> list[int]:
         top_bodies = np.flatnonzero(model.body_parentid == 0)[1:]
@@ -135,7 +181,10 @@ class Scenery:
                 around = footprint(model, data, np.flatnonzero(moves & (owners == body)).tolist())
                 local = [(complex(*corner) - complex(x, y)) * to_local for corner in around]
                 outline = [(round(z.real, 3), round(z.imag, 3)) for z in local]
-                self.movers[name] = Mover(name, model.body_rootid[body] in robots, outline, [])
+                self.movers[name] = Mover(
+                    name, name.partition("/")[0], model.body_rootid[body] in robots, outline, []
+                )
+                self._postures[name] = _Posture(data.xmat[body, 6:].copy(), [], [])
             if name in self.movers:
                 bodies[name] = body
         for gone in self._bodies.keys() - bodies.keys():

@@ -13,8 +13,8 @@ from ..core.data.samples import CAMERA
 from ..core.data.time import NS_PER_S
 from ..core.frames import SimulationHostFrame
 from ..core.loop import StepLoop
-from ..core.physics.geometry import boxes
-from ..core.physics.lookup import FREE, NameResolver, subtree
+from ..core.physics.geometry import boxes, is_fixed
+from ..core.physics.lookup import FREE, NameResolver, own_bodies, subtree
 from ..core.physics.snapshot import Snapshot, SnapshotScene
 from ..core.session import Connections, Session
 from ..devices.sensors.camera.lens import Lens, ideal
@@ -26,15 +26,13 @@ from ..trace.replayer import Replay, ReplayPlan
 from .film import check_film, playable_fps, write_film
 
 _FOV_RAD = math.radians(60)
-_DOWN_RAD = math.radians(50)
 _LARGEST_ROOM_M = 25  # In a larger world a robot would be a speck, so the view follows it.
-_AXES = np.array(
-    [
-        [1, 0, 0],
-        [0, -math.sin(_DOWN_RAD), math.cos(_DOWN_RAD)],
-        [0, -math.cos(_DOWN_RAD), -math.sin(_DOWN_RAD)],
-    ]
-)
+_MIN_CLOSE_UP_M = 0.9
+
+
+def _looking_north(down_deg: float) -> np.ndarray:
+    sin, cos = math.sin(math.radians(down_deg)), math.cos(math.radians(down_deg))
+    return np.array([[1, 0, 0], [0, -sin, cos], [0, -cos, -sin]])
 
 
 class VideoOptions(NamedTuple):
@@ -78,14 +76,19 @@ class FromAbove:
         if self._scene.physics.model is not model:
             self._renderer.close()
             self._renderer = Renderer(self._scene)
-        if self._body is not None:
-            self._centre = self._scene.physics.data.xpos[self._body]
-        origin = self._centre - self._distance_m * _AXES[:, 2]
-        view = View(origin, _AXES, self._lens, far_m=10 * self._distance_m, antialiasing=True)
+        axes = self._aim()
+        origin = self._centre - self._distance_m * axes[:, 2]
+        view = View(origin, axes, self._lens, far_m=10 * self._distance_m + 30, antialiasing=True)
         return self._renderer.render(view, True, False, False).color
 
     def close(self) -> None:
         self._renderer.close()
+
+    def _aim(self) -> np.ndarray:
+        """Set the centre and the distance for the present state, and give the camera's axes."""
+        if self._body is not None:
+            self._centre = self._scene.physics.data.xpos[self._body]
+        return _looking_north(50)
 
     def _bounds(self, bodies: set[int]) -> tuple[np.ndarray, float]:
         """Give the centre and the diagonal of a box around these bodies' shapes."""
@@ -99,6 +102,38 @@ class FromAbove:
         lowest = lows.min(axis=0)
         highest = highs.max(axis=0)
         return (lowest + highest) / 2, math.dist(lowest, highest)
+
+
+class CloseUp(FromAbove):
+    """Keeps all of one robot in the picture, from low enough to show its height and its tilt."""
+
+    def __init__(self, session: Session, root: int | None, width: int) -> None:
+        super().__init__(session, VideoOptions(width=width))
+        self._own = (
+            None
+            if root is None
+            else set(np.flatnonzero(own_bodies(session.plan.model, root)).tolist())
+        )
+
+    def _aim(self) -> np.ndarray:
+        """Look from the lowest angle at which nothing fixed hides the robot."""
+        if self._own is None:
+            return super()._aim()
+        self._centre, size_m = self._bounds(self._own)
+        self._distance_m = max(2.2 * size_m, _MIN_CLOSE_UP_M)
+        model, data = self._scene.world.shapes()
+        others = np.flatnonzero(is_fixed(model) & ~np.isin(model.geom_bodyid, list(self._own)))
+        lows, highs = boxes(model, data, others)
+        for down_deg in (25, 45, 65, 85):
+            axes = _looking_north(down_deg)
+            way = (
+                self._centre
+                - np.linspace(0.1, 1, 30)[:, None, None] * self._distance_m * axes[:, 2]
+            )
+            is_inside = ((lows < way) & (way < highs)).all(axis=2)
+            if not (is_inside.any(axis=0) & ~is_inside.all(axis=0)).any():
+                break
+        return axes
 
 
 class _ThroughCamera:

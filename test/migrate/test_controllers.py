@@ -100,7 +100,7 @@ def test_a_demo_s_base_obeys_its_example(tmp_path, name, topic, odometry, speed_
     ("name", "controller", "start", "row", "told", "expected"),
     [
         ("cart_velocity", "velocity", 0, "velocities", [1, -1, 0], [1, -1, 0]),
-        ("cart_effort", "effort", 1, "efforts", [100, -200, 0], [15, -15, 0]),
+        ("cart_effort", "effort", 1, "efforts", [100, -200, 0], [100, -200, 0]),
         ("pendulum_effort", "effort", 1, "efforts", [100, -200, 0], [100, -200, 0]),
         (
             "gripper_mimic_joint_position",
@@ -306,6 +306,7 @@ def test_a_start_just_past_a_limit_and_the_limits_of_a_gripper_are_noted(tmp_pat
       </joint></ros2_control></robot>""")
     kinds = {
         "hand": {"type": "position_controllers/GripperActionController"},
+        "enforce_command_limits": True,
         "typo": {"type": "position_controllers/JointGrupPositionController"},
     }
     sim = imported(

@@ -545,7 +545,9 @@ def test_a_geotiff_keeps_its_heights(tmp_path):
     Image.fromarray(heights).save(tmp_path / "dem.tif")
     terrain = tags(heightmap={"uri": "dem.tif", "size": "20 20 2.98"})
     ball = model(
-        "ball", link("l", tags(sphere={"radius": 0.1}), mass_kg=1), gz("odometry-publisher")
+        "ball",
+        link("l", tags(sphere={"radius": 0.1}), mass_kg=1),
+        gz("odometry-publisher", dimensions=3),
     )
     world = write_world(
         tmp_path / "w.sdf", model("t", link("l", terrain), static=True), ball, ground=False

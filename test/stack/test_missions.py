@@ -263,7 +263,7 @@ def test_a_late_goal_is_canceled_and_a_kidnapped_robot_is_not_localized(tmp_path
             'did you mean "test_msgs/action/Fibonacci"?',
         ),
         ({**MODE, "type": "std_mgs/msg/String"}, 'did you mean "std_msgs/msg/String"?'),
-        ({**MODE, "type": "std_srvs/srv/SetBool"}, "unknown message type"),
+        ({**MODE, "type": "std_srvs/srv/SetBool"}, "is no message; it goes with call"),
         ({**MODE, "type": "this/msg/Zen"}, "is its workspace sourced?"),
         ({**DRIVE, "goal": {"ordre": 1}}, 'goal: unknown field "ordre"; did you mean "order"?'),
         ({**DRIVE, "goal": {"order": 1.5}}, "goal.order is a int32, and cannot be 1.5"),
@@ -348,3 +348,58 @@ def test_the_node_runs_a_mission_beside_a_stack_that_it_did_not_start(
     node = start_node(path)
     processes.start(*shlex.split(COURIER))
     node.wait_for_output("the lamp is stuck")
+
+
+def test_an_answer_that_says_it_has_failed_misses_its_step(tmp_path):
+    unknown = {"parameters": [{"name": "absent", "value": {"type": 1}}]}
+    step = {"call": "/courier/set_parameters", "type": "rcl_interfaces/srv/SetParameters"}
+    path = scenario(tmp_path, mission=[step | {"request": unknown}])
+    assert "but results is" in cli(
+        "run", path, "--duration", 3, "--until-met", "--launch", COURIER, status=1
+    )
+
+
+def test_a_time_limit_cancels_a_goal_that_is_to_be_canceled(tmp_path):
+    step = {**DRIVE, "goal": {"order": 20}, "within_s": 0.5, "result": "canceled"}
+    path = scenario(tmp_path, mission=[step])
+    assert "canceled the goal" in cli(
+        "run", path, "--duration", 3, "--until-met", "--launch", COURIER
+    )
+
+
+def test_an_error_in_any_console_format_misses_no_log(tmp_path):
+    say = "import rclpy.logging as l; l.get_logger('lib').error('broken')"
+    both = shlex.join(["sh", "-c", f"({shlex.join([sys.executable, '-c', say])}) & exec {COURIER}"])
+    path = scenario(tmp_path, expect=[rule("no_log")], stack={"expect_commands": False})
+    launch = f"env 'RCUTILS_CONSOLE_OUTPUT_FORMAT=[{{severity}}] [{{name}}]: {{message}}' {both}"
+    assert "broken" in cli("run", path, "--duration", 1, "--launch", launch, status=1)
+
+
+def test_what_a_stack_said_is_not_judged_in_a_simulation_that_has_changed(tmp_path):
+    rules = [rule("topic_rate", "steady", topic="/scan", longest_gap_s=0.2)]
+    keys = {"expect": rules, "stack": {"expect_commands": False}}
+    cli(
+        "run",
+        scenario(tmp_path, **keys),
+        "--duration",
+        1,
+        "--launch",
+        COURIER,
+        "--trace",
+        trace := tmp_path / "t.mcap",
+    )
+    assert "steady held throughout" in cli(
+        "replay", trace, "--manifest", scenario(tmp_path, **keys)
+    )
+    dropout = {"at_s": 0.2, "fault": {"device": "lidar", "kind": "drop"}}
+    changed = scenario(tmp_path, events=[dropout], **keys)
+    assert "cannot answer for steady" in cli("replay", trace, "--manifest", changed, status=1)
+
+
+def test_two_included_files_cannot_share_the_id_of_a_rule(tmp_path):
+    for name in "ab":
+        write_yaml(tmp_path / f"{name}.yaml", {"expect": [rule("no_collision", "safe")]})
+    path = write_yaml(
+        tmp_path / "both.yaml", {"include": [scenario(tmp_path).name, "a.yaml", "b.yaml"]}
+    )
+    assert 'a.yaml has the id "safe" too' in cli("run", path, "--duration", 1, status=2)

@@ -1,107 +1,15 @@
 """`trace report`, in a real browser that can reach nothing."""
 
-import contextlib
-import fcntl
 import json
-import os
+import re
 import shlex
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from support import CONFIG, cli, device, lidar, read_yaml, wall, write_yaml
-
-NASTY = '</script><img src=x onerror="document.title=1"><!-- \'é'
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --remote-debugging-pipe --window-size=1400,1200"""
-
-
-class Browser:
-    """Speaks Chromium's debugging protocol, over the files 3 and 4."""
-
-    def __init__(self, folder):
-        (their_in, self._out), (self._in, their_out) = os.pipe(), os.pipe()
-        ends = [fcntl.fcntl(end, fcntl.F_DUPFD, 10) for end in (their_in, their_out)]
-        flags = [
-            *FLAGS.split(),
-            f"--user-data-dir={folder}",
-            *["--no-sandbox"] * (os.geteuid() == 0),
-        ]
-        flags.append("--host-resolver-rules=MAP * ~NOTFOUND")
-        script = f"exec chromium {shlex.join(flags)} 3<&{ends[0]} 4>&{ends[1]}"
-        self._process = subprocess.Popen(
-            ["bash", "-c", script], pass_fds=ends, stderr=subprocess.DEVNULL
-        )
-        for end in (their_in, their_out, *ends):
-            os.close(end)
-        self.events, self._unread, self._session = [], b"", {}
-        target = self.call("Target.createTarget", url="about:blank")
-        self._session = self.call("Target.attachToTarget", flatten=True, **target)
-        for domain in ("Page", "Network", "Runtime", "Log"):
-            self.call(f"{domain}.enable")
-
-    def close(self):
-        os.close(self._out)
-        self._process.terminate()
-        self._process.wait()
-        os.close(self._in)
-
-    def call(self, method, **params):
-        os.write(
-            self._out,
-            json.dumps({"id": 1, "method": method, "params": params, **self._session}).encode()
-            + b"\0",
-        )
-        while "id" not in (reply := self._next()):
-            continue
-        return reply["result"]
-
-    def _next(self):
-        while b"\0" not in self._unread:
-            data = os.read(self._in, 1 << 20)
-            assert data, "the browser has gone"
-            self._unread += data
-        text, _, self._unread = self._unread.partition(b"\0")
-        self.events.append(json.loads(text))
-        return self.events[-1]
-
-    def open(self, path):
-        self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
-        while not self.seen("Page.loadEventFired"):
-            self._next()
-
-    def seen(self, method):
-        return [event["params"] for event in self.events if event.get("method") == method]
-
-    def of(self, selector, expression):
-        code = f"(e => {expression})(document.querySelector({selector!r}))"
-        code = f"new Promise(r => requestAnimationFrame(() => requestAnimationFrame(r))).then(() => {code})"
-        return self.call(
-            "Runtime.evaluate", expression=code, returnByValue=True, awaitPromise=True
-        )["result"]["value"]
-
-    def mouse(self, selector, share, *kinds, **keys):
-        x, y, width, height = self.of(
-            selector, "(r => [r.x, r.y, r.width, r.height])(e.getBoundingClientRect())"
-        )
-        for kind in kinds:
-            self.call(
-                "Input.dispatchMouseEvent", type=kind, x=x + share * width, y=y + height / 2, **keys
-            )
-
-    def click(self, selector, share=0.5):
-        self.mouse(selector, share, "mousePressed", "mouseReleased", button="left", clickCount=1)
-
-
-@pytest.fixture
-def browser(tmp_path):
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    with contextlib.closing(Browser(tmp_path / "profile")) as opened:
-        yield opened
+from browser import NASTY
+from support import CONFIG, ROOT, cli, device, lidar, read_yaml, wait_until, wall, write_yaml
 
 
 def data_of(page):
@@ -183,6 +91,8 @@ def test_it_opens_at_the_crash_and_scrubs_and_zooms(manifest, browser, tmp_path)
     )
 
     pictures = [browser.of("#world", "e.toDataURL()")]
+    showing = "[{...e.dataset}, document.getElementById('time').textContent]"
+    opened = browser.of("#world", showing)
     browser.click("#scrubber", 0.1)
     assert float(browser.of("#time", "e.textContent").split()[0]) == pytest.approx(0.3, abs=0.05)
     pictures.append(browser.of("#world", "e.toDataURL()"))
@@ -192,7 +102,9 @@ def test_it_opens_at_the_crash_and_scrubs_and_zooms(manifest, browser, tmp_path)
     assert len({*pictures, browser.of("#world", "e.toDataURL()")}) == 3
     browser.click("#fit")
     browser.click("#failure")
-    assert browser.of("#world", "e.toDataURL()") == pictures[0]
+    assert browser.of("#world", showing) == opened
+    browser.of("#filter", "(e.value = 'no such text', e.oninput() ?? 1)")
+    assert browser.of("#logs", "e.innerText") == ""
 
     asked = {request["request"]["url"][:5] for request in browser.seen("Network.requestWillBeSent")}
     assert asked == {"file:", "data:"}
@@ -240,3 +152,121 @@ def test_an_arm_s_setpoints_are_plotted_beside_its_motion(tmp_path):
         curves["arm waist"]["commands"], abs=0.005
     )
     assert min(curves["hand left_finger_joint"]["motion"][1::2]) == pytest.approx(0.02, abs=0.001)
+
+
+def report_of(path, seconds, folder, status=0):
+    cli("run", path, "--duration", seconds, "--trace", folder / "t.mcap", status=status)
+    cli("trace", "report", folder / "t.mcap")
+    return folder / "t.html"
+
+
+@pytest.mark.slow
+def test_faults_events_and_contacts_show_at_their_times_and_keys_do_all(
+    manifest, browser, tmp_path
+):
+    crate = {"id": "crate", "box_m": [0.2] * 3, "pose": {"xyz_m": [0.123456789, 1, 0.1]}}
+    path = rover(
+        manifest,
+        {"at_s": 0, "device": "base", "value": {"vx_mps": 0.5}},
+        expect=[{"id": "unharmed", "type": "fibril_sim/no_collision"}],
+        events=[
+            {"at_s": 0.3, "spawn": crate},
+            {"at_s": 0.5, "fault": {"device": "lidar", "kind": "drop", "for_s": 0.7}},
+        ],
+    )
+    page = report_of(path, 2.5, tmp_path, status=1)
+    run = data_of(page)
+    assert run["spans"] == [[0.5, 1.2, "fault", "lidar drop"]]
+    assert [curve["name"] for curve in run["curves"]][-2:] == ["base vx_mps", "base wz_radps"]
+    assert [(f["name"], f["from_s"]) for f in run["fixtures"]][-1] == ("crate", run["events"][0][0])
+    assert "xyz_m (0.123, 1, 0.1)" in run["events"][0][2]
+
+    def shown(*names):
+        return browser.of("#world", f"{list(names)}.map(name => e.dataset[name])")
+
+    browser.resize(390, 800, is_dark=True)
+    browser.open(f"{page.as_uri()}#t=1")
+    assert re.fullmatch(
+        r"unharmed failed at 1\.\d\d? s: .* touches .*", browser.of("h1", "e.textContent")
+    )
+    assert browser.of("html", "e.scrollWidth") == 390
+    assert max(browser.picture().getpixel((2, 2))) < 50
+    assert shown("silent", "contacts") == ["lidar", "0"]
+    browser.key("ArrowRight", modifiers=8)
+    browser.key("ArrowLeft", modifiers=1)
+    wait_until(lambda: browser.of("body", "location.hash") == "#t=2")
+    browser.key("x")
+    assert shown("silent") == [""]
+    for _ in range(8):
+        browser.key("+")
+    x, y, scale = map(float, shown("x", "y", "scale"))
+    assert abs(complex(*run["contacts"][0]) - complex(x, y)) * scale < 200
+    browser.key("d")
+    assert float(shown("x")[0]) == pytest.approx(x + 60 / scale)
+    assert browser.seen("Runtime.exceptionThrown") == []
+
+
+@pytest.mark.slow(but=1)
+@pytest.mark.parametrize(
+    ("example", "name", "least"), [("suction", "parcel height_m", 0.4), ("drone", "height_m", 0.3)]
+)
+def test_what_rises_has_a_plot_of_its_height(tmp_path, example, name, least):
+    curves = data_of(report_of(CONFIG / example / "simulation.yaml", 4, tmp_path))["curves"]
+    assert max(next(c for c in curves if c["name"].endswith(name))["motion"][1::2]) > least
+
+
+def test_what_falls_over_has_a_plot_of_its_tilt(manifest, tmp_path):
+    pole = {
+        "id": "pole",
+        "box_m": [0.1, 0.1, 1],
+        "mass_kg": 1,
+        "pose": {"xyz_m": [0, 0, 0.5], "rpy_deg": [15, 0, 0]},
+    }
+    path = manifest(world='<geom type="plane" size="0 0 1"/>', objects=[pole])
+    curves = {curve["name"]: curve for curve in data_of(report_of(path, 2, tmp_path))["curves"]}
+    assert curves["pole tilt_deg"]["motion"][-1] == pytest.approx(75, abs=0.5)
+
+
+@pytest.mark.slow
+def test_the_stacks_side_is_in_the_report(tmp_path):
+    cli(
+        "trace",
+        "report",
+        ROOT / "test/fixtures/format_3/mission.mcap",
+        "--out",
+        tmp_path / "t.html",
+    )
+    run = data_of(tmp_path / "t.html")
+    assert [(label, to_s) for _, to_s, _, label in run["spans"]][1] == ("halfway", 3.922)
+    curves = {curve["name"].partition(":")[0]: curve for curve in run["curves"]}
+    assert (curves["speed"]["bounds"], max(curves["speed"]["motion"][1::2])) == (
+        [0.7],
+        pytest.approx(0.6, abs=0.1),
+    )
+    assert curves["expect[3] (fibril_sim/topic_rate)"]["motion"][-3] == pytest.approx(0.1, abs=0.06)
+
+
+@pytest.mark.slow
+def test_each_failed_run_of_a_sweep_has_a_report_and_the_index_fits(manifest, browser, tmp_path):
+    path = rover(
+        manifest,
+        {"at_s": 0, "device": "base", "value": {"vx_mps": 1}},
+        expect=[{"id": "unharmed", "type": "fibril_sim/no_collision"}],
+    )
+    grid = "--grid", "inputs.0.value.vx_mps=0.1,0.9,0.91,0.92,0.93,0.94,0.95,0.96"
+    cli("sweep", path, "--duration", 1.5, "--seeds", 1, *grid, "--out", tmp_path / "out", status=1)
+    browser.resize(390, 800)
+    browser.open(tmp_path / "out/index.html")
+    assert (
+        browser.of("h1", "e.textContent")
+        == "7 of 8 runs failed, all of them since unharmed missed."
+    )
+    assert browser.of("html", "e.scrollWidth") == 390
+    assert float(browser.of("[data-column='failed at']", "e.textContent").split()[0]) < 1.2
+    reports = browser.of(
+        "body", "[...e.querySelectorAll('a')].filter(a => a.text == 'report').map(a => a.href)"
+    )
+    assert len(reports) == 7
+    browser.open(reports[-1])
+    assert "inputs.0.value.vx_mps=0.96" in browser.text()
+    assert browser.of("a", "e.href") == (tmp_path / "out/index.html").as_uri()

@@ -157,4 +157,4 @@ class Verdict(Struct, frozen=True):
         if unit == "rad":
             value = math.degrees(margin)
             unit = "deg"
-        return "; ".join(filter(None, (measured, f"margin {value:.3g} {unit}")))
+        return "; ".join(filter(None, (measured, f"margin {value:.3g} {unit}".rstrip())))

@@ -36,11 +36,17 @@ def collides(model: mujoco.MjModel) -> NDArray[np.bool_]:
     return solid
 
 
-def colors(model: mujoco.MjModel) -> NDArray[np.float32]:
-    """Give each geom's RGBA: its own or else its material's, times its texture's mean colour."""
+def tints(model: mujoco.MjModel) -> NDArray[np.float32]:
+    """Give each geom's RGBA: its own, or else its material's."""
     rgba: NDArray[np.float32] = model.geom_rgba.copy()
     uses_material = (model.geom_matid >= 0) & (rgba == _NO_COLOR).all(axis=1)
     rgba[uses_material] = model.mat_rgba[model.geom_matid[uses_material]]
+    return rgba
+
+
+def colors(model: mujoco.MjModel) -> NDArray[np.float32]:
+    """Give each geom's tint, times its texture's mean colour."""
+    rgba = tints(model)
     textures = np.append(model.mat_texid[:, _COLOR_ROLE], -1)[model.geom_matid]
     for texture in np.unique(textures[textures >= 0]).tolist():
         rgba[textures == texture, :3] *= _mean_color(model, texture)

@@ -73,7 +73,7 @@ class Watch:
         if self.opened_ns is None:
             after = f"it comes after {self.planned.after}, which was not met"
             return Verdict(self.planned.label, False, time_ns, after)
-        return self._verdict(not self.why_undecided(time_ns), time_ns, "")
+        return self._verdict(not self.why_undecided(time_ns), time_ns, self._lack_of_messages())
 
     def why_undecided(self, time_ns: int) -> str:
         """Say why an open expectation cannot be judged yet, or give "" if it can."""
@@ -106,7 +106,9 @@ class Watch:
         """Say why the messages so far allow no verdict, or give "" if they do."""
         stack = self._stack
         reasons = [stack.incomplete[t] for t in self.planned.topics if t in stack.incomplete]
-        return next(iter([*reasons, *map(stack.why_silent, self._silent)]), "")
+        since = f" after {self.planned.after}" if self.planned.after else ""
+        silences = (stack.why_silent(t) + since * (t in stack.sent) for t in self._silent)
+        return next(iter([*reasons, *silences]), "")
 
     def _note_if_worse(self, verdict: Verdict, time_ns: int) -> None:
         margin = self.expectation.margin_so_far()

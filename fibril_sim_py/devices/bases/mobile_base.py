@@ -27,6 +27,9 @@ _STILL: Twist = (0.0, 0.0, 0.0)
 K = TypeVar("K", bound=Kinematics)
 
 
+_SLOWER_TURNS = 4  # A wheel's servo may answer this much slower in a turn than straight ahead.
+
+
 def check_twist(twist: TwistCommand) -> None:
     if not math.hypot(twist.vx_mps, twist.vy_mps, twist.wz_radps) <= FASTEST_COMMAND:
         raise InputRefusedError(f"{twist} is not finite, or is above {FASTEST_COMMAND}")
@@ -85,8 +88,13 @@ class MobileBase(WheeledBase):
         wheels = kinematics.wheels
         share_kg = chassis.mass_kg / len(kinematics.wheels)
         declare = functools.partial(declare_actuator, builder, take_over=config.take_over)
+        # A link with no <inertial> has SDF's 1 kg m^2, so a small robot may be hard to turn.
+        turning_kg = chassis.turning_inertia() / sum(
+            w.x_m**2 + w.y_m**2 or math.inf for w in wheels
+        )
+        driven_kg = max(share_kg, turning_kg / _SLOWER_TURNS)
         drives = tuple(
-            declare(w.joint, "velocity", config.gains, None, share_kg * w.radius_m**2)
+            declare(w.joint, "velocity", config.gains, None, driven_kg * w.radius_m**2)
             for w in wheels
         )
         # Steering works against the tyre's grip, which grows with the weight on it.

@@ -76,6 +76,14 @@ class Chassis:
     def body_of(self, joint: str, key: str | None = None) -> int:
         return int(self.model.jnt_bodyid[self.builder.names.joint(joint, key).id])
 
+    def turning_inertia(self) -> float:
+        """Give the robot's moment of inertia about the upright through its centre of mass."""
+        own = self.model.body_rootid == self.root
+        arms = np.cross(self.data.xipos[own] - self.data.subtree_com[self.root], self.up)
+        ups = (self.data.ximat[own].reshape(-1, 3, 3) * self.up[:, np.newaxis]).sum(axis=1)
+        of_masses = (self.model.body_mass[own] * (arms**2).sum(axis=1)).sum()
+        return float(of_masses + (self.model.body_inertia[own] * ups**2).sum())
+
     def solids(self, bodies: set[int]) -> list[int]:
         """Give the collision shapes of some bodies."""
         first = self.model.body_geomadr

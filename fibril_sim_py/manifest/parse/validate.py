@@ -167,6 +167,8 @@ def _prepare_struct(
             message = unknown("key", key, [*fields, *in_degrees])
             if key == "timestep_s":
                 message = f'unknown key "{key}"; it goes under runtime'
+            if key == "within_s" and "navigate_to" in path:
+                message = f'unknown key "{key}"; it goes beside navigate_to'
             if key[:1].isdigit() and value is None:
                 message = f'a decimal comma makes "{key}" a key of its own; write a decimal point'
             raise document.error(path, message, key)

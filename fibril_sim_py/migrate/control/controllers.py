@@ -179,7 +179,9 @@ class Control:
         """Set the initial joints, and gather the settings that all of the controllers share."""
         _set_initial_joints(item, hardware_joints, self._description)
         if not (files := self.files):
-            raise Lost(f"{self._no_files_reason}; give the file with --controllers")
+            raise Lost(
+                f"{self._no_files_reason}; give the file to a spawner, or with --controllers"
+            )
         item.entry.became.append("its controllers")
         plugin = self._plugin
         return Manager(
@@ -187,7 +189,7 @@ class Control:
             valid(files.namespace),
             remappings_of(plugin) if plugin else [],
             files.manager.limit("update_rate") or 100,
-            files.manager.get("enforce_command_limits", default=True),
+            files.manager.get("enforce_command_limits", default=False),
             bool(plugin and "gazebo_ros2_control" in plugin.attribute("filename")),
         )
 

@@ -56,16 +56,13 @@ class Manager(NamedTuple):
 
     def limits(self, item: Item, joints: Iterable[str], mode: str) -> Keys:
         """Give the limits of these joints' command interfaces for `mode`, if they are enforced."""
-        if not self.enforces_limits:
-            return {}
         found = {}
         for name in joints:
             given = self.joints[name].commands.get(mode, ()) if name in self.joints else ()
             if any(map(math.isfinite, given)):
                 found[name] = [min(max(bound, -1e9), 1e9) for bound in given]
-        if found:
+        if found and not self.enforces_limits:
             item.note(
-                "its limits are those of <command_interface>; up to Jazzy, ros2_control keeps to "
-                "them only with enforce_command_limits"
+                "as on Jazzy, a <command_interface> limits it only with enforce_command_limits"
             )
-        return found
+        return found if self.enforces_limits else {}

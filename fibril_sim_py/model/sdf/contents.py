@@ -46,7 +46,7 @@ def _check_missing(missing: list[Missing], may_be_left_out: bool) -> None:
             listed += ", ..."
         text += f" Missing too, {counted(len(others), 'model')}: {listed}."
     if may_be_left_out:
-        text += f' To do without, name "{first}" in model.without, or import with --without-missing'
+        text += f' To do without, name "{first}" in model.without, or pass --without-missing'
     raise MissingFileError(text)
 
 

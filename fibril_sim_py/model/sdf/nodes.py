@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import re
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator, Mapping
@@ -60,7 +61,7 @@ class Node:
     @property
     def place(self) -> str:
         line = self.file.lines.get(self.element)
-        return f"{self.file.path}:{line}" if line else str(self.file.path)
+        return os.path.normpath(self.file.path) + (f":{line}" if line else "")
 
     def attribute(self, key: str) -> str:
         return self.element.get(key, "").strip()

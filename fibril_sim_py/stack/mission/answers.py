@@ -1,6 +1,7 @@
 """Judges the answer to a call or a goal, and puts the stack's own reason into words."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...messages.interfaces import as_plain_data, leaves, sibling_classes
@@ -38,13 +39,26 @@ def judge_answer(request: Request, answer: Any, status: str | None) -> Ending:
             text += f", but its result must be {wanted_status}"
         return Ending(False, text, f"{status} {values.get('error_code', '')}".strip(), fields)
     expected = dict(leaves(request.expected))
-    if wanted_status == "succeeded" and isinstance(values.get("success"), bool):
-        expected.setdefault("success", True)
+    if wanted_status == "succeeded":
+        expected = dict(_signs_of_success(values)) | expected
     for path, wanted in expected.items():
         if not _matches(values.get(path), wanted):
             found = f"{_shown(values.get(path))}, and not {_shown(wanted)}"
             return Ending(False, f"{text}; but {path} is {found}", path, fields)
     return Ending(True, text, fields=fields)
+
+
+def _signs_of_success(values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the fields by which common answers say that they have failed, with the good values."""
+    for path, value in values.items():
+        if path in ("success", "result.successful") and isinstance(value, bool):
+            yield path, True
+        elif path == "missed_waypoints":
+            yield path, []
+        elif (
+            path == "results" and value and isinstance(value[0], dict) and "successful" in value[0]
+        ):
+            yield path, [{"successful": True}] * len(value)
 
 
 def _matches(value: Any, wanted: Any) -> bool:

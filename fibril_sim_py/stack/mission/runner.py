@@ -50,6 +50,9 @@ class MissionRunner:
             step = None
         if step is not self._open:
             self._turn_to(index, step)
+        if step and self._cancel and getattr(step.expectation, "is_to_be_canceled", False):
+            self._cancel()
+            self._cancel = None
         is_running = not (self._host.is_idle or self._session.is_replaying)
         if step and is_running and not self._is_sent and index in self._requests:
             self._try_to_send(step, self._requests[index])

@@ -216,3 +216,28 @@ def test_a_skid_base_with_an_uneven_load_turns_on_the_spot(manifest, tmp_path):
     (tmp_path / "lopsided.xacro").write_text(lopsided)
     instance = instance_of(example(manifest, "skid"), overrides={"robots.0.path": "lopsided.xacro"})
     assert steady(instance, 0, 0, 1).mean(axis=0)[[0, 2]] == approx((0, 1), abs=0.04)
+
+
+def test_a_light_base_that_is_hard_to_turn_keeps_its_wheels_at_their_speed(manifest, tmp_path):
+    """SDF gives a link with no inertial 1 kg m^2, and the TurtleBot3 Burger has two of them."""
+    flywheel = """<link name="w"><inertial><mass value="0.1"/><inertia ixx="6" iyy="6" izz="6"/></inertial></link>
+        <joint name="w" type="fixed"><parent link="base_link"/><child link="w"/></joint></robot>"""
+    (path := tmp_path / "r.urdf").write_text(
+        (CONFIG / "demo/rover.urdf").read_text().replace("</robot>", flywheel)
+    )
+    base = device(
+        "base",
+        "diff_drive",
+        left=["left_wheel_joint"],
+        right=["right_wheel_joint"],
+        command_timeout_s=None,
+    )
+    odometry = device("odom", "wheel_odometry", base="base", rate_hz=50)
+    floor = '<geom type="plane" size="0 0 1"/>'
+    instance = instance_of(
+        manifest(
+            base, odometry, world=floor, robots=[{"id": "r", "path": str(path)}], timestep_s=0.002
+        )
+    )
+    instance.enqueue("base", TwistCommand(0, 0, 0.3))
+    assert twists(advance(instance, 2.5))[50:, 2] == approx(0.3, abs=0.03)

@@ -108,7 +108,12 @@ def links_beside(trace: Trace, report: Path) -> Surroundings:
 def _contents(trace: Trace, summary: RunSummary) -> dict[str, Any]:
     """Give the data that the page's script draws."""
     logs, left_out = _logs(trace, summary)
-    errors = [(time_s, "error", text) for time_s, level, text in logs if level in _SERIOUS[1:]]
+    echoes = tuple(f"{verdict.expectation} missed at " for _, verdict in summary.verdicts)
+    errors = [
+        (time_s, "error", text)
+        for time_s, level, text in logs
+        if level in _SERIOUS[1:] and not text.partition(": ")[2].startswith(echoes)
+    ]
     stack = summary.stack
     measured = *summary.topic_curves.curves, *stack.error_curves, *summary.scenery.posture_curves()
     return {

@@ -122,7 +122,12 @@ class RunSummary:
     def headline(self) -> str:
         result = self.result
         verdicts = (*self.session.misses(), *self.session.standings())
-        return headline(result.outcome or "cut short", result.message, verdicts, self.length_s)
+        said = headline(result.outcome or "cut short", result.message, verdicts, self.length_s)
+        failure_s = self.failure_s or -1
+        for from_s, to_s, kind, label in self.spans():
+            if kind == "fault" and from_s <= failure_s <= to_s:
+                return f'{said.removesuffix(".")}, during the fault "{label}".'
+        return said
 
     @property
     def view(self) -> list[float]:

@@ -1,5 +1,6 @@
 """`trace report`, in a real browser that can reach nothing."""
 
+import html
 import json
 import re
 import shlex
@@ -225,6 +226,17 @@ def test_what_falls_over_has_a_plot_of_its_tilt(manifest, tmp_path):
     path = manifest(world='<geom type="plane" size="0 0 1"/>', objects=[pole])
     curves = {curve["name"]: curve for curve in data_of(report_of(path, 2, tmp_path))["curves"]}
     assert curves["pole tilt_deg"]["motion"][-1] == pytest.approx(75, abs=0.5)
+
+
+def test_the_first_sentence_names_a_fault_that_was_on(manifest, tmp_path):
+    path = rover(
+        manifest,
+        {"at_s": 0, "device": "base", "value": {"vx_mps": 0.5}},
+        expect=[{"type": "fibril_sim/no_collision"}],
+        events=[{"id": "blind", "at_s": 1, "fault": {"device": "lidar", "kind": "drop"}}],
+    )
+    text = html.unescape(report_of(path, 2.5, tmp_path, status=1).read_text())
+    assert ', during the fault "blind: lidar drop".</h1>' in text
 
 
 @pytest.mark.slow

@@ -127,7 +127,7 @@ function drawWorld() {
   for (const [name, parts] of Map.groupBy(fixtures, (fixture) => fixture.name)) {
     const points = parts.length <= 20 ? parts.flatMap((fixture) => fixture.lines.flat()).map((p) => place(...p)) : [];
     const middle = (axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length;
-    if (points.length && name !== "world" && !owners.includes(name)) later.push([name, middle(0), middle(1) + 4, themed("ink")]);
+    if (points.length && !["world", "map"].includes(name) && !owners.includes(name)) later.push([name, middle(0), middle(1) + 4, themed("ink")]);
   }
   const isInView = ([, x, y]) => x > 0 && x < width && y > 0 && y < height;
   drawLabels(context, [...labels, ...later].filter(isInView).slice(0, 150));

@@ -51,7 +51,8 @@ function drawPlot(plot, curve) {
   const [asked, made] = [commands, motion].map((points) => (latest(points) < 0 ? "none" : +points[latest(points)][1].toPrecision(3)));
   const hasManyRobots = new Set(run.movers.filter((mover) => mover.is_robot).map((mover) => mover.owner)).size > 1;
   const name = hasManyRobots && curve.robot && !curve.name.startsWith(curve.robot) ? `${curve.robot}: ${curve.name}` : curve.name;
-  plot.firstChild.textContent = commands.length ? `${name}: asked ${asked}, made ${made}` : `${name}: ${made}`;
+  const said = motion.length ? `asked ${asked}, made ${made}` : `asked ${asked}`;
+  plot.firstChild.textContent = `${name}: ${commands.length ? said : made}`;
 }
 
 function zoomTime(factor, at) {

@@ -22,6 +22,7 @@ endif
 # Python images often set this, and then each process that a test starts compiles all it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
+STRICT_CC := $(CC) -Wall -Wextra -Wconversion -Werror -O2 -shared -fPIC -o /dev/null
 C_SOURCES := $(shell find fibril_sim_py -name '*.[ch]')
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c $(VERSIONS)
@@ -49,7 +50,8 @@ lint: $(VENV)/.developer
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(CC) -D_GNU_SOURCE -fexceptions -Wall -Wextra -Wconversion -Werror -O2 -shared -fPIC -o /dev/null $(filter %.c,$(C_SOURCES))
+	$(STRICT_CC) -D_GNU_SOURCE -fexceptions fibril_sim_py/stack/preload/*.c
+	$(STRICT_CC) -isystem "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" fibril_sim_py/core/compiled/*.c
 
 validate: $(VENV)/.developer
 	@$(BIN)/python test/validation.py
@@ -82,7 +84,7 @@ ifdef ROS_DISTRO
 	@# The same version again, so that a bare `pytest` is this environment's.
 	@$(INSTALL) pytest && $(INSTALL) --ignore-installed --no-deps pytest
 endif
-	@$(INSTALL) -e '.[camera,fast,web]' $(ROS_WHEELS)
+	@$(INSTALL) -e '.[camera,web]' $(ROS_WHEELS)
 	@$(BIN)/fibril-sim setup-tf || echo "Going on without tf."
 	@touch $@
 

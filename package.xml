@@ -7,6 +7,8 @@
   <license>Apache-2.0</license>
 
   <!-- MuJoCo and the other Python libraries come from pip: see requirements/base.txt. -->
+  <build_depend>python3-dev</build_depend>
+
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>control_msgs</exec_depend>

@@ -98,8 +98,23 @@ def shared(folder: str) -> list[tuple[str, list[str]]]:
     return [(f"{SHARE}/{file.parent}", [str(file)]) for file in files]
 
 
-if not shutil.which((os.environ.get("CC") or sysconfig.get_config_var("CC")).split()[0]):
-    sys.exit("fibril_sim_py needs a C compiler; type: sudo apt install build-essential")
+def extension(folder: str, name: str, *flags: str) -> Extension:
+    return Extension(
+        f"{PACKAGE}.{folder.replace('/', '.')}.{name}",
+        sorted(map(str, Path(PACKAGE, folder).glob("*.c"))),
+        depends=sorted(map(str, Path(PACKAGE, folder).glob("*.h"))),
+        extra_compile_args=["-fvisibility=hidden", *flags],
+    )
+
+
+if not (
+    shutil.which((os.environ.get("CC") or sysconfig.get_config_var("CC")).split()[0])
+    and Path(sysconfig.get_path("include"), "Python.h").exists()
+):
+    sys.exit(
+        "fibril_sim_py needs a C compiler and Python's headers; "
+        "type: sudo apt install build-essential python3-dev"
+    )
 
 setup(
     name=PACKAGE,
@@ -109,14 +124,11 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
     package_data={"": ["py.typed", "*.pyi", "templates/*", "prefix/**/*"]},
-    # It is no Python module, but a library for LD_PRELOAD that is built and found as one.
     ext_modules=[
-        Extension(
-            f"{PACKAGE}.stack.preload._library",
-            sorted(map(str, Path(PACKAGE, "stack/preload").glob("*.c"))),
-            depends=sorted(map(str, Path(PACKAGE, "stack/preload").glob("*.h"))),
-            extra_compile_args=["-D_GNU_SOURCE", "-fvisibility=hidden", "-fexceptions"],
-        )
+        # Fused multiply-adds would make its bits depend on the CPU.
+        extension("core/compiled", "_inner", "-O3", "-ffp-contract=off"),
+        # It is no Python module, but a library for LD_PRELOAD that is built and found as one.
+        extension("stack/preload", "_library", "-D_GNU_SOURCE", "-fexceptions"),
     ],
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
@@ -132,7 +144,6 @@ setup(
         "ipc": ["iceoryx2==0.10.0"],
         "can": ["python-can>=4.4"],
         "camera": ["PyOpenGL>=3.1"],
-        "fast": ["numba>=0.59"],
         "viewer": ["mujoco==4.2.0"],
         "web": ["viser~=1.1.1"],  # Its requests are guarded by a patch, which a test holds.
         "plot": ["matplotlib>=3.6"],

@@ -10,7 +10,6 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from fibril_sim_py import ExternalInput, SimulationPlan, TwistCommand, load_plan
-from fibril_sim_py.core.loop import LONG_RUN_NS
 from fibril_sim_py.recording.recorder import RecordingPaths
 from fibril_sim_py.runner.headless import HeadlessRun
 
@@ -49,7 +48,6 @@ def _bare(plan: SimulationPlan) -> Stepper:
 
 def stepper(run: HeadlessRun) -> Stepper:
     """The loop of a long `fibril-sim run`, once its first scan is made."""
-    run.loop.expect_long_run(LONG_RUN_NS)
     run.loop.run(100_000_000)
     never = threading.Event()
     return lambda seconds: run.loop.run(run.session.time_ns + round(seconds * 1e9), never.is_set)

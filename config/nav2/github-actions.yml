@@ -17,7 +17,7 @@ jobs:
         with: {submodules: true}
       - name: Install
         run: |
-          apt-get update && apt-get install -y python3-venv zstd ros-jazzy-nav2-bringup
+          apt-get update && apt-get install -y python3-venv python3-dev zstd ros-jazzy-nav2-bringup
           . /opt/ros/jazzy/setup.bash
           python3 -m venv --system-site-packages .venv && . .venv/bin/activate
           python "$SIM/requirements/beside_ros.py" > .venv/kept.txt

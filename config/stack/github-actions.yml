@@ -16,7 +16,7 @@ jobs:
           SIM: src/my_robot/fibril_sim_py # This repository, as a submodule of yours.
         # rosdep and colcon look no deeper than your own package.xml, so both are told of $SIM.
         run: |
-          apt-get update && apt-get install -y python3-venv libegl1 libgl1-mesa-dri
+          apt-get update && apt-get install -y python3-venv python3-dev libegl1 libgl1-mesa-dri
           rosdep update && rosdep install --from-paths src "$SIM" --ignore-src -y
           . /opt/ros/jazzy/setup.bash
           python3 -m venv --system-site-packages .venv && touch .venv/COLCON_IGNORE && . .venv/bin/activate

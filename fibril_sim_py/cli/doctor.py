@@ -27,7 +27,6 @@ _FROM_PIP = {
     "glfw": ("there is no viewer", "mujoco"),
     "viser": ("there is no --web and no view", "'viser~=1.1.1'"),
     "OpenGL": ("cameras show plain colours", "PyOpenGL"),
-    "numba": ("3D lidars, fleets and long runs are slower", "numba"),
     "pxr": ("USD robots cannot be read", "usd-core"),
     "iceoryx2": ("drivers cannot connect", "iceoryx2==0.10.0"),
     "matplotlib": ("there is no trace plot", "matplotlib"),

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 _MAX_STEPS_AT_ONCE = 50  # This lets the caller check the wall clock often.
 _RECORD_BYTES = 256
-LONG_RUN_NS = 30_000_000_000
 
 
 class RecordSource(Protocol):
@@ -106,13 +105,21 @@ class StepLoop:
         tick_ns = self.tick_ns
         snapshot_ns = self._snapshot_ns
         is_due = with_snapshot = False
-        for _ in range(_MAX_STEPS_AT_ONCE):
+        time_ns = world.time_ns
+        until_ns = min(
+            until_ns,
+            time_ns + _MAX_STEPS_AT_ONCE * session.plan.timestep_ns,
+            time_ns + tick_ns - time_ns % tick_ns,
+            time_ns + snapshot_ns - time_ns % snapshot_ns,
+        )
+        coast_until_ns = 0 if recorded or self.step_watchers or session.delivered else until_ns
+        while True:
             inputs = recorded.next_inputs() if recorded else None
             if recorded and inputs is None:
                 self.finished = True
                 break
             try:
-                session.step(inputs)
+                session.step(inputs, coast_until_ns)
             except BadInputError:  # An input bag raises this, before the step begins.
                 raise
             except Exception as error:
@@ -136,14 +143,8 @@ class StepLoop:
         `is_stopped` is checked between frames.
         """
         world = self.session.world
-        if until_ns != NEVER_NS:
-            self.expect_long_run(until_ns)
         while world.time_ns < until_ns and not self.finished and not is_stopped():
             self.advance(until_ns)
-
-    def expect_long_run(self, until_ns: int) -> None:
-        """Announce a run at full speed, so that a long one may spend time on getting faster."""
-        self.session.physics.expects_long_run |= until_ns >= LONG_RUN_NS
 
     def step(self) -> None:
         self.advance(self.session.world.time_ns + 1)

@@ -60,6 +60,13 @@ class ReplaySource(Protocol):
 class SessionObserver(Protocol):
     """Gets told of everything that a trace must hold, as it happens."""
 
+    @property
+    def steps_to_spare(self) -> int:
+        """Give how many steps it can be told of by `note_coasted`, before it needs `note_step`."""
+
+    def note_coasted(self, steps: int, states: memoryview) -> None:
+        """Take steps that had no outputs, with the `digested_state` after each, back to back."""
+
     def note_inputs(self, inputs: Sequence[AdmittedInput]) -> None: ...
 
     def note_step(self, outputs: Sequence[DeviceOutput]) -> None: ...
@@ -84,13 +91,11 @@ class Session:
         connections: Connections = Connections(),
         *,
         replay: ReplaySource | None = None,
-        validate_only: bool = False,
     ) -> None:
         self.plan = plan
         self.replay = replay
         self.between_steps = connections.between_steps
         self.physics = plan.step_implementation.physics(plan.model, plan.initial_state)
-        self.physics.validate_only = validate_only
         mark_ray_targets(self.physics.model)
         self.world = plan.step_implementation.world(self.physics)
         self.mailbox = Mailbox(connections.on_input)
@@ -128,8 +133,12 @@ class Session:
         """Tell whether outputs are discarded, since a replay is on its way to a later time."""
         return self.replay is not None and self.replay.is_fast_forwarding
 
-    def step(self, recorded: Sequence[AdmittedInput] | None = None) -> None:
-        """Go from boundary t to t + dt. `recorded` inputs take the place of those that are due."""
+    def step(self, recorded: Sequence[AdmittedInput] | None = None, until_ns: int = 0) -> None:
+        """Go from boundary t to t + dt. `recorded` inputs take the place of those that are due.
+
+        With `until_ns`, it goes on to the first boundary that has work for Python, or reaches that
+        time. The result is that of as many single steps.
+        """
         episode = self.episode
         start_ns = self.world.time_ns
         end_ns = start_ns + self._timestep_ns
@@ -143,6 +152,9 @@ class Session:
             if self.event_runner.is_busy:
                 self.event_runner.advance(end_ns)
             else:
+                if until_ns > end_ns and (steady_ns := episode.steady_until_ns()) > end_ns:
+                    self._coast(min(until_ns, steady_ns, self.mailbox.next_due_ns))
+                    end_ns = self.world.time_ns + self._timestep_ns
                 self.physics.advance(end_ns)
             self.world.time_ns = end_ns
             episode.acquire(end_ns)
@@ -251,6 +263,23 @@ class Session:
         self.validator.receivers = self.episode.receivers
         self.mailbox.restart(self.plan.script, start_ns)
         self.event_runner.begin(self.episode)
+
+    def _coast(self, until_ns: int) -> None:
+        """Make the steps that end before a time, in compiled code."""
+        step_ns = self._timestep_ns
+        times_ns = range(self.world.time_ns, until_ns - step_ns, step_ns)
+        states = None
+        if self.observers:
+            times_ns = times_ns[: min(observer.steps_to_spare for observer in self.observers)]
+            size = sum(view.nbytes for view in self.physics.digested_state)
+            states = memoryview(bytearray(size * len(times_ns)))
+        made, fault = self.episode.coast(times_ns, states)
+        self.world.time_ns += made * step_ns
+        if states is not None and made:
+            for observer in self.observers:
+                observer.note_coasted(made, states[: made * size])
+        if fault:
+            raise fault
 
     def _commit(self, inputs: Sequence[AdmittedInput], time_ns: int) -> list[AdmittedInput]:
         """Carry out the events among the inputs, then give the commands that reach devices."""

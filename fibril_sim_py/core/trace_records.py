@@ -124,10 +124,10 @@ class TraceLog:
         self._output_lanes: dict[str, Checksum] = {}
         self._physics = physics
         self._digested = digested
-        self._unhashed: list[bytes] = []
+        self._unhashed: list[bytes | memoryview] = []
         self._committed: list[bytes] = []  # These inputs belong to the coming step's digest.
         self._bind_state_arrays()
-        self._next_state_step = self._steps_between_states
+        self._next_state_step: int = self._steps_between_states
 
     def note_inputs(self, inputs: Sequence[AdmittedInput]) -> None:
         for item in inputs:
@@ -135,6 +135,17 @@ class TraceLog:
             fields = (self.step, order, item.device, item.schema, item.data, item.scripted)
             self._records.append(Commit(*fields, item.id))
             self._committed.append(encode(fields))
+
+    @property
+    def steps_to_spare(self) -> int:
+        return self._next_state_step - self.step - 1
+
+    def note_coasted(self, steps: int, states: memoryview) -> None:
+        if self._committed:
+            self._hash_inputs()
+        size = len(states) // steps
+        self._unhashed += [states[step * size : (step + 1) * size] for step in range(steps)]
+        self.step += steps
 
     def note_step(self, outputs: Sequence[DeviceOutput]) -> None:
         if self._committed:
@@ -195,10 +206,9 @@ class TraceLog:
 
     def _bind_state_arrays(self) -> None:
         """Take views of the present MjData's state, and derive the intervals from its size."""
-        data = self._data = self._physics.data
-        arrays = (data.qpos, data.qvel, data.act, data.mocap_pos, data.mocap_quat)
-        self._state = [memoryview(values) for values in arrays if values.size]
-        state_bytes = sum(values.nbytes for values in arrays) or 1
+        self._data = self._physics.data
+        self._state = self._physics.digested_state
+        state_bytes = sum(view.nbytes for view in self._state) or 1
         self._max_unhashed = _MAX_UNHASHED_BYTES // state_bytes
         seconds = math.ceil(state_bytes / _STATE_BYTES_PER_S)
         self._steps_between_states = round(seconds / self._physics.model.opt.timestep)

@@ -96,8 +96,6 @@ class HostThread:
         self._announce_s = self._last_frame_s = 0.0
         if self.session.plan.runtime.lockstep:
             loop.listeners.append(self._expect_replies)
-        elif not self._pacer.is_paced:
-            loop.expect_long_run(settings.stop_ns)
         self.server = self._open_server()
         loop.listeners.append(self._enqueue)
         calls.start(self._thread, self._end_error)
@@ -302,7 +300,8 @@ class HostThread:
         elif not self._pacer.is_paced:
             self.loop.advance(self.settings.stop_ns)
         elif self._wait_for_next_step(time_ns):
-            self.loop.step()
+            # A host that lags makes the steps that are due in one go, which is quicker.
+            self.loop.advance(min(time_ns + self._pacer.lag_ns, self.settings.stop_ns))
 
     def _wait_for_next_step(self, time_ns: int) -> bool:
         self._queue.announce()

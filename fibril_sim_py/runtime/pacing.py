@@ -43,6 +43,7 @@ class Pacer:
         self.lateness_s: deque[float] = deque(maxlen=10_000)  # How late the latest steps were.
         self._factor = realtime_factor
         self._origin_ns = 0
+        self.lag_ns = 0  # This much more simulated time was due at the end of the last wait.
 
     def anchor(self, time_ns: int) -> None:
         """Make this simulated time correspond to the present on the wall clock."""
@@ -62,7 +63,9 @@ class Pacer:
                 return False
         late_s = (time.monotonic_ns() - deadline_ns) / NS_PER_S
         self.lateness_s.append(late_s)
+        self.lag_ns = int(late_s * self._factor * NS_PER_S)
         if late_s > MAX_LAG_S:
             self.reanchors += 1
+            self.lag_ns = 0
             self.anchor(time_ns)
         return True

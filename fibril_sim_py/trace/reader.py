@@ -83,7 +83,9 @@ class Trace:
     def check_has_steps(self) -> None:
         """Raise `BadInputError` if the trace holds no digest of any step."""
         if not any(isinstance(record, Digest) for record in self.records()):
-            raise BadInputError(f"{self.path} holds no digest of any step: nothing to compare")
+            raise BadInputError(
+                f"{self.path} holds no whole step; it is cut short, or its run never began"
+            )
 
     def records(self) -> Iterator[TraceRecord]:
         """Yield the records that a replay needs, and check that no step lacks a digest."""

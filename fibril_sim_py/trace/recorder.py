@@ -1,6 +1,7 @@
 """Records a trace of a user's own instance or runtime."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import Self
 
@@ -20,12 +21,17 @@ class _WriteAfterStep:
     It observes the session after the tap does, so the tap has already noted the step.
     """
 
+    steps_to_spare = sys.maxsize
+
     def __init__(self, write: Callable[[], None], end: Callable[[BaseException], None]) -> None:
         self._write = write
         self._end = end
 
     def note_step(self, outputs: Sequence[DeviceOutput]) -> None:
         self._write()
+
+    def note_coasted(self, steps: int, states: memoryview) -> None:
+        """Such steps are written with the one that follows them."""
 
     def note_fault(self, fault: BaseException) -> None:
         self._end(fault)

@@ -27,7 +27,7 @@ def headline(outcome: str, message: str, verdicts: Sequence[Verdict], length_s: 
         first = next((v for v in verdicts if not v.met and message.startswith(v.expectation)), None)
         if first:
             miss = first.first or first
-            when = f"{first.expectation} failed at {miss.episode_time_ns / 1e9:.2f} s"
+            when = f'"{first.expectation}" failed at {miss.episode_time_ns / 1e9:.2f} s'
             return rounded(f"{when}: {miss.measured.partition('; ')[0]}"[:_MAX_CHARACTERS]) + "."
         reason = message.partition("; ")[0][:_MAX_CHARACTERS]
         return rounded(f"The run failed at {length_s:.2f} s: {reason}.")

@@ -92,12 +92,12 @@ servos.clip = lambda value, limit: math.nextafter(clip(value, limit), math.inf)
 """
 ONE_ULP_TODAY = """
 import math
-from fibril_sim_py.devices.actuation.servos import _DisturbanceObserverServo
-learn = _DisturbanceObserverServo._learn
-def nudged(self, *given):
-    learn(self, *given)
-    self._load = math.nextafter(self._load, math.inf)
-_DisturbanceObserverServo._learn = nudged
+from fibril_sim_py.devices.actuation.servos import _EstimatingServo
+write = _EstimatingServo.write
+def nudged(self, controls):
+    self.load = math.nextafter(self.load, math.inf)
+    write(self, controls)
+_EstimatingServo.write = nudged
 """
 ON_THE_MOON = """
 from fibril_sim_py import _version

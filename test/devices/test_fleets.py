@@ -5,18 +5,19 @@ import os
 import numpy as np
 import pytest
 
-from fibril_sim_py import Device, TwistCommand, load_plan
+from fibril_sim_py import Device, SimulationError, TwistCommand, load_plan
 from fibril_sim_py.core.instance import session_of
-from fibril_sim_py.core.loop import LONG_RUN_NS
 from fibril_sim_py.core.physics import solver_threads
-from fibril_sim_py.core.raycast import ray_fan
 from fibril_sim_py.core.step import episode
 from fibril_sim_py.recording.recorder import RecordingPaths
 from fibril_sim_py.runner.headless import HeadlessRun
+from fibril_sim_py.trace import replay
 
-from support import ARENA, CONFIG, FLOOR, advance, device, installed, instance_of, lidar, wall
+from support import CONFIG, FLOOR, advance, device, installed, instance_of, lidar, wall
 
 ROVERS = 8
+LATE = {"transport": {"delay_s": 0.011}}
+BOX = '<body pos="0 0 .3"><freejoint/><geom type="box" size=".1 .1 .1" contype="0"/></body>'
 WHEELS = {"left": ["left_wheel_joint"], "right": ["right_wheel_joint"]}
 
 
@@ -42,40 +43,74 @@ def fleet(manifest, tmp_path):
     return write
 
 
-def troubled_run(path):
-    """Gives all outputs, the last state, and how many servos were held at once."""
-    instance, dice, outputs, held = instance_of(path), np.random.default_rng(4), [], 0
-    session = session_of(instance)
+def troubled_run(path, trace, coasts):
+    """Gives all outputs, the last state, the most servos that were held, and Python's steps."""
+    run, dice, outputs, held = (
+        HeadlessRun(load_plan(path), RecordingPaths(trace=trace)),
+        np.random.default_rng(4),
+        [],
+        0,
+    )
+    session, steps = run.session, []
+    run.loop.listeners.append(lambda frame: outputs.extend(frame.outputs))
+    acquire = episode.Episode.acquire
+    if not coasts:
+        run.loop.step_watchers.append(lambda: None)
+    event = session.request_event
     troubles = [
         lambda: None,
-        lambda: instance.fault("base1", kind="limp", for_s=0.05),
-        lambda: instance.push("r2", force_n=[-400, 0, 0], for_s=0.05),
-        lambda: instance.spawn("ball", sphere_m=0.3, mass_kg=1, pose={"xyz_m": [-1, 1, 0.3]}),
-        lambda: instance.set_pose("r4", pose={"xyz_m": [-2, 0, 0]}),
-        lambda: instance.remove("r5"),
-        instance.reset,
+        lambda: event("fault", {"device": "base1", "kind": "limp", "for_s": 0.05}),
+        lambda: event("push", {"entity": "r2", "force_n": [-400, 0, 0], "for_s": 0.05}),
+        lambda: event("set_pose", {"entity": "r4", "pose": {"xyz_m": [-2, 0, 0]}}),
+        lambda: event("spawn", {"id": "ball", "sphere_m": 0.3, "pose": {"xyz_m": [-1, 1, 0.3]}}),
+        lambda: event("remove", {"entity": "r5"}),
+        session.reset,
+        lambda: None,
     ]
-    for turn, trouble in enumerate(troubles):
-        trouble()
-        for n in range(ROVERS):
-            speed_mps = 0.6 if turn < 2 else dice.choice([-3, 0, 0.4])
-            instance.enqueue(f"base{n}", TwistCommand(speed_mps, 0, dice.normal() * (turn > 1)))
-        outputs += advance(instance, 0.21)
-        wheels = [w for base in session.episode.receivers.values() for w in base.wheels]
-        held = max(held, sum(getattr(wheel, "_is_blocked", False) for wheel in wheels))
-    return outputs, session.physics.state(), held
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(episode.Episode, "acquire", lambda *a: steps.append(acquire(*a)))
+        for turn, trouble in enumerate(troubles):
+            trouble()
+            for n in range(ROVERS if turn < 7 else 0):
+                speed_mps = 0.6 if turn < 2 else dice.choice([-3, 0, 0.4])
+                twist = TwistCommand(speed_mps, 0, dice.normal() * (turn > 1))
+                session.validator.enqueue(f"base{n}", twist, None, session.time_ns + n * 7_000_000)
+            run.loop.run(session.time_ns + (210_000_000 if turn < 7 else 600_000_000))
+            wheels = [w for base in session.episode.receivers.values() for w in base.wheels]
+            held = max(held, sum(wheel.is_blocked for wheel in wheels))
+    state = session.physics.state()
+    run.close()
+    return outputs, state, held, len(steps)
 
 
-@pytest.mark.parametrize("has_numba", [True, False])
-def test_devices_in_batches_give_what_each_gives_alone(fleet, monkeypatch, has_numba):
-    if not has_numba:
-        monkeypatch.setattr(ray_fan, "_has_kernel", lambda: False)
-    *together, seen_held = troubled_run(path := fleet())
-    monkeypatch.setattr(episode, "MIN_FOR_A_BATCH", ROVERS + 1)
-    monkeypatch.setattr(ray_fan, "_has_kernel", lambda: False)
-    *alone, held = troubled_run(path)
-    assert (seen_held, held > 0) == (0, True)  # So the first had a bank, and the wall held some.
-    assert together == alone
+def test_steps_in_compiled_code_give_what_single_steps_give(fleet, tmp_path):
+    path = fleet(device("imu", "imu", robot="r0", frame="base_link", rate_hz=30) | LATE)
+    *coasted, held, in_python = troubled_run(path, tmp_path / "a.mcap", coasts=True)
+    *single, _, steps = troubled_run(path, None, coasts=False)
+    assert held
+    assert in_python < steps - 50
+    assert coasted == single
+    assert replay(tmp_path / "a.mcap").identical
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"mjcf": '<option gravity="0 0 -9e9"/>', "world": BOX}, "is huge or not a number"),
+        ({"mjcf": '<size memory="20K"/>', "world": FLOOR + 12 * BOX}, "memory"),
+    ],
+)
+def test_a_fault_among_compiled_steps_comes_at_its_own_step(manifest, tmp_path, keys, cause):
+    def fault_of(trace, coasts):
+        run = HeadlessRun(load_plan(manifest(**keys)), RecordingPaths(trace=trace))
+        run.loop.step_watchers += [] if coasts else [lambda: None]
+        with pytest.raises(SimulationError, match=cause) as raised:
+            run.loop.run(9_000_000_000)
+        run.close(raised.value)
+        return str(raised.value), run.session.time_ns
+
+    assert fault_of(tmp_path / "t.mcap", coasts=True) == fault_of(None, coasts=False)
+    assert replay(tmp_path / "t.mcap").identical
 
 
 def test_a_third_party_s_device_still_has_the_last_word_on_a_wheel(fleet):
@@ -108,17 +143,3 @@ def test_spare_cores_change_no_bit_and_keep_out_of_a_small_memory(manifest, monk
     assert heap(mjcf='<size memory="1M"/>') == (state, 0)
     monkeypatch.setattr(solver_threads, "_HEADROOM", 1000)
     assert heap(mjcf='<size memory="64M"/>') == (state, 0)
-
-
-def test_a_long_run_takes_up_the_compiled_rays_and_is_the_same():
-    pytest.importorskip("numba")
-
-    def start_of(until_ns):
-        run, outputs = HeadlessRun(load_plan(ARENA), RecordingPaths()), []
-        run.loop.listeners.append(lambda frame: outputs.extend(frame.outputs))
-        run.loop.run(until_ns, lambda: run.session.time_ns >= 300_000_000)
-        return outputs, bool(run.session.episode._schedules[-1].measure.__self__._rays._kernel)
-
-    outputs, is_compiled = start_of(LONG_RUN_NS)
-    assert is_compiled
-    assert start_of(LONG_RUN_NS - 1) == (outputs, False)

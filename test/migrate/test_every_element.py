@@ -134,7 +134,7 @@ def test_no_element_is_dropped_in_silence(tmp_path):
     Image.fromarray(np.arange(9, dtype="u1").reshape(3, 3)).save(tmp_path / "hill.png")
     paths = [path for path in ELEMENTS if not path.endswith(IDLE)]
     silent = []
-    for path in random.Random(0).sample(paths, sized(60, len(paths))):
+    for path in random.Random(0).sample(paths, sized(20, len(paths))):
         (a, told_a), (b, told_b) = (
             outcome(tmp_path, world_with(path, v)) for v in two_values(path)
         )

@@ -188,7 +188,7 @@ def test_faults_events_and_contacts_show_at_their_times_and_keys_do_all(
     browser.resize(390, 800, is_dark=True)
     browser.open(f"{page.as_uri()}#t=1")
     assert re.fullmatch(
-        r"unharmed failed at 1\.\d\d? s: .* touches .*", browser.of("h1", "e.textContent")
+        r'"unharmed" failed at 1\.\d\d? s: .* touches .*', browser.of("h1", "e.textContent")
     )
     assert browser.of("html", "e.scrollWidth") == 390
     assert max(browser.picture().getpixel((2, 2))) < 50

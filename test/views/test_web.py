@@ -113,18 +113,26 @@ def test_a_browser_pauses_steps_drives_and_teleports(yard, start_node, graph, br
     assert "identical" in cli("replay", tmp_path / "t.mcap")
 
 
-@pytest.mark.parametrize("has_stack", [False, True])
+@pytest.mark.release(but=1)
+@pytest.mark.parametrize("has_stack", [True, False])
 def test_a_test_is_only_looked_at_and_paused_and_runs_the_same(
     processes, browser, tmp_path, has_stack
 ):
-    run = ["run", CONFIG / "demo/simulation.yaml", "--duration", 12]
+    run = ["run", CONFIG / "demo/simulation.yaml", "--duration", 4]
     if has_stack:
         driver = f"{sys.executable} {CONFIG}/stack/driver.py --ros-args -p use_sim_time:=true"
         run = ["run", CONFIG / "stack/simulation.yaml", "--duration", 15, "--launch", driver]
     process, address = start(processes, *run, "--web", "--trace", tmp_path / "seen.mcap")
-    browser.resize(500, 400)
-    browser.open(address)
-    browser.press("Pause")
+    (simulator := psutil.Process(process.pid)).suspend()  # So it cannot end while the page loads.
+    try:
+        browser.resize(500, 400)
+        browser.open(address)
+        browser.press("Pause")
+        browser.key("f")  # The page's process takes these in order, and answers the second itself.
+        values = "[...e.querySelectorAll('input')].map(i => i.value)"
+        wait_until(lambda: "nobody" in browser.of("body", values))
+    finally:
+        simulator.resume()
     paused_s = shown_time_s(browser, "paused")
     cli(*run, "--trace", tmp_path / "unseen.mcap")
     assert shown_time_s(browser, "paused") == paused_s
@@ -176,7 +184,7 @@ def test_a_trace_opens_at_its_failure_and_keys_seek_in_a_narrow_window(crash, pr
     _, address = start(processes, "view", crash)
     browser.resize(390, 700, is_dark=True)
     browser.open(address)
-    browser.wait_for("unharmed failed at 1.")
+    browser.wait_for('"unharmed" failed at 1.')
 
     def time_s():
         return float(browser.of("input[inputmode]", "e.value"))
@@ -204,7 +212,7 @@ def test_the_offline_page_opens_at_the_failure_and_the_report_links_to_it(crash,
         page.as_uri(),
     ]
     browser.open(page)
-    browser.wait_for("unharmed failed at 1.")
+    browser.wait_for('"unharmed" failed at 1.')
     wait_until(lambda: magenta_pixels(browser) > 300)
     assert browser.of("input[inputmode]", "[e.value, document.title]") == ["1.8", crash.name]
     assert not browser.outside_requests()

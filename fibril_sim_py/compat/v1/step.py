@@ -23,6 +23,7 @@ class Physics(physics.Physics):
     def __init__(self, model: "mujoco.MjModel", initial_state: bytes) -> None:
         super().__init__(model, initial_state)
         self._substepper.dofs.clear()  # No step was split.
+        self.can_coast = False
 
     def hold_boundary(self) -> None:
         """Do nothing: what a device saw while it actuated depended on who had looked before."""
@@ -35,12 +36,13 @@ class Physics(physics.Physics):
 class RayFan(ray_fan.RayFan):
     """Casts rays as revision 1 did, which rotated them with BLAS."""
 
-    @staticmethod
-    def times_transposed(result: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
-        first.dot(second.T, result)
+    rolls_by_itself = False
 
-    def speed_up(self) -> None:
-        """Do nothing, because the compiled kernel does not rotate its rays as BLAS does."""
+    def cast(self, start: int, stop: int) -> None:
+        stamp = self._prepare()
+        axes = self._physics.data.site_xmat[self._frame.site].reshape(3, 3)
+        self._directions[start:stop].dot(axes.T, self._in_world[start:stop])
+        self.compiled.cast(stamp, start, stop, False)
 
 
 class OutputTransport(transport.OutputTransport):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import SimulationError
+from ..compiled import Coaster, Fan, ServoLaw
 from ..data.time import format_s
 from .solver_threads import SolverThreads
 from .step_forces import StepForces
@@ -55,6 +56,10 @@ def _compute_contacts(model: mujoco.MjModel, data: mujoco.MjData) -> None:
     mujoco.mj_collision(model, data)
 
 
+def _failure(error: Exception, end_ns: int) -> SimulationError:
+    return SimulationError(f"MuJoCo failed at {format_s(end_ns)}: {error}")
+
+
 class Physics:
     """Owns and steps an MjData, with a private copy of the model that it may change.
 
@@ -70,8 +75,6 @@ class Physics:
         self._held_state: bytes | None = None
         self._efforts: NDArray[np.float64] | None = None  # The last step's, cached on first use.
         self.pose_stamp = 0  # Goes up whenever the poses are derived anew.
-        self.expects_long_run = False  # Whether a long run at full speed lies ahead.
-        self.validate_only = False  # Whether it exists only to check that the devices bind.
         self.absent_roots: set[int] = set()
         self.absent_geoms: set[int] = set()
         self._switch_to(model, self._first_model, self.device_data)
@@ -109,11 +112,14 @@ class Physics:
     def invalidate(self) -> None:
         """Discard all derived values, after something other than a step has changed the state."""
         self._last_step.forget()
+        self._discard_derived()
+        self.sync_device_arrays()
+
+    def _discard_derived(self) -> None:
         self._fresh_level = _STALE
         self._has_contacts = False
         self._held_state = None
         self._efforts = None
-        self.sync_device_arrays()
 
     def sync_device_arrays(self) -> None:
         """Copy the present data to the arrays that devices hold, if a spawn has parted them."""
@@ -132,6 +138,15 @@ class Physics:
         self._warnings = memoryview(data.warning.number)
         self._qacc = data.qacc
         self._no_warnings = bytes(self._warnings.nbytes)
+        digested = (data.qpos, data.qvel, data.act, data.mocap_pos, data.mocap_quat)
+        self.digested_state = tuple(values.data for values in digested if values.size)
+        swinging = np.array(self._substepper.dofs, np.int32)
+        self._coaster = Coaster(
+            model._address, data._address, model.nv, data.qvel, self._warnings, len(swinging),
+            swinging, self._substepper.max_speed, self.digested_state,
+        )  # fmt: skip
+        # After a spawn, and for such wrenches, each step has work to do in Python.
+        self.can_coast = data is self.device_data and not self._last_step.has_forecast_wrenches
         # Each pair is an array that devices hold, and the matching part of the present data.
         self._shared: list[tuple[NDArray[np.float64], NDArray[np.float64]]] = []
         if data is not self.device_data:
@@ -159,10 +174,7 @@ class Physics:
 
         `wrenches` act on the bodies in this step, in addition to those that devices apply.
         """
-        self._fresh_level = _STALE
-        self._has_contacts = False
-        self._held_state = None
-        self._efforts = None
+        self._discard_derived()
         for device_array, present_array in self._shared:
             present_array[:] = device_array
         if wrenches is not None:
@@ -178,15 +190,51 @@ class Physics:
                 mujoco.mj_step(self.model, self.data)
                 self._last_step.note()
         except mujoco.FatalError as error:
-            raise SimulationError(f"MuJoCo failed at {format_s(end_ns)}: {error}") from None
+            raise _failure(error, end_ns) from None
         if wrenches is not None:
             self.data.xfrc_applied = applied
         if self._shared:
             self.sync_device_arrays()
         if self._warnings.tobytes() != self._no_warnings:
-            raise SimulationError(
-                f"the physics blew up at {format_s(end_ns)}: {self._blow_up_cause()}"
-            )
+            raise self._blow_up(end_ns)
+
+    def coast(
+        self,
+        times_ns: range,
+        servos: tuple[ServoLaw, ...],
+        fans: tuple[Fan, ...],
+        states: memoryview | None,
+    ) -> tuple[int, SimulationError | None]:
+        """Make the steps that begin at `times_ns` in C. `advance` must make the one after them.
+
+        After each, it casts the beams that are due, appends `digested_state` to `states`, and
+        writes the servos. It stops before a step that must be made in parts. Give the count of
+        complete steps, and the fault of the next one if that has failed.
+        """
+        self._discard_derived()
+        coaster = self._coaster
+        made = 0
+        while made < len(times_ns):
+            count = len(times_ns) - made
+            if self._cores.count:  # Their memory is checked before each step.
+                self._cores.start_or_stop(self._last_step.is_made)
+                count = 1
+            rest = states and states[made * coaster.state_bytes :]
+            stamp = self.pose_stamp
+            self.pose_stamp += count
+            try:
+                coaster.coast(count, times_ns[made], times_ns.step, stamp, servos, fans, rest)
+            except mujoco.FatalError as error:
+                made += coaster.made
+                return made, _failure(error, times_ns[made] + times_ns.step)
+            made += coaster.made
+            if self._warnings.tobytes() != self._no_warnings:
+                return made, self._blow_up(times_ns[made] + times_ns.step)
+            if coaster.made:
+                self._last_step.note()
+            if coaster.made < count:
+                break
+        return made, None
 
     def _step_in_parts(self, parts: int) -> None:
         option = self.model.opt
@@ -292,7 +340,7 @@ class Physics:
     def _set_state(self, state: bytes) -> None:
         mujoco.mj_setState(self.model, self.data, np.frombuffer(state), _WHOLE_STATE)
 
-    def _blow_up_cause(self) -> str:
+    def _blow_up(self, end_ns: int) -> SimulationError:
         """Explain MuJoCo's first warning, and say what to try."""
         index = int(np.flatnonzero(self._warnings)[0])
         kind = mujoco.mjtWarning(index).name
@@ -302,4 +350,7 @@ class Physics:
             joint = self.model.joint(self.model.dof_jntid[dof]).name
             body = self.model.body(self.model.dof_bodyid[dof]).name
             cause = cause.format(f'joint "{joint}"' if joint else f'body "{body}"')
-        return f"{cause}; check forces, gains and masses, or shorten runtime.timestep_s"
+        return SimulationError(
+            f"the physics blew up at {format_s(end_ns)}: {cause}; "
+            "check forces, gains and masses, or shorten runtime.timestep_s"
+        )

@@ -48,7 +48,7 @@ class StepForces:
         self._is_discrete = model.opt.integrator == _INTEGRATOR.mjINT_DISCRETE
         is_force = model.sensor_needstage == int(mujoco.mjtStage.mjSTAGE_ACC)
         is_force &= ~np.isin(model.sensor_type, _ACCELERATION_SENSORS)
-        self._has_forecast_wrenches = bool(
+        self.has_forecast_wrenches = bool(
             model.opt.integrator not in (_INTEGRATOR.mjINT_DISCRETE, _INTEGRATOR.mjINT_RK4)
             and np.isin(model.sensor_type, _WRENCH_SENSORS).any()
         )
@@ -66,7 +66,7 @@ class StepForces:
         self._after.view[:] = self._qvel
         self.is_made = True
         self._means = None
-        if self._has_forecast_wrenches:
+        if self.has_forecast_wrenches:
             self._recompute_wrenches()
 
     def _recompute_wrenches(self) -> None:

@@ -22,14 +22,14 @@ class Substepper:
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self.dofs = _swinging_dofs(model)
         self._qvel = memoryview(data.qvel)
-        self._max_speed = MAX_TURN_RAD / float(model.opt.timestep)
+        self.max_speed = MAX_TURN_RAD / float(model.opt.timestep)
 
     def count(self) -> int:
         """Give the number of substeps into which the next step must be split."""
         fastest = max([abs(self._qvel[dof]) for dof in self.dofs])
-        if not fastest > self._max_speed:
+        if not fastest > self.max_speed:
             return 1
-        return int(min(fastest / self._max_speed + 1, MAX_PARTS))
+        return int(min(fastest / self.max_speed + 1, MAX_PARTS))
 
 
 def _swinging_dofs(model: mujoco.MjModel) -> list[int]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import BadInputError, unknown
+from ..compiled import ServoLaw
 from ..data.config import Config
 from ..data.contracts import DeviceOutputContract, ExternalInputContract
 from ..physics.lookup import FrameId, NameResolver
@@ -19,20 +20,8 @@ if TYPE_CHECKING:
     import mujoco
 
 
-class Batch:
-    """Does the per-step work of many devices in one go, with the same results."""
-
-    def close_ranks(self) -> None:
-        """Finish setting up, once all devices of the batch have been made."""
-
-    def actuate(self, controls: Controls, time_ns: int) -> None:
-        """Write the batch's controls, after every device has written its own."""
-
-    def observe(self, world: WorldView) -> None:
-        """Read the world at every boundary, before any device measures."""
-
-
-B = TypeVar("B", bound=Batch)
+class NotBefore(int):
+    """Stands for a sample that is not ready, and asks for no `measure` before this SessionTime."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -53,16 +42,6 @@ class DeviceContext:
     peers: Mapping[str, "Device"]
     # Whether anybody takes this part of its samples. Nothing else may depend on the answer.
     has_consumer: Callable[[str], bool] = lambda part: True
-    batches: dict[type[Batch], Batch] | None = None  # None if the device must not use a batch.
-
-    def batch(self, kind: type[B]) -> B | None:
-        """Give the episode's shared batch of this kind, or None if batching is not used.
-
-        It is used only where there are enough such devices for it to pay.
-        """
-        if self.batches is None:
-            return None
-        return cast(B, self.batches.get(kind) or self.batches.setdefault(kind, kind()))
 
     @property
     def frame(self) -> FrameId:
@@ -108,6 +87,9 @@ class Device:
 
     can_hold = True  # Whether a drive keeps its joints still after `stop`.
     driven_actuators: Sequence[int] = ()  # Listing their ids lets a drive have a `limp` fault.
+    # A built-in drive promises that `actuate` would only write these servos, before this time.
+    steady_servos: tuple[ServoLaw, ...] = ()
+    steady_until_ns = 0
 
     @classmethod
     def declare(cls, config: Any, builder: ModelBuilder) -> Any:

@@ -1,32 +1,30 @@
 """Casts fans of rays from a site, and decides which geoms they can hit."""
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+import math
+import weakref
+from collections.abc import Iterable
+from typing import ClassVar
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from ..compiled import Fan
 from ..physics.lookup import LOOK, SOLID, WHOLE, FrameId, has_dofs, own_bodies
 from ..physics.physics import Physics
-
-if TYPE_CHECKING:
-    from .clusters import CompiledFan
+from .clusters import Clusters
 
 ABSENT_GROUP = 5  # The geom group of an entity that is not there.
-_MAX_SLICES = 10_000
 _SEEN = 0
 _UNSEEN = 1
-_ONLY_SEEN = np.array([1, 0, 0, 0, 0, 0], dtype=np.uint8)
 _NO_COLOR = (0.5, 0.5, 0.5, 1)
 _COLOR_ROLE = int(mujoco.mjtTextureRole.mjTEXROLE_RGB)
 _SURFACE_M = 1e-6  # An origin on a geom's surface counts as inside it.
-_SDF = int(mujoco.mjtGeom.mjGEOM_SDF)
 _SOLIDS = {
     int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))
     for name in ("SPHERE", "CAPSULE", "ELLIPSOID", "CYLINDER", "BOX")
 }
+_clusters: weakref.WeakKeyDictionary[Physics, Clusters] = weakref.WeakKeyDictionary()
 
 
 def collides(model: mujoco.MjModel) -> NDArray[np.bool_]:
@@ -111,97 +109,66 @@ def mark_ray_targets(model: mujoco.MjModel) -> None:
     model.geom_rgba[:, 3] = 1
 
 
-@functools.cache
-def _has_kernel() -> bool:
-    """Tell whether the Numba kernel can be loaded, and gives the same bits as MuJoCo here."""
-    try:
-        import numba
-
-        from . import kernel
-
-        if numba.config.DISABLE_JIT:
-            return False
-        kernel.casters()  # It is compiled or loaded here, where a full disk does no harm.
-    except (ImportError, RuntimeError, OSError, StopIteration):  # RuntimeError: nowhere to cache.
-        return False
-    # The kernel rotates the directions itself. Its bits differ if MuJoCo uses fused multiply-add.
-    rows = np.sqrt(np.arange(2.0, 92)).reshape(-1, 3)
-    from_mujoco = np.empty((30, 30))
-    mujoco.mju_mulMatMatT(from_mujoco, rows, rows)
-    x, y, z = (rows[:, np.newaxis] * rows).T
-    return bool((x + y + z == from_mujoco).all())
+def _clusters_of(physics: Physics) -> Clusters:
+    clusters = _clusters.get(physics)
+    if not clusters or clusters.data is not physics.data:
+        may_be_hit = (physics.model.geom_group == _SEEN) | collides(physics.model)
+        clusters = _clusters[physics] = Clusters(physics, may_be_hit)
+    return clusters
 
 
 class RayFan:
-    """Casts rays in fixed directions from a site. They ignore the housing around the site."""
+    """Casts rays in fixed directions from a site. They ignore the housing around the site.
 
-    times_transposed: Any = staticmethod(mujoco.mju_mulMatMatT)  # The same bits on all CPUs.
+    As with `mj_multiRay`, a geom that is partly within the range may be hit beyond it.
+    """
+
+    rolls_by_itself: ClassVar[bool] = True  # Whether the step casts a scan's later beams.
 
     def __init__(
         self, physics: Physics, frame: FrameId, directions: NDArray[np.float64], range_m: float
     ) -> None:
         self.distances_m = np.full(len(directions), -1.0)  # -1 where a ray hits nothing.
+        self.compiled = Fan()
         self._physics = physics
+        self._frame = frame
         self._range_m = range_m
-        self._directions = np.array(directions, dtype=float, order="C")
+        self._far_m = math.inf
+        self._directions = np.array(directions, dtype=float, order="C").reshape(len(directions), 3)
         self._in_world = np.empty_like(self._directions)
         self._geoms = np.zeros(len(directions), np.int32)
-        self._cosines = np.zeros(len(directions))
-        self._normals: NDArray[np.float64] | None = None
-        self._site = frame.site
+        self._cosines: NDArray[np.float64] | None = None
         self._shades = np.zeros(1, np.float32)
-        self._kernel: CompiledFan | None = None
-        self._has_tried_speed_up = False
-        self._sees_collisions = False
-        self._hidden: NDArray[np.intp] | None = None
-        self._bind()
-        self._housing = self._find_housing(frame)
-        self._slices: dict[tuple[int, int], tuple[Any, ...]] = {}
+        self._scan_ends_ns: int | None = None
+        self.choose_targets(False, np.array([], np.intp))
 
     def cast(self, start: int, stop: int) -> None:
         """Fill `distances_m[start:stop]` from the world as it is now."""
-        if self._data is not self._physics.data:
-            self._bind()
-        if self._kernel:
-            self._physics.update_poses()
-            self._kernel.cast(self._physics.pose_stamp, start, stop)
-            return
-        views = self._slices.get((start, stop)) or self._slice(start, stop)
-        local, in_world, flat, geoms, distances, normals = views
-        physics = self._physics
-        housing = self._housing
-        physics.update_poses()
-        self.times_transposed(in_world, local, self._axes)
-        usual = None if self._hidden is None else self._show_chosen_targets(self._hidden)
-        if housing is not None:
-            before = self._groups[housing]
-            self._groups[housing] = _UNSEEN
-        mujoco.mj_multiRay(
-            physics.model, physics.data, self._origin, flat, _ONLY_SEEN, True, -1,
-            geoms, distances, normals, stop - start, self._range_m,
-        )  # fmt: skip
-        if housing is not None:
-            self._groups[housing] = before
-        if usual is not None:
-            self._groups[:] = usual
+        self.compiled.cast(self._prepare(), start, stop, True)
+
+    def roll(self, start_ns: int, time_ns: int, increment_ns: float, per_beam: int) -> int | None:
+        """Begin or go on with a scan that casts `per_beam` more rays at each increment.
+
+        Give None once it is complete, or else a time before which it cannot be.
+        """
+        count = len(self._geoms)
+        if self._scan_ends_ns is None:
+            self.compiled.begin_scan(start_ns, increment_ns, per_beam)
+            self._scan_ends_ns = start_ns + int((count // per_beam - 1.001) * increment_ns) - 1
+        start, stop = self.compiled.take_due(time_ns)
+        if start < stop:
+            self.cast(start, stop)
+        if stop == count:
+            self._scan_ends_ns = None
+            return None
+        return self._scan_ends_ns if self.rolls_by_itself else time_ns
 
     def choose_targets(self, sees_collisions: bool, hidden: NDArray[np.intp]) -> None:
         """Hit what collides in place of the usual targets, or pass through the `hidden` geoms."""
         self._sees_collisions = sees_collisions
-        self._hidden = hidden
-        usual = self._show_chosen_targets(hidden)
-        self._housing = self._find_housing(
-            FrameId(self._physics.model.site_bodyid[self._site], self._site)
-        )
-        self._groups[:] = usual
-
-    def _show_chosen_targets(self, hidden: NDArray[np.intp]) -> NDArray[np.int32]:
-        """Put the chosen targets in the group that is seen, and give the groups as they were."""
-        usual: NDArray[np.int32] = self._groups.copy()
-        if self._sees_collisions:
-            self._groups[:] = np.where(collides(self._physics.model), _SEEN, _UNSEEN)
-        self._groups[hidden] = _UNSEEN
-        return usual
+        self._ignored = hidden
+        self._ignored = np.union1d(hidden, self._find_housing())
+        self.bind()
 
     def see_through_own(self, within_m: float) -> None:
         """Ignore the parts of the sensor's own robot that the rays now hit within a distance.
@@ -209,7 +176,7 @@ class RayFan:
         Such parts are taken to be the window of the sensor's housing.
         """
         model = self._physics.model
-        body = model.site_bodyid[self._site]
+        body = model.site_bodyid[self._frame.site]
         if body == 0:  # A sensor on the world body has no robot.
             return
         is_own = own_bodies(model, body)[model.geom_bodyid]
@@ -219,124 +186,74 @@ class RayFan:
             windows = near[is_own[near]]
             if not len(windows):
                 break
-            self._housing = np.union1d(windows, windows if self._housing is None else self._housing)
+            self._ignored = np.union1d(windows, self._ignored)
+            self.bind()
 
     def aim(self, directions: NDArray[np.float64]) -> None:
         """Replace the rays' directions, which are in the site's axes."""
         self._directions[:] = directions
 
     def keep_surfaces(self) -> None:
-        """Record the surface normals that `brightness` needs. Call it before the first cast."""
-        self._normals = np.zeros_like(self._directions)
+        """Record the angles that `brightness` needs. Call it before the first cast."""
+        self._cosines = np.zeros(len(self._geoms))
+        self.bind()
 
-    def speed_up(self) -> None:
-        """Switch to the compiled kernel, if Numba is installed.
-
-        Hits within the range keep their bits. Hits beyond it become misses.
-        """
-        model = self._physics.model
-        seen = np.flatnonzero(self._groups == _SEEN)
-        if (
-            self._physics.validate_only
-            or self._hidden is not None
-            or not _has_kernel()
-            or (model.geom_type[seen] == _SDF).any()
-        ):
-            return
-        from .clusters import CompiledFan
-
-        housing = np.array(() if self._housing is None else self._housing, np.int32)
-        self._kernel = CompiledFan(
-            self._physics, seen, origin=self._origin, axes=self._axes, range_m=self._range_m,
-            count=len(self._geoms), local=self._directions, rays=self._in_world,
-            distances=self.distances_m, hits=self._geoms, housing=housing,
-            housing_count=len(housing), cosines=0 if self._normals is None else self._cosines,
-        )  # fmt: skip
-
-    def speed_up_in_a_hurry(self) -> None:
-        """Switch to the compiled kernel once a long run at full speed is expected.
-
-        Numba takes half a second and 100 MiB to load, which only such a run wins back.
-        """
-        if self._physics.expects_long_run and not self._has_tried_speed_up:
-            self._has_tried_speed_up = True
-            if not self._kernel:
-                self.speed_up()
+    def stop_at_range(self) -> None:
+        """Make each hit beyond the range a miss, which is quicker."""
+        self._far_m = self._range_m
+        self.bind()
 
     def brightness(self) -> NDArray[np.float32]:
         """Give the share of each ray that a matt surface of the hit geom's colour sends back."""
-        if not self._kernel:
-            x, y, z = (self._in_world * self._normals).T
-            self._cosines = x + y + z
+        assert self._cosines is not None
         shares: NDArray[np.float32] = self._shades.take(self._geoms)
         shares *= np.abs(self._cosines, dtype=np.float32)
         return shares
 
-    def _bind(self) -> None:
+    def bind(self) -> None:
         """Bind to the present model and data.
 
         Each ray's last hit keeps its shade, under a new index after those of the model's geoms.
         """
         model = self._physics.model
-        self._data = self._physics.data
-        self._origin = self._data.site_xpos[self._site]
-        self._groups = model.geom_group
-        self._axes = self._data.site_xmat[self._site].reshape(3, 3)
+        data = self._physics.data
+        site = self._frame.site
+        self._clusters = _clusters_of(self._physics)
         red, green, blue, _ = model.geom_rgba.T
         self._shades = np.concatenate([(red + green + blue) / 3, self._shades.take(self._geoms)])
         self._geoms[:] = model.ngeom + np.arange(len(self._geoms))
-        if self._kernel:
-            self._kernel = None
-            self.speed_up()
+        self.compiled.bind(
+            self._clusters.scene, self._targets(), data.site_xpos[site], data.site_xmat[site],
+            len(self._geoms), self._directions, self._in_world, self.distances_m, self._geoms,
+            self._cosines, self._range_m, self._far_m,
+        )  # fmt: skip
 
-    def _slice(self, start: int, stop: int) -> tuple[Any, ...]:
-        """Make and cache the array views for a slice, since that costs as much as ten rays."""
-        part = slice(start, stop)
-        in_world = self._in_world[part]
-        views = (in_world, in_world.reshape(-1), self._geoms[part], self.distances_m[part])
-        normals = None if self._normals is None else self._normals[part].reshape(-1)
-        if len(self._slices) >= _MAX_SLICES:
-            self._slices.clear()
-        self._slices[start, stop] = (self._directions[part], *views, normals)
-        return self._slices[start, stop]
+    def _prepare(self) -> int:
+        """Bring the poses up to date for a cast, and give their stamp."""
+        physics = self._physics
+        if self._clusters.data is not physics.data:
+            self.bind()
+        physics.update_poses()
+        self._clusters.regroup_if_due(physics.pose_stamp)
+        return physics.pose_stamp
 
-    def _find_housing(self, frame: FrameId) -> NDArray[np.intp] | None:
+    def _targets(self) -> NDArray[np.bool_]:
+        model = self._physics.model
+        targets = collides(model) if self._sees_collisions else model.geom_group == _SEEN
+        targets[self._ignored] = False
+        return targets
+
+    def _find_housing(self) -> NDArray[np.intp]:
         """Find the geoms of the sensor's own tree that enclose it or are only decoration."""
         model = self._physics.model
-        body = frame.body
+        body, site = self._frame
         self._physics.update_poses()
         own = model.body_rootid[model.geom_bodyid] == model.body_rootid[body]
         is_decoration = ~collides(model) & (body != 0)
         housing = [
             geom
-            for geom in np.flatnonzero(own & (self._groups == _SEEN)).tolist()
+            for geom in np.flatnonzero(own & self._targets()).tolist()
             if (is_decoration[geom] and not model.geom(geom).name.endswith(WHOLE))
-            or encloses(self._physics, geom, frame.site)
+            or encloses(self._physics, geom, site)
         ]
-        return np.array(housing) if housing else None
-
-
-def cast_together(fans: Sequence[RayFan]) -> Callable[[NDArray[np.int64], NDArray[np.int64]], None]:
-    """Give a function that casts each fan from its start to its stop, in one call if it can."""
-    data = None
-    addresses = None
-
-    def cast(starts: NDArray[np.int64], stops: NDArray[np.int64]) -> None:
-        nonlocal data, addresses
-        if not fans:
-            return
-        physics = fans[0]._physics
-        kernel = fans[0]._kernel
-        if kernel and data is physics.data:
-            physics.update_poses()
-            kernel.cast_all(physics.pose_stamp, addresses, starts, stops)
-            return
-        for fan, start, stop in zip(fans, starts.tolist(), stops.tolist(), strict=True):
-            if start < stop:
-                fan.cast(start, stop)
-        kernels = [fan._kernel for fan in fans if fan._kernel and fan._data is physics.data]
-        if len(kernels) == len(fans):
-            data = physics.data
-            addresses = np.array([each.address for each in kernels])
-
-    return cast
+        return np.array(housing, np.intp)

@@ -2,29 +2,27 @@
 
 import bisect
 import functools
-from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from ...errors import BadInputError
+from ...errors import BadInputError, SimulationError
 from ..data.config import PeriodicConfig
 from ..data.contracts import AdmittedInput
-from ..data.time import period_ns
+from ..data.time import NEVER_NS, period_ns
 from ..math.rng import stream
 from ..physics.lookup import NameResolver
 from ..physics.physics import Physics
 from ..physics.snapshot import take_snapshot
 from ..physics.world_view import Controls, WorldView
 from ..plan import PlannedDevice, SimulationPlan
-from ..plugin.device import Batch, Device, DeviceContext
+from ..plugin.device import Device, DeviceContext, NotBefore
 from ..plugin.expectation import Verdict
 from ..plugin.stack_view import StackView
+from ..raycast.rolling_scans import RollingScans
 from ..transport import DeliveryQueue, OutputTransport
 from .evaluator import ExpectationEvaluator
 from .sensor_worker import DeferredSample, SensorWorker
-
-MIN_FOR_A_BATCH = 8  # The number of devices of one type from which batching pays.
 
 
 class BindError(BadInputError):
@@ -54,6 +52,7 @@ class _Schedule:
     def advance(self) -> None:
         self._index += 1
         self.nominal_ns = self._start_ns + self._index * self._numerator // self._denominator
+        self.due_ns = self.nominal_ns  # Its device is not asked before this.
 
 
 class _PendingSample(NamedTuple):
@@ -64,18 +63,6 @@ class _PendingSample(NamedTuple):
     schedule: _Schedule
     nominal_ns: int
     acquired_ns: int
-
-
-def _batched_kinds(plan: SimulationPlan) -> set[type[Device]]:
-    """Give the device types that have enough devices to work in a batch.
-
-    There are none if a third-party device actuates, since it could see the changed order of calls.
-    """
-    kinds = Counter(planned.kind for planned in plan.devices)
-    third_party = [kind for kind in kinds if not kind.__module__.startswith("fibril_sim_py.")]
-    if any(kind.actuate is not Device.actuate for kind in third_party):
-        return set()
-    return {kind for kind, count in kinds.items() if count >= MIN_FOR_A_BATCH}
 
 
 class Episode:
@@ -99,21 +86,19 @@ class Episode:
         self._world = world
         self._sensor_worker = sensor_worker
         self._controls = Controls(physics)
-        self._actuators: list[Callable[[Controls, int], None]] = []
+        self._scans = RollingScans(physics, plan.step_implementation.rays)
+        self._drives: list[Device] = []
+        self._next_sample_ns = 0
+        self._may_be_steady = True
         self._watchers: list[Callable[[WorldView], None]] = []
         self._schedules: list[_Schedule] = []
         self._emitted: list[tuple[OutputTransport, object]] = []
         self._pending: list[_PendingSample] = []
         self._reads_while_actuating = False
         with_inputs_first = sorted(plan.devices, key=lambda device: not device.kind.inputs)
-        batched = _batched_kinds(plan)
-        batches: dict[type[Batch], Batch] = {}
         for planned in with_inputs_first:
-            self._bind(plan, planned, batches if planned.kind in batched else None)
-        for batch in batches.values():
-            batch.close_ranks()
-            self._actuators.append(batch.actuate)
-            self._watchers.append(batch.observe)
+            self._bind(plan, planned)
+        self._servos = tuple(servo for drive in self._drives for servo in drive.steady_servos)
         self.evaluator = ExpectationEvaluator(
             plan.expectations, physics.model, world, stack, verdicts
         )
@@ -126,25 +111,35 @@ class Episode:
             self._physics.hold_boundary()
         for item in inputs:
             self.receivers[item.device].receive(item.payload, time_ns, item.scripted)
-        for actuate in self._actuators:
-            actuate(self._controls, time_ns)
+        for drive in self._drives:
+            drive.actuate(self._controls, time_ns)
+
+    def steady_until_ns(self) -> int:
+        """Give the time before which no boundary needs Python, once this step is actuated."""
+        if self._watchers or self._emitted or not (self._may_be_steady and self._physics.can_coast):
+            return 0
+        until_ns = self._next_sample_ns
+        for drive in self._drives:
+            if drive.steady_until_ns < until_ns:
+                until_ns = drive.steady_until_ns
+        if self._pending:
+            until_ns = min(until_ns, self._pending[0].ready_ns)
+        return min(until_ns, self.in_flight.heap[0][0]) if self.in_flight.heap else until_ns
+
+    def coast(
+        self, times_ns: range, states: memoryview | None
+    ) -> tuple[int, SimulationError | None]:
+        """Make steps that end before `steady_until_ns`, as `Physics.coast` does."""
+        return self._physics.coast(times_ns, self._servos, self._scans.compiled, states)
 
     def acquire(self, time_ns: int) -> None:
         """Run the watchers, measure the samples that are due, and send them to their transports."""
         world = self._world
         for watch in self._watchers:
             watch(world)
-        for schedule in self._schedules:
-            while schedule.nominal_ns <= time_ns:
-                world.nominal_time_ns = schedule.nominal_ns
-                sample = schedule.measure(world)
-                if sample is None:
-                    break
-                if type(sample) is DeferredSample:
-                    self._defer(sample, schedule, time_ns)
-                else:
-                    schedule.send(sample, schedule.nominal_ns, time_ns, time_ns)
-                schedule.advance()
+        self._scans.cast_due(time_ns)
+        if self._next_sample_ns <= time_ns:
+            self._measure(time_ns)
         if self._emitted:
             for transport, sample in self._emitted:
                 transport.send(sample, time_ns, time_ns, time_ns)
@@ -158,6 +153,27 @@ class Episode:
         for pending in self._pending:
             pending.sample.cancel()
 
+    def _measure(self, time_ns: int) -> None:
+        world = self._world
+        next_ns = NEVER_NS
+        for schedule in self._schedules:
+            while schedule.due_ns <= time_ns:
+                world.nominal_time_ns = schedule.nominal_ns
+                sample = schedule.measure(world)
+                if sample is None:
+                    break
+                if type(sample) is NotBefore:
+                    schedule.due_ns = int(sample)
+                    break
+                if type(sample) is DeferredSample:
+                    self._defer(sample, schedule, time_ns)
+                else:
+                    schedule.send(sample, schedule.nominal_ns, time_ns, time_ns)
+                schedule.advance()
+            if schedule.due_ns < next_ns:
+                next_ns = schedule.due_ns
+        self._next_sample_ns = next_ns
+
     def _defer(self, deferred: DeferredSample, schedule: _Schedule, time_ns: int) -> None:
         future = self._sensor_worker.submit(
             deferred, lambda: take_snapshot(self._physics, self._world)
@@ -166,9 +182,7 @@ class Episode:
         pending = _PendingSample(ready_ns, future, schedule, schedule.nominal_ns, time_ns)
         bisect.insort(self._pending, pending, key=lambda entry: entry.ready_ns)
 
-    def _bind(
-        self, plan: SimulationPlan, planned: PlannedDevice, batches: dict[type[Batch], Batch] | None
-    ) -> None:
+    def _bind(self, plan: SimulationPlan, planned: PlannedDevice) -> None:
         """Make one device and its transport, and register the calls that it needs."""
         kind = planned.kind
         model = self._physics.model
@@ -187,10 +201,9 @@ class Episode:
             watch=self._watchers.append,
             device_id=planned.id,
             streams=streams,
-            make_rays=functools.partial(plan.step_implementation.rays, self._physics),
+            make_rays=self._scans.make_fan,
             peers=self.receivers,
             has_consumer=lambda part: self._sensor_worker.has_consumer(planned.id, part),
-            batches=batches,
         )
         try:
             device = kind(planned.config, context)
@@ -200,7 +213,8 @@ class Episode:
         if kind.inputs:
             self.receivers[planned.id] = device
         if actuates:
-            self._actuators.append(device.actuate)
+            self._drives.append(device)
+            self._may_be_steady &= kind.actuate.__module__.startswith("fibril_sim_py.")
         if kind.looks_while_actuating and (actuates or kind.inputs):
             self._reads_while_actuating = True
         if isinstance(planned.config, PeriodicConfig):

@@ -31,7 +31,7 @@ class Mailbox:
         # Each entry is (due time, order of arrival, input, its feed or None if it is live).
         self._heap: list[tuple[int, int, AdmittedInput, Feed | None]] = []
         self._order = itertools.count()
-        self._next_due_ns = NEVER_NS
+        self.next_due_ns = NEVER_NS
         self._bytes = 0
 
     def put(self, item: AdmittedInput) -> None:
@@ -74,7 +74,7 @@ class Mailbox:
 
     def commit(self, time_ns: int) -> Sequence[AdmittedInput]:
         """Take the inputs due by `time_ns`, in order of due time, then of arrival."""
-        if time_ns < self._next_due_ns:
+        if time_ns < self.next_due_ns:
             return ()
         due = []
         too_new = []
@@ -87,7 +87,7 @@ class Mailbox:
                 if not heap or heap[0][0] > time_ns:
                     for entry in too_new:
                         heapq.heappush(heap, entry)
-                    self._next_due_ns = heap[0][0] if heap else NEVER_NS
+                    self.next_due_ns = heap[0][0] if heap else NEVER_NS
                     break
                 _, order, item, feed = heapq.heappop(heap)
                 self._bytes -= len(item.data)
@@ -105,7 +105,7 @@ class Mailbox:
     def _push(self, item: AdmittedInput, order: int, feed: Feed | None) -> None:
         heapq.heappush(self._heap, (item.due_time_ns, order, item, feed))
         self._bytes += len(item.data)
-        self._next_due_ns = min(self._next_due_ns, item.due_time_ns)
+        self.next_due_ns = min(self.next_due_ns, item.due_time_ns)
 
     def _keep(self, wanted: Callable[[AdmittedInput, Feed | None], bool]) -> None:
         with self._lock:

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
+from ...core.compiled import ServoLaw
 from ...core.data.config import NonNegative, Positive
 from ...core.data.samples import TWIST_COMMAND, TWIST_LIMITED, TwistCommand, TwistLimited
 from ...core.data.time import NEVER_NS, NS_PER_S, to_ns
@@ -14,7 +15,6 @@ from ...core.plugin.device import DeviceContext
 from ...core.plugin.model_builder import ModelBuilder
 from ...errors import InputRefusedError
 from ..actuation.declare import Actuator, Gains, Limits, declare_actuator, within
-from ..actuation.servo_bank import ServoBank
 from ..actuation.servos import make_servo
 from . import tyres
 from .kinematics import Kinematics, Twist
@@ -126,13 +126,8 @@ class MobileBase(WheeledBase):
         layout: BaseLayout[Kinematics] = context.declared
         self.kinematics: Kinematics = layout.kinematics
         self.wheels = [make_servo("velocity", actuator, context) for actuator in layout.wheels]
-        self._unbanked = list(self.wheels)  # These are the servos that no bank writes.
-        if bank := context.batch(ServoBank):
-            self.wheels = [bank.take(servo) for servo in self.wheels]
-            self._unbanked = [servo for servo in self._unbanked if servo in self.wheels]
         self.steering = [make_servo("position", actuator, context) for actuator in layout.steering]
         self._servos = [*self.wheels, *self.steering]
-        self._unbanked += self.steering
         self.driven_actuators = [servo.actuator.id for servo in self._servos]
         self._rollers = tyres.RollerCarriers(layout.rollers, context.names)
         self._config = config
@@ -146,6 +141,9 @@ class MobileBase(WheeledBase):
         self._expires_ns = NEVER_NS
         self._wake_ns = 0
         self._never_idle = any(servo.varies for servo in self._servos) or bool(layout.rollers)
+        self.steady_servos = tuple(s for s in self.wheels if isinstance(s, ServoLaw))
+        needs_python = any(s.varies and not isinstance(s, ServoLaw) for s in self.wheels)
+        self._can_be_steady = not (needs_python or self.steering or layout.rollers)
         self._targets_stale = True
         # The last command is kept until a shortfall of it has been reported.
         self._requested: TwistCommand | None = None
@@ -177,10 +175,12 @@ class MobileBase(WheeledBase):
             self._targets_stale = True
         if self._targets_stale or self.steering:
             self._set_targets()
-        for servo in self._unbanked:
+        for servo in self._servos:
             servo.write(controls)
         self._rollers.keep_at_the_bottom(controls)
-        if self._twist == self._goal and not self._never_idle:
+        is_there = self._twist == self._goal
+        self.steady_until_ns = self._expires_ns if is_there and self._can_be_steady else 0
+        if is_there and not self._never_idle:
             self._wake_ns = self._expires_ns
 
     def stop(self, time_ns: int) -> None:

@@ -11,14 +11,13 @@ from ...core.data.config import NonNegative, Positive
 from ...core.data.samples import LIDAR_3D, POINT, Lidar3dSample
 from ...core.data.time import NS_PER_S
 from ...core.physics.world_view import WorldView
-from ...core.plugin.device import Device, DeviceContext
+from ...core.plugin.device import Device, DeviceContext, NotBefore
 from ...core.plugin.model_builder import ModelBuilder
 from ...errors import BadInputError
-from .range_noise import beams_due, check_range, noisy_ranges
+from .range_noise import check_range, noisy_ranges
 from .ray_sensor import RaySensorConfig, make_rays
 
 MAX_POINTS = 1 << 20
-_WORTH_COMPILING = 100_000  # Rays a second. Loading the compiled code takes half a second.
 _GOLDEN = (math.sqrt(5) - 1) / 2  # Steps of this share of a turn fill it most evenly.
 # In one scan, the pattern that does not repeat spins and sweeps up and down this many times.
 _SPINS = 18
@@ -138,30 +137,23 @@ class Lidar3d(Device):
         share = _share_of_a_turn(config, layout.columns)
         increment_s = min(share, 1) / (config.rate_hz * layout.columns) if config.rolling else 0.0
         self._increment_ns = increment_s * NS_PER_S
-        self._columns_cast = 0
         self._scans = 0
         self._first_directions = _directions(layout, config.azimuth_min_rad, share)
         self._rays = make_rays(config, context, self._first_directions, layout.range_max_m)
         if config.housing_m:
             self._rays.see_through_own(config.housing_m)
         self._rays.keep_surfaces()
-        if len(self._first_directions) * config.rate_hz >= _WORTH_COMPILING:
-            self._rays.speed_up()
         self._random = context.random("range")
         self._points = np.zeros(len(self._first_directions), POINT)
         self._points["time"] = np.repeat(np.arange(layout.columns) * increment_s, layout.rings)
         self._points["ring"] = np.tile(np.arange(layout.rings), layout.columns)
         self._xyz = self._first_directions.T.astype(np.float32, order="C")
 
-    def measure(self, world: WorldView) -> Lidar3dSample | None:
-        columns = self._layout.columns
+    def measure(self, world: WorldView) -> Lidar3dSample | NotBefore:
         rings = self._layout.rings
-        due = beams_due(world.time_ns - world.nominal_time_ns, self._increment_ns, columns)
-        if due > self._columns_cast:
-            self._rays.cast(self._columns_cast * rings, due * rings)
-        self._columns_cast = due % columns
-        if self._columns_cast:
-            return None
+        ends_ns = self._rays.roll(world.nominal_time_ns, world.time_ns, self._increment_ns, rings)
+        if ends_ns is not None:
+            return NotBefore(ends_ns)
         scan = self._scan()
         if not self._layout.repeats:
             self._rotate_pattern()

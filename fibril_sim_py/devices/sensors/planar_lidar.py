@@ -10,13 +10,10 @@ from ...core.data.config import NonNegative, Positive
 from ...core.data.samples import PLANAR_LIDAR, PlanarLidarSample
 from ...core.data.time import NS_PER_S
 from ...core.physics.world_view import WorldView
-from ...core.plugin.device import Device, DeviceContext
+from ...core.plugin.device import Device, DeviceContext, NotBefore
 from ...errors import BadInputError
-from .range_noise import beams_due, check_range, noisy_ranges
+from .range_noise import check_range, noisy_ranges
 from .ray_sensor import RaySensorConfig, make_rays
-from .scan_bank import ScanBank
-
-_WORTH_COMPILING = 200  # Geoms. Each cast goes over them all, which the kernel does faster.
 
 
 class PlanarLidarConfig(RaySensorConfig, frozen=True, kw_only=True):
@@ -65,40 +62,20 @@ class PlanarLidar(Device):
         increment_rad = (config.angle_max_rad - config.angle_min_rad) / (config.beams - 1)
         increment_s = increment_rad / (math.tau * config.rate_hz) if config.rolling else 0.0
         self._config = config
-        self._beams = config.beams
-        self._beams_cast = 0
         self._increments = (increment_rad, increment_s)
         self._increment_ns = increment_s * NS_PER_S
         self._rays = make_rays(config, context, directions, config.range_max_m)
         if config.housing_m:
             self._rays.see_through_own(config.housing_m)
-        self._bank = context.batch(ScanBank) if config.rolling else None
-        if self._bank or context.model.ngeom >= _WORTH_COMPILING:
-            self._rays.speed_up()
-        self._row = self._bank.take(self._rays, self._increment_ns) if self._bank else -1
-        self._followed_until_ns = 0
         self._random = context.random("range")
 
-    def measure(self, world: WorldView) -> PlanarLidarSample | None:
-        if world.time_ns < self._followed_until_ns:
-            return None
-        start_ns = world.nominal_time_ns
-        increment_ns = self._increment_ns
-        due = beams_due(world.time_ns - start_ns, increment_ns, self._beams)
-        if not self._bank:
-            if due > self._beams_cast:
-                self._rays.cast(self._beams_cast, due)
-        elif not self._beams_cast:
-            self._rays.cast(0, due)
-            self._bank.follow(self._row, start_ns, due)
-            self._followed_until_ns = start_ns + int((self._beams - 2) * increment_ns)
-        self._beams_cast = due % self._beams
-        return None if self._beams_cast else self._scan()
+    def measure(self, world: WorldView) -> PlanarLidarSample | NotBefore:
+        ends_ns = self._rays.roll(world.nominal_time_ns, world.time_ns, self._increment_ns, 1)
+        return self._scan() if ends_ns is None else NotBefore(ends_ns)
 
     def _scan(self) -> PlanarLidarSample:
         """Make the sample from the finished scan."""
         config = self._config
-        self._rays.speed_up_in_a_hurry()
         limits_m = config.range_min_m, config.range_max_m
         ranges32 = noisy_ranges(
             self._rays.distances_m, limits_m, config.range_noise_m, self._random

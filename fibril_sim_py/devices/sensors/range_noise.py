@@ -1,23 +1,14 @@
-"""Holds the range limits, beam timing and noise that the distance sensors share."""
+"""Holds the range limits and noise that the distance sensors share."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import BadInputError
 
-ROUNDING = 1e-9  # So that a beam whose time is exactly on a boundary is cast there.
-
 
 def check_range(min_m: float, max_m: float) -> None:
     if min_m >= max_m:
         raise BadInputError("range_max_m must be above range_min_m", "range_max_m")
-
-
-def beams_due(elapsed_ns: int, increment_ns: float, beams: int) -> int:
-    """Give how many of a scan's beams are due by now. With no increment, all are."""
-    if not increment_ns:
-        return beams
-    return min(beams, int(elapsed_ns / increment_ns + ROUNDING) + 1)
 
 
 def noisy_ranges(

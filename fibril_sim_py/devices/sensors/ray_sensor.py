@@ -23,6 +23,7 @@ def make_rays(
     config: RaySensorConfig, context: DeviceContext, directions: NDArray[np.float64], range_m: float
 ) -> RayFan:
     rays = context.rays(directions, range_m)
+    rays.stop_at_range()
     if config.sees_collisions or config.see_through:
         bodies = [context.names.body(name, "see_through") for name in config.see_through]
         hidden = np.flatnonzero(np.isin(context.model.geom_bodyid, bodies))

@@ -277,7 +277,7 @@ class PlanBuilder:
     def _trial_session(self, plan: SimulationPlan) -> Session:
         """Make a session that only validates the plan, and locate its errors in the manifest."""
         try:
-            return Session(plan, validate_only=True)
+            return Session(plan)
         except InputRefusedError as error:  # Two active devices clash, or what is absent is needed.
             key = "devices" if "active" in str(error) else "model"
             raise self._document.error((key,), str(error)) from None

@@ -3,7 +3,6 @@
 import functools
 import time
 
-import mujoco
 import numpy as np
 import viser
 
@@ -15,7 +14,7 @@ from ..beliefs import Beliefs, Grid, Plan
 from ..display_process import RunLink
 from ..landmarks import Robot
 from .panel import Panel, as_html
-from .scene import Overlays, WebScene
+from .scene import Overlays, WebScene, on_the_ground
 from .server import open_server
 
 _PERIOD_S = 1 / 30
@@ -163,23 +162,12 @@ class _LivePage:
     def _height_m(self) -> float:
         return float(self._world.physics.data.xpos[self._robot.body, 2])
 
-    def _on_the_ground(self, start: np.ndarray, direction: tuple[float, ...]) -> np.ndarray | None:
-        """Give where a ray meets what is fixed."""
-        model, data = self._world.world.shapes()
-        model.geom_group[:] = np.where(
-            model.body_weldid[model.geom_bodyid], 1, self._world.physics.source.geom_group > 4
-        )
-        fixed = np.array([1, 0, 0, 0, 0, 0], np.uint8)
-        way = np.array(direction, float)
-        distance_m = mujoco.mj_ray(model, data, start, way, fixed, True, -1, None)
-        return start + distance_m * way if distance_m >= 0 else None
-
     def _teleport(self, start: np.ndarray, direction: tuple[float, ...]) -> None:
         """Move the robot to where a ray meets the ground, as high above that as it is now."""
         robot = self._robot
         data = self._world.physics.data
-        if (target := self._on_the_ground(start, direction)) is not None:
-            below = self._on_the_ground(data.xpos[robot.body] + (0, 0, 0.02), (0, 0, -1))
+        if (target := on_the_ground(self._world, start, direction)) is not None:
+            below = on_the_ground(self._world, data.xpos[robot.body] + (0, 0, 0.02), (0, 0, -1))
             target[2] += self._height_m() - (target if below is None else below)[2]
             yaw_rad = rotations.yaw_of(rotations.quat(data.xquat[robot.body]))
             self._link.ask(messages.Teleport(robot.id, rotations.vec3(target), yaw_rad))

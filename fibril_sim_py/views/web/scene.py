@@ -16,6 +16,7 @@ from ...core.math.rotations import Transform
 from ...core.physics.geometry import boxes
 from ...core.physics.lookup import own_bodies
 from ...core.physics.snapshot import SnapshotScene
+from ...core.raycast.ray_fan import ABSENT_GROUP
 from ..beliefs import Grid, Plan
 from ..contacts import contact_points
 from ..landmarks import Goal, Landmarks, Robot
@@ -41,6 +42,19 @@ class Overlays(NamedTuple):
     estimates: Mapping[str, Transform]
 
 
+def on_the_ground(
+    world: SnapshotScene, start: np.ndarray, direction: tuple[float, ...]
+) -> np.ndarray | None:
+    """Give where a ray meets what is fixed."""
+    model, data = world.world.shapes()
+    is_absent = world.physics.source.geom_group == ABSENT_GROUP
+    model.geom_group[:] = np.where(model.body_weldid[model.geom_bodyid], 1, is_absent)
+    fixed = np.array([1, 0, 0, 0, 0, 0], np.uint8)
+    way = np.array(direction, float)
+    distance_m = mujoco.mj_ray(model, data, start, way, fixed, True, -1, None)
+    return start + distance_m * way if distance_m >= 0 else None
+
+
 class WebScene:
     """Draws a run. With a robot that is `followed`, the world moves so that this stays in view."""
 
@@ -57,8 +71,8 @@ class WebScene:
         scene.add_light_hemisphere(
             "/sky", ground_color=(150, 150, 150), intensity=1.4, position=(0, 0, 1)
         )
-        for number, goal in enumerate(landmarks.goals):
-            self._add_goal(f"{_ROOT}/goals/{number}", goal)
+        self._landmarks = landmarks
+        self._has_floor = False
 
     @property
     def origin_m(self) -> np.ndarray:
@@ -66,6 +80,8 @@ class WebScene:
         return np.array(self._root.position)
 
     def show(self, world: SnapshotScene, overlays: Overlays) -> None:
+        if not self._has_floor:
+            self._lay_on_the_floor(world)
         model, data = world.world.shapes(with_contacts=True)
         wanted: dict[tuple[str, str], tuple[Any, Callable[[str, Any], Any]]] = {}
         wanted |= {("scans", name): (hits, self._add_scan) for name, hits in overlays.scans.items()}
@@ -113,6 +129,18 @@ class WebScene:
             camera.position = position
             camera.look_at = centre
 
+    def _lay_on_the_floor(self, world: SnapshotScene) -> None:
+        """Raise what is flat to the floor under the first base, which may be above z = 0."""
+        self._has_floor = True
+        _, data = world.world.shapes()
+        starts = [data.xpos[r.body] + (0, 0, 0.1) for r in self._landmarks.robots if r.base]
+        ground = on_the_ground(world, starts[0], (0, 0, -1)) if starts else None
+        floor_m = 0.0 if ground is None else float(ground[2])
+        for layer in ("plans", "costmaps", "estimates"):
+            self.layers[layer].position = (0, 0, floor_m)
+        for number, goal in enumerate(self._landmarks.goals):
+            self._add_goal(f"{_ROOT}/goals/{number}", goal, 0 if goal.place[2] else floor_m)
+
     def _replace_items(
         self, wanted: Mapping[tuple[str, str], tuple[Any, Callable[[str, Any], Any]]]
     ) -> None:
@@ -138,7 +166,7 @@ class WebScene:
         return self._add_points(name, hits, _ORANGE, 0.035)
 
     def _add_contacts(self, name: str, points: np.ndarray) -> Any:
-        return self._add_points(name, points, _RED, 0.05)
+        return self._add_points(name, points, _RED, 0.08)
 
     def _add_lines(self, name: str, segments: Any, colour: Any) -> Any:
         return self._scene.add_line_segments(
@@ -169,8 +197,8 @@ class WebScene:
             cast_shadow=False,
         )
 
-    def _add_goal(self, name: str, goal: Goal) -> None:
-        place = np.add(goal.place, (0, 0, _ABOVE_THE_FLOOR_M))
+    def _add_goal(self, name: str, goal: Goal, floor_m: float) -> None:
+        place = np.add(goal.place, (0, 0, floor_m + _ABOVE_THE_FLOOR_M))
         segments = list(itertools.pairwise(place + goal.radius_m * _RING))
         if goal.corner:
             ends = np.clip([place, goal.corner], -1e3, 1e3)

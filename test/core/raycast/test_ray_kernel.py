@@ -1,22 +1,17 @@
 """The compiled rays against `mj_multiRay`, bit for bit."""
 
-import os
-
 import mujoco
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fibril_sim_py import load_plan
 from fibril_sim_py.core.physics.lookup import FrameId
 from fibril_sim_py.core.physics.physics import Physics, state_of
 from fibril_sim_py.core.raycast import ray_fan
 
 from rigs import words
-from support import CONFIG, cli, run
 
-pytest.importorskip("numba")
 SOLIDS = ("box", "sphere", "cylinder", "capsule", "ellipsoid")
 
 
@@ -37,6 +32,7 @@ def world(dice):
         for _ in range(12)
     ]
     shapes += ['type="mesh" mesh="m"', 'type="hfield" hfield="h"']
+    shapes += ['type="sdf" mesh="m"'] * (dice.random() < 0.1)
     shapes += ['type="plane" size="0 0 1"', 'type="plane" size="2 3 1"']
     geoms = "".join(f"<geom {shape} {placed()}/>" for shape in dice.permutation(shapes))
     model = mujoco.MjModel.from_xml_string(f"""<mujoco><asset>
@@ -50,51 +46,36 @@ def world(dice):
 
 
 @given(st.integers(0, 10**9), st.integers(1, 700), st.floats(0.5, 12))
-def test_each_hit_within_the_range_has_the_same_bits(seed, stride, range_m):
+def test_each_hit_has_the_same_bits(seed, stride, range_m):
     physics, round_off = world(dice := np.random.default_rng(seed))
     directions = round_off(np.cumsum(dice.normal(0, 0.2, (700, 3)), axis=0))
     directions = directions[directions.any(axis=1)]
     directions /= np.sqrt(np.square(directions).sum(axis=1, keepdims=True))
-    plain, quick = (ray_fan.RayFan(physics, FrameId(1, 0), directions, range_m) for _ in range(2))
-    for fan in (plain, quick):
-        fan.keep_surfaces()
-    quick.speed_up()
-    assert quick._kernel
-    for start in range(0, len(directions), stride):
-        for fan in (plain, quick):
-            fan.cast(start, min(start + stride, len(directions)))
-    hits = (plain.distances_m >= 0) & (plain.distances_m <= range_m)
-    assert (quick.distances_m == np.where(hits, plain.distances_m, -1)).all()
-    assert (quick._geoms[hits] == plain._geoms[hits]).all()
-    assert (quick.brightness()[hits] == plain.brightness()[hits]).all()
+    count = len(directions)
+    plain, cut = (ray_fan.RayFan(physics, FrameId(1, 0), directions, range_m) for _ in range(2))
+    cut.keep_surfaces()
+    cut.stop_at_range()
+    for start in range(0, count, stride):
+        for fan in (plain, cut):
+            fan.cast(start, min(start + stride, count))
+
+    model, data = physics.model, physics.data
+    rays, normals = np.empty((2, count, 3))
+    geoms, distances_m = np.empty(count, np.int32), np.empty(count)
+    mujoco.mju_mulMatMatT(rays, directions, data.site_xmat[0].reshape(3, 3))
+    mujoco.mj_multiRay(
+        model, data, data.site_xpos[0], rays.ravel(), None, True, 1,
+        geoms, distances_m, normals.ravel(), count, range_m,
+    )  # fmt: skip
+    hits = (distances_m >= 0) & (distances_m <= range_m)
+    assert (plain.distances_m == distances_m).all()
+    assert (cut.distances_m == np.where(hits, distances_m, -1)).all()
+    assert (cut._geoms[hits] == geoms[hits]).all()
+    x, y, z = (rays * normals).T
+    assert (cut.brightness()[hits] == 0.5 * np.abs(x + y + z, dtype=np.float32)[hits]).all()
 
 
-def test_a_run_is_the_same_without_numba(monkeypatch):
-    path, overrides = CONFIG / "sensors/simulation.yaml", {"devices.lidar.config.preset": "mid360"}
-    quick = run(path, 0.4, overrides=overrides)
-    monkeypatch.setattr(ray_fan, "_has_kernel", lambda: False)
-    assert run(path, 0.4, overrides=overrides) == quick
-
-
-def test_a_planar_lidar_among_many_shapes_is_the_same_without_numba(monkeypatch):
-    hall = {"min_m": [-9, -6], "max_m": [9, 6]}
-    posts = {"id": "post", "cylinder_m": [0.05, 1], "count": 200, "region": hall}
-    arguments, options = (
-        (CONFIG / "warehouse/simulation.yaml", 1),
-        {"overrides": {"objects": [posts]}},
-    )
-    asked, has_kernel = [], ray_fan._has_kernel
-    monkeypatch.setattr(ray_fan, "_has_kernel", lambda: asked.append(True) or has_kernel())
-    load_plan(arguments[0], **options)
-    assert not asked  # Loading Numba would be a third of the time that an import takes.
-    quick = run(*arguments, **options)
-    monkeypatch.setattr(ray_fan, "_has_kernel", lambda: False)
-    assert asked
-    assert run(*arguments, **options) == quick
-
-
-def test_numba_may_be_turned_off():
-    options = {"env": os.environ | {"NUMBA_DISABLE_JIT": "1"}}
-    assert "completed" in cli(
-        "run", CONFIG / "sensors/simulation.yaml", "--duration", 0.1, **options
-    )
+def test_a_slice_beyond_the_fan_is_an_error():
+    physics, _ = world(np.random.default_rng(0))
+    with pytest.raises(IndexError, match="the fan has 3 rays"):
+        ray_fan.RayFan(physics, FrameId(1, 0), np.eye(3), 1).cast(0, 4)

@@ -4,14 +4,13 @@ import json
 import subprocess
 import sys
 import time
-from types import SimpleNamespace
 
 from fibril_sim_py.core.plan import RuntimeSettings
 from fibril_sim_py.stack.virtual_time import VirtualTime
 
 results = []
 for command, seed, runtime in json.loads(sys.argv[1]):
-    run = VirtualTime(SimpleNamespace(seed=seed, runtime=RuntimeSettings(**runtime)))
+    run = VirtualTime(seed, RuntimeSettings(**runtime))
     start_s = time.monotonic()
     ended = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     results.append(

@@ -1,0 +1,26 @@
+"""Holds the step's inner loop in C, and links it to the MuJoCo that Python has loaded."""
+
+import ctypes
+from pathlib import Path
+
+import mujoco
+
+from ._inner import Coaster, Fan, Scene, ServoLaw, are_due, cast_due, link_mujoco
+
+__all__ = ["Coaster", "Fan", "Scene", "ServoLaw", "are_due", "cast_due"]
+
+# These are in the order of the struct `Mujoco` in inner.h.
+_FUNCTIONS = (
+    "mj_step",
+    "mj_kinematics",
+    "mju_rayGeom",
+    "mj_rayMesh",
+    "mj_rayHfield",
+    "mj_ray",
+    "_mjPRIVATE_setTlsLogHandler",
+    "_mjPRIVATE_getGlobalLogHandler",
+)
+_library = ctypes.CDLL(str(next(Path(mujoco.__file__).parent.glob("libmujoco.*"))))
+link_mujoco(b"".join(bytes(_library[name]) for name in _FUNCTIONS), mujoco.FatalError)
+# MuJoCo's bindings time each stage of a step, which takes a sixth of a small model's.
+ctypes.c_void_p.in_dll(_library, "mjcb_time").value = None

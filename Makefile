@@ -41,6 +41,7 @@ test: $(VENV)/.developer
 
 test-release: $(VENV)/.developer
 	FIBRIL_SIM_TEST_RELEASE=1 $(BIN)/python -m pytest -n 4 $(ARGS)
+	FIBRIL_SIM_TEST_RELEASE=1 $(MAKE) test-install ARGS=
 
 test-install: $(VENV)/.developer
 	$(BIN)/python -m pytest -q test/ubuntu/follow_the_readme.py $(ARGS)

@@ -1,5 +1,6 @@
 """Writes each output of a command whole or not at all, and checks first that it may."""
 
+import atexit
 import contextlib
 import errno
 import hashlib
@@ -75,6 +76,8 @@ class PathLock:
         self._new_folders = [folder for folder in real.parents if not os.path.lexists(folder)]
         if real.is_char_device():
             return
+        self._pid = os.getpid()
+        atexit.register(self._clean_up)
         try:
             real.parent.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
@@ -89,12 +92,20 @@ class PathLock:
 
     def close(self) -> None:
         """Release the path, and remove the folders that were made for it if they are empty."""
+        atexit.unregister(self._clean_up)
         if self._lock.is_locked:
             with contextlib.suppress(OSError):
                 self._path.unlink()
                 for folder in self._new_folders:
                     folder.rmdir()
             self._lock.release()
+
+    def _clean_up(self) -> None:
+        """Leave no lock behind where a signal came before anyone was ready to call `close`."""
+        if self._pid == os.getpid() and self._path.exists():
+            with contextlib.suppress(OSError):  # Another run may hold it.
+                self._lock.acquire()
+                self.close()
 
 
 def check_is_unlocked(path: Path) -> None:

@@ -172,6 +172,7 @@ def test_public_bags_give_their_counts(name):
     assert read_rosbag2_run_provenance(path) is None
 
 
+@pytest.mark.release
 @needs_corpus
 def test_a_public_bag_drives_the_robot_at_its_recorded_times(tmp_path):
     bridge = {

@@ -148,6 +148,7 @@ def test_another_blas_kernel_is_named_as_the_likely_cause(monkeypatch):
     assert "OPENBLAS_CORETYPE" in text
 
 
+@pytest.mark.release
 def test_a_run_that_goes_on_from_an_old_trace_replays_too(start_node, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENBLAS_CORETYPE", "Haswell")
     old, new = FIRST_RELEASE / "warehouse.mcap", tmp_path / "t.mcap"

@@ -152,7 +152,7 @@ def test_a_changed_choice_makes_another_sweep_even_if_the_first_seed_draws_the_s
     assert "holds another sweep" in cli("sweep", write(others), *words, status=2)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_shrunk_scenario_ends_at_the_same_body(tmp_path):
     objects = [box("crate", 1, (0.3, 0.6, 0.3)), box("door", 0.5), box("far", 9)]
     events = [{"at_s": 0.1, "remove": {"entity": "door"}}]

@@ -55,6 +55,7 @@ def test_the_shipped_manifests_use_every_device():
     assert used == {name for name in DEVICES.names() if name.startswith("fibril_sim/")}
 
 
+@pytest.mark.release(but=4)
 @pytest.mark.slow(but=6)
 @pytest.mark.parametrize("path", SHIPPED_MANIFESTS, ids=lambda p: f"{p.parent.name}/{p.name}")
 def test_every_device_repeats_and_its_samples_survive_their_encoding(path):

@@ -166,6 +166,7 @@ def test_an_expectation_of_one_s_own_needs_no_package_and_is_never_run_by_a_mani
     assert "too fast" in cli(*sweep, "--plugin", plugin, status=1)
 
 
+@pytest.mark.release
 def test_a_test_names_a_class_of_its_own(tmp_path):
     write_yaml(
         tmp_path / "m.yaml", {"version": 1, "robots": ROVER, "expect": [{"type": "local/Slow"}]}

@@ -21,6 +21,7 @@ from support import (
 )
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.slow(but=1)
 @pytest.mark.parametrize("flag", ["--trace", "--bag"])
 def test_a_second_run_on_one_output_is_refused(processes, tmp_path, flag):

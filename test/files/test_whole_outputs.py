@@ -36,6 +36,7 @@ def folder(tmp_path):
     return folder
 
 
+@pytest.mark.release(but=2)
 @pytest.mark.slow(but=3)
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_full_disk_gives_one_true_message_and_changes_nothing(folder, name):
@@ -84,6 +85,7 @@ def test_ctrl_c_at_the_start_gives_one_message(processes, module):
     assert process.finish(status=130) == "error: stopped by SIGINT\n"
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.slow(but=1)
 @pytest.mark.parametrize("words", [("schema", "manifest"), ("trace", "info", "run.mcap", "--json")])
 def test_a_standard_output_that_is_full_fails_the_command(folder, words):

@@ -120,6 +120,7 @@ def test_a_bridge_can_stamp_with_the_time_of_acquisition(manifest, record):
         assert stamp_ns(bag["/odom"][0][2]) == stamp_ns(bag["/tf"][0][2].transforms[0]) == time_ns
 
 
+@pytest.mark.release(but=4)
 @pytest.mark.slow(but=5)
 @pytest.mark.parametrize(
     "path", [ARENA, *sorted(CONFIG.glob("*/simulation.yaml"))], ids=lambda p: p.parent.name

@@ -72,6 +72,7 @@ def drive(sim, topic, odometry, twist, seconds):
     return samples(outputs, odometry)[-1]
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.slow(but=1)
 @needs_corpus
 @pytest.mark.parametrize(
@@ -94,6 +95,7 @@ def test_a_demo_s_base_obeys_its_example(tmp_path, name, topic, odometry, speed_
     assert found.angular_velocity_radps[2] == approx(turn_radps, rel=0.03)
 
 
+@pytest.mark.release(but=2)
 @pytest.mark.slow(but=2)
 @needs_corpus
 @pytest.mark.parametrize(
@@ -234,7 +236,7 @@ def test_a_controller_of_one_s_own_gets_the_real_manager_s_set_up(tmp_path):
     assert (repr(kept["gain"]), kept["mode"], kept["use_sim_time"]) == ("2.0", "only", True)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_any_values_give_a_report_or_one_clear_line(tmp_path):
     (arm := tmp_path / "arm.urdf").write_text(expanded(ARM, Resolver(), {})[0])
     random, odd = (

@@ -90,6 +90,7 @@ def test_with_a_manifest_of_its_own_the_stand_ins_only_answer(script, tmp_path):
     )
 
 
+@pytest.mark.release
 def test_a_grid_that_changes_the_world_is_refused(script, tmp_path):
     launch = script(WORLD, f"{ROVER} -y $1", arguments="{y}")
     sweep = "sweep", "--duration", 1, "--seeds", 1, "--grid", "y=0,1", "--out", tmp_path / "out"

@@ -59,6 +59,7 @@ def test_two_drives_of_one_robot_get_a_topic_each(graph, start_node, tmp_path):
         assert graph.publisher(JointState, topic).get_subscription_count() == 1
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.slow(but=1)
 @pytest.mark.parametrize("kind", ["JointState", "Float64MultiArray"])
 def test_a_quadruped_crouches_and_takes_a_push_under_slow_targets(

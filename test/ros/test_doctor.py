@@ -9,7 +9,7 @@ from sensor_msgs.msg import LaserScan
 from tf2_msgs.msg import TFMessage
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_it_finds_nothing_in_the_demo(domain, processes):
     processes.start(*CLI, "demo").wait_for_output("real time")
     report = cli("doctor")
@@ -73,7 +73,7 @@ executor.spin()
 """
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_it_names_both_senders_of_a_transform_and_spares_those_that_need_no_clock(
     start_node, processes
 ):

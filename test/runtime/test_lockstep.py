@@ -37,6 +37,7 @@ def in_lockstep(folder, timeout_s=30):
     return arena(folder, runtime={"realtime_factor": float("inf"), "lockstep": [rule]}, inputs=[])
 
 
+@pytest.mark.release
 def test_a_jittery_controller_gets_the_same_run_every_time(start_node, processes, tmp_path):
     from fibril_sim_py.trace.diff import first_difference
     from fibril_sim_py.trace.reader import Trace

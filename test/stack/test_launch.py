@@ -52,7 +52,7 @@ def logs(trace):
         return [json.loads(m.data) for _, _, m in make_reader(file).iter_messages(["/log"])]
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_node_that_needs_a_running_clock_comes_up_and_repeats(yard, tmp_path):
     for name in "ab":
         options = "--duration", 0.6, "--trace", tmp_path / f"{name}.mcap"
@@ -77,6 +77,7 @@ def test_a_node_that_never_sleeps_stays_in_the_schedule(yard):
     assert "the run is repeatable" in printed
 
 
+@pytest.mark.release
 def test_a_node_that_dies_fails_the_run_and_its_last_words_are_kept(yard, processes, tmp_path):
     options = "--duration", 100, "--trace", tmp_path / "run.mcap"
     run = processes.start(
@@ -90,6 +91,7 @@ def test_a_node_that_dies_fails_the_run_and_its_last_words_are_kept(yard, proces
     assert "the recorded run failed" in cli("replay", tmp_path / "run.mcap")
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.slow(but=1)
 @pytest.mark.parametrize(
     ("other", "words"),
@@ -153,7 +155,7 @@ def test_nothing_is_left_after_a_sigkill(yard, processes, tmp_path, verb):
     wait_until(lambda: not any(map(is_running, pids)), "the stack to go")
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_parallel_runs_have_their_own_domains_and_get_grid_values_as_text(yard, cluster, tmp_path):
     goal = {"frame": "base_footprint", "xyz_m": [5, 0, 0], "within_m": 0.1, "by_s": 0.2}
     path = yard(expect=[{"type": "fibril_sim/reaches", "config": goal}])

@@ -215,6 +215,7 @@ class FewReversals(Expectation):
     assert "it has reversed" in cli(*words, status=1)
 
 
+@pytest.mark.release(but=3)
 @pytest.mark.slow(but=2)
 @pytest.mark.parametrize(
     ("step", "said"),
@@ -314,7 +315,7 @@ def test_a_dropout_fails_with_the_stacks_reason_and_shrinks_to_that_event_and_st
     ]
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_test_runs_a_mission_and_a_reset_starts_it_again(tmp_path):
     scenario(tmp_path, mission=[{"id": "out", **DRIVE, "goal": {"order": 3}}])
     (tmp_path / "test_it.py").write_text(

@@ -110,6 +110,7 @@ def draws(seed):
 ROUNDS = range(sized(1, 2))
 
 
+@pytest.mark.release(but=3)
 @pytest.mark.slow(but=2)
 @pytest.mark.parametrize(
     ("fault", "launcher", "front_end", "at_s"), [draw for seed in ROUNDS for draw in draws(seed)]

@@ -43,6 +43,7 @@ def test_a_helper_may_end_and_a_robot_may_arrive_and_each_log_line_is_kept_once(
     ]
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.slow(but=1)
 @pytest.mark.parametrize("shell", ["sh", "bash"])
 def test_a_background_job_that_fails_before_it_has_a_node_fails_the_run(tmp_path, shell):
@@ -57,7 +58,7 @@ def test_a_stack_that_only_listens_says_so(tmp_path):
     cli("run", path, "--duration", 0.5, "--launch", driver("topic=unused"))
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_sweep_of_a_stack_is_made_again_unless_it_is_resumed(tmp_path):
     path = yard(tmp_path, objects=[box("wall", 0.4)])
     words = ["sweep", path, "--duration", 0.7, "--seeds", 1, "--out", tmp_path / "out"]

@@ -173,7 +173,7 @@ def test_a_test_lives_in_virtual_time_and_its_failure_comes_again_with_the_stack
     assert "\nidentical: 400 steps" in again
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_bag_and_a_trace_leave_the_run_as_it_was(tmp_path):
     keys = read_yaml(path := yard(tmp_path))
     keys["devices"].append(device("imu", "imu", frame="base", rate_hz=500))

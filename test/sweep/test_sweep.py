@@ -95,7 +95,7 @@ def test_results_are_the_same_locally_and_on_a_cluster_also_when_a_worker_is_kil
     assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_it_resumes_after_ctrl_c_without_repeating_finished_runs(sweep, tmp_path, processes):
     (tmp_path / "hold").touch()
     process = processes.start(*CLI, *sweep, "--out", tmp_path / "out", "--jobs", 1)
@@ -183,7 +183,7 @@ def control(instance, output):
 """
 
 
-@pytest.mark.slow(but=1)
+@pytest.mark.release
 @pytest.mark.parametrize("where", ["here", "cluster"])
 def test_a_controller_that_hangs_or_is_cancelled_fails_its_own_run(
     manifest, tmp_path, cluster, where
@@ -219,6 +219,7 @@ def test_a_cluster_with_no_worker_is_not_awaited_for_ever(sweep, tmp_path, clust
     assert "has had no worker for 1 s" in cli(*sweep, *words, status=1)
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.slow(but=1)
 @pytest.mark.parametrize("most_bytes", [0, 2000])
 def test_a_full_disk_is_no_result_of_a_run(sweep, tmp_path, most_bytes):
@@ -229,6 +230,7 @@ def test_a_full_disk_is_no_result_of_a_run(sweep, tmp_path, most_bytes):
     assert not [row for row in rows(tmp_path / "out") if "cannot write" in row["message"]]
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.slow(but=2)
 @pytest.mark.parametrize(
     ("code", "sensors", "status", "words"),

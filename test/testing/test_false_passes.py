@@ -48,6 +48,7 @@ def outcomes(folder, bodies, start):
     return report, [results[str(n)] for n in range(len(bodies))]
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.slow(but=1)
 @pytest.mark.parametrize("start", ["start", "start_live"])
 def test_a_test_that_ends_with_a_goal_open_fails(glide, tmp_path, start, request):
@@ -103,6 +104,7 @@ def test_a_signal_is_the_node_s_usual_end_and_it_says_what_is_open(glide, start_
     assert f"stopped early: {UNDECIDED}" in start_node(glide(-1, by_s=1e5)).finish(signal.SIGINT)
 
 
+@pytest.mark.release
 def test_a_program_that_crashes_after_the_last_step_fails_the_test(domain, tmp_path):
     cases = {
         f"sim.run_for(0.01); sim.launch([sys.executable, '-c', 'exit({status})']).wait()": result
@@ -122,7 +124,7 @@ def test_a_controller_that_is_never_called_fails_the_test(manifest, tmp_path):
     assert (results, "never called" in report) == (["FAILED"], True)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_what_a_program_leaves_behind_ends_with_the_test(domain, tmp_path):
     body = "sim.launch(['sh', '-c', 'sleep 1000 & echo $! > pid']).wait()"
     assert outcomes(tmp_path, [body], f"start_live({str(ARENA)!r})")[1] == ["PASSED"]

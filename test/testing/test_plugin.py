@@ -20,6 +20,7 @@ def test_the_example_passes_and_leaves_nothing(example, domain):
     assert not list(example.rglob("*.mcap"))
 
 
+@pytest.mark.release
 def test_a_planted_bug_fails_it_and_its_trace_replays_the_collision(example, domain):
     source = example / "follower.py"
     source.write_text(source.read_text().replace("- KEEP_AWAY_M", "+ KEEP_AWAY_M"))

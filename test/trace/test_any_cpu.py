@@ -76,7 +76,7 @@ def machines():
     return found
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_each_example_is_the_same_run_under_every_kernel(tmp_path):
     listed, products = examples(tmp_path), set()
     for number, settings in enumerate(machines()[: sized(2, None)]):

@@ -114,7 +114,7 @@ def test_a_trace_cut_anywhere_replays_as_far_as_it_goes(recorded, tmp_path):
         try:
             result = replay(cut, on_frame=lambda frame, again=again: again.extend(frame.outputs))
         except BadInputError as error:
-            assert "holds no digest" in str(error)
+            assert "holds no whole step" in str(error)
             lengths[offset] = 0
             continue
         assert result.identical
@@ -259,6 +259,7 @@ def steer_at_random(graph, odometry, seconds):
     graph.node.destroy_publisher(publisher)
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.slow(but=1)
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["stopped", "killed"])
 def test_a_live_run_replays_byte_for_byte_from_its_trace_alone(graph, start_node, tmp_path, ending):

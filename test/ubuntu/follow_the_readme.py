@@ -72,6 +72,7 @@ def test_the_steps_for_a_workspace(shell):
     assert "which breaks scipy and cv2; type: python -m pip uninstall numpy" in report
 
 
+@pytest.mark.release
 def test_make_keeps_the_system_s_packages(shell):
     some = (
         "test/compat/test_fixtures.py::test_each_fixture_is_identical "
@@ -88,6 +89,7 @@ def test_make_keeps_the_system_s_packages(shell):
     assert "WARNING: " not in output.partition("A rover circles")[0]
 
 
+@pytest.mark.release
 def test_a_plain_build_says_what_to_type_and_that_works(shell):
     shell("colcon build")
     advice = shell(". install/setup.bash", NODE, status=2)

@@ -51,6 +51,7 @@ def build(folder):
     for entry in (*library.iterdir(), *library.parent.glob("*.so*")):
         if entry.name not in ("site-packages", "EXTERNALLY-MANAGED", "__pycache__"):
             (own_library.parent / entry.relative_to(library.parent)).symlink_to(entry)
+    (system / "include").symlink_to(library.parents[1] / "include")  # This is python3-dev.
     pip = [sys.executable, "-m", "pip", "--python", python, "install", "-qq", "--no-compile"]
     subprocess.check_call([*pip, *(f"{name}=={v}" for name, v in UBUNTU.items()), *COLCON])
     wheels = (ROOT / "requirements/ros-jazzy.txt").read_text().partition("\n\n")[0].splitlines()[1:]

@@ -144,6 +144,7 @@ def test_ten_minutes_make_a_page_of_under_ten_megabytes(tmp_path):
     assert (tmp_path / "run.html").stat().st_size < 10e6
 
 
+@pytest.mark.release
 def test_an_arm_s_setpoints_are_plotted_beside_its_motion(tmp_path):
     cli("run", CONFIG / "arm/simulation.yaml", "--duration", 8, "--trace", tmp_path / "t.mcap")
     cli("trace", "report", tmp_path / "t.mcap", "--out", tmp_path / "t.html")

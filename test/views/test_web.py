@@ -113,7 +113,7 @@ def test_a_browser_pauses_steps_drives_and_teleports(yard, start_node, graph, br
     assert "identical" in cli("replay", tmp_path / "t.mcap")
 
 
-@pytest.mark.release(but=1)
+@pytest.mark.release
 @pytest.mark.parametrize("has_stack", [True, False])
 def test_a_test_is_only_looked_at_and_paused_and_runs_the_same(
     processes, browser, tmp_path, has_stack

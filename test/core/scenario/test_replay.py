@@ -76,6 +76,7 @@ def test_any_mix_of_events_commands_and_resets_replays(tmp_path, seed):
     assert again == outputs
 
 
+@pytest.mark.release(but=1)
 @pytest.mark.slow(but=1)
 @pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL])
 def test_a_live_run_with_events_from_another_process_replays(graph, start_node, tmp_path, end):
@@ -112,6 +113,7 @@ def test_a_live_run_with_events_from_another_process_replays(graph, start_node, 
     assert info["episodes"] == 4
 
 
+@pytest.mark.release
 def test_info_lists_the_events_and_a_replay_can_leave_some_out(tmp_path):
     instance, trace = instance_of(path := own_copy(tmp_path)), tmp_path / "t.mcap"
     with TraceRecorder(trace, instance):

@@ -101,7 +101,7 @@ def errors_m(scans, truth, deskew):
     return np.array(errors)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_kiss_icp_tracks_a_drive_of_thirty_metres(drive):
     scans, truth = drive(19, vx_mps=1.7, wz_radps=0.005)
     assert truth[-1].sample.position_m[0] > 30

@@ -22,7 +22,11 @@ UBUNTU = {
     "empy": "3.3.4",
 }
 COLCON = ("colcon-core", "colcon-ros", "colcon-bash", "colcon-recursive-crawl")
-ASK = "import sys, sysconfig; print(sys._base_executable, sysconfig.get_path('stdlib'), sep='\\n')"
+ASK = """
+import os, sys, sysconfig
+if os.path.exists(sysconfig.get_path("include") + "/Python.h"):
+    print(sys._base_executable, sysconfig.get_path("stdlib"), sep="\\n")
+"""
 
 
 def python_3_12(folder):

@@ -108,8 +108,8 @@ def test_a_replay_that_alone_blows_up_is_a_difference(manifest, tmp_path):
 def test_a_trace_that_lacks_its_digests_is_bad_input(whole, tmp_path, from_step):
     keep = lambda topic, data: None if topic == "/digest" and data["step"] > from_step else data
     path = rewrite(whole, tmp_path / "bare.mcap", keep)
-    assert "no whole step" in cli("replay", path, status=2)
-    assert "no whole step" in cli("trace", "diff", path, path, status=2)
+    assert "no digest" in cli("replay", path, status=2)
+    assert "no digest" in cli("trace", "diff", path, path, status=2)
     only_the_header = rewrite(whole, tmp_path / "header.mcap", lambda topic, data: None)
     with pytest.raises(BadInputError, match="no whole step"):
         replay(only_the_header)

@@ -101,7 +101,7 @@ def test_an_override_reaches_an_included_entry_and_cannot_include(robot, tmp_pat
         load_plan(path, overrides={"include": [str(robot)]})
 
 
-@pytest.mark.release
+@pytest.mark.slow
 def test_its_failure_shrinks_and_its_trace_replays_without_the_files(robot, tmp_path):
     ahead = [{"at_s": 0, "device": "base", "value": {"vx_mps": 0.5}}]
     path = scenario(tmp_path, "parts of it/robot.yaml", inputs=ahead, objects=[box("wall", 0.3)])

@@ -315,7 +315,7 @@ def test_a_dropout_fails_with_the_stacks_reason_and_shrinks_to_that_event_and_st
     ]
 
 
-@pytest.mark.release
+@pytest.mark.slow
 def test_a_test_runs_a_mission_and_a_reset_starts_it_again(tmp_path):
     scenario(tmp_path, mission=[{"id": "out", **DRIVE, "goal": {"order": 3}}])
     (tmp_path / "test_it.py").write_text(

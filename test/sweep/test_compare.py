@@ -100,7 +100,7 @@ def test_a_sweep_of_the_second_release_is_compared():
     assert "no difference" in cli("compare", stored, stored)
 
 
-@pytest.mark.release
+@pytest.mark.slow
 def test_a_sweep_gives_a_rate_for_each_value_and_can_keep_every_trace(tmp_path):
     grid = "--grid", "inputs.0.value.vx_mps=0.05,0.4", "--keep-traces"
     printed = sweep(tmp_path, "out", 0, *grid, status=1)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from pytest import approx
+from sdf import box, joint, link, model, tags, write_sdf
 
 from fibril_sim_py import (
     BadInputError,
@@ -317,3 +318,25 @@ def test_a_start_just_past_a_limit_and_the_limits_of_a_gripper_are_noted(tmp_pat
     assert read_yaml(tmp_path / "sim/simulation.yaml")["robots"][0]["initial_joints"] == {"j": 1.57}
     for note in ("starts at its limit", "the min and max of its", "is its type misspelt"):
         assert note in sim.printed
+
+
+def test_a_tricycle_keeps_to_the_limits_of_its_traction(tmp_path):
+    tyre = tags(cylinder={"radius": 0.1, "length": 0.05})
+    parts = [link("body", box("0.8 0.3 0.1"), pose="0 0 0.2 0 0 0", mass_kg=10)]
+    parts += [link("fork", box("0.02 0.02 0.02"), pose="0.6 0 0.1 0 0 0", mass_kg=0.5)]
+    parts += [joint("steer", "revolute", "body", "fork")]
+    for name, above, place in (
+        ("front", "fork", "0.6 0"),
+        ("left", "body", "0 0.25"),
+        ("right", "body", "0 -0.25"),
+    ):
+        parts += [link(f"{name}_wheel", tyre, pose=f"{place} 0.1 {-math.pi / 2} 0 0", mass_kg=1)]
+        parts += [joint(name, "revolute", above, f"{name}_wheel")]
+    robot = write_sdf(tmp_path / "trike.sdf", model("trike", *parts))
+    base = {"type": "tricycle_controller/TricycleController", "wheel_radius": 0.1}
+    base |= {"steering_joint_name": "steer", "traction_joint_name": "front"}
+    base |= {"traction": {"max_velocity": 3.0, "max_acceleration": 20.0}}
+    sim = imported(tmp_path, robot, *controllers(tmp_path, base=base))
+    found = drive(sim, "base/cmd_vel", sim.sends["base/odom"], TwistCommand(1), 1)
+    assert found.linear_velocity_mps[0] == approx(0.3, rel=0.03)
+    assert sim.configs["base"]["max_accel_mps2"] == 2

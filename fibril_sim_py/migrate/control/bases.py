@@ -15,6 +15,7 @@ _OTHER_TOPICS = ("~/reference", "~/odometry", "")
 
 
 def _speed_limits(item: Item, controller: Controller) -> Keys:
+    """Give the keys of those limits on the twist that the controller sets."""
     config = {}
     for key, axis, order in (
         ("max_speed_mps", "linear.x", "velocity"),
@@ -32,7 +33,7 @@ def _speed_limits(item: Item, controller: Controller) -> Keys:
             config["max_reverse_mps"] = reverse_limit(maximum, minimum) if is_given else None
         elif minimum != -(maximum or 0):
             item.note(f"{key} holds in both directions, whatever its {axis}.min_{order}")
-    return config
+    return {key: value for key, value in config.items() if value is not None}
 
 
 def _variance(controller: Controller, part: str) -> list[float]:

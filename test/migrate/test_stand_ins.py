@@ -5,6 +5,9 @@ import sys
 
 import pytest
 
+from fibril_sim_py.stack.stand_ins.requests import RequestFolder
+from fibril_sim_py.stack.stand_ins.worlds import of_gz_sim
+
 from scenarios import rows
 from support import CONFIG, cli, read_bag, read_yaml, write_yaml
 
@@ -113,3 +116,13 @@ def test_a_grid_that_changes_the_world_is_refused(script, tmp_path):
 )
 def test_what_we_lack_is_named_and_hangs_nothing(script, lines, message):
     assert message in cli("run", "--duration", 1, *script(*lines), status=2)
+
+
+@pytest.mark.slow(but=2)
+@pytest.mark.parametrize("option", ["--render-engine=ogre", "--render-engine-gui ogre"])
+def test_an_option_with_a_value_does_not_hide_the_world(tmp_path, option):
+    world = str(EXAMPLE / "yard.sdf")
+    folder = RequestFolder(tmp_path)
+    folder.start()
+    assert of_gz_sim(["sim", *option.split(), world], folder).path == world
+    assert of_gz_sim(["sim", world, *option.split()], folder).path == world

@@ -14,7 +14,7 @@ from .requests import RequestFolder, World
 # Each of these options takes the next word as its value.
 _VALUED = re.compile(
     r"-z|--(iterations|seed|force-version|gui-config|physics-engine|initial-sim-time|playback"
-    r"|network-\w+|record-(path|topic|period)|render-engine.*)"
+    r"|network-\w+|record-(path|topic|period)|render-engine[-\w]*)"
 )
 _EMPTY = """<sdf version="1.9">
   <world name="{}">

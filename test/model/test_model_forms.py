@@ -178,7 +178,7 @@ def test_joint_too_weak_for_its_load_is_named(tmp_path: Path, arm_m: float, sags
     assert any("will sag" in warning for warning in plan.warnings) == sags
 
 
-def usd(joint: str = "", more: str = "") -> str:
+def usd(joint: str = "", more: str = "", schema: str = "") -> str:
     """Three balls in a row, on two hinges of which the second starts at 90 degrees."""
     bodies = "".join(
         f"""def Sphere "{name}" (prepend apiSchemas = ["PhysicsRigidBodyAPI", "PhysicsCollisionAPI"]
@@ -190,15 +190,16 @@ def usd(joint: str = "", more: str = "") -> str:
         }}\n"""
         for name, height, angle in (("a", 1, 0), ("b", 2, 0), ("c", 3, 90))
     )
+    applied = f'(prepend apiSchemas = ["{schema}"])' if schema else ""
     hinges = "".join(
-        f"""def PhysicsRevoluteJoint "{first}{second}" {{
+        f"""def PhysicsRevoluteJoint "{first}{second}" {metadata} {{
           rel physics:body0 = </{first}>
           rel physics:body1 = </{second}>
           point3f physics:localPos0 = (0, 0, 1)
           uniform token physics:axis = "Z"
           {own}
         }}\n"""
-        for first, second, own in (("a", "b", ""), ("b", "c", joint))
+        for first, second, metadata, own in (("a", "b", "", ""), ("b", "c", applied, joint))
     )
     return f'#usda 1.0\n(\nmetersPerUnit = 1\nupAxis = "Z"\n)\n{bodies}{hinges}{more}'
 
@@ -225,9 +226,16 @@ def test_usd_mimic_and_armature_are_kept(tmp_path: Path) -> None:
     inputs = [{"at_s": 0, "device": "drive", "value": {"targets": {"ab": 0.2}}}]
     robots = [{"id": "r", "path": "robot.usda", "base": "fixed"}]
     devices = [JOINTS, drive("ab")]
-    plan = load(tmp_path, usd(joint), "robot.usda", robots=robots, devices=devices, inputs=inputs)
+    text = usd(joint, schema="PhysxMimicJointAPI:rotZ")
+    plan = load(tmp_path, text, "robot.usda", robots=robots, devices=devices, inputs=inputs)
     assert plan.model.joint("r/bc").armature[0] == 0.25
     assert samples(plan, 2000)["joints"].positions == pytest.approx((0.2, 0.7854 - 0.4), abs=0.005)
+
+
+def test_a_usd_mimic_that_is_not_physxs_is_refused(tmp_path: Path) -> None:
+    pytest.importorskip("pxr")
+    with pytest.raises(BadInputError, match='"/bc" has the NewtonMimicAPI'):
+        load(tmp_path, usd(schema="NewtonMimicAPI"), "robot.usda")
 
 
 def test_usd_self_collision_flag_on_the_root_joint(tmp_path: Path) -> None:

@@ -57,7 +57,7 @@ class UsdJoint:
         on_parent = frames[1 - child_end]
         on_child = frames[child_end]
         if token not in _AXES:
-            raise BadInputError(f'its axis is "{token}"; write X, Y or Z')
+            raise BadInputError(f'{self._label}: its axis is "{token}"; write X, Y or Z')
         # The coordinate measures body1 from body0, so it turns round when body0 is the child.
         axis = rotations.vec3(np.multiply(_AXES[token], 1 if child_end else -1) + 0.0)
         authored = on_parent.inverse() @ on_child
@@ -84,8 +84,9 @@ class UsdJoint:
         """Give the kind of motion, its axis, and the name under which its drive is stored."""
         prim = self._prim
         listed = prim.GetMetadata("apiSchemas")
-        if any("Mimic" in schema for schema in (listed.ApplyOperations([]) if listed else ())):
-            raise BadInputError(f"{self._label} mimics another, which is not read from USD")
+        for schema in listed.ApplyOperations([]) if listed else ():
+            if "Mimic" in schema and not schema.startswith("PhysxMimicJointAPI:rot"):
+                raise BadInputError(f"{self._label} has the {schema}; only PhysX's mimic is read")
         if prim.IsA(UsdPhysics.FixedJoint):
             return None, "X", ""
         if prim.IsA(UsdPhysics.RevoluteJoint):

@@ -53,12 +53,18 @@ def convert_lidar(mounted: Mounted) -> None:
         else:
             lidar.add_cloud(topic)
         return
+    # A route belongs to the next device that is added, so the scan comes before the next lookup.
     scan = mounted.gz_topic("/scan", "LaserScan|Range")
-    points = mounted.gz_topic("/scan", "PointCloud2", "/points")
-    is_flat = lidar.rings.beams == 1
-    if scan.is_bridged or (is_flat and not points.is_bridged):
+    if scan.is_bridged:
         lidar.add_scan(scan)
-    if points.is_bridged or not (is_flat or scan.is_bridged):
+    points = mounted.gz_topic("/scan", "PointCloud2", "/points")
+    if points.is_bridged:
+        lidar.add_cloud(points)
+    if scan.is_bridged or points.is_bridged:
+        return
+    if lidar.rings.beams == 1:
+        lidar.add_scan(scan)
+    else:
         lidar.add_cloud(points)
 
 

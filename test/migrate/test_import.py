@@ -555,3 +555,13 @@ def test_a_geotiff_keeps_its_heights(tmp_path):
     cli("import", world, "--out", tmp_path / "sim")
     rest = samples(run(tmp_path / "sim/simulation.yaml", 1.5), "odom")[-1]
     assert rest.position_m[2] == pytest.approx(-0.88, abs=0.005)
+
+
+def test_a_lidars_scan_and_cloud_are_each_reported_with_their_own_device(project):
+    routes = [
+        route("scan", "lidar", "sensor_msgs/msg/LaserScan"),
+        route("cloud", "lidar/points", "sensor_msgs/msg/PointCloud2"),
+    ]
+    report = project.imported(sensor("gpu_lidar", topic="lidar", lidar=RINGS), routes=routes)
+    assert 'bridge entry "scan" -> s\n' in report
+    assert 'bridge entry "cloud" -> s_2\n' in report

@@ -135,7 +135,9 @@ class Project:
             raise BadInputError(f"{path} has no <world>; a model goes after --robot")
         if self._sources.without_missing:
             self.missing = list(dict.fromkeys(gap.names[0] for gap in contents.missing()))
-        self.left_out = [n for n in self._sources.without if n not in self._controller_names()]
+        without = self._sources.without
+        known = contents.names()
+        self.left_out = [name for name in without if name in known - self._controller_names()]
         for scope in contents.models_except([*self.left_out, *self.missing]):
             found = of_sdf(contents, [scope], scope.prefix)
             name = scope.prefix.removesuffix("::")
@@ -150,6 +152,9 @@ class Project:
             else:
                 self.models.append(Model(_holder(contents, scope, None, name), found))
         self.models.append(Model(Holder(None, ""), of_sdf(contents, [contents.scope])))
+        known |= self._controller_names()  # Only now are those of the world's robots known.
+        if unknown_names := set(without) - known:
+            raise BadInputError(unknown("model or controller", min(unknown_names), sorted(known)))
 
 
 def _urdf_holder(robot: Node, robot_id: str, name: str) -> Holder:

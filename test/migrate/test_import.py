@@ -565,3 +565,12 @@ def test_a_lidars_scan_and_cloud_are_each_reported_with_their_own_device(project
     report = project.imported(sensor("gpu_lidar", topic="lidar", lidar=RINGS), routes=routes)
     assert 'bridge entry "scan" -> s\n' in report
     assert 'bridge entry "cloud" -> s_2\n' in report
+
+
+def test_a_controller_of_a_robot_in_the_world_can_be_left_out(project):
+    states = {"ros__parameters": {"type": "joint_state_broadcaster/JointStateBroadcaster"}}
+    write_yaml(project.folder / "c.yaml", {"first": states, "second": states})
+    plugin = tag("plugin", tags(parameters="c.yaml"), filename="gz_ros2_control-system", name="c")
+    project.imported(world=[vehicle("car", plugin)], options=["--without", "first"], robot=False)
+    keys = read_yaml(project.out / "simulation.yaml")
+    assert [entry["id"] for entry in keys["devices"]] == ["second"]

@@ -89,12 +89,15 @@ class Contents:
     def tell(self, message: str) -> None:
         self.findings.append(Finding("info", message))
 
+    def names(self) -> set[str]:
+        """Give the names of all that can be left out: models, actors and missing sources."""
+        return {*self.models, *self.actors}.union(*(gap.names for gap in self.missing()))
+
     def models_except(self, without: Collection[str]) -> list[Scope]:
         """Give the world's models except those in `without`. Raise if any other one is missing."""
+        if without and (unknown_names := set(without) - self.names()):
+            raise BadInputError(unknown("model", min(unknown_names), self.names()), "without")
         missing = self.missing()
-        known = {*self.models, *self.actors}.union(*(gap.names for gap in missing))
-        for name in sorted(set(without) - known):
-            raise BadInputError(unknown("model", name, known), "without")
         _check_missing([gap for gap in missing if set(without).isdisjoint(gap.names)], True)
         gone = set(without).union(*(gap.names for gap in missing if gap.is_its_own))
         self.actors = {name: actor for name, actor in self.actors.items() if name not in without}

@@ -277,3 +277,18 @@ def test_a_bad_world_gets_one_clear_line(world, tmp_path, message):
         load_plan(world(BAD[message]))
     assert message in str(caught.value)
     assert "\n" not in str(caught.value)
+
+
+def test_a_model_too_large_to_keep_its_links_apart_gets_a_warning(world):
+    links = [link(f"l{i}", pose=f"{2 * i} 0 1 0 0 0") for i in range(301)]
+    joints = [joint(f"j{i}", "fixed", "l0", f"l{i}") for i in range(1, 301)]
+    warnings = load_plan(world(model("rake", *links, *joints))).warnings
+    assert any('model "rake" collide with each other' in warning for warning in warnings)
+
+
+def test_a_quaternion_in_an_included_urdf_is_named_as_left_out(world, tmp_path):
+    (tmp_path / "r.urdf").write_text("""<robot name="r"><link name="l"><collision>
+      <origin quat_xyzw="1 0 0 0"/><geometry><box size="1 2 3"/></geometry>
+    </collision></link></robot>""")
+    warnings = load_plan(world(include("r.urdf"))).warnings
+    assert any("left out: <link><collision><quat_xyzw>" in warning for warning in warnings)

@@ -93,6 +93,8 @@ def _converted(node: Node, **defaults: str) -> ET.Element:
     values = defaults | {
         "pose": " ".join(origin.attribute(key) or "0 0 0" for key in ("xyz", "rpy"))
     }
+    if quaternion := origin.attribute("quat_xyzw"):
+        values["quat_xyzw"] = quaternion  # No reader takes this, so it is named as left out.
     for path, keys in _VALUES.items():
         given = node.part(path).element.attrib
         values |= {place: given[key] for key, place in keys.items() if key in given}

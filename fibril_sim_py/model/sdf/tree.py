@@ -17,7 +17,7 @@ from .links import LinkReader
 
 _CAN_CLOSE_A_LOOP = ("revolute", "continuous", "ball")
 _HINGE_M = 0.05  # How far apart the two points are that stand for a hinge in a loop.
-_MAX_UNCOLLIDING = 300  # Links of one model. The pairs of more would take too long.
+_MAX_EXCLUDED_LINKS = 300  # Links of one model. The pairs of more would take too long.
 
 
 class _Edge(NamedTuple):
@@ -220,9 +220,14 @@ class Trees:
                 continue
             if not frame.node.flag("self_collide", scope.self_collides):
                 non_colliding[scope.top].append(self._links[frame].name)
-        for names in non_colliding.values():
-            if len(names) <= _MAX_UNCOLLIDING:
+        for model, names in non_colliding.items():
+            if len(names) <= _MAX_EXCLUDED_LINKS:
                 self._description.never_collide.update(itertools.combinations(names, 2))
+            else:
+                self._description.warn(
+                    f'the links of model "{model.prefix.removesuffix("::")}" collide with each '
+                    f"other, unlike in Gazebo, since there are more than {_MAX_EXCLUDED_LINKS}"
+                )
 
     def _add_frames(self) -> None:
         """Add a robot's own frames as links, so that they can carry sensors and appear in tf."""

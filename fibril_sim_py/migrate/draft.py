@@ -11,7 +11,8 @@ from ..core.math.rotations import Quat, Transform
 from ..model.sdf.attachments import Sensor
 from ..model.sdf.nodes import Node
 
-_JOINT_LISTS = ("joints", "left", "right", "wheels", "steering")
+_WHEEL_LISTS = ("left", "right", "wheels")
+_JOINT_LISTS = ("joints", *_WHEEL_LISTS, "steering")
 Keys = dict[str, Any]
 
 
@@ -137,6 +138,16 @@ class Draft:
             part.entry.note(f"left out: its {part.kind}, since {reason}")
         else:
             part.entry.lost = part.entry.lost or reason
+
+
+def as_limit(value: float) -> float | None:
+    """Give a limit, or None for a value that stands for no limit."""
+    return value if 0 < value < 1e9 else None
+
+
+def wheels_of(config: Keys) -> list[str]:
+    """Give the driven wheels in the config of a base."""
+    return [joint for key in _WHEEL_LISTS for joint in config.get(key, ())]
 
 
 def free_name(name: str, taken: Collection[str]) -> str:

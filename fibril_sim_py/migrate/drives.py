@@ -3,11 +3,13 @@
 import math
 
 from ..devices.bases.mobile_base import FASTEST_COMMAND
-from .draft import Keys, Lost, Part
+from .draft import Keys, Lost, Part, as_limit
 from .item import Item
 from .odometry import add_classic_odometry, add_gz_wheel_odometry
 from .tags import Tags
 
+MAX_STEERING_RAD = 1.5  # A base needs less than a right angle.
+_NOT_AN_ANGLE = "angular.z is a rate of turn here, where this plugin took it for a steering angle"
 _TURNS_DEG = (180, 90, -90)
 _CORNERS = ("front_left", "front_right", "back_left", "back_right")
 
@@ -20,11 +22,6 @@ def _joints(item: Item, tags: Tags, *names: str) -> list[str]:
     if len(set(joints)) < len(joints):
         item.note("it names a joint twice; is one of them a slip of the pen?")
     return list(dict.fromkeys(joints))
-
-
-def _limit(value: float) -> float | None:
-    """Give a limit, or None for a value that stands for no limit."""
-    return value if 0 < value < 1e9 else None
 
 
 def reverse_limit(max_speed_mps: float | None, min_speed_mps: float) -> float | None:
@@ -78,7 +75,7 @@ def _add_gz_base(item: Item, tags: Tags, kind: str, config: Keys) -> None:
         maximum = tags.number(f"max_{axis}_{order}", f"max_{order}")
         minimum = tags.number(f"min_{axis}_{order}", f"min_{order}")
         has_minimum = bool(tags.all(f"min_{axis}_{order}", f"min_{order}"))
-        config[key] = _limit(maximum)
+        config[key] = as_limit(maximum)
         if key == "max_speed_mps":
             config["max_reverse_mps"] = reverse_limit(
                 config[key], minimum if has_minimum else -math.inf
@@ -100,7 +97,7 @@ def convert_gz_diff_drive(item: Item, tags: Tags) -> None:
 
 
 def convert_gz_mecanum_drive(item: Item, tags: Tags) -> None:
-    tags.all("wheelbase", "wheel_separation")  # The model gives these.
+    tags.ignore("wheelbase", "wheel_separation")  # The model gives these.
     wheels = _joints(item, tags, *(f"{corner}_joint" for corner in _CORNERS))
     _add_gz_base(item, tags, "mecanum_drive", {"wheels": wheels})
 
@@ -108,11 +105,11 @@ def convert_gz_mecanum_drive(item: Item, tags: Tags) -> None:
 def convert_gz_ackermann(item: Item, tags: Tags) -> None:
     if tags.flag("steering_only"):
         raise Lost("it only steers; give its joints a fibril_sim/joint_drive")
-    tags.all("wheel_base", "wheel_separation", "kingpin_width")  # The model gives these.
+    tags.ignore("wheel_base", "wheel_separation", "kingpin_width")  # The model gives these.
     config = {
         "steering": _joints(item, tags, "left_steering_joint", "right_steering_joint"),
         "wheels": _joints(item, tags, "left_joint", "right_joint"),
-        "max_steering_rad": min(tags.number("steering_limit", default=0.5), 1.5),
+        "max_steering_rad": min(tags.number("steering_limit", default=0.5), MAX_STEERING_RAD),
         "steers_at_rest": True,
     }
     _add_gz_base(item, tags, "ackermann_drive", config)
@@ -133,10 +130,10 @@ def convert_classic_diff_drive(item: Item, tags: Tags) -> None:
         _joints(item, tags, f"{side}_joint", f"{side}_front_joint", f"{side}_rear_joint")
         for side in ("left", "right")
     )
-    tags.all("num_wheel_pairs")
+    tags.ignore("num_wheel_pairs")
     separation_m = tags.number("wheel_separation")
-    rim_mps2 = _limit(tags.number("max_wheel_acceleration", "wheel_acceleration"))
-    torque_nm = _limit(tags.number("max_wheel_torque", "wheel_torque", "torque", default=5))
+    rim_mps2 = tags.limit("max_wheel_acceleration", "wheel_acceleration")
+    torque_nm = tags.limit("max_wheel_torque", "wheel_torque", "torque", default=5)
     config = sides(left, right, separation_m) | {
         "wheel_radius_m": tags.number("wheel_diameter") / 2 or None,
         "max_accel_mps2": rim_mps2,
@@ -153,14 +150,14 @@ def convert_classic_ackermann(item: Item, tags: Tags) -> None:
     def named(*names: str) -> list[str]:
         return [item.named(tags.text(name) or name) for name in names]
 
-    tags.all("front_left_joint", "front_right_joint")  # They roll freely.
+    tags.ignore("front_left_joint", "front_right_joint")  # They roll freely.
     config = {
         "steering": named("left_steering_joint", "right_steering_joint"),
         "wheels": named("rear_left_joint", "rear_right_joint"),
-        "max_steering_rad": min(tags.number("max_steer", default=0.6), 1.5),
-        "max_speed_mps": _limit(tags.number("max_speed")),
+        "max_steering_rad": min(tags.number("max_steer", default=0.6), MAX_STEERING_RAD),
+        "max_speed_mps": tags.limit("max_speed"),
     }
-    item.note("angular.z is a rate of turn here, where this plugin took it for a steering angle")
+    item.note(_NOT_AN_ANGLE)
     _add_classic_base(item, tags, "ackermann_drive", config, by_encoders=False)
 
 
@@ -169,9 +166,9 @@ def convert_classic_tricycle(item: Item, tags: Tags) -> None:
         "steering": [item.named(tags.text("steering_joint") or "front_steering_joint")],
         "wheels": [item.named(tags.text("actuated_wheel_joint") or "front_wheel_joint")],
         "wheel_radius_m": tags.number("actuated_wheel_diameter") / 2 or None,
-        "max_steering_rad": 1.5,
+        "max_steering_rad": MAX_STEERING_RAD,
     }
-    item.note("angular.z is a rate of turn here, where this plugin took it for a steering angle")
+    item.note(_NOT_AN_ANGLE)
     _add_classic_base(item, tags, "ackermann_drive", config, _uses_encoders(tags))
 
 
@@ -182,9 +179,7 @@ def convert_free_mover(item: Item, tags: Tags) -> None:
         return
     item.note("it follows linear.x, linear.y and angular.z, and gravity keeps it on the floor")
     part = add_base(item, "body_drive", {}, _gz_command_topic(item, tags))
-    linear, angular = (
-        next((node.vector(".") for node in tags.all(f"initial_{kind}")), (0, 0, 0))
-        for kind in ("linear", "angular")
-    )
+    linear = tags.vector("initial_linear")
+    angular = tags.vector("initial_angular")
     if any((*linear, *angular)):
         part.first_input = {"vx_mps": linear[0], "vy_mps": linear[1], "wz_radps": angular[2]}

@@ -2,7 +2,7 @@
 
 from ..core.math import rotations
 from ..core.math.rotations import Transform
-from .draft import Lost, pose_keys
+from .draft import Lost, as_limit, pose_keys
 from .item import Item, exact
 from .tags import Tags
 
@@ -11,7 +11,7 @@ def convert_track(item: Item, tags: Tags) -> None:
     name = tags.text("link")
     if item.named(name) not in item.holder.links:
         raise Lost(f'the model has no link "{name}"')
-    turn = next((node.vector(".") for node in tags.all("track_orientation")), (0, 0, 0))
+    turn = tags.vector("track_orientation")
     config = {
         "body": item.named(name),
         "pose": pose_keys(Transform(quat_wxyz=rotations.from_rpy(turn))),
@@ -19,7 +19,7 @@ def convert_track(item: Item, tags: Tags) -> None:
     }
     for key, order in (("max_speed_mps", "velocity"), ("max_accel_mps2", "acceleration")):
         highest = tags.number(f"max_{order}")
-        config[key] = highest if 0 < highest < 1e9 else None
+        config[key] = as_limit(highest)
         if tags.number(f"min_{order}") != -highest:
             item.note(f"its <max_{order}> holds in both directions, and its <min_{order}> does not")
     ending = f"link/{name}/track_cmd_vel"
@@ -38,7 +38,7 @@ def convert_detachable_joint(item: Item, tags: Tags) -> None:
     other = item.holder if model == "__model__" else next(holders, None)
     if not other:
         raise Lost(f'there is no model "{model}" at the start')
-    tags.all("suppress_child_warning")
+    tags.ignore("suppress_child_warning")
     config = {"body": item.named(tags.text("parent_link")), "other": other.full_name(link)}
 
     def topic(last: str, *names: str, kind: str = "Empty") -> str:

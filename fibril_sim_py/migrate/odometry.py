@@ -16,7 +16,7 @@ def add_odometry(
     bridge: Keys,
     tf: str,
     offset: Transform | None = None,
-) -> None:
+) -> Part:
     """Add odometry from the wheels of `base`, or else from the body's true motion.
 
     `tf` is the topic of its transform, and is empty if it sends none.
@@ -39,11 +39,9 @@ def add_odometry(
     if base:
         if link != holder.root:
             base.config["frame"] = link
-        item.add("odom", "wheel_odometry", {"base": base.id} | config, **bridge)
-    else:
-        item.add(
-            "odom", "body_odometry", {"frame": link, "pose": pose_keys(pose)} | config, **bridge
-        )
+        return item.add("odom", "wheel_odometry", {"base": base.id} | config, **bridge)
+    config = {"frame": link, "pose": pose_keys(pose)} | config
+    return item.add("odom", "body_odometry", config, **bridge)
 
 
 def _gz_tf(item: Item, tags: Tags, usual: str) -> str:
@@ -89,17 +87,14 @@ def convert_odometry_publisher(item: Item, tags: Tags) -> None:
     child = tags.text("robot_base_frame") or f"{item.holder.name}/base_footprint".lstrip("/")
     bridge = _gz_bridge(item, topic, tags.text("odom_frame"), child)
     rate_hz = tags.number("odom_publish_frequency", default=50)
-    add_odometry(item, None, rate_hz, bridge, _gz_tf(item, tags, "pose"), _offset(tags))
+    part = add_odometry(item, None, rate_hz, bridge, _gz_tf(item, tags, "pose"), _offset(tags))
     if tags.number("dimensions", default=2) == 2:
-        item.draft.parts[-1].config["planar"] = True
+        part.config["planar"] = True
 
 
 def _offset(tags: Tags) -> Transform:
-    xyz_nodes = tags.all("xyz_offset", "xyz_offsets")
-    xyz = xyz_nodes[0].vector(".") if xyz_nodes else (0, 0, 0)
-    rpy_nodes = tags.all("rpy_offset", "rpy_offsets")
-    rpy = rpy_nodes[0].vector(".") if rpy_nodes else (0, 0, 0)
-    return Transform(rotations.vec3(xyz), rotations.from_rpy(rpy))
+    rpy_rad = tags.vector("rpy_offset", "rpy_offsets")
+    return Transform(tags.vector("xyz_offset", "xyz_offsets"), rotations.from_rpy(rpy_rad))
 
 
 def add_classic_odometry(item: Item, tags: Tags, base: Part | None) -> None:
@@ -112,7 +107,7 @@ def add_classic_odometry(item: Item, tags: Tags, base: Part | None) -> None:
         has_topic if is_a_tricycle else tags.flag("publish_odom_tf", "broadcast_tf", default=sends)
     )
     usual_child = "base_link" if is_a_tricycle else "base_footprint"
-    tags.all("publish_tf")
+    tags.ignore("publish_tf")
     x = tags.number("covariance_x") or 1e-5
     y = tags.number("covariance_y") or 1e-5
     yaw = tags.number("covariance_yaw") or 1e-3

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from . import drives, mechanisms, odometry, poses
-from .draft import Keys, Lost
+from .draft import Keys, Lost, as_limit
 from .item import Item, exact
 from .tags import Tags
 
@@ -20,7 +20,7 @@ def convert_plugin(item: Item, tags: Tags) -> None:
     """Add the devices for a plugin, or raise `Lost` if it has no counterpart."""
     if tags.kind.removeprefix("gz/") in _BUILT_IN:
         item.entry.became.append("built in")
-        tags.all("render_engine", "background_color", "ambient_light")
+        tags.ignore("render_engine", "background_color", "ambient_light")
         item.note_unread(tags.node)
         return
     if tags.kind not in CONVERTERS:
@@ -82,7 +82,7 @@ def _command_limit(item: Item, tags: Tags, mode: str) -> Keys:
         return {}
     highest = tags.number("cmd_max", default=1000)
     lowest = tags.number("cmd_min", default=-highest)
-    if not 0 < highest < 1e9:
+    if not as_limit(highest):
         return {}
     if lowest != -highest:
         item.note("its <cmd_max> holds in both directions")

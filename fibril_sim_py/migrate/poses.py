@@ -26,7 +26,7 @@ def convert_pose_publisher(item: Item, tags: Tags) -> None:
             link_id = _scoped(model, sensor.link)
             own = {"pose": pose_keys(sensor.pose), "frame_id": f"{link_id}/{sensor.node.name}"}
             fixed.append({"frame": sensor.link, **own, "parent": sensor.link, "parent_id": link_id})
-    tags.all("use_pose_vector_msg", "static_update_frequency")
+    tags.ignore("use_pose_vector_msg", "static_update_frequency")
     if not tags.flag("static_publisher"):
         moving += fixed
         fixed = []

@@ -150,7 +150,7 @@ def _convert_contact(mounted: Mounted) -> None:
     mounted.item.note("it is a std_msgs/Bool here")
     if mounted.tags:
         topic = mounted.item.classic_topic(mounted.tags, "bumper_states", "bumper_topic_name")
-        mounted.tags.all("frame_name")
+        mounted.tags.ignore("frame_name")
     else:
         topic = mounted.gz_topic("/contact", None).name
     config = mounted.config(50, Transform()) | {"collisions": _sensed_collisions(mounted)}

@@ -3,7 +3,9 @@
 import itertools
 import re
 
+from ..core.math.rotations import ZERO, Vec3
 from ..model.sdf.nodes import Node
+from .draft import as_limit
 
 _GZ_FILE = re.compile(r"(?:gz-sim|ignition-gazebo)\d*-(.+)-system")
 _GZ_NAME = re.compile(r"(?:gz::sim|ignition::gazebo)::.*?(\w+)$")
@@ -34,7 +36,7 @@ class Tags:
             self.kind = f"classic/{_normalized(match[1])}"
         else:
             self.kind = ""
-        self.all("always_on", "ros_debug_level")
+        self.ignore("always_on", "ros_debug_level")
 
     def all(self, *names: str) -> list[Node]:
         """Give the elements of the first name that has any, and note all of them as read."""
@@ -44,6 +46,10 @@ class Tags:
             node.ignore(".")
         return next(filter(None, found), [])
 
+    def ignore(self, *names: str) -> None:
+        """Note elements as read, since they make no difference."""
+        self.all(*names)
+
     def texts(self, *names: str) -> list[str]:
         return [text for node in self.all(*names) if (text := node.text("."))]
 
@@ -52,6 +58,12 @@ class Tags:
 
     def number(self, *names: str, default: float = 0.0) -> float:
         return next((n.number(".", default, is_bounded=False) for n in self.all(*names)), default)
+
+    def limit(self, *names: str, default: float = 0.0) -> float | None:
+        return as_limit(self.number(*names, default=default))
+
+    def vector(self, *names: str) -> Vec3:
+        return next((node.vector(".") for node in self.all(*names)), ZERO)
 
     def flag(self, *names: str, default: bool = False) -> bool:
         return next((node.flag(".", default) for node in self.all(*names)), default)

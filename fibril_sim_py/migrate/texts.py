@@ -59,9 +59,7 @@ def manifest_text(head: Keys, parts: Sequence[Part], lost: Sequence[Entry]) -> s
 def ros_text(bridged: Sequence[Part], managers: Sequence[Keys]) -> str:
     """Write the ROS configuration, with a bridge for each of these devices."""
     lines = [
-        *comment(
-            "Written by `fibril-sim import`, with the topics and frames that the project had."
-        ),
+        *comment(f"{IMPORTED}, with the topics and frames that the project had."),
         "version: 1",
         *comment(
             "As with Gazebo, robot_state_publisher sends these. Without one, set them to true."

@@ -2,8 +2,8 @@
 
 import math
 
-from ..draft import Keys, Lost
-from ..drives import add_base, reverse_limit, sides
+from ..draft import Keys, Lost, wheels_of
+from ..drives import MAX_STEERING_RAD, add_base, reverse_limit, sides
 from ..item import Item
 from ..odometry import add_odometry
 from .hardware import Manager
@@ -11,7 +11,7 @@ from .parameters import Controller
 
 _CORNERS = ("front_left", "front_right", "rear_left", "rear_right")
 _DIFF_TOPICS = ("~/cmd_vel", "~/odom", "/tf")
-_OTHER_TOPICS = ("~/reference", "~/odometry", "")
+_OTHER_TOPICS = ("~/reference", "~/odometry", "~/tf_odometry")
 
 
 def _speed_limits(item: Item, controller: Controller) -> Keys:
@@ -59,8 +59,7 @@ def _add(
     """
     name = controller.name
     get = controller.get
-    wheels = [joint for key in ("left", "right", "wheels") for joint in config.get(key, ())]
-    limits = manager.limits(item, wheels, "velocity")
+    limits = manager.limits(item, wheels_of(config), "velocity")
     limits |= manager.limits(item, config.get("steering", ()), "position")
     command_topic, odometry_topic, tf_topic = topics
     if not get("use_stamped_vel", default=True):
@@ -85,7 +84,7 @@ def _add(
     }
     tf = ""
     if get("enable_odom_tf", default=not controller.kind.startswith("tricycle_controller")):
-        tf = manager.topic(name, tf_topic or "~/tf_odometry")
+        tf = manager.topic(name, tf_topic)
     add_odometry(item, base, min(get("publish_rate", default=50.0), manager.rate_hz), bridge, tf)
 
 
@@ -122,7 +121,7 @@ def convert_steering(item: Item, controller: Controller, manager: Manager) -> No
         "steering": controller.names("steering_joints_names", f"{steered}_wheels_names"),
         "wheels": controller.names("traction_joints_names", f"{driven}_wheels_names"),
         "wheel_radius_m": controller.limit(*radii),
-        "max_steering_rad": 1.5,
+        "max_steering_rad": MAX_STEERING_RAD,
     }
     controller.skip(r"wheelbase|.*track.*|.*_state_names|.*_radius")  # The model gives these.
     timeout_s = controller.get("reference_timeout", default=1.0) or 0.5
@@ -133,11 +132,12 @@ def convert_tricycle(item: Item, controller: Controller, manager: Manager) -> No
     radius_m = controller.limit("wheel_radius")
     max_radps = controller.limit("traction.max_velocity")
     max_radps2 = controller.limit("traction.max_acceleration")
+    max_steering_rad = controller.limit("steering.max_position") or math.inf
     config = {
         "steering": [controller.text("steering_joint_name")],
         "wheels": [controller.text("traction_joint_name")],
         "wheel_radius_m": radius_m,
-        "max_steering_rad": min(controller.limit("steering.max_position") or 1.5, 1.5),
+        "max_steering_rad": min(max_steering_rad, MAX_STEERING_RAD),
         "max_speed_mps": radius_m and max_radps and radius_m * max_radps,
         "max_accel_mps2": radius_m and max_radps2 and radius_m * max_radps2,
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..draft import Draft, Keys, Part
+from ..draft import Draft, Keys, Part, wheels_of
 
 
 def manager_keys(draft: Draft) -> Iterator[Keys]:
@@ -21,6 +21,6 @@ def manager_keys(draft: Draft) -> Iterator[Keys]:
 def _interfaces(part: Part) -> list[str]:
     """Give the command interfaces that a device claims, as `JOINT/MODE`."""
     config = part.config
-    wheels = [joint for key in ("left", "right", "wheels") for joint in config.get(key, ())]
+    wheels = wheels_of(config)
     mode = config.get("mode") or config.get("command_interface") or "position"
     return [f"{joint}/{'velocity' if joint in wheels else mode}" for joint in part.driven_joints]

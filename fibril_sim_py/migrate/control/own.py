@@ -12,6 +12,7 @@ from ...files.yaml_writer import comment
 from ...model.sdf.nodes import Node
 from ..draft import Keys, Lost, Part
 from ..item import Item
+from ..texts import IMPORTED
 from .hardware import MODES, Manager
 from .parameters import MANAGER, Controller
 
@@ -126,7 +127,7 @@ class OwnControllers:
         for controller in self._controllers:
             values = {key: value for key, value in controller.values.items() if key != "type"}
             nodes[controller.name] = values | {"use_sim_time": True}
-        lines = comment("Written by `fibril-sim import`: the controllers that run as they are.")
+        lines = comment(f"{IMPORTED}: the controllers that run as they are.")
         # ROS tells 1.0 from 1, and takes a bare `on` for a flag, as YAML 1.1 does.
         yaml = YAML(typ="safe", pure=True)
         text = io.StringIO()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import BadInputError
-from ..draft import Keys, Lost
+from ..draft import Keys, Lost, as_limit
 from ..ros_rules import ParameterFiles
 
 MAX_CONTROLLERS = 500
@@ -64,8 +64,7 @@ class Controller:
 
     def limit(self, *names: str) -> float | None:
         """Give a positive limit, or None if it is not set or stands for no limit."""
-        value = self.get(*names, default=0.0)
-        return value if 0 < value < 1e9 else None
+        return as_limit(self.get(*names, default=0.0))
 
     def skip(self, pattern: str) -> None:
         """Mark the parameters that match a pattern as read."""

@@ -36,7 +36,7 @@ def convert_actor(item: Item, actor: Frame, origin: Transform) -> None:
         "headings_deg": [round(math.degrees(pose.yaw_rad), 4) for pose in poses],
         "loop": script.flag("loop", True),
     }
-    if script.flag("auto_start", True) is False:
+    if not script.flag("auto_start", True):
         item.note("left out: its <auto_start>, so it walks at once")
     item.note_unread(script)
     item.add(f"{actor.name}_route", "waypoint_actor", config)

@@ -6,7 +6,7 @@ import posixpath
 
 from ..model.sdf.nodes import Node
 from .draft import Keys, Lost
-from .item import Topic, valid
+from .item import Topic, valid_topic
 from .mounted import FRAME_TAGS, Mounted
 from .noise import deviation
 from .tags import Tags
@@ -60,7 +60,7 @@ def _gz_topics(mounted: Mounted, kind: str, camera: Node) -> dict[str, Topic]:
     topic = mounted.item.gz_topic(info, pattern, "CameraInfo")
     taken = mounted.item.draft.camera_infos
     if topic.name and topic.name in taken:
-        topic = topic._replace(name=valid(f"{mounted.given_topic}/camera_info"))
+        topic = topic._replace(name=valid_topic(f"{mounted.given_topic}/camera_info"))
         mounted.item.note(f"it shared its camera_info with another camera, and gets /{topic.name}")
     taken.add(topic.name)
     return topics | {"camera_info": topic}

@@ -20,7 +20,7 @@ def _joints(item: Item, tags: Tags, *names: str) -> list[str]:
     if not joints:
         raise Lost(f"it has no <{names[0]}>")
     if len(set(joints)) < len(joints):
-        item.note("it names a joint twice; is one of them a slip of the pen?")
+        item.note("it names a joint twice; is one of them a typo?")
     return list(dict.fromkeys(joints))
 
 

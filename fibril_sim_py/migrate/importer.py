@@ -139,7 +139,7 @@ class _Importer:
         ]
         for model in self._project.models:
             paths += model.control.files.paths if model.control and model.control.files else ()
-        lasting = (path for path in dict.fromkeys(paths) if not self._is_passing(path))
+        lasting = (path for path in dict.fromkeys(paths) if not self._is_temporary(path))
         keys = {
             "command": sources.command,
             "folder": os.path.relpath(os.path.realpath(os.getcwd()), self._folder),
@@ -149,9 +149,9 @@ class _Importer:
         }
         return {key: value for key, value in keys.items() if value or key == "command"}
 
-    def _is_passing(self, path: Path) -> bool:
+    def _is_temporary(self, path: Path) -> bool:
         """Tell whether a file is one that a launch file has written for itself."""
-        return bool(self._sources.launched and self._sources.launched.is_passing(path))
+        return bool(self._sources.launched and self._sources.launched.is_temporary(path))
 
     def _relative(self, path: Path) -> str:
         """Give a path relative to the output folder.

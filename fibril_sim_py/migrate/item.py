@@ -28,12 +28,12 @@ class Topic(NamedTuple):
     is_bridged: bool = False
 
 
-def exact(topic: str) -> str:
+def topic_pattern(topic: str) -> str:
     """Give the regular expression that matches one Gazebo topic."""
     return re.escape(topic.strip("/").replace(" ", "_"))
 
 
-def valid(topic: str) -> str:
+def valid_topic(topic: str) -> str:
     """Turn a topic into a valid ROS name, with no leading slash."""
     steps = filter(None, topic.split("/"))
     return "/".join(s if re.fullmatch(r"[A-Za-z_]\w*", s, re.A) else ros_name(s) for s in steps)
@@ -63,8 +63,8 @@ class Item:
         # These three describe the topics that have been looked up for the next device.
         self._routes: list[Route] = []
         self._is_topic_ours = False
-        self._is_gazebos = False
-        self.model_pattern = exact(holder.name) or "[^/]+"
+        self._has_gz_topic = False
+        self.model_pattern = topic_pattern(holder.name) or "[^/]+"
 
     def named(self, link_or_joint: str) -> str:
         """Give the name that a link or joint has in our model."""
@@ -83,7 +83,7 @@ class Item:
         """
         given_config = {key: value for key, value in config.items() if value is not None}
         part = Part(self.draft.free_id(name), kind, given_config, self.holder, self.entry)
-        is_unbridged = self.bridges.is_complete and self._is_gazebos and not self._routes
+        is_unbridged = self.bridges.is_complete and self._has_gz_topic and not self._routes
         if "topic" in bridge and is_unbridged:
             self.note("the launch file does not bridge it, so it has no topic")
         elif "topic" in bridge:
@@ -96,7 +96,7 @@ class Item:
             self.bridges.users[route].append(part)
         part.is_topic_ours = self._is_topic_ours
         self._routes = []
-        self._is_topic_ours = self._is_gazebos = False
+        self._is_topic_ours = self._has_gz_topic = False
         self.draft.parts.append(part)
         self.entry.became.append(part.id)
         return part
@@ -136,17 +136,17 @@ class Item:
         of message that we send. A topic that the bridge file lacks keeps its name, since a launch
         file may bridge it.
         """
-        self._is_gazebos = True
-        found = self.bridges.find(exact(given) if given else usual)
+        self._has_gz_topic = True
+        found = self.bridges.find(topic_pattern(given) if given else usual)
         if not found:
-            return Topic(valid(given))
+            return Topic(valid_topic(given))
         route, name = found
         self._routes.append(route)
         if ours and route.ros_type and not re.search(f"/(?:{ours})$", route.ros_type):
             self.note(f"/{name} was a {route.ros_type}, and is a {ours.partition('|')[0]} here")
-        return Topic(valid(name), route.ros_type, route.frame_id, True)
+        return Topic(valid_topic(name), route.ros_type, route.frame_id, True)
 
-    def usual_topic(self, gazebos: str, ours: str) -> str:
+    def usual_topic(self, gz_ending: str, ours: str) -> str:
         """Choose the topic for a plugin that names none.
 
         Gazebo's default has the model's name in it, which a spawn may change. So `ours` is used if
@@ -154,7 +154,7 @@ class Item:
         """
         self._is_topic_ours = True
         if self.holder.name or self.bridges.is_given:
-            return valid(f"model/{self.holder.name or self.holder.id}/{gazebos}")
+            return valid_topic(f"model/{self.holder.name or self.holder.id}/{gz_ending}")
         return ours
 
     def classic_topic(self, tags: Tags, usual: str, *ros1_tags: str) -> str:
@@ -164,4 +164,6 @@ class Item:
         """
         namespace = tags.node.text("ros/namespace") or tags.text("robot_namespace")
         named = tags.text(*ros1_tags) if tags.is_ros1 else ""
-        return valid(remapped(named or usual, remappings_of(tags.node), tags.node.name, namespace))
+        return valid_topic(
+            remapped(named or usual, remappings_of(tags.node), tags.node.name, namespace)
+        )

@@ -3,7 +3,7 @@
 from ..core.math import rotations
 from ..core.math.rotations import Transform
 from .draft import Lost, as_limit, pose_keys
-from .item import Item, exact
+from .item import Item, topic_pattern
 from .tags import Tags
 
 
@@ -23,7 +23,7 @@ def convert_track(item: Item, tags: Tags) -> None:
         if tags.number(f"min_{order}") != -highest:
             item.note(f"its <max_{order}> holds in both directions, and its <min_{order}> does not")
     ending = f"link/{name}/track_cmd_vel"
-    pattern = f"model/{item.model_pattern}/{exact(ending)}"
+    pattern = f"model/{item.model_pattern}/{topic_pattern(ending)}"
     topic = item.gz_topic(tags.text("velocity_topic"), pattern, "Float64").name
     item.note(
         "all its faces move as its upper one does, so it is a conveyor and no vehicle's track"

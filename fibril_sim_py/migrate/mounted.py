@@ -3,7 +3,7 @@
 from ..core.math.rotations import Transform
 from ..model.sdf.attachments import Sensor
 from .draft import Keys, Lost, pose_keys
-from .item import Item, Topic, exact
+from .item import Item, Topic, topic_pattern
 from .tags import Tags
 
 FRAME_TAGS = ("frame_id", "gz_frame_id", "ignition_frame_id")
@@ -64,7 +64,8 @@ class Mounted:
     def scoped(self, ending: str) -> str:
         """Give the pattern of the default topic that Gazebo makes from the sensor's scoped name."""
         model = f"world/[^/]+/model/{self.item.model_pattern}"
-        return f"{model}/(?:model/[^/]+/)*(?:link|joint)/[^/]+/sensor/{exact(self.name)}{ending}"
+        parent = f"{model}/(?:model/[^/]+/)*(?:link|joint)/[^/]+"
+        return f"{parent}/sensor/{topic_pattern(self.name)}{ending}"
 
     def bridge(self, usual: str, ours: str, classic: str = "~/out") -> Keys:
         """Give the bridge keys of a sensor that has one topic."""

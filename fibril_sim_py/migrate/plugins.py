@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from . import drives, mechanisms, odometry, poses
 from .draft import Keys, Lost, as_limit
-from .item import Item, exact
+from .item import Item, topic_pattern
 from .tags import Tags
 
 _BUILT_IN = """physics sensors scenebroadcaster usercommands imu navsat contact forcetorque
@@ -60,7 +60,7 @@ def _convert_joint_controller(item: Item, tags: Tags) -> None:
         raise Lost("it has no <joint_name>")
     last = {"position": "0/cmd_pos", "velocity": "cmd_vel", "effort": "cmd_force"}[mode]
     ending = tags.text("sub_topic") or f"joint/{names[0]}/{last}"
-    pattern = f"model/{item.model_pattern}/{exact(ending)}"
+    pattern = f"model/{item.model_pattern}/{topic_pattern(ending)}"
     topic = item.gz_topic(tags.text("topic"), pattern, "Float64").name
     joints = [item.named(name) for name in names]
     start = tags.number(f"initial_{mode}")

@@ -38,7 +38,7 @@ class Launched(NamedTuple):
     managers: Mapping[str, Spawned]
     copies: Collection[Path]
     lost: Mapping[str, str]
-    is_passing: Callable[[Path], bool]  # It tells a file that lasts only as long as the launch.
+    is_temporary: Callable[[Path], bool]  # Whether a file lasts only as long as the launch.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -195,11 +195,11 @@ def _tune_drives(description: Description, model: mujoco.MjModel) -> None:
     for joint in description.joints().values():
         if not (drive := joint.drive):
             continue
-        inertia = float(model.dof_M0[model.joint(joint.name).dofadr[0]])
+        joint_inertia = float(model.dof_M0[model.joint(joint.name).dofadr[0]])
         if drive.per_inertia:
-            drive.stiffness = drive.stiffness * inertia
-            drive.damping = drive.damping * inertia
+            drive.stiffness *= joint_inertia
+            drive.damping *= joint_inertia
         min_damping = drive.stiffness * _MIN_DAMPING_S
-        if drive.damping < min_damping and min_damping * _MIN_DAMPING_S > inertia:
+        if drive.damping < min_damping and min_damping * _MIN_DAMPING_S > joint_inertia:
             drive.damping = min_damping
             description.warn(f'joint "{joint.name}": its drive gets more damping, to stay stable')

@@ -9,7 +9,7 @@ from ...errors import BadInputError
 from ...model.resources.resolver import Resolver
 from ...model.sdf.nodes import Node
 from ..draft import ListedController, Lost
-from ..item import Item, remappings_of, valid
+from ..item import Item, remappings_of, valid_topic
 from ..ros_rules import VARIABLE, remapped
 from ..sources import Spawned
 from . import bases, broadcasters, joints
@@ -93,7 +93,7 @@ def _manager_of(plugin: Node | None) -> tuple[str, str]:
     name = plugin.text("controller_manager_name") or MANAGER
     path = remapped("~", remappings_of(plugin), name, plugin.text("ros/namespace"))
     namespace, _, name = path.rpartition("/")
-    return valid(namespace), name
+    return valid_topic(namespace), name
 
 
 class Control:
@@ -148,8 +148,9 @@ class Control:
                         raise Lost("--without leaves it out")
                     self._convert(item, controller, manager, own)
                     listed.append(ListedController(controller.name, controller.kind, item.entry))
-            general.draft.extras |= own.files()
-            if not own.files():  # Else the real manager has that name.
+            if files := own.files():  # The real manager runs, and answers for itself.
+                general.draft.extras |= files
+            else:
                 general.draft.managers[manager.topic("", self._name)] = listed
         holds = not self._plugin or self._plugin.flag("hold_joints", True)
         if holds and (loose := _loose_joints(general, hardware_joints, self._description)):
@@ -186,7 +187,7 @@ class Control:
         plugin = self._plugin
         return Manager(
             hardware_joints,
-            valid(files.namespace),
+            valid_topic(files.namespace),
             remappings_of(plugin) if plugin else [],
             files.manager.limit("update_rate") or 100,
             files.manager.get("enforce_command_limits", default=False),

@@ -16,7 +16,7 @@ from ...stack.process.launcher import ManagedProcess
 from ...stack.stand_ins import stand_in_environment
 from ...stack.stand_ins.requests import Refusal, Request, RequestFolder, Simulator, Waiting, World
 from ..project import Project
-from ..sources import Sources, Spawned
+from ..sources import Sources
 from .to_sources import sources_of
 
 if TYPE_CHECKING:
@@ -63,12 +63,14 @@ class Collector:
         Give up on a world after `patience_s`. Raise `BadInputError` for what cannot be done.
         """
         start_s = changed_s = time.monotonic()
-        state: object = None
+        last_state: object = None
         while not stop.is_set():
             is_running = self.program.is_running()
             self._refresh()
             now_s = time.monotonic()
-            if state != (state := (self._requests, [m.calls for m in self.managers.values()])):
+            state = self._requests, [manager.calls for manager in self.managers.values()]
+            if state != last_state:
+                last_state = state
                 changed_s = now_s
             has_world = any(isinstance(request, World | Simulator) for request in self._requests)
             if not is_running and (crash := self.program.crash()):
@@ -104,7 +106,7 @@ class Collector:
         return known, [(each.files, each.types) for each in spawned]
 
     def sources(self) -> Sources:
-        spawned: dict[str, Spawned] = {name: m.spawned() for name, m in self.managers.items()}
+        spawned = {name: m.spawned() for name, m in self.managers.items()}
         return sources_of(self._requests, spawned, self.folder, self._base)
 
     def close(self) -> None:

@@ -50,7 +50,7 @@ def sources_of(
         spawned,
         tuple(copies.values()),
         dict(sorted(lost.items())),
-        folder.is_passing,
+        folder.is_temporary,
     )
     folders = [Path(name) for r in worlds for name in r.model_paths]
     folders += [Path(name) for r in models for name in r.model_paths]

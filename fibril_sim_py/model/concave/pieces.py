@@ -143,7 +143,7 @@ class _Patch:
                 for x, y, z in surface.corners[face].tolist()
             )
 
-        self.faces = surface.spread(seed, remaining, takes)
+        self.faces = surface.flood_fill(seed, remaining, takes)
         along = surface.corners[seed, 1] - self._origin
         along /= np.sqrt(dot(along, along))
         self._axes = np.array([along, np.cross(self.normal, along), self.normal])

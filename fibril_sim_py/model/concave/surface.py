@@ -57,24 +57,24 @@ class Surface:
             for *_, owners in self.edges[-1]:
                 owners.append(face)
 
-    def spread(self, seed: int, left: set[int], takes: Callable[[int], bool]) -> list[int]:
-        """Flood-fill through the faces that `takes` accepts. Remove them from `left`."""
+    def flood_fill(self, seed: int, remaining: set[int], takes: Callable[[int], bool]) -> list[int]:
+        """Give the connected faces that `takes` accepts, and remove them from `remaining`."""
         found = [seed]
-        left.remove(seed)
+        remaining.remove(seed)
         for face in found:
             for *_, owners in self.edges[face]:
                 for other in owners:
-                    if other in left and takes(other):
-                        left.remove(other)
+                    if other in remaining and takes(other):
+                        remaining.remove(other)
                         found.append(other)
         return found
 
     def shells(self) -> Iterator[list[int]]:
         """Yield the faces of each connected part. Different parts share no edge."""
-        left = set(range(len(self.faces)))
+        remaining = set(range(len(self.faces)))
         for face in range(len(self.faces)):
-            if face in left:
-                yield self.spread(face, left, lambda _: True)
+            if face in remaining:
+                yield self.flood_fill(face, remaining, lambda _: True)
 
     def is_solid(self, shell: list[int]) -> bool:
         """Tell whether a shell is closed and faces outwards."""
@@ -96,9 +96,8 @@ class Surface:
         middles = self.corners[shell].mean(axis=1)
 
         normals = self.normals[shell]
-        across_m = np.full(
-            len(shell), np.inf
-        )  # How far each face looks, before it leaves the hull.
+        # This is the distance from each face to the hull, along its normal.
+        across_m = np.full(len(shell), np.inf)
 
         def depths_along(face: int) -> Points:
             normal = self.normals[face]

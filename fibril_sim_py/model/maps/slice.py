@@ -14,6 +14,7 @@ from ...errors import BadInputError
 from .walls import MAX_CELLS
 
 _BORDER_CELLS = 10
+_ABOVE_TERRAIN_M = 1e3  # The rays that find a terrain's height start this far above the slice.
 _GEOM = mujoco.mjtGeom
 
 
@@ -76,12 +77,11 @@ def _draw(
     plane = np.stack([columns + 0.5, rows + 0.5], axis=-1) * grid.resolution_m + grid.origin_m
     points = np.dstack([plane, np.full(rows.shape, height_m)])
     if model.geom_type[geom] == _GEOM.mjGEOM_HFIELD:
-        above = np.array([0, 0, 1e3])
+        above = np.array([0, 0, _ABOVE_TERRAIN_M])
         down = np.array([0, 0, -1.0])
-        drops = [
-            mujoco.mj_rayHfield(model, data, geom, p + above, down) for p in points.reshape(-1, 3)
-        ]
-        inside = (np.abs(np.array(drops) - 500) <= 500).reshape(rows.shape)
+        starts = points.reshape(-1, 3) + above
+        drops_m = np.array([mujoco.mj_rayHfield(model, data, geom, p, down) for p in starts])
+        inside = ((drops_m >= 0) & (drops_m <= _ABOVE_TERRAIN_M)).reshape(rows.shape)
     else:
         # A wall or a leg thinner than a cell must not slip between the cells' centres.
         min_size_m = grid.resolution_m / 2 * np.abs(axes[:2]).sum(axis=0)

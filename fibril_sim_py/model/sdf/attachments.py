@@ -18,7 +18,6 @@ class Sensor(NamedTuple):
     node: Node
     link: str
     pose: Transform
-    joint: str = ""
 
 
 class Attachments(NamedTuple):
@@ -59,8 +58,7 @@ def of_sdf(contents: Contents, models: Iterable[Scope], prefix: str = "") -> Att
                 pose = graph.in_link(node, frame)
                 if link is not frame:
                     pose = graph.in_world(link).inverse() @ graph.in_world(frame) @ pose
-                joint = "" if link is frame else frame.name.removeprefix(prefix)
-                found.sensors.append(Sensor(node, link.name.removeprefix(prefix), pose, joint))
+                found.sensors.append(Sensor(node, link.name.removeprefix(prefix), pose))
     for scope in contents.scopes:
         if scope.top in chosen:
             found.plugins.extend(
@@ -76,11 +74,9 @@ def of_urdf(robot: Node) -> Attachments:
     links = {link.name for link in robot.children("link")}
     for extension in robot.children("gazebo"):
         name = extension.attribute("reference")
-        joint = name if name not in links and name in children else ""
+        link = name if name in links else children.get(name, name)
         for node in extension.children("sensor"):
-            found.sensors.append(
-                Sensor(node, children[joint] if joint else name, node.pose()[0], joint)
-            )
+            found.sensors.append(Sensor(node, link, node.pose()[0]))
         found.plugins.extend((node, "") for node in extension.children("plugin"))
     return found
 

@@ -121,7 +121,7 @@ class Contents:
             node for scope, nodes in self._users.items() if scope.top in chosen for node in nodes
         ]
 
-    def missing(self) -> list["Missing"]:
+    def missing(self) -> list[Missing]:
         """List the includes that cannot be found, and the models whose collision files cannot."""
         found = list(self._missing)
         errors = dict[tuple[str, Path], str]()
@@ -254,7 +254,7 @@ class Contents:
         number = 0
         while free in self.graph.others or free in self.actors or free == "world":
             free = f"{name}_{self._count + number}"
-            number = number + 1
+            number += 1
         if free != name:
             self.tell(f'the name "{name}" is taken, so a model gets "{free}"')
         return free

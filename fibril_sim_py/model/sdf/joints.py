@@ -9,14 +9,24 @@ from ..description import Joint
 from .frames import Frame, FrameGraph
 from .nodes import Node
 
-KINDS = ("revolute", "continuous", "prismatic", "fixed", "ball", "universal", "revolute2", "screw")
+_KINDS = (
+    "revolute",
+    "continuous",
+    "prismatic",
+    "fixed",
+    "ball",
+    "universal",
+    "revolute2",
+    "screw",
+    "gearbox",
+)
 _ENDLESS = 1e15
 
 
 def kind_of(frame: Frame) -> str:
     kind = frame.node.attribute("type")
-    if kind not in (*KINDS, "gearbox"):
-        raise frame.node.error(unknown("type of joint", kind, KINDS))
+    if kind not in _KINDS:
+        raise frame.node.error(unknown("type of joint", kind, _KINDS))
     return kind
 
 

@@ -12,7 +12,8 @@ LEFT_OUT_SINCE = "left out, since "
 # Any other tag that is zero or false asks for nothing.
 _ZERO_MATTERS = re.compile(
     r"visibility_\w+|\w+_bitmask|mu2?|friction2?|coefficient|max_contacts|auto_start|gravity"
-    r"|magnetic_field|cast_shadows|shadows|lighting|use_patch_radius|scale_to_hfov|enable_orientation"
+    r"|magnetic_field|cast_shadows|shadows|lighting|use_patch_radius|scale_to_hfov"
+    r"|enable_orientation"
 )
 _CONTAINERS = ("link", "joint", "surface", "contact")  # Each is named by what it holds.
 # Each pattern is of tags that change little here. They are listed together, with their reason.

@@ -130,7 +130,7 @@ def _triangles(kind: str, value: Callable[[str], Any]) -> tuple[np.ndarray, Any]
         start = 0
         for count in value("faceVertexCounts") or []:
             fan = corners[start : start + count]
-            start = start + count
+            start += count
             faces += [(fan[0], b, c) for b, c in itertools.pairwise(fan[1:])]
         if not faces or min(corners) < 0 or max(corners) >= len(points):
             raise BadInputError("its faces do not fit its points")

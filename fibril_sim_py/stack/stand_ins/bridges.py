@@ -16,9 +16,10 @@ from .requests import Bridge, RequestFolder
 if TYPE_CHECKING:
     from rclpy.node import Node
 
-# These parameters change nothing that a subscriber could tell.
+# These parameters change no topic, frame or value, so they are not reported as lost.
 _UNIMPORTANT = re.compile(
-    r"use_sim_time|start_type_description_service|subscription_heartbeat|lazy|qos|qos_overrides\..*|.*\.compressed\..*"
+    r"use_sim_time|start_type_description_service|subscription_heartbeat|lazy"
+    r"|qos|qos_overrides\..*|.*\.compressed\..*"
 )
 _ARGUMENT = re.compile(r"([^@]+)@(\w+/(?:(?:msg|srv)/)?\w+)(?:[@\[\]].+)?")
 

@@ -75,7 +75,7 @@ class RequestFolder:
     def start(self) -> None:
         (self.path / _START).touch()
 
-    def is_passing(self, path: Path) -> bool:
+    def is_temporary(self, path: Path) -> bool:
         """Tell whether a file was written during the launch, and so may not outlast it."""
         return path.stat().st_mtime_ns >= (self.path / _START).stat().st_mtime_ns
 
@@ -83,8 +83,8 @@ class RequestFolder:
         return Path(tempfile.mkdtemp(dir=self.path))
 
     def kept(self, path: Path) -> str:
-        """Give the path of a file, or of a copy if it is a passing one."""
-        is_copied = path.is_file() and self.is_passing(path)
+        """Give the path of a file, or of a copy if it is temporary."""
+        is_copied = path.is_file() and self.is_temporary(path)
         return os.path.abspath(shutil.copy(path, self.new_folder()) if is_copied else path)
 
     def report(self, request: Request) -> None:

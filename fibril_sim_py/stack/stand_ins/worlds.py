@@ -73,7 +73,7 @@ def _world_file(name: str, folder: RequestFolder) -> str:
             parse_xml(read_xml_text(path), path)
             return folder.kept(path)
         except BadInputError:
-            is_finished = path and path.is_file() and not folder.is_passing(path)
+            is_finished = path and path.is_file() and not folder.is_temporary(path)
             if is_finished or time.monotonic() > deadline_s:
                 raise
         time.sleep(0.05)

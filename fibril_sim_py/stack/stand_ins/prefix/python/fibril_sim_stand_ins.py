@@ -16,6 +16,12 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import Action, LaunchContext, LaunchDescription
 
+# The parser refuses an attribute that nothing reads, so these are read and then ignored.
+_IGNORED_KEYS = (
+    *("container_name", "create_own_container", "use_composition", "use_respawn"),
+    *("log_level", "bridge_params", "initial_sim_time", "verbosity_level"),
+)
+
 
 class _StandIn(Action):
     """Takes the keyword arguments of the real action. Only those in `KEYS` matter here."""
@@ -29,7 +35,7 @@ class _StandIn(Action):
     @classmethod
     def parse(cls, entity: Entity, parser: Parser) -> tuple[type, dict[str, Any]]:
         _, values = super().parse(entity, parser)
-        for key in (*cls.KEYS, *_COMPOSITION_KEYS):
+        for key in (*cls.KEYS, *_IGNORED_KEYS):
             if (text := entity.get_attr(key, optional=True)) is not None:
                 values[key] = parser.parse_substitution(text)
         return cls, values
@@ -44,10 +50,6 @@ class _StandIn(Action):
 
     def program(self, given: dict[str, str]) -> Action:
         raise NotImplementedError
-
-
-_COMPOSITION_KEYS = """container_name create_own_container use_composition use_respawn log_level
-    bridge_params initial_sim_time verbosity_level""".split()  # noqa: SIM905
 
 
 def _texts(values: dict[str, str]) -> list[dict[str, ParameterValue]]:
@@ -82,8 +84,10 @@ class GzServer(_StandIn):
 class GzSpawnModel(_StandIn):
     """Spawns a model."""
 
-    KEYS = (*"world file model_string topic entity_name allow_renaming x y z".split(),  # noqa: SIM905
-            "roll", "pitch", "yaw", "R", "P", "Y")  # fmt: skip
+    KEYS = (
+        *("world", "file", "model_string", "topic", "entity_name", "allow_renaming"),
+        *("x", "y", "z", "roll", "pitch", "yaw", "R", "P", "Y"),
+    )
 
     def program(self, given: dict[str, str]) -> Action:
         names = {

@@ -36,6 +36,7 @@ from .topics.actions import Actions
 from .topics.event_topics import add_event_topics
 from .topics.graph_monitor import GraphMonitor
 from .topics.publishers import Publishers
+from .topics.subscription_threads import SubscriptionThreads
 from .topics.subscriptions import CommandSubscription
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class SimulationNode(Generic[S]):
         self._stop = stop
         self._makes_every_sample = makes_every_sample
         self._executor = SingleThreadedExecutor(context=node.context)
-        self._executor_fault: BaseException | None = None
+        self._callback_fault: BaseException | None = None
         self._is_spinning = True
         self._stack_is_up = False
         self._failure = ""
@@ -120,6 +121,7 @@ class SimulationNode(Generic[S]):
         thread = threading.Thread(target=self._spin, name="fibril_sim_executor", daemon=True)
         self._executor.add_node(self.node)
         thread.start()
+        self._topic_threads.start()
         try:
             self._conclude(*self._dispatch())
         finally:
@@ -128,6 +130,7 @@ class SimulationNode(Generic[S]):
             self._executor.create_task(lambda: None)  # A mere wake() does not end spin_once().
             thread.join()
             self._executor.shutdown()
+            self._topic_threads.close()
             self.publishers.wait_until_received(_LAST_DELIVERY_S)
 
     def stop(self, failure: str = "") -> None:
@@ -207,7 +210,9 @@ class SimulationNode(Generic[S]):
         session = self.session
         wiring = self.wiring
         self._actions = Actions(node, session, wiring.ingress)
-        self._graph = GraphMonitor(node)
+        self._topic_threads = SubscriptionThreads(node, self._note_callback_fault)
+        self._exits.callback(self._topic_threads.close)
+        self._graph = GraphMonitor(node, self._topic_threads)
         self.publishers = Publishers(self._graph, [CLOCK, *wiring.channels])
         self.publishers.publish(wiring.latched)
         record = self._note_command if self._recorder.is_wanted or session.plan.topics else None
@@ -269,8 +274,8 @@ class SimulationNode(Generic[S]):
                 for frame in self.host.take_frames(0):
                     self._recorder.write_trace(frame)
             return fault, ()
-        if self._executor_fault:
-            return SimulationError(f"a ROS callback failed: {self._executor_fault!r}"), ()
+        if self._callback_fault:
+            return SimulationError(f"a ROS callback failed: {self._callback_fault!r}"), ()
         return None, absences
 
     def _conclude(self, fault: Exception | None, absences: Sequence[str]) -> None:
@@ -308,15 +313,18 @@ class SimulationNode(Generic[S]):
         return replay.outcome(stopped)
 
     def _spin(self) -> None:
-        """Serve ROS callbacks on the executor's thread. A callback that fails stops the run."""
+        """Serve services, actions and timers. A callback that fails stops the run."""
         try:
             while self._is_spinning:
                 self._executor.spin_once()
             for _ in range(_LAST_SPINS):  # These send the answers that the end has made due.
                 self._executor.spin_once(0)
         except BaseException as fault:
-            self._executor_fault = fault
-            self._stop.set()
+            self._note_callback_fault(fault)
+
+    def _note_callback_fault(self, fault: BaseException) -> None:
+        self._callback_fault = self._callback_fault or fault
+        self._stop.set()
 
     def _may_start(self) -> bool:
         self._stack_is_up = self._stack_is_up or self.supervisor.may_start()

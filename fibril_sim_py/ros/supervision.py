@@ -53,7 +53,7 @@ class Supervisor:
         """
 
     def note_command(self, channel: "Channel", data: bytes) -> None:
-        """Take a message of a command topic, on the executor's thread."""
+        """Take a message of a command topic, on a subscription's thread."""
 
     def finish(self, is_stopped: bool) -> Sequence[str]:
         """Give the ways in which the stack took no part, once the last step is made."""

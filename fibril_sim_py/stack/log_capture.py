@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..messages.channel import Channel
+from ..ros.topics.graph_monitor import GraphMonitor
 from ..ros.topics.publishers import qos_profile, ros_class
 
 if TYPE_CHECKING:
     from rcl_interfaces.msg import Log
-    from rclpy.node import Node
 
 _ROSOUT = Channel("/rosout", "rcl_interfaces/msg/Log", transient_local=True, depth=1000)
 _LEVELS = {10: "debug", 20: "info", 30: "warning", 40: "error", 50: "fatal"}
@@ -35,11 +35,11 @@ class LogCapture:
     logger that is no node's only prints.
     """
 
-    def __init__(self, node: "Node", keep: Callable[[str, str, str], None]) -> None:
+    def __init__(self, graph: GraphMonitor, keep: Callable[[str, str, str], None]) -> None:
         self._keep = keep
         self._lock = threading.Lock()
         self._awaited: OrderedDict[object, None] = OrderedDict()  # These may come a second time.
-        node.create_subscription(
+        graph.subscription(
             ros_class(_ROSOUT.type), _ROSOUT.topic, self._note_sent, qos_profile(_ROSOUT)
         )
 
@@ -56,7 +56,7 @@ class LogCapture:
             serious = _SERIOUS.search(text)
             self._keep(_CONSOLE_LEVELS[serious[1]] if serious else "printed", name, text)
 
-    def _note_sent(self, log: "Log") -> None:
+    def _note_sent(self, log: "Log", _: object) -> None:
         """Take a message from /rosout."""
         if self._is_new((log.name, log.stamp.sec, log.stamp.nanosec)):
             message = _COLOURS.sub("", log.msg)

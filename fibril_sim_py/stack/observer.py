@@ -19,7 +19,7 @@ class StackObserver(Supervisor):
         plan = self._session.plan
         self._is_read = plan.reads_stack
         self._mission = MissionRunner(parts, self._report) if plan.mission else None
-        self._logs = LogCapture(parts.node, self._note_log)
+        self._logs = LogCapture(parts.graph, self._note_log)
         is_listening = hears_the_usual or self._is_read or plan.recorded_topics
         self._topics = TopicListener(parts, self._report, hears_the_usual) if is_listening else None
 

@@ -105,8 +105,8 @@ class TopicListener:
                 self._subscribed[name] = _Subscribed(channel, self._subscribe(channel))
             except BadInputError as error:
                 return f"{name} cannot be heard: {error}"
-            if old and self._node.executor:  # It may be in use on the executor's thread.
-                self._node.executor.create_task(self._node.destroy_subscription, old.subscription)
+            if old and self._node.executor:  # Its check runs on the executor's thread.
+                self._node.executor.create_task(self._parts.graph.destroy, old.subscription)
         return ""
 
     def _is_wanted(self, name: str, type_name: str, is_theirs: bool) -> bool:
@@ -126,7 +126,7 @@ class TopicListener:
         topic = HeardTopic(name, channel.type, *definition(channel.type), channel.transient_local)
         publishers = self._parts.publishers
 
-        def on_message(data: bytes) -> None:
+        def on_message(data: bytes, _: object) -> None:
             is_ours = publishers.has_sent(name, data, is_alone=name not in self._of_the_stack)
             self._report(HeardMessage(self._session.steps, topic, data, is_ours))
 

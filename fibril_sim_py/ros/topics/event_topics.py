@@ -33,7 +33,7 @@ def add_event_topics(peers: GraphMonitor, session: Session, namespaces: Mapping[
     report = Throttle(lambda text: peers.node.get_logger().warning(text), most=20)
 
     def subscribe(kind: type, topic: str, act: Callable[[Any], None]) -> None:
-        def callback(message: Any) -> None:
+        def callback(message: Any, _: object) -> None:
             try:
                 act(message)
             except (BadInputError, InputRefusedError, SimulationError) as error:

@@ -7,7 +7,7 @@ subscription, and each wake of its executor takes time with the square of their 
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rclpy.node import Node
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from rclpy.subscription import Subscription
     from rclpy.timer import Timer
     from rclpy.topic_endpoint_info import TopicEndpointInfo
+
+    from .subscription_threads import SubscriptionThreads
 
 LOOK_S = 0.1
 _MAX_CHECKS_AT_ONCE = 50
@@ -65,10 +67,14 @@ def qos_mismatches(
 
 
 class GraphMonitor:
-    """Makes publishers and subscriptions, and warns once of each peer whose QoS does not fit."""
+    """Makes publishers and subscriptions, and warns once of each peer whose QoS does not fit.
 
-    def __init__(self, node: "Node") -> None:
+    Without `threads`, the node's executor serves the subscriptions.
+    """
+
+    def __init__(self, node: "Node", threads: "SubscriptionThreads | None" = None) -> None:
         self.node = node
+        self._threads = threads
         self._checks: deque[Callable[[], None]] = deque()
         self._warned_of: set[str] = set()
         steady_timer(node, LOOK_S, self._run_checks)
@@ -91,20 +97,28 @@ class GraphMonitor:
         self,
         kind: type,
         topic: str,
-        callback: Callable[..., None],
+        callback: Callable[[Any, dict[str, Any]], None],
         qos: "QoSProfile",
         raw: bool = False,
     ) -> "Subscription":
         from rclpy.event_handler import SubscriptionEventCallbacks
 
         events = SubscriptionEventCallbacks(use_default_callbacks=False)
+        group = self._threads.group if self._threads else None
         subscription = self.node.create_subscription(
-            kind, topic, callback, qos, event_callbacks=events, raw=raw
+            kind, topic, callback, qos, callback_group=group, event_callbacks=events, raw=raw
         )
+        if self._threads:
+            self._threads.add(subscription)
         self._watch(
             subscription.topic_name, self.node.count_publishers, subscription.get_publisher_count
         )
         return subscription
+
+    def destroy(self, subscription: "Subscription") -> None:
+        if self._threads:
+            self._threads.remove(subscription)
+        self.node.destroy_subscription(subscription)
 
     def _watch(self, topic: str, known: Callable[[str], int], matched: Callable[[], int]) -> None:
         """Check for QoS mismatches whenever a topic has more known peers than matched ones."""

@@ -155,14 +155,17 @@ class CommandSubscription:
             self._node, self._session, channel.topic, device, bridge.contract, convert
         )
 
+        made: list[Subscription] = []
+
         def take_all(message: Any, info: dict[str, Any]) -> None:
             """Handle a message, and then those that wait behind it.
 
-            The executor takes ten times as long for each, and a backlog would go stale.
+            An executor takes ten times as long for each, and a backlog would go stale.
             """
             callback(message, info)
-            handle = self._subscription.handle
-            with handle:
+            if not made:  # The first message may come before the subscription is stored.
+                return
+            with (handle := made[0].handle):
                 for _ in range(_MAX_AT_ONCE):
                     taken = handle.take_message(kind, bool(record))
                     if taken is None:
@@ -172,6 +175,7 @@ class CommandSubscription:
         self._subscription = self._graph.subscription(
             kind, channel.topic, take_all, qos_profile(channel), raw=bool(record)
         )
+        made.append(self._subscription)
         self._type = type_name
         self.topic = self._subscription.topic_name
 
@@ -182,7 +186,7 @@ class CommandSubscription:
         published = {i.topic_type for i in self._node.get_publishers_info_by_topic(self.topic)}
         others = [t for t in self._route.bridge.message_types if t in published - {self._type}]
         if others and self._type not in published:
-            self._node.destroy_subscription(self._subscription)
+            self._graph.destroy(self._subscription)
             self._subscribe(others[0])
             self._node.get_logger().info(f"{self.topic} now takes {self._type}")
         elif others and others[0] not in self._warned_of:

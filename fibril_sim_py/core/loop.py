@@ -46,6 +46,7 @@ class StepLoop:
         self.finished = False  # Whether the recorded inputs have run out, or the goals are met.
         self.fault: SimulationError | None = None  # A step's error, never a listener's.
         self._verdicts_sent = 0
+        self._longest_advance_ns = _MAX_STEPS_AT_ONCE * session.plan.timestep_ns
         self._last_model: mujoco.MjModel | None = None
         self.set_policy(policy or FramePolicy())
 
@@ -102,16 +103,10 @@ class StepLoop:
         session = self.session
         world = self.session.world
         recorded = session.replay if session.replay and session.is_replaying else None
-        tick_ns = self.tick_ns
-        snapshot_ns = self._snapshot_ns
-        is_due = with_snapshot = False
         time_ns = world.time_ns
-        until_ns = min(
-            until_ns,
-            time_ns + _MAX_STEPS_AT_ONCE * session.plan.timestep_ns,
-            time_ns + tick_ns - time_ns % tick_ns,
-            time_ns + snapshot_ns - time_ns % snapshot_ns,
-        )
+        tick_ns = time_ns + self.tick_ns - time_ns % self.tick_ns
+        snapshot_ns = time_ns + self._snapshot_ns - time_ns % self._snapshot_ns
+        until_ns = min(until_ns, tick_ns, snapshot_ns, time_ns + self._longest_advance_ns)
         coast_until_ns = 0 if recorded or self.step_watchers or session.delivered else until_ns
         while True:
             inputs = recorded.next_inputs() if recorded else None
@@ -127,11 +122,10 @@ class StepLoop:
                 raise self.fault from self.fault.__cause__
             for watch in self.step_watchers:
                 watch()
-            time_ns = world.time_ns
-            with_snapshot = time_ns % snapshot_ns == 0
-            is_due = bool(session.delivered) or time_ns % tick_ns == 0
-            if is_due or with_snapshot or time_ns >= until_ns or self.finished:
+            if session.delivered or world.time_ns >= until_ns or self.finished:
                 break
+        with_snapshot = world.time_ns == snapshot_ns
+        is_due = bool(session.delivered) or world.time_ns == tick_ns
         records = self._records.take(at_once=False) if self._records else ()
         if is_due or with_snapshot or records:
             is_scheduled = is_due or (with_snapshot and self.policy.for_tf)

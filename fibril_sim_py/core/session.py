@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ..errors import InputRefusedError, SimulationError
+from .compiled import StateDigest
 from .data.contracts import AdmittedInput, DeviceOutput
 from .data.events import VERBS, WORLD, Event, as_input
 from .outcome import Outcome, decide_outcome
@@ -61,11 +62,15 @@ class SessionObserver(Protocol):
     """Gets told of everything that a trace must hold, as it happens."""
 
     @property
+    def state_digest(self) -> StateDigest | None:
+        """Give the digest to which steps add their state while they coast."""
+
+    @property
     def steps_to_spare(self) -> int:
         """Give how many steps it can be told of by `note_coasted`, before it needs `note_step`."""
 
-    def note_coasted(self, steps: int, states: memoryview) -> None:
-        """Take steps that had no outputs, with the `digested_state` after each, back to back."""
+    def note_coasted(self, steps: int) -> None:
+        """Take steps that had no outputs."""
 
     def note_inputs(self, inputs: Sequence[AdmittedInput]) -> None: ...
 
@@ -140,25 +145,27 @@ class Session:
         time. The result is that of as many single steps.
         """
         episode = self.episode
-        start_ns = self.world.time_ns
-        end_ns = start_ns + self._timestep_ns
+        world = self.world
+        start_ns = world.time_ns
+        step_ns = self._timestep_ns
 
         inputs = self.mailbox.commit(start_ns)
         if recorded is not None and self.replay:
             inputs = [*filter(self.replay.keeps, inputs), *recorded] if inputs else recorded
         try:
             commands = self._commit(inputs, start_ns) if inputs else inputs
-            episode.actuate(commands, start_ns)
+            idle_until_ns = episode.actuate(commands, start_ns)
+            until_ns = min(until_ns, idle_until_ns, self.mailbox.next_due_ns)
             if self.event_runner.is_busy:
-                self.event_runner.advance(end_ns)
+                self.event_runner.advance(start_ns + step_ns, episode.servos)
+            elif until_ns > start_ns + step_ns and self.physics.can_coast:
+                self._coast(-((start_ns - until_ns) // step_ns))
             else:
-                if until_ns > end_ns and (steady_ns := episode.steady_until_ns()) > end_ns:
-                    self._coast(min(until_ns, steady_ns, self.mailbox.next_due_ns))
-                    end_ns = self.world.time_ns + self._timestep_ns
-                self.physics.advance(end_ns)
-            self.world.time_ns = end_ns
-            episode.acquire(end_ns)
-            outputs = self._deliver(end_ns) if episode.in_flight.heap else ()
+                self.physics.advance(start_ns, step_ns, episode.servos)
+            world.time_ns += step_ns
+            episode.acquire(world.time_ns)
+            in_flight = episode.in_flight
+            outputs = self._deliver(world.time_ns) if in_flight.ready or in_flight.heap else ()
             for observer in self.observers:
                 observer.note_step(outputs)
         except BaseException as fault:
@@ -264,22 +271,23 @@ class Session:
         self.mailbox.restart(self.plan.script, start_ns)
         self.event_runner.begin(self.episode)
 
-    def _coast(self, until_ns: int) -> None:
-        """Make the steps that end before a time, in compiled code."""
+    def _coast(self, steps: int) -> None:
+        """Make up to this many steps at once, and account for all but the last."""
+        digests: tuple[StateDigest, ...] = ()
+        for observer in self.observers:
+            steps = min(steps, observer.steps_to_spare + 1)
+            if observer.state_digest:
+                digests += (observer.state_digest,)
+        episode = self.episode
         step_ns = self._timestep_ns
-        times_ns = range(self.world.time_ns, until_ns - step_ns, step_ns)
-        states = None
-        if self.observers:
-            times_ns = times_ns[: min(observer.steps_to_spare for observer in self.observers)]
-            size = sum(view.nbytes for view in self.physics.digested_state)
-            states = memoryview(bytearray(size * len(times_ns)))
-        made, fault = self.episode.coast(times_ns, states)
-        self.world.time_ns += made * step_ns
-        if states is not None and made:
-            for observer in self.observers:
-                observer.note_coasted(made, states[: made * size])
-        if fault:
-            raise fault
+        fans = episode.scans.compiled()
+        try:
+            self.physics.advance(self.world.time_ns, step_ns, episode.servos, steps, fans, digests)
+        finally:
+            coasted = self.physics.stepper.coasted
+            self.world.time_ns += coasted * step_ns
+            for observer in self.observers if coasted else ():
+                observer.note_coasted(coasted)
 
     def _commit(self, inputs: Sequence[AdmittedInput], time_ns: int) -> list[AdmittedInput]:
         """Carry out the events among the inputs, then give the commands that reach devices."""

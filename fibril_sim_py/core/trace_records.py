@@ -10,13 +10,13 @@ import numpy as np
 from msgspec import Struct
 
 from ..errors import MachineError
+from .compiled import StateDigest
 from .data.contracts import AdmittedInput, DeviceOutput, encode
 from .physics.physics import Physics
 
 INPUTS_LANE = "inputs"
 STATE_LANE = "state"
 OUTPUT_LANE = "output:"
-_MAX_UNHASHED_BYTES = 32 << 10
 _STATE_BYTES_PER_S = 4096  # The state is kept once a second; a larger one less often.
 
 
@@ -124,10 +124,9 @@ class TraceLog:
         self._output_lanes: dict[str, Checksum] = {}
         self._physics = physics
         self._digested = digested
-        self._unhashed: list[bytes | memoryview] = []
+        self.state_digest = StateDigest()
         self._committed: list[bytes] = []  # These inputs belong to the coming step's digest.
-        self._bind_state_arrays()
-        self._next_state_step: int = self._steps_between_states
+        self._next_state_step = self._steps_between_states()
 
     def note_inputs(self, inputs: Sequence[AdmittedInput]) -> None:
         for item in inputs:
@@ -140,21 +139,15 @@ class TraceLog:
     def steps_to_spare(self) -> int:
         return self._next_state_step - self.step - 1
 
-    def note_coasted(self, steps: int, states: memoryview) -> None:
+    def note_coasted(self, steps: int) -> None:
         if self._committed:
             self._hash_inputs()
-        size = len(states) // steps
-        self._unhashed += [states[step * size : (step + 1) * size] for step in range(steps)]
         self.step += steps
 
     def note_step(self, outputs: Sequence[DeviceOutput]) -> None:
         if self._committed:
             self._hash_inputs()
-        if self._data is not self._physics.data:
-            self._bind_state_arrays()
-        self._unhashed.append(b"".join(self._state))
-        if len(self._unhashed) >= self._max_unhashed:
-            self._hash_states()
+        self.state_digest.add(self._physics.stepper)
         step = self.step
         for output in outputs:
             if values_of := self._digested.get(output.schema):
@@ -163,7 +156,7 @@ class TraceLog:
         step += 1
         self.step = step
         if step == self._next_state_step:
-            self._next_state_step += self._steps_between_states
+            self._next_state_step += self._steps_between_states()
             self.note_state()
 
     def note_state(self) -> None:
@@ -178,8 +171,9 @@ class TraceLog:
         record.
         """
         self.has_fault = True
-        self._hash_states()
+        self._take_state_marks()
         self._state_lane.keep(self.step - self._sealed_step)
+        self.state_digest.crc = self._state_lane.crc
         if isinstance(fault, Exception) and not isinstance(fault, MachineError):
             self._hash_inputs()
             self.step += 1
@@ -194,7 +188,7 @@ class TraceLog:
 
     def take(self) -> tuple[Record, ...]:
         """Take the records since the last call. A digest ends them if any step was made."""
-        self._hash_states()
+        self._take_state_marks()
         records = self._records
         self._records = []
         if self.step > self._sealed_step:
@@ -204,34 +198,18 @@ class TraceLog:
             records.append(Digest(self.step, lanes))
         return tuple(records)
 
-    def _bind_state_arrays(self) -> None:
-        """Take views of the present MjData's state, and derive the intervals from its size."""
-        self._data = self._physics.data
-        self._state = self._physics.digested_state
-        state_bytes = sum(view.nbytes for view in self._state) or 1
-        self._max_unhashed = _MAX_UNHASHED_BYTES // state_bytes
-        seconds = math.ceil(state_bytes / _STATE_BYTES_PER_S)
-        self._steps_between_states = round(seconds / self._physics.model.opt.timestep)
+    def _steps_between_states(self) -> int:
+        seconds = math.ceil((self._physics.digested_bytes or 1) / _STATE_BYTES_PER_S)
+        return round(seconds / float(self._physics.model.opt.timestep))
 
     def _hash_inputs(self) -> None:
         for entry in self._committed:
             self._lanes[INPUTS_LANE].add(entry, self.step)
         self._committed.clear()
 
-    def _hash_states(self) -> None:
-        """Add the waiting states to their checksum.
-
-        This is done in batches, since each step pushes the CRC tables out of the CPU's cache.
-        """
-        lane = self._state_lane
-        crc = lane.crc
-        marks = []
-        for state in self._unhashed:
-            crc = crc32(state, crc)
-            marks.append(crc)
-        lane.crc = crc
-        lane.marks = lane.marks + marks
-        self._unhashed = []
+    def _take_state_marks(self) -> None:
+        self._state_lane.crc = self.state_digest.crc
+        self._state_lane.marks += memoryview(self.state_digest.take()).cast("I")
 
     def _open_lane(self, device: str) -> Checksum:
         lane = Checksum()

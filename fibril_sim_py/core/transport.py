@@ -34,10 +34,15 @@ class DeliveryQueue:
     def __init__(self) -> None:
         # Each entry is (delivery time, order of acquisition, size, output).
         self.heap: list[tuple[int, int, int, DeviceOutput]] = []
+        self.ready: list[DeviceOutput] = []  # These have no delay, so they skip the heap.
         self._order = itertools.count()
-        self._bytes = 0
+        self._bytes = self._ready_bytes = 0
 
-    def add(self, output: DeviceOutput, size: int) -> None:
+    def add(self, output: DeviceOutput, size: int, now_ns: int) -> None:
+        if output.delivery_time_ns == now_ns:
+            self.ready.append(output)
+            self._ready_bytes += size
+            return
         self._bytes += size
         if self._bytes > MAX_BYTES_IN_FLIGHT:
             raise SimulationError(
@@ -53,12 +58,15 @@ class DeliveryQueue:
         """
         heap = self.heap
         due = []
-        due_bytes = 0
+        due_bytes = self._ready_bytes
         while heap and heap[0][0] <= time_ns:
             _, _, size, output = heapq.heappop(heap)
             due.append(output)
             due_bytes += size
-        self._bytes -= due_bytes
+            self._bytes -= size
+        due += self.ready
+        self.ready.clear()
+        self._ready_bytes = 0
         return due, due_bytes
 
 
@@ -144,7 +152,7 @@ class OutputTransport:
             output = DeviceOutput(
                 self._device_id, schema, sample, nominal_ns, acquired_ns, delivery_ns
             )
-            self._in_flight.add(output, sizer(sample.__class__)(sample))
+            self._in_flight.add(output, sizer(sample.__class__)(sample), now_ns)
 
     def _apply_faults(
         self, schema: str, sample: Any, nominal_ns: int, acquired_ns: int

@@ -21,6 +21,7 @@ class _WriteAfterStep:
     It observes the session after the tap does, so the tap has already noted the step.
     """
 
+    state_digest = None
     steps_to_spare = sys.maxsize
 
     def __init__(self, write: Callable[[], None], end: Callable[[BaseException], None]) -> None:
@@ -30,7 +31,7 @@ class _WriteAfterStep:
     def note_step(self, outputs: Sequence[DeviceOutput]) -> None:
         self._write()
 
-    def note_coasted(self, steps: int, states: memoryview) -> None:
+    def note_coasted(self, steps: int) -> None:
         """Such steps are written with the one that follows them."""
 
     def note_fault(self, fault: BaseException) -> None:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ...core import transport
 from ...core.data.contracts import DeviceOutputContract
 from ...core.math.rotations import Transform
@@ -20,16 +18,17 @@ if TYPE_CHECKING:
 class Physics(physics.Physics):
     """Steps the physics as revision 1 did, with no substeps."""
 
+    splits_steps = False
+
     def __init__(self, model: "mujoco.MjModel", initial_state: bytes) -> None:
         super().__init__(model, initial_state)
-        self._substepper.dofs.clear()  # No step was split.
         self.can_coast = False
 
     def hold_boundary(self) -> None:
         """Do nothing: what a device saw while it actuated depended on who had looked before."""
 
-    def advance(self, end_ns: int, wrenches: np.ndarray | None = None) -> None:
-        super().advance(end_ns, wrenches)
+    def advance(self, *arguments: Any, **keys: Any) -> None:
+        super().advance(*arguments, **keys)
         self._last_step.forget()  # Accelerations and forces were a forecast of the next step.
 
 

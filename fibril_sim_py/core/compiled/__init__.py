@@ -5,14 +5,22 @@ from pathlib import Path
 
 import mujoco
 
-from ._inner import Coaster, Fan, Scene, ServoLaw, are_due, cast_due, link_mujoco
+from ._inner import Fan, Scene, ServoLaw, StateDigest, Stepper, link_mujoco
 
-__all__ = ["Coaster", "Fan", "Scene", "ServoLaw", "are_due", "cast_due"]
+__all__ = ["Fan", "Scene", "ServoLaw", "StateDigest", "Stepper"]
 
 # These are in the order of the struct `Mujoco` in inner.h.
 _FUNCTIONS = (
     "mj_step",
     "mj_kinematics",
+    "mj_comPos",
+    "mj_comVel",
+    "mj_rnePostConstraint",
+    "mj_objectVelocity",
+    "mj_objectAcceleration",
+    "mj_getState",
+    "mj_setState",
+    "mju_mat2Quat",
     "mju_rayGeom",
     "mj_rayMesh",
     "mj_rayHfield",

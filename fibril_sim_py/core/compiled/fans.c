@@ -165,29 +165,3 @@ void fans_cast_due(PyObject *fans, int64_t time_ns, int64_t stamp) {
     }
   }
 }
-
-PyObject *are_due(PyObject *Py_UNUSED(module), PyObject *arguments) {
-  PyObject *fans;
-  long long time_ns;
-  if (!PyArg_ParseTuple(arguments, "OL", &fans, &time_ns) || !is_tuple_of(fans, &FanType))
-    return NULL;
-  return PyBool_FromLong(fans_are_due(fans, time_ns));
-}
-
-typedef struct {
-  PyObject *fans;
-  long long time_ns, stamp;
-} Boundary;
-
-static void cast_at_boundary(void *job) {
-  Boundary *boundary = job;
-  fans_cast_due(boundary->fans, boundary->time_ns, boundary->stamp);
-}
-
-PyObject *cast_due(PyObject *Py_UNUSED(module), PyObject *arguments) {
-  Boundary job;
-  if (!PyArg_ParseTuple(arguments, "OLL", &job.fans, &job.time_ns, &job.stamp) ||
-      !is_tuple_of(job.fans, &FanType) || run_guarded(cast_at_boundary, &job, false))
-    return NULL;
-  Py_RETURN_NONE;
-}

@@ -15,9 +15,15 @@ typedef struct {
 typedef void (*LogHandler)(const LogMessage *);
 typedef double (*RayAtGeom)(void *model, void *data, int geom, const double *origin,
                             const double *ray, double *normal);
+typedef void (*Stage)(void *model, void *data);
+typedef void (*MotionOf)(void *model, void *data, int kind, int index, double *motion,
+                         int is_local);
 typedef struct {
-  void (*step)(void *model, void *data);
-  void (*kinematics)(void *model, void *data);
+  Stage step, kinematics, centres_of_mass, velocities, accelerations;
+  MotionOf object_velocity, object_acceleration;
+  void (*get_state)(void *model, void *data, double *state, int kind);
+  void (*set_state)(void *model, void *data, const double *state, int kind);
+  void (*matrix_to_quat)(double *quat, const double *matrix);
   double (*ray_solid)(const double *place, const double *turn, const double *size,
                       const double *origin, const double *ray, int kind, double *normal);
   RayAtGeom ray_mesh, ray_hfield;
@@ -29,7 +35,8 @@ typedef struct {
 } Mujoco;
 extern Mujoco mujoco;
 
-/* Run work that calls MuJoCo, without the GIL if it is long. On a fatal error, raise and give -1. */
+/* Run work that calls MuJoCo, without the GIL if it is long. On a fatal error, raise and give -1.
+ */
 int run_guarded(void (*work)(void *), void *job, bool is_long);
 
 /* Give the memory of an array of at least `count` items, which the list `kept` then keeps alive.
@@ -43,12 +50,10 @@ bool is_tuple_of(PyObject *tuple, PyTypeObject *type);
 static inline double lesser(double a, double b) { return b < a ? b : a; }
 static inline double greater(double a, double b) { return b > a ? b : a; }
 
-extern PyTypeObject ServoType, SceneType, FanType, CoasterType;
+extern PyTypeObject ServoType, SceneType, FanType, StepperType, DigestType;
 
 bool servo_is_bound(PyObject *servo);
 void servo_write(PyObject *servo);
 
 bool fans_are_due(PyObject *fans, int64_t time_ns);
 void fans_cast_due(PyObject *fans, int64_t time_ns, int64_t stamp);
-PyObject *are_due(PyObject *module, PyObject *arguments);
-PyObject *cast_due(PyObject *module, PyObject *arguments);

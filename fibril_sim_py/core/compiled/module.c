@@ -84,15 +84,13 @@ static PyObject *link_mujoco(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyMethodDef functions[] = {
     {"link_mujoco", link_mujoco, METH_VARARGS, NULL},
-    {"are_due", are_due, METH_VARARGS, NULL},
-    {"cast_due", cast_due, METH_VARARGS, NULL},
     {0},
 };
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_inner", .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__inner(void) {
   PyObject *module = PyModule_Create(&definition);
-  PyTypeObject *types[] = {&ServoType, &SceneType, &FanType, &CoasterType};
+  PyTypeObject *types[] = {&ServoType, &SceneType, &FanType, &StepperType, &DigestType};
   for (size_t i = 0; module && i < Py_ARRAY_LENGTH(types); i++)
     if (PyModule_AddType(module, types[i]) < 0) Py_CLEAR(module);
   return module;

@@ -5,8 +5,8 @@
 #include "rays.h"
 
 enum { PLANE = 0, HFIELD = 1, MESH = 7, SDF = 8 };
-enum { PACKET = 32 };     /* This many rays share one list of candidates. */
-enum { LONE_GROUP = 2 };  /* No geom is in this group, but for one during a call. */
+enum { PACKET = 32 };             /* This many rays share one list of candidates. */
+enum { LONE_GROUP = 2 };          /* No geom is in this group, but for one during a call. */
 static const double SLACK = 1e-6; /* Each box is this much too large, so rounding hides nothing. */
 
 /* Holds, axis by axis, the inverses of the least and the greatest component of some rays. */

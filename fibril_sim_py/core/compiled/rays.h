@@ -21,8 +21,7 @@ typedef struct {
 } Listed;
 
 typedef struct {
-  PyObject_HEAD
-  PyObject *kept;
+  PyObject_HEAD PyObject *kept;
   void *model, *data;
   int ngeom, count;
   const int *kinds, *geoms; /* `geoms` lists the `count` that any fan may hit, by clusters. */
@@ -35,8 +34,7 @@ typedef struct {
 } Scene;
 
 typedef struct {
-  PyObject_HEAD
-  PyObject *kept;
+  PyObject_HEAD PyObject *kept;
   Scene *scene;
   int count;
   const double *origin, *axes, *local;

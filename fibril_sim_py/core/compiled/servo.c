@@ -8,8 +8,7 @@
 enum { VELOCITY, EFFORT, POSITION, FEEDFORWARD };
 
 typedef struct {
-  PyObject_HEAD
-  PyObject *controls, *kept;
+  PyObject_HEAD PyObject *controls, *kept;
   const double *position_now, *speed_now;
   double *control;
   int law, qpos, dof, ctrl;
@@ -171,7 +170,7 @@ static double *element(Servo *s, PyObject *controls, const char *name, int index
   return items ? items + index : NULL;
 }
 
-static PyObject *write_control(PyObject *servo, PyObject *controls) {
+static PyObject *bind(PyObject *servo, PyObject *controls) {
   Servo *s = (Servo *)servo;
   if (s->controls != controls) {
     Py_CLEAR(s->controls);
@@ -182,8 +181,13 @@ static PyObject *write_control(PyObject *servo, PyObject *controls) {
     if (PyErr_Occurred()) return NULL;
     s->controls = Py_NewRef(controls);
   }
-  servo_write(servo);
   Py_RETURN_NONE;
+}
+
+static PyObject *write_control(PyObject *servo, PyObject *controls) {
+  PyObject *none = bind(servo, controls);
+  if (none) servo_write(servo);
+  return none;
 }
 
 static void release(PyObject *servo) {
@@ -194,6 +198,7 @@ static void release(PyObject *servo) {
 
 #define MEMBER(type, name) {#name, type, offsetof(Servo, name), 0, NULL}
 #define REAL(name) MEMBER(T_DOUBLE, name)
+/* clang-format off */
 static PyMemberDef members[] = {
     MEMBER(T_INT, law), MEMBER(T_INT, qpos), MEMBER(T_INT, dof), MEMBER(T_INT, ctrl),
     REAL(target), REAL(beyond), REAL(max_effort), REAL(max_speed), REAL(feedforward),
@@ -208,7 +213,12 @@ static PyMemberDef members[] = {
     MEMBER(T_LONGLONG, still_steps), MEMBER(T_BOOL, is_blocked),
     {0},
 };
-static PyMethodDef methods[] = {{"write", write_control, METH_O, NULL}, {0}};
+/* clang-format on */
+static PyMethodDef methods[] = {
+    {"bind", bind, METH_O, NULL},
+    {"write", write_control, METH_O, NULL},
+    {0},
+};
 
 PyTypeObject ServoType = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "_inner.ServoLaw",

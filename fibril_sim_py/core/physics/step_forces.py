@@ -19,28 +19,19 @@ _ACCELERATION_SENSORS = [
 _WRENCH_SENSORS = [int(mujoco.mjtSensor.mjSENS_FORCE), int(mujoco.mjtSensor.mjSENS_TORQUE)]
 
 
-class _VelocityBuffer:
-    """Holds a copy of `qvel`, with a memoryview because that copies faster than the array."""
-
-    def __init__(self, count: int) -> None:
-        self.array = np.zeros(count)
-        self.view = self.array.data
-
-
 class StepForces:
     """Gives the accelerations, actuator efforts and sensed forces of the last step.
 
-    Call `note` after each step. `efforts` and `sensed_forces` read what the step left in the data,
-    so call them before any `mj_forward`.
+    The stepper keeps the velocities `before` and `after` a step. Call `note` after each. `efforts`
+    and `sensed_forces` read what the step left in the data, so call them before any `mj_forward`.
     """
 
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self.is_made = False  # Whether a step led to the present state.
         self._model = model
         self._data = data
-        self._qvel = memoryview(data.qvel)
-        self._before = _VelocityBuffer(model.nv)
-        self._after = _VelocityBuffer(model.nv)
+        self.before = np.zeros(model.nv)
+        self.after = np.zeros(model.nv)
         self._option = model.opt  # Its timestep is shorter while a step is made in parts.
         # After substeps, these are the mean efforts and the mean sensed forces.
         self._means: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
@@ -58,12 +49,9 @@ class StepForces:
         """Forget the last step, since the state has been set by other means."""
         self.is_made = False
         self._means = None
-        self._after.view[:] = self._qvel
+        self.after[:] = self._data.qvel
 
     def note(self) -> None:
-        """Record the velocities after a step."""
-        self._before, self._after = self._after, self._before
-        self._after.view[:] = self._qvel
         self.is_made = True
         self._means = None
         if self.has_forecast_wrenches:
@@ -75,20 +63,20 @@ class StepForces:
         The data still holds the poses and contacts with which the step began.
         """
         self._data.qacc[:] = self.accelerations()
-        self._qvel[:] = self._before.view
+        self._data.qvel[:] = self.before
         mujoco.mj_rnePostConstraint(self._model, self._data)
         mujoco.mj_sensorAcc(self._model, self._data)
-        self._qvel[:] = self._after.view
+        self._data.qvel[:] = self.after
 
     def note_parts(
         self, start: NDArray[np.float64], efforts: NDArray[np.float64], forces: NDArray[np.float64]
     ) -> None:
         """Record a step made of substeps: its `start` velocities, mean efforts and forces."""
-        self._before.array[:] = start
+        self.before[:] = start
         self._means = (efforts, forces)
 
     def accelerations(self) -> NDArray[np.float64]:
-        return (self._after.array - self._before.array) / float(self._option.timestep)
+        return np.asarray((self.after - self.before) / self._option.timestep)
 
     def sensed_forces(self) -> NDArray[np.float64]:
         """Give the values of `sensordata` at `force_channels`, over the last step."""
@@ -116,9 +104,7 @@ class StepForces:
         added -= data.qfrc_smooth + data.qfrc_constraint
         added += model.dof_damping * accelerations * self._option.timestep
         if self._is_discrete:
-            added += (
-                model.jnt_stiffness[model.dof_jntid] * self._after.array * self._option.timestep
-            )
+            added += model.jnt_stiffness[model.dof_jntid] * self.after * self._option.timestep
         efforts[dofs] += added[dofs]
         return efforts
 

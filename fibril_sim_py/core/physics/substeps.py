@@ -19,14 +19,14 @@ _UNBALANCED = 0.1  # The share of a joint's inertia that is due to its mass bein
 class Substepper:
     """Chooses the number of substeps from the speed of the fastest freely swinging joint."""
 
-    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
-        self.dofs = _swinging_dofs(model)
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, splits: bool) -> None:
+        self.dofs = _swinging_dofs(model) if splits else []
         self._qvel = memoryview(data.qvel)
         self.max_speed = MAX_TURN_RAD / float(model.opt.timestep)
 
     def count(self) -> int:
         """Give the number of substeps into which the next step must be split."""
-        fastest = max([abs(self._qvel[dof]) for dof in self.dofs])
+        fastest = max([abs(self._qvel[dof]) for dof in self.dofs], default=0.0)
         if not fastest > self.max_speed:
             return 1
         return int(min(fastest / self.max_speed + 1, MAX_PARTS))

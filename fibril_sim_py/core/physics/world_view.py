@@ -1,6 +1,6 @@
 """Defines what a device may read while it measures, and what it may write while it actuates."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 import mujoco
 import numpy as np
@@ -10,9 +10,6 @@ from ..math import rotations
 from ..math.rotations import Transform, Vec3
 from .lookup import FrameId, has_dofs
 from .physics import Physics
-
-_SITE = int(mujoco.mjtObj.mjOBJ_SITE)
-_XBODY = int(mujoco.mjtObj.mjOBJ_XBODY)
 
 
 def _read_only(array: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -36,8 +33,6 @@ class WorldView:
         self._physics = physics
         model = physics.model
         self._is_moving = [has_dofs(model, body) for body in range(model.nbody)]
-        self._motion = np.empty(6)
-        self._quat = np.empty(4)
 
     @property
     def episode_time_ns(self) -> int:
@@ -74,27 +69,11 @@ class WorldView:
 
     def pose(self, frame: FrameId) -> Transform:
         """Give the frame's pose in the world."""
-        self._physics.update_poses()
-        data = self._physics.data
-        body, site = frame
-        if site == -1:
-            position = data.xpos[body]
-            rotation = data.xquat[body]
-        elif site >= 0:
-            position = data.site_xpos[site]
-            rotation = self._quat
-            mujoco.mju_mat2Quat(rotation, data.site_xmat[site])
-        else:
-            position = data.geom_xpos[frame.geom]
-            rotation = self._quat
-            mujoco.mju_mat2Quat(rotation, data.geom_xmat[frame.geom])
-        return Transform(tuple(position.tolist()), tuple(rotation.tolist()))
+        return Transform(*self._physics.stepper.pose(frame))
 
     def velocity(self, frame: FrameId) -> tuple[Vec3, Vec3]:
         """Give the frame's linear and angular velocity, in its own axes."""
-        self._physics.update_velocities()
-        wx, wy, wz, vx, vy, vz = self._local_motion(mujoco.mj_objectVelocity, frame)
-        return (vx, vy, vz), (wx, wy, wz)
+        return self._physics.stepper.velocity(frame)
 
     def specific_force(self, frame: FrameId) -> Vec3:
         """Give what an ideal accelerometer reads over the last step, in the frame's own axes."""
@@ -103,8 +82,7 @@ class WorldView:
             to_frame = rotations.invert(self.pose(frame).quat_wxyz)
             return rotations.rotate(to_frame, 0.0 - self._physics.model.opt.gravity)
         self._physics.update_accelerations()
-        _, _, _, ax, ay, az = self._local_motion(mujoco.mj_objectAcceleration, frame)
-        return ax, ay, az
+        return self._physics.stepper.acceleration(frame)[0]
 
     def sensed_force(self, channel: int) -> Vec3:
         """Give a force or torque sensor's three values, faster than `sensordata` does."""
@@ -130,12 +108,6 @@ class WorldView:
         else:
             self._physics.update_poses()
         return self._physics.model, self._physics.data
-
-    def _local_motion(self, function: Callable[..., None], frame: FrameId) -> list[float]:
-        kind, index = (_XBODY, frame.body) if frame.site < 0 else (_SITE, frame.site)
-        function(self._physics.model, self._physics.data, kind, index, self._motion, 1)
-        motion: list[float] = self._motion.tolist()
-        return motion
 
 
 class Controls:

@@ -87,9 +87,10 @@ class Device:
 
     can_hold = True  # Whether a drive keeps its joints still after `stop`.
     driven_actuators: Sequence[int] = ()  # Listing their ids lets a drive have a `limp` fault.
-    # A built-in drive promises that `actuate` would only write these servos, before this time.
-    steady_servos: tuple[ServoLaw, ...] = ()
-    steady_until_ns = 0
+    # A built-in drive may leave these servos for the step to write after `actuate`, and may ask not
+    # to be actuated before a time. It must then touch nothing that another such drive reads.
+    compiled_servos: tuple[ServoLaw, ...] | None = None
+    idle_until_ns = 0
 
     @classmethod
     def declare(cls, config: Any, builder: ModelBuilder) -> Any:

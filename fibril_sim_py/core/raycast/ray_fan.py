@@ -234,8 +234,8 @@ class RayFan:
         if self._clusters.data is not physics.data:
             self.bind()
         physics.update_poses()
-        self._clusters.regroup_if_due(physics.pose_stamp)
-        return physics.pose_stamp
+        self._clusters.regroup_if_due(physics.stepper.stamp)
+        return physics.stepper.stamp
 
     def _targets(self) -> NDArray[np.bool_]:
         model = self._physics.model

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from ...errors import InputRefusedError
+from ..compiled import ServoLaw
 from ..data.events import ConditionalEvent, Event, Fault, Push, Remove, SetPose, Switch
 from ..data.time import to_ns
 from ..physics.entities import free_joint, state_slices
@@ -110,17 +111,19 @@ class EventRunner:
         if len(self._pushes) >= MAX_PUSHES:
             raise InputRefusedError(f"{MAX_PUSHES} pushes at one time are the limit")
 
-    def advance(self, end_ns: int) -> None:
+    def advance(self, end_ns: int, servos: tuple[ServoLaw, ...]) -> None:
         """Step the physics with the active pushes, and fire conditional events.
 
         It also holds absent entities still and ends `limp` faults. The session calls it in place of
         `Physics.advance` while `is_busy` is set.
         """
         physics = self._physics
-        physics.advance(end_ns, self._wrenches(end_ns) if self._pushes else None)
+        step_ns = self._plan.timestep_ns
+        wrenches = self._wrenches(end_ns) if self._pushes else None
+        physics.advance(end_ns - step_ns, step_ns, servos, wrenches=wrenches)
         if self.entities.held:
             self.entities.hold_absent_entities()
-            physics.sync_device_arrays()
+            physics.stepper.sync_devices()
         self._pushes = [active_push for active_push in self._pushes if active_push.end_ns > end_ns]
         self.faults.end_limps(end_ns)
         self._trigger_conditional_events(end_ns)

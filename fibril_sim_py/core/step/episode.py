@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from ...errors import BadInputError, SimulationError
+from ...errors import BadInputError
+from ..compiled import ServoLaw
 from ..data.config import PeriodicConfig
 from ..data.contracts import AdmittedInput
 from ..data.time import NEVER_NS, period_ns
@@ -86,10 +87,9 @@ class Episode:
         self._world = world
         self._sensor_worker = sensor_worker
         self._controls = Controls(physics)
-        self._scans = RollingScans(physics, plan.step_implementation.rays)
+        self.scans = RollingScans(physics, plan.step_implementation.rays)
         self._drives: list[Device] = []
         self._next_sample_ns = 0
-        self._may_be_steady = True
         self._watchers: list[Callable[[WorldView], None]] = []
         self._schedules: list[_Schedule] = []
         self._emitted: list[tuple[OutputTransport, object]] = []
@@ -98,46 +98,43 @@ class Episode:
         with_inputs_first = sorted(plan.devices, key=lambda device: not device.kind.inputs)
         for planned in with_inputs_first:
             self._bind(plan, planned)
-        self._servos = tuple(servo for drive in self._drives for servo in drive.steady_servos)
+        self.servos = self._bind_servos()
         self.evaluator = ExpectationEvaluator(
             plan.expectations, physics.model, world, stack, verdicts
         )
         if plan.expectations:
             self._watchers.append(self.evaluator.observe)
 
-    def actuate(self, inputs: Sequence[AdmittedInput], time_ns: int) -> None:
-        """Give the commands to their devices, and let the devices write the step's controls."""
+    def actuate(self, inputs: Sequence[AdmittedInput], time_ns: int) -> int:
+        """Give the commands to their devices, and let the devices write the step's controls.
+
+        Give the time before which no later boundary has work for them, or for any other device.
+        """
         if self._reads_while_actuating:
             self._physics.hold_boundary()
         for item in inputs:
             self.receivers[item.device].receive(item.payload, time_ns, item.scripted)
-        for drive in self._drives:
-            drive.actuate(self._controls, time_ns)
-
-    def steady_until_ns(self) -> int:
-        """Give the time before which no boundary needs Python, once this step is actuated."""
-        if self._watchers or self._emitted or not (self._may_be_steady and self._physics.can_coast):
-            return 0
         until_ns = self._next_sample_ns
         for drive in self._drives:
-            if drive.steady_until_ns < until_ns:
-                until_ns = drive.steady_until_ns
+            if drive.idle_until_ns <= time_ns:
+                drive.actuate(self._controls, time_ns)
+            if drive.idle_until_ns < until_ns:
+                until_ns = drive.idle_until_ns
+            if not self.servos:
+                for servo in drive.compiled_servos or ():
+                    servo.write(self._controls)
+        if self._watchers or self._emitted:
+            return 0
         if self._pending:
             until_ns = min(until_ns, self._pending[0].ready_ns)
         return min(until_ns, self.in_flight.heap[0][0]) if self.in_flight.heap else until_ns
-
-    def coast(
-        self, times_ns: range, states: memoryview | None
-    ) -> tuple[int, SimulationError | None]:
-        """Make steps that end before `steady_until_ns`, as `Physics.coast` does."""
-        return self._physics.coast(times_ns, self._servos, self._scans.compiled, states)
 
     def acquire(self, time_ns: int) -> None:
         """Run the watchers, measure the samples that are due, and send them to their transports."""
         world = self._world
         for watch in self._watchers:
             watch(world)
-        self._scans.cast_due(time_ns)
+        self._physics.stepper.cast_due(self.scans.compiled(), time_ns)
         if self._next_sample_ns <= time_ns:
             self._measure(time_ns)
         if self._emitted:
@@ -182,6 +179,18 @@ class Episode:
         pending = _PendingSample(ready_ns, future, schedule, schedule.nominal_ns, time_ns)
         bisect.insort(self._pending, pending, key=lambda entry: entry.ready_ns)
 
+    def _bind_servos(self) -> tuple[ServoLaw, ...]:
+        """Give the servos that the step writes by itself.
+
+        There are none beside any other kind of drive, since the order of writing may then matter.
+        """
+        if any(drive.compiled_servos is None for drive in self._drives):
+            return ()
+        servos = tuple(servo for drive in self._drives for servo in drive.compiled_servos or ())
+        for servo in servos:
+            servo.bind(self._controls)
+        return servos
+
     def _bind(self, plan: SimulationPlan, planned: PlannedDevice) -> None:
         """Make one device and its transport, and register the calls that it needs."""
         kind = planned.kind
@@ -201,7 +210,7 @@ class Episode:
             watch=self._watchers.append,
             device_id=planned.id,
             streams=streams,
-            make_rays=self._scans.make_fan,
+            make_rays=self.scans.make_fan,
             peers=self.receivers,
             has_consumer=lambda part: self._sensor_worker.has_consumer(planned.id, part),
         )
@@ -214,7 +223,6 @@ class Episode:
             self.receivers[planned.id] = device
         if actuates:
             self._drives.append(device)
-            self._may_be_steady &= kind.actuate.__module__.startswith("fibril_sim_py.")
         if kind.looks_while_actuating and (actuates or kind.inputs):
             self._reads_while_actuating = True
         if isinstance(planned.config, PeriodicConfig):

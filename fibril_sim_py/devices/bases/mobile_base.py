@@ -139,11 +139,10 @@ class MobileBase(WheeledBase):
         self._max_turn_step = (config.max_turn_accel_radps2 or math.inf) * step_s
         self._goal = self._twist = _STILL
         self._expires_ns = NEVER_NS
-        self._wake_ns = 0
-        self._never_idle = any(servo.varies for servo in self._servos) or bool(layout.rollers)
-        self.steady_servos = tuple(s for s in self.wheels if isinstance(s, ServoLaw))
-        needs_python = any(s.varies and not isinstance(s, ServoLaw) for s in self.wheels)
-        self._can_be_steady = not (needs_python or self.steering or layout.rollers)
+        self.compiled_servos = tuple(s for s in self._servos if isinstance(s, ServoLaw))
+        self._other_servos = [s for s in self._servos if not isinstance(s, ServoLaw)]
+        varies = any(servo.varies for servo in self._other_servos)
+        self._can_idle = not (varies or self.steering or layout.rollers)
         self._targets_stale = True
         # The last command is kept until a shortfall of it has been reported.
         self._requested: TwistCommand | None = None
@@ -162,11 +161,9 @@ class MobileBase(WheeledBase):
             self._emit(TwistLimited(payload, TwistCommand(*self._goal), reason))
         never_expires = scripted or not self._timeout_ns
         self._expires_ns = NEVER_NS if never_expires else time_ns + self._timeout_ns
-        self._wake_ns = 0
+        self.idle_until_ns = 0
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
-        if time_ns < self._wake_ns:
-            return
         if time_ns >= self._expires_ns:
             self._goal = _STILL
             self._expires_ns = NEVER_NS
@@ -175,23 +172,21 @@ class MobileBase(WheeledBase):
             self._targets_stale = True
         if self._targets_stale or self.steering:
             self._set_targets()
-        for servo in self._servos:
+        for servo in self._other_servos:
             servo.write(controls)
         self._rollers.keep_at_the_bottom(controls)
-        is_there = self._twist == self._goal
-        self.steady_until_ns = self._expires_ns if is_there and self._can_be_steady else 0
-        if is_there and not self._never_idle:
-            self._wake_ns = self._expires_ns
+        if self._can_idle and self._twist == self._goal:
+            self.idle_until_ns = self._expires_ns
 
     def stop(self, time_ns: int) -> None:
         self._goal = _STILL
-        self._wake_ns = 0
+        self.idle_until_ns = 0
 
     def after_a_jolt(self) -> None:
         """Restart the ramp from rest, and reset the servos."""
         self._twist = _STILL
         self._targets_stale = True
-        self._wake_ns = 0
+        self.idle_until_ns = 0
         for servo in self._servos:
             servo.restart(self._world)
 
@@ -264,7 +259,7 @@ class MobileBase(WheeledBase):
         if not self._skid.observe(world, self._twist):
             return
         self._targets_stale = True
-        self._wake_ns = 0
+        self.idle_until_ns = 0
         achieved = self._skid.shortfall()
         if achieved and self._requested:
             reason = "it skids, and its wheels have too little speed, effort or grip to turn faster"

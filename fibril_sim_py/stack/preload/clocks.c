@@ -71,7 +71,7 @@ EXPORTED int timespec_get(struct timespec *time, int base) {
 EXPORTED int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time,
                              struct timespec *left) {
   if (!is_virtual(clock)) return real.clock_nanosleep(clock, flags, time, left);
-  if (time->tv_sec < 0 || !is_valid_timespec(time)) return EINVAL;
+  if (!is_valid_duration(time)) return EINVAL;
   bool is_absolute = flags & TIMER_ABSTIME;
   int64_t deadline_ns =
       is_absolute ? deadline_from_time(clock, time) : deadline_from_duration(time);

@@ -21,7 +21,7 @@ static bool has_result(void *argument) {
 }
 
 static int await_result(Poll *poll, const struct timespec *timeout, const sigset_t *mask) {
-  if (timeout && (timeout->tv_sec < 0 || !is_valid_timespec(timeout))) return fail(EINVAL);
+  if (timeout && !is_valid_duration(timeout)) return fail(EINVAL);
   sigset_t old;
   Outcome outcome = INTERRUPTED;
   if (!mask || !swap_signal_mask(mask, &old)) {

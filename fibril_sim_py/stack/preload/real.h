@@ -105,6 +105,10 @@ static inline bool is_valid_timespec(const struct timespec *time) {
   return time->tv_nsec >= 0 && time->tv_nsec < SECOND;
 }
 
+static inline bool is_valid_duration(const struct timespec *duration) {
+  return duration->tv_sec >= 0 && is_valid_timespec(duration);
+}
+
 /* Sets errno, and gives what a failed system call gives. */
 static inline int fail(int error) {
   errno = error;

@@ -97,6 +97,15 @@ void post_signal(Process *target, int number); /* It is called during a change. 
 void wrap_signal_handlers(void);
 bool swap_signal_mask(const sigset_t *mask, sigset_t *old); /* Tells whether a handler ran. */
 
+/* timers.c */
+
+void forget_timer_descriptor(int descriptor);
+void forget_timers(void);
+
+/* Raises the timers' pending signals of a number on a thread, or on the process if `tid` is 0.
+ * Tells whether there were any. */
+bool raise_timer_signals(int number, pid_t tid);
+
 /* These are from the other files. */
 
 void adopt_first_thread(Thread *thread);                       /* threads.c */
@@ -105,8 +114,6 @@ void watch_forks(void);                                        /* processes.c */
 FILE *open_scheduled_stream(int descriptor, const char *mode); /* shell.c */
 void schedule_standard_input(void);                            /* shell.c */
 void free_closed_endpoints(void);                              /* datagrams.c */
-void forget_timer_descriptor(int descriptor);                  /* timers.c */
-void forget_timers(void);                                      /* timers.c */
 void restart_seeded_bytes(void);                               /* random.c */
 int start_watchdog(void);                                      /* watchdog.c */
 bool has_ended(pid_t pid);                                     /* watchdog.c */

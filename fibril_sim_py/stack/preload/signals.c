@@ -78,7 +78,7 @@ static void offer(Process *target, int number, uint64_t serial) {
     oldest->process_signals |= bit_of(number);
     make_ready(oldest);
   } else {
-    real.kill(target->pid, number);
+    if (target != process || !raise_timer_signals(number, 0)) real.kill(target->pid, number);
     wake_pollers(target); /* One of them may be in `sigwait`, or read a signalfd. */
   }
 }
@@ -107,7 +107,8 @@ Handled take_signals(void) {
   for (int number = 1; number < NSIG; number++) {
     if (!((for_process | for_thread) & bit_of(number))) continue;
     if (for_thread & bit_of(number) || !sigismember(&blocked, number)) {
-      real.syscall(SYS_tgkill, getpid(), gettid(), number);
+      pid_t tid = gettid();
+      if (!raise_timer_signals(number, tid)) real.syscall(SYS_tgkill, getpid(), tid, number);
     } else {
       begin_change();
       offer(process, number, self->serial);

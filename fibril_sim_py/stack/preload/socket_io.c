@@ -5,8 +5,9 @@ int64_t socket_deadline(int descriptor, int flags, int option) {
   if (flags & MSG_DONTWAIT || fcntl(descriptor, F_GETFL) & O_NONBLOCK) return 0;
   struct timeval timeout = {0};
   real.getsockopt(descriptor, SOL_SOCKET, option, &timeout, &(socklen_t){sizeof timeout});
-  int64_t timeout_ns = timeout.tv_sec * SECOND + timeout.tv_usec * MICROSECOND;
-  return timeout_ns ? deadline_after(timeout_ns) : NEVER;
+  struct timespec duration;
+  TIMEVAL_TO_TIMESPEC(&timeout, &duration);
+  return deadline_from_duration(timerisset(&timeout) ? &duration : NULL);
 }
 
 /* Gives the parts of a message from a byte on. `rest` has room for as many as the message has. */

@@ -12,6 +12,7 @@ enum { MAX_TIMERS = 256 };
 typedef struct {
   bool is_used;
   bool is_armed;
+  bool has_pending_signal;
   clockid_t clock;
   int descriptor; /* It is -1 for a timer that notifies by `event`. */
   struct sigevent event;
@@ -54,8 +55,27 @@ static void expire(Timer *timer) {
     if (event) *event = timer->event;
     if (event && !start_detached(notify_by_call, event)) free(event);
   } else if (timer->event.sigev_notify != SIGEV_NONE) {
+    timer->has_pending_signal = true;
     kill(getpid(), timer->event.sigev_signo);
   }
+}
+
+/* A handler finds its timer by the signal's value, which a plain `kill` does not carry. */
+bool raise_timer_signals(int number, pid_t tid) {
+  bool has_raised = false;
+  for (Timer *timer = timers; timer < timers + timer_count; timer++) {
+    if (!timer->has_pending_signal || timer->event.sigev_signo != number) continue;
+    timer->has_pending_signal = false;
+    siginfo_t info = {.si_signo = number, .si_code = SI_TIMER};
+    info.si_value = timer->event.sigev_value;
+    if (tid) {
+      real.syscall(SYS_rt_tgsigqueueinfo, getpid(), tid, number, &info);
+    } else {
+      real.syscall(SYS_rt_sigqueueinfo, getpid(), number, &info);
+    }
+    has_raised = true;
+  }
+  return has_raised;
 }
 
 static void *run_timers(void *unused) {
@@ -94,11 +114,10 @@ static int get_timer(const Timer *timer, struct itimerspec *setting) {
 
 static int set_timer(Timer *timer, bool is_absolute, const struct itimerspec *setting,
                      struct itimerspec *old) {
-  const struct timespec *value = &setting->it_value;
-  if (!is_valid_timespec(value) || !is_valid_timespec(&setting->it_interval)) return fail(EINVAL);
-  struct itimerspec given = *setting;
+  struct itimerspec given = *setting; /* `old` may point to the same memory. */
+  const struct timespec *value = &given.it_value;
+  if (!is_valid_duration(value) || !is_valid_duration(&given.it_interval)) return fail(EINVAL);
   if (old) get_timer(timer, old);
-  value = &given.it_value;
   timer->is_armed = value->tv_sec || value->tv_nsec;
   timer->due_ns =
       is_absolute ? deadline_from_time(timer->clock, value) : deadline_from_duration(value);

@@ -265,6 +265,40 @@ static void *wait_for_ever(void *uses_cond) {
   pthread_cleanup_pop(1);
 }
 
+static void on_timer(int number, siginfo_t *info, void *context) {
+  (void)number;
+  (void)context;
+  if (info->si_code == SI_TIMER) ++*(_Atomic int *)info->si_value.sival_ptr;
+}
+
+/* Timers that share a signal are told apart by their values, in a handler and in `sigwaitinfo`. */
+static void check_timers(void) {
+  static _Atomic int expiries[2];
+  timer_t timers[2];
+  struct itimerspec soon = {.it_value = at(MS)};
+  sigaction(SIGRTMIN, &(struct sigaction){.sa_sigaction = on_timer, .sa_flags = SA_SIGINFO}, NULL);
+  for (int index = 0; index < 2; index++) {
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
+    event.sigev_value.sival_ptr = &expiries[index];
+    CHECK(!timer_create(CLOCK_MONOTONIC, &event, &timers[index]));
+    CHECK(!timer_settime(timers[index], 0, &soon, NULL));
+  }
+  for (int ms = 0; ms < 1000 && !(expiries[0] && expiries[1]); ms++) usleep(1000);
+  CHECK(expiries[0] == 1 && expiries[1] == 1);
+
+  sigset_t wanted;
+  siginfo_t info;
+  sigemptyset(&wanted);
+  sigaddset(&wanted, SIGRTMIN);
+  pthread_sigmask(SIG_BLOCK, &wanted, NULL);
+  CHECK(!timer_settime(timers[1], 0, &soon, NULL) && sigwaitinfo(&wanted, &info) == SIGRTMIN);
+  CHECK(info.si_code == SI_TIMER && info.si_value.sival_ptr == &expiries[1]);
+
+  soon.it_interval.tv_sec = -1;
+  CHECK(timer_settime(timers[0], 0, &soon, NULL) == -1 && errno == EINVAL);
+  CHECK(!timer_delete(timers[0]) && !timer_delete(timers[1]));
+}
+
 static void check_signals(void) {
   pthread_t thread;
   char byte;
@@ -379,6 +413,7 @@ int main(int count, char **words) {
   check_locks();
   check_time_outs();
   check_signals();
+  check_timers();
   check_processes();
   check_sockets();
   printf("%lu\n", order);

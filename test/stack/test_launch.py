@@ -2,8 +2,10 @@
 
 import csv
 import json
+import secrets
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 from mcap.reader import make_reader
@@ -141,7 +143,10 @@ def test_a_command_that_gives_no_node_never_passes(yard, command, status, messag
 
 @pytest.mark.parametrize("verb", ["run", "sweep"])
 def test_nothing_is_left_after_a_sigkill(yard, processes, tmp_path, verb):
+    memory = Path("/dev/shm", f"fibril_test_{secrets.token_hex(8)}")
+    code = f"import _posixshmem, os; _posixshmem.shm_open({memory.name!r}, os.O_CREAT)"
     script = (
+        f"{shlex.join([sys.executable, '-S', '-c', code])}; "
         f"(setsid sleep 500 & echo $! >> pids); env -i sleep 500 & echo $! $$ >> pids; exec {ALONE}"
     )
     options = ("--seeds", 1, "--out", "out") if verb == "sweep" else ()
@@ -151,8 +156,10 @@ def test_nothing_is_left_after_a_sigkill(yard, processes, tmp_path, verb):
         lambda: (f := tmp_path / "pids").exists() and len(p := f.read_text().split()) == 3 and p
     )
     assert all(map(is_running, pids))
+    assert memory.exists()
     run.kill()
     wait_until(lambda: not any(map(is_running, pids)), "the stack to go")
+    wait_until(lambda: not memory.exists(), "its shared memory to go")
 
 
 @pytest.mark.release

@@ -45,3 +45,20 @@ EXPORTED bool fibril_note(int index, Note *copy) {
   if (copy->port && world->was_bound[copy->port]) copy->run = -1;
   return true;
 }
+
+/* A reaper is given these two, with which it can clean up after a simulator that was killed. */
+EXPORTED int fibril_world_descriptor(void) { return world ? world_descriptor : -1; }
+EXPORTED int fibril_next_run(void) { return world->next_launch.run; }
+
+/* Removes the shared memory that a run's stack has made. The caller need not be in the world. */
+EXPORTED void fibril_remove_shared_memory(int descriptor, int run) {
+  World *mapped = map_world(descriptor);
+  if (!mapped) return;
+  for (int index = 0; index < MAX_NOTES; index++) {
+    const Note *made = &mapped->notes[index];
+    if (mapped->is_note_written[index] && made->kind == SHARED_MEMORY && made->run == run) {
+      shm_unlink(made->detail);
+    }
+  }
+  munmap(mapped, sizeof *mapped);
+}

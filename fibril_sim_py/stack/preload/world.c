@@ -8,11 +8,12 @@
 World *world;
 Process *process;
 THREAD_LOCAL Thread *self;
+int world_descriptor = -1;
 char world_path[64];
 char library_path[PATH_MAX];
 bool is_loaded;
 
-static World *map_world(int descriptor) {
+World *map_world(int descriptor) {
   World *mapped = mmap(NULL, sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   if (mapped == MAP_FAILED) return NULL;
   madvise(mapped, sizeof *mapped, MADV_DONTDUMP);
@@ -82,6 +83,7 @@ int create_world(void) {
   if (descriptor < 0 || ftruncate(descriptor, sizeof(World))) return errno;
   World *made = map_world(descriptor);
   if (!made) return errno;
+  world_descriptor = descriptor;
   snprintf(world_path, sizeof world_path, "/proc/%d/fd/%d", getpid(), descriptor);
   made->chunk_count = 1;
   made->process_count = 1;

@@ -187,10 +187,12 @@ static inline uint64_t mix(uint64_t first, uint64_t second) {
 }
 
 /* world.c */
+extern int world_descriptor; /* It is -1 in a process that has made no world. */
 extern char world_path[64];
 extern char library_path[PATH_MAX];
 extern bool is_loaded;
 void load_library(void);
+World *map_world(int descriptor);
 int create_world(void);
 Thread *add_thread(Process *owner, uint64_t identity);
 void remove_thread(Thread *thread);

@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from ...machine_time import world_held
+from ...machine_time import HAS_LIBRARY, library, world_held
 from ..preload import environment as preload_environment
 from . import reaper
 from .crash_detector import CrashDetector
@@ -22,6 +22,24 @@ from .node_reports import NodeProcess, NodeReports
 _SHUTDOWN_S = 5.0
 _POLL_S = 0.05
 _MAX_LINE_BYTES = 1 << 16
+
+
+def _start_reaper(mark: str) -> "subprocess.Popen[bytes]":
+    """Start the process that cleans up after a program, on the machine's clock."""
+    command = [sys.executable, "-P", reaper.__file__, mark]
+    descriptors = []
+    if HAS_LIBRARY and (world := library.fibril_world_descriptor()) >= 0:
+        command += [str(world), str(library.fibril_next_run())]
+        descriptors.append(world)
+    with world_held():
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=descriptors,
+            start_new_session=True,
+        )
 
 
 class ManagedProcess:
@@ -44,14 +62,7 @@ class ManagedProcess:
         self._echoes = echoes
         environment = {"PYTHONUNBUFFERED": "1", **os.environ, **preload_environment(), **variables}
         self._nodes = NodeReports(self.mark)
-        with world_held():
-            self._reaper = subprocess.Popen(
-                [sys.executable, "-P", reaper.__file__, self.mark],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+        self._reaper = _start_reaper(self.mark)
         self._output, write_end = os.pipe()
         try:
             self.process = subprocess.Popen(
@@ -144,7 +155,7 @@ class ManagedProcess:
 
     def _reap(self) -> None:
         with world_held():
-            self._reaper.communicate()
+            self._reaper.communicate(reaper.SIMULATOR_LIVES)
 
     def _has_living_part(self) -> bool:
         """Tell whether the program or a node of it still lives. A node may outlive its script."""

@@ -1,10 +1,12 @@
 """Kills all that a program has started, once whoever started it has gone, however that went.
 
-It is run as a script, and imports nothing of ours. It reads the program's id, and waits for the end
-of its input.
+It is run as a script, and imports nothing of ours. Its arguments are the run's mark and, in virtual
+time, the world's descriptor and the run's number. It reads the program's id, and waits for the end
+of its input. If that does not end with `SIMULATOR_LIVES`, it also removes the run's shared memory.
 """
 
 import contextlib
+import ctypes
 import os
 import sys
 import time
@@ -12,6 +14,7 @@ import time
 import psutil
 
 MARK = "FIBRIL_SIM_RUN"  # This environment variable finds a daemon that leaves its session.
+SIMULATOR_LIVES = b"\n"
 
 
 def is_marked(process: psutil.Process, mark: str) -> bool:
@@ -40,15 +43,19 @@ def survivors(session: int, mark: str) -> list[int]:
 
 
 def _main() -> None:
-    session = int(sys.stdin.read() or -1)
+    mark, *world = sys.argv[1:]
+    received = sys.stdin.buffer.read()
+    session = int(received.removesuffix(SIMULATOR_LIVES) or -1)
     for _ in range(500):
-        pids = survivors(session, sys.argv[1])
+        pids = survivors(session, mark)
         if not pids:
             break
         for pid in pids:
             with contextlib.suppress(psutil.Error):
                 psutil.Process(pid).kill()
         time.sleep(0.01)
+    if world and not received.endswith(SIMULATOR_LIVES):
+        ctypes.CDLL(None).fibril_remove_shared_memory(*map(int, world))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING
 
 from ..messages.channel import Channel
@@ -28,6 +28,25 @@ _FROM_A_LAUNCHER = re.compile(r"\[([\w.-]+-\d+)\] (.*)")
 _MAX_REMEMBERED = 20_000
 
 
+class _Unmatched:
+    """Counts the latest lines whose copies may still come. Not thread-safe."""
+
+    def __init__(self) -> None:
+        self._counts: OrderedDict[Hashable, int] = OrderedDict()
+
+    def add(self, key: Hashable) -> None:
+        self._counts[key] = self._counts.get(key, 0) + 1
+        if len(self._counts) > _MAX_REMEMBERED:
+            self._counts.popitem(last=False)
+
+    def take(self, key: Hashable) -> bool:
+        """Remove one such line, and tell whether there was one."""
+        count = self._counts.pop(key, 0)
+        if count > 1:
+            self._counts[key] = count - 1
+        return count > 0
+
+
 class LogCapture:
     """Passes each line on once to `keep`, which takes a level, a name and a text, from any thread.
 
@@ -38,7 +57,9 @@ class LogCapture:
     def __init__(self, graph: GraphMonitor, keep: Callable[[str, str, str], None]) -> None:
         self._keep = keep
         self._lock = threading.Lock()
-        self._awaited: OrderedDict[object, None] = OrderedDict()  # These may come a second time.
+        self._printed = _Unmatched()
+        self._sent = _Unmatched()
+        self._further_lines = _Unmatched()  # A message's later lines print with no name or stamp.
         graph.subscription(
             ros_class(_ROSOUT.type), _ROSOUT.topic, self._note_sent, qos_profile(_ROSOUT)
         )
@@ -49,34 +70,37 @@ class LogCapture:
         named = _FROM_A_LAUNCHER.match(line)
         name, text = named.groups() if named else ("", line)
         if logged := _LOGGED.search(text):
-            level, seconds, nanoseconds, logger, message = logged.groups()
-            if self._is_new((logger, int(seconds), int(nanoseconds))):
-                self._keep(_CONSOLE_LEVELS[level], logger, message)
-        elif text and not self._was_awaited(text):
+            severity, seconds, nanoseconds, logger, message = logged.groups()
+            level = _CONSOLE_LEVELS[severity]
+            key = level, logger, int(seconds), int(nanoseconds)
+            if not self._is_copy(key, self._printed, self._sent):
+                self._keep(level, logger, message)
+            return
+        with self._lock:
+            is_further_line = self._further_lines.take(text)
+        if text and not is_further_line:
             serious = _SERIOUS.search(text)
             self._keep(_CONSOLE_LEVELS[serious[1]] if serious else "printed", name, text)
 
     def _note_sent(self, log: "Log", _: object) -> None:
         """Take a message from /rosout."""
-        if self._is_new((log.name, log.stamp.sec, log.stamp.nanosec)):
+        level = _LEVELS.get(log.level, "info")
+        key = level, log.name, log.stamp.sec, log.stamp.nanosec
+        if not self._is_copy(key, self._sent, self._printed):
             message = _COLOURS.sub("", log.msg)
-            for further_line in message.split("\n")[1:]:  # It is printed with no name or stamp.
-                self._await(further_line.rstrip())
-            self._keep(_LEVELS.get(log.level, "info"), log.name, message)
+            with self._lock:
+                for further_line in message.split("\n")[1:]:
+                    self._further_lines.add(further_line.rstrip())
+            self._keep(level, log.name, message)
 
-    def _is_new(self, key: object) -> bool:
-        """Tell whether a line comes for the first time, and if so expect its duplicate."""
+    def _is_copy(self, key: Hashable, this_way: _Unmatched, other_way: _Unmatched) -> bool:
+        """Tell whether a line has come the other way already, and remember it if it has not.
+
+        Two lines that come the same way are never copies. In virtual time, two processes may well
+        log under one name with one stamp.
+        """
         with self._lock:
-            is_new = not self._was_awaited(key)
-            if is_new:
-                self._await(key)
-            return is_new
-
-    def _was_awaited(self, key: object) -> bool:
-        """Tell whether a line was expected as a duplicate, and stop expecting it."""
-        return self._awaited.pop(key, False) is None
-
-    def _await(self, key: object) -> None:
-        self._awaited[key] = None
-        if len(self._awaited) > _MAX_REMEMBERED:
-            self._awaited.popitem(last=False)
+            is_copy = other_way.take(key)
+            if not is_copy:
+                this_way.add(key)
+            return is_copy

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -374,6 +375,37 @@ def test_an_error_in_any_console_format_misses_no_log(tmp_path):
     path = scenario(tmp_path, expect=[rule("no_log")], stack={"expect_commands": False})
     launch = f"env 'RCUTILS_CONSOLE_OUTPUT_FORMAT=[{{severity}}] [{{name}}]: {{message}}' {both}"
     assert "broken" in cli("run", path, "--duration", 1, "--launch", launch, status=1)
+
+
+def test_an_error_misses_no_log_if_another_process_logs_under_its_name_at_that_instant(tmp_path):
+    lines = [f"[{level}] [1.000000000] [rclcpp]: it is {level}" for level in ("INFO", "ERROR")]
+    script = f"printf '%s\\n' {shlex.join(lines)}; exec {COURIER}"
+    path = scenario(tmp_path, expect=[rule("no_log")], stack={"expect_commands": False})
+    launch = "--launch", shlex.join(["sh", "-c", script])
+    assert 'rclcpp logged "it is ERROR"' in cli("run", path, "--duration", 0.2, *launch, status=1)
+
+
+OWN_LOG_LAUNCH_FILE = """
+import sys
+from launch import LaunchDescription
+from launch.actions import ExecuteProcess
+say = "import rclpy.logging as l; l.get_logger('lib').error('broken')"
+def generate_launch_description():
+    return LaunchDescription([
+        ExecuteProcess(cmd=[sys.executable, "-c", say], output="own_log"),
+        ExecuteProcess(cmd={courier}),
+    ])
+"""
+
+
+@pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 is not installed")
+def test_an_error_that_a_launch_file_keeps_off_the_screen_misses_no_log(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path))
+    file = tmp_path / "quiet.launch.py"
+    file.write_text(OWN_LOG_LAUNCH_FILE.format(courier=shlex.split(COURIER)))
+    path = scenario(tmp_path, expect=[rule("no_log")], stack={"expect_commands": False})
+    launch = "--launch", shlex.join(["ros2", "launch", str(file)])
+    assert 'lib logged "broken"' in cli("run", path, "--duration", 0.2, *launch, status=1)
 
 
 def test_what_a_stack_said_is_not_judged_in_a_simulation_that_has_changed(tmp_path):

@@ -22,6 +22,8 @@ from .node_reports import NodeProcess, NodeReports
 _SHUTDOWN_S = 5.0
 _POLL_S = 0.05
 _MAX_LINE_BYTES = 1 << 16
+# All that the nodes print must reach us at once, whatever `output` their launch file gives them.
+_OUTPUT_DEFAULTS = {"PYTHONUNBUFFERED": "1", "OVERRIDE_LAUNCH_PROCESS_OUTPUT": "both"}
 
 
 def _start_reaper(mark: str) -> "subprocess.Popen[bytes]":
@@ -60,7 +62,7 @@ class ManagedProcess:
         self.mark = secrets.token_hex(8)
         self._on_line = on_line
         self._echoes = echoes
-        environment = {"PYTHONUNBUFFERED": "1", **os.environ, **preload_environment(), **variables}
+        environment = {**_OUTPUT_DEFAULTS, **os.environ, **preload_environment(), **variables}
         self._nodes = NodeReports(self.mark)
         self._reaper = _start_reaper(self.mark)
         self._output, write_end = os.pipe()

@@ -5,6 +5,7 @@ import logging
 import queue
 import threading
 import time
+import uuid
 from collections import deque
 from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -91,6 +92,7 @@ class _Cluster:
         self._dask = dask
         self._client = client
         self._timeout_s = timeout_s
+        self._sweep_id = uuid.uuid4()
         self._had_workers_s = time.monotonic()
 
     def rows(self, jobs: Sequence[Job], stop: threading.Event) -> Rows:
@@ -100,7 +102,7 @@ class _Cluster:
             # Each job carries its model, so only a few are handed over at a time.
             max_busy = 2 * max(1, self._count_threads())
             while waiting and len(busy) < max_busy:
-                packed = _Packed(waiting.popleft(), self._timeout_s)
+                packed = _Packed(waiting.popleft(), self._timeout_s, self._sweep_id)
                 busy[self._client.submit(_run_packed, packed, pure=False)] = packed.job
             with contextlib.suppress(TimeoutError):
                 self._dask.wait(list(busy), _POLL_S, "FIRST_COMPLETED")
@@ -144,9 +146,10 @@ class _Cluster:
 class _Packed:
     """Hides a job from Dask, which would take its tuples apart as if they were a task graph."""
 
-    def __init__(self, job: Job, timeout_s: float) -> None:
+    def __init__(self, job: Job, timeout_s: float, sweep_id: uuid.UUID) -> None:
         self.job = job
         self.timeout_s = timeout_s
+        self.sweep_id = sweep_id
 
 
 _thread_local = threading.local()
@@ -155,9 +158,14 @@ _thread_local = threading.local()
 def _run_packed(packed: _Packed) -> RunResult | None:
     """Run a job on one of Dask's threads.
 
-    Each thread keeps a worker process, since a thread that hangs could not be ended.
+    Each thread keeps a worker process, since a thread that hangs could not be ended. Each sweep
+    gets a new process, since the user's modules that an earlier one imported may have changed.
     """
     if not hasattr(_thread_local, "worker"):
         _thread_local.worker = Worker(threading.Event())
+        _thread_local.sweep_id = packed.sweep_id
     worker: Worker = _thread_local.worker
+    if _thread_local.sweep_id != packed.sweep_id:
+        _thread_local.sweep_id = packed.sweep_id
+        worker.kill()
     return worker.run(packed.job, packed.timeout_s)

@@ -48,7 +48,7 @@ class Worker:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._kill()
+        self.kill()
 
     def run(self, job: Job, timeout_s: float) -> RunResult | None:
         """Run a job, and try again if the process dies. Give None if the worker is stopped.
@@ -61,17 +61,26 @@ class Worker:
                 try:
                     row = self._attempt(job, scratch, timeout_s)
                 except (EOFError, ConnectionError):
-                    self._kill()
+                    self.kill()
                     if attempt < MAX_ATTEMPTS:
                         continue
                     row = died(job)
                 if job.setup.launch:  # A process that has entered virtual time stays in it.
-                    self._kill()
+                    self.kill()
                 trace = scratch / "run.mcap"
                 if row and (row.outcome != "passed" or job.setup.keeps_traces) and trace.exists():
                     return structs.replace(row, trace=trace.read_bytes())
                 break
         return row
+
+    def kill(self) -> None:
+        """End the process, if there is one. The next job starts another."""
+        if process := self._process:
+            self._process = None
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            self._pipe.close()
 
     def _attempt(self, job: Job, scratch: Path, timeout_s: float) -> RunResult | None:
         """Send a job to the process, and wait for the result while its heartbeats keep coming."""
@@ -96,7 +105,7 @@ class Worker:
                 if not (launch and self._is_stack_at_work()):
                     return RunResult(job.run, "error", self._end_hung_run(scratch, timeout_s))
                 deadline_s = time.monotonic() + timeout_s
-        self._kill()
+        self.kill()
         return None
 
     def _is_stack_at_work(self) -> bool:
@@ -117,7 +126,7 @@ class Worker:
         self._process.send_signal(signal.SIGUSR1)  # It writes its stack, and dies.
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
-        self._kill()
+        self.kill()
         stack_file = scratch / "stack"
         stack = stack_file.read_text() if stack_file.exists() else ""
         # The innermost call comes first, so these are the calls that our own code has led to.
@@ -138,14 +147,6 @@ class Worker:
                 pass_fds=[child_end.fileno()],
                 start_new_session=True,
             )
-
-    def _kill(self) -> None:
-        if process := self._process:
-            self._process = None
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            self._pipe.close()
 
 
 @contextlib.contextmanager

@@ -214,6 +214,22 @@ def test_it_resumes_after_the_scheduler_has_died(sweep, tmp_path, processes, clu
     assert len(rows(tmp_path / "out")) == 50
 
 
+@pytest.mark.slow
+def test_a_later_sweep_on_a_cluster_runs_the_code_as_it_is_then(
+    manifest, tmp_path, cluster, monkeypatch
+):
+    (site := tmp_path / "site").mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=":")
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    path = manifest(device("imu", "imu", frame="cart", rate_hz=100), world=WORLD)
+    words = ["sweep", path, "--duration", 0.1, "--seeds", 1, "--controller", "mine:control"]
+    words += ["--scheduler", cluster(1)[0]]
+    (site / "mine.py").write_text("def control(instance, output): pass")
+    cli(*words, "--out", tmp_path / "before")
+    (site / "mine.py").write_text("def control(instance, output): raise ValueError('new bug')")
+    assert "new bug" in cli(*words, "--out", tmp_path / "after", status=1)
+
+
 def test_a_cluster_with_no_worker_is_not_awaited_for_ever(sweep, tmp_path, cluster):
     words = ["--out", tmp_path / "out", "--scheduler", cluster(0)[0], "--timeout", 1]
     assert "has had no worker for 1 s" in cli(*sweep, *words, status=1)

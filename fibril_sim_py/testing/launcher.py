@@ -1,6 +1,7 @@
 """Defines the object that the `fibril_sim` fixture gives a test."""
 
 import contextlib
+import hashlib
 import os
 import re
 import shutil
@@ -26,6 +27,18 @@ from .simulation import HandSteppedSimulation, Simulation
 if TYPE_CHECKING:
     from .live import LiveSimulation
 
+_MAX_STEM_BYTES = 180
+
+
+def _file_stem(test_id: str) -> str:
+    """Give a file name for a test. It ends with a digest if part of the id has to be left out."""
+    stem = re.sub(r"[^\w.-]+", "_", test_id).strip("_")
+    shortened = stem.encode()[-_MAX_STEM_BYTES:].decode(errors="ignore")
+    parameters = test_id.partition("[")[2].removesuffix("]")
+    if shortened == stem and re.fullmatch(r"[\w.-]*", parameters):
+        return stem
+    return f"{shortened}_{hashlib.sha256(os.fsencode(test_id)).hexdigest()[:8]}"
+
 
 class Launcher:
     """Starts the simulations of one test, and keeps their traces if it fails.
@@ -37,7 +50,7 @@ class Launcher:
         self._folder = folder
         self._scratch = scratch
         self._kept = kept
-        self._name = re.sub(r"[^\w.-]+", "_", test_id).strip("_")[-180:]
+        self._name = _file_stem(test_id)
         self._running: list[tuple[Simulation, Path]] = []
         self._plugin_files: dict[str, None] = {}
         self._needs_child = False  # Whether the test must be made again, in a process of its own.

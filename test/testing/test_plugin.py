@@ -75,3 +75,12 @@ def test_a_failure_is_shown_where_its_trace_cannot_be_kept(tmp_path):
     report = run_pytest(tmp_path)
     assert "1 failed, 1 passed" in report
     assert "# cannot write" in report
+
+
+def test_cases_whose_ids_differ_only_in_signs_keep_a_trace_each(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "import pytest\n@pytest.mark.parametrize('rule', ['x<1', 'x>1'])\n"
+        f"def test_a(fibril_sim, rule):\n    fibril_sim.start({str(ARENA)!r})\n    assert 0\n"
+    )
+    assert "2 failed" in run_pytest(tmp_path)
+    assert len(list(tmp_path.glob("fibril-sim-traces/*.mcap"))) == 2

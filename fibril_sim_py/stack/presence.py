@@ -59,7 +59,7 @@ class PresenceMonitor:
         now_s = time.monotonic()
         if now_s < self._next_check_s:
             return
-        self._next_check_s = now_s + _CHECK_PERIOD_S  # A test asks when `run` would.
+        self._next_check_s = now_s + _CHECK_PERIOD_S
         if not self._programs:
             return
         living = self._living_nodes()
@@ -97,8 +97,9 @@ class PresenceMonitor:
             return [f"no node of {self._programs[0].name} appeared"]
         # A mission that did not get through is the better reason.
         met = session.episode.evaluator.met_ns
-        is_due = all(step.label in met for step in session.plan.mission)
-        if takes_commands and session.plan.stack.expect_commands and is_due and not has_commanded:
+        is_mission_done = all(step.label in met for step in session.plan.mission)
+        expects_commands = takes_commands and session.plan.stack.expect_commands
+        if expects_commands and is_mission_done and not has_commanded:
             return ["; ".join(self._explain_silence())]
         return [
             f"node {name} hangs: it answered before, and now does not within {ANSWER_S:g} s; "

@@ -17,7 +17,8 @@ from .results_csv import results_csv
 
 _PROGRESS = "progress.jsonl"
 _OUR_FILE_NAMES = re.compile(
-    r"progress\.jsonl|results\.csv|junit\.xml|index\.html|(run_\d+_seed_\d+|minimal)\.(mcap|html)|minimal\.yaml"
+    r"progress\.jsonl|results\.csv|junit\.xml|index\.html"
+    r"|(run_\d+_seed_\d+|minimal)\.(mcap|html)|minimal\.yaml"
 )
 
 

@@ -21,7 +21,8 @@ from .peers import Peers, WrongTypeError
 from .requests import Request, initial_pose, make_requests
 
 MAX_KEPT_BYTES = 1 << 16  # A larger goal or answer is left out of the trace.
-_LOST_AFTER_NS = 5_000_000_000  # Nav2 is active long before this, if it knows where it is.
+# Nav2 is active long before this, if it knows where it is.
+_INITIAL_POSE_AFTER_NS = 5_000_000_000
 _STATUSES = {4: "succeeded", 5: "canceled", 6: "aborted"}  # These are from GoalStatus.
 
 
@@ -35,9 +36,12 @@ class MissionRunner:
         self._peers = Peers(parts.node, parts.command_topics)
         self._report = report
         self._open: Watch | None = None
-        self._index = self._opened_ns = 0
+        self._index = 0
+        self._opened_ns = 0
         self._obstacle: str | None = None
-        self._is_sent = self._can_tell = self._has_told = False
+        self._is_sent = False
+        self._can_send_pose = False
+        self._has_sent_pose = False
         self._log = parts.node.get_logger()
         self._cancel: Callable[[], object] | None = None
 
@@ -80,7 +84,7 @@ class MissionRunner:
         if obstacle and obstacle != last:
             self._note("waiting", obstacle)
         if obstacle and request.entry.navigate_to:
-            self._tell_where_it_is(step)
+            self._send_initial_pose(step)
         # A subscriber may learn of a new publisher later than that learns of it, so it gets time.
         if obstacle or (request.entry.publish and last != ""):
             return
@@ -97,18 +101,19 @@ class MissionRunner:
         else:
             self._send_goal(step, request)
 
-    def _tell_where_it_is(self, step: Watch) -> None:
+    def _send_initial_pose(self, step: Watch) -> None:
         """Send the true pose once, if Nav2 does not come up, and a localizer waits for one."""
         assert isinstance(step.expectation, MissionStep)
         pose = step.expectation.waits_at
         waited_ns = self._session.time_ns - self._opened_ns
-        if self._has_told or not pose or waited_ns < _LOST_AFTER_NS:
+        if self._has_sent_pose or not pose or waited_ns < _INITIAL_POSE_AFTER_NS:
             return
         request = initial_pose(step.planned, pose, self._session.plan.stack.map_frame)
         with contextlib.suppress(WrongTypeError):
-            was_ready, self._can_tell = self._can_tell, not self._peers.obstacle(request)
-            if was_ready and self._can_tell:
-                self._has_told = True
+            was_ready = self._can_send_pose
+            self._can_send_pose = not self._peers.obstacle(request)
+            if was_ready and self._can_send_pose:
+                self._has_sent_pose = True
                 self._peers.publisher(request).publish(request.message)
                 self._log.info(f"Nav2 still waits, so the true pose is sent on {request.name}")
 

@@ -14,8 +14,8 @@ EXPORTED int64_t fibril_now_ns(void) { return world->now_ns; }
 
 /* Sets how the processes that the simulator starts from now on take part. */
 EXPORTED void fibril_set_launch(int run, uint64_t seed, int64_t origin_ns, int64_t jitter_ns,
-                                int64_t patience_ns) {
-  world->next_launch = (Launch){run, seed, origin_ns, jitter_ns, patience_ns};
+                                int64_t max_compute_ns) {
+  world->next_launch = (Launch){run, seed, origin_ns, jitter_ns, max_compute_ns};
 }
 
 EXPORTED void fibril_set_pace(double pace) { world->pace = pace; }

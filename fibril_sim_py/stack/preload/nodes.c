@@ -81,15 +81,10 @@ static void report_exit(int status, void *unused) {
     if (is_connected()) send(connection, job_packet, job_packet_size, MSG_NOSIGNAL);
   }
   if (!is_connected()) return;
-  char packet[] = {'e',
-                   'x',
-                   'i',
-                   't',
-                   ' ',
-                   (char)('0' + status / 100),
-                   (char)('0' + status / 10 % 10),
-                   (char)('0' + status % 10)};
-  send(connection, packet, sizeof packet, MSG_NOSIGNAL);
+  char packet[] = "exit 000";
+  size_t size = sizeof packet - 1;
+  for (size_t digit = size - 1; status; status /= 10) packet[digit--] = (char)('0' + status % 10);
+  send(connection, packet, size, MSG_NOSIGNAL);
 }
 
 /* The connection must close when its own process ends, and not when the last child does. */

@@ -1,4 +1,4 @@
-/* Books a place in the schedule for each new process, waits for processes, and buries the dead. */
+/* Books a place in the schedule for each new process, waits for processes, and removes the dead. */
 #include <sys/resource.h>
 
 #include "processes.h"
@@ -90,7 +90,7 @@ static bool is_ldconfig(pid_t pid) {
   return !strncmp(name, "ldconfig", strlen("ldconfig"));
 }
 
-void bury(Process *dead) {
+void remove_process(Process *dead) {
   /* The kernel tells the parent under a lock that this takes, so that is over afterwards. */
   siginfo_t unused;
   real.syscall(SYS_waitid, P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT, NULL);

@@ -45,7 +45,7 @@ void wake_pollers(const Process *only) {
 static void take_news(void) {
   world->has_news = false;
   EACH_PROCESS(member) {
-    if (member->has_died) bury(member);
+    if (member->has_died) remove_process(member);
   }
   EACH_THREAD(thread) {
     if (thread->state == OUTSIDE && thread->turn == RETURNING) {

@@ -109,7 +109,7 @@ bool raise_timer_signals(int number, pid_t tid);
 /* These are from the other files. */
 
 void adopt_first_thread(Thread *thread);                       /* threads.c */
-void bury(Process *dead);                                      /* processes.c */
+void remove_process(Process *dead);                            /* processes.c */
 void watch_forks(void);                                        /* processes.c */
 FILE *open_scheduled_stream(int descriptor, const char *mode); /* shell.c */
 void schedule_standard_input(void);                            /* shell.c */

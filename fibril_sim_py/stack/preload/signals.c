@@ -24,7 +24,7 @@ static bool is_fault(int number, const siginfo_t *info) {
 static void on_signal(int number, siginfo_t *info, void *context) {
   uint32_t turn = self ? self->turn : RUNNING;
   if (turn != RUNNING && turn != REVOKED && !is_fault(number, info)) {
-    if (number == SIGCHLD && info->si_code > 0) return; /* `bury` sends that one, at its time. */
+    if (number == SIGCHLD && info->si_code > 0) return; /* `remove_process` sends it in turn. */
     self->thread_signals |= bit_of(number);
     world->has_news = true;
     return;
@@ -87,7 +87,7 @@ void post_signal(Process *target, int number) {
   if (number == SIGKILL) {
     real.kill(target->pid, SIGKILL);
     while (!has_ended(target->pid)) machine_sleep(100 * MICROSECOND);
-    bury(target);
+    remove_process(target);
   } else if (number == SIGSTOP) {
     target->is_stopped = target != &world->processes[SIMULATOR];
   } else {

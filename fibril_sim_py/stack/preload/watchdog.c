@@ -8,7 +8,7 @@
 
 #define PERIOD_NS (5 * MILLISECOND)
 #define EXIT_PERIOD_NS (100 * MICROSECOND)
-#define ROLL_CALL_PERIOD_NS (200 * MILLISECOND)
+#define SCAN_PERIOD_NS (200 * MILLISECOND)
 #define LONGEST_SLEEP_NS (2 * SECOND)
 
 typedef struct {
@@ -88,7 +88,7 @@ static void look_at_holder(Stall *stall, int64_t since_last_look_ns) {
     if (world->switches != stall->switches || holder != &world->threads[world->holder]) return;
     if (holder->turn == GRANTED && !owner->is_loading) note(KILLED_FROM_OUTSIDE, owner, "", 0);
     world->is_exiting = false;
-    bury(owner);
+    remove_process(owner);
     hand_over();
     return;
   }
@@ -102,27 +102,27 @@ static void look_at_holder(Stall *stall, int64_t since_last_look_ns) {
   stall->last_cpu_ns = status.cpu_ns;
   /* A thread that has escaped before will do so again, and the run no longer repeats anyway. */
   int64_t longest_sleep_ns = holder->has_escaped ? 0 : LONGEST_SLEEP_NS;
-  int64_t patience_ns = holder->has_escaped ? 0 : owner->launch.patience_ns;
+  int64_t max_compute_ns = holder->has_escaped ? 0 : owner->launch.max_compute_ns;
   bool is_in_the_way = holder->process != SIMULATOR && simulator_has_signal() &&
                        machine_time_ns() - stall->start_ns > SECOND;
   if (world->switches != stall->switches) return;
   if (stall->asleep_ns > longest_sleep_ns) {
     take_turn_from(holder, UNSEEN_WAIT);
   } else if (is_in_the_way ||
-             (holder->turn == RUNNING && status.cpu_ns - stall->start_cpu_ns > patience_ns)) {
+             (holder->turn == RUNNING && status.cpu_ns - stall->start_cpu_ns > max_compute_ns)) {
     take_turn_from(holder, LONG_COMPUTATION);
   }
 }
 
 /* Finds the processes that have died without the turn. */
-static void call_the_roll(bool only_outsiders) {
+static void find_dead_processes(bool only_outsiders) {
   EACH_THREAD(thread) {
     Process *owner = process_of(thread);
     pid_t pid = owner->pid;
     bool is_outside = thread->state == OUTSIDE;
     if (!pid || (only_outsiders ? !is_outside : thread->tid != pid) || !has_ended(pid)) continue;
     const Thread *holder = &world->threads[world->holder];
-    /* The holder may be burying it, or have put another in its place. */
+    /* The holder may be removing it, or have put another in its place. */
     if (process_of(holder) == owner || holder->turn == SCHEDULING) continue;
     if (!owner->is_used || owner->pid != pid || owner->has_died) continue;
     if (!is_outside) note(KILLED_FROM_OUTSIDE, owner, "", 0);
@@ -134,7 +134,7 @@ static void call_the_roll(bool only_outsiders) {
 static void *supervise(void *unused) {
   is_exempt = true;
   Stall stall = {0};
-  for (int64_t last_look_ns = machine_time_ns(), last_roll_call_ns = last_look_ns;;) {
+  for (int64_t last_look_ns = machine_time_ns(), last_scan_ns = last_look_ns;;) {
     if (world->is_exiting) {
       machine_sleep(EXIT_PERIOD_NS);
     } else {
@@ -150,10 +150,10 @@ static void *supervise(void *unused) {
     }
     if (now_ns - stall.start_ns > SECOND) world->is_exiting = false;
     last_look_ns = now_ns;
-    bool is_due = now_ns - last_roll_call_ns > ROLL_CALL_PERIOD_NS;
-    if (is_due) last_roll_call_ns = now_ns;
-    if (world->outsiders) call_the_roll(true);
-    if (is_due) call_the_roll(false);
+    bool is_due = now_ns - last_scan_ns > SCAN_PERIOD_NS;
+    if (is_due) last_scan_ns = now_ns;
+    if (world->outsiders) find_dead_processes(true);
+    if (is_due) find_dead_processes(false);
   }
   return unused;
 }

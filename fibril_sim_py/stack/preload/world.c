@@ -3,7 +3,7 @@
 
 #include "schedule.h"
 
-#define SIMULATOR_PATIENCE_NS (60 * SECOND) /* A test's own node may spin too. */
+#define SIMULATOR_MAX_COMPUTE_NS (60 * SECOND) /* A test's own node may spin too. */
 
 World *world;
 Process *process;
@@ -89,7 +89,7 @@ int create_world(void) {
   made->process_count = 1;
   made->processes[SIMULATOR].is_used = true;
   made->processes[SIMULATOR].pid = getpid();
-  made->processes[SIMULATOR].launch.patience_ns = SIMULATOR_PATIENCE_NS;
+  made->processes[SIMULATOR].launch.max_compute_ns = SIMULATOR_MAX_COMPUTE_NS;
   process = &made->processes[SIMULATOR];
   world = made;
   Thread *first = add_thread(process, 0);

@@ -64,7 +64,7 @@ typedef struct {
   uint64_t seed;
   int64_t origin_ns; /* Its clocks count from this time of the world. */
   int64_t jitter_ns;
-  int64_t patience_ns; /* One of its threads may compute for this long in one turn. */
+  int64_t max_compute_ns; /* One of its threads may compute for this long in one turn. */
 } Launch;
 
 typedef struct {

@@ -11,17 +11,19 @@ from .topic_listener import TopicListener
 class StackObserver(Supervisor):
     """Listens to nodes that somebody else has started. See `TopicListener` for the option."""
 
-    def __init__(self, parts: NodeParts, hears_the_usual: bool = False) -> None:
+    def __init__(self, parts: NodeParts, records_usual_topics: bool = False) -> None:
         self._session = parts.host.session
         self._recorder = parts.recorder
         self._show = parts.show_heard
-        hears_the_usual |= bool(self._show)
+        records_usual_topics |= bool(self._show)
         plan = self._session.plan
         self._is_read = plan.reads_stack
         self._mission = MissionRunner(parts, self._report) if plan.mission else None
         self._logs = LogCapture(parts.graph, self._note_log)
-        is_listening = hears_the_usual or self._is_read or plan.recorded_topics
-        self._topics = TopicListener(parts, self._report, hears_the_usual) if is_listening else None
+        is_listening = records_usual_topics or self._is_read or plan.recorded_topics
+        self._topics = (
+            TopicListener(parts, self._report, records_usual_topics) if is_listening else None
+        )
 
     def watch(self) -> None:
         if self._topics:

@@ -36,7 +36,7 @@ class StackSupervisor(StackObserver):
         is_released: Callable[[], bool] = lambda: True,
         check: Callable[[], None] = lambda: None,
     ) -> None:
-        super().__init__(parts, hears_the_usual=True)
+        super().__init__(parts, records_usual_topics=True)
         node = parts.node
         publishers = parts.publishers
         self.is_in_virtual_time = virtual_time is not None
@@ -53,7 +53,9 @@ class StackSupervisor(StackObserver):
         self._startup = StartupMonitor(
             node,
             lambda: [*parts.command_topics(), *publishers.topics],
-            lambda: [name for program in self.programs for name in program.node_names(False)],
+            lambda: [
+                name for program in self.programs for name in program.node_names(have_ended=False)
+            ],
             self.is_in_virtual_time,
         )
         self._exits = contextlib.ExitStack()

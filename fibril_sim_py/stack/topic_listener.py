@@ -32,20 +32,20 @@ class _Subscribed(NamedTuple):
 class TopicListener:
     """Follows the graph. Call `watch` now and then; `report` takes each record, from any thread.
 
-    Without `hears_the_usual`, it takes only the topics that the manifest names.
+    Without `records_usual_topics`, it takes only the topics that the manifest names.
     """
 
     def __init__(
         self,
         parts: NodeParts,
         report: Callable[[Discovery | HeardMessage], None],
-        hears_the_usual: bool,
+        records_usual_topics: bool,
     ) -> None:
         self._parts = parts
         self._node = parts.node
         self._session = parts.host.session
         self._report = report
-        self._hears_the_usual = hears_the_usual
+        self._records_usual_topics = records_usual_topics
         self._read = self._session.plan.topics
         self._publisher_counts: dict[str, int] = {}
         self._subscribed: dict[str, _Subscribed] = {}
@@ -118,7 +118,9 @@ class TopicListener:
             return True
         is_usual = type_name in _USUAL_TYPES or name.endswith("/robot_description")
         # Our own static transforms cost nothing, and a later `localized` needs them.
-        return self._hears_the_usual and is_usual and (is_theirs or name.endswith("/tf_static"))
+        return (
+            self._records_usual_topics and is_usual and (is_theirs or name.endswith("/tf_static"))
+        )
 
     def _subscribe(self, channel: Channel) -> Any:
         name = channel.topic

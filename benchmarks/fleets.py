@@ -14,7 +14,7 @@ from fibril_sim_py.core.instance import session_of
 from . import rovers
 from .harness import Figures, Row, job, medians, node_command, started
 
-_TURN_S, _TURNS, _LIVE_S = 0.1, 20, 3
+_TURN_S, _TURNS, _LIVE_S = 0.1, 20, 8
 
 
 def overheads(manifests: dict[str, str]) -> Figures:

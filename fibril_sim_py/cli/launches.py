@@ -86,7 +86,7 @@ def _simulate(
                 end.set()
 
     def supervise(parts: NodeParts) -> Watcher:
-        return Watcher(parts, hears_the_usual=parts.recorder.is_wanted)
+        return Watcher(parts, records_usual_topics=parts.recorder.is_wanted)
 
     with private_node("fibril_simulation", []) as node, contextlib.ExitStack() as stack:
         from ..ros.node import SimulationNode

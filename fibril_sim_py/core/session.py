@@ -161,7 +161,7 @@ class Session:
             elif until_ns > start_ns + step_ns and self.physics.can_coast:
                 self._coast(-((start_ns - until_ns) // step_ns))
             else:
-                self.physics.advance(start_ns, step_ns, episode.servos)
+                self.physics.advance(start_ns, step_ns, episode.servos, episode.scans.compiled())
             world.time_ns += step_ns
             episode.acquire(world.time_ns)
             in_flight = episode.in_flight
@@ -282,7 +282,7 @@ class Session:
         step_ns = self._timestep_ns
         fans = episode.scans.compiled()
         try:
-            self.physics.advance(self.world.time_ns, step_ns, episode.servos, steps, fans, digests)
+            self.physics.advance(self.world.time_ns, step_ns, episode.servos, fans, steps, digests)
         finally:
             coasted = self.physics.stepper.coasted
             self.world.time_ns += coasted * step_ns

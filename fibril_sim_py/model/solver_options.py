@@ -4,10 +4,12 @@ import xml.etree.ElementTree as ET
 from typing import Annotated, Literal
 
 import mujoco
+import numpy as np
 from msgspec import Meta
 
 from ..core.data.config import Config, NonNegative, Positive
 from ..core.math.rotations import Vec3
+from ..core.physics.actuators import ON_A_JOINT
 from ..files.xml import numbers
 
 Friction = Annotated[float, Meta(ge=0, le=100)]
@@ -28,6 +30,8 @@ _NOT_WITH_A_FLEX = ("integrator", "noslip_iterations")  # MuJoCo refuses some fl
 # it, and rattles.
 _SOLREF = "0.004 1.5"
 _SOLIMP = "0.995 0.9995 0.001"
+_ISLANDS = int(mujoco.mjtDisableBit.mjDSBL_ISLAND)
+_FLEET = 10  # With fewer driven robots, islands cost little.
 
 
 class PhysicsConfig(Config, frozen=True, kw_only=True):
@@ -84,3 +88,18 @@ def set_options(option: mujoco.MjOption, physics: PhysicsConfig) -> None:
     ):
         if name := getattr(physics, key):
             setattr(option, key, getattr(kinds, prefix + name.upper()))
+
+
+def choose_islands(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    """Turn off islands in a fleet, in both its spec and its model, unless the world has chosen.
+
+    Under the discrete integrator each island visits all the model's actuators, so their cost grows
+    with the square of the fleet. They pay again where most things are loose objects.
+    """
+    if model.opt.integrator != mujoco.mjtIntegrator.mjINT_DISCRETE:
+        return
+    joints = model.actuator_trnid[np.isin(model.actuator_trntype, ON_A_JOINT), 0]
+    driven = len(np.unique(model.dof_treeid[model.jnt_dofadr[joints]]))
+    if driven >= max(_FLEET, model.ntree - driven) and not spec.authored.disableflags & _ISLANDS:
+        spec.option.disableflags |= _ISLANDS
+        model.opt.disableflags |= _ISLANDS

@@ -11,7 +11,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from ..core.plan import SimulationPlan
 from ..errors import BadInputError, SimulationError
@@ -23,11 +23,7 @@ from ..stack.process.launcher import ManagedProcess
 from ..stack.virtual_time import VirtualTime, has_entered
 from .simulation import Simulation
 
-if TYPE_CHECKING:
-    from rclpy.node import Node
-
 T = TypeVar("T")
-NodeT = TypeVar("NodeT", bound="Node")
 
 _START_S = 60.0
 _COMING_UP_S = 10.0
@@ -101,7 +97,7 @@ class LiveSimulation(Simulation):
         self._programs.append(program)
         return program.process
 
-    def add_node(self, node: NodeT) -> NodeT:
+    def add_node(self, node: T) -> T:
         """Spin an rclpy node of this process, with `use_sim_time`, until the test ends."""
         self._user_nodes.add(node)
         self._has_added_a_node = True

@@ -63,9 +63,10 @@ static void make_steps(void *work) {
     if (must_split(stepper)) return;
     integrate(job);
     copy_pairs(stepper->of_devices, stepper->present);
-    if (job->result == BLEW_UP || stepper->coasted + 1 >= job->steps) return;
+    if (job->result == BLEW_UP) return;
     job->time_ns += job->step_ns;
     cast_due_beams(job);
+    if (stepper->coasted + 1 >= job->steps) return;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(job->digests); i++)
       digest_add(PyTuple_GET_ITEM(job->digests, i), stepper);
     stepper->coasted++;

@@ -150,22 +150,24 @@ class Physics:
         time_ns: int,
         step_ns: int,
         servos: tuple[ServoLaw, ...] = (),
-        steps: int = 1,
         fans: tuple[Fan, ...] = (),
+        steps: int = 1,
         digests: tuple[StateDigest, ...] = (),
         wrenches: NDArray[np.float64] | None = None,
     ) -> None:
         """Make up to `steps` steps from a time. Raise `SimulationError` if one blows up.
 
-        It writes the servos before each. Between two, it casts the fans' beams that are due, and
-        adds to the digests. A step that is made in parts is the last, and so is one with
-        `wrenches`, which act on the bodies beside those that devices apply. Afterwards,
-        `stepper.coasted` counts the steps before the last.
+        It writes the servos before each, casts the fans' due beams after each, and between two adds
+        to the digests. A step that is made in parts is the last, and so is one with `wrenches`,
+        which act on the bodies beside those that devices apply. Afterwards, `stepper.coasted`
+        counts the steps before the last, whose beams may be left to cast.
         """
         self._efforts = None
         stepper = self.stepper
         if self._cores.count:
             self._cores.start_or_stop(self._last_step.is_made)
+        if self._last_step.has_forecast_wrenches:  # They need the poses with which the step began.
+            fans = ()
         try:
             if wrenches is None:
                 result = stepper.advance(steps, time_ns, step_ns, servos, fans, digests)

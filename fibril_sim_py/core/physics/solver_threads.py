@@ -18,7 +18,8 @@ class SolverThreads:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
         has_memory = model.narena >= _MIN_BYTES_PER_DOF * model.nv
         useful = min(model.nv // _DOFS_PER_THREAD, cores - 1, _MAX_THREADS)
-        self.count = useful if has_memory else 0
+        has_islands = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_ISLAND
+        self.count = useful if has_memory and has_islands else 0
         self.are_running = 0
         self._data = data
         self._max_arena_bytes = model.narena // _HEADROOM

@@ -22,7 +22,13 @@ from ...core.physics.physics import state_of
 from ...errors import BadInputError, unknown
 from ...files.xml import to_text
 from ..compiler import Compiler
-from ..solver_options import PhysicsConfig, element_defaults, option_defaults, set_options
+from ..solver_options import (
+    PhysicsConfig,
+    choose_islands,
+    element_defaults,
+    option_defaults,
+    set_options,
+)
 from .arena import size_arena
 from .final_mjcf import has_same_elements, load_final, save_final
 from .ground_placement import overlap_notes, stand_on_floor
@@ -175,6 +181,7 @@ class Composition:
         The last is None if the model cannot be saved as MJCF.
         """
         model, data = self.compile_additions(keyframe, mocap_poses)
+        choose_islands(self.spec, model)
         if model.nmocap and (robots := self._source.robots.keys()):
             self.notes += overlap_notes(
                 model, copy.copy(data), robots, self._absent, with_mocap=True

@@ -39,6 +39,8 @@ from .trajectory_comparison import TrajectoryComparison
 # These begin the message of a failure that the simulation alone causes, as the labels of the
 # manifest do. A message lists all other reasons before these.
 _SIMULATION_FAILURES = ("an event ", "the physics blew up", "MuJoCo failed", "the step after")
+# A file may have moved, so the model's hash stands for the keys that say how to read it.
+_KEYS_OF_FILES = ("path", "map", "xacro_args")
 
 
 class ReplayResult(Struct, frozen=True, kw_only=True):
@@ -93,9 +95,12 @@ def _simulated(plan: SimulationPlan) -> tuple[object, ...]:
     """Give all of a plan that decides what a stack gets to see."""
     manifest = msgspec.msgpack.decode(plan.manifest)
     parts = (manifest.get(key) for key in ("devices", "events", "inputs", "physics"))
-    poses = [entry.get("pose") for key in ("robots", "objects") for entry in manifest.get(key, ())]
-    sizes = plan.model.geom_size.tobytes()
-    return plan.provenance.model_hash, plan.timestep_ns, sizes, poses, *parts
+    entries = [
+        {key: value for key, value in entry.items() if key not in _KEYS_OF_FILES}
+        for entry in (manifest.get("model") or {}, *manifest["robots"], *manifest["objects"])
+    ]
+    files = plan.provenance.model_hash, sorted(plan.source.device_files.values())
+    return files, plan.timestep_ns, plan.model.geom_size.tobytes(), entries, *parts
 
 
 class ReplayPlan:
@@ -370,4 +375,4 @@ def replay(
         loop.end()
     result = run.result()
     setup.check_was_judged(result)
-    return result
+    return structs.replace(result, warnings=(*result.warnings, *setup.stale_judges()))

@@ -130,10 +130,11 @@ class WebScene:
             camera.look_at = centre
 
     def _lay_on_the_floor(self, world: SnapshotScene) -> None:
-        """Raise what is flat to the floor under the first base, which may be above z = 0."""
+        """Raise what is flat to the floor under the first mobile robot. It may be above z = 0."""
         self._has_floor = True
-        _, data = world.world.shapes()
-        starts = [data.xpos[r.body] + (0, 0, 0.1) for r in self._landmarks.robots if r.base]
+        model, data = world.world.shapes()
+        mobile = [r for r in self._landmarks.robots if r.base or model.body_dofnum[r.body]]
+        starts = [data.xpos[robot.body] + (0, 0, 0.1) for robot in mobile]
         ground = on_the_ground(world, starts[0], (0, 0, -1)) if starts else None
         floor_m = 0.0 if ground is None else float(ground[2])
         for layer in ("plans", "costmaps", "estimates"):

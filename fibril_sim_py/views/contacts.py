@@ -1,20 +1,19 @@
-"""Finds the contacts that are worth marking."""
+"""Finds the contacts that are worth marking, and the shapes that a robot has hit."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
+import mujoco
 import numpy as np
 
 from ..core.physics.geometry import LEVEL, geom_name
 from ..core.physics.lookup import own_bodies
-
-if TYPE_CHECKING:
-    import mujoco
+from .landmarks import Robot
 
 MAX_CONTACTS = 200
 
 
-def contact_points(model: "mujoco.MjModel", data: "mujoco.MjData", account: str = "") -> np.ndarray:
-    """Give the places of the contacts between the things that a verdict's `account` names.
+def marked_contacts(model: mujoco.MjModel, data: mujoco.MjData, account: str = "") -> np.ndarray:
+    """Give the indices of the contacts between the things that a verdict's `account` names.
 
     If there are none, give those of all contacts that are not with a floor.
     """
@@ -30,4 +29,18 @@ def contact_points(model: "mujoco.MjModel", data: "mujoco.MjData", account: str 
     found = np.flatnonzero(chosen)[:MAX_CONTACTS]
     bodies = model.geom_bodyid[contact.geom[found]].tolist()
     is_between = [not own_bodies(model, max(pair))[min(pair)] for pair in bodies]
-    return np.array(contact.pos[found[np.array(is_between, bool)]])
+    return found[np.array(is_between, bool)]
+
+
+def hit_geoms(model: mujoco.MjModel, pairs: np.ndarray, robots: Sequence[Robot]) -> list[int]:
+    """Give the geoms that a robot touches, among `pairs` in contact, but for planes."""
+    is_of_a_robot = np.zeros(model.nbody, bool)
+    for robot in robots:
+        is_of_a_robot |= own_bodies(model, robot.body)
+    touched = {
+        other
+        for first, second in pairs.tolist()
+        for own, other in ((first, second), (second, first))
+        if is_of_a_robot[model.geom_bodyid[own]]
+    }
+    return sorted(geom for geom in touched if model.geom_type[geom] != mujoco.mjtGeom.mjGEOM_PLANE)

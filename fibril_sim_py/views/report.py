@@ -124,6 +124,7 @@ def _contents(trace: Trace, summary: RunSummary) -> dict[str, Any]:
         "movers": list(summary.scenery.movers.values()),
         "goals": summary.landmarks.goals,
         "contacts": summary.contacts,
+        "hit": summary.hit_outlines,
         "scans": [
             (
                 s.time_s,

@@ -21,9 +21,10 @@ from ..trace.reader import Trace
 from ..trace.replayer import Replay, ReplayPlan
 from ..trace.summary import summarise
 from .camera_pictures import CameraPictures, as_jpeg
-from .contacts import contact_points
+from .contacts import hit_geoms, marked_contacts
 from .curves import Curves
 from .landmarks import landmarks_of
+from .outlines import Outline, outlines
 from .scans import Scans
 from .scenery import Scenery
 from .stack_history import Span, StackHistory
@@ -35,6 +36,7 @@ MAX_POSES = 60_000
 MAX_EVENTS = 1000
 _MIN_GAP_S = 0.02
 _LAST_SCANS = 40
+_MAX_CONTACTS = 20
 _BEFORE_FAILURE_S = 1.0
 _MIN_VIEW_M = 2.5
 
@@ -98,6 +100,7 @@ class RunSummary:
         self.verdicts: list[tuple[float, Verdict]] = []
         self.failure_s: float | None = None
         self.contacts: list[list[float]] = []
+        self.hit_outlines: list[Outline] = []
         self.snapshots: dict[str, Snapshot] = {"at the start": session.snapshot()}
         self.moments = [session.snapshot()]  # They are kept only with `snapshot_bytes`.
         most = detail.snapshot_bytes / (len(self.moments[0].state) + 200)
@@ -290,5 +293,13 @@ class RunSummary:
             self.snapshots["just before"] = self._recent_snapshots[0]
         self.snapshots["at the failure"] = self.session.snapshot()
         if verdict and re.search("touch|contact", verdict.measured + verdict.expectation):
-            shapes = self.session.world.shapes(with_contacts=True)
-            self.contacts = contact_points(*shapes, verdict.measured)[:20, :2].round(3).tolist()
+            self._note_contacts(verdict.measured)
+
+    def _note_contacts(self, account: str) -> None:
+        """Keep the places of the contacts that a verdict speaks of, and outline what was hit."""
+        model, data = self.session.world.shapes(with_contacts=True)
+        marked = marked_contacts(model, data, account)[:_MAX_CONTACTS]
+        places = data.contact.pos[marked]
+        self.contacts = places[:, :2].round(3).tolist()
+        for geom in hit_geoms(model, data.contact.geom[marked], self.landmarks.robots):
+            self.hit_outlines += outlines(model, data, geom, places[0, 2])

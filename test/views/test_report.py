@@ -240,6 +240,16 @@ def test_the_first_sentence_names_a_fault_that_was_on(manifest, tmp_path):
     assert ', during the fault "blind: lidar drop".</h1>' in text
 
 
+def test_what_was_hit_is_outlined(manifest, tmp_path):
+    path = rover(
+        manifest,
+        {"at_s": 0, "device": "base", "value": {"vx_mps": 0.5}},
+        expect=[{"type": "fibril_sim/no_collision"}],
+    )
+    (outline,) = data_of(report_of(path, 2, tmp_path, status=1))["hit"]
+    assert set(map(tuple, outline)) == {(1, -50), (1.2, -50), (1.2, 50), (1, 50)}
+
+
 @pytest.mark.slow
 def test_the_stacks_side_is_in_the_report(tmp_path):
     cli(

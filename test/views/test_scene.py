@@ -42,3 +42,13 @@ def test_what_is_flat_lies_on_a_raised_floor(manifest, show, devices):
     assert node("/world/goals/1").points[..., 2] == pytest.approx(1.01)
     for layer in ("plans", "costmaps", "estimates"):
         assert node(f"/world/{layer}").position[2] == pytest.approx(0.3)
+
+
+def test_only_what_a_robot_touches_from_the_side_gets_a_box(manifest, show):
+    touched = '<geom type="box" size="0.1 1 0.5" pos="0.19 0 0.8"/>'
+    ball = '<body name="ball" pos="0 0 0.399"><freejoint/><geom size="0.1"/></body>'
+    node = show(manifest(world=SLAB + touched + ball))
+    corners = node("/world/contacts/1").points.reshape(-1, 3)
+    assert [*corners.min(axis=0), *corners.max(axis=0)] == pytest.approx(
+        [0.09, -1, 0.3, 0.29, 1, 1.3]
+    )

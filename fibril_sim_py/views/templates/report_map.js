@@ -121,6 +121,7 @@ function drawWorld() {
     for (let i = 0; i < centimetres.length; i += 2) context.fillRect(...place(centimetres[i] / 100, centimetres[i + 1] / 100).map((v) => v - 1.5), 3, 3);
   });
   run.movers.forEach((mover) => drawMover(context, place, mover, labels));
+  if (shownContacts().length) run.hit.forEach((points) => line(context, points.map((p) => place(...p)), themed("bad"), 2));
   for (const [x, y] of shownContacts().map((point) => place(...point))) {
     line(context, [[x - 7, y - 7], [x + 7, y + 7], null, [x - 7, y + 7], [x + 7, y - 7]], themed("bad"), 3);
   }
@@ -180,7 +181,7 @@ function addLegend() {
   [...grids.keys()].forEach((name) => layer(name, "#3c8cff80"));
   if (Object.keys(run.estimates).length) layer("estimate", "var(--ink)", "estimated pose (dashed)");
   if (run.goals.length) swatch(add(byId("legend"), "span"), "var(--good)", "goal");
-  if (run.contacts.length) swatch(add(byId("legend"), "span"), "var(--bad)", "contact (a cross)");
+  if (run.contacts.length) swatch(add(byId("legend"), "span"), "var(--bad)", "contact (a cross), and what was hit");
   for (const owner of owners.slice(0, 40)) {
     const button = add(byId("movers"), "button");
     swatch(button, colourOf(owner), owner);

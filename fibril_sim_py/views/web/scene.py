@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 import viser
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from ...core.math import rotations
@@ -18,7 +19,7 @@ from ...core.physics.lookup import own_bodies
 from ...core.physics.snapshot import SnapshotScene
 from ...core.raycast.ray_fan import ABSENT_GROUP
 from ..beliefs import Grid, Plan
-from ..contacts import contact_points
+from ..contacts import hit_geoms, marked_contacts
 from ..landmarks import Goal, Landmarks, Robot
 from .bodies import Bodies
 
@@ -29,6 +30,10 @@ _PLAN_COLOURS = ((0, 170, 90), (0, 110, 255), (200, 160, 0))
 _ABOVE_THE_FLOOR_M = 0.01
 _TURN = np.linspace(0, math.tau, 33)
 _RING = np.array([np.cos(_TURN), np.sin(_TURN), 0 * _TURN]).T
+_CORNERS = np.array(list(itertools.product((False, True), repeat=3)))
+_EDGES = np.array(
+    [(a, b) for a, b in itertools.combinations(range(8), 2) if sum(_CORNERS[a] != _CORNERS[b]) == 1]
+)
 _ARROW = np.array(
     [(-0.15, 0.12, 0), (0.25, 0, 0), (-0.15, -0.12, 0), (-0.05, 0, 0), (-0.15, 0.12, 0)]
 )
@@ -53,6 +58,19 @@ def on_the_ground(
     way = np.array(direction, float)
     distance_m = mujoco.mj_ray(model, data, start, way, fixed, True, -1, None)
     return start + distance_m * way if distance_m >= 0 else None
+
+
+def _box_edges(corner: ArrayLike, opposite: ArrayLike) -> np.ndarray:
+    """Give the two ends of each edge of a box that lies along the axes."""
+    corners = np.where(_CORNERS, opposite, corner)
+    return np.asarray(corners[_EDGES])
+
+
+def _edges_around(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> np.ndarray:
+    """Give the edges of a geom's own bounding box, in the world."""
+    centre, half = model.geom_aabb[geom].reshape(2, 3)
+    edges = _box_edges(centre - half, centre + half)
+    return np.asarray(edges @ data.geom_xmat[geom].reshape(3, 3).T + data.geom_xpos[geom])
 
 
 class WebScene:
@@ -85,8 +103,11 @@ class WebScene:
         model, data = world.world.shapes(with_contacts=True)
         wanted: dict[tuple[str, str], tuple[Any, Callable[[str, Any], Any]]] = {}
         wanted |= {("scans", name): (hits, self._add_scan) for name, hits in overlays.scans.items()}
-        if len(points := contact_points(model, data)):
-            wanted["contacts", ""] = points, self._add_contacts
+        if len(marked := marked_contacts(model, data)):
+            wanted["contacts", "points"] = data.contact.pos[marked], self._add_contacts
+            if hit := hit_geoms(model, data.contact.geom[marked], self._landmarks.robots):
+                edges = np.concatenate([_edges_around(model, data, geom) for geom in hit])
+                wanted["contacts", "hit"] = edges, self._add_hit
         has_costmap = any("costmap" in item.topic for item in overlays.beliefs)
         for item in overlays.beliefs:
             if isinstance(item, Plan) and len(item.points) > 1:
@@ -169,6 +190,9 @@ class WebScene:
     def _add_contacts(self, name: str, points: np.ndarray) -> Any:
         return self._add_points(name, points, _RED, 0.08)
 
+    def _add_hit(self, name: str, edges: np.ndarray) -> Any:
+        return self._add_lines(name, edges, _RED)
+
     def _add_lines(self, name: str, segments: Any, colour: Any) -> Any:
         return self._scene.add_line_segments(
             name, np.array(segments), colour, thickness=3, thickness_units="screen"
@@ -200,12 +224,9 @@ class WebScene:
 
     def _add_goal(self, name: str, goal: Goal, floor_m: float) -> None:
         place = np.add(goal.place, (0, 0, floor_m + _ABOVE_THE_FLOOR_M))
-        segments = list(itertools.pairwise(place + goal.radius_m * _RING))
         if goal.corner:
-            ends = np.clip([place, goal.corner], -1e3, 1e3)
-            corners = np.array(list(itertools.product(*ends.T)))
-            segments = [
-                (a, b) for a, b in itertools.combinations(corners, 2) if (a != b).sum() == 1
-            ]
+            segments = _box_edges(*np.clip([place, goal.corner], -1e3, 1e3))
+        else:
+            segments = np.array(list(itertools.pairwise(place + goal.radius_m * _RING)))
         self._add_lines(name, segments, _GREEN)
         self._scene.add_label(f"{name}/label", goal.label, position=place, anchor="bottom-center")

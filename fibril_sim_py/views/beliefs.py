@@ -21,7 +21,8 @@ GRID = "nav_msgs/msg/OccupancyGrid"
 SHOWN_TYPES = (TF_TYPE, PATH, GRID)
 MAX_PATH_POINTS = 100
 MAX_GRID_SIDE = 1024  # A larger grid is shown by the worst cell of each block.
-# This has a colour for each cost. Free and unknown cells are clear, and obstacles are magenta.
+GRID_LEGEND = "blue: a cost; cyan: inscribed, where the robot would touch; magenta: lethal"
+# This has a colour for each cost, as the legend says. Free and unknown cells are clear.
 _PALETTE = np.zeros((101, 4), np.uint8)
 _PALETTE[1:99] = np.linspace((60, 140, 255, 25), (60, 140, 255, 110), 98)
 _PALETTE[99:] = (0, 190, 200, 130), (210, 0, 170, 230)

@@ -179,6 +179,10 @@ function addLegend() {
   [...scans.keys()].forEach((name) => layer(name, COMMAND, `hits of ${name}`));
   [...plans.keys()].forEach((name, i) => layer(name, PLANS[i % PLANS.length]));
   [...grids.keys()].forEach((name) => layer(name, "#3c8cff80"));
+  if (grids.size) {
+    swatch(add(byId("legend"), "span"), "#00bec880", "inscribed cell");
+    swatch(add(byId("legend"), "span"), "#d200aac0", "lethal cell");
+  }
   if (Object.keys(run.estimates).length) layer("estimate", "var(--ink)", "estimated pose (dashed)");
   if (run.goals.length) swatch(add(byId("legend"), "span"), "var(--good)", "goal");
   if (run.contacts.length) swatch(add(byId("legend"), "span"), "var(--bad)", "contact (a cross), and what was hit");

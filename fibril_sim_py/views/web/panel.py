@@ -11,6 +11,7 @@ import numpy as np
 import viser
 from PIL import Image
 
+from ..beliefs import GRID_LEGEND
 from ..landmarks import Robot
 from .scene import WebScene
 
@@ -81,6 +82,8 @@ class Panel:
         with self.gui.add_folder("Layers", expand_by_default=False):
             for name, layer in self._scene.layers.items():
                 box = self.gui.add_checkbox(name, True)
+                if name == "costmaps":
+                    self.gui.add_html(as_html([(None, GRID_LEGEND)]))
                 box.on_update(lambda _, box=box, layer=layer: setattr(layer, "visible", box.value))
 
     def show_picture(self, camera: str, jpeg: bytes) -> None:

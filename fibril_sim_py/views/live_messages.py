@@ -30,7 +30,10 @@ class LocalScan(Struct, frozen=True):
 
 
 class Update(Struct, frozen=True):
-    """Holds a run's latest state. `model` is empty unless that has changed."""
+    """Holds a run's latest state. `model` is empty unless that has changed.
+
+    A display that is being watched is told when the run `has_ended`, and then exits.
+    """
 
     model: bytes
     snapshot: Snapshot
@@ -39,6 +42,7 @@ class Update(Struct, frozen=True):
     heard: list[HeardMessage]
     verdicts: list[tuple[bool, str]]
     is_paused: bool
+    has_ended: bool
 
 
 class Ready(Struct, frozen=True, tag=True):

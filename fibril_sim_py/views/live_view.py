@@ -1,7 +1,7 @@
 """Shows a run while it goes on. Another process draws it, so that cannot disturb the run.
 
-Nothing here has a thread or waits for the display. In virtual time it all happens with the world
-held, so the stack runs the same whatever the display does.
+Nothing here has a thread, and no step waits for a slow display. In virtual time it all happens
+with the world held, so the stack runs the same whatever the display does.
 """
 
 import contextlib
@@ -129,7 +129,11 @@ class LiveView:
         )
         self._unread = b""
         self._due_s = 0.0
-        self._is_ready = self._is_watched = self._is_held = self._has_gone = False
+        self._is_ready = False
+        self._is_watched = False
+        self._is_held = False
+        self._has_gone = False
+        self._has_ended = False
         with world_held():
             self._process = subprocess.Popen(
                 python_command(f"{__package__}.{module}"),
@@ -179,7 +183,12 @@ class LiveView:
             self._is_held = False
 
     def close(self) -> None:
+        """Let a browser that is looking show how the run has ended, and end the display."""
+        self._has_ended = True
         with world_held(), self._process:
+            deadline_s = machine_time_s() + _CLOSING_S
+            while self._is_watched and not self._has_gone and machine_time_s() < deadline_s:
+                self._exchange(_PERIOD_S)
             assert self._process.stdin
             self._process.stdin.close()
             try:
@@ -225,11 +234,16 @@ class LiveView:
         heard += [self._heard.pop(name) for name in list(self._heard)]
         is_paused = self._host.paused if self._host else self._is_held
         bare = structs.replace(snapshot, model=None)
-        return messages.Update(saved, bare, scans, pictures, heard, list(self._verdicts), is_paused)
+        verdicts = list(self._verdicts)
+        return messages.Update(
+            saved, bare, scans, pictures, heard, verdicts, is_paused, self._has_ended
+        )
 
     def _carry_out(self, request: messages.Request) -> None:
         host = self._host
         match request:
+            case _ if self._has_ended:
+                pass
             case messages.Ready(address):
                 self._is_ready = True
                 if address:

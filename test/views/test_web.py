@@ -142,6 +142,15 @@ def test_a_test_is_only_looked_at_and_paused_and_runs_the_same(
     assert "identical" in cli("trace", "diff", tmp_path / "seen.mcap", tmp_path / "unseen.mcap")
 
 
+def test_the_page_says_that_its_run_has_ended(yard, start_node, browser):
+    node = start_node(yard(), web=True, start_paused=True)
+    browser.resize(500, 400)
+    browser.open(address_of(node))
+    browser.wait_for("paused at 0.000 s")
+    node.finish(signal.SIGINT)
+    browser.wait_for("ended at 0.000 s")
+
+
 def test_a_display_that_hangs_holds_nothing_up(processes):
     process, _ = start(processes, "run", CONFIG / "demo/simulation.yaml", "--duration", 2, "--web")
     (display,) = psutil.Process(process.pid).children()

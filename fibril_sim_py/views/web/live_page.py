@@ -1,6 +1,7 @@
 """Runs the process that serves a live run to browsers, and passes their requests on."""
 
 import functools
+import os
 import time
 
 import numpy as np
@@ -20,12 +21,13 @@ from .server import open_server
 _PERIOD_S = 1 / 30
 _DRIVE_S = 0.6  # A key drives for this long, which bridges the wait before a held key repeats.
 _GONE_S = 3.0  # A page that is being reloaded still counts as looking.
+_LAST_SEND_S = 0.2  # viser sends from a thread of its own, and does not say when it is done.
 _LONG_STEP_S = 0.1
 _DRIVES = {"Ahead": ("I", 1, 0), "Back": ("K", -1, 0), "Left": ("J", 0, 1), "Right": ("L", 0, -1)}
 
 
 class _LivePage:
-    """Shows each update. `link` must have brought one already."""
+    """Shows the `first` update, and then each that `link` brings."""
 
     def __init__(self, server: viser.ViserServer, link: RunLink, first: messages.Update) -> None:
         landmarks = link.introduction.landmarks
@@ -53,7 +55,8 @@ class _LivePage:
         self._look()
 
     def run(self) -> None:
-        while True:
+        """Serve until the run has ended, and leave the browsers with its last state."""
+        while not self._update.has_ended:
             for update in self._link.take(_PERIOD_S):
                 self._take(update)
             self._panel.serve(0)
@@ -66,6 +69,8 @@ class _LivePage:
                 self._link.ask(messages.Watched(self._is_watched))
             if self._is_watched:
                 self._show()
+        self._server.flush()
+        time.sleep(_LAST_SEND_S)
 
     def _take(self, update: messages.Update) -> None:
         if update.model:
@@ -92,7 +97,12 @@ class _LivePage:
         scans = {name: hits for name, (_, hits) in self._scans.items()}
         estimates = dict(self._beliefs.estimates(time_s))
         self._scene.show(self._world, Overlays(scans, list(self._believed.values()), estimates))
-        state = f"paused at {time_s:.3f} s" if update.is_paused else f"running, at {time_s:.1f} s"
+        if update.has_ended:
+            state = f"ended at {time_s:.3f} s"
+        elif update.is_paused:
+            state = f"paused at {time_s:.3f} s"
+        else:
+            state = f"running, at {time_s:.1f} s"
         self._status.content = as_html([(None, state), *update.verdicts])
         self._pause.label = "Play (P)" if update.is_paused else "Pause (P)"
 
@@ -180,6 +190,7 @@ def main() -> None:
     with open_server("fibril-sim, live") as (server, address):
         link.ask(messages.Ready(address))
         _LivePage(server, link, updates[0]).run()
+        os._exit(0)  # The thread that reads the run's pipe would block an orderly exit.
 
 
 if __name__ == "__main__":

@@ -77,9 +77,8 @@ def open_server(title: str) -> Iterator[tuple[viser.ViserServer, str]]:
         if not gate.is_in_place:
             raise SimulationError("this viser cannot be guarded; pip install 'viser~=1.1.1'")
         server.request_share_url = lambda verbose=True: None
-        server.gui.configure_theme(
-            show_logo=False, show_share_button=False, control_layout="collapsible"
-        )
+        server.gui.configure_theme(show_logo=False, show_share_button=False)
+        server.gui.main_panel.dock_right()
         yield server, f"http://{_HOSTS[0]}:{server.get_port()}/{gate.secret}/"
     finally:
         with contextlib.redirect_stdout(io.StringIO()):

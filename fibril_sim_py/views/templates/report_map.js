@@ -128,9 +128,10 @@ function drawWorld() {
   for (const [name, parts] of Map.groupBy(fixtures, (fixture) => fixture.name)) {
     const points = parts.length <= 20 ? parts.flatMap((fixture) => fixture.lines.flat()).map((p) => place(...p)) : [];
     const middle = [0, 1].map((axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length);
-    // The middle of a wall around the whole view is nowhere near that wall.
+    // The middle of a wall around the whole view is nowhere near that wall. One outline is convex, so it holds its middle.
+    const isOneOutline = parts.length === 1 && parts[0].lines.length === 1;
     const isSmall = points.every(([x, y]) => Math.hypot(x - middle[0], y - middle[1]) < width / 3);
-    if (points.length && isSmall && name !== "world" && !owners.includes(name)) later.push([name, middle[0], middle[1] + 4, themed("ink")]);
+    if (points.length && (isOneOutline || isSmall) && name !== "world" && !owners.includes(name)) later.push([name, middle[0], middle[1] + 4, themed("ink")]);
   }
   const isInView = ([, x, y]) => x > 0 && x < width && y > 0 && y < height;
   drawLabels(context, [...labels, ...later].filter(isInView).slice(0, 150));

@@ -1,5 +1,6 @@
 """Provides a virtual device on a CAN bus, through python-can."""
 
+import contextlib
 from typing import TYPE_CHECKING, Any
 
 from ..errors import BadInputError
@@ -28,19 +29,24 @@ class VirtualCanDevice(VirtualHardware[Any]):
             import can
         except ModuleNotFoundError:
             raise BadInputError("CAN needs the can extra: pip install python-can") from None
-        super().__init__(connection, codec)
         self._bus_error = can.CanOperationError
+        self._channel = channel
+        self._interface = interface
+        self._bus_options = bus_options
+        super().__init__(connection, codec)
+
+    def _open_wire(self, stack: contextlib.ExitStack) -> None:
+        import can
+
+        channel = self._channel
         try:
-            self._bus = can.Bus(channel, interface, ignore_config=True, **bus_options)
+            self._bus = can.Bus(channel, self._interface, ignore_config=True, **self._bus_options)
         except (OSError, can.CanError) as error:
             raise BadInputError(
                 f'cannot open the CAN channel "{channel}" ({error}). A virtual one is made with: '
                 f"sudo ip link add {channel} type vcan && sudo ip link set {channel} up"
             ) from None
-        self._start()
-
-    def _release(self) -> None:
-        self._bus.shutdown()
+        stack.callback(self._bus.shutdown)
 
     def _poll_wire(self) -> None:
         message = self._bus.recv(POLL_S)

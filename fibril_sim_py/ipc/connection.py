@@ -4,7 +4,7 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 import msgspec
@@ -85,8 +85,8 @@ class SimulationConnection:
         index = self._port_index(self._descriptor.outputs, "output", device, contract)
         with self._opening():
             reader = Reader(*self._services.output(index, contract.schema))
-        self._stack.callback(reader.close)
-        return OutputReceiver(self, reader, device, contract, FIRST_OUTPUT_SLOT + index)
+        close = self._closing_once(reader.close)
+        return OutputReceiver(self, reader, device, contract, FIRST_OUTPUT_SLOT + index, close)
 
     def input(self, device: str, contract: ExternalInputContract[T]) -> "InputSender[T]":
         """Give a sender for one of a device's inputs."""
@@ -97,8 +97,7 @@ class SimulationConnection:
                 self._stack.callback(self._writer.close)
                 self._stack.callback(self._wait_for_drain, self._writer)
             presence = self._services.presence(index).notifier_builder().create()
-            self._stack.callback(presence.delete)
-        return InputSender(self, index, contract)
+        return InputSender(self, index, contract, self._closing_once(presence.delete))
 
     def close(self) -> None:
         """Close the connection. What was sent before this still arrives."""
@@ -110,6 +109,17 @@ class SimulationConnection:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _closing_once(self, close: Callable[[], None]) -> Callable[[], None]:
+        """Give a function that closes a port early. Otherwise it closes with the connection."""
+        port = self._stack.enter_context(contextlib.ExitStack())
+        port.callback(close)
+
+        def close_early() -> None:
+            with self._lock:
+                port.close()
+
+        return close_early
 
     def _find_server(self) -> bool:
         """Read the server's descriptor and open its counters. Tell whether it is alive."""
@@ -205,8 +215,10 @@ class OutputReceiver:
         device: str,
         contract: Contract[Any],
         slot: int,
+        close: Callable[[], None],
     ) -> None:
         self.missed = 0
+        self._close = close
         self._connection = connection
         self._reader = reader
         self._device = device
@@ -232,7 +244,14 @@ class OutputReceiver:
 class InputSender(Generic[T]):
     """Sends inputs of one contract to one device."""
 
-    def __init__(self, connection: SimulationConnection, port: int, contract: Contract[T]) -> None:
+    def __init__(
+        self,
+        connection: SimulationConnection,
+        port: int,
+        contract: Contract[T],
+        close: Callable[[], None],
+    ) -> None:
+        self._close = close
         self._connection = connection
         self._port = port
         self._contract = contract

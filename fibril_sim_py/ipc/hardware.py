@@ -1,12 +1,13 @@
 """Provides the base of all virtual hardware, which runs a codec between a wire and a connection."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from ..core.data.contracts import DeviceOutput, DeviceOutputContract, ExternalInputContract
 from ..errors import InputRefusedError
-from .connection import OutputReceiver, SimulationConnection
+from .connection import InputSender, OutputReceiver, SimulationConnection
 
 F = TypeVar("F")
 POLL_S = 0.05
@@ -43,18 +44,26 @@ class Codec(Generic[F]):
 
 
 class VirtualHardware(Generic[F]):
-    """Runs a codec on threads of its own, from its construction until `close`."""
+    """Runs a codec on threads of its own, from its construction until `close`.
+
+    A subclass calls this constructor last, since that opens the wire and starts the threads.
+    """
 
     def __init__(self, connection: SimulationConnection, codec: Codec[F]) -> None:
-        self.bad_frames = self.dropped_frames = 0
+        self.bad_frames = 0
+        self.dropped_frames = 0
         self._codec = codec
         self._connection = connection
-        self._senders = {device: connection.input(device, c) for device, c in codec.inputs.items()}
-        self._receivers = [connection.output(device, c) for device, c in codec.outputs.items()]
+        self._senders: dict[str, InputSender[Any]] = {}
+        self._receivers: list[OutputReceiver] = []
         self._lock = threading.RLock()
         self._ended = threading.Event()
         self._fault: Exception | None = None
-        self._threads: list[threading.Thread] = []
+        with contextlib.ExitStack() as stack:
+            self._open_ports(stack)
+            self._open_wire(stack)
+            self._stack = stack.pop_all()
+        self._start()
 
     def wait(self, timeout_s: float | None = None) -> None:
         """Block until it is closed, or for a time. Raise any fault that ended it."""
@@ -65,13 +74,11 @@ class VirtualHardware(Generic[F]):
             raise fault
 
     def close(self) -> None:
-        """Stop the threads and release the wire. Raise a codec's fault that `wait` has not."""
+        """Stop, and release the wire and the ports. Raise a codec's fault that `wait` has not."""
         self._ended.set()
         for thread in self._threads:
             thread.join()
-        if self._threads:
-            self._threads = []
-            self._release()
+        self._stack.close()
         if not isinstance(self._fault, ConnectionError):
             self.wait()
 
@@ -88,8 +95,17 @@ class VirtualHardware(Generic[F]):
     def _transmit(self, frame: F) -> None:
         raise NotImplementedError
 
-    def _release(self) -> None:
-        """Close the wire."""
+    def _open_wire(self, stack: contextlib.ExitStack) -> None:
+        """Open the wire, so that it closes with `stack`."""
+        raise NotImplementedError
+
+    def _open_ports(self, stack: contextlib.ExitStack) -> None:
+        for device, command in self._codec.inputs.items():
+            self._senders[device] = self._connection.input(device, command)
+            stack.callback(self._senders[device]._close)
+        for device, output in self._codec.outputs.items():
+            self._receivers.append(self._connection.output(device, output))
+            stack.callback(self._receivers[-1]._close)
 
     def _start(self) -> None:
         """Start one thread for the wire, and one for each output."""

@@ -57,7 +57,6 @@ class VirtualSerialPort(VirtualHardware[bytes]):
     ) -> None:
         if not baud > 0:
             raise BadInputError(f"baud must be above 0, not {baud}")
-        super().__init__(connection, codec)
         self.path = Path(path).absolute()
         self.skipped_bytes = 0
         self._to_driver = _Line(baud)
@@ -65,12 +64,9 @@ class VirtualSerialPort(VirtualHardware[bytes]):
         self._partial = b""
         self._partial_s = 0.0
         self._is_open = False
-        with contextlib.ExitStack() as stack:
-            self._open_terminal(stack)
-            self._stack = stack.pop_all()
-        self._start()
+        super().__init__(connection, codec)
 
-    def _open_terminal(self, stack: contextlib.ExitStack) -> None:
+    def _open_wire(self, stack: contextlib.ExitStack) -> None:
         path = self.path
         lock_path = Path(f"{self.path}.lock")
         if os.path.lexists(path) and not (
@@ -94,9 +90,6 @@ class VirtualSerialPort(VirtualHardware[bytes]):
         path.unlink(missing_ok=True)
         path.symlink_to(self._terminal)
         stack.callback(path.unlink, missing_ok=True)
-
-    def _release(self) -> None:
-        self._stack.close()
 
     def _transmit(self, frame: bytes) -> None:
         if not self._is_open:

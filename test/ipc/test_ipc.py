@@ -317,6 +317,22 @@ def test_a_serial_port_survives_garbage_partial_frames_and_reconnects(tmp_path, 
     assert port.skipped_bytes >= 3 * 14
 
 
+def test_hardware_that_is_closed_or_refused_gives_its_receivers_back(tmp_path, name):
+    codec = example("serial_controller.py")["MotorController"]
+    assert codec.outputs
+    with (
+        serve(DRIVERS / "simulation.yaml", name, start_paused=True),
+        SimulationConnection(name) as connection,
+    ):
+        for _ in range(MAX_RECEIVERS + 1):
+            VirtualSerialPort(connection, codec(), tmp_path / "tty").close()
+            with pytest.raises(BadInputError, match="not a virtual serial port"):
+                VirtualSerialPort(connection, codec(), tmp_path)
+        outliving = VirtualSerialPort(connection, codec(), tmp_path / "tty")
+    outliving.close()
+    assert not leftovers(name)
+
+
 def test_a_serial_port_is_no_faster_than_its_baud_rate(tmp_path, name):
     import serial
 

@@ -111,7 +111,8 @@ class Endpoint:
 
     def _serve(self, reader: Reader) -> None:
         """Take inputs until the endpoint closes, and now and then clean up and log refusals."""
-        housekeeping_due_s = reported = 0.0
+        housekeeping_due_s = 0.0
+        reported = 0
         while not self._closing:
             reader.wait(_HOUSEKEEPING_S)
             while not self._closing and (data := reader.read()) is not None:

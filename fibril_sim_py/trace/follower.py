@@ -21,15 +21,15 @@ MAX_RECORDS_BETWEEN_DIGESTS = 2_000_000
 class TraceFollower:
     """Feeds the inputs, events and resets of a trace to a session.
 
-    `audit` checks the session against the trace. Without it the session may have any plan, even one
-    with another timestep.
+    `checker` holds the session against the trace. Without it the session may have any plan, even
+    one with another timestep.
     """
 
     def __init__(
         self,
         trace: Trace,
         session: Session,
-        audit: DigestChecker | None,
+        checker: DigestChecker | None,
         plays: Callable[[Commit], bool],
         on_received: Callable[[Received], None],
     ) -> None:
@@ -39,7 +39,7 @@ class TraceFollower:
         self.end: End | None = None  # Stays None for a trace that is cut short.
         self._trace = trace
         self._session = session
-        self._checker = audit
+        self._checker = checker
         self._records = trace.records()
         self._files = dict(trace.archive.model.assets)
         self._pending: deque[Commit | Reset | State] = deque()
@@ -55,8 +55,9 @@ class TraceFollower:
         while self._session.world.time_ns >= self._digest_ns:
             self._check_digest(None)
             if not self._read_block():
+                # No step follows to take a command, but the last events and resets still happen.
                 self._pending = deque(
-                    r for r in self._pending if getattr(r, "device", WORLD) == WORLD
+                    r for r in self._pending if not isinstance(r, Commit) or r.device == WORLD
                 )
                 self._due_inputs()
                 return None

@@ -25,7 +25,7 @@ OUR_LOGGER = "fibril_sim"
 
 
 class End(Struct, frozen=True):
-    """How the run ended, after `step` steps."""
+    """Says how the run ended, after `step` steps."""
 
     step: int
     outcome: Status
@@ -33,7 +33,7 @@ class End(Struct, frozen=True):
 
 
 class Received(Struct, frozen=True):
-    """A message that came on a command topic, kept so that a regenerated bag has it too."""
+    """Holds a message that came on a command topic, so that a regenerated bag has it too."""
 
     step: int
     time_ns: int

@@ -21,6 +21,8 @@ Record = Attachment | Channel | Message | Metadata | Schema
 _RECORD_HEADER = struct.Struct("<BQ")
 _CHUNK_HEADER = struct.Struct("<QQQII")
 _MESSAGE_HEADER = struct.Struct("<HIQQ")
+_END_SIZES = (4, 20)  # These are the sizes of the records that end the data, and the file.
+_MIN_SALVAGED_BYTES = 64  # A chunk that is cut shorter may lack a part of its header.
 _RECORD_TYPES = {
     Opcode.ATTACHMENT: Attachment,
     Opcode.CHANNEL: Channel,
@@ -75,7 +77,7 @@ class McapFile:
         body = b""
         while len(header := read_up_to(self._stream, _RECORD_HEADER.size)) == _RECORD_HEADER.size:
             opcode, size = _RECORD_HEADER.unpack(header)
-            if opcode in (Opcode.DATA_END, Opcode.FOOTER) and size in (4, 20):
+            if opcode in (Opcode.DATA_END, Opcode.FOOTER) and size in _END_SIZES:
                 return
             if not opcode:  # A file system may leave zeros at the end, after a power cut.
                 body = self._stream.read()[-len(MAGIC) :]
@@ -84,7 +86,8 @@ class McapFile:
                 raise ValueError(f"a record claims {size} bytes")
             body = read_up_to(self._stream, size)
             whole = len(body) == size
-            if opcode == Opcode.CHUNK and (whole or (self._salvage and len(body) > 64)):
+            can_salvage = self._salvage and len(body) > _MIN_SALVAGED_BYTES
+            if opcode == Opcode.CHUNK and (whole or can_salvage):
                 yield from _parse_chunk(body, whole)
             elif whole:
                 yield from _parse(opcode, body)

@@ -47,6 +47,7 @@ class Trace:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = user_path(path)
         self.bytes_read = 0
+        self._cut_short = False  # It is known once the file has been read to its end.
         if os.path.isdir(self.path):
             raise BadInputError(f"{self.path} is a folder; a bag goes to run --input-bag")
         if not os.path.isfile(self.path):

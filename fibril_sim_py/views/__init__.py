@@ -1,1 +1,1 @@
-"""Shows a run to a person: in the viewer, or as a plot, a report or a film."""
+"""Shows a run to a person: in a browser or a window, or as a plot, a report or a film."""

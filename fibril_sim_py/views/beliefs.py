@@ -51,9 +51,7 @@ class Beliefs:
 
     def __init__(self, landmarks: Landmarks) -> None:
         self._landmarks = landmarks
-        self._trees: dict[str, TfBuffer] = defaultdict(
-            TfBuffer
-        )  # The key is the topic's namespace.
+        self._trees: dict[str, TfBuffer] = defaultdict(TfBuffer)  # By the topic's namespace.
 
     def take(self, heard: HeardMessage, time_s: float) -> Plan | Grid | None:
         """Give what a message shows, unless tf cannot place it or it is malformed."""
@@ -105,8 +103,9 @@ def _grid(time_s: float, topic: str, frame: Transform, message: Any) -> Grid:
     info = message.info
     costs = np.asarray(message.data, np.int8).reshape(info.height, info.width).clip(0, 100)
     block = math.ceil(max(costs.shape) / MAX_GRID_SIDE)
-    for axis in range(2 * (block > 1)):
-        costs = np.maximum.reduceat(costs, np.arange(0, costs.shape[axis], block), axis)
+    if block > 1:
+        for axis in (0, 1):
+            costs = np.maximum.reduceat(costs, np.arange(0, costs.shape[axis], block), axis)
     picture = Image.fromarray(costs.astype(np.uint8))
     picture.putpalette(_PALETTE.tobytes(), "RGBA")
     picture.save(file := io.BytesIO(), "PNG")

@@ -19,9 +19,8 @@ class TopicCurves:
 
     def __init__(self, plan: SimulationPlan, gap_s: float) -> None:
         self._gap_s = gap_s
-        self._watched = [_Watched(e) for e in plan.expectations if _is_plotted(e)][
-            :MAX_TOPIC_CURVES
-        ]
+        plotted = [planned for planned in plan.expectations if _is_plotted(planned)]
+        self._watched = [_Watched(planned) for planned in plotted[:MAX_TOPIC_CURVES]]
 
     @property
     def curves(self) -> list[Curve]:

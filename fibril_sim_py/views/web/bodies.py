@@ -46,6 +46,7 @@ class Bodies:
         glbs: dict[object, bytes] = {}  # The robots of a fleet look the same.
         wanted = {}
         for body, placed in parts.items():
+            # Adding 0 turns -0.0 into 0.0, whose bytes differ.
             look = tuple(
                 (shapes.signature(geom), (pose.round(4) + 0).tobytes()) for geom, pose in placed
             )

@@ -86,7 +86,7 @@ class Shapes:
                 "RGB"
             )
             picture.thumbnail((MAX_TEXTURE_SIDE,) * 2)
-            picture.format = "JPEG"
+            picture.format = "JPEG"  # trimesh stores any other picture as a PNG, which is larger.
             self._textures[texture] = picture
         return self._textures[texture]
 

@@ -1,6 +1,5 @@
 """Writes a trace as one page in 3D, which needs no server and no network."""
 
-import math
 from collections.abc import Callable
 
 from ...trace.reader import Trace
@@ -30,10 +29,11 @@ def offline_page(trace: Trace, title: str, on_progress: Callable[[float], None])
         serializer = server.get_scene_serializer()
         shown_s = 0.0
         for time_s in recording.times_s[1:]:
-            is_close = abs(time_s - (math.inf if failure_s is None else failure_s)) < _CLOSE_S
+            is_close = failure_s is not None and abs(time_s - failure_s) < _CLOSE_S
             if is_close or time_s >= shown_s + gap_s - 1e-9 or time_s == recording.times_s[-1]:
                 serializer.insert_sleep(time_s - shown_s)
-                recording.show(scene, shown_s := time_s)
+                recording.show(scene, time_s)
+                shown_s = time_s
         serializer.insert_sleep(_LINGER_S)
         html = serializer.as_html()
     start_s = "" if failure_s is None else f"{failure_s + 1e-4:.4f}"

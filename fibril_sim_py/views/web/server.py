@@ -42,7 +42,10 @@ class _Gate:
         return self._serve(*arguments, **options | {"process_request": self._answer})
 
     def _answer(self, connection: serving.ServerConnection, request: Request) -> Response | None:
-        """A forwarded port may have another number, so only the host's name is checked."""
+        """Give a refusal or the page, or None to let a socket open.
+
+        A forwarded port may have another number, so only the host's name is checked.
+        """
         hosts, origins = (request.headers.get_all(name) for name in ("Host", "Origin"))
         given = request.path.partition("?")[0].strip("/")
         is_allowed = (
@@ -60,9 +63,8 @@ class _Gate:
         del response.headers["Content-Type"]
         response.headers["Content-Type"] = "text/html; charset=utf-8"
         response.headers["Content-Security-Policy"] = "frame-ancestors 'self'"
-        response.headers["Cache-Control"] = (
-            "no-store"  # A page that is left then closes its socket.
-        )
+        # A page that is not cached closes its socket when it is left.
+        response.headers["Cache-Control"] = "no-store"
         return response
 
 

@@ -83,7 +83,7 @@ def _archive(plan: SimulationPlan, ros_config: Any) -> Archive:
 class TraceWriter:
     """Writes the records of a run to a trace file.
 
-    The new trace replaces an earlier file only once it holds a step that can be replayed.
+    The new trace replaces an earlier file only once it holds a step, or is closed.
     """
 
     def __init__(

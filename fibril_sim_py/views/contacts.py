@@ -29,7 +29,7 @@ def marked_contacts(model: mujoco.MjModel, data: mujoco.MjData, account: str = "
     found = np.flatnonzero(chosen)[:MAX_CONTACTS]
     bodies = model.geom_bodyid[contact.geom[found]].tolist()
     is_between = [not own_bodies(model, max(pair))[min(pair)] for pair in bodies]
-    return found[np.array(is_between, bool)]
+    return np.asarray(found[np.array(is_between, bool)])
 
 
 def hit_geoms(model: mujoco.MjModel, pairs: np.ndarray, robots: Sequence[Robot]) -> list[int]:

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -16,13 +16,13 @@ from ..errors import BadInputError
 from ..files.reading import cache_folder, user_path
 from ..files.writing import write_files
 from ..manifest.includes import has_no_world, read_manifest
-from ..migrate.importer import MANIFEST_NAME, ROS_NAME, Imported
-from ..migrate.sources import Sources
-from ..migrate.texts import losses
 from ..runner.launch_command import LaunchCommand
 from ..subprocesses import die_with, python_command
 from .signals import exit_after, loaded, restart_with_library, stop_on_signal, stopped_status
 from .terminal import warn
+
+if TYPE_CHECKING:
+    from ..migrate.importer import Imported
 
 
 class Project(NamedTuple):
@@ -76,8 +76,11 @@ def import_folder() -> Path:
     return cache_folder() / "imports" / "new"
 
 
-def store(imported: Imported) -> Project:
+def store(imported: "Imported") -> Project:
     """Keep an import in the cache, where a shrunk scenario can go on referring to it."""
+    from ..migrate.importer import MANIFEST_NAME, ROS_NAME
+    from ..migrate.texts import losses
+
     folder = _cached(repr(imported.files).encode(errors="replace"))
     files = {folder / name: os.fsencode(text) for name, text in imported.files.items()}
     write_files({path: data for path, data in files.items() if not path.exists()})
@@ -126,7 +129,9 @@ def _ask_in_a_child(launch: LaunchCommand, stop: threading.Event) -> Project:
 
 
 def _answer(clock: str, words: Sequence[str]) -> None:
+    from ..migrate.importer import Imported
     from ..migrate.launch.trial import import_launch
+    from ..migrate.sources import Sources
 
     if clock == "virtual":
         restart_with_library(f"{__package__}.projects")

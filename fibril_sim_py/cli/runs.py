@@ -9,7 +9,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ..core.data.commands import GoalStatus
 from ..core.data.samples import JointDriveStatus, TwistLimited
@@ -29,11 +29,12 @@ from ..recording.recorder import RecordingPaths
 from ..ros.supervision import describe_repeatability
 from ..runner.launch_command import LaunchCommand
 from ..runner.run import Run, RunOptions, open_run
-from ..runner.with_stack import StackRun
 from ..trace.command import replay_command
-from .repeats import repeat_run
 from .signals import loaded, stopped_status
 from .terminal import progress, say, warn
+
+if TYPE_CHECKING:
+    from ..runner.with_stack import StackRun
 
 
 class RunArguments(NamedTuple):
@@ -86,6 +87,8 @@ def run_manifest(
                 stack_command = shlex.quote(shlex.join(launch.words))
                 say(f"or with the stack live: {command} --launch {stack_command}")
         if trace and has_trace and running.repeats > 1 and outcome.status != "stopped":
+            from .repeats import repeat_run
+
             words = _run_words(manifest, running, ros_config, paths.input_bag, plugins)
             repeat_run(words, user_path(trace), folder, running.repeats, stop)
     exit_for(Outcome("stopped", "") if stop.is_set() and running.repeats > 1 else outcome)
@@ -125,10 +128,12 @@ def run_and_report(
         tally = _OutputCounter(show, options.duration_ns, not launch)
         run.loop.listeners.append(tally.note)
         prepare(run.loop)
-        if isinstance(run, StackRun) and not is_virtual:
-            say(f"on the machine's clock, in ROS_DOMAIN_ID={run.domain_id}")
-        if isinstance(run, StackRun) and pause_ns is not None:
-            run.pause_at(pause_ns, lambda nodes: _wait_for_enter(run.loop.session, nodes, stop))
+        if launch and not is_virtual:
+            say(f"on the machine's clock, in ROS_DOMAIN_ID={cast('StackRun', run).domain_id}")
+        if pause_ns is not None:
+            cast("StackRun", run).pause_at(
+                pause_ns, lambda nodes: _wait_for_enter(run.loop.session, nodes, stop)
+            )
         outcome = run.run_to_end()
         if run.warning:
             warn(run.warning)

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
+from . import start_up
+
 FAILED = 1
 BAD_INPUT = 2
 LONGEST_STOP_S = 60
@@ -34,6 +36,7 @@ def exit_after(command: Callable[[], object]) -> NoReturn:
     def interrupt() -> None:
         raise _Interrupted
 
+    start_up.collect_seldom()
     status: object = 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -89,6 +92,7 @@ def stop_on_signal(is_a_normal_end: bool = False) -> threading.Event:
     signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
     threading.Thread(target=force_exit_if_stuck, name="fibril_sim_signals", daemon=True).start()
     _loading_threads.append(show_elapsed_time("loading", _loaded))
+    start_up.import_numpy_with_one_thread()
     return stop
 
 
@@ -107,6 +111,7 @@ def restart_with_library(module: str = f"{__package__}.main") -> None:
 
 def loaded() -> None:
     """Say that the command may now write, so that a signal must not end it outright."""
+    start_up.collect_as_usual()
     _loaded.set()
     while _loading_threads:  # No thread may still be at work when virtual time begins.
         _loading_threads.pop().join()

@@ -99,7 +99,7 @@ def choose_islands(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     if model.opt.integrator != mujoco.mjtIntegrator.mjINT_DISCRETE:
         return
     joints = model.actuator_trnid[np.isin(model.actuator_trntype, ON_A_JOINT), 0]
-    driven = len(np.unique(model.dof_treeid[model.jnt_dofadr[joints]]))
+    driven = len(set(model.dof_treeid[model.jnt_dofadr[joints]].tolist()))
     if driven >= max(_FLEET, model.ntree - driven) and not spec.authored.disableflags & _ISLANDS:
         spec.option.disableflags |= _ISLANDS
         model.opt.disableflags |= _ISLANDS

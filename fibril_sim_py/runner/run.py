@@ -15,7 +15,6 @@ from ..recording.recorder import RecordingPaths
 from .headless import Controller, HeadlessRun
 from .launch_command import LaunchCommand
 from .real_time_display import RealTimeDisplay
-from .with_stack import StackRun
 
 
 class Run(Protocol):
@@ -71,6 +70,8 @@ def open_run(
     with contextlib.ExitStack() as stack:
         run: Run
         if options.launch:
+            from .with_stack import StackRun  # A run with no stack then starts sooner.
+
             run = StackRun(
                 plan,
                 options.launch,

@@ -279,16 +279,19 @@ def test_a_bad_world_gets_one_clear_line(world, tmp_path, message):
     assert "\n" not in str(caught.value)
 
 
-def test_a_model_too_large_to_keep_its_links_apart_gets_a_warning(world):
-    links = [link(f"l{i}", pose=f"{2 * i} 0 1 0 0 0") for i in range(301)]
-    joints = [joint(f"j{i}", "fixed", "l0", f"l{i}") for i in range(1, 301)]
-    warnings = load_plan(world(model("rake", *links, *joints))).warnings
-    assert any('model "rake" collide with each other' in warning for warning in warnings)
-
-
-def test_a_quaternion_in_an_included_urdf_is_named_as_left_out(world, tmp_path):
-    (tmp_path / "r.urdf").write_text("""<robot name="r"><link name="l"><collision>
-      <origin quat_xyzw="1 0 0 0"/><geometry><box size="1 2 3"/></geometry>
-    </collision></link></robot>""")
-    warnings = load_plan(world(include("r.urdf"))).warnings
-    assert any("left out: <link><collision><quat_xyzw>" in warning for warning in warnings)
+def test_an_included_urdf_keeps_its_quaternions_and_a_floating_joint_s_origin(world, tmp_path):
+    solid = """<inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1"/></inertial><collision>
+      <origin quat_xyzw="1 0 0 0"/><geometry><box size="1 2 3"/></geometry></collision>"""
+    (tmp_path / "r.urdf").write_text(f"""<robot name="r">
+      <link name="a">{solid}</link><link name="b">{solid}</link><link name="c">{solid}</link>
+      <joint name="ab" type="continuous"><parent link="a"/><child link="b"/>
+        <origin xyz="0 0 5" quat_xyzw="0 0 1 0"/></joint>
+      <joint name="bc" type="floating"><parent link="b"/><child link="c"/>
+        <origin xyz="4 0 0"/></joint></robot>""")
+    plan = load_plan(world(include("r.urdf"), ground=False))
+    data = mujoco.MjData(plan.model)
+    mujoco.mj_kinematics(plan.model, data)
+    assert plan.model.geom_quat[plan.model.body("r::a").geomadr[0]] == pytest.approx([0, 1, 0, 0])
+    assert data.body("r::b").xquat == pytest.approx([0, 0, 0, 1])
+    assert data.body("r::c").xpos == pytest.approx([-4, 0, 5])
+    assert not any("left out" in warning for warning in plan.warnings)

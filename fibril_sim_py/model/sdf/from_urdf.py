@@ -47,22 +47,23 @@ def as_sdf(robot: Node) -> Node:
             own.append(_converted(part))
         own.append(_converted(link.part("inertial"), mass="0"))
     for joint in robot.children("joint"):
-        if (kind := joint.attribute("type")) != "floating":
-            own = _converted(joint, **{"axis/xyz": "1 0 0"})
-            own.attrib |= {"type": kind}
-            parent = own.findtext("parent", "")
-            child = own.findtext("child", "")
-            _find_or_add(own, "pose").set("relative_to", "" if parent == "world" else parent)
-            if child in named:  # A joint may have a link's name, so this goes the other way round.
-                pose = _find_or_add(own, "pose")
-                named[child].append(pose)
-                own.remove(pose)
-            for mimic in joint.children("mimic"):
-                _find_or_add(own, "axis/mimic").set("joint", mimic.attribute("joint"))
-                for key in ("multiplier", "offset"):
-                    _find_or_add(own, f"axis/mimic/{key}").text = mimic.attribute(key)
-            model.append(own)
-            named.setdefault(joint.name, own)
+        own = _converted(joint, **{"axis/xyz": "1 0 0"})
+        own.set("type", joint.attribute("type"))
+        parent = own.findtext("parent", "")
+        child = own.findtext("child", "")
+        pose = _find_or_add(own, "pose")
+        pose.set("relative_to", "" if parent == "world" else parent)
+        if child in named:  # A joint may have a link's name, so this goes the other way round.
+            named[child].append(pose)
+            own.remove(pose)
+        if own.get("type") == "floating":  # In SDF, a link with no joint is free.
+            continue
+        for mimic in joint.children("mimic"):
+            _find_or_add(own, "axis/mimic").set("joint", mimic.attribute("joint"))
+            for key in ("multiplier", "offset"):
+                _find_or_add(own, f"axis/mimic/{key}").text = mimic.attribute(key)
+        model.append(own)
+        named.setdefault(joint.name, own)
     for extension in robot.children("gazebo"):
         owner = named.get(extension.attribute("reference"), model)
         for setting in extension.children():
@@ -89,18 +90,25 @@ def _extend(owner: ET.Element, setting: Node) -> None:
 def _converted(node: Node, **defaults: str) -> ET.Element:
     """Convert a URDF element to SDF, where child elements hold what its attributes did."""
     element = ET.Element(node.tag, name=node.name)
-    origin = node.part("origin")
-    values = defaults | {
-        "pose": " ".join(origin.attribute(key) or "0 0 0" for key in ("xyz", "rpy"))
-    }
-    if quaternion := origin.attribute("quat_xyzw"):
-        values["quat_xyzw"] = quaternion  # No reader takes this, so it is named as left out.
+    element.append(_pose(node.part("origin")))
+    values = dict(defaults)
     for path, keys in _VALUES.items():
         given = node.part(path).element.attrib
         values |= {place: given[key] for key, place in keys.items() if key in given}
     for path, text in values.items():
         _find_or_add(element, path).text = text
     return element
+
+
+def _pose(origin: Node) -> ET.Element:
+    pose = ET.Element("pose")
+    rpy = origin.attribute("rpy")
+    if quaternion := origin.attribute("quat_xyzw"):
+        if rpy:
+            raise origin.error("an <origin> has rpy or quat_xyzw, not both")
+        pose.set("rotation_format", "quat_xyzw")
+    pose.text = f"{origin.attribute('xyz') or '0 0 0'} {quaternion or rpy or '0 0 0'}"
+    return pose
 
 
 def _find_or_add(element: ET.Element, path: str) -> ET.Element:

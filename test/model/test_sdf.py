@@ -295,3 +295,22 @@ def test_an_included_urdf_keeps_its_quaternions_and_a_floating_joint_s_origin(wo
     assert data.body("r::b").xquat == pytest.approx([0, 0, 0, 1])
     assert data.body("r::c").xpos == pytest.approx([-4, 0, 5])
     assert not any("left out" in warning for warning in plan.warnings)
+
+
+def rake(kind, *more):
+    """Gives a model of 400 links in one place, of which the last is on a hinge."""
+    joints = [joint(f"j{i}", kind, "l0", f"l{i}") for i in range(1, 399)]
+    links = [link(f"l{i}") for i in range(400)]
+    return model("rake", *links, *joints, joint("hinge", "revolute", "l1", "l399"), *more)
+
+
+def test_the_links_of_a_large_model_pass_through_each_other(world):
+    loose = load_plan(world(rake("fixed", link("loose")), ground=False)).model
+    data = mujoco.MjData(loose)
+    mujoco.mj_forward(loose, data)
+    assert not data.ncon
+
+
+def test_a_model_with_too_many_pairs_to_keep_apart_is_refused(world):
+    with pytest.raises(BadInputError, match=r'model "rake" has 79,800 pairs.*limit is 50,000'):
+        load_plan(world(rake("revolute")))

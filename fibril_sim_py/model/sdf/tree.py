@@ -1,6 +1,7 @@
 """Turns SDF's links and joints, which may form any graph, into trees and loop-closing ties."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from .links import LinkReader
 
 _CAN_CLOSE_A_LOOP = ("revolute", "continuous", "ball")
 _HINGE_M = 0.05  # How far apart the two points are that stand for a hinge in a loop.
-_MAX_EXCLUDED_LINKS = 300  # Links of one model. The pairs of more would take too long.
+_MAX_EXCLUDED_PAIRS = 50_000  # In one model. More would take too long.
 
 
 class _Edge(NamedTuple):
@@ -44,6 +45,7 @@ class Trees:
         self._prefix = prefix
         self._links: dict[Frame, Link] = {}
         self._model_bodies: dict[Scope, Link] = {}
+        self._rigid_roots: dict[Frame, Frame] = {}  # The highest link that each is fixed to.
 
     def add_models(self, models: Sequence[Scope]) -> None:
         """Add these models' links, joints and constraints to the description."""
@@ -104,6 +106,7 @@ class Trees:
         is_fixed = frame.scope.is_static
         link = self._links[frame] = self._reader.link(frame, self._name(frame), is_fixed)
         link.joint = joint
+        self._rigid_roots[frame] = self._rigid_roots[parent] if parent and not joint else frame
         above = self._links[parent] if parent else self._model_body(frame.scope.top)
         origin = parent or frame.scope.top.frame
         if self._prefix and not parent:  # A robot's own pose is kept.
@@ -211,23 +214,29 @@ class Trees:
         hinges[1].mimic = hinges[0].name, ratio, 0.0
 
     def _exclude_self_collisions(self, links: list[Frame]) -> None:
-        """Let the links of one model pass through each other, unless one has `<self_collide>`."""
-        non_colliding = defaultdict(list)
+        """Let the links of one model pass through each other, unless one has `<self_collide>`.
+
+        Links that are fixed to each other never collide in MuJoCo, so those pairs are not listed.
+        """
+        models: dict[Scope, dict[Frame, list[str]]] = defaultdict(lambda: defaultdict(list))
         for frame in links:
             is_solid = any(shape.collides for shape in self._links[frame].shapes)
             scope = frame.scope
             if not is_solid or scope.is_static:
                 continue
             if not frame.node.flag("self_collide", scope.self_collides):
-                non_colliding[scope.top].append(self._links[frame].name)
-        for model, names in non_colliding.items():
-            if len(names) <= _MAX_EXCLUDED_LINKS:
-                self._description.never_collide.update(itertools.combinations(names, 2))
-            else:
-                self._description.warn(
-                    f'the links of model "{model.prefix.removesuffix("::")}" collide with each '
-                    f"other, unlike in Gazebo, since there are more than {_MAX_EXCLUDED_LINKS}"
+                models[scope.top][self._rigid_roots[frame]].append(self._links[frame].name)
+        for model, groups in models.items():
+            sizes = list(map(len, groups.values()))
+            count = math.comb(sum(sizes), 2) - sum(math.comb(size, 2) for size in sizes)
+            if count > _MAX_EXCLUDED_PAIRS:
+                raise (model.frame or next(iter(groups))).node.error(
+                    f'model "{model.prefix.removesuffix("::")}" has {count:,} pairs of links that '
+                    f"must pass through each other, and the limit is {_MAX_EXCLUDED_PAIRS:,}; "
+                    "split it into several models, or give it <self_collide>true</self_collide>"
                 )
+            for first, second in itertools.combinations(groups.values(), 2):
+                self._description.never_collide.update(itertools.product(first, second))
 
     def _add_frames(self) -> None:
         """Add a robot's own frames as links, so that they can carry sensors and appear in tf."""

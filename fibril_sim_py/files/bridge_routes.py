@@ -13,6 +13,14 @@ _OTHER_KEYS = """ros_type_name gz_type_name ign_type_name gz_req_type_name gz_re
 _DIRECTIONS = ("BIDIRECTIONAL", "GZ_TO_ROS", "ROS_TO_GZ", "IGN_TO_ROS", "ROS_TO_IGN")
 
 
+class QosOverride(Struct, frozen=True):
+    """Holds one of a topic's `qos_overrides`. `endpoint` is publisher or subscription."""
+
+    endpoint: str
+    policy: str
+    value: str
+
+
 class Route(Struct, frozen=True):
     """Describes one entry of a bridge."""
 
@@ -22,6 +30,7 @@ class Route(Struct, frozen=True):
     frame_id: str = ""
     is_service: bool = False
     unknown_keys: tuple[str, ...] = ()
+    qos_overrides: tuple[QosOverride, ...] = ()
 
 
 def read_routes(document: Document) -> list[Route]:

@@ -4,9 +4,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from ..files.bridge_routes import Route, read_routes
+import msgspec
+
+from ..files.bridge_routes import QosOverride, Route, read_routes
 from ..files.yaml_document import Document
-from .draft import Entry, Part
+from ..messages.bridge import InputBridge, Qos
+from ..messages.config import BRIDGES
+from .draft import Entry, Keys, Part
 
 
 class BridgeFile:
@@ -34,12 +38,46 @@ class BridgeFile:
                     return route, ros
         return None
 
+    def qos_of(self, part: Part) -> Keys:
+        """Give the `qos` of a device's bridge, from the overrides of the routes that it took."""
+        overrides = (o for route in self._routes_of(part) for o in self._obeyed(part, route))
+        return {override.policy: _setting(override) for override in overrides}
+
+    def _routes_of(self, part: Part) -> list[Route]:
+        """List the routes to which the `qos` of a device's bridge applies. It does not to tf."""
+        routes = (route for route, users in self.users.items() if part in users)
+        return [route for route in routes if not route.ros_type.endswith("/TFMessage")]
+
+    def _obeyed(self, part: Part, route: Route) -> list[QosOverride]:
+        """List those of a route's overrides that a device's bridge can keep to.
+
+        A bridge has one `qos` for all its topics, so each of its routes must ask for the same.
+        """
+        if not (route.qos_overrides and part.bridge_kind):
+            return []
+        routes = self._routes_of(part)
+        is_input = issubclass(BRIDGES.load(f"fibril_sim/{part.bridge_kind}"), InputBridge)
+        return [
+            override
+            for override in route.qos_overrides
+            if route in routes
+            and override.endpoint == ("subscription" if is_input else "publisher")
+            and all(override in other.qos_overrides for other in routes)
+            and _setting(override)
+        ]
+
     def entries(self, kept: Collection[Part]) -> Iterator[Entry]:
         """Give the report's entry for each route, given the devices that were `kept`."""
         for route, users in self.users.items():
             device_ids = [(part.device or part).id for part in users if part in kept]
             entry = Entry(f'bridge entry "{route.ros}"', device_ids)
             entry.notes = [f'left out: the key "{key}"' for key in route.unknown_keys]
+            obeyed = {o for part in users if part in kept for o in self._obeyed(part, route)}
+            entry.notes += [
+                f"left out: the QoS override {override.endpoint}.{override.policy}"
+                for override in route.qos_overrides
+                if override not in obeyed
+            ]
             if route.is_service:
                 entry.lost = "Gazebo's services are not offered; the node has its own"
             elif route.ros_type.endswith("/Clock"):
@@ -47,6 +85,15 @@ class BridgeFile:
             elif not entry.became:
                 entry.lost = f'nothing that was carried over has the Gazebo topic "{route.gz}"'
             yield entry
+
+
+def _setting(override: QosOverride) -> object:
+    """Give an override's value as a bridge's `qos` takes it, or None if it cannot."""
+    try:
+        qos = msgspec.convert({override.policy: override.value}, Qos, strict=False)
+    except msgspec.ValidationError:
+        return None
+    return getattr(qos, override.policy, None)
 
 
 def _within(namespace: str, name: str) -> str:

@@ -94,6 +94,8 @@ class Item:
                 part.bridge[key] = part.bridge[key].replace("::", "/")  # So does ros_gz_bridge.
         for route in self._routes:
             self.bridges.users[route].append(part)
+        if qos := self.bridges.qos_of(part):
+            part.bridge["qos"] = qos
         part.is_topic_ours = self._is_topic_ours
         self._routes = []
         self._is_topic_ours = self._has_gz_topic = False

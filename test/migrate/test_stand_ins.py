@@ -61,6 +61,29 @@ def test_a_world_two_robots_and_a_bridge_are_imported_as_they_were_asked_for(scr
     assert topics == {"cmd_vel", "a/front"}
 
 
+def test_a_bridge_s_qos_overrides_are_obeyed_or_named(script, tmp_path):
+    overrides = (
+        "/lidar.publisher.durability:=transient_local",
+        "/lidar.publisher.liveliness:=manual_by_topic",
+        "/cmd_vel.subscription.reliability:=reliable",
+        "/clock.publisher.depth:=1",
+    )
+    options = " ".join(f"-p qos_overrides.{override}" for override in overrides)
+    more = "{qos_overrides./lidar.publisher.depth: 3, expand_gz_topic_names: False, odd: 1}"
+    options += f" -p use_sim_time:=true -p \"bridge_params:='{more}'\""
+    topics = f"/cmd_vel@{TWIST} /lidar@{SCAN} /clock@rosgraph_msgs/msg/Clock"
+    launch = script(WORLD, f"{BRIDGE} {topics} --ros-args {options} &", ROVER)
+    printed = cli("import", *launch, "--out", tmp_path / "sim")
+    configs = [bridge["config"] for bridge in read_yaml(tmp_path / "sim/ros.yaml")["bridges"]]
+    assert {config["topic"]: config["qos"] for config in configs} == {
+        "lidar": {"durability": "transient_local", "depth": 3},
+        "cmd_vel": {"reliability": "reliable"},
+    }
+    assert "the bridge's odd: we have no counterpart" in printed
+    assert "left out: the QoS override publisher.liveliness" in printed
+    assert printed.count("the QoS override") == 2  # The other is that of /clock.
+
+
 def test_a_scenario_adds_to_the_launch_files_world_and_a_seed_repeats(script, tmp_path):
     launch = script(
         WORLD, f"{BRIDGE} /cmd_vel@{TWIST} /lidar@{SCAN} --ros-args -r lidar:=front &", ROVER

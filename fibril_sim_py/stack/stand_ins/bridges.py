@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import structs
 
 from ...errors import BadInputError
-from ...files.bridge_routes import Route, read_routes
+from ...files.bridge_routes import QosOverride, Route, read_routes
 from ...files.yaml_document import Document
 from .arguments import ros_arguments
 from .requests import Bridge, RequestFolder
@@ -16,7 +16,8 @@ from .requests import Bridge, RequestFolder
 if TYPE_CHECKING:
     from rclpy.node import Node
 
-# These parameters change no topic, frame or value, so they are not reported as lost.
+# These parameters change no topic, frame or value, so they are not reported as lost. The routes
+# carry the QoS overrides, and one for a topic that is not bridged does nothing in Gazebo either.
 _UNIMPORTANT = re.compile(
     r"use_sim_time|start_type_description_service|subscription_heartbeat|lazy"
     r"|qos|qos_overrides\..*|.*\.compressed\..*"
@@ -26,6 +27,7 @@ _ARGUMENT = re.compile(r"([^@]+)@(\w+/(?:(?:msg|srv)/)?\w+)(?:[@\[\]].+)?")
 
 def of_parameter_bridge(words: Sequence[str], folder: RequestFolder) -> Bridge:
     with ros_arguments("ros_gz_bridge", words) as (node, parameters, arguments):
+        parameters |= _bridge_params(str(parameters.pop("bridge_params", "")))
         entries = list(map(_entry, filter(None, map(str.strip, arguments))))
         for name in parameters.pop("bridge_names", None) or ():
             keys = [key for key in parameters if key.startswith(f"bridges.{name}.")]
@@ -37,14 +39,26 @@ def of_parameter_bridge(words: Sequence[str], folder: RequestFolder) -> Bridge:
         if file:
             routes += read_routes(Document.read(Path(file), as_text=True))
             file = folder.kept(Path(file))
-        topics = tuple(_resolved(node, route, expands, frame_id) for route in routes)
+        topics = tuple(_resolved(node, route, parameters, expands, frame_id) for route in routes)
     return Bridge(topics, file, _lost(parameters))
 
 
 def of_image_bridge(words: Sequence[str], folder: RequestFolder) -> Bridge:
     with ros_arguments("ros_gz_image", words) as (node, parameters, names):
         routes = (Route(name, name, "sensor_msgs/msg/Image") for name in names)
-        return Bridge(tuple(_resolved(node, r, False, "") for r in routes), "", _lost(parameters))
+        topics = tuple(_resolved(node, route, parameters) for route in routes)
+    return Bridge(topics, "", _lost(parameters))
+
+
+def _bridge_params(text: str) -> dict[str, Any]:
+    """Read the launch argument of this name, which is `key: value` pairs with commas between."""
+    parameters: dict[str, Any] = {}
+    for pair in filter(None, re.sub(r"""[\s{}"']""", "", text).split(",")):
+        key, colon, value = pair.partition(":")
+        if not colon:
+            raise BadInputError(f'bridge_params takes KEY: VALUE, not "{pair[:200]}"')
+        parameters[key] = {"true": True, "false": False}.get(value.lower(), value)
+    return parameters
 
 
 def _lost(parameters: dict[str, Any]) -> tuple[str, ...]:
@@ -63,13 +77,28 @@ def _entry(argument: str) -> dict[str, Any]:
     }
 
 
-def _resolved(node: "Node", route: Route, expands: bool, frame_id: str) -> Route:
-    """Give a route with the node's namespace and remappings applied."""
+def _resolved(
+    node: "Node",
+    route: Route,
+    parameters: dict[str, Any],
+    expands: bool = False,
+    frame_id: str = "",
+) -> Route:
+    """Give a route with the node's namespace, remappings and QoS overrides applied."""
     try:
         ros = node.resolve_topic_name(route.ros)
         gz = node.resolve_topic_name(route.gz, only_expand=True) if expands else route.gz
     except RuntimeError:
         raise BadInputError(f'the bridge has "{route.ros}", which is no name for a topic') from None
+    overrides = tuple(
+        QosOverride(match[1], match[2], str(value))
+        for key, value in sorted(parameters.items())
+        if (match := re.fullmatch(rf"qos_overrides\.{re.escape(ros)}\.(\w+)\.(.+)", key))
+    )
     return structs.replace(
-        route, ros=ros, gz="/" + gz.lstrip("/"), frame_id=route.frame_id or frame_id
+        route,
+        ros=ros,
+        gz="/" + gz.lstrip("/"),
+        frame_id=route.frame_id or frame_id,
+        qos_overrides=overrides,
     )

@@ -19,7 +19,7 @@ from launch import Action, LaunchContext, LaunchDescription
 # The parser refuses an attribute that nothing reads, so these are read and then ignored.
 _IGNORED_KEYS = (
     *("container_name", "create_own_container", "use_composition", "use_respawn"),
-    *("log_level", "bridge_params", "initial_sim_time", "verbosity_level"),
+    *("log_level", "initial_sim_time", "verbosity_level"),
 )
 
 
@@ -42,7 +42,7 @@ class _StandIn(Action):
 
     def execute(self, context: LaunchContext) -> list[Action]:
         def text_of(value: Any) -> str:
-            if value is None or isinstance(value, bool | int | float):
+            if value is None or isinstance(value, bool | int | float | dict):
                 return "" if value is None else str(value)
             return str(perform_substitutions(context, normalize_to_list_of_substitutions(value)))
 
@@ -107,7 +107,7 @@ class GzSpawnModel(_StandIn):
 class RosGzBridge(_StandIn):
     """Starts a bridge, with the topics of a file."""
 
-    KEYS = ("bridge_name", "config_file", "namespace")
+    KEYS = ("bridge_name", "config_file", "namespace", "bridge_params")
 
     def program(self, given: dict[str, str]) -> Action:
         return Node(
@@ -117,7 +117,7 @@ class RosGzBridge(_StandIn):
             namespace=given["namespace"] or None,
             parameters=[
                 *(self._values.get("extra_bridge_params") or ()),
-                *_texts({"config_file": given["config_file"]}),
+                *_texts({key: given[key] for key in ("config_file", "bridge_params")}),
             ],
             output="screen",
         )

@@ -4,6 +4,10 @@
 
 #include "schedule.h"
 
+static Key key_of(const volatile void *word, int operation) {
+  return operation & FUTEX_PRIVATE_FLAG ? private_key(word) : shared_key(word);
+}
+
 static long futex_wait(_Atomic uint32_t *word, Key key, uint32_t value, int64_t deadline_ns) {
   expect(key);
   if (*word != value) {
@@ -19,7 +23,7 @@ static long futex(_Atomic uint32_t *word, int operation, uint32_t value,
   bool is_virtual = is_scheduled();
   int command = operation & FUTEX_CMD_MASK;
   if (world) {
-    Key key = operation & FUTEX_PRIVATE_FLAG ? private_key(word) : shared_key(word);
+    Key key = key_of(word, operation);
     clockid_t clock = operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
     if (is_virtual && command == FUTEX_WAIT) {
       return futex_wait(word, key, value, deadline_from_duration(time));
@@ -31,6 +35,14 @@ static long futex(_Atomic uint32_t *word, int operation, uint32_t value,
       int woken = wake(key, command == FUTEX_WAKE && value < INT_MAX ? (int)value : INT_MAX);
       long others = real.syscall(SYS_futex, word, operation, value, time, second_word, bits);
       return others < 0 ? others : others + woken;
+    }
+    /* The kernel compares or changes the word. All that wait here then wake, some spuriously. */
+    if (command == FUTEX_REQUEUE || command == FUTEX_CMP_REQUEUE || command == FUTEX_WAKE_OP) {
+      long woken = real.syscall(SYS_futex, word, operation, value, time, second_word, bits);
+      if (woken < 0) return woken;
+      woken += wake(key, INT_MAX);
+      if (command == FUTEX_WAKE_OP) woken += wake(key_of((void *)second_word, operation), INT_MAX);
+      return woken;
     }
   }
   return real.syscall(SYS_futex, word, operation, value, time, second_word, bits);

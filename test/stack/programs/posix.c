@@ -206,6 +206,33 @@ static void check_locks(void) {
   CHECK(serials == ROUNDS && !pthread_barrier_destroy(&barrier));
 }
 
+static void *await_word(void *word) {
+  while (!*(_Atomic int *)word) {
+    CHECK(!syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){20, 0}) ||
+          errno == EAGAIN);
+  }
+  return NULL;
+}
+
+static void check_futexes_of_two_words(void) {
+  for (int way = 0; way < 4; way++) {
+    _Atomic int word = 0, other = 0;
+    int set_to_one = FUTEX_OP(FUTEX_OP_SET, 1, FUTEX_OP_CMP_EQ, 0);
+    pthread_t waiter;
+    CHECK(!pthread_create(&waiter, NULL, await_word, &word));
+    usleep(1000);
+    CHECK(syscall(SYS_futex, &word, FUTEX_CMP_REQUEUE_PRIVATE, 1, 1L, &other, 7) == -1 &&
+          errno == EAGAIN);
+    if (way < 3) word = 1;
+    if (way == 0) syscall(SYS_futex, &word, FUTEX_REQUEUE_PRIVATE, 0, 1L, &other, 0);
+    if (way == 1) syscall(SYS_futex, &word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 1L, &other, 1);
+    if (way < 2) syscall(SYS_futex, &other, FUTEX_WAKE_PRIVATE, 1);
+    if (way == 2) syscall(SYS_futex, &word, FUTEX_WAKE_OP_PRIVATE, 1, 1L, &other, set_to_one);
+    if (way == 3) syscall(SYS_futex, &other, FUTEX_WAKE_OP_PRIVATE, 1, 1L, &word, set_to_one);
+    CHECK(!pthread_join(waiter, NULL));
+  }
+}
+
 static void check_time_outs(void) {
   int ends[2], set = epoll_create1(0), timer = timerfd_create(CLOCK_MONOTONIC, 0);
   CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
@@ -411,6 +438,7 @@ int main(int count, char **words) {
   is_virtual = count > 2;
   thread_count = 3 + draw(MAX_THREADS - 2);
   check_locks();
+  check_futexes_of_two_words();
   check_time_outs();
   check_signals();
   check_timers();

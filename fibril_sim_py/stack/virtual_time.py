@@ -14,8 +14,6 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Iterator
-from pathlib import Path
 
 from ..core.data.time import NS_PER_S, to_ns
 from ..core.plan import RuntimeSettings
@@ -39,7 +37,6 @@ class _Kind(enum.IntEnum):
     DEVICE_READ = 4
     KILLED_FROM_OUTSIDE = 5
     REFUSED = 6
-    SHARED_MEMORY = 7
 
 
 _REASONS = {
@@ -107,6 +104,8 @@ class VirtualTime:
         self._run = next(_run_numbers)
         self._launches = 0
         self._names: dict[int, str] = {}
+        self._lost_before: int = library.fibril_lost_reasons()
+        self._final_notes: list[_Note] | None = None
         self.set_pace(math.inf)
         while late_ns := library.fibril_now_ns() % _GRID_NS:  # A later run then starts alike.
             time.sleep((_GRID_NS - late_ns - 0.5) / NS_PER_S)
@@ -139,7 +138,10 @@ class VirtualTime:
     def not_repeatable(self) -> list[str]:
         """Say which processes have run outside the schedule so far, and how."""
         notes = (note for note in self._notes() if note.kind in _REASONS)
-        return [f"{self._name(note)} {_REASONS[note.kind]}" for note in notes][:_MAX_NAMED]
+        reasons = [f"{self._name(note)} {_REASONS[note.kind]}" for note in notes]
+        if not reasons and library.fibril_lost_reasons() != self._lost_before:
+            return ["a process left the schedule, and there was no room to note which"]
+        return reasons[:_MAX_NAMED]
 
     def refusals(self) -> str:
         """Say what the stack has tried to reach outside its run. This is empty if nothing."""
@@ -152,21 +154,24 @@ class VirtualTime:
 
     def close(self) -> None:
         """Kill what is left of the stack, and remove the shared memory that it has made."""
+        self._final_notes = self._notes()  # The library's own make room for later runs.
         for pid in self.processes():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
-        for note in self._notes():
-            if note.kind == _Kind.SHARED_MEMORY:
-                Path("/dev/shm", os.fsdecode(note.detail)).unlink(missing_ok=True)
+        library.fibril_end_run(self._run)
 
-    def _notes(self) -> Iterator[_Note]:
-        """Yield the notes about this run's stack, and about the simulator's own process."""
+    def _notes(self) -> list[_Note]:
+        """Give the notes about this run's stack, and about the simulator's own process."""
+        if self._final_notes is not None:
+            return self._final_notes
+        notes = []
         for index in itertools.count():
             note = _Note()
             if not library.fibril_note(index, ctypes.byref(note)):
-                return
+                break
             if note.run in (0, self._run):
-                yield note
+                notes.append(note)
+        return notes
 
     def _name(self, note: _Note) -> str:
         if not note.run:

@@ -179,3 +179,37 @@ def test_shared_memory_that_the_stack_has_made_is_removed_and_other_is_not():
         assert {made, found} & set(os.listdir("/dev/shm")) == {found}
     finally:
         Path("/dev/shm", found).unlink(missing_ok=True)
+
+
+def test_no_segment_outlasts_its_run_and_one_too_many_is_refused():
+    prefix = f"fibril_test_{secrets.token_hex(8)}"
+    code = f"""
+import _posixshmem as shm, os
+for number in range(9100):
+    try: os.close(shm.shm_open(f"{prefix}_{{number}}", os.O_CREAT))
+    except OSError as error: print(number - 5000, error.strerror); break
+    if number < 5000: shm.shm_unlink(f"{prefix}_{{number}}")
+"""
+    try:
+        results = in_world(python(code), python(code))
+        assert not list(Path("/dev/shm").glob(f"{prefix}*"))
+        assert [result.output for result in results] == ["4096 No space left on device\n"] * 2
+    finally:
+        for path in Path("/dev/shm").glob(f"{prefix}*"):
+            path.unlink()
+
+
+def test_a_run_that_fills_the_notes_hides_nothing_of_the_next(compiled):
+    code = """
+import os
+terminal, typist = os.openpty()
+os.write(typist, bytes(300))
+for number in range(300):
+    with open("/proc/self/comm", "w") as name: name.write(f"reader{number}")
+    os.read(terminal, 1)
+"""
+    spin = [compiled("stubborn.c"), "spin"], 0, {"settle_timeout_s": 0.2}
+    full, escaped, kept = in_world(python(code), spin, python(""))
+    assert full.reasons[0] == "reader0 read from a terminal or a device"
+    assert [text.partition(" for ")[0] for text in escaped.reasons] == ["stubborn computed"]
+    assert kept.reasons == []

@@ -38,12 +38,29 @@ EXPORTED pid_t fibril_process(int run, int index) {
   return member->is_used && member->launch.run == run ? member->pid : 0;
 }
 
-/* Copies a note, and tells whether there is one. A refusal that has become void gets the run -1. */
+/* Copies an entry of the notes, and tells whether there is one. A free or void one gets NO_RUN. */
 EXPORTED bool fibril_note(int index, Note *copy) {
-  if (index >= MAX_NOTES || !world->is_note_written[index]) return false;
+  if (index >= MAX_NOTES) return false;
+  bool is_written = world->note_states[index] == NOTE_WRITTEN;
   *copy = world->notes[index];
-  if (copy->port && world->was_bound[copy->port]) copy->run = -1;
+  if (!is_written || (copy->port && world->was_bound[copy->port])) copy->run = NO_RUN;
   return true;
+}
+
+EXPORTED int fibril_lost_reasons(void) { return world->lost_reasons; }
+
+/* Removes a run's shared memory and frees its notes. Nothing more is noted of its processes. */
+EXPORTED void fibril_end_run(int run) {
+  if (world->next_launch.run == run) world->next_launch.run = NO_RUN;
+  EACH_PROCESS(member) {
+    if (member->launch.run == run) member->launch.run = NO_RUN;
+  }
+  for (int index = 0; index < MAX_NOTES; index++) {
+    if (world->note_states[index] == NOTE_WRITTEN && world->notes[index].run == run) {
+      world->note_states[index] = NOTE_FREE;
+    }
+  }
+  remove_segments(world, run);
 }
 
 /* A reaper is given these two, with which it can clean up after a simulator that was killed. */
@@ -54,11 +71,6 @@ EXPORTED int fibril_next_run(void) { return world->next_launch.run; }
 EXPORTED void fibril_remove_shared_memory(int descriptor, int run) {
   World *mapped = map_world(descriptor);
   if (!mapped) return;
-  for (int index = 0; index < MAX_NOTES; index++) {
-    const Note *made = &mapped->notes[index];
-    if (mapped->is_note_written[index] && made->kind == SHARED_MEMORY && made->run == run) {
-      shm_unlink(made->detail);
-    }
-  }
+  remove_segments(mapped, run);
   munmap(mapped, sizeof *mapped);
 }

@@ -43,7 +43,11 @@ EXPORTED int shm_open(const char *name, int flags, mode_t mode) {
   }
   if (!(flags & O_CREAT) || is_simulator()) return real.shm_open(name, flags, mode);
   int descriptor = real.shm_open(name, flags | O_EXCL, mode);
-  if (descriptor >= 0) note(SHARED_MEMORY, process, bare, 0);
+  if (descriptor >= 0 && !note_segment(bare)) {
+    machine_close(descriptor);
+    shm_unlink(name);
+    return fail(ENOSPC);
+  }
   return descriptor < 0 && errno == EEXIST ? real.shm_open(name, flags, mode) : descriptor;
 }
 

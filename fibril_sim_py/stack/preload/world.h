@@ -14,6 +14,7 @@ enum {
   MAX_ENDPOINTS = 4096,
   MAX_LOCAL_SOCKETS = 4096,
   MAX_NOTES = 256,
+  MAX_SEGMENTS = 4096,
   KEY_BUCKET_BITS = 12,
   CHUNK_BYTES = 2024,
   MAX_CHUNKS = 1 << 17,        /* All datagrams that are under way take up to 256 MiB. */
@@ -57,6 +58,8 @@ typedef struct {
   _Atomic uint64_t process_signals; /* Another thread takes these if this one blocks them. */
   _Atomic uint64_t thread_signals;
 } Thread;
+
+enum { NO_RUN = -1 }; /* What outlasts its run gets this number. The simulator's own is 0. */
 
 /* Says how a launched command, and all that it starts, takes part. */
 typedef struct {
@@ -114,7 +117,6 @@ typedef enum {
   DEVICE_READ,
   KILLED_FROM_OUTSIDE,
   REFUSED,
-  SHARED_MEMORY,
 } NoteKind;
 
 typedef struct {
@@ -125,6 +127,14 @@ typedef struct {
   char program[16];
   char detail[256];
 } Note;
+
+typedef enum { NOTE_FREE, NOTE_CLAIMED, NOTE_WRITTEN } NoteState;
+
+/* Names shared memory that a stack has made. */
+typedef struct {
+  _Atomic int run; /* It is 0 if the entry is free. */
+  char name[NAME_MAX + 1];
+} Segment;
 
 typedef struct {
   int64_t now_ns;
@@ -145,8 +155,8 @@ typedef struct {
   int thread_count, process_count, endpoint_count; /* No entry from these on is in use. */
   uint32_t chunk_count, free_chunk;
   uint16_t ephemeral_ports;
-  _Atomic int note_count;
-  _Atomic bool is_note_written[MAX_NOTES];
+  _Atomic int lost_reasons; /* So many notes that make a run unrepeatable have found no room. */
+  _Atomic NoteState note_states[MAX_NOTES];
   _Atomic uint16_t waiters[1 << KEY_BUCKET_BITS];
   bool was_bound[PORTS];
   unsigned local_socket_count;
@@ -156,6 +166,7 @@ typedef struct {
   Process processes[MAX_PROCESSES];
   Endpoint endpoints[MAX_ENDPOINTS];
   Note notes[MAX_NOTES];
+  Segment segments[MAX_SEGMENTS];
   Chunk chunks[MAX_CHUNKS];
 } World;
 
@@ -201,3 +212,7 @@ Process *find_process(pid_t pid);
 
 /* notes.c: tells the simulator of something that the user must hear of. Any thread may call it. */
 void note(NoteKind kind, const Process *about, const char *detail, int port);
+
+/* notes.c: keeps the name of new shared memory for `remove_segments`. Tells whether it has room. */
+bool note_segment(const char *name);
+void remove_segments(World *mapped, int run);

@@ -29,6 +29,11 @@ def boxes(model: mujoco.MjModel, data: mujoco.MjData, geoms: Any) -> Corners:
     return middles - halves, middles + halves
 
 
+def mesh_vertices(model: mujoco.MjModel, mesh: int) -> NDArray[np.float32]:
+    """Give a view of a mesh's vertices, in the axes of the geoms that use it."""
+    return np.asarray(model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]])
+
+
 def extent_m(model: mujoco.MjModel, data: mujoco.MjData, geom: int, direction: ArrayLike) -> float:
     """Give how far the geom reaches along a direction, from the world's origin."""
     local = product(direction, data.geom_xmat[geom].reshape(3, 3))
@@ -40,9 +45,7 @@ def _support(model: mujoco.MjModel, geom: int, direction: np.ndarray) -> Any:
     kind = model.geom_type[geom]
     size = model.geom_size[geom]
     if kind == _GEOM.mjGEOM_MESH:
-        mesh = model.geom_dataid[geom]
-        points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-        return product(points, direction).max()
+        return product(mesh_vertices(model, model.geom_dataid[geom]), direction).max()
     if kind == _GEOM.mjGEOM_SPHERE:
         return size[0]
     if kind == _GEOM.mjGEOM_ELLIPSOID:

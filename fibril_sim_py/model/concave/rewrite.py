@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.data.model_source import Finding
 from ...core.math import rotations
+from ...core.physics.geometry import mesh_vertices
 from ...core.physics.lookup import FREE, HINGE, SOLID, WHOLE, plain_name
 from ...files.xml import to_text
 from ..compiler import Compiler
@@ -137,7 +138,7 @@ def _surfaces(spec: mujoco.MjSpec, names: set[str], compiler: Compiler) -> dict[
                 setattr(copy, key, getattr(mesh, key))
     model = compiler.compile(alone)
     for index in range(model.nmesh):
-        points = model.mesh_vert[model.mesh_vertadr[index] :][: model.mesh_vertnum[index]]
+        points = mesh_vertices(model, index)
         faces = model.mesh_face[model.mesh_faceadr[index] :][: model.mesh_facenum[index]]
         axes = rotations.to_matrix(rotations.quat(model.mesh_quat[index]))
         placed = dot(points[:, np.newaxis].astype(float), axes) + model.mesh_pos[index]

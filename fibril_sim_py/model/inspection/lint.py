@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core.data.model_source import Finding
 from ...core.math import rotations
+from ...core.physics.geometry import mesh_vertices
 from ...core.physics.lookup import HINGE, SLIDE
 from ...core.raycast.ray_fan import collides
 
@@ -90,7 +91,7 @@ def _is_concave(model: mujoco.MjModel, mesh: int) -> bool:
     """Tell whether a mesh fills little of its hull, or leaves much of the hull's surface open."""
     if (start := model.mesh_graphadr[mesh]) < 0:
         return False
-    points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]].astype(float)
+    points = mesh_vertices(model, mesh).astype(float)
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     hull_points, hull_faces = model.mesh_graph[start : start + 2]
     hull = model.mesh_graph[start + 2 + 3 * hull_points + 3 * hull_faces :][: 3 * hull_faces]

@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.physics.geometry import mesh_vertices
 from ...core.physics.lookup import has_dofs, is_mocap
 from ...core.raycast.ray_fan import ray_targets
 from ...errors import BadInputError
@@ -111,7 +112,7 @@ def cut_mesh(
     model: mujoco.MjModel, mesh: int, position: np.ndarray, axes: np.ndarray, height_m: float
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the segments where a mesh's faces cross the plane: the outline that a lidar sees."""
-    points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]] @ axes.T
+    points = mesh_vertices(model, mesh) @ axes.T
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     triangles = (points + position)[faces]
     above = triangles[..., 2] > height_m

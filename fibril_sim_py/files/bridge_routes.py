@@ -7,7 +7,7 @@ from msgspec import Struct
 from ..errors import unknown
 from .yaml_document import Document
 
-_KEYS = ("topic_name", "ros_topic_name", "gz_topic_name", "ign_topic_name", "service_name")
+_NAME_KEYS = ("topic_name", "ros_topic_name", "gz_topic_name", "ign_topic_name", "service_name")
 _OTHER_KEYS = """ros_type_name gz_type_name ign_type_name gz_req_type_name gz_rep_type_name frame_id
     direction lazy subscriber_queue publisher_queue qos_profile""".split()  # noqa: SIM905
 _DIRECTIONS = ("BIDIRECTIONAL", "GZ_TO_ROS", "ROS_TO_GZ", "IGN_TO_ROS", "ROS_TO_IGN")
@@ -40,16 +40,16 @@ def read_routes(document: Document) -> list[Route]:
 
 
 def _route(document: Document, index: int, item: Any) -> Route:
-    if not isinstance(item, dict) or not any(item.get(key) for key in _KEYS):
+    if not isinstance(item, dict) or not any(item.get(key) for key in _NAME_KEYS):
         raise document.error((index,), "it needs topic_name, or ros_topic_name and gz_topic_name")
-    for key in (*_KEYS, "ros_type_name", "frame_id"):
+    for key in (*_NAME_KEYS, "ros_type_name", "frame_id"):
         if not isinstance(item.get(key) or "", str):
             raise document.error((index, key), "this must be text")
     direction = item.get("direction", _DIRECTIONS[0])
     if direction not in _DIRECTIONS:
         raise document.error((index, "direction"), unknown("direction", direction, _DIRECTIONS[:3]))
-    others = tuple(key for key in item if key not in (*_KEYS, *_OTHER_KEYS))
-    both, ros, gz, ignition, service = (str(item.get(key) or "").strip() for key in _KEYS)
+    others = tuple(key for key in item if key not in (*_NAME_KEYS, *_OTHER_KEYS))
+    both, ros, gz, ignition, service = (str(item.get(key) or "").strip() for key in _NAME_KEYS)
     kind, frame_id = (item.get(key) or "" for key in ("ros_type_name", "frame_id"))
     gz = gz or ignition or both or ros or service
     return Route(ros or both or gz, gz, kind.strip(), frame_id.strip(), bool(service), others)

@@ -122,6 +122,7 @@ class Document:
                 error.path = path
                 return error
         if place and place not in self.lines and str(place[-1]).endswith("_rad"):
+            # The file may have given this angle in degrees.
             place = (*place[:-1], str(place[-1]).removesuffix("_rad") + "_deg")
             path = path if at else place
         while place and place not in self.lines:

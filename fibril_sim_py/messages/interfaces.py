@@ -108,7 +108,7 @@ def as_plain_data(value: Any) -> Any:
 
 
 def leaves(data: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield the path and the value of all within plain data that is no mapping."""
+    """Yield each value in nested mappings that is itself no mapping, after its dotted path."""
     if isinstance(data, Mapping):
         for name, value in data.items():
             yield from leaves(value, f"{path}.{name}" if path else name)

@@ -54,9 +54,9 @@ class Transforms:
         return [channel for channel, _ in self.static] + [channel for channel, _, _ in self._moving]
 
     def add_robots(self, namespaces: Mapping[str, str]) -> None:
-        bodies = bodies_by_robot(self._plan.model)
         if not self._enabled:
             return
+        bodies = bodies_by_robot(self._plan.model)
         for robot_id, namespace in namespaces.items():
             for body in bodies[robot_id]:
                 self._trees[namespace].add_body(body)

@@ -110,10 +110,10 @@ class CameraBridge(OutputBridge):
         return cdr.words(bytes(6 * 4)).octet(False).done()  # No binning, and the whole image.
 
     def _image(self, output: DeviceOutput, encoding: str, data: bytes) -> bytes | None:
-        info = output.sample.info
-        cdr = self._header(output).count(info.height).count(info.width).string(encoding)
         if not data:
             return None
+        info = output.sample.info
+        cdr = self._header(output).count(info.height).count(info.width).string(encoding)
         row_bytes = len(data) // info.height
         return cdr.octet(False).count(row_bytes).octets(data).done()
 

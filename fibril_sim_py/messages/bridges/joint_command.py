@@ -1,4 +1,4 @@
-"""Converts `sensor_msgs/JointState` or numbers to joint commands, and replies to diagnostics."""
+"""Converts `sensor_msgs/JointState` or numbers to joint commands, and publishes their status."""
 
 import math
 from typing import Any, Literal

@@ -16,13 +16,17 @@ class PosesBridgeConfig(OutputBridgeConfig, frozen=True, kw_only=True):
     message: Literal["TFMessage", "PoseStamped", "Pose"] = "TFMessage"
 
 
+def _parent_id(entry: Any) -> str:
+    """Give the name in ROS of the frame that one of the device's poses is measured in."""
+    return str(entry.parent_id or entry.parent or "world")
+
+
 class _PosesMounting(Mounting):
     """Sends the poses as transforms, so that they can share a topic with others."""
 
     def tf_sources(self, config: PosesBridgeConfig) -> list[TfSource]:
         names = [
-            (entry.parent_id or entry.parent or "world", entry.frame_id or entry.frame)
-            for entry in self.device.config.poses
+            (_parent_id(entry), entry.frame_id or entry.frame) for entry in self.device.config.poses
         ]
 
         def transforms(output: DeviceOutput) -> list[tuple[str, str, Transform]]:
@@ -48,9 +52,8 @@ class PosesBridge(OutputBridge):
             [] if kind == "TFMessage" else [Stream("", f"geometry_msgs/msg/{kind}", self.convert)]
         )
 
-    def convert(self, sample: PosesSample, output: DeviceOutput) -> Any:
+    def convert(self, sample: PosesSample, output: DeviceOutput) -> bytes:
         pose = packed(*sample.positions_m[0], *xyzw(sample.orientations_wxyz[0]))
         if self.config.message == "Pose":
             return Cdr().done() + pose
-        first = self.device_config.poses[0]
-        return stamped(self.stamp_ns(output), (first.parent_id or first.parent or "world",), pose)
+        return stamped(self.stamp_ns(output), (_parent_id(self.device_config.poses[0]),), pose)

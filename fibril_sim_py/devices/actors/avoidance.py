@@ -15,12 +15,12 @@ from ...core.raycast.ray_fan import collides
 if TYPE_CHECKING:
     import mujoco
 
-LOOK_S = 0.05
-_AHEAD_M = 2.0
+LOOK_S = 0.05  # An actor looks around at least this often.
+_AHEAD_M = 2.0  # It checks this much of its route, at points that are a stride apart.
 _STRIDE_M = 0.2
-_ASIDE_M = np.arange(-15, 16) / 10
+_ASIDE_M = np.arange(-15, 16) / 10  # These are its lanes, by how far left of the route they are.
 _FROM_WALLS_M = 0.05
-_FLOOR_M = 0.05
+_FLOOR_M = 0.05  # It walks over what is lower than this.
 
 
 class RobotAvoidance:
@@ -48,14 +48,12 @@ class RobotAvoidance:
             return
         path = np.array([self._route(m)[:2] for m in np.arange(0, _AHEAD_M, _STRIDE_M).tolist()])
         x, y = path[1] - path[0]
-        here = path[0] + self.offset_m
-        now_m, soon_m = self._clearance_m(np.array([here, path[1] + self.offset_m]), movable=True)
+        stride = path[:2] + self.offset_m
+        now_m, soon_m = self._clearance_m(stride, movable=True)
         self.may_walk = bool(soon_m >= min(self._gap_m, now_m + 1e-9))
         # Fixed obstacles count only off the route. On it, the actor walks on whatever is there.
         if self.offset_m.any():
-            wall_now_m, wall_soon_m = self._clearance_m(
-                np.array([here, path[1] + self.offset_m]), movable=False
-            )
+            wall_now_m, wall_soon_m = self._clearance_m(stride, movable=False)
             self.may_walk &= bool(wall_soon_m >= min(_FROM_WALLS_M, wall_now_m))
         self.wanted_m = self.offset_m
         if length_m := math.hypot(x, y):

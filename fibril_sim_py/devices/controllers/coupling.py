@@ -22,7 +22,7 @@ class CouplingConfig(Config, frozen=True, kw_only=True):
 
 
 class Coupling(Device):
-    """Welds two bodies as they are at that moment. Each change gives a sample that tells it."""
+    """Welds two bodies in the pose that they have as it closes, and reports each change."""
 
     config_type = CouplingConfig
     declared_type = str
@@ -45,6 +45,7 @@ class Coupling(Device):
             solref=(max(0.004, 2 * model.opt.timestep), 1),
             solimp=(0.999, 0.9999, 0.001, 0.5, 2),
         )
+        # These are the anchor, the relative position and rotation, and the scale of the torque.
         weld.data[:11] = (0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1)
         return builder.name("weld")
 

@@ -93,7 +93,7 @@ class JointDrive(Device):
         self._stalls = {name: Stall(config.stall) for name in self._servos}
         # Each joint's requested value is kept until the joint stalls.
         self._not_stalled: dict[str, float] = {}
-        if config.mode in ("position", "velocity"):
+        if self.can_hold:
             context.watch(self._watch_stalls)
         context.watch(self._watch_arrivals)
 

@@ -76,7 +76,7 @@ class JointTrajectoryController(Device):
             setpoints = self._spline.at(time_ns)
             self._aim(setpoints)
             if self._efforts:
-                self._add_efforts([effort for effort, _, _ in self._efforts.at(time_ns)])
+                self._set_feedforward([effort for effort, _, _ in self._efforts.at(time_ns)])
             self._check_tolerances(setpoints, time_ns)
         for servo in self._servos:
             servo.write(controls)
@@ -114,7 +114,7 @@ class JointTrajectoryController(Device):
         """Replace the trajectory with one that holds the joints where they are now."""
         self._spline = Spline([Knot(time_ns, self._state()[0])])
         self._efforts: Spline | None = None
-        self._add_efforts([0.0] * len(self._servos))
+        self._set_feedforward([0.0] * len(self._servos))
         self._start_ns = time_ns
         # A continuous joint's own position differs from the trajectory's by these offsets.
         self._wrap_offsets = [0.0] * len(self._servos)
@@ -127,7 +127,7 @@ class JointTrajectoryController(Device):
         ):
             servo.aim(position + offset, *rates)
 
-    def _add_efforts(self, efforts: Sequence[float]) -> None:
+    def _set_feedforward(self, efforts: Sequence[float]) -> None:
         for servo, effort in zip(self._servos, efforts, strict=True):
             servo.feedforward = effort
 
@@ -179,7 +179,7 @@ class JointTrajectoryController(Device):
             efforts = [Knot(knot.time_ns, row) for knot, row in zip(knots, rows, strict=True)]
             self._efforts = Spline(efforts, config.interpolation_method == "none")
         else:
-            self._add_efforts(zeros)
+            self._set_feedforward(zeros)
         self._tolerances = rules.tolerances(config, trajectory)
         self._received_ns = time_ns
 

@@ -11,9 +11,10 @@ from ...errors import BadInputError, InputRefusedError, unknown
 from ..actuation.declare import Gains, Limits, Mode
 
 _LARGEST = 1e9
-_AT_REST = 2.0**-23
+_AT_REST = 2.0**-23  # A speed up to the epsilon of a 32-bit float counts as none.
 _ROWS = ("positions", "velocities", "accelerations", "efforts")
-_SHARED = {"goal_time": 0.0, "stopped_velocity_tolerance": 0.01}
+# These keys of `constraints` name no joint. Each is given with its default.
+_FOR_ALL_JOINTS = {"goal_time": 0.0, "stopped_velocity_tolerance": 0.01}
 
 
 class JointConstraints(Config, frozen=True, kw_only=True):
@@ -57,10 +58,12 @@ class Tolerances(NamedTuple):
 def check_constraints(config: JointTrajectoryConfig) -> None:
     """Raise `BadInputError` if `constraints` has an unknown key, or a value of the wrong kind."""
     for key, value in config.constraints.items():
-        if key not in (*_SHARED, *config.joints):
-            raise BadInputError(unknown("key", key, [*_SHARED, *config.joints]), "constraints")
-        if isinstance(value, JointConstraints) == (key in _SHARED):
-            takes = "a number" if key in _SHARED else "a mapping, with trajectory and goal"
+        if key not in (*_FOR_ALL_JOINTS, *config.joints):
+            raise BadInputError(
+                unknown("key", key, [*_FOR_ALL_JOINTS, *config.joints]), "constraints"
+            )
+        if isinstance(value, JointConstraints) == (key in _FOR_ALL_JOINTS):
+            takes = "a number" if key in _FOR_ALL_JOINTS else "a mapping, with trajectory and goal"
             raise BadInputError(f'"{key}" takes {takes}', "constraints")
 
 
@@ -78,7 +81,9 @@ def tolerances(config: JointTrajectoryConfig, asked: JointTrajectory) -> Toleran
         path = {}
         goal = {}
         time_s = 0.0
-    shared = _SHARED | {k: v for k, v in config.constraints.items() if isinstance(v, float | int)}
+    shared = _FOR_ALL_JOINTS | {
+        k: v for k, v in config.constraints.items() if isinstance(v, float | int)
+    }
     per_joint = {k: v for k, v in config.constraints.items() if isinstance(v, JointConstraints)}
 
     def pair(

@@ -24,14 +24,14 @@ from .calibration import read_calibration
 from .lens import Lens, check_size, ideal, lens_of, resized
 from .renderer import Renderer
 from .segmentation import label_table
-from .view import View
+from .view import USUAL_FAR_M, View
 
 if TYPE_CHECKING:
     import mujoco
 
 Image = Literal["color", "depth", "segmentation", "points"]
 _LONGEST_USUAL_LATENCY_S = 0.05
-_WINDOW_M = 0.05
+_WINDOW_M = 0.05  # Only this near can a part in front of the camera be its housing.
 
 
 class CameraConfig(SensorConfig, frozen=True, kw_only=True):
@@ -147,7 +147,7 @@ class Camera(Device):
         lens = lens_of(self._empty_sample.info)
         if self._housing is None:
             self._housing = self._find_housing(physics, axes, lens)
-        far_m = max(config.range_max_m, View._field_defaults["far_m"])
+        far_m = max(config.range_max_m, USUAL_FAR_M)
         return View(origin, axes, lens, self._housing, far_m, config.shadows, config.antialiasing)
 
     def _find_housing(self, physics: Physics, axes: NDArray[np.float64], lens: Lens) -> list[int]:
@@ -192,6 +192,7 @@ def _cloud(view: View, depth_m: NDArray[np.float32], color: NDArray[np.uint8] | 
     points["x"] = view.lens.x * z
     points["y"] = view.lens.y * z
     if color is not None:
+        # The bytes of `rgb` come after three floats, with blue first.
         points.view(np.uint8).reshape(*z.shape, -1)[..., 12:15] = color[..., ::-1]
     return points.tobytes()
 

@@ -113,7 +113,7 @@ class GlRenderer:
         image = np.empty((height, width, 3), np.uint8) if color else None
         buffer = np.empty((height, width), np.float32) if depth else None
         mujoco.mjr_readPixels(image, buffer, area, self._context)
-        return tuple(None if rows is None else rows[::-1] for rows in (image, buffer))  # type: ignore[return-value]
+        return None if image is None else image[::-1], None if buffer is None else buffer[::-1]
 
     @staticmethod
     def _metres(buffer: Any, view: View) -> Any:

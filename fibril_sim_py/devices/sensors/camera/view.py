@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .lens import Lens
 
 NEAREST_M = 0.01  # Nothing nearer is drawn.
+USUAL_FAR_M = 100.0
 SHOWN_GROUPS = np.array([1, 1, 1, 0, 0, 0], dtype=np.uint8)  # As in MuJoCo's own viewer.
 HIDDEN_GROUP = 5
 
@@ -23,7 +24,7 @@ class View(NamedTuple):
     axes: NDArray[np.float64]
     lens: Lens
     hidden: Collection[int] = ()
-    far_m: float = 100.0
+    far_m: float = USUAL_FAR_M
     shadows: bool = False
     antialiasing: bool = False
 

@@ -104,8 +104,10 @@ class OutputTransport:
         self._delay_ns = to_ns(transport.delay_s)
         self._jitter_ns = to_ns(transport.jitter_s)
         self._drop_probability = transport.drop_probability
-        self._jitter_random = random("transport/jitter")
-        self._loss_random = random("transport/loss")
+        if self._jitter_ns:
+            self._jitter_random = random("transport/jitter")
+        if self._drop_probability:
+            self._loss_random = random("transport/loss")
         self._last_delivery_ns = 0
         self.active_faults: list[ActiveFault] = []
         self._random = random

@@ -5,11 +5,9 @@ from collections import deque
 from collections.abc import Callable
 
 from ..core.frames import SimulationHostFrame
-from .cpu_affinity import WakeAffinity
 
 MAX_FRAMES = 1024
 MAX_BYTES = 32 << 20
-_LONGEST_TURN_S = 0.005
 
 
 class FrameQueue:
@@ -24,9 +22,6 @@ class FrameQueue:
         self._put_bytes = self._taken_bytes = 0  # Each is written by one thread alone.
         self._ready = threading.Event()
         self._on_room = on_room
-        self._is_waited_on = threading.Event()
-        self._host = WakeAffinity()
-        self._taker = WakeAffinity()
 
     @property
     def size_bytes(self) -> int:
@@ -44,22 +39,6 @@ class FrameQueue:
         if self.frames and not self._ready.is_set():
             self._ready.set()
 
-    def hand_over(self) -> None:
-        """Let a waiting taker work while the host rests.
-
-        Run side by side, the two threads trade the GIL at every call into MuJoCo or DDS, which
-        costs more than taking turns.
-        """
-        if self._is_waited_on.is_set():
-            self._is_waited_on.clear()
-            with self._host:
-                self._taker.pin_to_this_core()
-                self._host.pin_to_this_core()
-                self._ready.set()
-                self._is_waited_on.wait(_LONGEST_TURN_S)
-        else:
-            self.announce()
-
     def close(self) -> None:
         self.closed = True
         self._ready.set()
@@ -67,10 +46,7 @@ class FrameQueue:
     def take(self, timeout_s: float | None) -> tuple[SimulationHostFrame, ...]:
         """Take all the frames. If there are none, first wait up to `timeout_s` for some."""
         if not self.frames and not self.closed:
-            with self._taker:
-                self._is_waited_on.set()
-                self._ready.wait(timeout_s)
-                self._is_waited_on.clear()
+            self._ready.wait(timeout_s)
         self._ready.clear()
         frames = tuple([self.frames.popleft() for _ in range(len(self.frames))])
         taken_bytes = sum([frame.size_bytes for frame in frames])

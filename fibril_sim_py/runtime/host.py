@@ -344,8 +344,5 @@ class HostThread:
         self._queue.put(frame)
         # Waking the taker costs more than a step, so a fast host does it once for many frames.
         if now_s >= self._announce_s:
-            if self._pacer.is_paced:
-                self._queue.announce()
-            else:
-                self._queue.hand_over()
-            self._announce_s = time.monotonic() + _ANNOUNCE_S
+            self._queue.announce()
+            self._announce_s = now_s + _ANNOUNCE_S

@@ -1,15 +1,11 @@
 import math
-import os
 import sys
-import threading
 import time
 
 import pytest
 from pytest import approx
 
 from fibril_sim_py import JointCommand, SimulationError, SimulationRuntime, TwistCommand, load_plan
-from fibril_sim_py.core.instance import session_of
-from fibril_sim_py.runtime.cpu_affinity import WakeAffinity
 from fibril_sim_py.runtime.pacing import MAX_LAG_S, Pacer
 
 from support import ARENA, MS, device, run, samples, wait_until
@@ -33,38 +29,6 @@ def test_pacing_changes_no_output_and_is_never_ahead_of_the_wall_clock(factor):
     assert outputs == list(run(ARENA, 1))
     assert all(o.delivery_time_ns == f.session_time_ns for f in frames for o in f.outputs)
     assert sys.getswitchinterval() == approx(interval_s, rel=1e-2)
-
-
-has_cores_to_choose = pytest.mark.skipif(
-    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs two cores, on Linux"
-)
-
-
-@has_cores_to_choose
-def test_a_thread_can_be_tied_to_one_core_only_while_it_sleeps():
-    cores, tether = os.sched_getaffinity(0), WakeAffinity()
-
-    def cores_once_another_thread_ties_it():
-        (other := threading.Thread(target=tether.pin_to_this_core)).start()
-        other.join()
-        return os.sched_getaffinity(0)
-
-    with tether:
-        assert len(cores_once_another_thread_ties_it()) == 1
-    assert cores_once_another_thread_ties_it() == cores
-
-
-@has_cores_to_choose
-def test_at_full_speed_the_host_and_the_taker_have_all_their_cores_while_they_work():
-    cores, seen = os.sched_getaffinity(0), []
-    with SimulationRuntime(load_plan(ARENA), realtime_factor=math.inf, duration_s=3) as runtime:
-        runtime.start()
-        while not runtime.finished:
-            runtime.take_frames(60)
-            seen.append(os.sched_getaffinity(0))
-            seen.append(session_of(runtime).between_steps(lambda: os.sched_getaffinity(0)))
-    assert len(seen) > 2
-    assert all(each == cores for each in seen)
 
 
 def test_the_host_waits_to_be_started():

@@ -34,3 +34,8 @@ def format_s(time_ns: int) -> str:
     """Format a time in seconds with every significant digit, such as `4.1 s`."""
     digits = f"{time_ns // NS_PER_S}.{time_ns % NS_PER_S:09d}"
     return digits.rstrip("0").rstrip(".") + " s"
+
+
+def expiry_ns(time_ns: int, timeout_ns: int, scripted: bool) -> int:
+    """Give when a command times out. A scripted one never does, nor any with a time-out of 0."""
+    return NEVER_NS if scripted or not timeout_ns else time_ns + timeout_ns

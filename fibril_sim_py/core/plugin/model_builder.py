@@ -93,9 +93,8 @@ class ModelBuilder:
         return self._declarations.bodies[index]
 
     def spec_geom(self, index: int) -> mujoco.MjsGeom:
-        body = self.model.geom_bodyid[
-            index
-        ]  # Listing all of the spec's geoms takes quadratic time.
+        # Listing all of the spec's geoms takes quadratic time.
+        body = self.model.geom_bodyid[index]
         return self.spec_body(body).geoms[index - self.model.body_geomadr[body]]
 
     def note(self, message: str) -> None:

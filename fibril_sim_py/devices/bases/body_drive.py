@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.data.config import Config, Name, Positive
 from ...core.data.samples import TWIST_COMMAND, TwistCommand
-from ...core.data.time import NEVER_NS, NS_PER_S, to_ns
+from ...core.data.time import NEVER_NS, NS_PER_S, expiry_ns, to_ns
 from ...core.math import rotations
 from ...core.physics.geometry import extent_m
 from ...core.physics.lookup import FREE, NameResolver, robot_roots
@@ -108,8 +108,7 @@ class BodyDrive(Device):
 
     def receive(self, payload: TwistCommand, time_ns: int, scripted: bool) -> None:
         self._twist = payload
-        never_expires = scripted or not self._timeout_ns
-        self._expires_ns = NEVER_NS if never_expires else time_ns + self._timeout_ns
+        self._expires_ns = expiry_ns(time_ns, self._timeout_ns, scripted)
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
         if time_ns >= self._expires_ns:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ...core.compiled import ServoLaw
 from ...core.data.config import NonNegative, Positive
 from ...core.data.samples import TWIST_COMMAND, TWIST_LIMITED, TwistCommand, TwistLimited
-from ...core.data.time import NEVER_NS, NS_PER_S, to_ns
+from ...core.data.time import NEVER_NS, NS_PER_S, expiry_ns, to_ns
 from ...core.physics.world_view import Controls, WorldView
 from ...core.plugin.device import DeviceContext
 from ...core.plugin.model_builder import ModelBuilder
@@ -159,8 +159,7 @@ class MobileBase(WheeledBase):
         self._requested = payload
         if reason:
             self._emit(TwistLimited(payload, TwistCommand(*self._goal), reason))
-        never_expires = scripted or not self._timeout_ns
-        self._expires_ns = NEVER_NS if never_expires else time_ns + self._timeout_ns
+        self._expires_ns = expiry_ns(time_ns, self._timeout_ns, scripted)
         self.idle_until_ns = 0
 
     def actuate(self, controls: Controls, time_ns: int) -> None:

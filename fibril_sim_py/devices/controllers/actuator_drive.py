@@ -5,7 +5,7 @@ The actuators may move anything, and need not be on joints.
 
 from ...core.data.commands import ACTUATOR_COMMAND, ActuatorCommand
 from ...core.data.config import Config, Names, Positive
-from ...core.data.time import NEVER_NS, to_ns
+from ...core.data.time import NEVER_NS, expiry_ns, to_ns
 from ...core.physics.world_view import Controls
 from ...core.plugin.device import Device, DeviceContext
 from ...core.plugin.model_builder import ModelBuilder
@@ -59,8 +59,7 @@ class ActuatorDrive(Device):
 
     def receive(self, payload: ActuatorCommand, time_ns: int, scripted: bool) -> None:
         self._pending |= payload.controls
-        never_expires = scripted or not self._timeout_ns
-        self._expires_ns = NEVER_NS if never_expires else time_ns + self._timeout_ns
+        self._expires_ns = expiry_ns(time_ns, self._timeout_ns, scripted)
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
         if time_ns >= self._expires_ns:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.data.commands import BELT_COMMAND, BeltCommand
 from ...core.data.config import Config, Name, Pose, Positive
-from ...core.data.time import NEVER_NS, NS_PER_S, to_ns
+from ...core.data.time import NEVER_NS, NS_PER_S, expiry_ns, to_ns
 from ...core.math import rotations
 from ...core.physics.world_view import Controls
 from ...core.plugin.device import Device, DeviceContext
@@ -57,8 +57,7 @@ class Conveyor(Device):
 
     def receive(self, payload: BeltCommand, time_ns: int, scripted: bool) -> None:
         self._goal_mps = clip(payload.speed_mps, self._max_speed_mps)
-        never_expires = scripted or not self._timeout_ns
-        self._expires_ns = NEVER_NS if never_expires else time_ns + self._timeout_ns
+        self._expires_ns = expiry_ns(time_ns, self._timeout_ns, scripted)
 
     def actuate(self, controls: Controls, time_ns: int) -> None:
         if time_ns >= self._expires_ns:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from ...core.data.config import Config, Names, NonNegative, Positive
 from ...core.data.samples import JOINT_COMMAND, JOINT_DRIVE_STATUS, JointCommand, JointDriveStatus
-from ...core.data.time import NEVER_NS, to_ns
+from ...core.data.time import NEVER_NS, expiry_ns, to_ns
 from ...core.physics.lookup import leaders
 from ...core.physics.world_view import Controls, WorldView
 from ...core.plugin.arrival import Arrival, ArrivalConfig
@@ -117,8 +117,7 @@ class JointDrive(Device):
             if name in payload.targets:
                 impedance_servo.take(payload, name)
         if self._impedance_servos or self._accept(payload):
-            never_expires = scripted or not self._timeout_ns
-            self._expires_ns = NEVER_NS if never_expires else time_ns + self._timeout_ns
+            self._expires_ns = expiry_ns(time_ns, self._timeout_ns, scripted)
 
     def _accept(self, payload: JointCommand) -> bool:
         """Set the targets and report on each. Give False if the command is rejected."""

@@ -41,8 +41,9 @@ class _Triad:
         limit: float | None,
     ) -> None:
         self._noise = normal_triples(context.random(f"{name}/noise"), noise)
-        walk = normal_triples(context.random(f"{name}/walk"), walk_per_sample)
-        self._walk = walk if walk_per_sample else None
+        self._walk = None
+        if walk_per_sample:
+            self._walk = normal_triples(context.random(f"{name}/walk"), walk_per_sample)
         self._bias = bias
         self._limit = limit
 

@@ -1,10 +1,12 @@
 """The `fibril_sim/planar_lidar` device is a spinning range finder that scans in a plane."""
 
+import functools
 import math
 from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
+from numpy.typing import NDArray
 
 from ...core.data.config import NonNegative, Positive
 from ...core.data.samples import PLANAR_LIDAR, PlanarLidarSample
@@ -47,6 +49,12 @@ def _check(config: PlanarLidarConfig) -> None:
     check_range(config.range_min_m, config.range_max_m)
 
 
+@functools.lru_cache(maxsize=4)  # The robots of a fleet have the same.
+def _directions(first_rad: float, last_rad: float, beams: int) -> NDArray[np.float64]:
+    angles = np.linspace(first_rad, last_rad, beams).tolist()
+    return np.array([(math.cos(angle), math.sin(angle), 0.0) for angle in angles])
+
+
 class PlanarLidar(Device):
     """Casts each beam when its time comes, and gives a sample when the scan is complete."""
 
@@ -55,10 +63,7 @@ class PlanarLidar(Device):
 
     def __init__(self, config: PlanarLidarConfig, context: DeviceContext) -> None:
         _check(config)
-        angles = np.linspace(config.angle_min_rad, config.angle_max_rad, config.beams)
-        directions = np.array(
-            [(math.cos(angle), math.sin(angle), 0.0) for angle in angles.tolist()]
-        )
+        directions = _directions(config.angle_min_rad, config.angle_max_rad, config.beams)
         increment_rad = (config.angle_max_rad - config.angle_min_rad) / (config.beams - 1)
         increment_s = increment_rad / (math.tau * config.rate_hz) if config.rolling else 0.0
         self._config = config

@@ -21,7 +21,8 @@ _BYTES_PER_DOF = 48 << 10  # A tight pile of boxes uses 33 KiB.
 
 def size_arena(spec: "mujoco.MjSpec") -> None:
     """Set `spec.memory` to what the model and later spawns need, unless it has more already."""
-    bodies = len(spec.bodies)
+    listed = spec.bodies  # Each such list of the whole spec takes quadratic time.
+    bodies = len(listed)
     if bodies < _LARGE_BODIES or spec.flexes:
         return
     if bodies > MAX_BODIES:
@@ -29,6 +30,7 @@ def size_arena(spec: "mujoco.MjSpec") -> None:
             f"it has {bodies} bodies, and the limit is {MAX_BODIES}; put scenery that never moves "
             "into fewer links"
         )
-    dofs = sum({FREE: 6, BALL: 3}.get(int(joint.type), 1) for joint in spec.joints)
+    joints = (joint for body in listed for joint in body.joints)
+    dofs = sum({FREE: 6, BALL: 3}.get(int(joint.type), 1) for joint in joints)
     pairs_bytes = 4 * (bodies + MAX_SPAWNED) ** 2
     spec.memory = max(spec.memory, _BASE_BYTES + pairs_bytes + _BYTES_PER_DOF * dofs)

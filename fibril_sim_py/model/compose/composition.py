@@ -155,6 +155,7 @@ class Composition:
         # A sleeping body would wake at a different step when a sensor asks for fresh data.
         option.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
         self._robot_ids: dict[str, _RobotIds] = {}
+        self._as_children: dict[str, tuple[str, bool]] = {}  # A fleet's robots have one text.
         before = _counts(self.spec)
         for robot_id, placement in placements.items():
             after = before + self._attach(robot_id, placement)
@@ -244,17 +245,14 @@ class Composition:
 
     def _attach(self, robot_id: str, placement: Placement) -> NDArray[np.int64]:
         """Attach a robot to the world, and give how many bodies, joints and actuators it adds."""
-        root = ET.fromstring(self._source.robots[robot_id].mjcf)
-        # Keyframes are read from the robot alone, since another base changes the length of qpos.
-        for keyframes in root.findall("keyframe"):
-            root.remove(keyframes)
-        for option in root.findall("option"):
-            root.remove(option)
-            own = {key: value for key, value in option.items() if key != "integrator"}
-            if not any(own.items() <= o.attrib.items() for o in self._world_options):
-                self.notes.append(f'robot "{robot_id}": its <option> gives way to the world\'s')
+        mjcf = self._source.robots[robot_id].mjcf
+        if mjcf not in self._as_children:
+            self._as_children[mjcf] = self._as_child(mjcf)
+        text, loses_options = self._as_children[mjcf]
+        if loses_options:
+            self.notes.append(f'robot "{robot_id}": its <option> gives way to the world\'s')
         try:
-            child = self._compiler.parse(self.with_defaults(to_text(root), is_world=False))
+            child = self._compiler.parse(text)
             for index, body in enumerate(child.worldbody.bodies):
                 body.name = body.name or f"root_{index}"  # The prefix tells whose it is.
                 free = [joint for joint in body.joints if int(joint.type) == FREE]
@@ -275,6 +273,19 @@ class Composition:
         except BadInputError as error:
             raise RobotError(robot_id, str(error), error.key) from None
         return added
+
+    def _as_child(self, mjcf: str) -> tuple[str, bool]:
+        """Give a robot's text as it is attached, and tell whether that loses any of its options."""
+        root = ET.fromstring(mjcf)
+        # Keyframes are read from the robot alone, since another base changes the length of qpos.
+        for keyframes in root.findall("keyframe"):
+            root.remove(keyframes)
+        loses_options = False
+        for option in root.findall("option"):
+            root.remove(option)
+            own = {key: value for key, value in option.items() if key != "integrator"}
+            loses_options |= not any(own.items() <= o.attrib.items() for o in self._world_options)
+        return self.with_defaults(to_text(root), is_world=False), loses_options
 
     def _set_friction(self, robot: mujoco.MjSpec, friction: Mapping[str, float]) -> None:
         links = {body.name: body for body in robot.bodies}

@@ -1,9 +1,9 @@
-"""Publishes serialized messages through rclpy, with a bounded history for each channel."""
+"""Publishes serialized messages with a bounded history for each channel."""
 
 import math
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from ...core.data.stack_records import TF_TYPE
@@ -11,6 +11,7 @@ from ...errors import BadInputError
 from ...messages.channel import DEFAULT_DEPTH, Channel, Message
 from ...messages.definitions import message_class
 from .graph_monitor import GraphMonitor
+from .serialized import sender
 
 if TYPE_CHECKING:
     from rclpy.publisher import Publisher
@@ -53,7 +54,11 @@ class Publishers:
     """Keeps one publisher for each channel. Without tf2_msgs it warns once, and leaves out tf."""
 
     def __init__(self, peers: GraphMonitor, channels: Iterable[Channel]) -> None:
+        from rclpy.exceptions import InvalidHandle
+
+        self._destroyed_error = InvalidHandle
         self.by_channel: dict[Channel, Publisher] = {}
+        self._senders: dict[Channel, Callable[[bytes], None]] = {}
         self._graph = peers
         self._node = peers.node
         # A larger message than this needs a publisher with a shorter history.
@@ -78,12 +83,12 @@ class Publishers:
 
     def publish(self, messages: Iterable[Message]) -> None:
         for channel, data in messages:
-            if publisher := self.by_channel.get(channel):
+            if channel in self._senders:
                 if len(data) > _ALWAYS_FITS and len(data) > self._max_message_bytes[channel]:
-                    publisher = self._shorten_history(channel, len(data))
+                    self._shorten_history(channel, len(data))
                 if channel in self._sent:
                     self._sent[channel].appendleft(data)
-                publisher.publish(data)
+                self._senders[channel](data)
 
     def has_sent(self, topic: str, data: bytes, is_alone: bool) -> bool:
         """Tell whether a message that has been heard is our own.
@@ -105,13 +110,11 @@ class Publishers:
 
         A topic that keeps its history always counts as having one, since one may come later.
         """
-        from rclpy.exceptions import InvalidHandle
-
         if channel not in self.by_channel:  # This is tf, when tf2_msgs is missing.
             return False
         try:
             return channel.transient_local or bool(self.subscribers(channel))
-        except InvalidHandle:  # It is being replaced, for the sake of a subscriber.
+        except self._destroyed_error:  # It is being replaced, for the sake of a subscriber.
             return True
 
     def wait_until_received(self, longest_s: float) -> None:
@@ -127,6 +130,7 @@ class Publishers:
         qos = qos_profile(channel._replace(depth=depth))
         publisher = self._graph.publisher(ros_class(channel.type), channel.topic, qos)
         self.by_channel[channel] = publisher
+        self._senders[channel] = sender(publisher)
         if channel.type == TF_TYPE or channel.transient_local:
             sent = self._sent.setdefault(channel, deque(maxlen=min(depth, _MAX_REMEMBERED)))
             self._sent_by_name[publisher.topic_name] = sent
@@ -134,7 +138,7 @@ class Publishers:
         self._max_message_bytes[channel] = math.inf if is_depth_final else MAX_HISTORY_BYTES / depth
         return publisher
 
-    def _shorten_history(self, channel: Channel, size: int) -> "Publisher":
+    def _shorten_history(self, channel: Channel, size: int) -> None:
         """Replace a publisher with one whose history has room for messages of this size.
 
         DDS counts a history in messages, and fixes its depth when the publisher is made. The old
@@ -156,7 +160,6 @@ class Publishers:
             executor.create_task(self._node.destroy_publisher, old)
         else:
             self._node.destroy_publisher(old)
-        return new
 
 
 def _wait_for_acks(publisher: "Publisher", deadline_s: float) -> None:

@@ -1,5 +1,6 @@
 """Tracks how near two sets of shapes have come to each other."""
 
+import bisect
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,10 +15,11 @@ from ..core.physics.world_view import WorldView
 from ..core.plugin.expectation import Margin
 from ..core.raycast.ray_fan import collides
 from .feet import FLOOR_M, is_mounted
-from .sides import Sides
+from .sides import Mask, Sides
 
 _MIN_ERROR_M = 0.002
 _ERROR_SHARE = 0.02
+_ROUNDING_M = 1e-6
 
 
 class Approach(NamedTuple):
@@ -29,6 +31,31 @@ class Approach(NamedTuple):
     @classmethod
     def of(cls, model: mujoco.MjModel, distance_m: float, geom: int, other: int) -> "Approach":
         return cls(float(distance_m), (geom_name(model, geom), geom_name(model, other)))
+
+
+def _largest(values: NDArray[np.float64]) -> float:
+    """Give the largest magnitude. For a few numbers, `argmax` is far quicker than `max`."""
+    sizes = np.abs(values)
+    return sizes.item(sizes.argmax()) if sizes.size else 0.0
+
+
+class _Boxes:
+    """Keeps the boxes of some geoms. Those of fixed geoms are made only once."""
+
+    def __init__(
+        self, model: mujoco.MjModel, data: mujoco.MjData, geoms: NDArray[np.intp], fixed: Mask
+    ) -> None:
+        self.geoms = geoms
+        self.corners = boxes(model, data, geoms)
+        self.is_ground = is_ground(model, data, geoms)
+        self.fixed_tops_m = np.where(fixed, self.corners[1][:, 2], math.inf)
+        self.sorted_tops_m = sorted(self.fixed_tops_m[~self.is_ground].tolist())
+        self._moving = np.flatnonzero(~fixed)
+
+    def update(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+        if len(rows := self._moving):
+            self.corners[0][rows], self.corners[1][rows] = boxes(model, data, self.geoms[rows])
+            self.is_ground[rows] = is_ground(model, data, self.geoms[rows])
 
 
 class DistanceMonitor:
@@ -48,6 +75,7 @@ class DistanceMonitor:
         self._measured_poses: NDArray[np.float64] | None = None
         self._leeway_m = 0.0
         self._others: NDArray[np.intp]
+        self._other_boxes: _Boxes | None = None
         # Each thing that has been the nearest has its closest approach here, by name.
         self._records: dict[str, Approach] = {}
         self._set_sides(resolve(names))
@@ -64,7 +92,7 @@ class DistanceMonitor:
         self.overlap = None
         if (
             self._measured_poses is None
-            or 3 * np.abs(poses - self._measured_poses).max(initial=0) > self._leeway_m
+            or 3 * _largest(poses - self._measured_poses) > self._leeway_m
         ):
             distance_m, pair = self._measure(model, data)
             self._measured_poses = poses
@@ -147,20 +175,35 @@ class DistanceMonitor:
             found_m = min(found_m, -extent_m(self.sides.model, data, self._own[index], (0, 0, -1)))
         return found_m
 
+    def _floor_top_m(self, data: mujoco.MjData, corners: Corners, tops_m: list[float]) -> float:
+        """Give a height that parts the sorted tops of floors from those of obstacles.
+
+        The lowest point lies between the boxes' bottom and the shapes' centres. It is costly, and
+        matters only if a top lies between those too.
+        """
+        least_m: float = min(corners[0][:, 2].tolist()) + FLOOR_M - _ROUNDING_M
+        most_m = min(data.geom_xpos[self._own, 2].tolist()) + FLOOR_M + _ROUNDING_M
+        if bisect.bisect(tops_m, least_m) == bisect.bisect(tops_m, most_m):
+            return least_m
+        return self._lowest_m(data, corners) + FLOOR_M
+
     def _measure(
         self, model: mujoco.MjModel, data: mujoco.MjData
     ) -> tuple[float, tuple[int, int] | None]:
         """Give the least distance, and the two geoms that have it."""
         if not len(self._own):
             return math.inf, None
-        own_boxes = boxes(model, data, self._own)
         others = self._others
-        other_boxes = boxes(model, data, self._others)
+        if not self._other_boxes or self._other_boxes.geoms is not others:
+            self._other_boxes = _Boxes(model, data, others, self.is_fixed[others])
+        placed = self._other_boxes
+        placed.update(model, data)
+        own_boxes = boxes(model, data, self._own)
+        other_boxes = placed.corners
         gaps = gaps_m((own_boxes[0].min(axis=0), own_boxes[1].max(axis=0)), other_boxes)
         if self._has_floor:
-            floor_top_m = self._lowest_m(data, own_boxes) + FLOOR_M
-            is_low = self.is_fixed[others] & (other_boxes[1][:, 2] <= floor_top_m)
-            gaps[is_low | is_ground(model, data, others)] = math.inf
+            floor_top_m = self._floor_top_m(data, own_boxes, placed.sorted_tops_m)
+            gaps[(placed.fixed_tops_m <= floor_top_m) | placed.is_ground] = math.inf
         best_m = math.inf
         nearest = None
         for index in np.argsort(gaps, kind="stable").tolist():

@@ -15,6 +15,8 @@ from .feet import feet_of
 from .self_collision import SelfCollisionCheck
 from .sides import Touch, geoms_of, sides_around
 
+_PLANE = int(mujoco.mjtGeom.mjGEOM_PLANE)
+
 
 class NoCollisionConfig(Config, frozen=True, kw_only=True):
     """Sets the `body` to watch, by default the whole robot, and the things to `ignore`."""
@@ -43,6 +45,9 @@ class NoCollision(Invariant):
         self._feet: set[int] = set()
         # This is made once the robot is present.
         self._self_collision: SelfCollisionCheck | None = None
+        self._model = model
+        # A plane pushes the same way wherever it is touched, so these pairs need no second look.
+        self._planes_and_feet: set[tuple[int, ...]] = set()
         self._deepest = Approach()  # The deepest of all its collisions.
         bodies = model.geom_bodyid[self._monitor.sides.first & collides(model)]
         if not model.body_dofnum[model.body_weldid[bodies]].any():
@@ -62,15 +67,12 @@ class NoCollision(Invariant):
             self._self_collision = SelfCollisionCheck(
                 model, data, monitor.sides.first, self._ignored
             )
-        touches = list(monitor.sides.contacts(data))
-        if monitor.overlap and not any(touch.other == monitor.overlap[1] for touch in touches):
-            # MuJoCo lets these two pass through each other, so they have no contact.
-            touches.append(_touch_of(model, data, *monitor.overlap))
-        for touch in touches:
-            if touch.lift > LEVEL and touch.geom in self._feet and monitor.is_fixed[touch.other]:
-                monitor.note_a_floor(touch.other)
-            else:
-                self._note_collision(model, touch.distance_m, touch.geom, touch.other)
+        if model is not self._model:
+            self._model = model
+            self._planes_and_feet = set()
+        pairs = map(tuple, data.contact.geom.tolist())
+        if monitor.overlap or not self._planes_and_feet.issuperset(pairs):
+            self._judge_touches(model, data)
         for overlap in self._self_collision.overlaps(model, data):
             self._note_collision(model, *overlap)
         return (False, "") if self._deepest.bodies else None
@@ -80,6 +82,21 @@ class NoCollision(Invariant):
         if bodies:
             return Margin(distance_m, "m", f"{bodies[0]} touches {bodies[1]}", bodies)
         return self._monitor.margin()
+
+    def _judge_touches(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+        """Note each touch as that of a floor, or as a collision."""
+        monitor = self._monitor
+        touches = list(monitor.sides.contacts(data))
+        if monitor.overlap and not any(touch.other == monitor.overlap[1] for touch in touches):
+            # MuJoCo lets these two pass through each other, so they have no contact.
+            touches.append(_touch_of(model, data, *monitor.overlap))
+        for touch in touches:
+            if touch.lift > LEVEL and touch.geom in self._feet and monitor.is_fixed[touch.other]:
+                monitor.note_a_floor(touch.other)
+                if model.geom_type.item(touch.other) == _PLANE:
+                    self._planes_and_feet.add((touch.other, touch.geom))
+            else:
+                self._note_collision(model, touch.distance_m, touch.geom, touch.other)
 
     def _note_collision(
         self, model: mujoco.MjModel, distance_m: float, geom: int, other: int

@@ -54,7 +54,8 @@ class SelfCollisionCheck:
         if self._next_m == math.inf:
             return
         positions = data.qpos[self._addresses]
-        self._travel_m += float((np.abs(positions - self._positions) * self._levers_m).sum())
+        moves_m = np.abs(positions - self._positions) * self._levers_m
+        self._travel_m += sum(moves_m.tolist())
         self._positions = positions
         if self._travel_m < self._next_m:
             return

@@ -24,8 +24,8 @@ def boxes(model: mujoco.MjModel, data: mujoco.MjData, geoms: Any) -> Corners:
     """Give the minimum and maximum corners of each geom's box along the world's axes."""
     axes = data.geom_xmat[geoms].reshape(-1, 3, 3)
     own = model.geom_aabb[geoms, np.newaxis]
-    middles = data.geom_xpos[geoms] + (axes * own[..., :3]).sum(axis=2)
-    halves = (np.abs(axes) * own[..., 3:]).sum(axis=2)
+    middles = data.geom_xpos[geoms] + np.add.reduce(axes * own[..., :3], 2)
+    halves = np.add.reduce(np.abs(axes) * own[..., 3:], 2)
     return middles - halves, middles + halves
 
 
@@ -60,7 +60,7 @@ def _support(model: mujoco.MjModel, geom: int, direction: np.ndarray) -> Any:
 def gaps_m(first: Corners, second: Corners) -> NDArray[np.float64]:
     """Give the distances between boxes, or 0 where they overlap. The arrays broadcast."""
     apart = np.maximum(np.maximum(first[0] - second[1], second[0] - first[1]), 0)
-    return np.asarray(np.sqrt((apart * apart).sum(axis=-1)))
+    return np.asarray(np.sqrt(np.add.reduce(apart * apart, -1)))
 
 
 def is_ground(model: mujoco.MjModel, data: mujoco.MjData, geoms: Any) -> NDArray[np.bool_]:

@@ -15,6 +15,11 @@ def machine_time_s() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
+def quiet_ns() -> int:
+    """Give how long virtual time will let no other thread run. On the machine's clock, it is 0."""
+    return library.fibril_quiet_ns() if HAS_LIBRARY else 0
+
+
 @contextlib.contextmanager
 def world_held() -> Iterator[None]:
     """Keep virtual time and all other threads still, and let this one wait for the machine.

@@ -31,6 +31,7 @@ class Dispatcher:
         self.on_health: list[Callable[[Health], None]] = []
         host = parts.host
         self._host = host
+        self._graph = parts.graph
         self._publishers = parts.publishers
         self._actions = parts.actions
         self._stop = parts.stop
@@ -68,6 +69,7 @@ class Dispatcher:
     def _watch(self, may_start: Callable[[], bool]) -> None:
         """Look at the stack, start the host once it may, and report the run's health."""
         self._next_watch_ns = (time.monotonic_ns() + _WATCH_PERIOD_NS) // 1000 * 1000
+        self._graph.check_if_due()
         self._supervisor.watch()
         if not self._host.is_started and may_start():
             self._host.start()

@@ -94,6 +94,8 @@ class HostThread:
         self._fault_was_raised = False
         self._stalls = 0
         self._announce_s = self._last_frame_s = 0.0
+        self._may_be_early = False
+        loop.listeners.append(self._wait_if_early)
         if self.session.plan.runtime.lockstep:
             loop.listeners.append(self._expect_replies)
         self.server = self._open_server()
@@ -300,8 +302,23 @@ class HostThread:
         elif not self._pacer.is_paced:
             self.loop.advance(self.settings.stop_ns)
         elif self._wait_for_next_step(time_ns):
-            # A host that lags makes the steps that are due in one go, which is quicker.
-            self.loop.advance(min(time_ns + self._pacer.lag_ns, self.settings.stop_ns))
+            self._advance_paced(time_ns)
+
+    def _advance_paced(self, time_ns: int) -> None:
+        """Make the step that is due, and those that can be made with it, which is quicker."""
+        step_ns = self.session.plan.timestep_ns
+        steps = 1 + self._pacer.spare_ns // step_ns
+        self._may_be_early = steps > 1
+        try:
+            self.loop.advance(min(time_ns + steps * step_ns, self.settings.stop_ns))
+        finally:
+            self._wait_if_early()
+
+    def _wait_if_early(self, *_: object) -> None:
+        """Let nobody hear of a step before its time."""
+        if self._may_be_early:
+            self._may_be_early = False
+            self._pacer.let_time_catch_up(self.session.world.time_ns)
 
     def _wait_for_next_step(self, time_ns: int) -> bool:
         self._queue.announce()

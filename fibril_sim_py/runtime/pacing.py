@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from ..core.data.time import NS_PER_S
+from ..machine_time import quiet_ns
 
 MAX_LAG_S = 0.25  # Less lag is caught up; more is given up, so that no long burst follows.
 LONGEST_SLEEP_S = 0.02
@@ -43,7 +44,9 @@ class Pacer:
         self.lateness_s: deque[float] = deque(maxlen=10_000)  # How late the latest steps were.
         self._factor = realtime_factor
         self._origin_ns = 0
-        self.lag_ns = 0  # This much more simulated time was due at the end of the last wait.
+        # This much more may be simulated at once after the last wait, since it is overdue or since
+        # nothing else happens meanwhile in virtual time.
+        self.spare_ns = 0
 
     def anchor(self, time_ns: int) -> None:
         """Make this simulated time correspond to the present on the wall clock."""
@@ -55,17 +58,27 @@ class Pacer:
 
     def wait(self, time_ns: int) -> bool:
         """Sleep briefly towards the deadline of a simulated time. Tell whether it is reached."""
-        deadline_ns = self._origin_ns + round(time_ns / self._factor)
-        early_s = (deadline_ns - time.monotonic_ns() - 0.5) / NS_PER_S  # A sleep is rounded up.
-        if early_s > 0:
+        if (early_s := self._early_s(time_ns)) > 0:
             time.sleep(min(early_s, LONGEST_SLEEP_S))
             if early_s > LONGEST_SLEEP_S:
                 return False
-        late_s = (time.monotonic_ns() - deadline_ns) / NS_PER_S
+        late_s = (time.monotonic_ns() - self._deadline_ns(time_ns)) / NS_PER_S
         self.lateness_s.append(late_s)
-        self.lag_ns = int(late_s * self._factor * NS_PER_S)
+        self.spare_ns = int((late_s * NS_PER_S + max(quiet_ns() - 1, 0)) * self._factor)
         if late_s > MAX_LAG_S:
             self.reanchors += 1
-            self.lag_ns = 0
+            self.spare_ns = 0
             self.anchor(time_ns)
         return True
+
+    def let_time_catch_up(self, time_ns: int) -> None:
+        """Sleep until a simulated time that was reached early, by way of `spare_ns`."""
+        if (early_s := self._early_s(time_ns)) > 0:
+            time.sleep(early_s)
+
+    def _deadline_ns(self, time_ns: int) -> int:
+        return self._origin_ns + round(time_ns / self._factor)
+
+    def _early_s(self, time_ns: int) -> float:
+        """Give the time to sleep, less half a nanosecond since a sleep is rounded up."""
+        return (self._deadline_ns(time_ns) - time.monotonic_ns() - 0.5) / NS_PER_S

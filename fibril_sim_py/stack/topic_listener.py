@@ -105,8 +105,8 @@ class TopicListener:
                 self._subscribed[name] = _Subscribed(channel, self._subscribe(channel))
             except BadInputError as error:
                 return f"{name} cannot be heard: {error}"
-            if old and self._node.executor:  # Its check runs on the executor's thread.
-                self._node.executor.create_task(self._parts.graph.destroy, old.subscription)
+            if old:
+                self._parts.graph.destroy(old.subscription)
         return ""
 
     def _is_wanted(self, name: str, type_name: str, is_theirs: bool) -> bool:

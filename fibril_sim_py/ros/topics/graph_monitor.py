@@ -1,10 +1,11 @@
-"""Monitors the other ends of our topics, with one timer however many there are.
+"""Monitors the other ends of our topics, in turn, however many there are.
 
 rclpy would warn of a QoS mismatch by itself. But that takes two waitables for each publisher and
 subscription, and each wake of its executor takes time with the square of their number.
 """
 
 import itertools
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from .subscription_threads import SubscriptionThreads
 
 LOOK_S = 0.1
+_CHECK_PERIOD_NS = 90_000_000
 _MAX_CHECKS_AT_ONCE = 50
 
 
@@ -69,7 +71,8 @@ def qos_mismatches(
 class GraphMonitor:
     """Makes publishers and subscriptions, and warns once of each peer whose QoS does not fit.
 
-    Without `threads`, the node's executor serves the subscriptions.
+    With `threads`, those serve the subscriptions, and the owner calls `check_if_due` often. Without
+    them, the node's executor does both.
     """
 
     def __init__(self, node: "Node", threads: "SubscriptionThreads | None" = None) -> None:
@@ -77,10 +80,17 @@ class GraphMonitor:
         self._threads = threads
         self._checks: deque[Callable[[], None]] = deque()
         self._warned_of: set[str] = set()
-        steady_timer(node, LOOK_S, self._run_checks)
+        self._next_check_ns = 0
+        if not threads:
+            steady_timer(node, LOOK_S, self._run_checks)
+
+    def check_if_due(self) -> None:
+        if (now_ns := time.monotonic_ns()) >= self._next_check_ns:
+            self._next_check_ns = now_ns + _CHECK_PERIOD_NS
+            self._run_checks()
 
     def add_check(self, look: Callable[[], None]) -> None:
-        """Add a check that the timer runs again and again, in turn with the others."""
+        """Add a check that is run again and again, in turn with the others."""
         self._checks.append(look)
 
     def publisher(self, kind: type, topic: str, qos: "QoSProfile") -> "Publisher":

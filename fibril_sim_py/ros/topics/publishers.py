@@ -155,11 +155,7 @@ class Publishers:
         ):
             time.sleep(0.002)
         _wait_for_acks(old, deadline_s)
-        # `GraphMonitor` uses the old publisher on the executor's thread, so it is destroyed there.
-        if executor := self._node.executor:
-            executor.create_task(self._node.destroy_publisher, old)
-        else:
-            self._node.destroy_publisher(old)
+        self._node.destroy_publisher(old)
 
 
 def _wait_for_acks(publisher: "Publisher", deadline_s: float) -> None:

@@ -12,6 +12,15 @@ EXPORTED int fibril_enter(void) {
 
 EXPORTED int64_t fibril_now_ns(void) { return world->now_ns; }
 
+/* Gives how long no other thread will run, up to a second. Outside virtual time it gives 0. */
+EXPORTED int fibril_quiet_ns(void) {
+  if (!is_scheduled()) return 0;
+  begin_change();
+  int64_t quiet_ns = next_wake_ns() - world->now_ns;
+  end_change();
+  return quiet_ns < 0 ? 0 : (int)(quiet_ns < SECOND ? quiet_ns : SECOND);
+}
+
 /* Sets how the processes that the simulator starts from now on take part. */
 EXPORTED void fibril_set_launch(int run, uint64_t seed, int64_t origin_ns, int64_t jitter_ns,
                                 int64_t max_compute_ns) {

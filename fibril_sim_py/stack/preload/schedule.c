@@ -75,13 +75,23 @@ static bool keep_pace(int64_t step_ns) {
   return true;
 }
 
-static void move_time_towards(int64_t deadline_ns) {
-  int64_t poll_ns = NEVER;
-  if (world->outsiders) {
-    poll_ns = world->now_ns + OUTSIDER_STEP_NS;
-  } else if (world->has_unpolled_output) {
-    poll_ns = (world->now_ns / POLL_PERIOD_NS + 1) * POLL_PERIOD_NS;
+static int64_t next_poll_ns(void) {
+  if (world->outsiders) return world->now_ns + OUTSIDER_STEP_NS;
+  return world->has_unpolled_output ? (world->now_ns / POLL_PERIOD_NS + 1) * POLL_PERIOD_NS : NEVER;
+}
+
+int64_t next_wake_ns(void) {
+  if (world->has_news || world->outsiders) return world->now_ns;
+  int64_t wake_ns = next_poll_ns();
+  EACH_THREAD(thread) {
+    if (thread->state == READY) return world->now_ns;
+    if (thread->state == WAITING && thread->deadline_ns < wake_ns) wake_ns = thread->deadline_ns;
   }
+  return wake_ns;
+}
+
+static void move_time_towards(int64_t deadline_ns) {
+  int64_t poll_ns = next_poll_ns();
   int64_t next_ns = deadline_ns < poll_ns ? deadline_ns : poll_ns;
   if (next_ns == NEVER) { /* Only something from outside can end this. */
     machine_sleep(OUTSIDER_STEP_NS);

@@ -48,6 +48,8 @@ uint64_t yielding_rank(void);
 
 /* These are called during a change. `hand_over` gives the turn to the thread that is next. */
 void hand_over(void);
+/* Gives the first time at which a thread other than the caller can run, unless the caller acts. */
+int64_t next_wake_ns(void);
 void await_turn(void);
 void park(ThreadState state, int64_t deadline_ns);
 void wake_pollers(const Process *only);

@@ -1,5 +1,6 @@
 """Fleets of rovers: unpaced, live, and as they grow."""
 
+import copy
 import json
 import time
 from collections.abc import Iterator
@@ -13,23 +14,25 @@ from fibril_sim_py.core.instance import session_of
 
 from . import rovers
 from .harness import Figures, Row, job, medians, node_command, started
+from .headless import Stepper, take_turns
 
-_TURN_S, _TURNS, _LIVE_S = 0.1, 20, 8
+_TURN_S, _TURNS, _LIVE_S = 0.1, 20, 5
 
 
 def overheads(manifests: dict[str, str]) -> Figures:
-    """By the number of robots, the wall time of a simulated second, and of its `mj_step`s."""
+    """By the number of robots, the wall time of a simulated second, and of as many `mj_step`s."""
     instances = {int(n): rovers.commanded(path, int(n)) for n, path in manifests.items()}
-    costs = {f"{part}{n}": 0.0 for n in instances for part in ("all", "step")}
-    for turn in range(-2, _TURNS):
-        for n, instance in instances.items():
-            timer = session_of(instance).physics.data.timer[mujoco.mjtTimer.mjTIMER_STEP]
-            started_s, stepped_s = time.perf_counter(), timer.duration
-            rovers.advance(instance, _TURN_S)
-            share = (turn >= 0) / _TURN_S / _TURNS
-            costs[f"all{n}"] += (time.perf_counter() - started_s) * share
-            costs[f"step{n}"] += (timer.duration - stepped_s) * share
-    return costs
+    turns: dict[str, tuple[Stepper, float]] = {}
+    for n, instance in instances.items():
+        rovers.advance(instance, 5 * _TURN_S)
+        physics = session_of(instance).physics
+        turns[f"all{n}"] = partial(rovers.advance, instance), _TURN_S
+        turns[f"step{n}"] = partial(_step, physics.model, copy.copy(physics.data)), _TURN_S
+    return take_turns(_TURNS, turns)
+
+
+def _step(model: mujoco.MjModel, data: mujoco.MjData, seconds: float) -> None:
+    mujoco.mj_step(model, data, round(seconds / model.opt.timestep))
 
 
 def live(manifest: str, robots: int) -> Figures:
@@ -94,10 +97,10 @@ def fleets(folder: Path, repeats: int) -> Iterator[Row]:
     light = json.loads(paths[100].read_text()) | {"physics": {"contacts": "mujoco"}}
     (soft := paths[100].with_name("soft.yaml")).write_text(json.dumps(light))
     for path, name, target in ((paths[100], "", 1), (soft, ", MuJoCo's own contacts", None)):
-        (ours,) = medians(1, job("fleets.live", path, 100))
+        (ours,) = medians(repeats if target else 1, job("fleets.live", path, 100))
         detail = "every scan and odometry taken"
         yield Row(f"real-time factor of 100 rovers, live{name}", detail, ours["speed"], target)
 
     few, many = medians(1, *(job("rovers.load", paths[10], paths[n]) for n in (50, 500)))
-    detail = f"{many['wall_s']:.1f} against {few['wall_s']:.2f} s"
-    yield Row("load time, 500 rovers / 50", detail, many["wall_s"] / few["wall_s"], 12, False)
+    detail = f"{many['cpu_s']:.1f} against {few['cpu_s']:.2f} s"
+    yield Row("CPU to load 500 rovers / 50", detail, many["cpu_s"] / few["cpu_s"], 12, False)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 ARENA = ROOT / "benchmarks/arena/arena.yaml"
 ARENA_ROS = ARENA.with_name("arena.ros.yaml")
+DEMO = ROOT / "config/demo/simulation.yaml"
 FLAT = 1.1  # Memory counts as flat while ten times the work takes at most this much more.
 Figures = dict[str, float]
 
@@ -114,6 +116,14 @@ def memory_mib(pid: int | str = "self", key: str = "VmHWM") -> float:
 def cpu_s(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def run_for_cpu(command: Sequence[object]) -> tuple[float, str]:
+    """Runs a command, and gives the CPU time of it and its children, and what it printed."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout
 
 
 def percentile(values: Sequence[float], share: float) -> float:

@@ -10,38 +10,37 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from fibril_sim_py import ExternalInput, SimulationPlan, TwistCommand, load_plan
+from fibril_sim_py.core.plugin.model_builder import mount_name
 from fibril_sim_py.recording.recorder import RecordingPaths
 from fibril_sim_py.runner.headless import HeadlessRun
 
 from .harness import ARENA, ROOT, Figures, memory_mib
 
-SCAN_STEPS = 25
 Stepper = Callable[[float], None]
 
 
 def _bare(plan: SimulationPlan) -> Stepper:
-    """The limit: the same steps, and one `mj_multiRay` for each scan."""
-    model, twist = plan.model, plan.script[0].payload
-    data, beams = mujoco.MjData(model), 1081
-    sites = [i for i in range(model.nsite) if model.site(i).name.endswith("laser")]
-    wheels_radps = (twist.vx_mps + np.array([-0.13, 0.13]) * twist.wz_radps) / 0.05
-    data.ctrl[:] = np.tile(wheels_radps, len(sites))
-    angles = np.radians(np.linspace(-135, 135, beams))
-    local = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(beams)])
-    geoms, distances = np.empty(beams, np.int32), np.empty(beams)
+    """The limit: the same steps with steady controls, and one `mj_multiRay` for each scan."""
+    run = HeadlessRun(plan, RecordingPaths())
+    run.loop.run(10**9)
+    model, data = plan.model, mujoco.MjData(plan.model)
+    data.ctrl[:] = run.session.physics.data.ctrl
+    lidar, site = plan.device("lidar").config, model.site(mount_name("lidar")).id
+    angles = np.linspace(lidar.angle_min_rad, lidar.angle_max_rad, lidar.beams)
+    local = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(lidar.beams)])
+    geoms, distances = np.empty(lidar.beams, np.int32), np.empty(lidar.beams)
+    scan_steps = round(1 / lidar.rate_hz / model.opt.timestep)
+    housing = int(model.site_bodyid[site])
 
     def advance(seconds: float) -> None:
-        for _ in range(round(seconds * 1000 / SCAN_STEPS)):
-            for _ in range(SCAN_STEPS):
+        for _ in range(round(seconds * lidar.rate_hz)):
+            for _ in range(scan_steps):
                 mujoco.mj_step(model, data)
-            for site in sites:
-                rays, origin = (
-                    (local @ data.site_xmat[site].reshape(3, 3).T).ravel(),
-                    data.site_xpos[site],
-                )
-                mujoco.mj_multiRay(
-                    model, data, origin, rays, None, True, -1, geoms, distances, None, beams, 30
-                )
+            rays = (local @ data.site_xmat[site].reshape(3, 3).T).ravel()
+            mujoco.mj_multiRay(
+                model, data, data.site_xpos[site], rays, None, True, housing, geoms, distances,
+                None, lidar.beams, lidar.range_max_m,
+            )  # fmt: skip
 
     return advance
 
@@ -65,8 +64,8 @@ def take_turns(rounds: int, turns: dict[str, tuple[Stepper, float]]) -> Figures:
     return costs
 
 
-def unpaced() -> Figures:
-    plan = load_plan(ARENA)
+def unpaced(manifest: str) -> Figures:
+    plan = load_plan(manifest)
     ours = stepper(HeadlessRun(plan, RecordingPaths()))
     return take_turns(80, {"bare": (_bare(plan), 0.5), "ours": (ours, 0.5)})
 

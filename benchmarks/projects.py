@@ -13,6 +13,10 @@ from pathlib import Path
 
 import xacro
 
+from fibril_sim_py import load_plan
+from fibril_sim_py.messages.config import read_ros_config
+from fibril_sim_py.messages.wiring import CLOCK, Wiring
+
 from . import gazebo
 from .harness import ROOT, Figures, Row, job, medians, node_command
 
@@ -67,6 +71,18 @@ def _lay_out_models(folder: Path) -> None:
     os.environ["GZ_SIM_RESOURCE_PATH"] = os.pathsep.join(map(str, folders))
 
 
+def _other_topics(project: Path, with_camera: bool) -> dict[str, str]:
+    """The type of each topic that is sent again and again, but for the scan."""
+    wiring = Wiring(load_plan(project / "simulation.yaml"), read_ros_config(project / "ros.yaml"))
+    cameras = {device for device, _ in wiring.needs.values()}
+    return {
+        channel.topic: channel.type
+        for channel in (CLOCK, *wiring.channels)
+        if not channel.transient_local and channel.topic != "scan"
+        if with_camera or wiring.sources.get(channel) not in cameras
+    }
+
+
 def projects(folder: Path, repeats: int) -> Iterator[Row]:
     if not _FILES.is_dir():
         yield Row("imported projects", "the public files are absent", None)
@@ -84,12 +100,18 @@ def projects(folder: Path, repeats: int) -> Iterator[Row]:
             ros_config_path=folder / name / "ros.yaml",
             realtime_factor=".inf",
         )
-        workloads = [job("sensors.take_all", command, {"scan": "LaserScan"}, _SCAN_HZ, 30)]
+        take = partial(job, "sensors.take_all", command, {"scan": "LaserScan"}, _SCAN_HZ)
+        workloads = [
+            take(60, _other_topics(folder / name, with_camera=False)),
+            take(20, _other_topics(folder / name, with_camera=True)),
+        ]
         if gazebo.is_installed():
             with_lidar, without = (_for_gazebo(world, place, folder, r) for r in (True, False))
             workloads.append(partial(gazebo.measure_gazebo, with_lidar, 5, "/scan"))
             workloads.append(partial(gazebo.measure_gazebo, without, 10, "/odom"))
-        ours, *peers = medians(repeats, *workloads)
+        ours, with_camera, *peers = medians(repeats, *workloads)
         yield gazebo.beside(f"{name}, over DDS / Gazebo with lidar", ours, peers[:1], 10)
         yield gazebo.beside(f"{name}, over DDS / Gazebo without lidar", ours, peers[1:], 1)
+        measure = f"{name} with our camera too / Gazebo with lidar"
+        yield gazebo.beside(measure, with_camera, peers[:1], None)
     del os.environ["GZ_SIM_RESOURCE_PATH"]

@@ -1,7 +1,4 @@
-"""A fleet as users run it: the demo's URDF rovers in a map, each commanded all the time.
-
-Its workloads use only what the first release had, since they are run with that too.
-"""
+"""A fleet as users run it: the demo's URDF rovers in a map, each commanded all the time."""
 
 import json
 import math
@@ -86,6 +83,6 @@ def advance(instance: SimulationInstance, seconds: float) -> None:
 def load(small: str, manifest: str) -> Figures:
     """The small one comes first, so that the time of imports is left out."""
     advance(SimulationInstance(load_plan(small)), 0.2)
-    started_s = time.perf_counter()
+    started_s = time.process_time()
     SimulationInstance(load_plan(manifest))
-    return {"wall_s": time.perf_counter() - started_s}
+    return {"cpu_s": time.process_time() - started_s}

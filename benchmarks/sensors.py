@@ -71,8 +71,17 @@ _SENSORS = (
 )
 
 
-def take_all(command: list[str], topics: dict[str, str], rate_hz: float, seconds: float) -> Figures:
-    """The node's speed after its first second, and its memory after a tenth of the time and all."""
+def take_all(
+    command: list[str],
+    topics: dict[str, str],
+    rate_hz: float,
+    seconds: float,
+    also: dict[str, str] | None = None,
+) -> Figures:
+    """The node's speed after its first second, and its memory after a tenth of the time and all.
+
+    `topics` come at `rate_hz`. `also` gives further topics to take, with their full types.
+    """
     from rclpy.experimental import EventsExecutor
 
     from fibril_sim_py.messages.definitions import message_class
@@ -87,6 +96,8 @@ def take_all(command: list[str], topics: dict[str, str], rate_hz: float, seconds
         for topic, kind in topics.items():
             message = message_class(f"sensor_msgs/msg/{kind}")
             node.create_subscription(message, topic, partial(count, topic), 1000, raw=True)
+        for topic, kind in (also or {}).items():
+            node.create_subscription(message_class(kind), topic, lambda _: None, 1000, raw=True)
         (executor := EventsExecutor(context=node.context)).add_node(node)
         marks = []
         for time_s in (1, 1 + seconds / 10, 1 + seconds):

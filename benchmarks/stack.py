@@ -2,22 +2,15 @@
 
 import os
 import re
-import resource
 import shlex
-import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from .harness import ROOT, Figures, Row, medians
+from .harness import ROOT, Figures, Row, medians, run_for_cpu
 
 _EXAMPLE = ROOT / "config/stack"
-
-
-def _cpu_of_children_s() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def _run(is_virtual: bool) -> Figures:
@@ -35,15 +28,14 @@ def _run(is_virtual: bool) -> Figures:
         command = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *command]
     else:
         command.append("--no-settle")
-    before_s = _cpu_of_children_s()
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    cpu_s, printed = run_for_cpu(command)
     assert ("the run is repeatable" in printed) == is_virtual, printed
     speed = float(re.findall(r"at ([\d.]+) times real time", printed)[0])
-    return {"speed": speed, "cpu_s": _cpu_of_children_s() - before_s}
+    return {"speed": speed, "cpu_s": cpu_s}
 
 
 def stack(folder: Path, repeats: int) -> Iterator[Row]:
-    virtual, machine = medians(repeats, partial(_run, True), partial(_run, False))
+    virtual, machine = medians(repeats + 2, partial(_run, True), partial(_run, False))
     yield Row(
         "real-time factor in virtual time, on one core",
         "a Python node with a timer and two inputs",

@@ -1,6 +1,7 @@
 """Each suite runs its workloads, and gives rows that hold a ratio against its target."""
 
 import os
+import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from .gazebo import NO_GAZEBO
 from .harness import (
     ARENA,
     ARENA_ROS,
+    DEMO,
     FLAT,
     ROOT,
     Figures,
@@ -22,6 +24,7 @@ from .harness import (
     medians,
     node_command,
     python,
+    run_for_cpu,
     started,
 )
 from .projects import projects
@@ -38,8 +41,20 @@ def _speeds(name: str, cost: float, other_cost: float, target: float) -> Row:
 
 
 def unpaced(folder: Path, repeats: int) -> Iterator[Row]:
-    (cost,) = medians(repeats, job("headless.unpaced"))
-    yield _speeds("unpaced speed / bare MuJoCo", cost["ours"], cost["bare"], 0.75)
+    for name, manifest, target in (("arena", ARENA, 0.85), ("demo", DEMO, 0.6)):
+        (cost,) = medians(repeats, job("headless.unpaced", manifest))
+        yield _speeds(f"the {name}, unpaced / bare MuJoCo", cost["ours"], cost["bare"], target)
+
+
+def start_up(folder: Path, repeats: int) -> Iterator[Row]:
+    def cpu_of(*arguments: object) -> Figures:
+        return {"cpu_s": run_for_cpu([sys.executable, *arguments])[0]}
+
+    demo = partial(cpu_of, "-m", "fibril_sim_py.cli.main", "run", DEMO, "--duration", 0.002)
+    ours, bare = medians(5 * repeats, demo, partial(cpu_of, "-c", "import mujoco"))
+    detail = f"{ours['cpu_s']:.2f} against {bare['cpu_s']:.2f} s"
+    ratio = ours["cpu_s"] / bare["cpu_s"]
+    yield Row("CPU to start the demo / `import mujoco`", detail, ratio, 1.7, False)
 
 
 def flat_out(folder: Path, repeats: int) -> Iterator[Row]:
@@ -64,8 +79,8 @@ def flat_out(folder: Path, repeats: int) -> Iterator[Row]:
             partial(gazebo.measure_gazebo, gazebo.arena(folder, ""), 15, "/odom"),
         ]
     ours, by_hand, *peers = medians(repeats, *workloads)
-    yield gazebo.beside("full speed over DDS / Gazebo with lidar", ours, peers[:1], 25)
-    yield gazebo.beside("full speed over DDS / Gazebo without lidar", ours, peers[1:], 4)
+    yield gazebo.beside("full speed over DDS / Gazebo with lidar", ours, peers[:1], 28)
+    yield gazebo.beside("full speed over DDS / Gazebo without lidar", ours, peers[1:], 7)
     yield gazebo.beside("full speed over DDS / rclpy timer loop", ours, [by_hand], None)
     yield Row(
         "messages lost at full speed, in the worst round",
@@ -257,6 +272,7 @@ SUITES = {
     f.__name__: f
     for f in (
         unpaced,
+        start_up,
         flat_out,
         paced,
         steadiness,

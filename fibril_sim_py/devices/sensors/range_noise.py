@@ -29,6 +29,7 @@ def noisy_ranges(
         ranges += truth_m
         np.minimum(np.maximum(ranges, min_m, out=ranges), max_m, out=ranges)
     ranges32 = ranges.astype("<f4")
-    ranges32[truth_m < min_m] = -np.inf
-    ranges32[(truth_m < 0) | (truth_m > max_m)] = np.inf
+    if truth_m.item(truth_m.argmin()) < min_m or truth_m.item(truth_m.argmax()) > max_m:
+        ranges32[truth_m < min_m] = -np.inf
+        ranges32[(truth_m < 0) | (truth_m > max_m)] = np.inf
     return ranges32

@@ -22,18 +22,21 @@ os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
 _LONGEST_S = 300
 
 
-def _try(seed: int, is_live: bool, plant: str) -> None:
-    from . import headless, live
+def _try(seed: int, mode: str, plant: str) -> None:
+    from . import headless, live, stack
     from .checks import BrokenError
     from .draw import draw
     from .sabotage import PLANTS
 
     os.setsid()
-    drawn, folder = draw(seed, is_live), Path(tempfile.mkdtemp(prefix=f"campaign_{seed}_"))
+    drawn, folder = draw(seed, mode), Path(tempfile.mkdtemp(prefix=f"campaign_{seed}_"))
     try:
         if plant:  # Before the simulator's process is forked, so that the replay has the bug too.
             PLANTS[plant]()
-        live.run(drawn, folder, plant) if is_live else headless.run(drawn, folder)
+        if mode:
+            {"live": live, "stack": stack}[mode].run(drawn, folder, plant)
+        else:
+            headless.run(drawn, folder)
     except Exception as error:
         why = error if isinstance(error, BrokenError) else traceback.format_exc()
         print(
@@ -52,7 +55,7 @@ def _warm_up() -> None:
 
     for name in ("bag.recorder", "bag.writer", "trace.writer", "trace.replayer"):
         importlib.import_module(f"fibril_sim_py.{name}")
-    from . import headless, live  # noqa: F401
+    from . import headless, live, stack  # noqa: F401
 
     for example in ("sensors", "warehouse"):
         plan = load_plan(Path(__file__).parents[1] / f"config/{example}/simulation.yaml")
@@ -62,14 +65,14 @@ def _warm_up() -> None:
     gc.freeze()
 
 
-def _campaign(seeds: range, is_live: bool, plant: str, jobs: int) -> list[int]:
+def _campaign(seeds: range, mode: str, plant: str, jobs: int) -> list[int]:
     """Gives the seeds that failed."""
     forking, waiting, failed = multiprocessing.get_context("fork"), iter(seeds), []
     running: dict[Any, tuple[int, float]] = {}
     try:
         while True:
             while len(running) < jobs and (seed := next(waiting, None)) is not None:
-                (process := forking.Process(target=_try, args=(seed, is_live, plant))).start()
+                (process := forking.Process(target=_try, args=(seed, mode, plant))).start()
                 running[process] = seed, time.monotonic() + _LONGEST_S
             if not running:
                 return failed
@@ -96,7 +99,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make campaign ARGS=", description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seeds", type=int, default=200, help="how many")
-    parser.add_argument("--live", action="store_true", help="with the node, over DDS")
+    for mode, words in (("live", "the node, over DDS"), ("stack", "a stack in virtual time")):
+        parser.add_argument(
+            f"--{mode}",
+            action="store_const",
+            dest="mode",
+            const=mode,
+            default="",
+            help=f"with {words}",
+        )
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1)
     parser.add_argument("--plant", choices=PLANTS, action="append", help="a bug, to see it found")
     given = parser.parse_args()
@@ -107,14 +118,14 @@ def main() -> None:
     failed = {
         seed: plant
         for plant in given.plant or [""]
-        for seed in _campaign(seeds, given.live, plant, given.jobs)
+        for seed in _campaign(seeds, given.mode, plant, given.jobs)
     }
-    faults = Counter(draw(seed, given.live).fault for seed in seeds)
+    faults = Counter(draw(seed, given.mode).fault for seed in seeds)
     tally = ", ".join(f"{fault} {count}" for fault, count in faults.most_common())
     print(f"{len(seeds) - len(failed)} of {len(seeds)} seeds passed. Faults: {tally}")
     if failed:
         plant = failed[min(failed)]
-        flags = " --live" * given.live + f" --plant {plant}" * bool(plant)
+        flags = f" --{given.mode}" * bool(given.mode) + f" --plant {plant}" * bool(plant)
         sys.exit(f'to repeat one: make campaign ARGS="--first {min(failed)} --seeds 1{flags}"')
 
 

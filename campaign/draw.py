@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 _CONFIG = Path(__file__).resolve().parents[1] / "config"
 FAULTS = ("none", "kill", "full disk", "stalled peer", "dead renderer")
+STACK_FAULTS = ("none", "kill", "full disk", "busy machine", "dead node")
 Keys = dict[str, Any]
 _WORLDS: tuple[Keys, ...] = (
     {},
@@ -69,8 +70,8 @@ class Draw(NamedTuple):
 class _Scene:
     def __init__(self, dice: random.Random, needs_camera: bool) -> None:
         self.dice, self.disturbed = dice, set[str]()
-        is_fleet = dice.random() < 0.02  # Enough of them to be run in batches.
-        self.rovers = [f"r{n}" for n in range(8 if is_fleet else dice.choice((1, 1, 1, 2)))]
+        is_fleet = dice.random() < 0.02  # Enough of them to be solved without islands.
+        self.rovers = [f"r{n}" for n in range(10 if is_fleet else dice.choice((1, 1, 1, 2)))]
         self.devices: list[Keys] = []
         for rover in self.rovers:
             self._add(rover, "diff_drive", _WHEELS | {"max_accel_mps2": dice.choice((1.0, None))})
@@ -126,16 +127,17 @@ class _Scene:
         return Act(at_ns, what, {"robot": self.dice.choice(self.rovers)} | self.twist() | bad)
 
 
-def draw(seed: int, is_live: bool) -> Draw:
+def draw(seed: int, mode: str) -> Draw:
     dice = random.Random(seed)
-    fault, step_ns = dice.choice(FAULTS), dice.choice((2, 4, 4, 5)) * 10**6
+    fault = dice.choice(STACK_FAULTS if mode == "stack" else FAULTS)
+    step_ns = dice.choice((2, 4, 4, 5)) * 10**6
     scene, steps = (
         _Scene(dice, fault == "dead renderer"),
         dice.randint(1200, 2200) * 10**6 // step_ns,
     )
     events = [scene.event(f"scripted{n}", False) for n in range(dice.randint(0, 3))]
     origin = {"latitude_deg": 48.1, "longitude_deg": 11.5, "altitude_m": 500}
-    poses = ({"xyz_m": [n % 4 * 0.6 - 1, -1.5 + n // 4 * 0.5, 0]} for n in range(len(scene.rovers)))
+    poses = ({"xyz_m": [n % 5 * 0.6 - 1, -1.5 + n // 5 * 0.5, 0]} for n in range(len(scene.rovers)))
     marble = {"id": "marble", "sphere_m": 0.1, "mass_kg": 0.5, "pose": scene.place(0.8)}
     manifest = {
         "version": 1,
@@ -161,7 +163,7 @@ def draw(seed: int, is_live: bool) -> Draw:
     return Draw(
         manifest,
         steps * step_ns,
-        dice.choice((2, 5, math.inf) if is_live else (30, 100, math.inf, math.inf)),
+        dice.choice((2, 5, math.inf) if mode == "live" else (30, 100, math.inf, math.inf)),
         [scene.act(step * step_ns) for step in times],
         fault,
         dice.randint(1, steps - 1) * step_ns,

@@ -53,4 +53,5 @@ PLANTS: dict[str, Callable[[], None]] = {
     "lost-frames": _lose_frames,
     "lost-command": lambda: _on_call(Mailbox, "put", 1, lambda *_: None),
     "lost-sample": lambda: _on_call(DeliveryQueue, "add", 3, lambda *_: None),
+    "machine-clock": lambda: None,  # With --stack, its runs are made outside virtual time.
 }

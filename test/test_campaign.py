@@ -46,3 +46,11 @@ def test_each_planted_bug_is_found_and_its_seed_repeats_the_failure(campaign):
     for failure, words in zip(found, [*complaints, *["the samples of"] * 2], strict=True):
         assert failure.startswith(words)
     assert found[-1] == found[-2]
+
+
+@pytest.mark.release
+def test_seeds_with_a_stack_pass_and_would_not_on_the_machine_s_clock(campaign):
+    pytest.importorskip("rclpy")
+    assert campaign("--seeds", 8, "--stack", status=0).partition("Faults: ")[2].count(",") == 4
+    printed = campaign("--first", 2, "--seeds", 1, "--stack", "--plant", "machine-clock", status=1)
+    assert "the outputs of the two runs differ" in printed

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from ..errors import BadInputError, MachineError, SimulationError, explain_exhaustion
 from .data.time import NEVER_NS, format_s, period_ns
 from .frames import SNAPSHOT_RATE_HZ, FramePolicy, SimulationHostFrame
+from .plugin.expectation import Verdict
 from .session import Session
 from .trace_records import Record
 
@@ -159,8 +160,10 @@ class StepLoop:
     ) -> None:
         session = self.session
         world = self.session.world
-        verdicts = tuple(session.verdicts[self._verdicts_sent :])
-        self._verdicts_sent += len(verdicts)
+        verdicts: tuple[Verdict, ...] = ()
+        if session.verdicts:
+            verdicts = tuple(session.verdicts[self._verdicts_sent :])
+            self._verdicts_sent += len(verdicts)
         if session.replay and session.is_fast_forwarding:  # Only verdicts and records go on.
             session.drain()
             is_scheduled = with_snapshot = False

@@ -149,7 +149,7 @@ class Session:
         start_ns = world.time_ns
         step_ns = self._timestep_ns
 
-        inputs = self.mailbox.commit(start_ns)
+        inputs = self.mailbox.commit(start_ns) if start_ns >= self.mailbox.next_due_ns else ()
         if recorded is not None and self.replay:
             inputs = [*filter(self.replay.keeps, inputs), *recorded] if inputs else recorded
         try:
@@ -158,6 +158,7 @@ class Session:
             until_ns = min(until_ns, idle_until_ns, self.mailbox.next_due_ns)
             if self.event_runner.is_busy:
                 self.event_runner.advance(start_ns + step_ns, episode.servos)
+                self.physics.stepper.cast_due(episode.scans.compiled(), start_ns + step_ns)
             elif until_ns > start_ns + step_ns and self.physics.can_coast:
                 self._coast(-((start_ns - until_ns) // step_ns))
             else:

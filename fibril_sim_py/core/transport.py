@@ -101,6 +101,9 @@ class OutputTransport:
         self._schemas: dict[type, list[str]] = defaultdict(list)
         for contract in contracts:
             self._schemas[contract.payload_type].append(contract.schema)
+        self._sizers = {
+            schema: sizer(kind) for kind, schemas in self._schemas.items() for schema in schemas
+        }
         self._delay_ns = to_ns(transport.delay_s)
         self._jitter_ns = to_ns(transport.jitter_s)
         self._drop_probability = transport.drop_probability
@@ -154,7 +157,7 @@ class OutputTransport:
             output = DeviceOutput(
                 self._device_id, schema, sample, nominal_ns, acquired_ns, delivery_ns
             )
-            self._in_flight.add(output, sizer(sample.__class__)(sample), now_ns)
+            self._in_flight.add(output, self._sizers[schema](sample), now_ns)
 
     def _apply_faults(
         self, schema: str, sample: Any, nominal_ns: int, acquired_ns: int

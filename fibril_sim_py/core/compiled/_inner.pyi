@@ -17,7 +17,7 @@ class ServoLaw:
 class Scene:
     stamp: int
     def __init__(
-        self, model: int, data: int, ngeom: int, count: int, geoms: _Array, /, *arrays: _Array
+        self, model: int, data: int, ngeom: int, count: int, fixed: int, /, *arrays: _Array
     ) -> None: ...
 
 class Fan:
@@ -51,6 +51,7 @@ class Stepper:
     level: int
     stamp: int
     is_held: bool
+    leaves_poses: bool
     def __init__(
         self,
         model_address: int,

@@ -13,10 +13,10 @@ static void release_scene(PyObject *scene) {
 
 static PyObject *new_scene(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keys)) {
   unsigned long long model, data;
-  int ngeom, count;
+  int ngeom, count, fixed_count;
   PyObject *geoms, *kinds, *groups, *sizes, *bounds, *radii, *places, *turns;
-  if (!PyArg_ParseTuple(arguments, "KKiiOOOOOOOO", &model, &data, &ngeom, &count, &geoms, &kinds,
-                        &groups, &sizes, &bounds, &radii, &places, &turns))
+  if (!PyArg_ParseTuple(arguments, "KKiiiOOOOOOOO", &model, &data, &ngeom, &count, &fixed_count,
+                        &geoms, &kinds, &groups, &sizes, &bounds, &radii, &places, &turns))
     return NULL;
   Scene *scene = (Scene *)type->tp_alloc(type, 0);
   if (!scene) return NULL;
@@ -25,6 +25,7 @@ static PyObject *new_scene(PyTypeObject *type, PyObject *arguments, PyObject *Py
   scene->data = (void *)data;
   scene->ngeom = ngeom;
   scene->count = count;
+  scene->fixed_count = Py_MAX(fixed_count, 0);
   scene->stamp = -1;
   scene->geoms = items_of(kept, geoms, count, sizeof(int));
   scene->kinds = items_of(kept, kinds, ngeom, sizeof(int));

@@ -42,26 +42,30 @@ static inline double entry_distance(const Box *box, const Spread *spread, double
   return near <= far ? near : INFINITY;
 }
 
-/* Compute each geom's and each cluster's box along the world's axes. */
-static void make_boxes(Scene *scene) {
-  for (int row = 0; row < scene->count; row++) {
-    int geom = scene->geoms[row];
-    const double *bounds = scene->bounds + 6 * geom;
-    Box *box = scene->boxes + row, *cluster = scene->clusters + row / CLUSTER;
-    for (int axis = 0; axis < 3; axis++) {
-      const double *turn = scene->turns + 9 * geom + 3 * axis;
-      double middle = scene->places[3 * geom + axis], half = SLACK;
-      if (scene->kinds[geom] != PLANE) {
-        for (int own = 0; own < 3; own++) {
-          middle += turn[own] * bounds[own];
-          half += fabs(turn[own]) * bounds[3 + own] * (1 + SLACK);
-        }
-      } else if (turn[0] != 0 || turn[1] != 0) { /* A plane is thin only along its normal. */
-        half = INFINITY;
+/* Compute a geom's box along the world's axes. */
+static void make_box(const Scene *scene, int geom, Box *box) {
+  const double *bounds = scene->bounds + 6 * geom;
+  for (int axis = 0; axis < 3; axis++) {
+    const double *turn = scene->turns + 9 * geom + 3 * axis;
+    double middle = scene->places[3 * geom + axis], half = SLACK;
+    if (scene->kinds[geom] != PLANE) {
+      for (int own = 0; own < 3; own++) {
+        middle += turn[own] * bounds[own];
+        half += fabs(turn[own]) * bounds[3 + own] * (1 + SLACK);
       }
-      box->low[axis] = middle - half;
-      box->high[axis] = middle + half;
+    } else if (turn[0] != 0 || turn[1] != 0) { /* A plane is thin only along its normal. */
+      half = INFINITY;
     }
+    box->low[axis] = middle - half;
+    box->high[axis] = middle + half;
+  }
+}
+
+/* Compute the boxes of the geoms from a row on, and of their clusters. */
+static void make_boxes(Scene *scene, int first_row) {
+  for (int row = first_row - first_row % CLUSTER; row < scene->count; row++) {
+    Box *box = scene->boxes + row, *cluster = scene->clusters + row / CLUSTER;
+    if (row >= first_row) make_box(scene, scene->geoms[row], box);
     if (row % CLUSTER == 0) *cluster = *box;
     for (int axis = 0; axis < 3; axis++) {
       cluster->low[axis] = lesser(cluster->low[axis], box->low[axis]);
@@ -178,15 +182,14 @@ void turn_rays(Fan *fan, int start, int stop) {
 }
 
 void cast_rays(Fan *fan, int64_t stamp, int start, int stop) {
-  if (fan->scene->stamp != stamp) {
-    fan->scene->stamp = stamp;
-    make_boxes(fan->scene);
-  }
+  Scene *scene = fan->scene;
+  if (scene->stamp != stamp) make_boxes(scene, scene->stamp < 0 ? 0 : scene->fixed_count);
+  scene->stamp = stamp;
   Spread all = spread_of(fan->rays, start, stop);
   int count = gather_candidates(fan, &all);
   for (int first = start; first < stop; first += PACKET) {
     int last = Py_MIN(first + PACKET, stop);
-    Spread packet = spread_of(fan->rays, first, last);
+    Spread packet = last - first == stop - start ? all : spread_of(fan->rays, first, last);
     int listed = sort_candidates(fan, count, &packet);
     for (int ray = first; ray < last; ray++) cast_ray(fan, ray, listed);
   }

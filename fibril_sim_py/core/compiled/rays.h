@@ -23,12 +23,12 @@ typedef struct {
 typedef struct {
   PyObject_HEAD PyObject *kept;
   void *model, *data;
-  int ngeom, count;
-  const int *kinds, *geoms; /* `geoms` lists the `count` that any fan may hit, by clusters. */
+  int ngeom, count, fixed_count; /* The first `fixed_count` of `geoms` never move. */
+  const int *kinds, *geoms;      /* `geoms` lists the `count` that any fan may hit, by clusters. */
   int *groups;
   const double *sizes, *bounds, *radii, *places, *turns;
   Box *boxes, *clusters;
-  long long stamp; /* The boxes belong to the poses that had this stamp. */
+  long long stamp; /* The boxes belong to the poses that had this stamp, or -1 if to none. */
   Candidate *candidates;
   Listed *listed;
 } Scene;

@@ -54,23 +54,31 @@ static void cast_due_beams(void *work) {
   fans_cast_due(job->fans, job->time_ns, job->stepper->stamp);
 }
 
+/* A step leaves the poses with which it began. So a boundary's beams are cast after the next step,
+   where there is one, and the poses are not derived twice. */
 static void make_steps(void *work) {
   Job *job = work;
   Stepper *stepper = job->stepper;
-  while (true) {
+  for (bool is_last = false; !is_last;) {
     write_controls(stepper, job->servos);
+    bool needs_parts = must_split(stepper);
+    if (stepper->coasted && (needs_parts || !stepper->leaves_poses)) {
+      cast_due_beams(job);
+      stepper->level = STALE;
+    }
     job->result = NEEDS_PARTS;
-    if (must_split(stepper)) return;
+    if (needs_parts) return;
     integrate(job);
     copy_pairs(stepper->of_devices, stepper->present);
     if (job->result == BLEW_UP) return;
+    if (stepper->coasted) fans_cast_due(job->fans, job->time_ns, ++stepper->stamp);
     job->time_ns += job->step_ns;
-    cast_due_beams(job);
-    if (stepper->coasted + 1 >= job->steps) return;
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(job->digests); i++)
+    is_last = stepper->coasted + 1 >= job->steps;
+    for (Py_ssize_t i = 0; !is_last && i < PyTuple_GET_SIZE(job->digests); i++)
       digest_add(PyTuple_GET_ITEM(job->digests, i), stepper);
-    stepper->coasted++;
+    stepper->coasted += !is_last;
   }
+  cast_due_beams(job);
 }
 
 static bool are_bound_servos(PyObject *servos) {
@@ -213,6 +221,7 @@ static PyMemberDef members[] = {
     {"coasted", T_INT, offsetof(Stepper, coasted), READONLY, NULL},
     {"level", T_INT, offsetof(Stepper, level), 0, NULL},
     {"stamp", T_LONGLONG, offsetof(Stepper, stamp), 0, NULL},
+    {"leaves_poses", T_BOOL, offsetof(Stepper, leaves_poses), 0, NULL},
     {"is_held", T_BOOL, offsetof(Stepper, is_held), 0, NULL},
     {0},
 };

@@ -28,6 +28,7 @@ typedef struct {
   Reals held, spare; /* Each has room for the whole state. */
   int state_kind;
   char is_held;
+  char leaves_poses; /* Runge-Kutta does not leave the poses with which its step began. */
   int level;
   long long stamp; /* This goes up whenever the poses are derived anew. */
   int coasted;     /* The last `advance` made this many steps before the one at which it ended. */

@@ -130,6 +130,7 @@ class Physics:
             tuple(getattr(data, name) for name in shared),
         )  # fmt: skip
         self.stepper.stamp = stamp + 1
+        self.stepper.leaves_poses = bool(model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4)
 
     def state(self) -> bytes:
         return state_of(self.model, self.data)
@@ -160,24 +161,28 @@ class Physics:
         It writes the servos before each, casts the fans' due beams after each, and between two adds
         to the digests. A step that is made in parts is the last, and so is one with `wrenches`,
         which act on the bodies beside those that devices apply. Afterwards, `stepper.coasted`
-        counts the steps before the last, whose beams may be left to cast.
+        counts the steps before the last.
         """
         self._efforts = None
         stepper = self.stepper
         if self._cores.count:
             self._cores.start_or_stop(self._last_step.is_made)
-        if self._last_step.has_forecast_wrenches:  # They need the poses with which the step began.
-            fans = ()
+        last = self._last_step
+        # Such wrenches need the poses with which the step began, so the beams must wait for them.
+        first_fans = () if last.has_forecast_wrenches else fans
         try:
             if wrenches is None:
-                result = stepper.advance(steps, time_ns, step_ns, servos, fans, digests)
+                result = stepper.advance(steps, time_ns, step_ns, servos, first_fans, digests)
             else:
                 stepper.prepare(servos)
                 result = _NEEDS_PARTS
             if result == _NEEDS_PARTS:
                 result = self._step_in_parts(wrenches)
+                first_fans = ()
             else:
-                self._last_step.note()
+                last.note()
+            if first_fans is not fans and result == _MADE:
+                stepper.cast_due(fans, time_ns + (stepper.coasted + 1) * step_ns)
         except mujoco.FatalError as error:
             end_s = format_s(time_ns + (stepper.coasted + 1) * step_ns)
             raise SimulationError(f"MuJoCo failed at {end_s}: {error}") from None

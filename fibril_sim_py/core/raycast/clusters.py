@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled import Scene
+from ..physics.geometry import is_fixed
 from ..physics.physics import Physics
 
 _CLUSTER = 16  # This is as in rays.h.
@@ -26,19 +27,27 @@ class Clusters:
     """Holds the compiled scene that all fans of one MjData share."""
 
     def __init__(self, physics: Physics, may_be_hit: NDArray[np.bool_]) -> None:
-        model = self._model = physics.model
+        model = physics.model
         data = self.data = physics.data
-        self._geoms = np.flatnonzero(may_be_hit).astype(np.int32)
+        fixed = is_fixed(model)
+        first, rest = np.flatnonzero(may_be_hit & fixed), np.flatnonzero(may_be_hit & ~fixed)
+        self._geoms = np.concatenate([first, rest]).astype(np.int32)
+        self._fixed_count = len(first)
         self._regroup_stamp = 0
         self.scene = Scene(
-            model._address, data._address, model.ngeom, len(self._geoms), self._geoms,
-            model.geom_type, model.geom_group, model.geom_size, model.geom_aabb,
+            model._address, data._address, model.ngeom, len(self._geoms), len(first),
+            self._geoms, model.geom_type, model.geom_group, model.geom_size, model.geom_aabb,
             model.geom_rbound, data.geom_xpos, data.geom_xmat,
         )  # fmt: skip
 
     def regroup_if_due(self, stamp: int) -> None:
         """Cluster the geoms by their present positions, and have their boxes made again."""
         if stamp >= self._regroup_stamp:
-            self._geoms[:] = np.concatenate(_grouped(self._geoms, self.data.geom_xpos))
+            places = self.data.geom_xpos
+            fixed, moving = np.split(self._geoms, [self._fixed_count])
+            # The first few that move fill up the last cluster of the fixed.
+            filling, moving = np.split(moving, [-len(fixed) % _CLUSTER])
+            parts = [*_grouped(fixed, places), filling, *_grouped(moving, places)]
+            self._geoms[:] = np.concatenate(parts)
             self._regroup_stamp = stamp + _REGROUP_STAMPS
             self.scene.stamp = -1

@@ -134,7 +134,6 @@ class Episode:
         world = self._world
         for watch in self._watchers:
             watch(world)
-        self._physics.stepper.cast_due(self.scans.compiled(), time_ns)
         if self._next_sample_ns <= time_ns:
             self._measure(time_ns)
         if self._emitted:

@@ -74,8 +74,6 @@ class Mailbox:
 
     def commit(self, time_ns: int) -> Sequence[AdmittedInput]:
         """Take the inputs due by `time_ns`, in order of due time, then of arrival."""
-        if time_ns < self.next_due_ns:
-            return ()
         due = []
         too_new = []
         heap = self._heap

@@ -24,10 +24,12 @@ unexport PYTHONDONTWRITEBYTECODE
 
 STRICT_CC := $(CC) -Wall -Wextra -Wconversion -Werror -O2 -shared -fPIC -o /dev/null
 C_SOURCES := $(shell find fibril_sim_py -name '*.[ch]')
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+TESTS_OF_THE_C := test/devices/test_fleets.py test/stack/test_preload.py
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c $(VERSIONS)
 
-.PHONY: demo setup setup-tests test test-release test-install lint validate bench soak campaign schemas clean
+.PHONY: demo setup setup-tests test test-release test-install test-sanitized lint validate bench soak campaign schemas clean
 
 demo: setup
 	@$(BIN)/fibril-sim demo --web $(ARGS)
@@ -45,6 +47,15 @@ test-release: $(VENV)/.developer
 
 test-install: $(VENV)/.developer
 	$(BIN)/python -m pytest -q test/ubuntu/follow_the_readme.py $(ARGS)
+
+# The C is built again in a copy, and Python gets the sanitizer's runtime by preloading.
+test-sanitized: $(VENV)/.developer
+	rm -rf build/sanitized && mkdir -p build/sanitized
+	git ls-files | xargs cp --parents -t build/sanitized
+	cd build/sanitized && CFLAGS="$(SANITIZE)" $(abspath $(BIN))/python setup.py -q build_ext --inplace
+	cd build/sanitized && PYTHONPATH="$$PWD" PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
+	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so):$$($(CC) -print-file-name=libstdc++.so)" \
+	  $(abspath $(BIN))/python -m pytest -n 2 $(or $(ARGS),$(TESTS_OF_THE_C))
 
 lint: $(VENV)/.developer
 	$(BIN)/ruff check .

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>fibril_sim_py</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>A ROS 2 simulator bridge on MuJoCo, whose live runs can be re-run bit for bit.</description>
   <maintainer email="maintainers@example.invalid">fibril_sim_py maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -28,7 +28,7 @@ _IMPORTED = re.compile(
 _LEFT_OUT = re.compile(
     r"usd|meshes|concave|gl_renderer|viewer|plot|cli\.(node|serving|demo|doctor)"
 )
-_READ_AT_THE_START = re.compile("PYTHON(?!PATH)|LD_|LC_|LANG|OPENBLAS|NPY_|MUJOCO|NUMBA|AMENT")
+_READ_AT_THE_START = re.compile("PYTHON(?!PATH)|LD_|LC_|LANG|OPENBLAS|NPY_|MUJOCO|AMENT")
 _AT_FIRST = dict(os.environ)
 _lock, _server = threading.Lock(), None
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _IDLE_S = 0.05  # While idle, the host repeats its frame this often, so that /clock goes on.
-_ANNOUNCE_S = 0.004
+_ANNOUNCE_S = 0.001
 
 
 class HostStatus(NamedTuple):
@@ -254,7 +254,7 @@ class HostThread:
 
     def _run(self) -> None:
         try:
-            with short_switch_interval():
+            with short_switch_interval(self._pacer.is_paced):
                 self.loop.begin()
                 try:
                     while not self._is_over():

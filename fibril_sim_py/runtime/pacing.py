@@ -13,18 +13,21 @@ from ..machine_time import quiet_ns
 
 MAX_LAG_S = 0.25  # Less lag is caught up; more is given up, so that no long burst follows.
 LONGEST_SLEEP_S = 0.02
-# A step gives up the GIL several times, and waits this long for it each time beside a busy thread.
-_SWITCH_INTERVAL_S = 2e-5
+# A step gives up the GIL, and waits this long for it beside a busy thread. With no deadline to
+# keep, it is better that the host and the dispatcher interrupt each other less.
+_PACED_SWITCH_INTERVAL_S = 2e-5
+_UNPACED_SWITCH_INTERVAL_S = 2e-4
 _switch_lock = threading.Lock()
 _saved_intervals: list[float] = []
 
 
 @contextlib.contextmanager
-def short_switch_interval() -> Iterator[None]:
+def short_switch_interval(is_paced: bool) -> Iterator[None]:
     """Shorten Python's thread switch interval inside the block."""
+    interval_s = _PACED_SWITCH_INTERVAL_S if is_paced else _UNPACED_SWITCH_INTERVAL_S
     with _switch_lock:
         _saved_intervals.append(sys.getswitchinterval())
-        sys.setswitchinterval(min(_SWITCH_INTERVAL_S, sys.getswitchinterval()))
+        sys.setswitchinterval(min(interval_s, sys.getswitchinterval()))
     try:
         yield
     finally:

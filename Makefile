@@ -25,7 +25,10 @@ unexport PYTHONDONTWRITEBYTECODE
 STRICT_CC := $(CC) -Wall -Wextra -Wconversion -Werror -O2 -shared -fPIC -o /dev/null
 C_SOURCES := $(shell find fibril_sim_py -name '*.[ch]')
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-TESTS_OF_THE_C := test/devices/test_fleets.py test/stack/test_preload.py
+# A program with a cleared environment lacks the sanitizer's runtime, so that one test is left out.
+TESTS_OF_THE_C := --ci -k "not cleared_environment" test/core/raycast test/core/physics/test_accelerations.py \
+  test/core/physics/test_drives.py test/core/test_devices_in_the_step.py test/devices/test_fleets.py \
+  test/devices/sensors/test_lidar.py test/stack/test_preload.py test/compat/test_fixtures.py::test_each_fixture_is_identical
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c $(VERSIONS)
 

@@ -42,10 +42,10 @@ setup: $(VENV)/.installed
 setup-tests: $(VENV)/.developer
 
 test: $(VENV)/.developer
-	$(BIN)/python -m pytest -n 4 $(ARGS)
+	$(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
 
 test-release: $(VENV)/.developer
-	FIBRIL_SIM_TEST_RELEASE=1 $(BIN)/python -m pytest -n 4 $(ARGS)
+	FIBRIL_SIM_TEST_RELEASE=1 $(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
 	FIBRIL_SIM_TEST_RELEASE=1 $(MAKE) test-install ARGS=
 
 test-install: $(VENV)/.developer

@@ -27,6 +27,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CONFIG = ROOT / "config"
 FIRST_RELEASE = ROOT / "test/fixtures/first_release"
 SECOND_RELEASE = ROOT / "test/fixtures/second_release"
+THIRD_RELEASE = ROOT / "test/fixtures/third_release"
 ARENA = ROOT / "benchmarks/arena/arena.yaml"
 ARENA_ROS = ARENA.with_name("arena.ros.yaml")
 SHIPPED_MANIFESTS = [

@@ -25,7 +25,7 @@ def test_seeds_with_each_fault_pass(campaign):
     assert campaign("--seeds", 8, status=0).partition("Faults: ")[2].count(",") == 4
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_live_seeds_pass(campaign):
     pytest.importorskip("rclpy")
     assert "2 of 2 seeds passed" in campaign("--first", 6, "--seeds", 2, "--live", status=0)

@@ -15,7 +15,7 @@ from fibril_sim_py.messages.config import BRIDGES, RosConfig
 from fibril_sim_py.model.solver_options import PhysicsConfig
 from fibril_sim_py.ros.parameters import NodeOptions
 
-from support import ROOT, SECOND_RELEASE, arena
+from support import ROOT, THIRD_RELEASE, arena
 
 NAMES = {
     "": """ACTUATOR_COMMAND AHRS ActuatorCommand AhrsSample BELT_COMMAND BODY_ODOMETRY
@@ -91,18 +91,13 @@ def test_all_that_a_released_program_can_use_is_still_as_it_was(graph, tmp_path)
     import surface
 
     now = surface.describe(graph.node, arena(tmp_path, runtime={"timestep_s": 0.002}))
-    released = json.loads((SECOND_RELEASE / "surface.json").read_text())
-    assert sorted(surface.breaks(released, now)) == [  # CHANGELOG.md has the step for each.
-        "manifest.devices fibril_sim/diff_drive: open_loop was False, and is True",
-        "manifest.runtime: realtime_factor was 1.0, and is None",
-        "manifest.runtime: settle was False, and is None",
-        "manifest.runtime: settle_timeout_s was 2.0, and is 20.0",
-    ]
+    released = json.loads((THIRD_RELEASE / "surface.json").read_text())
+    assert sorted(surface.breaks(released, now)) == []  # Each needs a step in CHANGELOG.md.
 
     del now["instance.step"], now["fibril-sim run"]["--seed"]
     now["host.step"]["count"] = "2 at 0"
     now["fibril_sim_py.load_plan"]["folder"] = surface.REQUIRED
-    assert len(surface.breaks(released, now)) == 4 + 4
+    assert len(surface.breaks(released, now)) == 4
 
 
 def test_each_requirement_is_one_that_a_missing_library_s_message_knows():

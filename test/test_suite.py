@@ -36,6 +36,7 @@ def test_a_skip_that_is_not_listed_fails_in_ci(tmp_path):
     assert "1 failed, 1 skipped, 1 error" in report
 
 
+@pytest.mark.release
 def test_a_release_runs_what_the_daily_suite_leaves_out(tmp_path, monkeypatch):
     (tmp_path / "test_a.py").write_text(CASES)
     monkeypatch.delenv("FIBRIL_SIM_TEST_RELEASE", raising=False)

@@ -32,6 +32,7 @@ FORMAT_2 = [
     for name in ("warehouse", "bases", "joints", "blow_up", "plugin", "sensors", "scenario")
 ] + [f"../format_2/{name}" for name in ("arm", "quadruped", "suction", "drone")]
 FORMAT_3 = [f"../format_3/{name}" for name in ("mission", "mechanisms", "switch")]
+FORMAT_3 += ["../third_release/sweep/results/minimal"]
 OF_THE_SECOND = [
     f"../second_release/{path.relative_to(SECOND_RELEASE).with_suffix('')}"
     for path in sorted(SECOND_RELEASE.rglob("*.mcap"))

@@ -4,11 +4,12 @@ import pytest
 from msgspec import Struct, field, inspect
 
 import stored_types
-from support import SECOND_RELEASE
+from support import SECOND_RELEASE, THIRD_RELEASE
 
 
-def test_every_stored_type_still_reads_what_was_released():
-    released = (SECOND_RELEASE / "stored_types.txt").read_text().splitlines()
+@pytest.mark.parametrize("release", [SECOND_RELEASE, THIRD_RELEASE])
+def test_every_stored_type_still_reads_what_was_released(release):
+    released = (release / "stored_types.txt").read_text().splitlines()
     assert stored_types.breaks(released, set(stored_types.describe())) == []
 
 

@@ -12,7 +12,7 @@ from fibril_sim_py.sweep.job import RunResult
 from fibril_sim_py.trace import TraceRecorder, replay
 
 from scenarios import AHEAD, NO_COLLISION, box, reaches, rows, yard
-from support import CLI, SECOND_RELEASE, advance, cli, instance_of, read_yaml
+from support import CLI, SECOND_RELEASE, THIRD_RELEASE, advance, cli, instance_of, read_yaml
 
 DROP = {"fault": {"device": "odom", "kind": "drop"}}
 NEVER = {"when": {"entity": "bot", "enters": {"min_m": [0, 1], "max_m": [1, 2]}}, **DROP}
@@ -172,6 +172,13 @@ def test_a_shrunk_scenario_ends_at_the_same_body(tmp_path):
     )
     assert "needs" not in text
     assert replay(tmp_path / "out/minimal.mcap").session_time_ns == 2_100_000_000
+
+
+def test_a_sweep_of_the_third_release_can_be_compared_and_its_failure_run(tmp_path):
+    results = shutil.copytree(THIRD_RELEASE / "sweep", tmp_path / "sweep") / "results"
+    assert [cells["outcome"] for cells in rows(results)] == ["passed", "failed"]
+    cli("compare", results, results)
+    assert "touches crate" in cli("run", results / "minimal.yaml", "--duration", 1, status=1)
 
 
 def test_a_released_sweep_folder_opens_whole_and_stands_in_for_no_run(tmp_path):

@@ -48,9 +48,8 @@ def test_links_and_axes_are_where_libsdformat_has_them(manifest, name):
         assert data.joint(joint).xaxis == pytest.approx(axis, abs=1e-6), joint
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @needs_corpus
-@pytest.mark.release(but=1)
 @pytest.mark.parametrize("name", WORLDS)
 def test_the_turtlebot_sees_and_drives_as_in_gazebo(tmp_path, name):
     theirs = np.load(ANSWERS / f"{name}.npz")
@@ -85,9 +84,8 @@ def test_the_turtlebot_sees_and_drives_as_in_gazebo(tmp_path, name):
     assert gaps_m.max() < 0.03 * np.linalg.norm(np.diff(wanted, axis=0), axis=1).sum()
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @needs_corpus
-@pytest.mark.release(but=1)
 @pytest.mark.parametrize(
     ("world", "robot", "bridge", "more_topics"),
     [

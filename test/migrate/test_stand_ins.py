@@ -84,6 +84,7 @@ def test_a_bridge_s_qos_overrides_are_obeyed_or_named(script, tmp_path):
     assert printed.count("the QoS override") == 2  # The other is that of /clock.
 
 
+@pytest.mark.release
 def test_a_scenario_adds_to_the_launch_files_world_and_a_seed_repeats(script, tmp_path):
     launch = script(
         WORLD, f"{BRIDGE} /cmd_vel@{TWIST} /lidar@{SCAN} --ros-args -r lidar:=front &", ROVER

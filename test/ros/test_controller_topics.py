@@ -23,6 +23,7 @@ def example(folder, name, **changes):
     return write_yaml(folder / "s.yaml", keys)
 
 
+@pytest.mark.release
 def test_an_arm_and_a_hand_obey_their_topics_and_the_bag_drives_them_again(
     graph, start_node, tmp_path
 ):

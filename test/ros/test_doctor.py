@@ -17,6 +17,7 @@ def test_it_finds_nothing_in_the_demo(domain, processes):
     assert "nothing publishes /clock" not in report
 
 
+@pytest.mark.release
 def test_it_finds_each_of_the_four_faults(graph, start_node, processes):
     start_node(CONFIG / "demo/simulation.yaml")
     node, latched = graph.node, QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

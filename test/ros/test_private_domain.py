@@ -69,7 +69,7 @@ def server_port(processes):
     return port
 
 
-@pytest.mark.release(but=1)
+@pytest.mark.release
 @pytest.mark.parametrize("way", ["server", "profile", "profile in the folder"])
 def test_a_robot_under_a_discovery_server_hears_nothing(
     domain, server_port, processes, tmp_path, monkeypatch, way
@@ -92,6 +92,7 @@ def test_a_robot_under_a_discovery_server_hears_nothing(
     assert "moved -0.5" not in robot.output
 
 
+@pytest.mark.release
 def test_profiles_that_the_process_has_already_taken_are_refused(
     domain, server_port, tmp_path, monkeypatch
 ):

@@ -65,6 +65,7 @@ def test_a_node_that_needs_a_running_clock_comes_up_and_repeats(yard, tmp_path):
     assert (line["step"], line["level"]) == (100, "info")
 
 
+@pytest.mark.release
 def test_last_words_need_no_line_break(yard):
     command = shlex.join(["sh", "-c", "printf 'out of %s' luck; exit 3"])
     assert "status 3: out of luck" in cli(

@@ -285,6 +285,7 @@ def test_a_misspelt_type_or_field_is_bad_input_before_anything_runs(tmp_path, st
     assert "this" not in sys.modules
 
 
+@pytest.mark.release
 def test_a_mission_needs_a_stack_and_its_types(tmp_path):
     path = scenario(tmp_path, mission=[{**DRIVE, "goal": {"ordre": 1}}])
     for command in (("run", path), ("sweep", path, "--seeds", 1, "--out", tmp_path / "out")):

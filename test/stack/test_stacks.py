@@ -89,7 +89,7 @@ def test_our_node_stands_by_in_a_stack_and_another_clock_fails_the_run(tmp_path)
     assert "has started a second simulator" in cli(*options, hidden, status=1)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_test_may_run_just_until_its_program_has_ended(tmp_path):
     (tmp_path / "test_mine.py").write_text(f"""
 def test(fibril_sim):

@@ -68,7 +68,8 @@ def test_a_planted_race_fails_for_some_seeds_and_each_fails_again(tmp_path):
     )
 
 
-@pytest.mark.slow(but=1)
+@pytest.mark.release(but=1)
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(sized(2, 20)))
 def test_a_node_that_starts_late_is_heard_at_once(tmp_path, seed):
     """DDS announces each node again only every three seconds."""
@@ -90,6 +91,7 @@ def test_jitter_finds_a_race_that_the_order_alone_does_not(tmp_path):
     assert "failed" in {row["outcome"] for row in sweep_the_race(tmp_path, "0.0005", jitter_s=0.01)}
 
 
+@pytest.mark.release
 def test_a_pause_and_a_debugger_hold_the_world_and_change_nothing(processes, tmp_path):
     if not shutil.which("gdb"):
         pytest.skip("there is no gdb")

@@ -116,6 +116,7 @@ def test_it_resumes_after_ctrl_c_without_repeating_finished_runs(sweep, tmp_path
     )
 
 
+@pytest.mark.release
 def test_a_grid_is_checked_first_and_varies_the_manifest(tmp_path):
     example = CONFIG / "wall_follower"
     sweep = [
@@ -214,7 +215,7 @@ def test_it_resumes_after_the_scheduler_has_died(sweep, tmp_path, processes, clu
     assert len(rows(tmp_path / "out")) == 50
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_later_sweep_on_a_cluster_runs_the_code_as_it_is_then(
     manifest, tmp_path, cluster, monkeypatch
 ):
@@ -230,6 +231,7 @@ def test_a_later_sweep_on_a_cluster_runs_the_code_as_it_is_then(
     assert "new bug" in cli(*words, "--out", tmp_path / "after", status=1)
 
 
+@pytest.mark.release
 def test_a_cluster_with_no_worker_is_not_awaited_for_ever(sweep, tmp_path, cluster):
     words = ["--out", tmp_path / "out", "--scheduler", cluster(0)[0], "--timeout", 1]
     assert "has had no worker for 1 s" in cli(*sweep, *words, status=1)
@@ -274,6 +276,7 @@ def test_a_controller_that_does_not_run_does_not_pass(
     )
 
 
+@pytest.mark.release
 def test_a_sweep_is_another_when_a_module_beside_its_controller_has_changed(manifest, tmp_path):
     (tmp_path / "c.py").write_text("import gains\ndef control(*_): assert gains.P")
     path = manifest(device("imu", "imu", frame="cart", rate_hz=100), world=WORLD)

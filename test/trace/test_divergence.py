@@ -42,6 +42,7 @@ def off_by_a_bit(whole):
     return rewrite(whole, whole.with_name("off.mcap"), flip)
 
 
+@pytest.mark.release
 def test_it_plays_to_its_end_and_so_do_the_bag_and_the_plot(off_by_a_bit, tmp_path):
     result = replay(off_by_a_bit)
     assert (result.difference.step, result.steps, result.outcome) == (5, 1500, "completed")

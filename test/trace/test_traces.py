@@ -381,6 +381,7 @@ def test_a_changed_manifest_shows_an_actor_s_departure_and_checks_its_deadlines(
         replay(tmp_path / "t.mcap", manifest=walk(1, expect=[goal]))
 
 
+@pytest.mark.release
 def test_the_node_repeats_a_failed_run_as_a_success_and_fails_one_that_is_changed(
     start_node, manifest, tmp_path
 ):

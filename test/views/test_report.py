@@ -162,7 +162,7 @@ def report_of(path, seconds, folder, status=0):
     return folder / "t.html"
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_faults_events_and_contacts_show_at_their_times_and_keys_do_all(
     manifest, browser, tmp_path
 ):
@@ -269,7 +269,7 @@ def test_the_stacks_side_is_in_the_report(tmp_path):
     assert curves["expect[3] (fibril_sim/topic_rate)"]["motion"][-3] == pytest.approx(0.1, abs=0.06)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_each_failed_run_of_a_sweep_has_a_report_and_the_index_fits(manifest, browser, tmp_path):
     path = rover(
         manifest,

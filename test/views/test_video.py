@@ -60,6 +60,7 @@ def test_an_mp4_has_the_run_s_length(trace):
     assert float(subprocess.check_output([*query, trace.with_suffix(".mp4")])) == approx(2.1)
 
 
+@pytest.mark.release
 def test_bad_input_leaves_an_earlier_film(trace, tmp_path, monkeypatch):
     (out := tmp_path / "f.gif").write_text("earlier")
     write_video = ("trace", "video", trace, "--out")

@@ -142,6 +142,7 @@ def test_a_test_is_only_looked_at_and_paused_and_runs_the_same(
     assert "identical" in cli("trace", "diff", tmp_path / "seen.mcap", tmp_path / "unseen.mcap")
 
 
+@pytest.mark.release
 def test_the_page_says_that_its_run_has_ended(yard, start_node, browser):
     node = start_node(yard(), web=True, start_paused=True)
     browser.resize(500, 400)

@@ -38,9 +38,6 @@ class Switchboard:
                     self._actuators[int(model.actuator_trnid[actuator, 0])][name].append(actuator)
         self._set_inactive(frozenset(d.id for d in plan.devices if d.active is False), time_ns)
 
-    def joints_of(self, device: str) -> list[int]:
-        return [joint for joint, drives in self._actuators.items() if device in drives]
-
     def set_rotors(self, model: mujoco.MjModel) -> None:
         """Give each joint the inertia of those rotors only whose actuators are not idle."""
         planned = self._model

@@ -62,7 +62,7 @@ PackagePaths = Annotated[
 XacroArguments = Annotated[
     list[str] | None, Option(metavar="NAME:=VALUE", help="Give xacro an argument.")
 ]
-LaunchCommand = Annotated[
+Launch = Annotated[
     str | None, Option(metavar="COMMAND", help="Start your own nodes with this command.")
 ]
 UntilMet = Annotated[
@@ -138,7 +138,7 @@ def run(
     seed: Annotated[int | None, Option(metavar="N", help="Replace the manifest's seed.")] = None,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
-    launch: LaunchCommand = None,
+    launch: Launch = None,
     until_met: UntilMet = False,
     timeout: Timeout = 60.0,
     settle: Settle = None,
@@ -277,7 +277,7 @@ def import_project(
     from ..errors import BadInputError
     from ..files.reading import user_path
     from ..migrate.sources import Sources
-    from ..runner.launch_command import LaunchCommand as Command
+    from ..runner.launch_command import LaunchCommand
     from .imports import command_again, sources_of_files, write_project
     from .options import folders_of, pairs_of
 
@@ -293,7 +293,7 @@ def import_project(
         command=command_again(),
     )
     sources = sources_of_files(base, robot or [], pose, controllers or [])
-    command = None if launch is None else Command.read(launch, 60, settle)
+    command = None if launch is None else LaunchCommand.read(launch, 60, settle)
     write_project(sources, command, out, overwrite, stop)
 
 
@@ -355,7 +355,7 @@ def sweep(
         bool, Option("--resume", help="Keep the finished runs, if your code is the same.")
     ] = False,
     plugin: Plugins = None,
-    launch: LaunchCommand = None,
+    launch: Launch = None,
     settle: Settle = None,
     ros_config: RosConfig = None,
     until_met: UntilMet = False,

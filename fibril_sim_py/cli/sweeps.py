@@ -96,7 +96,8 @@ def run_sweep(
     grid = parse_grid(how.grid)
     texts = {key: [value.text for value in values] for key, values in grid.items()}
     manifest, ros_config = files_for(manifest, how.ros_config, how.command(), texts, stop)
-    manifest, how = user_path(manifest), how._replace(ros_config=ros_config)
+    manifest = user_path(manifest)
+    how = how._replace(ros_config=ros_config)
     check_is_no_input(user_path(out) / "minimal.yaml", [manifest])
     if overwrite and how.resume:
         raise BadInputError("give --resume or --overwrite, not both")

@@ -15,9 +15,8 @@ ID_PATTERN = r"^[^/\x00-\x1f]{1,64}$"
 Id = Annotated[str, Meta(pattern=ID_PATTERN)]
 Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 Duration = Annotated[float, Meta(gt=0, le=1e9)]
-Point = Annotated[
-    tuple[float, ...], Meta(min_length=2, max_length=3)
-]  # Its height may be left out.
+# A point's height may be left out.
+Point = Annotated[tuple[float, ...], Meta(min_length=2, max_length=3)]
 _ROS_NAME = r"^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$"
 _TOPICS = r"^[A-Za-z0-9_/*]+$"
 _FIELD_PATH = r"^[A-Za-z]\w*(\[-?\d{1,9}\])?(\.[A-Za-z]\w*(\[-?\d{1,9}\])?)*$"

@@ -44,16 +44,16 @@ def measure_tracks(document: Document, folder: Path) -> tuple[list[BaseContract]
 def _base_alone(document: Document, index: int) -> Document:
     """Give a manifest with only this base, in open loop, and its robot on a plain floor."""
     data = document.data
-    device = document.data["devices"][index]
+    device = data["devices"][index]
     config = device.get("config", {}) | {"open_loop": True, "command_timeout_s": None}
     config.pop("wheel_separation_m", None)
     alone = {key: data[key] for key in ("version", "package_paths", "physics") if key in data}
-    alone["runtime"] = {"timestep_s": data.get("runtime", {}).get("timestep_s")}
-    alone["devices"] = [device | {"config": config, "transport": {}}]
-    robots = data.get("robots", [])
+    alone["runtime"] = {"timestep_s": (data.get("runtime") or {}).get("timestep_s")}
+    alone["devices"] = [device | {"config": config, "transport": {}, "active": None}]
+    robots = data.get("robots") or []
     owners = [robot for robot in robots if robot["id"] == device.get("robot") or len(robots) == 1]
     if owners:
-        alone["robots"] = [owners[0] | {"pose": {}, "pose_spread": {}}]
+        alone["robots"] = [owners[0] | {"pose": {}, "pose_spread": {}, "absent": False}]
     else:  # The base is a part of the world.
         alone["model"] = data.get("model", {})
     return Document(document.name, alone, {})

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 from pytest import approx
@@ -96,6 +97,23 @@ def test_the_effective_track_makes_wheel_odometry_true(tmp_path, open_loop):
     wheels = device("wheels", "wheel_odometry", base="base", rate_hz=50)
     _, steady = turning(tmp_path, urdf, base, TwistCommand(0.2, 0, 0.7), wheels)
     assert (turn_radps(steady), turn_radps(steady, "wheels")) == approx((0.7, 0.7), rel=0.02)
+
+
+@pytest.mark.parametrize("change", ["empty runtime", "inactive", "absent"])
+def test_a_track_is_measured_however_the_manifest_starts_the_base(tmp_path, change):
+    urdf, _, base = wheeled(40, 0.8, skids=True)
+    rig(tmp_path, urdf, base)
+    (path,) = tmp_path.glob("*.yaml")
+    data = yaml.safe_load(path.read_text())
+    if change == "empty runtime":
+        data["runtime"] = None
+    elif change == "inactive":
+        data["devices"][0]["active"] = False
+    else:
+        data["robots"][0]["absent"] = True
+    path.write_text(yaml.safe_dump(data))
+    (measured,) = inspect_json(path)["bases"]
+    assert measured["effective_track_m"] == approx(0.76 + 0.56**2 / 0.76, rel=0.02)
 
 
 def test_a_base_that_cannot_turn_has_a_finding_in_place_of_a_track(tmp_path):

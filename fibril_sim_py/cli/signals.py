@@ -36,7 +36,6 @@ def exit_after(command: Callable[[], object]) -> NoReturn:
     def interrupt() -> None:
         raise _Interrupted
 
-    start_up.collect_seldom()
     status: object = 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -92,6 +91,7 @@ def stop_on_signal(is_a_normal_end: bool = False) -> threading.Event:
     signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
     threading.Thread(target=force_exit_if_stuck, name="fibril_sim_signals", daemon=True).start()
     _loading_threads.append(show_elapsed_time("loading", _loaded))
+    start_up.collect_seldom()
     start_up.import_numpy_with_one_thread()
     return stop
 

@@ -282,6 +282,7 @@ class Session:
         episode = self.episode
         step_ns = self._timestep_ns
         fans = episode.scans.compiled()
+        self.physics.stepper.coasted = 0  # Ctrl-C may come before the first step.
         try:
             self.physics.advance(self.world.time_ns, step_ns, episode.servos, fans, steps, digests)
         finally:

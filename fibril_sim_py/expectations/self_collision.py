@@ -55,7 +55,7 @@ class SelfCollisionCheck:
             return
         positions = data.qpos[self._addresses]
         moves_m = np.abs(positions - self._positions) * self._levers_m
-        self._travel_m += sum(moves_m.tolist())
+        self._travel_m += float(np.add.reduce(moves_m))
         self._positions = positions
         if self._travel_m < self._next_m:
             return

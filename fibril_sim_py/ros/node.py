@@ -135,7 +135,7 @@ class SimulationNode(Generic[S]):
 
     def stop(self, failure: str = "") -> None:
         """End the run, from any thread. With a `failure`, the run has failed for that reason."""
-        self._failure = failure
+        self._failure = self._failure or failure
         self._stop.set()
 
     @property

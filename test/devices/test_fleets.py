@@ -2,6 +2,7 @@
 
 import os
 
+import mujoco
 import numpy as np
 import pytest
 
@@ -9,6 +10,7 @@ from fibril_sim_py import Device, SimulationError, TwistCommand, load_plan
 from fibril_sim_py.core.instance import session_of
 from fibril_sim_py.core.physics import solver_threads
 from fibril_sim_py.core.step import episode
+from fibril_sim_py.devices.bases.diff_drive import DiffDrive
 from fibril_sim_py.recording.recorder import RecordingPaths
 from fibril_sim_py.runner.headless import HeadlessRun
 from fibril_sim_py.trace import replay
@@ -123,6 +125,68 @@ def test_a_third_party_s_device_still_has_the_last_word_on_a_wheel(fleet):
         instance.enqueue("base0", TwistCommand(0.5))
         instance.step()
     assert not session_of(instance).physics.data.ctrl.any()
+
+
+def test_a_subclass_of_a_base_is_actuated_at_each_step_and_has_the_last_word(fleet):
+    times = []
+
+    class Braked(DiffDrive):
+        def actuate(self, controls, time_ns):
+            super().actuate(controls, time_ns)
+            controls.ctrl[self.driven_actuators] = 0
+            times.append(time_ns)
+
+    path = fleet()
+    path.write_text(path.read_text().replace("fibril_sim/diff_drive", "test/braked"))
+    with installed(braked=Braked):
+        run = HeadlessRun(load_plan(path), RecordingPaths())
+        run.instance.enqueue("base0", TwistCommand(0.5))
+        run.loop.run(40_000_000)
+    assert len(times) == 20 * ROVERS
+    assert not run.session.physics.data.ctrl.any()
+
+
+@pytest.mark.parametrize(
+    ("rovers", "boxes", "flag", "has_islands"),
+    [(9, 0, "", True), (10, 0, "", False), (10, 11, "", True), (10, 0, "enable", True)],
+)
+def test_a_fleet_is_solved_without_islands_and_drives_as_told(
+    manifest, rovers, boxes, flag, has_islands
+):
+    urdf = str(CONFIG / "demo/rover.urdf")
+    robots = [{"id": f"r{n}", "path": urdf, "pose": {"xyz_m": [0, n, 0]}} for n in range(rovers)]
+    bases = [device(f"base{n}", "diff_drive", robot=f"r{n}", **WHEELS) for n in range(rovers)]
+    world = FLOOR + "".join(BOX.replace("0 0 .3", f"-2 {n} .1") for n in range(boxes))
+    option = f'<option><flag island="{flag}"/></option>' * bool(flag)
+    instance = instance_of(manifest(*bases, world=world, mjcf=option, robots=robots))
+    physics = session_of(instance).physics
+    assert has_islands != bool(physics.model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_ISLAND)
+    instance.enqueue("base1", TwistCommand(0.2))
+    advance(instance, 0.3)
+    speeds_mps = [
+        physics.data.qvel[physics.model.body(f"r{n}/base_footprint").dofadr[0]] for n in (0, 1)
+    ]
+    assert speeds_mps == pytest.approx([0, 0.2], abs=0.005)
+
+
+@pytest.mark.parametrize("integrator", ["rk4", "euler"])
+def test_beams_that_are_cast_after_the_next_step_see_their_own_boundary(manifest, integrator):
+    spinner = '<body pos="0 0 1"><freejoint/><geom size=".1"/><site name="laser"/></body>'
+    scan = lidar("laser", rate_hz=10, beams=60, angle_max_deg=350)
+    world = spinner + wall(2)
+    physics = {"integrator": integrator, "gravity_mps2": [3, 0, 0]}
+
+    def outputs_of(watchers):
+        run = HeadlessRun(load_plan(manifest(scan, world=world, physics=physics)), RecordingPaths())
+        run.loop.step_watchers += watchers
+        frames = []
+        run.loop.listeners.append(frames.append)
+        run.loop.run(500_000_000)
+        return [output for frame in frames for output in frame.outputs]
+
+    coasted = outputs_of([])
+    assert len({output.sample for output in coasted}) == 4
+    assert coasted == outputs_of([lambda: None])
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is no spare core")

@@ -218,7 +218,7 @@ static PyMethodDef methods[] = {
     {0},
 };
 static PyMemberDef members[] = {
-    {"coasted", T_INT, offsetof(Stepper, coasted), READONLY, NULL},
+    {"coasted", T_INT, offsetof(Stepper, coasted), 0, NULL},
     {"level", T_INT, offsetof(Stepper, level), 0, NULL},
     {"stamp", T_LONGLONG, offsetof(Stepper, stamp), 0, NULL},
     {"leaves_poses", T_BOOL, offsetof(Stepper, leaves_poses), 0, NULL},

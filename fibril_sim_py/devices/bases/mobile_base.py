@@ -139,10 +139,13 @@ class MobileBase(WheeledBase):
         self._max_turn_step = (config.max_turn_accel_radps2 or math.inf) * step_s
         self._goal = self._twist = _STILL
         self._expires_ns = NEVER_NS
-        self.compiled_servos = tuple(s for s in self._servos if isinstance(s, ServoLaw))
-        self._other_servos = [s for s in self._servos if not isinstance(s, ServoLaw)]
-        varies = any(servo.varies for servo in self._other_servos)
-        self._can_idle = not (varies or self.steering or layout.rollers)
+        self._other_servos = self._servos
+        self._can_idle = False
+        if type(self).actuate is MobileBase.actuate:  # A subclass may have more to do at each step.
+            self.compiled_servos = tuple(s for s in self._servos if isinstance(s, ServoLaw))
+            self._other_servos = [s for s in self._servos if not isinstance(s, ServoLaw)]
+            varies = any(servo.varies for servo in self._other_servos)
+            self._can_idle = not (varies or self.steering or layout.rollers)
         self._targets_stale = True
         # The last command is kept until a shortfall of it has been reported.
         self._requested: TwistCommand | None = None

@@ -25,6 +25,10 @@ class _SerializedMessage(ctypes.Structure):
     )
 
 
+class _ErrorString(ctypes.Structure):
+    _fields_ = (("text", ctypes.c_char * 1024),)
+
+
 @functools.cache
 def _rcl() -> ctypes.CDLL:
     from rclpy.impl.implementation_singleton import rclpy_implementation
@@ -32,6 +36,7 @@ def _rcl() -> ctypes.CDLL:
     rcl = ctypes.CDLL(rclpy_implementation.__file__)
     message = ctypes.POINTER(_SerializedMessage)
     rcl.rcl_publish_serialized_message.argtypes = (ctypes.c_void_p, message, ctypes.c_void_p)
+    rcl.rcutils_get_error_string.restype = _ErrorString
     return rcl
 
 
@@ -40,12 +45,14 @@ def sender(publisher: "Publisher") -> Callable[[bytes], None]:
     publish = _rcl().rcl_publish_serialized_message
     handle = publisher.handle
     address = handle.pointer
+    topic = publisher.topic_name
 
     def send(data: bytes) -> None:
         with handle:
             status = publish(address, _SerializedMessage(data, len(data), len(data)), None)
         if status:
+            cause = _rcl().rcutils_get_error_string().text.decode(errors="replace")
             _rcl().rcutils_reset_error()
-            raise SimulationError(f"cannot publish on {publisher.topic_name}: rcl's error {status}")
+            raise SimulationError(f"cannot publish on {topic}: {cause.partition(', at ')[0]}")
 
     return send

@@ -15,6 +15,7 @@ from rclpy.node import Node
 from rclpy.subscription import Subscription
 
 _TOPICS_FOR_A_THREAD = 16  # DDS visits all that a thread waits for, each time that it wakes.
+_OnFault = Callable[[BaseException], None]
 
 
 class _NotForTheExecutor(ReentrantCallbackGroup):  # type: ignore[misc]
@@ -25,11 +26,14 @@ class _NotForTheExecutor(ReentrantCallbackGroup):  # type: ignore[misc]
 class _Waiter:
     """Waits for a few subscriptions on one thread, and gives each that has a message to `serve`."""
 
-    def __init__(self, node: Node, serve: Callable[[Subscription], None]) -> None:
+    def __init__(
+        self, node: Node, serve: Callable[[Subscription], None], on_fault: _OnFault
+    ) -> None:
         self.subscriptions: tuple[Subscription, ...] = ()
         self.thread = threading.Thread(target=self._run, name="fibril_sim_topics", daemon=True)
         self._context = node.context
         self._serve = serve
+        self._on_fault = on_fault
         self._wake = rclpy_implementation.GuardCondition(node.context.handle)
         self._in_use: tuple[Subscription, ...] = ()
         self._released = threading.Condition()
@@ -59,6 +63,9 @@ class _Waiter:
                 self._in_use = self.subscriptions
             try:
                 self._serve_until_changed()
+            except BaseException as fault:
+                self._on_fault(fault)
+                return
             finally:
                 with self._released:
                     self._in_use = ()
@@ -85,10 +92,10 @@ class _Waiter:
 class SubscriptionThreads:
     """Calls the callbacks of subscriptions one at a time, each with a message and its info.
 
-    A subscription must be made in `group`. `on_fault` takes what a callback has raised.
+    A subscription must be made in `group`. `on_fault` takes what a callback or a wait has raised.
     """
 
-    def __init__(self, node: Node, on_fault: Callable[[BaseException], None]) -> None:
+    def __init__(self, node: Node, on_fault: _OnFault) -> None:
         self.group = _NotForTheExecutor()
         self._node = node
         self._on_fault = on_fault
@@ -100,7 +107,7 @@ class SubscriptionThreads:
     def add(self, subscription: Subscription) -> None:
         with self._changing:
             if not self._waiters or len(self._waiters[-1].subscriptions) >= _TOPICS_FOR_A_THREAD:
-                self._waiters.append(_Waiter(self._node, self._serve))
+                self._waiters.append(_Waiter(self._node, self._serve, self._on_fault))
                 if self._is_started:
                     self._waiters[-1].thread.start()
             self._waiters[-1].add(subscription)
@@ -123,9 +130,5 @@ class SubscriptionThreads:
 
     def _serve(self, subscription: Subscription) -> None:
         with self._calling:
-            try:
-                taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
-                if taken:
-                    subscription.callback(*taken)
-            except BaseException as fault:
-                self._on_fault(fault)
+            if taken := subscription.handle.take_message(subscription.msg_type, subscription.raw):
+                subscription.callback(*taken)

@@ -162,7 +162,8 @@ def run(drawn: Draw, folder: Path) -> None:
         kept = [(r.step * step_ns, r.payload) for r in commits if not r.scripted]
         sent, kept = ([c for c in some if c[0] < end_ns] for some in (told["command"], kept))
         check_agree("the commands and those in the trace", sent, kept, True)
-    if drawn.has_bag:
+    # A disk that is full before a bag can be read leaves none, and the run has said so.
+    if drawn.has_bag and not ("bag" in error and not (folder / "bag").exists()):
         due = Counter(topic for topics in told["topics"] for topic in topics)
         held = {
             topic: count

@@ -22,21 +22,22 @@ MODULES = ("", ".bag", ".ipc", ".ros", ".testing", ".trace")
 # The manual shows no way to make these: users are handed them.
 HANDED_OUT = """Controls DeviceContext Launcher LiveSimulation ModelBuilder ReplayResult Simulation
     SimulationHost SimulationHostFrame SimulationPlan WorldView"""
-SIMULATION = "run_for run_until pose joint_position in_contact latest time_s enqueue reset"
+VERBS = "set_pose push spawn remove switch fault"
+SIMULATION = f"run_for run_until pose joint_position in_contact latest time_s enqueue reset {VERBS}"
 MEMBERS = {
     "plan": "provenance seed timestep_ns warnings",
-    "instance": """step reset drain_device_outputs plan session_time_ns episode_time_ns
-        refused_inputs verdicts enqueue enqueue_stream""",
-    "verdict": "expectation met episode_time_ns measured",
-    "runtime": """start stop take_frames finished enqueue enqueue_stream plan host session_time_ns
-        __enter__ __exit__""",
+    "instance": f"""step reset drain_device_outputs plan session_time_ns episode_time_ns
+        refused_inputs verdicts standings enqueue enqueue_stream {VERBS}""",
+    "verdict": "expectation met episode_time_ns measured margin unit bodies measures first worst",
+    "runtime": f"""start stop take_frames finished enqueue enqueue_stream plan host session_time_ns
+        __enter__ __exit__ {VERBS}""",
     "host": "pause play step reset paused",
     "frame": "session_time_ns episode_time_ns episode outputs verdicts",
     "scan": "ranges_m",
     "contract": "schema payload_type encode decode",
     "error": "key",
-    "Device": "config_type inputs outputs declare check receive actuate measure",
-    "Expectation": "config_type observe",
+    "Device": "config_type inputs outputs declare check receive actuate measure after_a_jolt",
+    "Expectation": "config_type observe topics receive margin_so_far holds_at_start",
     "builder": "spec model names name note claim",
     "context": "frame model names world declared timestep_ns random rays emit watch",
     "rays": "cast distances_m",
@@ -53,7 +54,7 @@ MEMBERS = {
     "standard_bridges": "publish",
     "Rosbag2Recorder": "write add_topic close __enter__ __exit__",
     "result": """identical difference steps session_time_ns cut_short outcome message fault
-        verdicts warnings""",
+        verdicts warnings standings drift_m""",
     "difference": "step what",
     "SimulationServer": "publish close __enter__ __exit__",
     "connection": "output input devices session_time_ns close __enter__ __exit__",

@@ -138,6 +138,10 @@ class Rosbag2Recorder:
             except OSError as error:
                 raise self._failure(error) from None
 
+    @property
+    def would_replace(self) -> bool:
+        return self._draft.would_replace
+
     def abandon(self) -> None:
         """Stop without finishing the bag. If it has not yet appeared at its path, it never does."""
         storage = self._storage

@@ -1,4 +1,4 @@
-"""Offers the five kinds of scenario event as methods."""
+"""Offers each kind of scenario event as methods."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from .session import Session
 
 
 class ScenarioMethods:
-    """Lets a program move, push, spawn and remove entities, and inject faults.
+    """Lets a program move, push, spawn and remove entities, switch devices, and inject faults.
 
     Each method takes the keys that its event has in a manifest, and the event has happened when it
     returns. It raises `BadInputError` for a bad key or file, and `InputRefusedError` if the state

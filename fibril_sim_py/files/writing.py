@@ -136,6 +136,11 @@ class Draft:
         if is_a_recording and not self._target.exists():
             self.path = self._target
 
+    @property
+    def would_replace(self) -> bool:
+        """Tell whether an earlier output is still in place, which `publish` would replace."""
+        return not self.is_published and self.path != self._target and self._target.exists()
+
     def publish(self) -> None:
         """Move the output to its target. A file that is open stays open for writing."""
         if self.is_published:

@@ -245,6 +245,8 @@ class RunRecorder:
         """Judge the run, and end both files. After a fault, a second one here is not raised."""
         outcome = self._session.outcome(fault, stopped, absences)
         time_ns = self._session.time_ns
+        if not time_ns:
+            self._spare_earlier_recordings()
         with contextlib.ExitStack() as stack:
             if isinstance(fault, BaseException):
                 stack.enter_context(contextlib.suppress(SimulationError))
@@ -256,6 +258,15 @@ class RunRecorder:
                 stack.callback(self._bag.close)
                 self._write_commands(time_ns)
         return outcome
+
+    def _spare_earlier_recordings(self) -> None:
+        """Give up each file that holds no step, if it would take the place of an earlier one."""
+        if self._trace and self._trace.would_replace:
+            self._trace.abandon()
+            self._trace = None
+        if self._bag and self._bag.would_replace:
+            self._bag.abandon()
+            self._bag = None
 
     def _step_at(self, time_ns: int) -> int:
         return time_ns // self._session.plan.timestep_ns

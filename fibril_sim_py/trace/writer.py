@@ -180,6 +180,10 @@ class TraceWriter:
                 f"cannot write the trace {self._path}: {error.strerror}{kept}"
             ) from None
 
+    @property
+    def would_replace(self) -> bool:
+        return self._draft.would_replace
+
     def abandon(self) -> None:
         """Close the file without writing anything more."""
         file = self._file

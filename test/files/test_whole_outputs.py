@@ -10,7 +10,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from scenarios import AHEAD, FILES, yard
-from support import CLI, CONFIG, cli, wait_until
+from support import ARENA, CLI, CONFIG, cli, wait_until
 
 ROOM, GAZEBO = CONFIG / "demo/room.xml", CONFIG / "gazebo"
 COMMANDS = {
@@ -134,3 +134,13 @@ def test_a_trace_that_does_not_fit_leaves_the_earlier_bag_too(folder):
     before = contents(folder)
     cli(*words, status=1, cwd=folder, disk_bytes=6000)
     assert contents(folder) == before
+
+
+@pytest.mark.slow
+def test_a_stack_that_dies_before_the_first_step_leaves_the_earlier_recordings(tmp_path):
+    pytest.importorskip("rclpy")
+    words = "run", ARENA, "--duration", 0.1, "--trace", tmp_path / "t.mcap", "--bag", tmp_path / "b"
+    cli(*words)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    assert "replay it" not in cli(*words, "--overwrite", "--launch", "false", status=1)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before

@@ -160,7 +160,7 @@ class Session:
                 self.event_runner.advance(start_ns + step_ns, episode.servos)
                 self.physics.stepper.cast_due(episode.scans.compiled(), start_ns + step_ns)
             elif until_ns > start_ns + step_ns and self.physics.can_coast:
-                self._coast(-((start_ns - until_ns) // step_ns))
+                self._coast(len(range(start_ns, until_ns, step_ns)))
             else:
                 self.physics.advance(start_ns, step_ns, episode.servos, episode.scans.compiled())
             world.time_ns += step_ns

@@ -165,23 +165,24 @@ class Physics:
         """
         self._efforts = None
         stepper = self.stepper
-        if self._cores.count:
-            self._cores.start_or_stop(self._last_step.is_made)
         last = self._last_step
+        if self._cores.count:
+            self._cores.start_or_stop(last.is_made)
         # Such wrenches need the poses with which the step began, so the beams must wait for them.
-        first_fans = () if last.has_forecast_wrenches else fans
+        beams_wait = last.has_forecast_wrenches
         try:
             if wrenches is None:
-                result = stepper.advance(steps, time_ns, step_ns, servos, first_fans, digests)
+                cast_now = () if beams_wait else fans
+                result = stepper.advance(steps, time_ns, step_ns, servos, cast_now, digests)
             else:
                 stepper.prepare(servos)
                 result = _NEEDS_PARTS
             if result == _NEEDS_PARTS:
                 result = self._step_in_parts(wrenches)
-                first_fans = ()
+                beams_wait = True
             else:
                 last.note()
-            if first_fans is not fans and result == _MADE:
+            if beams_wait and result == _MADE:
                 stepper.cast_due(fans, time_ns + (stepper.coasted + 1) * step_ns)
         except mujoco.FatalError as error:
             end_s = format_s(time_ns + (stepper.coasted + 1) * step_ns)

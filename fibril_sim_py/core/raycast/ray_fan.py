@@ -154,6 +154,7 @@ class RayFan:
         count = len(self._geoms)
         if self._scan_ends_ns is None:
             self.compiled.begin_scan(start_ns, increment_ns, per_beam)
+            # This is just before the last beam's time, so that no rounding can make it late.
             self._scan_ends_ns = start_ns + int((count // per_beam - 1.001) * increment_ns) - 1
         start, stop = self.compiled.take_due(time_ns)
         if start < stop:
@@ -166,7 +167,7 @@ class RayFan:
     def choose_targets(self, sees_collisions: bool, hidden: NDArray[np.intp]) -> None:
         """Hit what collides in place of the usual targets, or pass through the `hidden` geoms."""
         self._sees_collisions = sees_collisions
-        self._ignored = hidden
+        self._ignored = hidden  # The housing is looked for among the other geoms.
         self._ignored = np.union1d(hidden, self._find_housing())
         self.bind()
 

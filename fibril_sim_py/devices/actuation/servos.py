@@ -81,9 +81,13 @@ class _EstimatingServo(ServoLaw, Servo):
         self, law: str, actuator: Actuator, context: DeviceContext, tuning: Tuning
     ) -> None:
         Servo.__init__(self, actuator, context)
-        model, joint = context.model, self.joint
+        model = context.model
+        joint = self.joint
         self.law = _LAWS.index(law)
-        self.qpos, self.dof, self.ctrl = joint.qpos, joint.dof, self._control
+        # The law finds its joint and its actuator at these places in MuJoCo's arrays.
+        self.qpos = joint.qpos
+        self.dof = joint.dof
+        self.ctrl = self._control
         for name in ("kp", "kv", "scale", "effort_limit", "speed_limit"):
             setattr(self, name, getattr(actuator, name))
         for name, value in structs.asdict(tuning).items():

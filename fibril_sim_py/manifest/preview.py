@@ -20,7 +20,7 @@ from ..model.resources.assets import Assets
 from ..model.resources.resolver import Resolver
 from .build.object_factory import ObjectFactory
 from .build.place_objects import add_objects
-from .build.plan_builder import compose, locating_model_errors
+from .build.place_robots import compose, locating_model_errors
 from .build.read_files import read_model
 from .includes import read_manifest
 from .loader import with_overrides
@@ -72,7 +72,7 @@ def scene_of_manifest(
     manifest = parse_manifest(document)
     source = read_model(document, manifest, path.parent)
     with Compiler(source.assets) as compiler, locating_model_errors(document, manifest):
-        composition = compose(compiler, manifest, source)
+        composition = compose(compiler, manifest, source, manifest.robots)
         # What is scattered differs from seed to seed, and so belongs on no map.
         placed = tuple(entry for entry in manifest.objects if not (entry.region or entry.absent))
         spec_of = ObjectFactory(source, manifest.physics).spec_of

@@ -90,16 +90,19 @@ def set_options(option: mujoco.MjOption, physics: PhysicsConfig) -> None:
             setattr(option, key, getattr(kinds, prefix + name.upper()))
 
 
-def choose_islands(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+def choose_islands(spec: mujoco.MjSpec, model: mujoco.MjModel) -> bool:
     """Turn off islands in a fleet, in both its spec and its model, unless the world has chosen.
 
     Under the discrete integrator each island visits all the model's actuators, so their cost grows
-    with the square of the fleet. They pay again where most things are loose objects.
+    with the square of the fleet. They pay again where most things are loose objects. Tell whether
+    they were turned off.
     """
     if model.opt.integrator != mujoco.mjtIntegrator.mjINT_DISCRETE:
-        return
+        return False
     joints = model.actuator_trnid[np.isin(model.actuator_trntype, ON_A_JOINT), 0]
     driven = len(set(model.dof_treeid[model.jnt_dofadr[joints]].tolist()))
-    if driven >= max(_FLEET, model.ntree - driven) and not spec.authored.disableflags & _ISLANDS:
-        spec.option.disableflags |= _ISLANDS
-        model.opt.disableflags |= _ISLANDS
+    if driven < max(_FLEET, model.ntree - driven) or spec.authored.disableflags & _ISLANDS:
+        return False
+    spec.option.disableflags |= _ISLANDS
+    model.opt.disableflags |= _ISLANDS
+    return True

@@ -6,7 +6,7 @@ import msgspec
 
 from ..core.plan import SimulationPlan
 from ..files.yaml_document import Document
-from ..manifest.build.plan_builder import start_pose
+from ..manifest.build.place_robots import start_pose
 from ..manifest.parse.manifest import parse_manifest, randomizer_of
 from ..manifest.parse.objects import read_objects
 

@@ -14,9 +14,10 @@ from .lookup import plain_name
 
 SUNK_M = 1e-3  # A penetration counts from this depth on.
 LEVEL = 0.7  # A surface can be stood on if the Z of its normal is above this.
-_PLANE = int(mujoco.mjtGeom.mjGEOM_PLANE)
-_HFIELD = int(mujoco.mjtGeom.mjGEOM_HFIELD)
-_GEOM = mujoco.mjtGeom
+_PLANE, _HFIELD, _MESH, _SPHERE, _ELLIPSOID, _CAPSULE, _CYLINDER = (
+    int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))  # NumPy is slow to compare with an enum.
+    for name in ("PLANE", "HFIELD", "MESH", "SPHERE", "ELLIPSOID", "CAPSULE", "CYLINDER")
+)
 Corners = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
@@ -44,15 +45,15 @@ def _support(model: mujoco.MjModel, geom: int, direction: np.ndarray) -> Any:
     """Give how far the geom reaches from its own origin, along a direction in its own axes."""
     kind = model.geom_type[geom]
     size = model.geom_size[geom]
-    if kind == _GEOM.mjGEOM_MESH:
+    if kind == _MESH:
         return product(mesh_vertices(model, model.geom_dataid[geom]), direction).max()
-    if kind == _GEOM.mjGEOM_SPHERE:
+    if kind == _SPHERE:
         return size[0]
-    if kind == _GEOM.mjGEOM_ELLIPSOID:
+    if kind == _ELLIPSOID:
         return math.hypot(*(size * direction))
-    if kind == _GEOM.mjGEOM_CAPSULE:
+    if kind == _CAPSULE:
         return size[0] + size[1] * abs(direction[2])
-    if kind == _GEOM.mjGEOM_CYLINDER:
+    if kind == _CYLINDER:
         return size[0] * math.hypot(*direction[:2]) + size[1] * abs(direction[2])
     return product(size, np.abs(direction))
 

@@ -55,11 +55,14 @@ class Joint(NamedTuple):
 
 
 class NameResolver:
-    """Looks a name up among one robot's elements, then among the world's."""
+    """Looks a name up among one robot's elements, then among the world's if `sees_world`."""
 
-    def __init__(self, model: mujoco.MjModel, robot: str | None = None) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, robot: str | None = None, sees_world: bool = True
+    ) -> None:
         self.model = model
         self.prefix = f"{robot}/" if robot else ""
+        self._prefixes = (self.prefix, "") if sees_world else (self.prefix,)
 
     def body(self, name: str, key: str | None = None) -> int:
         return self._find(name, "body", key, BODY)[1]
@@ -103,9 +106,9 @@ class NameResolver:
     def _find(
         self, name: str, what: str, key: str | None, *kinds: mujoco.mjtObj
     ) -> tuple[mujoco.mjtObj, int]:
-        for full_name in (self.prefix + name, name):
+        for prefix in self._prefixes:
             for kind in kinds:
-                index = mujoco.mj_name2id(self.model, kind, full_name)
+                index = mujoco.mj_name2id(self.model, kind, prefix + name)
                 if self._is_addressable(kind, index):
                     return kind, index
         names = [n.removeprefix(self.prefix) for kind in kinds for _, n in self._named(kind)]

@@ -32,6 +32,7 @@ class Declarations:
     mocap_poses: dict[str, Transform] = field(default_factory=dict)  # By body name.
     notes: list[str] = field(default_factory=list)
     switched: set[str] = field(default_factory=set)  # These devices may share joints.
+    actuators_elsewhere: int = 0  # How many the whole model has in earlier chunks of a fleet.
     posed: "mujoco.MjData | None" = None
 
 
@@ -87,6 +88,11 @@ class ModelBuilder:
     def name(self, label: str) -> str:
         """Give a unique name for an element that the device adds."""
         return f"{INTERNAL}{self.device_id}/{label}"
+
+    def actuator_id(self, index: int | None = None) -> int:
+        """Give the final id of an actuator of `model`, or else of the one that was added last."""
+        local = len(self.spec.actuators) - 1 if index is None else index
+        return local + self._declarations.actuators_elsewhere
 
     def spec_body(self, index: int) -> mujoco.MjsBody:
         """Give the element of `spec` for a body of `model`, which may have no name."""

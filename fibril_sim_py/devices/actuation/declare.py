@@ -240,7 +240,7 @@ def _adopt(
         kp, kv = (-model.actuator_biasprm[index, 1:3] * gear**2).tolist()
     return structs.replace(
         actuator,
-        id=index,
+        id=builder.actuator_id(index),
         scale=scale,
         lowest=lowest,
         highest=highest,
@@ -312,7 +312,7 @@ def _add_actuator(
     if math.isfinite(effort):
         added.forcelimited = 1
         added.forcerange = (-effort, effort)
-    actuator = structs.replace(actuator, id=len(spec.actuators) - 1, added=True)
+    actuator = structs.replace(actuator, id=builder.actuator_id(), added=True)
     if mode == "effort":
         return _with_speed_control(model, joint, mode, actuator)
     if mode == "position":

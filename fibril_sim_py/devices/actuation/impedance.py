@@ -24,8 +24,8 @@ _LARGEST = 1e6
 def with_damper(builder: ModelBuilder, motor: Actuator) -> Actuator:
     """Add the damper and the actuator that cancels it, and give the motor with the damper's id."""
     target = builder.model.joint(builder.names.joint(motor.joint).id).name
-    first = len(builder.spec.actuators)
     damper = add_bare_actuator(builder, f"{motor.joint}/damper", target)
+    first = builder.actuator_id()
     damper.gaintype = mujoco.mjtGain.mjGAIN_AFFINE
     damper.gainprm[:3] = (0, 0, -1)
     add_bare_actuator(builder, f"{motor.joint}/offset", target)

@@ -40,7 +40,7 @@ class ActuatorDrive(Device):
             if (count := model.actuator_ctrlnum[index]) != 1:
                 raise BadInputError(f'actuator "{name}" has {count} controls, not 1', "actuators")
             builder.claim_actuator(index, "actuators")
-        return ids
+        return tuple(map(builder.actuator_id, ids))
 
     def __init__(self, config: ActuatorDriveConfig, context: DeviceContext) -> None:
         self.driven_actuators = context.declared

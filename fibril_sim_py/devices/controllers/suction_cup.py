@@ -43,7 +43,7 @@ class SuctionCup(Device):
             builder.spec_geom(geom).gap = config.reach_m
         pump = add_bare_actuator(builder, "pump", model.body(body).name, mujoco.mjtTrn.mjTRN_BODY)
         pump.gainprm[0] = config.max_force_n
-        return len(builder.spec.actuators) - 1
+        return builder.actuator_id()
 
     def __init__(self, config: SuctionCupConfig, context: DeviceContext) -> None:
         self.driven_actuators = [context.declared]

@@ -4,7 +4,7 @@ from msgspec import structs
 
 from ...core.data.events import ObjectSpec
 from ...core.data.model_source import ModelSource, RobotSource
-from ...model.compose.composition import with_defaults
+from ...model.compose.defaults import with_defaults
 from ...model.compose.objects import as_part
 from ...model.solver_options import PhysicsConfig
 from ..parse.scenario_schema import ShapeKeys

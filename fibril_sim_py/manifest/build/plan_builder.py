@@ -1,13 +1,11 @@
 """Builds a plan from a manifest and its model, and validates it in a trial session."""
 
-import contextlib
 import dataclasses
+import functools
 import hashlib
-import inspect
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import mujoco
@@ -15,90 +13,31 @@ import numpy as np
 from msgspec import structs
 
 from ..._version import VERSION
-from ...core.data.config import PeriodicConfig, SensorConfig
+from ...core.data.config import PeriodicConfig
 from ...core.data.contracts import AdmittedInput, encode
-from ...core.data.model_source import FinalModel, ModelSource
+from ...core.data.model_source import ModelSource
 from ...core.data.provenance import RunProvenance
-from ...core.data.time import NS_PER_S, format_s, period_ns, to_ns
-from ...core.math import rotations
-from ...core.math.rng import stream
-from ...core.math.rotations import Transform
-from ...core.physics.lookup import NameResolver
+from ...core.data.time import NS_PER_S, to_ns
 from ...core.plan import PlannedDevice, PlannedExpectation, SimulationPlan
-from ...core.plugin.device import Device
-from ...core.plugin.model_builder import Declarations, ModelBuilder
 from ...core.session import Session
 from ...core.step.episode import BindError
-from ...errors import BadInputError, InputRefusedError, unknown
+from ...errors import BadInputError, InputRefusedError
 from ...files.yaml_document import Document, LocatedError
 from ...model.compiler import Compiler
-from ...model.compose.composition import Composition, Placement, RobotError, by_id
-from ...model.compose.final_mjcf import load_final
-from ...model.compose.objects import findings_as_part
-from ...model.inspection.joint_report import findings_of
 from ..parse.manifest import parse_manifest, randomizer_of
-from ..parse.schema import DeviceEntry, ExpectEntry, InputEntry, Manifest, RobotEntry
+from ..parse.schema import DeviceEntry, ExpectEntry, InputEntry, Manifest
 from ..parse.validate import convert
-from ..plugins import is_ours
 from . import platform_info
 from .event_factory import EventFactory
 from .event_script import script_of, scripted_events
 from .expectation_planner import ExpectationPlanner
+from .fleet_warnings import folded
+from .model_factory import ModelFactory, robot_named
 from .object_factory import ObjectFactory
-from .place_objects import add_objects
+from .place_robots import locating_model_errors
 from .recorded import RecordedBuild
 
 T = TypeVar("T", DeviceEntry, ExpectEntry)
-
-
-def compose(
-    compiler: Compiler,
-    manifest: Manifest,
-    source: ModelSource,
-    kind: type[Composition] = Composition,
-    absent: Iterable[str] = (),
-) -> Composition:
-    """Join the world and the robots into one model, with each robot at its start pose."""
-    placements = {
-        r.id: Placement(start_pose(r, manifest.seed), r.base, r.initial_joints, r.friction)
-        for r in manifest.robots
-    }
-    if placements.keys() != source.robots.keys():
-        raise BadInputError("the robots of the manifest are not those of the model")
-    return kind(compiler, source, placements, manifest.runtime.timestep_s, manifest.physics, absent)
-
-
-@contextlib.contextmanager
-def locating_model_errors(document: Document, manifest: Manifest) -> Iterator[None]:
-    """Locate an error from the block at the robot that it names, or else at the key `model`."""
-    with document.at("model"):
-        try:
-            yield
-        except RobotError as error:
-            index = [robot.id for robot in manifest.robots].index(error.robot_id)
-            with document.at("robots", index):
-                raise
-
-
-def start_pose(robot: RobotEntry, seed: int) -> Transform:
-    """Give a robot's pose, with the random offset that its `pose_spread` asks for."""
-    pose = robot.pose.transform()
-    spread = [*robot.pose_spread.xyz_m, *robot.pose_spread.rpy_rad]
-    if not any(spread):
-        return pose
-    offset = stream(seed, 0, robot.id, "pose_spread").uniform(-1, 1, 6) * spread
-    turned = rotations.multiply(pose.quat_wxyz, rotations.from_rpy(offset[3:].tolist()))
-    return Transform(rotations.vec3(pose.xyz_m + offset[:3]), turned)
-
-
-class _CompiledModel(NamedTuple):
-    """Holds a compiled model with its devices, its initial state and its warnings."""
-
-    devices: list[PlannedDevice]
-    model: mujoco.MjModel
-    initial_state: bytes
-    final: FinalModel | None
-    warnings: list[str]
 
 
 class PlanBuilder:
@@ -121,12 +60,24 @@ class PlanBuilder:
 
     def plan(self, revision: str | None) -> SimulationPlan:
         """Build and check the plan. `revision` is the git commit that its provenance records."""
-        manifest = self._manifest
         source = self._source
-        with Compiler(source.assets) as compiler, locating_model_errors(self._document, manifest):
-            final = self._recorded_build.final
-            built = self._restore(compiler, final) if final else self._build(compiler)
-        planner = ExpectationPlanner(self._document, manifest, built.model, self._robot)
+        with (
+            Compiler(source.assets) as compiler,
+            locating_model_errors(self._document, self._manifest),
+        ):
+            built = ModelFactory(
+                self._document,
+                self._manifest,
+                source,
+                self._recorded_build,
+                self._randomizer,
+                self._object_factory,
+                compiler,
+            ).model()
+        manifest = self._manifest
+        self._manifest = structs.replace(manifest, objects=built.objects)
+        robot = functools.partial(robot_named, robots=source.robots)
+        planner = ExpectationPlanner(self._document, manifest, built.model, robot)
         expectations = planner.expectations(self._randomizer)
         event_factory = EventFactory(
             manifest, source, self._folder, self._object_factory, built.model, built.final
@@ -135,7 +86,7 @@ class PlanBuilder:
             provenance=RunProvenance(),
             seed=manifest.seed,
             timestep_ns=round(built.model.opt.timestep * NS_PER_S),
-            warnings=tuple(dict.fromkeys(built.warnings + compiler.warnings)),
+            warnings=folded(built.warnings + compiler.warnings),
             runtime=manifest.runtime,
             devices=tuple(built.devices),
             script=(),
@@ -164,7 +115,10 @@ class PlanBuilder:
             self._check_peers(plan)
         script = [self._input(index, entry, trial) for index, entry in enumerate(manifest.inputs)]
         timed, conditional_events = script_of(
-            self._document, manifest.events, event_factory.scripted, None if final else trial
+            self._document,
+            manifest.events,
+            event_factory.scripted,
+            None if self._recorded_build.final else trial,
         )
         resolved = self._resolved(built.devices, expectations)
         return dataclasses.replace(
@@ -174,105 +128,6 @@ class PlanBuilder:
             script=tuple(sorted(timed + script, key=lambda item: item.due_time_ns)),
             conditional_events=conditional_events,
         )
-
-    def _robot(self, named: str | None) -> str | None:
-        """Give the id of the robot that an entry names, or else of the only robot, if any."""
-        robots = self._source.robots
-        if named is not None and named not in robots:
-            raise BadInputError(unknown("robot", named, robots), "robot")
-        only_robot = next(iter(robots)) if len(robots) == 1 else None
-        return named or only_robot
-
-    def _build(self, compiler: Compiler) -> _CompiledModel:
-        """Compose and compile the model, with its objects and what its devices declare."""
-        manifest = self._manifest
-        source = self._source
-        composition = compose(
-            compiler, manifest, source, self._recorded_build.composition, manifest.absent
-        )
-        objects = add_objects(
-            self._document, manifest, composition, compiler, self._object_factory.spec_of
-        )
-        self._manifest = structs.replace(manifest, objects=objects)
-        shared = Declarations(
-            by_id(composition.spec.bodies),
-            manifest.physics.friction,
-            manifest.model.geodetic or source.geodetic,
-            source.device_files,
-            switched={entry.id for entry in manifest.devices if entry.active is not None},
-        )
-        devices = [
-            self._declare(index, self._device(index, entry), composition, shared)
-            for index, entry in enumerate(manifest.devices)
-        ]
-        model, state, final = composition.finish(manifest.model.keyframe, shared.mocap_poses)
-        findings = [*source.findings, *findings_of(composition.model, source.robots)]
-        warnings = [finding.message for finding in findings if finding.severity != "info"]
-        warnings += [
-            f"{path}: {finding.message}"
-            for path, part in source.objects.items()
-            for finding in findings_as_part(part)
-            if finding.severity != "info"
-        ]
-        return _CompiledModel(
-            devices, model, state, final, warnings + composition.notes + shared.notes
-        )
-
-    def _restore(self, compiler: Compiler, final: FinalModel) -> _CompiledModel:
-        """Load the model that a trace holds, and what its devices declared.
-
-        The devices declare again only if the trace could not keep a plugin's declaration.
-        """
-        stored = self._recorded_build.declared
-        devices = [self._device(index, entry) for index, entry in enumerate(self._manifest.devices)]
-        # One of our own types has no declaration in a trace from before it made one.
-        if any(
-            _overrides_declare(device.kind)
-            and not (
-                device.kind.declared_type and (device.id in stored or is_ours(device.type_name))
-            )
-            for device in devices
-        ):
-            devices = self._build(compiler).devices
-        for index, device in enumerate(devices):
-            if device.id in stored and device.kind.declared_type:
-                with self._document.at("devices", index):
-                    devices[index] = _with_declared(device, stored[device.id])
-        model, state = load_final(compiler, final)
-        for index, device in enumerate(devices):
-            if isinstance(device.config, PeriodicConfig):
-                with self._document.at("devices", index, "config"):
-                    _check_rate(device.config.rate_hz, round(model.opt.timestep * NS_PER_S))
-        return _CompiledModel(devices, model, state, final, [])
-
-    def _device(self, index: int, entry: DeviceEntry) -> PlannedDevice:
-        """Load a device's class, and check its config."""
-        with self._document.at("devices", index):
-            kind = self._recorded_build.device_kind(entry.type)
-            robot = self._robot(entry.robot)
-        path = ("devices", index, "config")
-        config = convert(self._document, path, entry.config, kind.config_type, self._randomizer)
-        return PlannedDevice(
-            entry.id, entry.type, kind, config, robot, entry.transport, None, None, entry.active
-        )
-
-    def _declare(
-        self, index: int, device: PlannedDevice, composition: Composition, shared: Declarations
-    ) -> PlannedDevice:
-        """Let a device add its elements to the model, and give it with what it declared."""
-        config = device.config
-        source = self._source.robots.get(device.robot or "")
-        names = NameResolver(composition.model, device.robot)
-        builder = ModelBuilder(composition.spec, names, device.id, source, shared)
-        with self._document.at("devices", index, "config"):
-            if isinstance(config, PeriodicConfig):
-                _note_rate(config.rate_hz, composition.timestep_ns, builder)
-            if isinstance(config, SensorConfig):
-                builder.mount(config.frame, config.pose.transform() if config.pose else None)
-            declared = device.kind.declare(config, builder)
-            if device.kind.declared_type:
-                return _with_declared(device, encode(declared))
-        return dataclasses.replace(device, declared=declared)
 
     def _trial_session(self, plan: SimulationPlan) -> Session:
         """Make a session that only validates the plan, and locate its errors in the manifest."""
@@ -349,38 +204,6 @@ class PlanBuilder:
                 )
                 for index, entry in enumerate(manifest.inputs)
             ),
-        )
-
-
-def _overrides_declare(kind: type[Device]) -> bool:
-    return inspect.getattr_static(kind, "declare") is not inspect.getattr_static(Device, "declare")
-
-
-def _with_declared(device: PlannedDevice, data: bytes) -> PlannedDevice:
-    """Give a device the declaration that `data` encodes, so that a replay gives it the same."""
-    try:
-        declared = msgspec.msgpack.decode(data, type=device.kind.declared_type)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise BadInputError(f"what it declared is not of its declared_type: {error}") from None
-    return dataclasses.replace(device, declared=declared, declared_data=data)
-
-
-def _check_rate(rate_hz: float, timestep_ns: int) -> None:
-    if period_ns(rate_hz) < timestep_ns:
-        raise BadInputError(
-            f"{rate_hz:g} Hz is above the physics rate of {NS_PER_S / timestep_ns:g} Hz; "
-            "lower it, or shorten runtime.timestep_s",
-            "rate_hz",
-        )
-
-
-def _note_rate(rate_hz: float, timestep_ns: int, builder: ModelBuilder) -> None:
-    """Check a rate, and warn if its period is not a whole number of steps."""
-    _check_rate(rate_hz, timestep_ns)
-    if period_ns(rate_hz) % timestep_ns:
-        builder.note(
-            f"{rate_hz:g} Hz is off the {format_s(timestep_ns)} grid, so its stamps are up to one "
-            "step early; a bridge with stamp: acquisition gives the time of measurement"
         )
 
 

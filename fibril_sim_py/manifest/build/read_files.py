@@ -10,7 +10,7 @@ from ...errors import BadInputError
 from ...files.reading import read_text
 from ...files.xml import to_text
 from ...files.yaml_document import MAX_YAML_BYTES, Document
-from ...model.compose.composition import FLOOR_MJCF
+from ...model.compose.defaults import FLOOR_MJCF
 from ...model.compose.objects import load_object
 from ...model.concave.rewrite import with_convex_pieces
 from ...model.load_robot import load_robot

@@ -22,15 +22,20 @@ _BYTES_PER_DOF = 48 << 10  # A tight pile of boxes uses 33 KiB.
 def size_arena(spec: "mujoco.MjSpec") -> None:
     """Set `spec.memory` to what the model and later spawns need, unless it has more already."""
     listed = spec.bodies  # Each such list of the whole spec takes quadratic time.
-    bodies = len(listed)
-    if bodies < _LARGE_BODIES or spec.flexes:
-        return
+    joints = (joint for body in listed for joint in body.joints)
+    dofs = sum({FREE: 6, BALL: 3}.get(int(joint.type), 1) for joint in joints)
+    if needed := arena_bytes(len(listed), dofs, bool(spec.flexes)):
+        spec.memory = max(spec.memory, needed)
+
+
+def arena_bytes(bodies: int, dofs: int, has_flex: bool) -> int:
+    """Give the memory that a model and later spawns need, or 0 to leave that to MuJoCo."""
+    if bodies < _LARGE_BODIES or has_flex:
+        return 0
     if bodies > MAX_BODIES:
         raise BadInputError(
             f"it has {bodies} bodies, and the limit is {MAX_BODIES}; put scenery that never moves "
             "into fewer links"
         )
-    joints = (joint for body in listed for joint in body.joints)
-    dofs = sum({FREE: 6, BALL: 3}.get(int(joint.type), 1) for joint in joints)
     pairs_bytes = 4 * (bodies + MAX_SPAWNED) ** 2
-    spec.memory = max(spec.memory, _BASE_BYTES + pairs_bytes + _BYTES_PER_DOF * dofs)
+    return _BASE_BYTES + pairs_bytes + _BYTES_PER_DOF * dofs

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import math
 import xml.etree.ElementTree as ET
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
@@ -13,8 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.data.model_source import FinalModel, ModelSource
-from ...core.data.time import NS_PER_S, exact
-from ...core.math import rotations
 from ...core.math.rotations import Transform
 from ...core.physics.geometry import lift_onto_floor
 from ...core.physics.lookup import FREE
@@ -25,35 +22,16 @@ from ..compiler import Compiler
 from ..solver_options import (
     PhysicsConfig,
     choose_islands,
-    element_defaults,
-    option_defaults,
-    set_options,
 )
 from .arena import size_arena
+from .defaults import set_step_options, with_defaults
 from .final_mjcf import has_same_elements, load_final, save_final
 from .ground_placement import overlap_notes, stand_on_floor
 from .initial_joints import set_joints
+from .keyframes import Keyframe, RobotIds
 from .objects import Placed, add_object, set_friction
 
-FLOOR_MJCF = """<mujoco model="fibril_sim floor">
-  <visual><headlight ambient="0.45 0.45 0.45" diffuse="0.35 0.35 0.35"/></visual>
-  <asset>
-    <texture type="skybox" builtin="gradient" width="32" height="32"
-             rgb1="0.45 0.62 0.85" rgb2="1 1 1"/>
-    <texture name="floor" type="2d" builtin="checker" width="64" height="64"
-             rgb1="0.82 0.82 0.8" rgb2="0.74 0.74 0.72"/>
-    <material name="floor" texture="floor" texuniform="true"/>
-  </asset>
-  <worldbody>
-    <light directional="true" dir="0.2 0.3 -1" diffuse="0.45 0.45 0.45" castshadow="false"/>
-    <geom name="floor" type="plane" size="0 0 1" material="floor"/>
-  </worldbody>
-</mujoco>"""
-_OUR_WORLDS = ('<mujoco model="fibril_sim floor">', '<mujoco model="fibril_sim world">')
 Base = Literal["fixed", "floating"]
-_INTEGRATOR_BIT = mujoco.MjSpec.from_string(
-    '<mujoco><option integrator="Euler"/></mujoco>'
-).authored.option
 
 
 def by_id(elements: list[Any]) -> list[Any]:
@@ -63,32 +41,6 @@ def by_id(elements: list[Any]) -> list[Any]:
 
 def _counts(spec: mujoco.MjSpec) -> NDArray[np.int64]:
     return np.array([len(spec.bodies), len(spec.joints), len(spec.actuators)])
-
-
-def _key_names(model: mujoco.MjModel) -> list[str]:
-    return [name for index in range(model.nkey) if (name := model.key(index).name)]
-
-
-def _has_free_joint(model: mujoco.MjModel, body: int) -> bool:
-    return bool(model.body_jntnum[body] and model.jnt_type[model.body_jntadr[body]] == FREE)
-
-
-def with_defaults(mjcf: str, source: ModelSource, physics: PhysicsConfig, is_world: bool) -> str:
-    """Insert our contact and solver defaults before an MJCF text's own settings.
-
-    Unless `physics.contacts` says otherwise, contacts are rigid if we generate any part of the
-    model: the world, or a robot that is not MJCF.
-    """
-    robots = source.robots.values()
-    root = ET.fromstring(mjcf)
-    formats = {robot.format for robot in robots}
-    is_ours = bool(formats - {"mjcf"}) or source.world_mjcf.startswith(_OUR_WORLDS)
-    is_rigid = physics.contacts == "rigid" if physics.contacts else is_ours
-    root.insert(0, element_defaults(physics, is_rigid))
-    if is_world and is_rigid:
-        has_flex = any("<flex" in text for text in (mjcf, *(robot.mjcf for robot in robots)))
-        root.insert(0, option_defaults(has_flex, lesser_friction="mjcf" not in formats))
-    return to_text(root)
 
 
 class Placement(NamedTuple):
@@ -108,14 +60,6 @@ class RobotError(BadInputError):
         self.robot_id = robot_id
 
 
-class _RobotIds(NamedTuple):
-    """The ids that one robot's elements have in the whole model."""
-
-    bodies: range
-    joints: range
-    actuators: range
-
-
 class Composition:
     """Joins the world, the robots and the objects in one spec, to which devices can add.
 
@@ -132,34 +76,23 @@ class Composition:
         absent: Iterable[str] = (),
     ) -> None:
         self.notes: list[str] = []
+        self.robot_ids = placements.keys()
         self._absent = set(absent)  # The entities that an episode starts without.
         self._floating_objects: list[str] = []
         self._compiler = compiler
         self._source = source
         self._placements = placements
         self._physics = physics
-        self.spec = compiler.parse(self.with_defaults(source.world_mjcf, is_world=True))
+        self.spec = self._parse_world(timestep_s)
         self._world_options = (
             ET.fromstring(source.world_mjcf).findall("option") if placements else []
         )
-        option = self.spec.option
-        if not self.spec.authored.option & _INTEGRATOR_BIT:
-            option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-        set_options(option, physics)
-        timestep_s = timestep_s or option.timestep
-        if not 1e-6 <= timestep_s <= 1:
-            raise BadInputError(f"its timestep, {timestep_s} s, is not between 1e-6 and 1 s")
-        self.timestep_ns = math.floor(exact(timestep_s) * NS_PER_S)
-        option.timestep = self.timestep_ns / NS_PER_S
-        option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
-        # A sleeping body would wake at a different step when a sensor asks for fresh data.
-        option.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
-        self._robot_ids: dict[str, _RobotIds] = {}
+        self._ids: dict[str, RobotIds] = {}
         self._as_children: dict[str, tuple[str, bool]] = {}  # A fleet's robots have one text.
         before = _counts(self.spec)
         for robot_id, placement in placements.items():
             after = before + self._attach(robot_id, placement)
-            self._robot_ids[robot_id] = _RobotIds(*map(range, before, after))
+            self._ids[robot_id] = RobotIds(*map(range, before, after))
             before = after
         self.model = self._compile()
         self._joints = by_id(self.spec.joints)
@@ -183,10 +116,6 @@ class Composition:
         """
         model, data = self.compile_additions(keyframe, mocap_poses)
         choose_islands(self.spec, model)
-        if model.nmocap and (robots := self._source.robots.keys()):
-            self.notes += overlap_notes(
-                model, copy.copy(data), robots, self._absent, with_mocap=True
-            )
         if final := save_final(self.spec, data, self._source.assets):
             with contextlib.suppress(BadInputError):
                 saved, state = load_final(self._compiler, final)
@@ -216,27 +145,44 @@ class Composition:
         for name, pose in mocap_poses.items():
             mocap = model.body(name).mocapid[0]
             data.mocap_pos[mocap], data.mocap_quat[mocap] = pose
+        if model.nmocap and self.robot_ids:
+            self.notes += overlap_notes(
+                model, copy.copy(data), self.robot_ids, self._absent, with_mocap=True
+            )
         return model, data
 
     def start(self, keyframe: str | None) -> mujoco.MjData:
         """Build the initial state, as data of the model without the devices' additions."""
         model = self.model
-        data = mujoco.MjData(model)
-        if keyframe is not None:
-            self._load_keyframe(data, keyframe)
-        for robot_id, robot in self._source.robots.items():
+        key = None if keyframe is None else Keyframe(keyframe, self._compiler, self._source.robots)
+        data = self._start_world(key)
+        for robot_id, placement in self._placements.items():
+            robot = self._source.robots[robot_id]
+            if key:
+                key.pose_robot(model, data, robot_id, self._ids[robot_id], placement.pose)
             for name, position in robot.initial_positions.items():
                 data.joint(f"{robot_id}/{name}").qpos = position
             for name, control in robot.initial_controls.items():
                 data.ctrl[model.actuator_ctrladr[model.actuator(f"{robot_id}/{name}").id]] = control
-        for robot_id, placement in self._placements.items():
             try:
                 set_joints(model, data, robot_id, placement.initial_joints)
             except BadInputError as error:
                 raise RobotError(robot_id, str(error), "initial_joints") from None
         if self._floating_objects:
             lift_onto_floor(model, data, [[model.body(name).id] for name in self._floating_objects])
-        self.notes += stand_on_floor(model, data, self._source.robots.keys(), self._absent)
+        self.notes += stand_on_floor(model, data, self.robot_ids, self._absent)
+        return data
+
+    def _parse_world(self, timestep_s: float | None) -> mujoco.MjSpec:
+        spec = self._compiler.parse(self.with_defaults(self._source.world_mjcf, is_world=True))
+        set_step_options(spec, timestep_s, self._physics)
+        return spec
+
+    def _start_world(self, keyframe: Keyframe | None) -> mujoco.MjData:
+        """Make data in which all but the robots are in their initial state."""
+        data = mujoco.MjData(self.model)
+        if keyframe:
+            keyframe.pose_world(self.model, data)
         return data
 
     def _compile(self) -> mujoco.MjModel:
@@ -297,62 +243,3 @@ class Composition:
                 raise BadInputError(f'link "{name}" has no collision shape', "friction")
             for geom in solids:
                 set_friction(self.spec, geom, coefficient)
-
-    def _load_keyframe(self, data: mujoco.MjData, keyframe: str) -> None:
-        """Apply a keyframe to the data.
-
-        `home` applies to the world and to each robot that has it. `arm/home` applies to one robot.
-        """
-        known = _key_names(self.model)
-        found = keyframe in known
-        if found:
-            mujoco.mj_resetDataKeyframe(self.model, data, self.model.key(keyframe).id)
-            data.time = 0
-        for robot_id, robot in self._source.robots.items():
-            if robot.format != "mjcf":
-                continue
-            alone = self._compiler.compile(self._compiler.parse(robot.mjcf))
-            own = _key_names(alone)
-            known += own
-            name = keyframe.removeprefix(f"{robot_id}/")
-            if name in own:
-                self._pose_robot(data, robot_id, alone, alone.key(name).id)
-                found = True
-        if not found:
-            raise BadInputError(unknown("keyframe", keyframe, known), "keyframe")
-
-    def _pose_robot(
-        self, data: mujoco.MjData, robot_id: str, alone: mujoco.MjModel, key: int
-    ) -> None:
-        """Copy a keyframe from `alone`, the model of the robot by itself, into the world's data."""
-        model = self.model
-        ids = self._robot_ids[robot_id]
-        pose = self._placements[robot_id].pose
-        own = mujoco.MjData(alone)
-        mujoco.mj_resetDataKeyframe(alone, own, key)
-        sources = [joint for joint in range(alone.njnt) if alone.jnt_type[joint] != FREE]
-        inner = [joint for joint in ids.joints if model.jnt_type[joint] != FREE]
-        for joint, source in zip(inner, sources, strict=True):
-            old = own.joint(source)
-            new = data.joint(joint)
-            new.qpos = old.qpos
-            new.qvel = old.qvel
-        for source, body in enumerate(ids.bodies, start=1):
-            # A robot's keyframe places its floating base as if the robot stood at the origin.
-            if _has_free_joint(alone, source) and _has_free_joint(model, body):
-                old = own.joint(alone.body_jntadr[source])
-                new = data.joint(model.body_jntadr[body])
-                placed = pose @ Transform(
-                    rotations.vec3(old.qpos[:3]), rotations.quat(old.qpos[3:])
-                )
-                new.qpos[:3], new.qpos[3:] = placed
-                new.qvel = (*rotations.rotate(pose.quat_wxyz, old.qvel[:3]), *old.qvel[3:])
-            if (old_id := alone.body_mocapid[source]) >= 0:
-                xyz_m = rotations.vec3(own.mocap_pos[old_id])
-                quat = rotations.quat(own.mocap_quat[old_id])
-                new_id = model.body_mocapid[body]
-                data.mocap_pos[new_id], data.mocap_quat[new_id] = pose @ Transform(xyz_m, quat)
-        if ids.actuators:
-            first = ids.actuators.start
-            data.ctrl[model.actuator_ctrladr[first] :][: alone.nu] = own.ctrl
-            data.act[model.actuator_actnum[:first].sum() :][: alone.na] = own.act

@@ -40,14 +40,19 @@ def save_final(
 def load_final(compiler: Compiler, final: FinalModel) -> tuple[mujoco.MjModel, bytes]:
     """Compile a saved model, and give it with its initial state."""
     model = compiler.compile(compiler.parse(final.mjcf))
+    return model, state_of(model, start_data(model, final.start))
+
+
+def start_data(model: mujoco.MjModel, start: Mapping[str, bytes]) -> mujoco.MjData:
+    """Make data that is in a saved initial state."""
     data = mujoco.MjData(model)
     for name in _START_ARRAYS:
         array = getattr(data, name)
-        stored = final.start.get(name, b"")
+        stored = start.get(name, b"")
         if len(stored) != array.nbytes:
             raise BadInputError(f"the initial {name} does not fit the model")
         array.flat = np.frombuffer(stored)
-    return model, state_of(model, data)
+    return data
 
 
 def has_same_elements(model: mujoco.MjModel, other: mujoco.MjModel) -> bool:

@@ -23,7 +23,7 @@ def stand_on_floor(
     """
     if not robot_ids:
         return []
-    owners = [_owner(model.body(body).name, robot_ids) for body in range(model.nbody)]
+    owners = _owners(model, robot_ids)
     free = {int(model.jnt_bodyid[j]): j for j in np.flatnonzero(model.jnt_type == FREE).tolist()}
     lifts_m: dict[str, float] = defaultdict(float)
     for body, other_geom, depth_m in _overlaps(model, data, owners):
@@ -56,7 +56,7 @@ def overlap_notes(
     If `with_mocap` is set, only mocap bodies count, and otherwise only all other bodies do. They
     are checked separately because a device may still place a mocap body.
     """
-    owners = [_owner(model.body(body).name, robot_ids) for body in range(model.nbody)]
+    owners = _owners(model, robot_ids)
     links = defaultdict[str, set[str]](set)
     obstacles = defaultdict[str, set[str]](set)
     for body, geom, _ in _overlaps(model, data, owners):
@@ -70,6 +70,15 @@ def overlap_notes(
         f"{', '.join(sorted(obstacles[name])[:3])}, and will be pushed out; check its pose"
         for name in links
     ]
+
+
+def overlapping_robots(
+    model: mujoco.MjModel, data: mujoco.MjData, robot_ids: Collection[str]
+) -> set[tuple[str, str]]:
+    """Give the pairs of robots that start inside each other."""
+    owners = _owners(model, robot_ids)
+    pairs = ((body, model.geom_bodyid[geom]) for body, geom, _ in _overlaps(model, data, owners))
+    return {(owners[body], owners[other]) for body, other in pairs if owners[other]}
 
 
 def _lift_onto_ground(
@@ -105,10 +114,10 @@ def _lift_onto_ground(
     return lift_m
 
 
-def _owner(body_name: str, robot_ids: Collection[str]) -> str:
-    """Give the id of the robot that a body belongs to, or an empty string."""
-    robot_id, slash, _ = body_name.partition("/")
-    return robot_id if slash and robot_id in robot_ids else ""
+def _owners(model: mujoco.MjModel, robot_ids: Collection[str]) -> list[str]:
+    """Give the id of the robot that each body belongs to, or an empty string."""
+    names = (model.body(body).name.partition("/") for body in range(model.nbody))
+    return [robot_id if slash and robot_id in robot_ids else "" for robot_id, slash, _ in names]
 
 
 def _overlaps(
@@ -117,9 +126,10 @@ def _overlaps(
     """Yield (body, geom, depth) wherever a robot's body penetrates a geom of another owner."""
     mujoco.mj_kinematics(model, data)
     mujoco.mj_collision(model, data)
-    for geoms, distance_m in zip(data.contact.geom.tolist(), data.contact.dist, strict=True):
+    is_deep = data.contact.dist <= -SUNK_M
+    depths_m = (-data.contact.dist[is_deep]).tolist()
+    for geoms, depth_m in zip(data.contact.geom[is_deep].tolist(), depths_m, strict=True):
         for own, other in (geoms, geoms[::-1]):
-            body = model.geom_bodyid[own]
-            other_body = model.geom_bodyid[other]
-            if distance_m <= -SUNK_M and owners[body] not in ("", owners[other_body]):
-                yield int(body), other, float(-distance_m)
+            body = int(model.geom_bodyid[own])
+            if owners[body] not in ("", owners[model.geom_bodyid[other]]):
+                yield body, other, depth_m

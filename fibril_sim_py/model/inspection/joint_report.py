@@ -1,7 +1,7 @@
 """Builds the joint contract, which reports how a model's joints and bodies were understood."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 import mujoco
@@ -86,18 +86,23 @@ def bodies_by_robot(model: mujoco.MjModel) -> dict[str, list[int]]:
     return bodies
 
 
-def findings_of(model: mujoco.MjModel, robots: Mapping[str, RobotSource]) -> list[Finding]:
-    """Collect the findings of each robot, and of the world around them."""
+def robot_findings(
+    model: mujoco.MjModel, robots: Mapping[str, RobotSource], robot_ids: Iterable[str]
+) -> list[Finding]:
+    """Collect the findings of those of the `robots` that the model has."""
     findings = []
-    rest = set(range(model.nbody))
     owned = bodies_by_robot(model)
-    for robot_id, robot in robots.items():
-        bodies = set(owned[robot_id])
-        rest -= bodies
+    for robot_id in robot_ids:
         owner = f'robot "{robot_id}": ' if len(robots) > 1 else ""
-        own = (*robot.findings, *examine(model, bodies, f"{robot_id}/"))
+        own = (*robots[robot_id].findings, *examine(model, owned[robot_id], f"{robot_id}/"))
         findings += [Finding(finding.severity, owner + finding.message) for finding in own]
-    return findings + examine(model, rest)
+    return findings
+
+
+def world_findings(model: mujoco.MjModel, robot_ids: Iterable[str]) -> list[Finding]:
+    """Collect the findings of all that belongs to no robot."""
+    owned = bodies_by_robot(model)
+    return examine(model, set(range(model.nbody)).difference(*(owned[r] for r in robot_ids)))
 
 
 def describe(
@@ -146,7 +151,11 @@ def describe(
         dof=int(model.body_dofnum[bodies].sum()),
         mass_kg=float(model.body_mass[bodies].sum()),
         base="floating" if floating else "fixed",
-        findings=findings_of(model, robots) + [Finding("info", note) for note in notes],
+        findings=[
+            *robot_findings(model, robots, robots),
+            *world_findings(model, robots),
+            *(Finding("info", note) for note in notes),
+        ],
         joints=[joint_contract(j) for j in joints if model.jnt_type[j] != FREE],
         bodies=[
             BodyContract(

@@ -11,7 +11,7 @@ from ...core.math import rotations
 from ...errors import BadInputError
 from ...files.reading import MAX_ASSET_BYTES, read_bytes
 from ...files.xml import numbers, to_text
-from ..compose.composition import FLOOR_MJCF
+from ..compose.defaults import FLOOR_MJCF
 from .settings import MapFile
 
 MAX_CELLS = 64_000_000

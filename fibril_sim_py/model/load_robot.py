@@ -16,6 +16,7 @@ from ..files.reading import MAX_ASSET_BYTES, read_bytes
 from ..files.xml import parse_xml, read_xml_text, to_text, without_comments
 from .compiler import Compiler
 from .description import Description
+from .mjcf.masses import with_explicit_masses
 from .mjcf.reader import flatten
 from .mjcf.writer import write_mjcf
 from .repair import inertia
@@ -70,7 +71,9 @@ def load_robot(
             description = UrdfReader(robot, path, resolver, assets).read()
             return _imported("urdf", description, _for_rviz(robot, path, resolver), assets)
     if robot.tag == "mujoco":
-        return _from_mjcf(flatten(path, resolver, assets, text=text))
+        flat = flatten(path, resolver, assets, text=text)
+        with _in_file(path):
+            return _from_mjcf(with_explicit_masses(flat, assets))
     raise FormatError(f"{path} starts with <{robot.tag}>; a robot is MJCF, URDF, SDF, xacro or USD")
 
 

@@ -4,12 +4,14 @@ import json
 from pathlib import Path
 from typing import Any
 
+import mujoco
+import numpy as np
 import pytest
 
 from fibril_sim_py import BadInputError, SimulationInstance, SimulationPlan, load_plan
 
 from scenarios import FILES
-from support import cli
+from support import cli, write_yaml
 
 INERTIAL = '<inertial><mass value="1"/><inertia ixx="0.01" iyy="0.01" izz="0.01"/></inertial>'
 LIMIT = '<limit lower="-1" upper="1" effort="50" velocity="5"/>'
@@ -387,3 +389,33 @@ def test_a_comment_may_hold_dashes_and_come_first(tmp_path, name):
         text = text.replace('"bot"', '"${\'bot\'}" xmlns:xacro="http://www.ros.org/wiki/xacro"')
     (tmp_path / name).write_text(f'<!-- -- -->\n<?xml version="1.0"?>\n{text}')
     assert "8 degrees of freedom" in cli("inspect", tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'boundmass="2"',
+        'boundinertia="1"',
+        'settotalmass="9"',
+        'inertiafromgeom="true"',
+        'inertiagrouprange="1 2"',
+        'inertiafromgeom="true" boundmass="0.7"',
+    ],
+)
+def test_settings_that_adjust_masses_hold_for_their_own_file_alone(tmp_path, setting):
+    text = (
+        '<mujoco><compiler {}/><worldbody><body name="a" pos="0 0 1"><geom size=".05"/>'
+        '<body name="b"><inertial pos="0 0 0" euler="0 30 0" mass="1" diaginertia=".1 .2 .25"/>'
+        '<joint/><geom size=".03" pos=".3 0 0"/></body></body></worldbody></mujoco>'
+    )
+    files = {"set": text.format(setting), "plain": text.format("")}
+    for name, mjcf in files.items():
+        (tmp_path / f"{name}.xml").write_text(mjcf)
+    for world, robot in (("set", "plain"), ("plain", "set")):
+        robots = [{"id": "r", "path": f"{robot}.xml", "pose": {"xyz_m": [0, 2, 0]}}]
+        manifest = {"version": 1, "model": {"path": f"{world}.xml"}, "robots": robots}
+        model = load_plan(write_yaml(tmp_path / "sim.yaml", manifest)).model
+        alone = [mujoco.MjModel.from_xml_string(files[name]) for name in (world, robot)]
+        for key in ("body_mass", "body_inertia", "body_iquat"):
+            expected = np.concatenate([getattr(own, key)[1:] for own in alone])
+            np.testing.assert_allclose(getattr(model, key)[1:], expected, atol=1e-6)

@@ -7,7 +7,7 @@ import mujoco
 
 from ._inner import Fan, Scene, ServoLaw, StateDigest, Stepper, link_mujoco
 
-__all__ = ["Fan", "Scene", "ServoLaw", "StateDigest", "Stepper"]
+__all__ = ["Fan", "Scene", "ServoLaw", "StateDigest", "Stepper", "libmujoco"]
 
 # These are in the order of the struct `Mujoco` in inner.h.
 _FUNCTIONS = (
@@ -28,7 +28,7 @@ _FUNCTIONS = (
     "_mjPRIVATE_setTlsLogHandler",
     "_mjPRIVATE_getGlobalLogHandler",
 )
-_library = ctypes.CDLL(str(next(Path(mujoco.__file__).parent.glob("libmujoco.*"))))
-link_mujoco(b"".join(bytes(_library[name]) for name in _FUNCTIONS), mujoco.FatalError)
+libmujoco = ctypes.CDLL(str(next(Path(mujoco.__file__).parent.glob("libmujoco.*"))))
+link_mujoco(b"".join(bytes(libmujoco[name]) for name in _FUNCTIONS), mujoco.FatalError)
 # MuJoCo's bindings time each stage of a step, which takes a sixth of a small model's.
-ctypes.c_void_p.in_dll(_library, "mjcb_time").value = None
+ctypes.c_void_p.in_dll(libmujoco, "mjcb_time").value = None

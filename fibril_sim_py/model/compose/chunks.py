@@ -20,6 +20,7 @@ from ...core.physics.lookup import ACTUATOR, BODY, JOINT
 from ...core.physics.physics import state_of
 from ...errors import BadInputError
 from ..compiler import Compiler
+from ..mjcf.spec_text import write_spec
 from ..solver_options import choose_islands
 from .arena import arena_bytes
 from .composition import Composition
@@ -53,6 +54,10 @@ class Chunk(Composition):
     def _parse_world(self, timestep_s: float | None) -> mujoco.MjSpec:
         return self._compiler.parse(self._world.mjcf)
 
+    def _compile(self) -> mujoco.MjModel:
+        self.spec.dedup_assets()
+        return super()._compile()
+
     def _start_world(self, keyframe: Keyframe | None) -> mujoco.MjData:
         return _starting_with(self.model, self._world.start)
 
@@ -79,7 +84,6 @@ class Fleet:
         self._start = dict(world.start)
         self._names = {kind: _names(model, kind) for kind in _COUNTS}
         self._dofs = model.nv
-        self._memory = 0
         self._chunk_of: dict[str, int] = {}  # By robot id.
 
     @property
@@ -101,39 +105,49 @@ class Fleet:
         for kind, count in _COUNTS.items():
             self._names[kind] += _names(model, kind)[getattr(self._world_model, count) :]
         self._dofs += model.nv - self._world_model.nv
-        self._memory = max(self._memory, chunk.spec.memory)
         self._chunk_of |= dict.fromkeys(chunk.robot_ids, len(self._chunk_of))
 
     def finish(self) -> tuple[mujoco.MjModel, bytes, FinalModel]:
         """Compile the whole, and give what `Composition.finish` gives."""
-        has_flex = self._root.find("deformable/flex") is not None
-        if memory := max(self._memory, arena_bytes(len(self._names[BODY]), self._dofs, has_flex)):
-            self._section("size").set("memory", str(memory))
-        spec = self._compiler.parse(ET.tostring(self._root, encoding="unicode"))
+        joined = self._compiler.parse(ET.tostring(self._root, encoding="unicode"))
+        joined.dedup_assets()
+        if needed := arena_bytes(len(self._names[BODY]), self._dofs, bool(joined.flexes)):
+            joined.memory = max(joined.memory, needed)
+        if not (mjcf := write_spec(joined, self._assets)):
+            raise EntangledError("the whole cannot be saved")
+        spec = self._compiler.parse(mjcf)
         model = self._compiler.compile(spec)
         if any(_names(model, kind) != names for kind, names in self._names.items()):
             raise EntangledError("the whole has another order than its chunks")
         if choose_islands(spec, model):
-            self._section("option")[0].set("island", "disable")
+            mjcf = mjcf.replace("<flag ", '<flag island="disable" ', 1)
         data = start_data(model, self._start)
         state = state_of(model, data)
         for one, other in overlapping_robots(model, data, self._chunk_of):
             if self._chunk_of[one] != self._chunk_of[other]:
                 raise EntangledError(f'"{one}" may stand on "{other}"')
-        return model, state, FinalModel(ET.tostring(self._root, encoding="unicode"), self._start)
+        return model, state, FinalModel(mjcf, self._start)
 
     def _add_text(self, chunk: ET.Element) -> None:
-        """Add the elements that the world does not have, and the settings that differ from its."""
+        """Add the elements that the world does not have, and the options that differ from its."""
         unseen = self._elements.copy()
+        if self._settings.keys() - {section.tag for section in chunk}:
+            raise EntangledError("a chunk lacks a section of the world")
         for section in chunk:
-            section.attrib.pop("memory", None)  # The whole is sized by itself.
             joined = self._section(section.tag)
             of_world = self._settings.get(section.tag, {})
-            for name, value in section.items():
-                if value != of_world.get(name):
-                    if joined.get(name) not in (of_world.get(name), value):
-                        raise EntangledError(f"two chunks set {name}")
-                    joined.set(name, value)
+            for name in sorted(section.keys() | of_world.keys()):
+                value = section.get(name)
+                if value == of_world.get(name) or name == "memory":  # The whole is sized anew.
+                    continue
+                # A device may set an option for all. Another setting would change what texts mean.
+                is_free = section.tag == "option" and joined.get(name) in (
+                    of_world.get(name),
+                    value,
+                )
+                if not (is_free and value):
+                    raise EntangledError(f"the chunks differ in {name}")
+                joined.set(name, value)
             for child in section:
                 if unseen[key := _key(section, child)]:
                     unseen[key] -= 1

@@ -114,6 +114,7 @@ class Composition:
 
         The last is None if the model cannot be saved as MJCF.
         """
+        self.spec.dedup_assets()  # Only now, since a plugin may name any mesh while it declares.
         model, data = self.compile_additions(keyframe, mocap_poses)
         choose_islands(self.spec, model)
         if final := save_final(self.spec, data, self._source.assets):

@@ -3,7 +3,6 @@
 A run and its replay both compile that text, and so get the same model.
 """
 
-import xml.etree.ElementTree as ET
 from collections.abc import Mapping
 
 import mujoco
@@ -13,7 +12,7 @@ from ...core.data.model_source import FinalModel
 from ...core.physics.physics import state_of
 from ...errors import BadInputError
 from ..compiler import Compiler
-from ..mjcf.containment import check_self_contained
+from ..mjcf.spec_text import write_spec
 
 _START_ARRAYS = ("qpos", "qvel", "act", "ctrl", "mocap_pos", "mocap_quat")
 _LAYOUT = ("body_parentid", "geom_bodyid", "jnt_bodyid", "site_bodyid", "actuator_trnid")
@@ -23,17 +22,8 @@ def save_final(
     spec: mujoco.MjSpec, data: mujoco.MjData, assets: Mapping[str, bytes]
 ) -> FinalModel | None:
     """Save a spec and its initial state, or give None if the model cannot be written whole."""
-    spec.assets = dict(assets)
-    spec.compiler.savecanonical = False
-    # As written, every number is exact. Parts with compiler settings that differ have no such form.
-    for as_compiled in (False, True):
-        spec.compiler.savecompiled = as_compiled
-        try:
-            text = ET.tostring(ET.fromstring(spec.to_xml()), encoding="unicode")
-            check_self_contained([text], assets)  # A plugin may have added a file of its own.
-        except (ValueError, mujoco.FatalError, ET.ParseError):
-            continue
-        return FinalModel(text, {name: getattr(data, name).tobytes() for name in _START_ARRAYS})
+    if mjcf := write_spec(spec, assets):
+        return FinalModel(mjcf, {name: getattr(data, name).tobytes() for name in _START_ARRAYS})
     return None
 
 

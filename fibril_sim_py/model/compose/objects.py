@@ -16,6 +16,7 @@ from ..compiler import Compiler
 from ..description import Description, Joint, Link, Shape
 from ..load_robot import load_robot
 from ..meshes.reader import SUFFIXES, MeshReader
+from ..mjcf.masses import fix_masses
 from ..mjcf.writer import write_mjcf
 from ..repair import inertia
 from ..resources.assets import Assets
@@ -146,15 +147,7 @@ def _object_spec(spec: mujoco.MjSpec, compiler: Compiler, thing: ObjectSpec) -> 
         alone = compiler.compile(child)
         if not (total_kg := alone.body_subtreemass[0]):
             raise BadInputError("it has no body with a shape or a mass, for mass_kg to go to")
-        for body in child.bodies[1:]:
-            own = alone.body(body.id)
-            scale = thing.mass_kg / total_kg
-            body.explicitinertial = True
-            body.fullinertia = [float("nan")] * 6
-            body.mass = scale * own.mass[0]
-            body.inertia = scale * own.inertia
-            body.ipos = own.ipos
-            body.iquat = own.iquat
+        fix_masses(child, alone, thing.mass_kg / total_kg)
     for geom in child.geoms:
         geom.rgba = thing.rgba or geom.rgba
         if thing.friction is not None:

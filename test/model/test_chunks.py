@@ -3,6 +3,7 @@
 import mujoco
 import numpy as np
 import pytest
+import trimesh
 
 from fibril_sim_py import BadInputError, Device, load_plan
 from fibril_sim_py.core.session import Session
@@ -171,6 +172,33 @@ def test_a_fleet_whose_chunks_would_depend_on_each_other_is_built_whole(
     assert other.final == whole.final
     assert other.warnings == whole.warnings
     assert [d.declared for d in other.devices] == [d.declared for d in whole.devices]
+
+
+def test_a_robot_with_compiler_settings_of_its_own_changes_no_other_robot(tmp_path, load):
+    (tmp_path / "arm.xml").write_text(ARM)
+    settings = '<mujoco><compiler inertiagrouprange="0 0" eulerseq="zyx"/>'
+    (tmp_path / "odd.xml").write_text(ARM.replace("<mujoco>", settings))
+    robots = [
+        {"id": name, "namespace": name, "path": f"{name}.xml", "pose": at(2 * index)}
+        for index, name in enumerate(["arm", "odd"])
+    ]
+    path = write_yaml(tmp_path / "fleet.yaml", {"version": 1, "robots": robots})
+    whole, other = (load(path, size)[0].model for size in (100, 1))
+    np.testing.assert_allclose(other.jnt_range, whole.jnt_range, rtol=1e-5)
+    np.testing.assert_allclose(other.body_quat, whole.body_quat, atol=1e-5)
+
+
+@pytest.mark.parametrize("chunk_robots", [2, 100])
+def test_robots_of_one_kind_share_their_meshes(tmp_path, load, chunk_robots):
+    trimesh.creation.icosphere(1, 0.05).export(tmp_path / "ball.stl")
+    (tmp_path / "ball.xml").write_text(
+        '<mujoco><asset><mesh name="ball" file="ball.stl"/></asset><worldbody><body name="base">'
+        '<freejoint/><geom type="mesh" mesh="ball"/></body></worldbody></mujoco>'
+    )
+    balls = {f"robots.{index}.path": "ball.xml" for index in range(4)} | {"devices": []}
+    plan, _ = load(rovers(tmp_path), chunk_robots, overrides=balls)
+    assert plan.model.nmesh == 1
+    assert plan.model.geom_dataid.tolist() == [-1, 0, 0, 0, 0]
 
 
 def test_two_robots_cannot_both_drive_a_joint_of_the_world(tmp_path, load):

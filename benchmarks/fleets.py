@@ -101,6 +101,6 @@ def fleets(folder: Path, repeats: int) -> Iterator[Row]:
         detail = "every scan and odometry taken"
         yield Row(f"real-time factor of 100 rovers, live{name}", detail, ours["speed"], target)
 
-    few, many = medians(repeats, *(job("rovers.load", paths[10], paths[n]) for n in (50, 500)))
-    detail = f"{many['cpu_s']:.1f} against {few['cpu_s']:.2f} s"
-    yield Row("CPU to load 500 rovers / 50", detail, many["cpu_s"] / few["cpu_s"], 12, False)
+    (load,) = medians(repeats, job("rovers.load", paths[50], paths[500]))
+    detail = f"{load['many_s']:.1f} against {load['few_s']:.2f} s"
+    yield Row("CPU to load 500 rovers / 50", detail, load["many_s"] / load["few_s"], 12, False)

@@ -80,9 +80,15 @@ def advance(instance: SimulationInstance, seconds: float) -> None:
         instance.drain_device_outputs()
 
 
-def load(small: str, manifest: str) -> Figures:
-    """The small one comes first, so that the time of imports is left out."""
-    advance(SimulationInstance(load_plan(small)), 0.2)
-    started_s = time.process_time()
-    SimulationInstance(load_plan(manifest))
-    return {"cpu_s": time.process_time() - started_s}
+def load(few: str, many: str) -> Figures:
+    """The CPU time of one load of each. The small fleet is loaded five times on either side."""
+
+    def cpu_s(manifest: str, times: int) -> float:
+        started_s = time.process_time()
+        for _ in range(times):
+            SimulationInstance(load_plan(manifest))
+        return (time.process_time() - started_s) / times
+
+    cpu_s(few, 1)  # This leaves the time of imports out.
+    before_s, many_s, after_s = cpu_s(few, 5), cpu_s(many, 1), cpu_s(few, 5)
+    return {"few_s": (before_s + after_s) / 2, "many_s": many_s}

@@ -66,7 +66,7 @@ class LockstepPeers:
         if self._server and self._server.has_peer(device, False):
             return True
         channels = [channel for channel, name in self._sources.items() if name == device]
-        return any(self._publishers.by_channel[c].get_subscription_count() for c in channels)
+        return any(map(self._publishers.subscribers, channels))
 
     def _has_sender(self, device: str) -> bool:
         if self._server and self._server.has_peer(device, True):

@@ -1,7 +1,9 @@
 """Makes independent random streams, so that no use of randomness disturbs another."""
 
 import hashlib
+import itertools
 import json
+import struct
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from .rotations import Vec3
 
 _BLOCK = 256
+_TRIPLE = struct.Struct("3d")
 
 
 def stream(seed: int, episode: int, owner: str, purpose: str) -> np.random.Generator:
@@ -17,13 +20,14 @@ def stream(seed: int, episode: int, owner: str, purpose: str) -> np.random.Gener
     return np.random.Generator(np.random.PCG64(int.from_bytes(key, "little")))
 
 
-def normal_triples(random: np.random.Generator, deviation: float) -> Iterator[list[float]]:
-    """Yield three-axis Gaussian noise without end.
+def normal_triples(random: np.random.Generator, deviation: float) -> Iterator[Vec3]:
+    """Give three-axis Gaussian noise without end.
 
-    Drawing in blocks gives the same numbers as drawing one by one.
+    Drawing in blocks gives the same numbers as drawing one by one. A block stays packed, since a
+    fleet's many waiting floats would not fit the CPU's cache.
     """
-    while True:
-        yield from (deviation * random.standard_normal((_BLOCK, 3))).tolist()
+    blocks = (deviation * random.standard_normal(3 * _BLOCK) for _ in itertools.count())
+    return itertools.chain.from_iterable(_TRIPLE.iter_unpack(block.data) for block in blocks)
 
 
 def with_noise(random: np.random.Generator, deviation: float) -> Callable[[Vec3], Vec3]:

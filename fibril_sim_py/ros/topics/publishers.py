@@ -4,7 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...core.data.stack_records import TF_TYPE
 from ...errors import BadInputError
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from rclpy.qos import QoSProfile
 
 MAX_HISTORY_BYTES = 64 << 20
-_ALWAYS_FITS = MAX_HISTORY_BYTES // DEFAULT_DEPTH
 _HANDOVER_S = 1.0
 _MAX_REMEMBERED = 1000
 NO_TF = (
@@ -50,6 +49,15 @@ def ros_class(name: str) -> Any:
         ) from None
 
 
+class _Outlet(NamedTuple):
+    """Holds a channel's publisher, and the function that sends bytes through it."""
+
+    publisher: "Publisher"
+    send: Callable[[bytes], None]
+    max_bytes: float  # A larger message needs a publisher with a shorter history.
+    sent: deque[bytes] | None  # The last messages, on a topic that the stack often sends on too.
+
+
 class Publishers:
     """Keeps one publisher for each channel. Without tf2_msgs it warns once, and leaves out tf."""
 
@@ -57,14 +65,9 @@ class Publishers:
         from rclpy.exceptions import InvalidHandle
 
         self._destroyed_error = InvalidHandle
-        self.by_channel: dict[Channel, Publisher] = {}
-        self._senders: dict[Channel, Callable[[bytes], None]] = {}
+        self._outlets: dict[Channel, _Outlet] = {}
         self._graph = peers
         self._node = peers.node
-        # A larger message than this needs a publisher with a shorter history.
-        self._max_message_bytes: dict[Channel, float] = {}
-        # These are the last messages on the topics that the stack often sends on too.
-        self._sent: dict[Channel, deque[bytes]] = {}
         self._sent_by_name: dict[str, deque[bytes]] = {}
         lacks_tf = False
         for channel in channels:
@@ -78,17 +81,21 @@ class Publishers:
             self._node.get_logger().warning(NO_TF)
 
     @property
+    def by_channel(self) -> dict[Channel, "Publisher"]:
+        return {channel: outlet.publisher for channel, outlet in self._outlets.items()}
+
+    @property
     def topics(self) -> list[str]:
-        return [publisher.topic_name for publisher in self.by_channel.values()]
+        return [outlet.publisher.topic_name for outlet in self._outlets.values()]
 
     def publish(self, messages: Iterable[Message]) -> None:
         for channel, data in messages:
-            if channel in self._senders:
-                if len(data) > _ALWAYS_FITS and len(data) > self._max_message_bytes[channel]:
-                    self._shorten_history(channel, len(data))
-                if channel in self._sent:
-                    self._sent[channel].appendleft(data)
-                self._senders[channel](data)
+            if outlet := self._outlets.get(channel):
+                if len(data) > outlet.max_bytes:
+                    outlet = self._shorten_history(channel, len(data))
+                if outlet.sent is not None:
+                    outlet.sent.appendleft(data)
+                outlet.send(data)
 
     def has_sent(self, topic: str, data: bytes, is_alone: bool) -> bool:
         """Tell whether a message that has been heard is our own.
@@ -103,14 +110,14 @@ class Publishers:
         return any(0 <= len(data) - len(ours) < 4 and data.startswith(ours) for ours in sent)
 
     def subscribers(self, channel: Channel) -> int:
-        return int(self.by_channel[channel].get_subscription_count())
+        return int(self._outlets[channel].publisher.get_subscription_count())
 
     def has_subscriber(self, channel: Channel) -> bool:
         """Tell whether a channel has a subscriber. Thread-safe.
 
         A topic that keeps its history always counts as having one, since one may come later.
         """
-        if channel not in self.by_channel:  # This is tf, when tf2_msgs is missing.
+        if channel not in self._outlets:  # This is tf, when tf2_msgs is missing.
             return False
         try:
             return channel.transient_local or bool(self.subscribers(channel))
@@ -126,19 +133,18 @@ class Publishers:
         for publisher in self.by_channel.values():
             _wait_for_acks(publisher, deadline_s)
 
-    def _open(self, channel: Channel, depth: int) -> "Publisher":
+    def _open(self, channel: Channel, depth: int) -> _Outlet:
         qos = qos_profile(channel._replace(depth=depth))
         publisher = self._graph.publisher(ros_class(channel.type), channel.topic, qos)
-        self.by_channel[channel] = publisher
-        self._senders[channel] = sender(publisher)
+        sent = None
         if channel.type == TF_TYPE or channel.transient_local:
-            sent = self._sent.setdefault(channel, deque(maxlen=min(depth, _MAX_REMEMBERED)))
-            self._sent_by_name[publisher.topic_name] = sent
-        is_depth_final = channel.depth or depth == 1
-        self._max_message_bytes[channel] = math.inf if is_depth_final else MAX_HISTORY_BYTES / depth
-        return publisher
+            fresh = deque[bytes](maxlen=min(depth, _MAX_REMEMBERED))
+            sent = self._sent_by_name.setdefault(publisher.topic_name, fresh)
+        max_bytes = math.inf if channel.depth or depth == 1 else MAX_HISTORY_BYTES / depth
+        outlet = self._outlets[channel] = _Outlet(publisher, sender(publisher), max_bytes, sent)
+        return outlet
 
-    def _shorten_history(self, channel: Channel, size: int) -> None:
+    def _shorten_history(self, channel: Channel, size: int) -> _Outlet:
         """Replace a publisher with one whose history has room for messages of this size.
 
         DDS counts a history in messages, and fixes its depth when the publisher is made. The old
@@ -146,16 +152,17 @@ class Publishers:
         of the room is left spare, so that messages of varying size seldom cause another
         replacement.
         """
-        old = self.by_channel[channel]
+        old = self._outlets[channel].publisher
         deadline_s = time.monotonic() + _HANDOVER_S
         new = self._open(channel, max(1, MAX_HISTORY_BYTES * 3 // 4 // size))
         while (
-            new.get_subscription_count() < old.get_subscription_count()
+            new.publisher.get_subscription_count() < old.get_subscription_count()
             and time.monotonic() < deadline_s
         ):
             time.sleep(0.002)
         _wait_for_acks(old, deadline_s)
         self._node.destroy_publisher(old)
+        return new
 
 
 def _wait_for_acks(publisher: "Publisher", deadline_s: float) -> None:

@@ -4,8 +4,6 @@ import threading
 
 import pytest
 
-from fibril_sim_py import SimulationError
-
 from support import wait_until
 
 pytest.importorskip("rclpy")
@@ -51,6 +49,7 @@ def test_many_topics_are_served_one_at_a_time_and_can_change_and_fail(graph, dom
 
 
 def test_publishing_after_the_shutdown_says_why(domain):
+    from rclpy.impl.implementation_singleton import rclpy_implementation
     from std_msgs.msg import Int32
 
     from fibril_sim_py.ros.env.context import private_node
@@ -59,5 +58,5 @@ def test_publishing_after_the_shutdown_says_why(domain):
     with private_node("late", [], domain) as node:
         send = sender(node.create_publisher(Int32, "number", 1))
         node.context.shutdown()
-        with pytest.raises(SimulationError, match=r"cannot publish on /number: .*context"):
+        with pytest.raises(rclpy_implementation.RCLError, match="context is invalid"):
             send(b"\0\1\0\0\7\0\0\0")

@@ -8,8 +8,6 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ...errors import SimulationError
-
 if TYPE_CHECKING:
     from rclpy.publisher import Publisher
 
@@ -25,10 +23,6 @@ class _SerializedMessage(ctypes.Structure):
     )
 
 
-class _ErrorString(ctypes.Structure):
-    _fields_ = (("text", ctypes.c_char * 1024),)
-
-
 @functools.cache
 def _rcl() -> ctypes.CDLL:
     from rclpy.impl.implementation_singleton import rclpy_implementation
@@ -36,7 +30,6 @@ def _rcl() -> ctypes.CDLL:
     rcl = ctypes.CDLL(rclpy_implementation.__file__)
     message = ctypes.POINTER(_SerializedMessage)
     rcl.rcl_publish_serialized_message.argtypes = (ctypes.c_void_p, message, ctypes.c_void_p)
-    rcl.rcutils_get_error_string.restype = _ErrorString
     return rcl
 
 
@@ -45,14 +38,12 @@ def sender(publisher: "Publisher") -> Callable[[bytes], None]:
     publish = _rcl().rcl_publish_serialized_message
     handle = publisher.handle
     address = handle.pointer
-    topic = publisher.topic_name
 
     def send(data: bytes) -> None:
         with handle:
             status = publish(address, _SerializedMessage(data, len(data), len(data)), None)
         if status:
-            cause = _rcl().rcutils_get_error_string().text.decode(errors="replace")
             _rcl().rcutils_reset_error()
-            raise SimulationError(f"cannot publish on {topic}: {cause.partition(', at ')[0]}")
+            publisher.publish(data)  # It fails alike, with the error that rclpy's users expect.
 
     return send

@@ -84,7 +84,7 @@ class Fleet:
         self._start = dict(world.start)
         self._names = {kind: _names(model, kind) for kind in _COUNTS}
         self._dofs = model.nv
-        self._chunk_of: dict[str, int] = {}  # By robot id.
+        self._chunk_of: dict[str, int] = {}  # Each robot's id has a number that its chunk shares.
 
     @property
     def added_actuators(self) -> int:
@@ -119,7 +119,7 @@ class Fleet:
         model = self._compiler.compile(spec)
         if any(_names(model, kind) != names for kind, names in self._names.items()):
             raise EntangledError("the whole has another order than its chunks")
-        if choose_islands(spec, model):
+        if choose_islands(spec, model):  # No array of the model depends on this flag.
             mjcf = mjcf.replace("<flag ", '<flag island="disable" ', 1)
         data = start_data(model, self._start)
         state = state_of(model, data)
@@ -135,19 +135,7 @@ class Fleet:
             raise EntangledError("a chunk lacks a section of the world")
         for section in chunk:
             joined = self._section(section.tag)
-            of_world = self._settings.get(section.tag, {})
-            for name in sorted(section.keys() | of_world.keys()):
-                value = section.get(name)
-                if value == of_world.get(name) or name == "memory":  # The whole is sized anew.
-                    continue
-                # A device may set an option for all. Another setting would change what texts mean.
-                is_free = section.tag == "option" and joined.get(name) in (
-                    of_world.get(name),
-                    value,
-                )
-                if not (is_free and value):
-                    raise EntangledError(f"the chunks differ in {name}")
-                joined.set(name, value)
+            self._add_settings(section, joined)
             for child in section:
                 if unseen[key := _key(section, child)]:
                     unseen[key] -= 1
@@ -155,6 +143,17 @@ class Fleet:
                     joined.append(child)
         if unseen.total():
             raise EntangledError("a chunk has changed the world")
+
+    def _add_settings(self, section: ET.Element, joined: ET.Element) -> None:
+        """Take the options that a device has set. Another setting would change what texts mean."""
+        of_world = self._settings.get(section.tag, {})
+        for name in sorted((section.keys() | of_world.keys()) - {"memory"}):  # That is set anew.
+            before, value = of_world.get(name), section.get(name)
+            if value == before:
+                continue
+            if section.tag != "option" or not value or joined.get(name) not in (before, value):
+                raise EntangledError(f"the chunks differ in {name}")
+            joined.set(name, value)
 
     def _section(self, tag: str) -> ET.Element:
         section = self._root.find(tag)

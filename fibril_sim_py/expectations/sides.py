@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.physics.geometry import flex_body
 from ..core.physics.lookup import (
     SITE,
     FrameId,
@@ -89,6 +90,31 @@ def geoms_of(names: NameResolver, name: str, key: str) -> Mask:
         found[:] = [plain_name(model.geom(geom).name) == name for geom in range(model.ngeom)]
         if found.any():
             return found
+    return np.isin(model.geom_bodyid, _bodies_of(names, name, key))
+
+
+def check_flexes_are_ignored(names: NameResolver, ignored: Sequence[str]) -> None:
+    """Raise `BadInputError` for a flex that could be hit, since the sides hold geoms alone."""
+    model = names.model
+    left_out = set()
+    for name in ignored:
+        with contextlib.suppress(BadInputError):  # It may name a geom.
+            left_out.update(_bodies_of(names, name, "ignore"))
+    for flex in np.flatnonzero(model.flex_contype | model.flex_conaffinity).tolist():
+        if (body := flex_body(model, flex)) not in left_out:
+            name = mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_FLEX, flex)
+            holder = (
+                model.body(model.body_parentid[body]).name if model.body_parentid[body] else name
+            )
+            raise BadInputError(
+                f'it cannot see the flex "{name}", and would miss a collision with it; '
+                f"if that is meant, add ignore: [{holder}]"
+            )
+
+
+def _bodies_of(names: NameResolver, name: str, key: str) -> list[int]:
+    """Give the bodies of a robot, of one entry's objects, or from a named body down."""
+    model = names.model
     pattern = re.compile(re.escape(name) + ("/.*" if robot_roots(model, name) else r"_\d+"))
     tops = np.flatnonzero(model.body_parentid == 0).tolist()
     roots = []
@@ -96,7 +122,7 @@ def geoms_of(names: NameResolver, name: str, key: str) -> Mask:
         roots = [top for top in tops if pattern.fullmatch(model.body(top).name)]
     if not roots or _is_body(names, name):
         roots.append(names.body(name, key))
-    return np.isin(model.geom_bodyid, [body for root in roots for body in subtree(model, root)])
+    return [body for root in roots for body in subtree(model, root)]
 
 
 def _is_body(names: NameResolver, name: str) -> bool:

@@ -9,6 +9,8 @@ import mujoco
 
 from ..errors import BadInputError
 
+_INTEGRATORS = "set physics.integrator to discrete, or to euler"
+
 
 class Compiler:
     """Parses and compiles MJCF whose files are all in `assets`."""
@@ -44,15 +46,32 @@ class Compiler:
         with self.reporting():
             return spec.compile(vfs=self._vfs)
 
+    def discard_visual(self, spec: mujoco.MjSpec) -> None:
+        with self.reporting():
+            spec.discard_visual(vfs=self._vfs)
+
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:
         """Turn MuJoCo's errors into `BadInputError`, and collect its warnings in `warnings`."""
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings(record=True) as caught, _console_off():
             warnings.simplefilter("always")
             try:
                 yield
             except (ValueError, mujoco.FatalError) as error:
                 # Its line numbers count in the expanded text, which the user has never seen.
                 cause = re.sub(r",? line \d+|(XML )?Error: ", "", str(error))
+                cause = cause.replace("set integrator='discrete', or 'Euler'", _INTEGRATORS)
                 raise BadInputError("MuJoCo refuses it: " + "; ".join(cause.splitlines())) from None
         self.warnings += [f"MuJoCo: {warning.message}" for warning in caught]
+
+
+@contextlib.contextmanager
+def _console_off() -> Iterator[None]:
+    """Keep MuJoCo from also printing the warnings that it gives to Python."""
+    before, quiet = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
+    quiet.logto_console = False
+    quiet.set()
+    try:
+        yield
+    finally:
+        before.set()

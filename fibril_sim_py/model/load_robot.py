@@ -16,7 +16,7 @@ from ..files.reading import MAX_ASSET_BYTES, read_bytes
 from ..files.xml import parse_xml, read_xml_text, to_text, without_comments
 from .compiler import Compiler
 from .description import Description
-from .mjcf.masses import with_explicit_masses
+from .mjcf.compiler_settings import with_settings_applied
 from .mjcf.reader import flatten
 from .mjcf.writer import write_mjcf
 from .repair import inertia
@@ -73,7 +73,7 @@ def load_robot(
     if robot.tag == "mujoco":
         flat = flatten(path, resolver, assets, text=text)
         with _in_file(path):
-            return _from_mjcf(with_explicit_masses(flat, assets))
+            return _from_mjcf(with_settings_applied(flat, assets))
     raise FormatError(f"{path} starts with <{robot.tag}>; a robot is MJCF, URDF, SDF, xacro or USD")
 
 
@@ -108,13 +108,28 @@ def _in_file(path: Path) -> Iterator[None]:
 def _from_mjcf(root: ET.Element) -> RobotSource:
     """Wrap an MJCF robot, and remove its floor planes unless a contact pair names them."""
     findings = []
+    kinds = _geom_types(root.findall("default"), None)
     for world in root.findall("worldbody"):
-        for floor in world.findall("geom[@type='plane']"):
+        geoms = world.findall("geom")
+        for floor in [
+            g for g in geoms if g.get("type", kinds.get(g.get("class", "main"))) == "plane"
+        ]:
             name = floor.get("name", "/")
             if not any(name in pair.attrib.values() for pair in root.iter("pair")):
                 world.remove(floor)
                 findings.append(Finding("info", "left out: its floor, since the world has its own"))
     return RobotSource(format="mjcf", mjcf=to_text(root), findings=tuple(findings))
+
+
+def _geom_types(defaults: list[ET.Element], inherited: str | None) -> dict[str, str | None]:
+    """Give the type of geom that each class of defaults sets or inherits."""
+    kinds: dict[str, str | None] = {}
+    for default in defaults:
+        name = default.get("class", "main")
+        own = [geom.get("type") for geom in default.findall("geom[@type]")]
+        kinds[name] = own[-1] if own else kinds.get(name, inherited)
+        kinds |= _geom_types(default.findall("default"), kinds[name])
+    return kinds
 
 
 def _imported(

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import BadInputError
 from ..files.xml import to_text
 from .load_robot import expanded
-from .mjcf.masses import with_explicit_masses
+from .mjcf.compiler_settings import with_settings_applied
 from .mjcf.reader import flatten
 from .resources.assets import Assets
 from .resources.resolver import Resolver
@@ -28,4 +28,4 @@ def load_world(
     if without:
         raise BadInputError(f"{path} is not SDF, so it has no models to leave out")
     root = flatten(path, resolver, assets, text=text)
-    return World(to_text(with_explicit_masses(root, assets)), ())
+    return World(to_text(with_settings_applied(root, assets)), ())

@@ -84,7 +84,7 @@ def _recorded_build(trace: Trace) -> RecordedBuild:
         from ..compat.revisions import earlier_step
 
         recorded_build = earlier_step(revision, trace.path)
-    declared = decisions.declared if decisions else {}
+    declared = decisions.declared if decisions else None
     return recorded_build._replace(
         device_kind=device_kind, final=trace.archive.final, declared=declared, is_recorded=True
     )

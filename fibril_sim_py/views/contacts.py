@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from ..core.physics.geometry import LEVEL, geom_name
+from ..core.physics.geometry import LEVEL, geom_name, is_rigid
 from ..core.physics.lookup import own_bodies
 from .landmarks import Robot
 
@@ -26,7 +26,7 @@ def marked_contacts(model: mujoco.MjModel, data: mujoco.MjData, account: str = "
         ]
         named = (contact.dist <= 0) & np.array(is_named, bool)
         chosen = named if named.any() else chosen
-    found = np.flatnonzero(chosen)[:MAX_CONTACTS]
+    found = np.flatnonzero(chosen & is_rigid(data))[:MAX_CONTACTS]
     bodies = model.geom_bodyid[contact.geom[found]].tolist()
     is_between = [not own_bodies(model, max(pair))[min(pair)] for pair in bodies]
     return np.asarray(found[np.array(is_between, bool)])

@@ -26,6 +26,7 @@ STEPS_AND_OUTCOMES = {
     "blow_up": (151, "failed"),
     "plugin": (600, "completed"),
     "odd_name": (50, "completed"),
+    "flex": (50, "completed"),
 }
 FORMAT_2 = [
     f"../format_2/{name}"

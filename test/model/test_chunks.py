@@ -72,7 +72,7 @@ def rovers(folder, count=4, devices=(), **keys):
 
 @pytest.fixture
 def load(monkeypatch):
-    """Loads in chunks of a size, and also gives how often all the robots were compiled together."""
+    """Loads in chunks of a size, and also gives each compiled model that had all the robots."""
     compile_spec = Compiler.compile
 
     def load(path, chunk_robots, **options):
@@ -83,7 +83,7 @@ def load(monkeypatch):
         )
         plan = load_plan(path, **options)
         prefixes = [f"\0{name}/".encode() for name in plan.source.robots]
-        return plan, sum(all(p in model.names for p in prefixes) for model in models)
+        return plan, [model for model in models if all(p in model.names for p in prefixes)]
 
     return load
 
@@ -104,8 +104,8 @@ def test_a_mixed_fleet_in_chunks_is_compiled_once_and_moves_as_the_whole_does(
     tmp_path, load, chunk_robots
 ):
     whole, _ = load(zoo(tmp_path), 100)
-    joined, compiles = load(zoo(tmp_path), chunk_robots)
-    assert compiles == 1
+    joined, models = load(zoo(tmp_path), chunk_robots)
+    assert len(models) == 1
     assert sorted(joined.warnings) == sorted(whole.warnings)
     assert joined.model.opt == whole.model.opt
     for seconds in (0, 0.6):
@@ -196,8 +196,8 @@ def test_robots_of_one_kind_share_their_meshes(tmp_path, load, chunk_robots):
         '<freejoint/><geom type="mesh" mesh="ball"/></body></worldbody></mujoco>'
     )
     balls = {f"robots.{index}.path": "ball.xml" for index in range(4)} | {"devices": []}
-    plan, _ = load(rovers(tmp_path), chunk_robots, overrides=balls)
-    assert plan.model.nmesh == 1
+    plan, models = load(rovers(tmp_path), chunk_robots, overrides=balls)
+    assert {model.nmesh for model in models} == {1}
     assert plan.model.geom_dataid.tolist() == [-1, 0, 0, 0, 0]
 
 
@@ -217,6 +217,6 @@ def test_a_warning_that_many_robots_share_is_given_once(tmp_path):
     sunk = {f"robots.{i}.pose": at(i, z_m=0) for i in range(5)}
     plan = load_plan(rovers(tmp_path, 6), overrides=sunk | {"robots.5.pose": at(5, z_m=0.02)})
     assert [warning for warning in plan.warnings if "lifted" in warning] == [
-        'robot "r0" is lifted 0.050 m, onto the floor (and 4 more robots)',
+        'robot "r0" is lifted 0.050 m, onto the floor (also "r1", "r2", "r3", "r4")',
         'robot "r5" is lifted 0.030 m, onto the floor',
     ]

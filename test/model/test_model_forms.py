@@ -397,14 +397,18 @@ def test_a_comment_may_hold_dashes_and_come_first(tmp_path, name):
         'boundmass="2"',
         'boundinertia="1"',
         'settotalmass="9"',
+        'fitaabb="true"',
+        'discardvisual="true"',
         'inertiafromgeom="true"',
         'inertiagrouprange="1 2"',
         'inertiafromgeom="true" boundmass="0.7"',
     ],
 )
-def test_settings_that_adjust_masses_hold_for_their_own_file_alone(tmp_path, setting):
+def test_settings_that_adjust_masses_and_geoms_hold_for_their_own_file_alone(tmp_path, setting):
     text = (
-        '<mujoco><compiler {}/><worldbody><body name="a" pos="0 0 1"><geom size=".05"/>'
+        '<mujoco><compiler {}/><asset><mesh name="m" vertex="0 0 0 .3 0 0 0 .1 0 0 0 .2 .2 .2 .2"/></asset>'
+        '<worldbody><body name="a" pos="0 0 1"><geom size=".05" contype="0" conaffinity="0"/>'
+        '<frame euler="20 0 0"><geom type="box" mesh="m" pos="0 0 .4"/></frame>'
         '<body name="b"><inertial pos="0 0 0" euler="0 30 0" mass="1" diaginertia=".1 .2 .25"/>'
         '<joint/><geom size=".03" pos=".3 0 0"/></body></body></worldbody></mujoco>'
     )
@@ -416,6 +420,62 @@ def test_settings_that_adjust_masses_hold_for_their_own_file_alone(tmp_path, set
         manifest = {"version": 1, "model": {"path": f"{world}.xml"}, "robots": robots}
         model = load_plan(write_yaml(tmp_path / "sim.yaml", manifest)).model
         alone = [mujoco.MjModel.from_xml_string(files[name]) for name in (world, robot)]
-        for key in ("body_mass", "body_inertia", "body_iquat"):
-            expected = np.concatenate([getattr(own, key)[1:] for own in alone])
-            np.testing.assert_allclose(getattr(model, key)[1:], expected, atol=1e-6)
+        for key in (
+            "body_mass",
+            "body_inertia",
+            "body_iquat",
+            "geom_size",
+            "geom_pos",
+            "geom_quat",
+        ):
+            first = int(key.startswith("body"))  # The world's own body is left out.
+            expected = np.concatenate([getattr(own, key)[first:] for own in alone])
+            np.testing.assert_allclose(getattr(model, key)[first:], expected, atol=1e-5)
+
+
+def two_of(tmp_path, mjcf, **keys):
+    (tmp_path / "r.xml").write_text(mjcf)
+    robots = [
+        {"id": name, "namespace": name, "path": "r.xml", "pose": {"xyz_m": [x_m, 0, x_m / 2]}}
+        for x_m, name in enumerate("ab")
+    ]
+    return load_plan(write_yaml(tmp_path / "sim.yaml", {"version": 1, "robots": robots} | keys))
+
+
+BALL = '<body name="ball" pos="0 0 .1"><freejoint/><geom type="sphere" size=".1"/></body>'
+
+
+@pytest.mark.parametrize("floor", ['class="ground"', 'class="rough"', ""])
+def test_a_robot_s_floor_is_left_out_when_its_type_is_a_default(tmp_path, floor):
+    plane = '<geom type="plane" size="0 0 1"/>'
+    defaults = (
+        f'<default class="ground">{plane}<default class="rough"/></default>' if floor else plane
+    )
+    text = f"<mujoco><default>{defaults}</default><worldbody><geom {floor}/>{BALL}</worldbody></mujoco>"
+    plan = two_of(tmp_path, text)
+    assert (plan.model.ngeom, plan.warnings) == (3, ())
+
+
+def test_no_robot_is_lifted_for_a_plane_that_is_a_wall(tmp_path):
+    wall = '<geom name="wall" type="plane" size="0 0 1" zaxis="1 0 0"/>'
+    (tmp_path / "w.xml").write_text(f"<mujoco><worldbody>{wall}</worldbody></mujoco>")
+    plan = two_of(
+        tmp_path, f"<mujoco><worldbody>{BALL}</worldbody></mujoco>", model={"path": "w.xml"}
+    )
+    (warning,) = plan.warnings
+    assert warning.startswith('robot "a" starts with ball inside wall')
+
+
+def test_two_robots_may_attach_a_model_with_keyframes_and_warn_of_it_once(tmp_path, capfd):
+    key = '<keyframe><key name="bent" qpos="1"/></keyframe>'
+    arm = '<worldbody><body name="arm"><joint/><geom size=".1" pos="0 0 1"/></body></worldbody>'
+    (tmp_path / "arm.xml").write_text(f"<mujoco>{arm}{key}</mujoco>")
+    plan = two_of(
+        tmp_path,
+        '<mujoco><visual><map zfar="30"/></visual><asset><model name="m" file="arm.xml"/></asset>'
+        '<worldbody><body name="post"><attach model="m" body="arm" prefix="m_"/></body></worldbody></mujoco>',
+        model={"keyframe": "m_bent"},
+    )
+    assert np.frombuffer(plan.final.start["qpos"]).tolist() == [1, 1]
+    assert "zfar" in "".join(plan.warnings)
+    assert capfd.readouterr() == ("", "")

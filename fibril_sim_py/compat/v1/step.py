@@ -1,7 +1,9 @@
 """Implements revision 1 of the step."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import mujoco
 
 from ...core import transport
 from ...core.data.contracts import DeviceOutputContract
@@ -11,16 +13,13 @@ from ...core.raycast import ray_fan
 from ...core.step_implementation import StepImplementation
 from ...model.compose import composition
 
-if TYPE_CHECKING:
-    import mujoco
-
 
 class Physics(physics.Physics):
     """Steps the physics as revision 1 did, with no substeps."""
 
     splits_steps = False
 
-    def __init__(self, model: "mujoco.MjModel", initial_state: bytes) -> None:
+    def __init__(self, model: mujoco.MjModel, initial_state: bytes) -> None:
         super().__init__(model, initial_state)
         self.can_coast = False
 
@@ -57,12 +56,19 @@ class OutputTransport(transport.OutputTransport):
 class Composition(composition.Composition):
     """Composes the model as revision 1 did, with no added defaults and no final model."""
 
+    shares_assets = False
+
+    @staticmethod
+    def lifting(model: mujoco.MjModel, data: mujoco.MjData) -> Any:
+        """Lift a robot out of any plane, even for a flex's contact with it."""
+        return model.geom_type[data.contact.geom[:, 0]] == int(mujoco.mjtGeom.mjGEOM_PLANE)
+
     def with_defaults(self, mjcf: str, is_world: bool) -> str:
         return mjcf
 
     def finish(
         self, keyframe: str | None, mocap_poses: Mapping[str, Transform]
-    ) -> tuple["mujoco.MjModel", bytes, None]:
+    ) -> tuple[mujoco.MjModel, bytes, None]:
         model, data = self.compile_additions(keyframe, mocap_poses)
         return model, physics.state_of(model, data), None
 

@@ -77,6 +77,38 @@ def is_fixed(model: mujoco.MjModel) -> NDArray[np.bool_]:
     return np.asarray(has_no_dofs & (model.body_mocapid[model.body_rootid[bodies]] < 0))
 
 
+def is_rigid(data: mujoco.MjData) -> NDArray[np.bool_]:
+    """Tell for each contact whether both its sides are geoms. A flex has -1 in a geom's place."""
+    return np.asarray((data.contact.geom >= 0).all(axis=1))
+
+
+def is_with_a_floor(model: mujoco.MjModel, data: mujoco.MjData) -> NDArray[np.bool_]:
+    """Tell for each contact whether a geom touches a plane that faces up."""
+    first = data.contact.geom[:, 0]  # A plane comes first.
+    is_plane = model.geom_type[first] == _PLANE
+    return np.asarray(is_plane & is_ground(model, data, first) & is_rigid(data))
+
+
+def contact_bodies(
+    model: mujoco.MjModel, data: mujoco.MjData, knows_flexes: bool = True
+) -> NDArray[np.int32]:
+    """Give the two bodies of each contact. A flex counts as the last of the bodies that move it.
+
+    Without `knows_flexes` it counts as the body of the last geom, as it did in earlier traces.
+    """
+    contact = data.contact
+    bodies: NDArray[np.int32] = model.geom_bodyid[contact.geom]
+    for flex in range(model.nflex if knows_flexes else 0):
+        bodies[(contact.geom < 0) & (contact.flex == flex)] = flex_body(model, flex)
+    return bodies
+
+
+def flex_body(model: mujoco.MjModel, flex: int) -> int:
+    vertices = model.flex_vertbodyid[model.flex_vertadr[flex] :][: model.flex_vertnum[flex]]
+    nodes = model.flex_nodebodyid[model.flex_nodeadr[flex] :][: model.flex_nodenum[flex]]
+    return int(max(*vertices, *nodes))
+
+
 def geom_name(model: mujoco.MjModel, geom: int) -> str:
     """Give the name by which a user knows a geom: its own for scenery, and else its body's."""
     body = model.body(model.geom_bodyid[geom])
@@ -95,10 +127,9 @@ def lift_onto_floor(
     """
     mujoco.mj_kinematics(model, data)
     mujoco.mj_collision(model, data)
-    first, second = data.contact.geom.T  # A plane comes first.
-    on_floor = (model.geom_type[first] == _PLANE) & is_ground(model, data, first)
+    on_floor = is_with_a_floor(model, data)
     depths_m = np.zeros(model.nbody)
-    sunk = model.body_rootid[model.geom_bodyid[second[on_floor]]]
+    sunk = model.body_rootid[model.geom_bodyid[data.contact.geom[on_floor, 1]]]
     np.maximum.at(depths_m, sunk, -data.contact.dist[on_floor])
     for roots in entities:
         joints = {}

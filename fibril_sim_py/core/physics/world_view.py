@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..math import rotations
 from ..math.rotations import Transform, Vec3
+from .geometry import contact_bodies
 from .lookup import FrameId, has_dofs
 from .physics import Physics
 
@@ -93,7 +94,7 @@ class WorldView:
         """Give the depth of the deepest contact between two sets of bodies, or None."""
         self._physics.update_contacts()
         contact = self._physics.data.contact
-        pairs = self._physics.model.geom_bodyid[contact.geom].tolist()
+        pairs = contact_bodies(self._physics.model, self._physics.data).tolist()
         depths = [
             -distance
             for (a, b), distance in zip(pairs, contact.dist.tolist(), strict=True)

@@ -2,10 +2,12 @@
 
 import mujoco
 import numpy as np
+from msgspec import Struct
 
 from ...core.data.commands import SUCTION_COMMAND, SuctionCommand
 from ...core.data.config import Name, NonNegative, PeriodicConfig, Positive
 from ...core.data.samples import CONTACT, ContactSample
+from ...core.physics.geometry import contact_bodies
 from ...core.physics.world_view import Controls, WorldView
 from ...core.plugin.device import Device, DeviceContext
 from ...core.plugin.model_builder import ModelBuilder
@@ -23,17 +25,24 @@ class SuctionCupConfig(PeriodicConfig, frozen=True, kw_only=True):
     rate_hz: Positive = 10.0
 
 
+class Pump(Struct, frozen=True):
+    """Holds the id of a cup's actuator, and whether the cup tells a flex from a geom."""
+
+    id: int
+    knows_flexes: bool = False
+
+
 class SuctionCup(Device):
     """Switches an adhesion actuator on and off. Its sample says whether it holds something."""
 
     config_type = SuctionCupConfig
-    declared_type = int
+    declared_type = Pump | int  # An earlier trace has the id alone.
     inputs = (SUCTION_COMMAND,)
     outputs = (CONTACT,)
     looks_while_actuating = False
 
     @classmethod
-    def declare(cls, config: SuctionCupConfig, builder: ModelBuilder) -> int:
+    def declare(cls, config: SuctionCupConfig, builder: ModelBuilder) -> Pump:
         model = builder.model
         body = builder.names.body(config.body, "body")
         geoms = np.flatnonzero(collides(model) & (model.geom_bodyid == body)).tolist()
@@ -42,12 +51,15 @@ class SuctionCup(Device):
         for geom in geoms:
             builder.spec_geom(geom).gap = config.reach_m
         pump = add_bare_actuator(builder, "pump", model.body(body).name, mujoco.mjtTrn.mjTRN_BODY)
-        pump.gainprm[0] = config.max_force_n
-        return builder.actuator_id()
+        pump.set_to_adhesion(gain=config.max_force_n)  # MuJoCo would save a gain of 1 as a motor.
+        pump.ctrllimited = 0
+        return Pump(builder.actuator_id(), knows_flexes=True)
 
     def __init__(self, config: SuctionCupConfig, context: DeviceContext) -> None:
-        self.driven_actuators = [context.declared]
-        self._control = int(context.model.actuator_ctrladr[context.declared])
+        pump = context.declared if isinstance(context.declared, Pump) else Pump(context.declared)
+        self._knows_flexes = pump.knows_flexes
+        self.driven_actuators = [pump.id]
+        self._control = int(context.model.actuator_ctrladr[pump.id])
         self._body = context.names.body(config.body)
         self._is_on = False
 
@@ -61,4 +73,4 @@ class SuctionCup(Device):
         if not self._is_on:
             return ContactSample(False)
         model, data = world.shapes(with_contacts=True)
-        return ContactSample(bool((model.geom_bodyid[data.contact.geom] == self._body).any()))
+        return ContactSample(self._body in contact_bodies(model, data, self._knows_flexes))

@@ -8,9 +8,11 @@ from msgspec import Meta
 from ...core.data.config import SensorConfig
 from ...core.data.samples import CONTACT, ContactSample
 from ...core.data.time import period_ns
+from ...core.physics.geometry import contact_bodies
 from ...core.physics.lookup import own_bodies
 from ...core.physics.world_view import WorldView
 from ...core.plugin.device import Device, DeviceContext
+from ...core.plugin.model_builder import ModelBuilder
 from ...core.raycast.ray_fan import collides
 from ...errors import BadInputError
 
@@ -31,6 +33,12 @@ class Contact(Device):
 
     config_type = ContactConfig
     outputs = (CONTACT,)
+    declared_type = bool | None
+
+    @classmethod
+    def declare(cls, config: ContactConfig, builder: ModelBuilder) -> bool:
+        """Say that it knows flexes. In an earlier trace it has declared nothing."""
+        return True
 
     def __init__(self, config: ContactConfig, context: DeviceContext) -> None:
         model = context.model
@@ -47,13 +55,18 @@ class Contact(Device):
         self._own_bodies = set(np.flatnonzero(own_bodies(model, body)).tolist())
         self._hold_ns = max(int(period_ns(config.rate_hz)), _DEBOUNCE_NS)
         self._until_ns = 0
+        self._knows_flexes = bool(context.declared)
         context.watch(self._check_contacts)
 
     def _check_contacts(self, world: WorldView) -> None:
         model, data = world.shapes(with_contacts=True)
-        touching = data.contact.geom[data.contact.dist <= 0].tolist()
-        sensed = (model.geom_bodyid[p].tolist() for p in touching if not self._geoms.isdisjoint(p))
-        if not all(map(self._own_bodies.issuperset, sensed)):
+        contacts = zip(data.contact.geom.tolist(), data.contact.dist.tolist(), strict=True)
+        sensed = [
+            i for i, (pair, m) in enumerate(contacts) if m <= 0 and not self._geoms.isdisjoint(pair)
+        ]
+        if sensed and not self._own_bodies.issuperset(
+            contact_bodies(model, data, self._knows_flexes)[sensed].flat
+        ):
             self._until_ns = world.time_ns + self._hold_ns
 
     def measure(self, world: WorldView) -> ContactSample:

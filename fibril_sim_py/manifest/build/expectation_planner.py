@@ -1,9 +1,10 @@
 """Turns a manifest's mission and expectations into what a session watches."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...core.physics.lookup import NameResolver
 from ...core.plan import PlannedExpectation
 from ...core.plugin.expectation import Expectation
 from ...core.session import Session
@@ -72,6 +73,18 @@ class ExpectationPlanner:
                     "this goal holds at the start, so it would be met at once; move it, give "
                     "after: ID of an earlier goal, or give hold_s if staying there is the test",
                 )
+
+    def check_flexes(self, expectations: Sequence[PlannedExpectation]) -> None:
+        """Refuse a rule about all that is around a robot, if it would overlook a flex."""
+        if not self._model.nflex:
+            return
+        from ...expectations import clearance, no_collision, sides
+
+        for index, planned in enumerate(expectations):
+            if issubclass(planned.kind, no_collision.NoCollision | clearance.Clearance):
+                with self._document.at("expect", index):
+                    names = NameResolver(self._model, planned.robot)
+                    sides.check_flexes_are_ignored(names, planned.config.ignore)
 
     def _planned(
         self,

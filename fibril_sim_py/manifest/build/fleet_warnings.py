@@ -4,17 +4,24 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-_OWNER = re.compile(r'(robot|device) "[^"]+"')
+_OWNER = re.compile(r'(robot|device) ("[^"]+")')
 _FEW = 3  # So many each keep a warning of their own.
+_MAX_NAMED = 10
 
 
 def folded(warnings: Iterable[str]) -> tuple[str, ...]:
-    """Give each warning once, and the first and a count of many that differ only in their owner."""
-    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+    """Give each warning once, and as one those of many that differ only in their owner."""
+    owners: dict[tuple[str, str], list[str]] = defaultdict(list)
     for warning in dict.fromkeys(warnings):
-        owner = _OWNER.match(warning)
-        alike[(owner[1], warning[owner.end() :]) if owner else ("", warning)].append(warning)
+        if match := _OWNER.match(warning):
+            owners[f"{match[1]} ", warning[match.end() :]].append(match[2])
+        else:
+            owners["", warning].append("")
     result = []
-    for (kind, _), same in alike.items():
-        result += same if len(same) <= _FEW else [f"{same[0]} (and {len(same) - 1} more {kind}s)"]
+    for (kind, text), ids in owners.items():
+        if len(ids) <= _FEW:
+            result += [kind + owner + text for owner in ids]
+        else:
+            more = f" and {len(ids) - _MAX_NAMED} more" if len(ids) > _MAX_NAMED else ""
+            result.append(f"{kind}{ids[0]}{text} (also {', '.join(ids[1:_MAX_NAMED])}{more})")
     return tuple(result)

@@ -78,7 +78,8 @@ class ModelFactory:
             # Whatever a chunk cannot do alone, the whole either does or refuses in better words.
             with contextlib.suppress(BadInputError):
                 return self._build_in_chunks(devices)
-        return self._build(self.manifest.robots, devices, range(len(devices)))
+        built = self._build(self.manifest.robots, devices, range(len(devices)))
+        return built._replace(devices=self._as_recorded(built.devices))
 
     def _suits_chunks(self, devices: list[PlannedDevice]) -> bool:
         """Tell whether the fleet is large, and nothing is known to need all of it at once.
@@ -96,10 +97,7 @@ class ModelFactory:
         self, robots: Sequence[RobotEntry], devices: list[PlannedDevice], chosen: Iterable[int]
     ) -> BuiltModel:
         """Build the world and its objects with these robots and the `chosen` devices."""
-        composition = self._compose(robots, self.recorded.composition)
-        objects = add_objects(
-            self.document, self.manifest, composition, self.compiler, self.object_factory.spec_of
-        )
+        composition, objects = self._compose_with_objects(robots)
         devices = list(devices)
         shared = self._declare_all(composition, devices, chosen)
         model, state, final = composition.finish(self.manifest.model.keyframe, shared.mocap_poses)
@@ -140,26 +138,44 @@ class ModelFactory:
 
         The devices declare again only if the trace could not keep a plugin's declaration.
         """
-        stored = self.recorded.declared
-        # One of our own types has no declaration in a trace from before it made one.
-        if any(
-            _overrides_declare(device.kind)
-            and not (
-                device.kind.declared_type and (device.id in stored or is_ours(device.type_name))
-            )
-            for device in devices
-        ):
-            devices = self._build(self.manifest.robots, devices, range(len(devices))).devices
-        for index, device in enumerate(devices):
-            if device.id in stored and device.kind.declared_type:
-                with self.document.at("devices", index):
-                    devices[index] = _with_declared(device, stored[device.id])
+        if any(_overrides_declare(d.kind) and not self._is_kept(d) for d in devices):
+            composition, _ = self._compose_with_objects(self.manifest.robots)
+            self._declare_all(composition, devices, range(len(devices)))
+        devices = self._as_recorded(devices)
         model, state = load_final(self.compiler, final)
         for index, device in enumerate(devices):
             if isinstance(device.config, PeriodicConfig):
                 with self.document.at("devices", index, "config"):
                     _check_rate(device.config.rate_hz, round(model.opt.timestep * NS_PER_S))
         return BuiltModel(model, state, final, devices, self.manifest.objects, [])
+
+    def _is_kept(self, device: PlannedDevice) -> bool:
+        """Tell whether a trace says what a device declared.
+
+        One of our own types that has no declaration there made none at the time.
+        """
+        stored = self.recorded.declared
+        if stored is None or not device.kind.declared_type:
+            return False
+        return device.id in stored or is_ours(device.type_name)
+
+    def _as_recorded(self, devices: list[PlannedDevice]) -> list[PlannedDevice]:
+        """Give the devices with the declarations that a trace has kept."""
+        devices = list(devices)
+        for index, device in enumerate(devices):
+            if self._is_kept(device):
+                with self.document.at("devices", index):
+                    data = (self.recorded.declared or {}).get(device.id)
+                    devices[index] = _with_declared(device, data)
+        return devices
+
+    def _compose_with_objects(
+        self, robots: Sequence[RobotEntry]
+    ) -> tuple[Composition, tuple[ObjectEntry, ...]]:
+        composition = self._compose(robots, self.recorded.composition)
+        return composition, add_objects(
+            self.document, self.manifest, composition, self.compiler, self.object_factory.spec_of
+        )
 
     def _compose(
         self, robots: Sequence[RobotEntry], kind: Callable[..., Composition]
@@ -230,10 +246,12 @@ def _overrides_declare(kind: type[Device]) -> bool:
     return inspect.getattr_static(kind, "declare") is not inspect.getattr_static(Device, "declare")
 
 
-def _with_declared(device: PlannedDevice, data: bytes) -> PlannedDevice:
+def _with_declared(device: PlannedDevice, data: bytes | None) -> PlannedDevice:
     """Give a device the declaration that `data` encodes, so that a replay gives it the same."""
     try:
-        declared = msgspec.msgpack.decode(data, type=device.kind.declared_type)
+        declared = (
+            None if data is None else msgspec.msgpack.decode(data, type=device.kind.declared_type)
+        )
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BadInputError(f"what it declared is not of its declared_type: {error}") from None
     return dataclasses.replace(device, declared=declared, declared_data=data)

@@ -112,6 +112,7 @@ class PlanBuilder:
         trial = self._trial_session(plan)
         if not self._recorded_build.is_recorded:
             planner.check_goals(trial)
+            planner.check_flexes(expectations)
             self._check_peers(plan)
         script = [self._input(index, entry, trial) for index, entry in enumerate(manifest.inputs)]
         timed, conditional_events = script_of(

@@ -1,7 +1,6 @@
 """Carries what an earlier load of a manifest decided, so that a replay decides nothing anew."""
 
 from collections.abc import Callable, Mapping
-from types import MappingProxyType
 from typing import NamedTuple
 
 from ...core.data.model_source import FinalModel
@@ -18,5 +17,5 @@ class RecordedBuild(NamedTuple):
     composition: type[Composition] = Composition
     device_kind: Callable[[str], type[Device]] = DEVICES.load
     final: FinalModel | None = None
-    declared: Mapping[str, bytes] = MappingProxyType({})  # The key is a device's id.
+    declared: Mapping[str, bytes] | None = None  # By device id. A trace of format 1 has none.
     is_recorded: bool = False  # A trace opens even where its manifest would be refused today.

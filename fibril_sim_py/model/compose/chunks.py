@@ -54,10 +54,6 @@ class Chunk(Composition):
     def _parse_world(self, timestep_s: float | None) -> mujoco.MjSpec:
         return self._compiler.parse(self._world.mjcf)
 
-    def _compile(self) -> mujoco.MjModel:
-        self.spec.dedup_assets()
-        return super()._compile()
-
     def _start_world(self, keyframe: Keyframe | None) -> mujoco.MjData:
         return _starting_with(self.model, self._world.start)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ...core.data.model_source import FinalModel, ModelSource
 from ...core.math.rotations import Transform
-from ...core.physics.geometry import lift_onto_floor
+from ...core.physics.geometry import is_with_a_floor, lift_onto_floor
 from ...core.physics.lookup import FREE
 from ...core.physics.physics import state_of
 from ...errors import BadInputError, unknown
@@ -66,6 +66,9 @@ class Composition:
     `model` is the compiled model from before the devices' additions.
     """
 
+    shares_assets = True  # Equal meshes and textures are then kept once, under the first's name.
+    lifting = staticmethod(is_with_a_floor)
+
     def __init__(
         self,
         compiler: Compiler,
@@ -114,7 +117,6 @@ class Composition:
 
         The last is None if the model cannot be saved as MJCF.
         """
-        self.spec.dedup_assets()  # Only now, since a plugin may name any mesh while it declares.
         model, data = self.compile_additions(keyframe, mocap_poses)
         choose_islands(self.spec, model)
         if final := save_final(self.spec, data, self._source.assets):
@@ -171,7 +173,7 @@ class Composition:
                 raise RobotError(robot_id, str(error), "initial_joints") from None
         if self._floating_objects:
             lift_onto_floor(model, data, [[model.body(name).id] for name in self._floating_objects])
-        self.notes += stand_on_floor(model, data, self.robot_ids, self._absent)
+        self.notes += stand_on_floor(model, data, self.robot_ids, self._absent, self.lifting)
         return data
 
     def _parse_world(self, timestep_s: float | None) -> mujoco.MjSpec:
@@ -187,6 +189,8 @@ class Composition:
         return data
 
     def _compile(self) -> mujoco.MjModel:
+        if self.shares_assets:
+            self.spec.dedup_assets()
         size_arena(self.spec)
         return self._compiler.compile(self.spec)
 
@@ -200,6 +204,8 @@ class Composition:
             self.notes.append(f'robot "{robot_id}": its <option> gives way to the world\'s')
         try:
             child = self._compiler.parse(text)
+            for key in list(child.keys):  # These are of the models that it attaches.
+                child.delete(key)
             for index, body in enumerate(child.worldbody.bodies):
                 body.name = body.name or f"root_{index}"  # The prefix tells whose it is.
                 free = [joint for joint in body.joints if int(joint.type) == FREE]

@@ -1,23 +1,29 @@
 """Lifts each floating robot whose origin is above its wheels out of the floor."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
-from ...core.physics.geometry import SUNK_M
+from ...core.physics.geometry import SUNK_M, is_rigid
 from ...core.physics.lookup import FREE, SOLID
 
 _MAX_LIFT_M = 0.3
 _LIFT_STEP_M = 0.01
 _TERRAIN = int(mujoco.mjtGeom.mjGEOM_HFIELD)
+_ContactFilter = Callable[[mujoco.MjModel, mujoco.MjData], NDArray[np.bool_]]
 
 
 def stand_on_floor(
-    model: mujoco.MjModel, data: mujoco.MjData, robot_ids: Collection[str], absent: Collection[str]
+    model: mujoco.MjModel,
+    data: mujoco.MjData,
+    robot_ids: Collection[str],
+    absent: Collection[str],
+    lifting: _ContactFilter,
 ) -> list[str]:
-    """Lift the floating robots out of the ground.
+    """Lift the floating robots out of the ground. `lifting` picks the contacts with a floor plane.
 
     Give a note for each robot that is lifted, or that is still inside something.
     """
@@ -26,11 +32,10 @@ def stand_on_floor(
     owners = _owners(model, robot_ids)
     free = {int(model.jnt_bodyid[j]): j for j in np.flatnonzero(model.jnt_type == FREE).tolist()}
     lifts_m: dict[str, float] = defaultdict(float)
-    for body, other_geom, depth_m in _overlaps(model, data, owners):
+    for body, _, depth_m in _overlaps(model, data, owners, lifting):
         root = model.body_rootid[body]
         robot_id = owners[body]
-        is_floor = model.geom_type[other_geom] == mujoco.mjtGeom.mjGEOM_PLANE
-        if is_floor and root in free and owners[root] == robot_id:
+        if root in free and owners[root] == robot_id:
             lifts_m[robot_id] = max(lifts_m[robot_id], depth_m)
     for root, joint in free.items():
         if owners[root] in lifts_m:
@@ -121,12 +126,15 @@ def _owners(model: mujoco.MjModel, robot_ids: Collection[str]) -> list[str]:
 
 
 def _overlaps(
-    model: mujoco.MjModel, data: mujoco.MjData, owners: list[str]
+    model: mujoco.MjModel,
+    data: mujoco.MjData,
+    owners: list[str],
+    chosen: _ContactFilter = lambda _, data: is_rigid(data),
 ) -> Iterator[tuple[int, int, float]]:
     """Yield (body, geom, depth) wherever a robot's body penetrates a geom of another owner."""
     mujoco.mj_kinematics(model, data)
     mujoco.mj_collision(model, data)
-    is_deep = data.contact.dist <= -SUNK_M
+    is_deep = (data.contact.dist <= -SUNK_M) & chosen(model, data)
     depths_m = (-data.contact.dist[is_deep]).tolist()
     for geoms, depth_m in zip(data.contact.geom[is_deep].tolist(), depths_m, strict=True):
         for own, other in (geoms, geoms[::-1]):

@@ -16,7 +16,7 @@ from ..compiler import Compiler
 from ..description import Description, Joint, Link, Shape
 from ..load_robot import load_robot
 from ..meshes.reader import SUFFIXES, MeshReader
-from ..mjcf.masses import fix_masses
+from ..mjcf.editing import fix_masses
 from ..mjcf.writer import write_mjcf
 from ..repair import inertia
 from ..resources.assets import Assets

@@ -7,13 +7,13 @@ from pathlib import PurePath
 import mujoco
 
 from ...core.data.model_source import FinalModel
-from ...core.math.rotations import Quat, Vec3
 from ...core.physics.entities import EntityPart, SceneChanges
 from ...core.physics.lookup import INTERNAL, subtree
 from ...core.raycast.ray_fan import ABSENT_GROUP
 from ...errors import BadInputError
 from ..compiler import Compiler
 from ..mjcf.containment import check_self_contained
+from ..mjcf.editing import set_pose
 from ..resources.assets import Assets
 from .composition import by_id
 from .objects import Placed, add_object
@@ -66,7 +66,7 @@ class SpecRecompiler:
         bodies = by_id(spec.bodies) if layout.moved or layout.absent else []
         for part, (xyz_m, quat_wxyz) in layout.moved:
             element = bodies[part.body] if part.geom < 0 else spec.geom(model.geom(part.geom).name)
-            _set_pose(element, xyz_m, quat_wxyz)
+            set_pose(element, xyz_m, quat_wxyz)
         if layout.absent:
             self._hide(spec, bodies, layout.absent)
         texts = {thing.mjcf for _, thing, _ in layout.spawned if not thing.solid}
@@ -105,12 +105,3 @@ class SpecRecompiler:
             if equality.type in _BETWEEN_BODIES:
                 at_sites = model.eq_objtype[index] == mujoco.mjtObj.mjOBJ_SITE
                 equality.active &= gone.isdisjoint(model.site_bodyid[ends] if at_sites else ends)
-
-
-def _set_pose(element: mujoco.MjsBody | mujoco.MjsGeom, xyz_m: Vec3, quat_wxyz: Quat) -> None:
-    """Set an element's pose in its parent body, replacing any frame or angles it was given by."""
-    if element.frame:
-        element.set_frame(element.parent.add_frame())
-    element.pos = xyz_m
-    element.quat = quat_wxyz
-    element.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT

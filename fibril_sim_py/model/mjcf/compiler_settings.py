@@ -1,0 +1,50 @@
+"""Applies the compiler settings of an MJCF file that adjust its masses and geoms.
+
+Such settings hold for a whole model. Once files are joined, a robot's would be lost, and a world's
+would change every robot in it.
+"""
+
+import xml.etree.ElementTree as ET
+
+import mujoco
+
+from ...errors import BadInputError
+from ...files.xml import to_text
+from ..compiler import Compiler
+from ..resources.assets import Assets
+from .editing import fix_masses, set_pose
+from .spec_text import write_spec
+
+_SETTINGS = {"boundmass", "boundinertia", "settotalmass", "discardvisual", "fitaabb"}
+
+
+def with_settings_applied(root: ET.Element, assets: Assets) -> ET.Element:
+    """Give MJCF that compiles to the same model, and needs none of these settings."""
+    given = (element.get(key) for element in root.iter("compiler") for key in _SETTINGS)
+    if all(value in (None, "false") for value in given):
+        return root
+    with Compiler(assets.files) as compiler:
+        spec = compiler.parse(to_text(root))
+        model = compiler.compile(spec)
+        fix_masses(spec, model)
+        _fix_fitted_geoms(spec, model)
+        settings = spec.compiler
+        settings.boundmass = settings.boundinertia = 0
+        settings.settotalmass = -1
+        settings.fitaabb = False
+        if settings.discardvisual:
+            settings.discardvisual = False
+            compiler.discard_visual(spec)
+        compiler.compile(spec)
+        if not (text := write_spec(spec, assets.files)):
+            raise BadInputError("its <compiler> settings cannot be kept beside other files")
+    return ET.fromstring(text)
+
+
+def _fix_fitted_geoms(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    """Give each solid that is fitted to a mesh the size and pose that it has in `model`."""
+    for geom, own in [(geom, model.geom(geom.id)) for geom in spec.geoms if geom.meshname]:
+        if geom.type not in (mujoco.mjtGeom.mjGEOM_MESH, mujoco.mjtGeom.mjGEOM_SDF):
+            geom.meshname = ""
+            geom.size = own.size
+            set_pose(geom, own.pos, own.quat)

@@ -35,8 +35,9 @@ def _styled(value: Any, room: float) -> Any:
     """Mark a mapping or a list to stand on one line if it fits in `room`, or holds only numbers."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return int(value)
-    if isinstance(value, str) and not value.isprintable():
-        return DoubleQuotedScalarString(value)  # Only this style can escape a line break.
+    # Only this style can escape a line break. In brackets, a bare `?` or `:` is read as syntax.
+    if isinstance(value, str) and (not value.isprintable() or value.startswith(("?", ":"))):
+        return DoubleQuotedScalarString(value)
     if not isinstance(value, dict | list | tuple):
         return value
     if room < math.inf:

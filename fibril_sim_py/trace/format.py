@@ -144,6 +144,7 @@ def to_yaml(data: Any) -> str:
     # Escaped and on one line, no character can be taken for a line break or be folded away.
     yaml.allow_unicode = False
     yaml.width = sys.maxsize
+    yaml.default_flow_style = False  # In brackets, a text's leading `?` or `:` is read as syntax.
     # A round trip through MessagePack leaves only lists, maps and scalars, with none shared.
     yaml.dump(msgspec.msgpack.decode(msgspec.msgpack.encode(data)), text)
     return text.getvalue()

@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 from sdf import box, include, joint, link, model, tag, tags, write_sdf, write_world
@@ -428,7 +428,8 @@ def test_it_replaces_the_users_files_only_when_told_to(tmp_path):
     assert read_yaml(tmp_path / "ros.yaml")["version"] == 1
 
 
-TEXTS = st.text(st.characters(codec="utf-8"), max_size=150) | st.sampled_from(
+# No XML or YAML file that a project is read from can hold a NUL.
+TEXTS = st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=150) | st.sampled_from(
     ["no", "1e3", ".5", "-", "...", "a: b", "~"]
 )
 NUMBERS = st.floats(-1e9, 1e9).map(lambda number: float(f"{number:.12g}"))
@@ -440,6 +441,7 @@ NUMBERS = st.floats(-1e9, 1e9).map(lambda number: float(f"{number:.12g}"))
         st.text("ab:# ", min_size=1, max_size=9), TEXTS | NUMBERS | st.lists(TEXTS | NUMBERS)
     ),
 )
+@example(":0", {":a": ["?a"]})
 def test_a_projects_text_stays_text_in_the_manifest(text, config):
     entry = Entry(text, notes=[f"a{text}"], lost=text)
     part = Part("a", "imu", config, Holder(None, ""), entry)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from msgspec import Struct
 
@@ -143,12 +143,15 @@ def test_a_robot_with_compiler_settings_of_its_own_is_kept_too(manifest, tmp_pat
 _TEXT = st.text(
     st.characters(exclude_categories=["Cs"]) | st.sampled_from("\x85\u2028\ufeff \n#:<'\"\\")
 )
-_SCALARS = _TEXT | st.sampled_from(["yes", "1e3", "0x1f", "~", "<<", "2001-01-01", "a " * 99])
+_SCALARS = _TEXT | st.sampled_from(
+    ["yes", "1e3", "0x1f", "~", "<<", "2001-01-01", "?a", ":a", "a " * 99]
+)
 
 
 @given(
     st.dictionaries(_SCALARS, st.lists(_SCALARS | st.floats(allow_nan=False) | st.integers(-9, 9)))
 )
+@example({":a": ["?a", ":a"]})
 def test_any_text_or_number_survives_the_stored_manifest(data):
     assert repr(Document.parse(to_yaml(data), "stored", from_trace=True).data) == repr(data)
 

@@ -45,7 +45,10 @@ def usable_friction(values: list[float], tell: Callable[[str], None]) -> float |
     """Reduce the friction coefficients of one or two directions to one, at most `MAX_FRICTION`."""
     values = [min(value, MAX_FRICTION) if value >= 0 else MAX_FRICTION for value in values]
     if len(set(values)) > 1:
-        tell("friction has no <fdir1> here, so the greater of mu and mu2 holds")
+        tell(
+            "friction is alike in all directions, so the greater of <mu> and <mu2>, "
+            "or of <friction> and <friction2>, holds"
+        )
     return max(values, default=None)
 
 

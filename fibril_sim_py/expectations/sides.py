@@ -103,9 +103,8 @@ def check_flexes_are_ignored(names: NameResolver, ignored: Sequence[str]) -> Non
     for flex in np.flatnonzero(model.flex_contype | model.flex_conaffinity).tolist():
         if (body := flex_body(model, flex)) not in left_out:
             name = mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_FLEX, flex)
-            holder = (
-                model.body(model.body_parentid[body]).name if model.body_parentid[body] else name
-            )
+            parent = model.body_parentid[body]
+            holder = model.body(parent).name if parent else name
             raise BadInputError(
                 f'it cannot see the flex "{name}", and would miss a collision with it; '
                 f"if that is meant, add ignore: [{holder}]"

@@ -16,7 +16,6 @@ from ..files.reading import MAX_ASSET_BYTES, read_bytes
 from ..files.xml import parse_xml, read_xml_text, to_text, without_comments
 from .compiler import Compiler
 from .description import Description
-from .mjcf.compiler_settings import with_settings_applied
 from .mjcf.reader import flatten
 from .mjcf.writer import write_mjcf
 from .repair import inertia
@@ -71,9 +70,7 @@ def load_robot(
             description = UrdfReader(robot, path, resolver, assets).read()
             return _imported("urdf", description, _for_rviz(robot, path, resolver), assets)
     if robot.tag == "mujoco":
-        flat = flatten(path, resolver, assets, text=text)
-        with _in_file(path):
-            return _from_mjcf(with_settings_applied(flat, assets))
+        return _from_mjcf(flatten(path, resolver, assets, text=text))
     raise FormatError(f"{path} starts with <{robot.tag}>; a robot is MJCF, URDF, SDF, xacro or USD")
 
 
@@ -110,10 +107,9 @@ def _from_mjcf(root: ET.Element) -> RobotSource:
     findings = []
     kinds = _geom_types(root.findall("default"), None)
     for world in root.findall("worldbody"):
-        geoms = world.findall("geom")
-        for floor in [
-            g for g in geoms if g.get("type", kinds.get(g.get("class", "main"))) == "plane"
-        ]:
+        for floor in world.findall("geom"):
+            if floor.get("type", kinds.get(floor.get("class", "main"))) != "plane":
+                continue
             name = floor.get("name", "/")
             if not any(name in pair.attrib.values() for pair in root.iter("pair")):
                 world.remove(floor)

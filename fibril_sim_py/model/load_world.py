@@ -6,7 +6,6 @@ from pathlib import Path
 from ..errors import BadInputError
 from ..files.xml import to_text
 from .load_robot import expanded
-from .mjcf.compiler_settings import with_settings_applied
 from .mjcf.reader import flatten
 from .resources.assets import Assets
 from .resources.resolver import Resolver
@@ -27,5 +26,4 @@ def load_world(
         return read_world(parse_sdf(text, path, is_as_written), without, resolver, assets)
     if without:
         raise BadInputError(f"{path} is not SDF, so it has no models to leave out")
-    root = flatten(path, resolver, assets, text=text)
-    return World(to_text(with_settings_applied(root, assets)), ())
+    return World(to_text(flatten(path, resolver, assets, text=text)), ())

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from fibril_sim_py import BadInputError, SimulationInstance, SimulationPlan, load_plan
+from fibril_sim_py.core.instance import session_of
 
 from scenarios import FILES
 from support import cli, write_yaml
@@ -479,3 +480,22 @@ def test_two_robots_may_attach_a_model_with_keyframes_and_warn_of_it_once(tmp_pa
     assert np.frombuffer(plan.final.start["qpos"]).tolist() == [1, 1]
     assert "zfar" in "".join(plan.warnings)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_file_with_such_settings_keeps_its_own_contacts_as_a_robot_and_as_a_spawn(tmp_path):
+    (tmp_path / "t.obj").write_text(TETRAHEDRON)
+    (tmp_path / "spawn.obj").write_text(TETRAHEDRON + "# another file\n")
+    text = (
+        '<mujoco><compiler settotalmass="9"/><asset><mesh name="m" file="t.obj"/></asset><worldbody>'
+        '<body name="b" pos="0 3 2"><freejoint/><geom name="own" size=".1" solref="0.02 1"/>'
+        '<geom name="ours" type="mesh" mesh="m"/></body></worldbody></mujoco>'
+    )
+    instance = SimulationInstance(two_of(tmp_path, text))
+    (tmp_path / "s.xml").write_text(text.replace("t.obj", "spawn.obj"))
+    instance.spawn("c", path="s.xml", pose={"xyz_m": [9, 0, 0]})
+    instance.step()
+    model = session_of(instance).physics.model
+    for name in "ac":
+        assert model.body(f"{name}/b").mass == pytest.approx(9)
+        assert model.geom(f"{name}/own").solref.tolist() == [0.02, 1]
+        assert model.geom(f"{name}/ours").solref.tolist() == [0.004, 1.5]

@@ -106,7 +106,7 @@ def contact_bodies(
 def flex_body(model: mujoco.MjModel, flex: int) -> int:
     vertices = model.flex_vertbodyid[model.flex_vertadr[flex] :][: model.flex_vertnum[flex]]
     nodes = model.flex_nodebodyid[model.flex_nodeadr[flex] :][: model.flex_nodenum[flex]]
-    return int(max(*vertices, *nodes))
+    return int(max([*vertices, *nodes]))
 
 
 def geom_name(model: mujoco.MjModel, geom: int) -> str:

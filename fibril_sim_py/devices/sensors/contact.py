@@ -60,13 +60,12 @@ class Contact(Device):
 
     def _check_contacts(self, world: WorldView) -> None:
         model, data = world.shapes(with_contacts=True)
-        contacts = zip(data.contact.geom.tolist(), data.contact.dist.tolist(), strict=True)
-        sensed = [
-            i for i, (pair, m) in enumerate(contacts) if m <= 0 and not self._geoms.isdisjoint(pair)
-        ]
-        if sensed and not self._own_bodies.issuperset(
-            contact_bodies(model, data, self._knows_flexes)[sensed].flat
-        ):
+        pairs = data.contact.geom.tolist()
+        touching = np.flatnonzero(data.contact.dist <= 0).tolist()
+        if not (sensed := [i for i in touching if not self._geoms.isdisjoint(pairs[i])]):
+            return
+        bodies = contact_bodies(model, data, self._knows_flexes)
+        if not self._own_bodies.issuperset(bodies[sensed].flat):
             self._until_ns = world.time_ns + self._hold_ns
 
     def measure(self, world: WorldView) -> ContactSample:

@@ -9,7 +9,7 @@ import msgspec
 
 from ...core.data.contracts import encode
 from ...core.data.events import Event, Spawn
-from ...core.data.model_source import FinalModel, ModelSource, RobotSource
+from ...core.data.model_source import FinalModel, ModelSource
 from ...core.math.rotations import Transform
 from ...errors import BadInputError
 from ...files.yaml_document import Document
@@ -21,7 +21,7 @@ from ..parse.randomization import Randomizer
 from ..parse.scenario_schema import EventKeys, SpawnEntry
 from ..parse.schema import Manifest
 from ..parse.validate import convert
-from .object_factory import ObjectFactory
+from .object_factory import LoadedModel, ObjectFactory
 from .read_files import with_concave_collisions
 
 if TYPE_CHECKING:
@@ -83,7 +83,9 @@ class EventFactory:
         try:
             path = resolver.path(found.path, self._folder or Path.cwd())
             part = load_object(path, resolver, assets, text, is_trusted)
-            loaded = with_concave_collisions(part, self._manifest, assets)
+            loaded = LoadedModel(
+                with_concave_collisions(part, self._manifest, assets), assets.files
+            )
         except OSError as error:
             raise BadInputError(f"cannot read {error.filename}: {error.strerror}") from None
         files = {name: data for name, data in assets.files.items() if not known(name)}
@@ -100,7 +102,7 @@ class EventFactory:
         return ConfinedResolver([folder, *paths] if folder else [])
 
     def _spawn(
-        self, entry: SpawnEntry, loaded: RobotSource | None, files: dict[str, bytes]
+        self, entry: SpawnEntry, loaded: LoadedModel | None, files: dict[str, bytes]
     ) -> Spawn:
         return Spawn(
             id=entry.id,

@@ -10,7 +10,7 @@ _MAX_NAMED = 10
 
 
 def folded(warnings: Iterable[str]) -> tuple[str, ...]:
-    """Give each warning once, and as one those of many that differ only in their owner."""
+    """Drop repeats, and merge many warnings that differ only in their robot or device."""
     owners: dict[tuple[str, str], list[str]] = defaultdict(list)
     for warning in dict.fromkeys(warnings):
         if match := _OWNER.match(warning):

@@ -67,7 +67,7 @@ class Composition:
     """
 
     shares_assets = True  # Equal meshes and textures are then kept once, under the first's name.
-    lifting = staticmethod(is_with_a_floor)
+    lifting = staticmethod(is_with_a_floor)  # It picks the contacts that lift a robot.
 
     def __init__(
         self,
@@ -197,12 +197,12 @@ class Composition:
     def _attach(self, robot_id: str, placement: Placement) -> NDArray[np.int64]:
         """Attach a robot to the world, and give how many bodies, joints and actuators it adds."""
         mjcf = self._source.robots[robot_id].mjcf
-        if mjcf not in self._as_children:
-            self._as_children[mjcf] = self._as_child(mjcf)
-        text, loses_options = self._as_children[mjcf]
-        if loses_options:
-            self.notes.append(f'robot "{robot_id}": its <option> gives way to the world\'s')
         try:
+            if mjcf not in self._as_children:
+                self._as_children[mjcf] = self._as_child(mjcf)
+            text, loses_options = self._as_children[mjcf]
+            if loses_options:
+                self.notes.append(f'robot "{robot_id}": its <option> gives way to the world\'s')
             child = self._compiler.parse(text)
             for key in list(child.keys):  # These are of the models that it attaches.
                 child.delete(key)

@@ -8,7 +8,7 @@ import mujoco
 from ...core.data.model_source import ModelSource
 from ...core.data.time import NS_PER_S, exact
 from ...errors import BadInputError
-from ...files.xml import to_text
+from ..mjcf.compiler_settings import with_settings_applied
 from ..solver_options import PhysicsConfig, element_defaults, option_defaults, set_options
 
 FLOOR_MJCF = """<mujoco model="fibril_sim floor">
@@ -32,7 +32,7 @@ _INTEGRATOR_BIT = mujoco.MjSpec.from_string(
 
 
 def with_defaults(mjcf: str, source: ModelSource, physics: PhysicsConfig, is_world: bool) -> str:
-    """Insert our contact and solver defaults before an MJCF text's own settings.
+    """Prepare an MJCF text to be joined, with our contact and solver defaults before its own.
 
     Unless `physics.contacts` says otherwise, contacts are rigid if we generate any part of the
     model: the world, or a robot that is not MJCF.
@@ -46,7 +46,7 @@ def with_defaults(mjcf: str, source: ModelSource, physics: PhysicsConfig, is_wor
     if is_world and is_rigid:
         has_flex = any("<flex" in text for text in (mjcf, *(robot.mjcf for robot in robots)))
         root.insert(0, option_defaults(has_flex, lesser_friction="mjcf" not in formats))
-    return to_text(root)
+    return with_settings_applied(root, source.assets)
 
 
 def set_step_options(spec: mujoco.MjSpec, timestep_s: float | None, physics: PhysicsConfig) -> None:

@@ -5,25 +5,28 @@ would change every robot in it.
 """
 
 import xml.etree.ElementTree as ET
+from collections.abc import Mapping
 
 import mujoco
 
 from ...errors import BadInputError
 from ...files.xml import to_text
 from ..compiler import Compiler
-from ..resources.assets import Assets
 from .editing import fix_masses, set_pose
 from .spec_text import write_spec
 
 _SETTINGS = {"boundmass", "boundinertia", "settotalmass", "discardvisual", "fitaabb"}
 
 
-def with_settings_applied(root: ET.Element, assets: Assets) -> ET.Element:
-    """Give MJCF that compiles to the same model, and needs none of these settings."""
+def with_settings_applied(root: ET.Element, assets: Mapping[str, bytes]) -> str:
+    """Give MJCF that compiles to the same model, and needs none of these settings.
+
+    MuJoCo writes no value that equals its own default, so any defaults of ours must be in already.
+    """
     given = (element.get(key) for element in root.iter("compiler") for key in _SETTINGS)
     if all(value in (None, "false") for value in given):
-        return root
-    with Compiler(assets.files) as compiler:
+        return to_text(root)
+    with Compiler(assets) as compiler:
         spec = compiler.parse(to_text(root))
         model = compiler.compile(spec)
         fix_masses(spec, model)
@@ -36,9 +39,9 @@ def with_settings_applied(root: ET.Element, assets: Assets) -> ET.Element:
             settings.discardvisual = False
             compiler.discard_visual(spec)
         compiler.compile(spec)
-        if not (text := write_spec(spec, assets.files)):
+        if not (text := write_spec(spec, assets)):
             raise BadInputError("its <compiler> settings cannot be kept beside other files")
-    return ET.fromstring(text)
+    return text
 
 
 def _fix_fitted_geoms(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:

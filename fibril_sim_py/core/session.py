@@ -155,12 +155,15 @@ class Session:
         try:
             commands = self._commit(inputs, start_ns) if inputs else inputs
             idle_until_ns = episode.actuate(commands, start_ns)
-            until_ns = min(until_ns, idle_until_ns, self.mailbox.next_due_ns)
+            if idle_until_ns < until_ns:  # A call of `min` would show in the speed of a run.
+                until_ns = idle_until_ns
+            if self.mailbox.next_due_ns < until_ns:
+                until_ns = self.mailbox.next_due_ns
             if self.event_runner.is_busy:
                 self.event_runner.advance(start_ns + step_ns, episode.servos)
                 self.physics.stepper.cast_due(episode.scans.compiled(), start_ns + step_ns)
             elif until_ns > start_ns + step_ns and self.physics.can_coast:
-                self._coast(len(range(start_ns, until_ns, step_ns)))
+                self._coast((until_ns - start_ns - 1) // step_ns + 1)
             else:
                 self.physics.advance(start_ns, step_ns, episode.servos, episode.scans.compiled())
             world.time_ns += step_ns

@@ -26,8 +26,9 @@ def normal_triples(random: np.random.Generator, deviation: float) -> Iterator[Ve
     Drawing in blocks gives the same numbers as drawing one by one. A block stays packed, since a
     fleet's many waiting floats would not fit the CPU's cache.
     """
-    blocks = (deviation * random.standard_normal(3 * _BLOCK) for _ in itertools.count())
-    return itertools.chain.from_iterable(_TRIPLE.iter_unpack(block.data) for block in blocks)
+    # These are bytes, since CPython crashes when it collects an iterator over a memoryview.
+    blocks = ((deviation * random.standard_normal(3 * _BLOCK)).tobytes() for _ in itertools.count())
+    return itertools.chain.from_iterable(map(_TRIPLE.iter_unpack, blocks))
 
 
 def with_noise(random: np.random.Generator, deviation: float) -> Callable[[Vec3], Vec3]:

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from ...errors import SimulationError
 from ..compiled import Fan, ServoLaw, StateDigest, Stepper
 from ..data.time import format_s
+from ..math.rotations import Vec3
 from .blow_ups import blow_up
+from .lookup import FrameId
 from .solver_threads import SolverThreads
 from .step_forces import StepForces
 from .substeps import Substepper
@@ -230,6 +232,12 @@ class Physics:
             self.stepper.derive(_ACCELERATIONS)
         else:
             self.update_everything()
+
+    def specific_force(self, frame: FrameId) -> Vec3:
+        """Give a moving frame's specific force, in its own axes."""
+        if not self._last_step.is_made:  # After a step, the stepper derives what it needs.
+            self.update_accelerations()
+        return self.stepper.acceleration(frame)[0]
 
     def update_contacts(self) -> None:
         stepper = self.stepper

@@ -82,8 +82,7 @@ class WorldView:
             # MuJoCo gives a welded body no acceleration, but its mount holds it against gravity.
             to_frame = rotations.invert(self.pose(frame).quat_wxyz)
             return rotations.rotate(to_frame, 0.0 - self._physics.model.opt.gravity)
-        self._physics.update_accelerations()
-        return self._physics.stepper.acceleration(frame)[0]
+        return self._physics.specific_force(frame)
 
     def sensed_force(self, channel: int) -> Vec3:
         """Give a force or torque sensor's three values, faster than `sensordata` does."""

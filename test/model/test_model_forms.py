@@ -499,3 +499,9 @@ def test_a_file_with_such_settings_keeps_its_own_contacts_as_a_robot_and_as_a_sp
         assert model.body(f"{name}/b").mass == pytest.approx(9)
         assert model.geom(f"{name}/own").solref.tolist() == [0.02, 1]
         assert model.geom(f"{name}/ours").solref.tolist() == [0.004, 1.5]
+
+
+def test_an_object_takes_its_mass_kg_though_its_file_infers_inertias(tmp_path):
+    text = f'<mujoco><compiler inertiafromgeom="true"/><worldbody>{BALL}</worldbody></mujoco>'
+    thing = {"id": "it", "path": "r.xml", "mass_kg": 7, "pose": {"xyz_m": [0, 3, 0]}}
+    assert two_of(tmp_path, text, objects=[thing]).model.body("it/ball").mass == pytest.approx(7)

@@ -15,7 +15,14 @@ from ..compiler import Compiler
 from .editing import fix_masses, set_pose
 from .spec_text import write_spec
 
-_SETTINGS = {"boundmass", "boundinertia", "settotalmass", "discardvisual", "fitaabb"}
+_SETTINGS = {
+    "boundmass",
+    "boundinertia",
+    "settotalmass",
+    "inertiafromgeom",
+    "discardvisual",
+    "fitaabb",
+}
 
 
 def with_settings_applied(root: ET.Element, assets: Mapping[str, bytes]) -> str:
@@ -24,14 +31,17 @@ def with_settings_applied(root: ET.Element, assets: Mapping[str, bytes]) -> str:
     MuJoCo writes no value that equals its own default, so any defaults of ours must be in already.
     """
     given = (element.get(key) for element in root.iter("compiler") for key in _SETTINGS)
-    if all(value in (None, "false") for value in given):
+    if all(value in (None, "false", "auto") for value in given):
         return to_text(root)
     with Compiler(assets) as compiler:
         spec = compiler.parse(to_text(root))
         model = compiler.compile(spec)
         fix_masses(spec, model)
+        for body in spec.bodies:  # An inertia that came from geoms has other axes than were given.
+            body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
         _fix_fitted_geoms(spec, model)
         settings = spec.compiler
+        settings.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
         settings.boundmass = settings.boundinertia = 0
         settings.settotalmass = -1
         settings.fitaabb = False

@@ -9,12 +9,10 @@ from ...core.math.rotations import Quat, Vec3
 
 def fix_masses(spec: mujoco.MjSpec, model: mujoco.MjModel, scale: float = 1.0) -> None:
     """Give each body of a spec the inertia that it has in the compiled `model`, times `scale`."""
-    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
     for body in spec.bodies[1:]:
         own = model.body(body.id)
         body.explicitinertial = True
         body.fullinertia = [math.nan] * 6
-        body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
         body.mass = scale * own.mass[0]
         body.inertia = scale * own.inertia
         body.ipos = own.ipos

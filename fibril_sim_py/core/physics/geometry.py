@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..math.linalg import product
 from .entities import EntityPart, free_joint
-from .lookup import plain_name
+from .lookup import geoms_have_dofs, plain_name
 
 SUNK_M = 1e-3  # A penetration counts from this depth on.
 LEVEL = 0.7  # A surface can be stood on if the Z of its normal is above this.
@@ -72,9 +72,8 @@ def is_ground(model: mujoco.MjModel, data: mujoco.MjData, geoms: Any) -> NDArray
 
 def is_fixed(model: mujoco.MjModel) -> NDArray[np.bool_]:
     """Tell for each geom whether neither a joint nor a device can move it."""
-    bodies = model.geom_bodyid
-    has_no_dofs = model.body_dofnum[model.body_weldid[bodies]] == 0
-    return np.asarray(has_no_dofs & (model.body_mocapid[model.body_rootid[bodies]] < 0))
+    roots = model.body_rootid[model.geom_bodyid]
+    return np.asarray(~geoms_have_dofs(model) & (model.body_mocapid[roots] < 0))
 
 
 def is_rigid(data: mujoco.MjData) -> NDArray[np.bool_]:

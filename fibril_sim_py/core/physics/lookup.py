@@ -175,6 +175,11 @@ def has_dofs(model: mujoco.MjModel, body: int) -> bool:
     return bool(model.body_dofnum[model.body_weldid[body]] > 0)
 
 
+def geoms_have_dofs(model: mujoco.MjModel) -> NDArray[np.bool_]:
+    """Tell for each geom whether its body `has_dofs`."""
+    return np.asarray(model.body_dofnum[model.body_weldid[model.geom_bodyid]] > 0)
+
+
 def leaders(model: mujoco.MjModel) -> dict[int, int]:
     """Map each joint that an equality makes follow another to the joint that it follows."""
     return {

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled import Fan
-from ..physics.lookup import LOOK, SOLID, WHOLE, FrameId, own_bodies
+from ..physics.lookup import LOOK, SOLID, WHOLE, FrameId, geoms_have_dofs, own_bodies
 from ..physics.physics import Physics
 from .clusters import Clusters
 
@@ -89,7 +89,7 @@ def ray_targets(model: mujoco.MjModel) -> NDArray[np.bool_]:
     alpha = model.geom_rgba[:, 3].copy()
     has_material = model.geom_matid >= 0
     alpha[has_material] = model.mat_rgba[model.geom_matid[has_material], 3]
-    scenery = model.body_dofnum[model.body_weldid[model.geom_bodyid]] == 0
+    scenery = ~geoms_have_dofs(model)
     targets: NDArray[np.bool_] = collides(model) | (scenery & (alpha > 0))
     if SOLID.encode() in model.names or LOOK.encode() in model.names:
         names = [model.geom(geom).name for geom in range(model.ngeom)]

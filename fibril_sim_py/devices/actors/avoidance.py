@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...core.math.rotations import Vec3
 from ...core.physics.geometry import boxes, is_ground
+from ...core.physics.lookup import geoms_have_dofs
 from ...core.physics.world_view import WorldView
 from ...core.raycast.ray_fan import collides
 
@@ -110,7 +111,7 @@ class RobotAvoidance:
         self._positions = data.geom_xpos[geoms]
         self._bounds = model.geom_aabb[geoms]
         self._axes = data.geom_xmat[geoms].reshape(-1, 3, 3)
-        self._is_movable = model.body_dofnum[model.body_weldid[model.geom_bodyid[geoms]]] > 0
+        self._is_movable = geoms_have_dofs(model)[geoms]
 
     def _clearance_m(self, points: NDArray[np.float64], movable: bool) -> Any:
         """Give the distance from the actor's outline, at each point, to the nearest obstacle.

@@ -24,18 +24,17 @@ def size_arena(spec: "mujoco.MjSpec") -> None:
     listed = spec.bodies  # Each such list of the whole spec takes quadratic time.
     joints = (joint for body in listed for joint in body.joints)
     dofs = sum({FREE: 6, BALL: 3}.get(int(joint.type), 1) for joint in joints)
-    if needed := arena_bytes(len(listed), dofs, bool(spec.flexes)):
-        spec.memory = max(spec.memory, needed)
+    size_arena_for(spec, len(listed), dofs)
 
 
-def arena_bytes(bodies: int, dofs: int, has_flex: bool) -> int:
-    """Give the memory that a model and later spawns need, or 0 to leave that to MuJoCo."""
-    if bodies < _LARGE_BODIES or has_flex:
-        return 0
+def size_arena_for(spec: "mujoco.MjSpec", bodies: int, dofs: int) -> None:
+    """Do as `size_arena`, for a spec whose bodies and degrees of freedom are already counted."""
+    if bodies < _LARGE_BODIES or spec.flexes:
+        return
     if bodies > MAX_BODIES:
         raise BadInputError(
             f"it has {bodies} bodies, and the limit is {MAX_BODIES}; put scenery that never moves "
             "into fewer links"
         )
     pairs_bytes = 4 * (bodies + MAX_SPAWNED) ** 2
-    return _BASE_BYTES + pairs_bytes + _BYTES_PER_DOF * dofs
+    spec.memory = max(spec.memory, _BASE_BYTES + pairs_bytes + _BYTES_PER_DOF * dofs)

@@ -22,7 +22,7 @@ from ...errors import BadInputError
 from ..compiler import Compiler
 from ..mjcf.spec_text import write_spec
 from ..solver_options import choose_islands
-from .arena import arena_bytes
+from .arena import size_arena_for
 from .composition import Composition
 from .final_mjcf import save_final, start_data
 from .ground_placement import overlapping_robots
@@ -107,8 +107,7 @@ class Fleet:
         """Compile the whole, and give what `Composition.finish` gives."""
         joined = self._compiler.parse(ET.tostring(self._root, encoding="unicode"))
         joined.dedup_assets()
-        if needed := arena_bytes(len(self._names[BODY]), self._dofs, bool(joined.flexes)):
-            joined.memory = max(joined.memory, needed)
+        size_arena_for(joined, len(self._names[BODY]), self._dofs)
         if not (mjcf := write_spec(joined, self._assets)):
             raise EntangledError("the whole cannot be saved")
         spec = self._compiler.parse(mjcf)
